@@ -1,0 +1,33 @@
+# Language level, warnings and output folders, shared by every target of the project.
+
+option(OPSWEEP_WERROR "Treat compiler warnings as errors" OFF)
+option(OPSWEEP_SANITIZE "Build host C++ with ASan and UBSan" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CUDA_STANDARD 17)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# The build tree has the shape of an installed one: bin/opsweep finds its parts in ../lib/opsweep.
+set(OPSWEEP_BIN_DIR ${PROJECT_BINARY_DIR}/bin)
+set(OPSWEEP_LIB_DIR ${PROJECT_BINARY_DIR}/lib/opsweep)
+
+# Not for CUDA: a cached compile would not leave the PTX that a plugin embeds.
+find_program(OPSWEEP_CCACHE ccache)
+if(OPSWEEP_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${OPSWEEP_CCACHE})
+endif()
+
+# Case generation, the references and the simulator all count on each operation rounding once.
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-ffp-contract=off>"
+                    "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra>")
+if(OPSWEEP_WERROR)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Werror>"
+                      "$<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings;-Xcompiler=-Werror>")
+endif()
+if(OPSWEEP_SANITIZE)
+  add_compile_options(
+    "$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=address,undefined;-fno-sanitize-recover=all;-g1>")
+  add_link_options("$<$<LINK_LANGUAGE:CXX>:-fsanitize=address,undefined>")
+endif()
