@@ -1,0 +1,177 @@
+#include "simulator/instructions/access.hpp"
+
+#include <fmt/core.h>
+
+#include "simulator/instructions/primitives.hpp"
+#include "simulator/machine/block.hpp"
+
+namespace opsweep::sim {
+namespace {
+
+// Where a span starts on the host. Local memory starts at its first row.
+std::byte* host_base(const Warp& warp, const Span& span) {
+  if (span.space == Space::local) return warp.row<std::byte>(local_row(0));
+  if (span.space == Space::shared)
+    return warp.block().shared_memory() + (span.base - shared_window);
+  return span.host;
+}
+
+uint64_t local_offset(uint64_t offset, uint64_t lane) {
+  return offset / 8 * wide_row_bytes + lane * 8 + offset % 8;
+}
+
+[[gnu::noinline]] void notify(const Access& access) {
+  for (Observer* observer : access.warp.launch().environment().observers)
+    observer->on_access(access);
+}
+
+[[gnu::always_inline]] inline void place_lanes(const Warp& warp, const Instruction& instruction,
+                                               LaneMask lanes, Place& place) {
+  const auto* bases = warp.row<uint64_t>(instruction.slots[address_slot]);
+  const uint64_t displacement = instruction.immediate;
+  const uint64_t bytes = instruction.memory.bytes();
+  const unsigned leader = first_lane(lanes);
+  const uint64_t first = bases[leader] + displacement;
+  const Span* span = warp.launch().find(first, bytes);
+  const uint64_t start = span != nullptr ? span->base : 0;
+  const uint64_t last = span != nullptr ? span->bytes - bytes : 0;
+
+  // Idle lanes take the first one's address. Each test is an "or" over the warp, which vectorises.
+  Row<uint64_t> addresses;
+  uint64_t outside = 0;
+  uint64_t address_bits = 0;
+  uint64_t differences = 0;
+  uint64_t gaps = 0;
+  uint64_t in_row = first;
+  for (unsigned lane = 0; lane < warp_size; ++lane, in_row += bytes) {
+    const uint64_t active = (lane_bits<uint64_t>[lane] & lanes) != 0 ? ~uint64_t{0} : 0;
+    const uint64_t address = first ^ (((bases[lane] + displacement) ^ first) & active);
+    addresses[lane] = address;
+    place.offsets[lane] = address - start;
+    outside |= (address - start) | (last - (address - start));
+    address_bits |= address;
+    differences |= address ^ first;
+    gaps |= address ^ in_row;
+  }
+  place.pattern = differences == 0 ? Place::Pattern::uniform
+                  : gaps == 0      ? Place::Pattern::dense
+                                   : Place::Pattern::scattered;
+  if (span == nullptr || outside >> 63 != 0) {
+    lanes = lane_bit(leader);
+    address_bits = first;
+    place.offsets.fill(first - start);
+    place.pattern = Place::Pattern::uniform;
+  }
+  notify({warp, instruction, lanes, addresses, address_bits, span});
+  // The bounds checker stops a launch before it gets here.
+  if (span == nullptr) std::abort();
+
+  place.base = host_base(warp, *span);
+  place.span = span;
+  place.lanes = lanes;
+  if (span->space == Space::local) {
+    for (uint64_t lane = 0; lane < warp_size; ++lane)
+      place.offsets[lane] = local_offset(place.offsets[lane], lane);
+    place.pattern = place.pattern == Place::Pattern::uniform ? Place::Pattern::dense
+                                                             : Place::Pattern::scattered;
+  }
+}
+
+#ifdef __x86_64__
+[[gnu::target("avx2,bmi,bmi2")]] void place_with_avx2(const Warp& warp,
+                                                      const Instruction& instruction,
+                                                      LaneMask lanes, Place& place) {
+  place_lanes(warp, instruction, lanes, place);
+}
+#endif
+
+[[gnu::noinline]] void place_portably(const Warp& warp, const Instruction& instruction,
+                                      LaneMask lanes, Place& place) {
+  place_lanes(warp, instruction, lanes, place);
+}
+
+}  // namespace
+
+void place_access(const Warp& warp, const Instruction& instruction, LaneMask lanes, Place& place) {
+#ifdef __x86_64__
+  static const bool has_avx2 = host_has_avx2();
+  if (has_avx2) return place_with_avx2(warp, instruction, lanes, place);
+#endif
+  place_portably(warp, instruction, lanes, place);
+}
+
+uint64_t read_for_driver(const Warp& warp, const Instruction& instruction, unsigned lane,
+                         uint64_t address, unsigned bytes) {
+  const Span* span = warp.launch().find(address, bytes);
+  if (span == nullptr) {
+    warp.fail(instruction, lane, Stop::illegal_address,
+              fmt::format("made printf or assert read {}", warp.launch().describe(address)));
+  }
+  uint64_t value = 0;
+  for (unsigned i = 0; i < bytes; ++i) {
+    const uint64_t offset = address - span->base + i;
+    const std::byte byte =
+        host_base(warp, *span)[span->space == Space::local ? local_offset(offset, lane) : offset];
+    value |= std::to_integer<uint64_t>(byte) << (8 * i);
+  }
+  return value;
+}
+
+Space take_space(Decoder& decoder) {
+  if (decoder.take("shared::cta")) return Space::shared;
+  if (decoder.take_any({"param::entry", "param::func"})) return Space::param;
+  const auto choice = decoder.take_any({"global", "const", "shared", "local", "param"});
+  return choice ? static_cast<Space>(*choice + 1) : Space::generic;
+}
+
+MemoryForm take_memory_form(Decoder& decoder, AccessKind kind) {
+  MemoryForm form{.kind = kind, .space = take_space(decoder)};
+  if (const auto ordering =
+          decoder.take_any({"weak", "relaxed", "acquire", "release", "acq_rel"})) {
+    form.ordering = static_cast<Ordering>(*ordering);
+  } else if (decoder.take("volatile") || kind == AccessKind::atomic) {
+    form.ordering = Ordering::relaxed;
+  }
+  form.reach =
+      static_cast<Reach>(decoder.take_any({"cta", "gpu", "sys"}).value_or(size_t(Reach::device)));
+  while (decoder.take_any({"nc", "ca", "cg", "cs", "lu", "cv", "wb", "wt", "L1::evict_normal",
+                           "L1::evict_unchanged", "L1::evict_first", "L1::evict_last",
+                           "L1::no_allocate", "L2::64B", "L2::128B", "L2::256B"})) {
+  }
+  return form;
+}
+
+Instruction& emit_access(Decoder& decoder, Handler handler, MemoryForm form,
+                         const Operand& operand) {
+  decoder.require(operand.form == Operand::Form::address);
+  const Operand& base = operand.parts[0];
+  const Function& function = decoder.state().function;
+  // A generic instruction may name a variable of any space.
+  if (const Variable* variable = decoder.variable_of(base);
+      variable != nullptr && form.space == Space::generic) {
+    form.space = variable->space;
+  }
+  if (form.space == Space::param && !function.is_kernel) form.space = Space::local;
+
+  uint64_t displacement = operand.value;
+  Slot addresses = 0;
+  if (base.form == Operand::Form::reg && !is_wide(function.registers[base.index])) {
+    decoder.require(window_of(form.space) != 0);
+    addresses = decoder.source(base, Type::u32);
+    // The sum wraps at 32 bits. Extending its sign keeps an index below zero near its array.
+    if (displacement != 0) {
+      addresses = decoder.apply(add_handler(Type::u32),
+                                {addresses, decoder.constant(std::exchange(displacement, 0))});
+    }
+    addresses = decoder.widen(addresses, true);
+  } else {
+    addresses = decoder.source(base, Type::u64);
+  }
+  Instruction& instruction = decoder.emit(handler);
+  instruction.slots[address_slot] = addresses;
+  instruction.immediate = displacement + window_of(form.space);
+  instruction.memory = form;
+  return instruction;
+}
+
+}  // namespace opsweep::sim

@@ -1,0 +1,78 @@
+// Float formats, one value at a time. Written without branches where a warp's loop is hot.
+#pragma once
+
+#include <bit>
+#include <cmath>
+#include <cstdint>
+
+namespace opsweep::sim {
+
+inline constexpr uint32_t f32_sign = 0x80000000;
+inline constexpr uint32_t f32_infinity = 0x7f800000;
+inline constexpr uint32_t f32_nan = 0x7fffffff;
+inline constexpr uint32_t half_sign = 0x8000;
+inline constexpr uint32_t half_nan = 0x7fff;
+
+inline uint32_t bits_of(float value) { return std::bit_cast<uint32_t>(value); }
+inline uint64_t bits_of(double value) { return std::bit_cast<uint64_t>(value); }
+inline float f32_of(uint32_t bits) { return std::bit_cast<float>(bits); }
+
+// A GPU has one f32 NaN for every result. In f64 it passes an operand's payload on, as hosts do.
+inline float canonical(float value) { return std::isnan(value) ? f32_of(f32_nan) : value; }
+inline double canonical(double value) { return value; }
+
+inline float flushed(float value) {
+  const uint32_t bits = bits_of(value);
+  return f32_of((bits & f32_infinity) == 0 ? bits & f32_sign : bits);
+}
+
+struct F16 {
+  static float widen(uint32_t half) {
+    const auto magnitude = int32_t((half & 0x7fff) << 13);
+    const uint32_t subnormal = bits_of(f32_of(magnitude + (113 << 23)) - 0x1p-14F);
+    const uint32_t normal = magnitude + (magnitude >= 31 << 23 ? 224 << 23 : 112 << 23);
+    return canonical(f32_of((magnitude < 1 << 23 ? subnormal : normal) | (half & half_sign) << 16));
+  }
+
+  // To nearest.
+  static uint32_t narrow(float value) {
+    const auto magnitude = int32_t(bits_of(value) & ~f32_sign);
+    // The last bit of 0.5 is worth as much as that of a subnormal f16.
+    const uint32_t subnormal = bits_of(f32_of(magnitude) + 0.5F) - bits_of(0.5F);
+    const uint32_t normal =
+        (uint32_t(magnitude) - (112 << 23) + 0xfff + (magnitude >> 13 & 1)) >> 13;
+    const uint32_t finite = magnitude < 113 << 23 ? subnormal : normal;
+    const uint32_t half =
+        (magnitude >= 143 << 23 ? 0x7c00 : finite) | (bits_of(value) >> 16 & half_sign);
+    return magnitude > int32_t{f32_infinity} ? half_nan : half;
+  }
+};
+
+struct Bf16 {
+  static float widen(uint32_t half) { return f32_of(half << 16); }
+
+  // To nearest.
+  static uint32_t narrow(float value) {
+    const uint32_t bits = bits_of(value);
+    return std::isnan(value) ? half_nan : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+  }
+};
+
+// Rounding to odd truncates, and sets the last bit if anything was lost. A second rounding, to a
+// format at least two bits narrower, then gives what one rounding would have.
+inline float round_to_odd(double value) {
+  const auto nearest = static_cast<float>(value);
+  const uint32_t truncated = bits_of(nearest) - (std::fabs(nearest) > std::fabs(value) ? 1 : 0);
+  return f32_of(truncated | (double{nearest} != value ? 1 : 0));
+}
+
+inline float fma_to_odd(float a, float b, float c) {
+  const double product = double{a} * b;  // exact
+  const double sum = product + c;
+  const double part = sum - product;
+  const double error = (product - (sum - part)) + (c - part);  // exact, or NaN
+  const uint64_t odd = (bits_of(sum) - ((bits_of(error) ^ bits_of(sum)) >> 63)) | 1;
+  return round_to_odd(std::fabs(error) > 0 ? std::bit_cast<double>(odd) : sum);
+}
+
+}  // namespace opsweep::sim

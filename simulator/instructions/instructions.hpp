@@ -1,0 +1,41 @@
+// The PTX instructions that are simulated. Each file of this folder holds the rules for one family.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "simulator/decode/decoder.hpp"
+
+namespace opsweep::sim {
+
+struct Rule {
+  std::string_view mnemonic;
+  void (*decode)(Decoder&);
+};
+using Rules = std::span<const Rule>;
+
+Rules atomic_rules();
+Rules bit_rules();
+Rules comparison_rules();
+Rules control_rules();
+Rules conversion_rules();
+Rules float_rules();  // for statements with a float type only
+Rules integer_rules();
+Rules memory_rules();
+Rules move_rules();
+Rules synchronisation_rules();
+
+void decode_statement(Decoder& decoder);
+
+// What a device function does before its first statement.
+void decode_prologue(Decoder& decoder);
+
+// The handler of a function that the driver provides, or null. It finds its arguments' local rows
+// from slots[1] on, and writes a 32-bit result to slots[0] as a wide value.
+Handler find_builtin(std::string_view name, size_t arguments);
+
+// %tid.x and its like, in 32 bits; nothing where `name` is not one that is simulated.
+std::optional<Slot> read_special_register(Decoder& decoder, std::string_view name);
+
+}  // namespace opsweep::sim
