@@ -1,0 +1,126 @@
+// The device as a whole.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "simulator/runtime/device.hpp"
+
+using namespace opsweep::sim;
+
+namespace {
+
+cudaDeviceProp describe_device() {
+  cudaDeviceProp device{};
+  std::string_view("opsweep simulator").copy(device.name, sizeof device.name);
+  device.major = compute_capability / 10;
+  device.minor = compute_capability % 10;
+  device.multiProcessorCount = multiprocessors;
+  device.warpSize = warp_size;
+  device.maxThreadsPerBlock = max_block_threads;
+  std::copy(max_block.begin(), max_block.end(), device.maxThreadsDim);
+  std::copy(max_grid.begin(), max_grid.end(), device.maxGridSize);
+  device.maxThreadsPerMultiProcessor = multiprocessor_threads;
+  device.maxBlocksPerMultiProcessor = multiprocessor_blocks;
+  device.regsPerBlock = device.regsPerMultiprocessor = 64 << 10;
+  device.sharedMemPerBlock = default_block_shared_bytes;
+  device.sharedMemPerBlockOptin = max_block_shared_bytes;
+  device.sharedMemPerMultiprocessor = multiprocessor_shared_bytes;
+  device.reservedSharedMemPerBlock = reserved_block_shared_bytes;
+  device.totalGlobalMem = DeviceMemory::capacity;
+  device.totalConstMem = 64 << 10;
+  device.l2CacheSize = 4 << 20;
+  device.memoryBusWidth = 256;
+  device.memPitch = INT32_MAX;
+  device.unifiedAddressing = device.managedMemory = device.concurrentManagedAccess = 1;
+  device.canMapHostMemory = device.memoryPoolsSupported = 1;
+  return device;
+}
+
+int attribute_value(cudaDeviceAttr attribute) {
+  static const cudaDeviceProp device = describe_device();
+  switch (attribute) {
+    case cudaDevAttrComputeCapabilityMajor: return device.major;
+    case cudaDevAttrComputeCapabilityMinor: return device.minor;
+    case cudaDevAttrMultiProcessorCount: return device.multiProcessorCount;
+    case cudaDevAttrWarpSize: return device.warpSize;
+    case cudaDevAttrMaxThreadsPerBlock: return device.maxThreadsPerBlock;
+    case cudaDevAttrMaxBlockDimX:
+    case cudaDevAttrMaxBlockDimY:
+    case cudaDevAttrMaxBlockDimZ: return max_block[attribute - cudaDevAttrMaxBlockDimX];
+    case cudaDevAttrMaxGridDimX:
+    case cudaDevAttrMaxGridDimY:
+    case cudaDevAttrMaxGridDimZ: return max_grid[attribute - cudaDevAttrMaxGridDimX];
+    case cudaDevAttrMaxThreadsPerMultiProcessor: return device.maxThreadsPerMultiProcessor;
+    case cudaDevAttrMaxBlocksPerMultiprocessor: return device.maxBlocksPerMultiProcessor;
+    case cudaDevAttrMaxRegistersPerBlock: return device.regsPerBlock;
+    case cudaDevAttrMaxRegistersPerMultiprocessor: return device.regsPerMultiprocessor;
+    case cudaDevAttrMaxSharedMemoryPerBlock: return device.sharedMemPerBlock;
+    case cudaDevAttrMaxSharedMemoryPerBlockOptin: return device.sharedMemPerBlockOptin;
+    case cudaDevAttrMaxSharedMemoryPerMultiprocessor: return device.sharedMemPerMultiprocessor;
+    case cudaDevAttrReservedSharedMemoryPerBlock: return device.reservedSharedMemPerBlock;
+    case cudaDevAttrTotalConstantMemory: return device.totalConstMem;
+    case cudaDevAttrL2CacheSize: return device.l2CacheSize;
+    case cudaDevAttrGlobalMemoryBusWidth: return device.memoryBusWidth;
+    case cudaDevAttrMaxPitch: return device.memPitch;
+    case cudaDevAttrClockRate:
+    case cudaDevAttrMemoryClockRate: return 1'000'000;
+    case cudaDevAttrUnifiedAddressing:
+    case cudaDevAttrManagedMemory:
+    case cudaDevAttrConcurrentManagedAccess:
+    case cudaDevAttrCanMapHostMemory:
+    case cudaDevAttrMemoryPoolsSupported: return 1;
+    case cudaDevAttrComputeMode:
+    case cudaDevAttrIntegrated:
+    case cudaDevAttrConcurrentKernels:
+    case cudaDevAttrCooperativeLaunch:
+    case cudaDevAttrClusterLaunch:
+    case cudaDevAttrPageableMemoryAccess:
+    case cudaDevAttrKernelExecTimeout: return 0;
+    default:
+      throw Unsimulated(fmt::format("attribute {} of cudaDeviceGetAttribute", int(attribute)));
+  }
+}
+
+}  // namespace
+
+extern "C" {
+
+cudaError_t cudaGetDeviceCount(int* count) { return give(count, 1); }
+cudaError_t cudaGetDevice(int* number) { return give(number, 0); }
+cudaError_t cudaDriverGetVersion(int* version) { return give(version, CUDART_VERSION); }
+cudaError_t cudaRuntimeGetVersion(int* version) { return give(version, CUDART_VERSION); }
+
+cudaError_t cudaSetDevice(int number) {
+  return api_call([&](Device&) { return number == 0 ? cudaSuccess : cudaErrorInvalidDevice; });
+}
+
+// CUDA 12's header renames this to cudaGetDeviceProperties_v2.
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int number) {
+  return api_call([&](Device&) {
+    return number == 0 ? give(properties, describe_device()) : cudaErrorInvalidDevice;
+  });
+}
+
+cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int number) {
+  return api_call([&](Device&) {
+    return number == 0 ? give(value, attribute_value(attribute)) : cudaErrorInvalidDevice;
+  });
+}
+
+cudaError_t cudaDeviceGetStreamPriorityRange(int* least, int* greatest) {
+  give(least, 0);
+  give(greatest, 0);
+  return cudaSuccess;
+}
+
+cudaError_t cudaDeviceSynchronize() {
+  return api_call([](Device& device) { return device.streams.synchronise(); });
+}
+
+cudaError_t cudaDeviceReset() {
+  const LockedDevice device;
+  device->streams.reset();
+  device->memory.release_all();
+  return last_error() = cudaSuccess;
+}
+}

@@ -1,0 +1,58 @@
+#include "simulator/runtime/session.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "simulator/checkers/checkers.hpp"
+
+namespace opsweep::sim {
+
+void Session::begin(const OpsweepSimCase& settings) {
+  settings_ = settings;
+  noted_.clear();
+  std::vector<Span> regions;
+  regions.reserve(settings.region_count);
+  for (const OpsweepSimRegion& region : std::span(settings.regions, settings.region_count)) {
+    regions.push_back({.name = region.name,
+                       .base = reinterpret_cast<uintptr_t>(region.base),
+                       .bytes = region.bytes,
+                       .element_size = region.element_size,
+                       .is_input = region.read_only != 0});
+  }
+  memory_.set_regions(std::move(regions));
+
+  checkers_.clear();
+  observers_.clear();
+  // A GPU refuses a misaligned address before it looks at where that leads.
+  for (const auto make : {make_alignment_checker, make_bounds_checker, make_input_checker}) {
+    observers_.push_back(checkers_.emplace_back(make()).get());
+  }
+}
+
+void Session::end() {
+  OpsweepSimCase defaults{};
+  defaults.step_budget = uint64_t{1} << 32;
+  defaults.fuse = 1;
+  begin(defaults);
+}
+
+void Session::report(const Finding& finding) {
+  const bool is_note =
+      finding.kind == "fused" || finding.kind == "approximate" || finding.kind == "input_written";
+  if (is_note) {
+    const std::string& key = finding.kind == "approximate" ? finding.message : finding.kind;
+    if (std::find(noted_.begin(), noted_.end(), key) != noted_.end()) return;
+    noted_.push_back(key);
+  }
+  if (settings_.on_finding != nullptr) {
+    const std::string file(finding.source.file);
+    const OpsweepSimFinding plain{finding.kind.c_str(), finding.message.c_str(),
+                                  finding.kernel.c_str(), file.c_str(), finding.source.line};
+    settings_.on_finding(&plain, settings_.context);
+  } else if (!is_note) {
+    fmt::print(stderr, "opsweep simulator: {}: {}\n", finding.kind, finding.message);
+  }
+}
+
+}  // namespace opsweep::sim
