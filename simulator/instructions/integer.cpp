@@ -148,15 +148,13 @@ Handler division() {
     }
     constexpr double shift = 0x1p52;
     constexpr auto shift_bits = std::bit_cast<uint64_t>(shift);
-    Row<Word> result;
-    for (unsigned lane = 0; lane < warp_size; ++lane) {
+    fill_row<Word>(warp, instruction.slots[0], lanes, [=](unsigned lane) {
       const double x = std::bit_cast<double>(a[lane] | shift_bits) - shift;
       const double y = std::bit_cast<double>(b[lane] | shift_bits) - shift;
       const double quotient = __builtin_floor(x / y);
-      result[lane] =
-          std::bit_cast<uint64_t>((remainder ? x - quotient * y : quotient) + shift) ^ shift_bits;
-    }
-    result.write(warp, instruction.slots[0], lanes);
+      return std::bit_cast<uint64_t>((remainder ? x - quotient * y : quotient) + shift) ^
+             shift_bits;
+    });
   });
 }
 

@@ -13,14 +13,6 @@ namespace opsweep::sim {
 template <class T>
 using BitsOf = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
 
-// A table, because a loop vectorises better over it than over a shift.
-template <class Word>
-alignas(32) inline constexpr std::array<Word, warp_size> lane_bits = [] {
-  std::array<Word, warp_size> bits{};
-  for (unsigned lane = 0; lane < warp_size; ++lane) bits[lane] = Word{1} << lane;
-  return bits;
-}();
-
 // Sets each of `lanes` in `to` to its value in `chosen`, and the rest to theirs in `otherwise`.
 template <class T>
 [[gnu::always_inline]] inline void blend_rows(T* to, const T* chosen, const T* otherwise,
@@ -32,20 +24,27 @@ template <class T>
   const auto* first = reinterpret_cast<const Vector*>(chosen);
   const auto* second = reinterpret_cast<const Vector*>(otherwise);
   const auto* bits = reinterpret_cast<const Vector*>(lane_bits<Word>.data());
-  if (lanes == all_lanes) {
-    for (unsigned i = 0; i < vectors; ++i) out[i] = first[i];
-  } else {
-    for (unsigned i = 0; i < vectors; ++i)
-      out[i] = (bits[i] & Word{lanes}) == 0 ? second[i] : first[i];
-  }
+  for (unsigned i = 0; i < vectors; ++i)
+    out[i] = (bits[i] & Word{lanes}) == 0 ? second[i] : first[i];
 }
 
 template <class T>
-struct alignas(32) Row : std::array<T, warp_size> {
-  [[gnu::always_inline]] void write(const Warp& warp, Slot slot, LaneMask lanes) const {
-    blend_rows(warp.row<T>(slot), this->data(), warp.row<T>(slot), lanes);
-  }
-};
+struct alignas(32) Row : std::array<T, warp_size> {};
+
+// Sets each of `lanes` in a row to value(lane). That is called for the other lanes too, and of this
+// row it may read only the lane's own item.
+template <class T, class Value>
+[[gnu::always_inline]] inline void fill_row(const Warp& warp, Slot slot, LaneMask lanes,
+                                            Value value) {
+  T* row = warp.row<T>(slot);
+  Row<T> spare;
+  T* to = lanes == all_lanes ? row : spare.data();
+#ifndef __clang__
+#pragma GCC ivdep
+#endif
+  for (unsigned lane = 0; lane < warp_size; ++lane) to[lane] = value(lane);
+  if (lanes != all_lanes) blend_rows(row, to, row, lanes);
+}
 
 namespace detail {
 
@@ -82,9 +81,10 @@ struct Map {
       }
       warp.set_predicate(instruction.slots[0], holds ^ instruction.immediate, lanes);
     } else {
-      Row<Result> result;
-      for (unsigned lane = 0; lane < warp_size; ++lane) result[lane] = Function{}(rows[lane]...);
-      result.write(warp, instruction.slots[0], lanes);
+      fill_row<Result>(
+          warp, instruction.slots[0], lanes, [=](unsigned lane) __attribute__((always_inline)) {
+            return Function{}(rows[lane]...);
+          });
     }
   }
 };

@@ -37,18 +37,17 @@ struct Load {
         warp, instruction, lanes, [&](const Place& place) __attribute__((always_inline)) {
           for (unsigned element = 0; element < instruction.memory.elements; ++element) {
             const std::byte* first = place.at(0, element * sizeof(T));
-            Row<BitsOf<T>> values;
+            const auto load = [&](auto value) __attribute__((always_inline)) {
+              fill_row<BitsOf<T>>(warp, instruction.slots[element], place.lanes, value);
+            };
             if (place.pattern == Place::Pattern::uniform) {
-              values.fill(read<T>(first));
+              load([value = read<T>(first)](size_t) { return value; });
             } else if (is_contiguous<T>(place, instruction.memory)) {
-              for (unsigned lane = 0; lane < warp_size; ++lane)
-                values[lane] = read<T>(first + lane * sizeof(T));
+              load([=](size_t lane) { return read<T>(first + lane * sizeof(T)); });
             } else {
               const std::byte* base = first - place.offsets[0];
-              for (unsigned lane = 0; lane < warp_size; ++lane)
-                values[lane] = read<T>(base + place.offsets[lane]);
+              load([&](size_t lane) { return read<T>(base + place.offsets[lane]); });
             }
-            values.write(warp, instruction.slots[element], place.lanes);
           }
         });
   }
@@ -81,9 +80,8 @@ template <class T>
 struct LoadKernelParameter {
   [[gnu::always_inline]] void operator()(Warp& warp, const Instruction& instruction,
                                          LaneMask lanes) const {
-    Row<BitsOf<T>> values;
-    values.fill(read<T>(warp.launch().parameters() + instruction.immediate));
-    values.write(warp, instruction.slots[0], lanes);
+    const T value = read<T>(warp.launch().parameters() + instruction.immediate);
+    fill_row<BitsOf<T>>(warp, instruction.slots[0], lanes, [=](unsigned) { return value; });
   }
 };
 

@@ -89,10 +89,8 @@ void decode_is_in_space(Decoder& decoder) {
 template <class Value>
 Handler special(Value /*value*/) {
   return vectorised([](Warp& warp, const Instruction& instruction, LaneMask lanes) {
-    Row<uint32_t> result;
-    for (unsigned lane = 0; lane < warp_size; ++lane)
-      result[lane] = Value{}(warp, instruction.immediate, lane);
-    result.write(warp, instruction.slots[0], lanes);
+    fill_row<uint32_t>(warp, instruction.slots[0], lanes,
+                       [&](unsigned lane) { return Value{}(warp, instruction.immediate, lane); });
   });
 }
 
@@ -100,15 +98,15 @@ Handler thread_index_handler() {
   return vectorised([](Warp& warp, const Instruction& instruction, LaneMask lanes) {
     const Dim3& extent = warp.launch().shape().block;
     const uint64_t axis = instruction.immediate;
-    Row<uint32_t> result;
+    const Slot slot = instruction.slots[0];
     if (extent[1] * extent[2] == 1) {
       const uint32_t first = warp.index() * warp_size;
-      for (unsigned lane = 0; lane < warp_size; ++lane) result[lane] = axis == 0 ? first + lane : 0;
+      const uint32_t kept = axis == 0 ? UINT32_MAX : 0;
+      fill_row<uint32_t>(warp, slot, lanes, [=](unsigned lane) { return (first + lane) & kept; });
     } else {
-      for (unsigned lane = 0; lane < warp_size; ++lane)
-        result[lane] = warp.thread_index(lane)[axis];
+      fill_row<uint32_t>(warp, slot, lanes,
+                         [&](unsigned lane) { return warp.thread_index(lane)[axis]; });
     }
-    result.write(warp, instruction.slots[0], lanes);
   });
 }
 

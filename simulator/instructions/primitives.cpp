@@ -11,10 +11,11 @@ template <class T>
 Handler select_rows() {
   return vectorised([](Warp& warp, const Instruction& instruction, LaneMask lanes) {
     const auto& slots = instruction.slots;
-    Row<T> result;
-    blend_rows(result.data(), warp.row<T>(slots[1]), warp.row<T>(slots[2]),
-               warp.predicate(slots[3]));
-    result.write(warp, slots[0], lanes);
+    T* row = warp.row<T>(slots[0]);
+    Row<T> spare;
+    T* to = lanes == all_lanes ? row : spare.data();
+    blend_rows(to, warp.row<T>(slots[1]), warp.row<T>(slots[2]), warp.predicate(slots[3]));
+    if (lanes != all_lanes) blend_rows(row, to, row, lanes);
   });
 }
 
@@ -63,9 +64,8 @@ Handler extract_handler() {
   return vectorised([](Warp& warp, const Instruction& instruction, LaneMask lanes) {
     const auto* from = warp.row<uint64_t>(instruction.slots[1]);
     const uint64_t shift = instruction.immediate;
-    Row<uint32_t> result;
-    for (unsigned lane = 0; lane < warp_size; ++lane) result[lane] = from[lane] >> shift;
-    result.write(warp, instruction.slots[0], lanes);
+    fill_row<uint32_t>(warp, instruction.slots[0], lanes,
+                       [=](unsigned lane) { return from[lane] >> shift; });
   });
 }
 

@@ -122,9 +122,7 @@ bool Warp::leave_straight_code(const Instruction& instruction, Path path, LaneMa
 void Warp::jump(const Instruction& instruction, LaneMask lanes) {
   const auto* targets = row<uint32_t>(instruction.slots[0]);
   const uint32_t first = targets[first_lane(lanes)];
-  LaneMask others = 0;
-  for (unsigned lane = 0; lane < warp_size; ++lane)
-    others |= LaneMask{targets[lane] != first} << lane;
+  const LaneMask others = ~lanes_holding(targets, first);
   ready_.add({first, lanes & ~others});
   for_each_lane(lanes & others, [&](unsigned lane) {
     ready_.add({targets[lane], lane_bit(lane)});

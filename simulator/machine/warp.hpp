@@ -20,6 +20,21 @@ template <class Visit>
   for (; lanes != 0; lanes &= lanes - 1) visit(first_lane(lanes));
 }
 
+// A table, because a loop vectorises better over it than over a shift.
+template <class Word>
+alignas(32) inline constexpr std::array<Word, warp_size> lane_bits = [] {
+  std::array<Word, warp_size> bits{};
+  for (unsigned lane = 0; lane < warp_size; ++lane) bits[lane] = Word{1} << lane;
+  return bits;
+}();
+
+inline LaneMask lanes_holding(const uint32_t* row, uint32_t value) {
+  LaneMask holding = 0;
+  for (unsigned lane = 0; lane < warp_size; ++lane)
+    holding |= lane_bits<LaneMask>[lane] & (row[lane] == value ? all_lanes : 0);
+  return holding;
+}
+
 // Lanes that are at the same instruction.
 struct Path {
   uint32_t pc;

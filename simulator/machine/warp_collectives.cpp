@@ -9,7 +9,8 @@ namespace opsweep::sim {
 void Warp::join_collective(const Instruction& instruction, Path path) {
   const auto* members = row<LaneMask>(instruction.slots[collective_members]);
   LaneMask outsiders = 0;
-  for (unsigned lane = 0; lane < warp_size; ++lane) outsiders |= ~members[lane] & lane_bit(lane);
+  for (unsigned lane = 0; lane < warp_size; ++lane)
+    outsiders |= ~members[lane] & lane_bits<LaneMask>[lane];
   if ((outsiders & path.lanes) != 0) {
     const unsigned lane = first_lane(outsiders & path.lanes);
     fail(
@@ -48,11 +49,7 @@ LaneMask Warp::lanes_waiting_for(uint64_t kind, LaneMask members) const {
     const Instruction& instruction = code_[path.pc];
     if (instruction.immediate != kind) continue;
     const auto* named = row<LaneMask>(instruction.slots[collective_members]);
-    LaneMask agreeing = 0;
-    for (unsigned lane = 0; lane < warp_size; ++lane) {
-      agreeing |= LaneMask{named[lane] == members} << lane;
-    }
-    waiting |= agreeing & path.lanes;
+    waiting |= lanes_holding(named, members) & path.lanes;
   }
   return waiting;
 }

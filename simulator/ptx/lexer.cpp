@@ -15,6 +15,11 @@ bool starts_name(char c) {
   return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || c == '$' || c == '%';
 }
 
+// A number with no prefix such as 0x or 0f.
+bool is_decimal(std::string_view text) {
+  return is_digit(text[0]) && (text[0] != '0' || text.size() == 1 || !starts_name(text[1]));
+}
+
 }  // namespace
 
 bool Lexer::at_number() const { return !done() && is_digit(token_[0]); }
@@ -120,17 +125,14 @@ size_t Lexer::after_string(size_t at) const {
 
 size_t Lexer::after_word(size_t at) const {
   const bool directive = text_[at] == '.';
-  bool decimal = false;
-  const bool number = is_digit(text_[at]);
+  const bool decimal = is_decimal(text_.substr(at, 2));
   for (++at; at < text_.size(); ++at) {
     const char c = text_[at];
-    if (c == '.' && !directive) {
-      decimal = number;
-    } else if (c == ':' && text_.substr(at, 2) == "::") {
+    const bool exponent_sign = decimal && (c == '-' || c == '+') && (text_[at - 1] | ' ') == 'e';
+    if (c == ':' && text_.substr(at, 2) == "::") {
       ++at;
-    } else if (!starts_name(c) && !is_digit(c)) {
-      const bool exponent_sign = decimal && (c == '-' || c == '+') && (text_[at - 1] | ' ') == 'e';
-      if (!exponent_sign) break;
+    } else if (!starts_name(c) && !is_digit(c) && !exponent_sign && (c != '.' || directive)) {
+      break;
     }
   }
   return at;

@@ -33,7 +33,7 @@ Operand parse_number(Lexer& lexer) {
   if (mark == 'f' || mark == 'd') {
     number.form = mark == 'f' ? Form::f32 : Form::f64;
     number.value = parse_whole<uint64_t>(lexer, token.substr(2), 16);
-  } else if (token.find('.') != std::string_view::npos) {
+  } else if (mark != 'x' && token.find_first_of(".eE") != std::string_view::npos) {
     number.form = Form::f64;
     number.value = std::bit_cast<uint64_t>(parse_whole<double>(lexer, token));
   } else {
