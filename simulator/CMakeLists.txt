@@ -16,6 +16,7 @@ add_library(opsweep_sim_runtime MODULE
   checkers/inputs.cpp
   decode/decoder.cpp
   decode/fusion.cpp
+  decode/invariants.cpp
   decode/layout.cpp
   decode/linker.cpp
   decode/module.cpp

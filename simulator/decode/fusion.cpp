@@ -9,12 +9,6 @@ namespace {
 using Form = Operand::Form;
 
 template <class Visit>
-void for_each_register(const Operand& operand, const Visit& visit) {
-  if (operand.form == Form::reg) visit(operand.index);
-  for (const Operand& part : operand.parts) for_each_register(part, visit);
-}
-
-template <class Visit>
 void for_each_read(const Statement& statement, const Visit& visit) {
   for (size_t i = 1; i < statement.operands.size(); ++i) {
     for_each_register(statement.operands[i], visit);

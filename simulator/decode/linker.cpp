@@ -59,7 +59,8 @@ Program Linker::link(bool fuse) {
 
 void Linker::link_function(uint32_t frame, bool fuse) {
   const Function& function = module_.function(layout_.functions[frame]);
-  FunctionState state{function, frame, {}, fuse ? plan_fusion(function) : FusionPlan{}};
+  FunctionState state{
+      function, frame, {}, fuse ? plan_fusion(function) : FusionPlan{}, find_invariants(function)};
   for (const Type type : function.registers) state.registers.push_back(allocate(type));
   if (!function.is_kernel) {
     // The last statement is the parser's own ret, which has no guard.
@@ -81,14 +82,23 @@ void Linker::link_statement(FunctionState& state, uint32_t number) {
     decoder.begin();
     decode_statement(decoder);
     decoder.finish();
+    if (state.invariants.statements[number]) {
+      program_.preamble.insert(program_.preamble.end(), program_.code.begin() + start,
+                               program_.code.end());
+      truncate(start);
+    }
   } catch (const Unsimulated& error) {
-    program_.code.resize(start);
-    program_.origins.resize(start);
-    const auto undone = [&](const Fixup& fixup) { return fixup.instruction >= start; };
-    std::erase_if(statement_fixups_, undone);
-    std::erase_if(frame_fixups_, undone);
+    truncate(start);
     Decoder(*this, state, number).emit_unsimulated(error.what());
   }
+}
+
+void Linker::truncate(size_t size) {
+  program_.code.resize(size);
+  program_.origins.resize(size);
+  const auto undone = [&](const Fixup& fixup) { return fixup.instruction >= size; };
+  std::erase_if(statement_fixups_, undone);
+  std::erase_if(frame_fixups_, undone);
 }
 
 void Linker::resolve(std::vector<Fixup>& fixups, const std::vector<uint32_t>& addresses) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "simulator/decode/fusion.hpp"
+#include "simulator/decode/invariants.hpp"
 #include "simulator/decode/layout.hpp"
 #include "simulator/decode/module.hpp"
 #include "simulator/machine/program.hpp"
@@ -23,6 +24,7 @@ struct FunctionState {
   uint32_t frame;
   std::vector<Slot> registers;
   FusionPlan fusion;
+  Invariants invariants;
   std::map<uint32_t, std::array<Slot, 2>> factors{};  // of each fused product so far
 };
 
@@ -59,6 +61,7 @@ class Linker {
 
   void link_function(uint32_t frame, bool fuse);
   void link_statement(FunctionState& state, uint32_t number);
+  void truncate(size_t size);
   void resolve(std::vector<Fixup>& fixups, const std::vector<uint32_t>& addresses);
   Slot pooled(std::vector<Slot>& pool, size_t number);
 

@@ -25,19 +25,20 @@ uint64_t local_offset(uint64_t offset, uint64_t lane) {
     observer->on_access(access);
 }
 
-[[gnu::always_inline]] inline void place_lanes(const Warp& warp, const Instruction& instruction,
-                                               LaneMask lanes, Place& place) {
+// Fills in the addresses and offsets of `lanes`, and gives idle lanes the first one's. Returns the
+// addresses or-ed together, or nothing if one lies outside `span`. Each test is an "or" over the
+// warp, which vectorises.
+[[gnu::always_inline]] inline std::optional<uint64_t> spread(const Warp& warp,
+                                                             const Instruction& instruction,
+                                                             LaneMask lanes, const Span& span,
+                                                             Row<uint64_t>& addresses,
+                                                             Place& place) {
   const auto* bases = warp.row<uint64_t>(instruction.slots[address_slot]);
   const uint64_t displacement = instruction.immediate;
   const uint64_t bytes = instruction.memory.bytes();
-  const unsigned leader = first_lane(lanes);
-  const uint64_t first = bases[leader] + displacement;
-  const Span* span = warp.launch().find(first, bytes);
-  const uint64_t start = span != nullptr ? span->base : 0;
-  const uint64_t last = span != nullptr ? span->bytes - bytes : 0;
-
-  // Idle lanes take the first one's address. Each test is an "or" over the warp, which vectorises.
-  Row<uint64_t> addresses;
+  const uint64_t first = bases[first_lane(lanes)] + displacement;
+  const uint64_t start = span.base;
+  const uint64_t last = span.bytes - bytes;
   uint64_t outside = 0;
   uint64_t address_bits = 0;
   uint64_t differences = 0;
@@ -53,27 +54,46 @@ uint64_t local_offset(uint64_t offset, uint64_t lane) {
     differences |= address ^ first;
     gaps |= address ^ in_row;
   }
-  place.pattern = differences == 0 ? Place::Pattern::uniform
-                  : gaps == 0      ? Place::Pattern::dense
-                                   : Place::Pattern::scattered;
-  if (span == nullptr || outside >> 63 != 0) {
-    lanes = lane_bit(leader);
-    address_bits = first;
-    place.offsets.fill(first - start);
-    place.pattern = Place::Pattern::uniform;
+  if (outside >> 63 != 0) return std::nullopt;
+  if (differences != 0)
+    place.pattern = gaps == 0 ? Place::Pattern::dense : Place::Pattern::scattered;
+  return address_bits;
+}
+
+[[gnu::always_inline]] inline void place_lanes(const Warp& warp, const Instruction& instruction,
+                                               LaneMask lanes, Place& place) {
+  const unsigned leader = first_lane(lanes);
+  const uint64_t first =
+      warp.row<uint64_t>(instruction.slots[address_slot])[leader] + instruction.immediate;
+  const Span* span = warp.launch().find(first, instruction.memory.bytes());
+  const bool is_uniform = instruction.memory.is_uniform;
+  Row<uint64_t> addresses;
+  std::optional<uint64_t> address_bits;
+  place.pattern = Place::Pattern::uniform;
+  if (span != nullptr && !is_uniform)
+    address_bits = spread(warp, instruction, lanes, *span, addresses, place);
+  if (!address_bits) {
+    if (span == nullptr || !is_uniform) lanes = lane_bit(leader);
+    addresses.fill(first);
   }
-  notify({warp, instruction, lanes, addresses, address_bits, span});
+  notify({warp, instruction, lanes, addresses, address_bits.value_or(first), span});
   // The bounds checker stops a launch before it gets here.
   if (span == nullptr) std::abort();
 
   place.base = host_base(warp, *span);
   place.span = span;
   place.lanes = lanes;
-  if (span->space == Space::local) {
+  const uint64_t offset = first - span->base;
+  if (span->space != Space::local) {
+    if (!address_bits) place.offsets.fill(offset);
+  } else if (place.pattern == Place::Pattern::uniform) {
+    for (uint64_t lane = 0; lane < warp_size; ++lane)
+      place.offsets[lane] = local_offset(offset, lane);
+    place.pattern = Place::Pattern::dense;
+  } else {
     for (uint64_t lane = 0; lane < warp_size; ++lane)
       place.offsets[lane] = local_offset(place.offsets[lane], lane);
-    place.pattern = place.pattern == Place::Pattern::uniform ? Place::Pattern::dense
-                                                             : Place::Pattern::scattered;
+    place.pattern = Place::Pattern::scattered;
   }
 }
 
@@ -152,6 +172,10 @@ Instruction& emit_access(Decoder& decoder, Handler handler, MemoryForm form,
     form.space = variable->space;
   }
   if (form.space == Space::param && !function.is_kernel) form.space = Space::local;
+
+  form.is_uniform = base.form == Operand::Form::reg
+                        ? decoder.state().invariants.registers[base.index]
+                        : decoder.variable_of(base) != nullptr;
 
   uint64_t displacement = operand.value;
   Slot addresses = 0;

@@ -54,7 +54,7 @@ Launch::Launch(const Program& program, RegisterPool& registers, const LaunchShap
 
 void Launch::run() {
   const DefaultFloatEnvironment float_environment;
-  registers_.release_all();
+  registers_.start_launch();
   Block block(*this);
   for (uint32_t z = 0; z < shape_.grid[2]; ++z) {
     for (uint32_t y = 0; y < shape_.grid[1]; ++y) {

@@ -68,6 +68,7 @@ struct MemoryForm {
   Reach reach = Reach::device;
   uint8_t element_bytes = 0;
   uint8_t elements = 1;
+  bool is_uniform = false;  // every lane is known to use one address
 
   unsigned bytes() const { return element_bytes * elements; }
 };
@@ -120,6 +121,8 @@ struct Program {
   std::vector<Origin> origins;  // one for each instruction
   std::vector<Frame> frames;    // the kernel's is last
   uint32_t entry = 0;
+  // Sets the registers that hold one value throughout a launch. It runs once in each register file.
+  std::vector<Instruction> preamble;
   std::vector<Remark> remarks;
 
   uint32_t register_bytes = 0;

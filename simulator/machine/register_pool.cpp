@@ -4,12 +4,21 @@
 
 namespace opsweep::sim {
 
+void RegisterPool::start_launch() {
+  acquired_ = 0;
+  released_.clear();
+}
+
+std::byte* RegisterPool::reuse() {
+  if (released_.empty()) return nullptr;
+  std::byte* file = released_.back();
+  released_.pop_back();
+  return file;
+}
+
 std::byte* RegisterPool::acquire() {
-  if (!idle_.empty()) {
-    std::byte* file = idle_.back();
-    idle_.pop_back();
-    return file;
-  }
+  if (++acquired_ <= files_.size())
+    return reinterpret_cast<std::byte*>(files_[acquired_ - 1].data());
   auto& rows = files_.emplace_back(program_.register_bytes / wide_row_bytes + 1);
   auto* file = reinterpret_cast<std::byte*>(rows.data());
   for (const Constant& constant : program_.constants) {
@@ -20,11 +29,6 @@ std::byte* RegisterPool::acquire() {
     }
   }
   return file;
-}
-
-void RegisterPool::release_all() {
-  idle_.clear();
-  for (auto& rows : files_) idle_.push_back(reinterpret_cast<std::byte*>(rows.data()));
 }
 
 }  // namespace opsweep::sim

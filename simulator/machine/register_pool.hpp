@@ -14,10 +14,13 @@ class RegisterPool {
  public:
   explicit RegisterPool(const Program& program) : program_(program) {}
 
+  // Forgets which files are in use, and that any has had the preamble run in it.
+  void start_launch();
+  // One that this launch has used and released, or null.
+  std::byte* reuse();
+  // One that this launch has not used yet.
   std::byte* acquire();
-  void release(std::byte* file) { idle_.push_back(file); }
-  // Takes back the files of warps that a fault stopped.
-  void release_all();
+  void release(std::byte* file) { released_.push_back(file); }
 
  private:
   struct alignas(64) Row {
@@ -26,7 +29,8 @@ class RegisterPool {
 
   const Program& program_;
   std::vector<std::vector<Row>> files_;
-  std::vector<std::byte*> idle_;
+  size_t acquired_ = 0;
+  std::vector<std::byte*> released_;
 };
 
 }  // namespace opsweep::sim

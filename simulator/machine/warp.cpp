@@ -39,13 +39,20 @@ void Warp::start(Block& block, unsigned index, LaneMask lanes) {
   ready_.add({launch_->program().entry, lanes});
 }
 
-void Warp::run_turn() {
+void Warp::take_registers() {
+  const Program& program = launch_->program();
+  registers_ = launch_->registers().reuse();
   if (registers_ == nullptr) {
     registers_ = launch_->registers().acquire();
-    const uint64_t local_bytes = launch_->program().local.bytes;
-    if (local_bytes != 0)
-      std::memset(row<char>(local_row(0)), poison_byte, local_bytes * warp_size);
+    for (const Instruction& step : program.preamble) step.run(*this, step, all_lanes);
   }
+  if (program.local.bytes != 0) {
+    std::memset(row<char>(local_row(0)), poison_byte, program.local.bytes * warp_size);
+  }
+}
+
+void Warp::run_turn() {
+  if (registers_ == nullptr) take_registers();
   if (ready_.empty()) {
     while (!rested_.empty()) ready_.add(rested_.take_lowest());
   }

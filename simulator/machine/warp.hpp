@@ -115,6 +115,7 @@ class Warp {
  private:
   static constexpr int64_t turn_steps = 1 << 16;
 
+  void take_registers();
   // Both return whether the turn goes on.
   bool run_path(Path path);
   bool leave_straight_code(const Instruction& instruction, Path path, LaneMask taken);

@@ -36,6 +36,12 @@ struct Operand {
   std::vector<Operand> parts;
 };
 
+template <class Visit>
+void for_each_register(const Operand& operand, const Visit& visit) {
+  if (operand.form == Operand::Form::reg) visit(operand.index);
+  for (const Operand& part : operand.parts) for_each_register(part, visit);
+}
+
 struct SourceLine {
   std::string_view file;  // empty where unknown
   int line = 0;
