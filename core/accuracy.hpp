@@ -1,0 +1,52 @@
+// What a kernel promises about its results, and what a reference expects of one element.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+
+#include "core/format.hpp"
+
+namespace opsweep {
+
+// |got - exact| <= atol + rtol * |exact|
+struct Tolerance {
+  double rtol = 0;
+  double atol = 0;
+};
+
+struct Accuracy {
+  std::optional<Tolerance> tolerance;  // replaces the whole derived bound
+  std::optional<double> ulps;          // replaces the operator's ULP budget
+  std::optional<DType> accumulator;
+  std::function<std::int64_t(std::int64_t)> depth;  // of a sum of n terms; n where unset
+  bool may_sum = false;  // the kernel broadcasts, so a gradient of one term may be a sum too
+  bool exact_quotient = false;
+  bool either_step = false;
+  bool any_zero_sign = false;
+  bool flushes_subnormals = false;
+};
+
+// One element's exact result, as the nearest number of the dtype plus a remainder, and its bound:
+// (ulps + 1/2) ULP + atol from the exact result. With both zero, only `bits` passes.
+struct Expected {
+  Bits bits = 0;      // the correctly rounded result
+  double excess = 0;  // the exact result less that, in ULP; on overflow, less the largest number
+  double ulps = 0;
+  double atol = 0;
+
+  // Results for the neighbouring whole quotient: one value, or an interval in a sum with several.
+  int steps = 0;
+  double step_low = 0;
+  double step_high = 0;
+
+  std::optional<double> also;  // a second right answer, where libraries differ
+
+  bool judged = true;
+  bool overflows = false;  // `bits` is infinite and the exact result is not
+  bool any_zero_sign = false;
+  bool may_flush = false;       // zero passes for a subnormal result
+  bool special_inputs = false;  // an operand is NaN or infinite
+};
+
+}  // namespace opsweep

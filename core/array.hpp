@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cstddef>
+#include <cstring>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "core/format.hpp"
+#include "core/shape.hpp"
+
+namespace opsweep {
+
+static_assert(std::endian::native == std::endian::little, "as every CUDA host is");
+
+// One element, at any alignment. Each size is a constant, so that no call of memcpy is left.
+inline Bits load_bits(const std::byte* from, int bytes) {
+  Bits bits = 0;
+  switch (bytes) {
+    case 1: std::memcpy(&bits, from, 1); break;
+    case 2: std::memcpy(&bits, from, 2); break;
+    case 4: std::memcpy(&bits, from, 4); break;
+    default: std::memcpy(&bits, from, 8);
+  }
+  return bits;
+}
+
+inline void store_bits(std::byte* to, int bytes, Bits bits) {
+  switch (bytes) {
+    case 1: std::memcpy(to, &bits, 1); break;
+    case 2: std::memcpy(to, &bits, 2); break;
+    case 4: std::memcpy(to, &bits, 4); break;
+    default: std::memcpy(to, &bits, 8);
+  }
+}
+
+// A tensor's values on the host, row-major, whatever their layout on the device.
+class Array {
+ public:
+  Array(DType dtype, Shape shape)
+      : format_(&format_of(dtype)),
+        shape_(std::move(shape)),
+        size_(element_count(shape_)),
+        bytes_(size_ * format_->bytes) {}
+
+  DType dtype() const { return format_->dtype; }
+  const Format& format() const { return *format_; }
+  const Shape& shape() const { return shape_; }
+  std::int64_t size() const { return size_; }
+  std::span<std::byte> bytes() { return bytes_; }
+  std::span<const std::byte> bytes() const { return bytes_; }
+
+  Bits operator[](std::int64_t i) const {
+    return load_bits(bytes_.data() + i * format_->bytes, format_->bytes);
+  }
+  void set(std::int64_t i, Bits bits) {
+    store_bits(bytes_.data() + i * format_->bytes, format_->bytes, bits);
+  }
+
+  // The array of this shape whose elements lie at `first` plus multiples of `strides` in this one.
+  Array gather(const Shape& shape, const Shape& strides, std::int64_t first = 0) const {
+    Array result(dtype(), shape);
+    Walk walk(shape, strides);
+    for (std::int64_t i = 0; i < result.size(); ++i, walk.next()) {
+      result.set(i, (*this)[first + walk.offset()]);
+    }
+    return result;
+  }
+
+  bool operator==(const Array&) const = default;
+
+ private:
+  const Format* format_;
+  Shape shape_;
+  std::int64_t size_;
+  std::vector<std::byte> bytes_;
+};
+
+using Arrays = std::vector<Array>;
+
+inline Shapes shapes_of(const Arrays& arrays) {
+  Shapes shapes;
+  for (const Array& array : arrays) shapes.push_back(array.shape());
+  return shapes;
+}
+
+}  // namespace opsweep

@@ -1,0 +1,76 @@
+// A case as a value: everything that decides what a kernel is given.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "core/array.hpp"
+
+namespace opsweep {
+
+class Operator;
+
+// Where a tensor's elements lie in device memory, in terms that survive a change of shape.
+struct Layout {
+  enum class Order { row_major, column_major, last_two_swapped };
+
+  Order order = Order::row_major;
+  int step = 1;     // between neighbours on the innermost axis
+  int padding = 0;  // elements after each innermost row
+  int offset = 0;   // elements past a 256-byte boundary
+
+  bool is_strided() const { return order != Order::row_major || step != 1 || padding != 0; }
+  Shape strides(const Shape& shape) const;
+  bool operator==(const Layout&) const = default;
+};
+
+// An output that is written over an input.
+struct InPlace {
+  int output = 0;
+  int input = 0;
+  bool operator==(const InPlace&) const = default;
+};
+
+// All of a case but its shapes and values.
+struct Setup {
+  std::vector<Layout> layouts;  // of the inputs, then the outputs
+  std::optional<InPlace> in_place;
+  bool nonblocking_stream = false;
+  bool fuse = true;  // the simulator fuses multiplies and adds as ptxas does
+  int poison = 0;    // which pattern fills the outputs and guard zones
+
+  bool operator==(const Setup&) const = default;
+};
+
+constexpr int poison_patterns = 3;
+
+// A case before its values are drawn: enough to tell whether a kernel takes it.
+struct Outline {
+  const Operator* op = nullptr;
+  DType dtype = DType::f32;
+  Shapes inputs;
+  Shapes outputs;
+  Setup setup;
+
+  // Works out the outputs, and checks every size. Throws BadInput.
+  Outline(const Operator& of, DType type, Shapes input_shapes, Setup with);
+
+  // The inputs, then the outputs.
+  const Shape& shape(std::size_t tensor) const;
+  std::string tensor_name(std::size_t tensor) const;  // "input a"
+
+  bool broadcasts() const;
+  std::int64_t largest_tensor() const;
+};
+
+struct Case {
+  const Operator* op = nullptr;
+  Arrays inputs;
+  Setup setup;
+
+  DType dtype() const { return inputs[0].dtype(); }
+  Outline outline() const { return {*op, dtype(), shapes_of(inputs), setup}; }
+  bool operator==(const Case&) const = default;
+};
+
+}  // namespace opsweep

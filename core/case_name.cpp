@@ -1,0 +1,104 @@
+#include "core/case_name.hpp"
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "core/error.hpp"
+#include "core/operator.hpp"
+#include "core/text.hpp"
+
+namespace opsweep {
+namespace {
+
+// The suffixes that are either "@key=1" or absent.
+constexpr std::pair<const char*, bool CaseName::*> switches[] = {
+    {"broadcast", &CaseName::broadcast},     {"finite", &CaseName::finite},
+    {"nonblocking", &CaseName::nonblocking}, {"strided", &CaseName::strided},
+    {"unaligned", &CaseName::unaligned},     {"unfused", &CaseName::unfused}};
+
+InPlace parse_in_place(const std::string& value) {
+  const auto numbers = split(value, '-');
+  const auto output = parse_unsigned(numbers.front());
+  const auto input = parse_unsigned(numbers.back());
+  if (numbers.size() != 2 || !output || !input || *output > 99 || *input > 99) {
+    throw BadInput("@in_place takes an output's number and an input's, as in @in_place=0-1");
+  }
+  return {static_cast<int>(*output), static_cast<int>(*input)};
+}
+
+void apply_suffix(CaseName& name, const std::string& key, const std::string& value) {
+  if (key == "in_place") {
+    name.in_place = parse_in_place(value);
+    return;
+  }
+  std::vector<std::string> keys{"in_place"};
+  for (const auto& [word, member] : switches) {
+    keys.emplace_back(word);
+    if (key != word) continue;
+    if (value != "1") throw BadInput(fmt::format("write @{}=1, or leave it out", key));
+    name.*member = true;
+    return;
+  }
+  for (int input = 0; input < std::ssize(name.op->inputs); ++input) {
+    keys.push_back(fmt::format("shape{}", input));
+    if (key != keys.back()) continue;
+    name.shapes[input] = parse_shape(value);
+    return;
+  }
+  throw BadInput(unknown("suffix", key, keys));
+}
+
+CaseName parse(std::string_view text) {
+  const auto pieces = split(text, '@');
+  const auto parts = split(pieces[0], '/');
+  if (parts.size() != 4) {
+    throw BadInput("a case's name is OPERATOR/DTYPE/FAMILY/SEED, as in mod/f32/near_step/7");
+  }
+  CaseName name;
+  name.op = &find_operator(parts[0]);
+  name.dtype = parse_dtype(parts[1]);
+  name.op->require(name.dtype);
+  name.family = name.op->family(parts[2], name.dtype).name;
+  name.seed = parse_seed(parts[3], "the seed");
+
+  std::set<std::string> seen;
+  for (std::size_t i = 1; i < pieces.size(); ++i) {
+    const auto pair = split(pieces[i], '=');
+    if (pair.size() != 2) throw BadInput(fmt::format("'@{}' is not @KEY=VALUE", pieces[i]));
+    if (!seen.insert(pair[0]).second) throw BadInput(fmt::format("@{} is given twice", pair[0]));
+    apply_suffix(name, pair[0], pair[1]);
+  }
+  return name;
+}
+
+}  // namespace
+
+std::string CaseName::text() const {
+  std::set<std::string> suffixes;
+  for (const auto& [word, member] : switches) {
+    if (this->*member) suffixes.insert(fmt::format("@{}=1", word));
+  }
+  for (const auto& [input, shape] : shapes) {
+    suffixes.insert(fmt::format("@shape{}={}", input, shape_word(shape)));
+  }
+  if (in_place) suffixes.insert(fmt::format("@in_place={}-{}", in_place->output, in_place->input));
+  return fmt::format("{}/{}/{}/{}{}", op->name, name_of(dtype), family, seed,
+                     join({suffixes.begin(), suffixes.end()}, ""));
+}
+
+CaseName parse_case_name(std::string_view text) {
+  try {
+    return parse(trim(text));
+  } catch (const BadInput& error) {
+    throw BadInput(fmt::format("case '{}': {}", text.substr(0, 200), error.what()));
+  }
+}
+
+std::uint64_t parse_seed(std::string_view text, std::string_view origin) {
+  if (const auto seed = parse_unsigned(trim(text))) return *seed;
+  throw BadInput(
+      fmt::format("{} must be a whole number from 0 to {}, not '{}'", origin, UINT64_MAX, text));
+}
+
+}  // namespace opsweep

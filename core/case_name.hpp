@@ -1,0 +1,38 @@
+// A case's name, such as mod_grad/f32/near_step/7@broadcast=1. It means the same bits everywhere.
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "core/case.hpp"
+
+namespace opsweep {
+
+struct CaseName {
+  const Operator* op = nullptr;
+  DType dtype = DType::f32;
+  std::string family;
+  std::uint64_t seed = 0;
+
+  // The suffixes.
+  std::map<int, Shape> shapes;  // @shape0=3x4 pins input 0
+  std::optional<InPlace> in_place;
+  bool broadcast = false;
+  bool finite = false;
+  bool nonblocking = false;
+  bool strided = false;
+  bool unaligned = false;
+  bool unfused = false;
+
+  // With its suffixes sorted.
+  std::string text() const;
+};
+
+// Takes suffixes in any order. Throws BadInput.
+CaseName parse_case_name(std::string_view text);
+
+// A sweep's or a case's seed. Throws BadInput, which says where the text came from.
+std::uint64_t parse_seed(std::string_view text, std::string_view origin);
+
+}  // namespace opsweep

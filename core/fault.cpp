@@ -1,0 +1,49 @@
+#include "core/fault.hpp"
+
+#include <iterator>
+
+namespace opsweep {
+namespace {
+
+constexpr const char* cause_names[] = {
+    "wrong_value",   "wrong_step",       "special_value",      "unwritten_output", "input_modified",
+    "out_of_bounds", "misaligned",       "uninitialized_read", "race",             "bad_sync",
+    "wrong_stream",  "nondeterministic", "launch_error",       "crash",            "timeout"};
+static_assert(std::size(cause_names) == static_cast<int>(Cause::timeout) + 1);
+
+}  // namespace
+
+const char* name_of(Cause cause) { return cause_names[static_cast<int>(cause)]; }
+
+std::optional<Cause> find_cause(std::string_view name) {
+  for (int i = 0; i < std::ssize(cause_names); ++i) {
+    if (name == cause_names[i]) return static_cast<Cause>(i);
+  }
+  return std::nullopt;
+}
+
+Fault make_fault(Cause cause, std::string message, std::string site) {
+  Fault fault;
+  fault.cause = cause;
+  fault.message = std::move(message);
+  fault.site = std::move(site);
+  return fault;
+}
+
+const Fault* find_fault(const Faults& faults, const Fault& like) {
+  for (const Fault& fault : faults) {
+    if (fault.same_as(like)) return &fault;
+  }
+  return nullptr;
+}
+
+void ErrorSummary::add(const ErrorSummary& other) {
+  judged += other.judged;
+  not_judged += other.not_judged;
+  max_ulps = std::max(max_ulps, other.max_ulps);
+  max_bound_fraction = std::max(max_bound_fraction, other.max_bound_fraction);
+  rtol_needed = std::max(rtol_needed, other.rtol_needed);
+  atol_needed = std::max(atol_needed, other.atol_needed);
+}
+
+}  // namespace opsweep

@@ -1,0 +1,92 @@
+// What one case showed to be wrong with a kernel.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/format.hpp"
+
+namespace opsweep {
+
+enum class Cause {
+  wrong_value,
+  wrong_step,
+  special_value,
+  unwritten_output,
+  input_modified,
+  out_of_bounds,
+  misaligned,
+  uninitialized_read,
+  race,
+  bad_sync,
+  wrong_stream,
+  nondeterministic,
+  launch_error,
+  crash,
+  timeout,
+};
+
+const char* name_of(Cause cause);
+std::optional<Cause> find_cause(std::string_view name);
+
+// The first output element that showed a fault.
+struct Mismatch {
+  int output = 0;
+  std::int64_t index = 0;
+  Bits expected = 0;
+  Bits got = 0;
+
+  // Where both numbers are finite: the distance from the exact result, and the bound on it.
+  struct Error {
+    double absolute, ulps, rtol, atol;
+  };
+  std::optional<Error> error;
+};
+
+// A return address in a worker, kept as it is until a report needs its name.
+struct StackFrame {
+  std::string object;
+  std::uint64_t offset = 0;
+};
+
+struct Fault {
+  Cause cause = Cause::wrong_value;
+  std::string site;     // tells faults of one cause apart: a source line, a signal or an error name
+  std::string message;  // one sentence, with no full stop
+  std::string source;   // "file:line in kernel", where known
+
+  std::int64_t elements = 0;
+  std::optional<Mismatch> mismatch;
+  double worst_ulps = 0;  // from the correctly rounded result, over those elements
+
+  std::string output;  // the last that the worker printed
+  std::vector<StackFrame> stack;
+
+  bool same_as(const Fault& other) const { return cause == other.cause && site == other.site; }
+};
+
+using Faults = std::vector<Fault>;
+
+Fault make_fault(Cause cause, std::string message, std::string site = {});
+
+// The fault that is the same as `like`, or null.
+const Fault* find_fault(const Faults& faults, const Fault& like);
+
+// How far a kernel's finite results were from the exact ones, pass or fail.
+struct ErrorSummary {
+  std::int64_t judged = 0;
+  std::int64_t not_judged = 0;
+  double max_ulps = 0;
+
+  // These three count only results that are not correctly rounded, since those always pass.
+  double max_bound_fraction = 0;
+  double rtol_needed = 0;  // with atol 0
+  double atol_needed = 0;  // with rtol 0
+
+  void add(const ErrorSummary& other);
+};
+
+}  // namespace opsweep

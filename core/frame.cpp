@@ -1,0 +1,87 @@
+#include "core/frame.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/error.hpp"
+#include "core/text.hpp"
+
+namespace opsweep {
+
+Shape Frame::shape(const Axes& axes) const {
+  Shape result;
+  for (const int axis : axes) result.push_back(axis == stretched ? 1 : extents[axis]);
+  return result;
+}
+
+Shapes Frame::shapes(const std::vector<Axes>& tensors) const {
+  Shapes result;
+  for (const Axes& axes : tensors) result.push_back(shape(axes));
+  return result;
+}
+
+Shape Frame::strides(const Axes& axes) const {
+  const Shape own = row_major_strides(shape(axes));
+  Shape result(extents.size());
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    if (axes[i] != stretched) result[axes[i]] = own[i];
+  }
+  return result;
+}
+
+Shape Frame::strides_along(const Axes& of, const Axes& along) const {
+  const Shape all = strides(of);
+  Shape result;
+  for (const int axis : along) result.push_back(axis == stretched ? 0 : all[axis]);
+  return result;
+}
+
+Shape Frame::place(const Axes& axes, std::int64_t index) const {
+  const Shape own = coordinates(shape(axes), index);
+  Shape result(extents.size(), -1);
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    if (axes[i] != stretched) result[axes[i]] = own[i];
+  }
+  return result;
+}
+
+std::int64_t Frame::index_at(const Axes& axes, const Shape& place) const {
+  const Shape steps = strides(axes);
+  std::int64_t index = 0;
+  for (std::size_t i = 0; i < steps.size(); ++i) {
+    index += steps[i] * std::max<std::int64_t>(place[i], 0);
+  }
+  return index;
+}
+
+Frame broadcast_frame(const Shapes& inputs) {
+  Frame frame;
+  for (const Shape& shape : inputs) {
+    frame.extents.resize(std::max(frame.extents.size(), shape.size()), 1);
+  }
+  for (const Shape& shape : inputs) {
+    auto extent = frame.extents.end() - std::ssize(shape);
+    for (const std::int64_t size : shape) {
+      if (*extent == 1) *extent = size;
+      if (size != 1 && size != *extent) {
+        std::vector<std::string> words;
+        for (const Shape& input : inputs) words.push_back(bracketed(input));
+        throw BadInput(fmt::format("shapes {} do not broadcast: sizes {} and {} meet on one axis",
+                                   join(words, " and "), *extent, size));
+      }
+      ++extent;
+    }
+  }
+  for (const Shape& shape : inputs) {
+    Frame::Axes& axes = frame.inputs.emplace_back();
+    auto axis = static_cast<int>(frame.extents.size() - shape.size());
+    for (const std::int64_t size : shape) {
+      axes.push_back(size == frame.extents[axis] ? axis : Frame::stretched);
+      ++axis;
+    }
+  }
+  return frame;
+}
+
+}  // namespace opsweep

@@ -1,0 +1,34 @@
+// Small things done to strings.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace opsweep {
+
+// Empty pieces are kept.
+std::vector<std::string> split(std::string_view text, char separator);
+std::string join(const std::vector<std::string>& pieces, std::string_view separator);
+std::string_view trim(std::string_view text);
+std::string lower(std::string_view text);
+
+// Decimal digits alone, within 64 bits.
+std::optional<std::uint64_t> parse_unsigned(std::string_view text);
+
+// "1,024", and "1 case" or "1,024 cases".
+std::string grouped(std::int64_t number);
+std::string counted(std::int64_t number, std::string_view noun);
+
+// Control characters other than tab and newline become "\x1b" and the like.
+std::string printable(std::string_view text);
+
+// One word for a POSIX shell.
+std::string shell_word(std::string_view text);
+
+// Letters, digits, '_' and '-' alone, and at most 80 of them: safe as part of a file's name.
+std::string file_word(std::string_view text);
+
+}  // namespace opsweep
