@@ -1,0 +1,46 @@
+// Makes an operator from rules. Broadcasting, sums and the choice of precision are done here, once.
+#pragma once
+
+#include "core/operator.hpp"
+#include "reference/rule.hpp"
+
+namespace opsweep::reference {
+
+// Which whole quotient an operator is built on, if any.
+enum class Step { none, floor, trunc };
+
+// (x) -> y
+struct Unary {
+  std::string name;
+  std::string meaning;
+  std::vector<Family> families;
+  Rule y;
+};
+
+// (a, b) -> y, with broadcasting. It has i32 and i64 too if `whole` is set.
+struct Binary {
+  std::string name;
+  std::string meaning;
+  std::vector<Family> families;
+  Rule y;
+  WholeRule whole = nullptr;
+  Step step = Step::none;
+};
+
+// (dy, a, b) -> (da, db), each summed over the axes along which its operand was broadcast.
+// The rules are asked only where a, b and dy are finite; `families` are those of (a, b).
+struct BinaryGradient {
+  std::string name;
+  std::string meaning;
+  std::vector<Family> families;
+  Rule da;
+  Rule db;
+  bool (*forward_is_nan)(double a, double b) = nullptr;  // for finite operands
+  Step step = Step::none;
+};
+
+std::unique_ptr<const Operator> define(const Unary& op);
+std::unique_ptr<const Operator> define(const Binary& op);
+std::unique_ptr<const Operator> define(const BinaryGradient& op);
+
+}  // namespace opsweep::reference

@@ -1,0 +1,160 @@
+#include "reference/elementwise_reference.hpp"
+
+#include "reference/expectation.hpp"
+#include "reference/quotient.hpp"
+
+namespace opsweep::reference {
+namespace {
+
+// Follows the inputs while an output's elements, or the terms of one element's sum, are visited.
+class Cursor {
+ public:
+  Cursor(const Shape& shape, const Shapes& strides, std::int64_t first) {
+    for (const Shape& own : strides) walks_.emplace_back(shape, own, first);
+  }
+  std::int64_t operator[](std::size_t input) const { return walks_[input].offset(); }
+  void next() {
+    for (Walk& walk : walks_) walk.next();
+  }
+
+ private:
+  std::vector<Walk> walks_;
+};
+
+class ElementwiseReference final : public Reference {
+ public:
+  ElementwiseReference(const OutputRules& rules, const Frame& frame, const Arrays& inputs,
+                       int output, const Accuracy& accuracy)
+      : rules_(rules), inputs_(inputs), accuracy_(accuracy), format_(inputs[0].format()) {
+    const Frame::Axes& kept = frame.outputs[output];
+    Frame::Axes summed;
+    for (int axis = 0; axis < std::ssize(frame.extents); ++axis) {
+      if (std::find(kept.begin(), kept.end(), axis) == kept.end()) summed.push_back(axis);
+    }
+    output_shape_ = frame.shape(kept);
+    sum_shape_ = frame.shape(summed);
+    terms_ = element_count(sum_shape_);
+    for (const Frame::Axes& input : frame.inputs) {
+      output_strides_.push_back(frame.strides_along(input, kept));
+      sum_strides_.push_back(frame.strides_along(input, summed));
+    }
+    flushing_sum_ =
+        rules.gradient && accuracy.may_sum && accumulator(format_, accuracy).dtype == DType::f32 &&
+        format_.dtype != DType::f16;
+  }
+
+  void expect(std::int64_t first, std::span<Expected> elements) const override {
+    if (!format_.is_float()) return expect_whole(first, elements);
+    if (format_.dtype == DType::f64) return expect_real<Quad>(first, elements);
+    expect_real<double>(first, elements);
+  }
+
+  Expected settle(std::int64_t index) const override {
+    Expected expected;
+    if (format_.is_float()) {
+      expect_real<Precise>(index, {&expected, 1});
+    } else {
+      expect_whole(index, {&expected, 1});
+    }
+    return expected;
+  }
+
+  std::string explain_step(std::int64_t index) const override {
+    if (rules_.step == Step::none) return {};
+    const Cursor element(output_shape_, output_strides_, index);
+    if (!format_.is_float()) {
+      return explain_quotient(rules_.step, format_.to_integer(inputs_[0][element[0]]),
+                              format_.to_integer(inputs_[1][element[1]]));
+    }
+    Cursor term(sum_shape_, sum_strides_, 0);
+    for (std::int64_t i = 0; i < terms_; ++i, term.next()) {
+      const Operands given = operands(element, term);
+      if (terms_ == 1 || evaluate<Precise>(given).neighbour) {
+        return explain_quotient(rules_.step, given.a, given.b, format_, accuracy_);
+      }
+    }
+    return {};
+  }
+
+ private:
+  Operands operands(const Cursor& element, const Cursor& term) const {
+    const auto read = [&](std::size_t i) {
+      return format_.to_double(inputs_[i][element[i] + term[i]]);
+    };
+    if (rules_.gradient) return {.a = read(1), .b = read(2), .dy = read(0)};
+    return {.a = read(0), .b = inputs_.size() > 1 ? read(1) : 0};
+  }
+
+  // A gradient means nothing where the forward result is NaN or an operand is infinite.
+  bool has_gradient(const Operands& given) const {
+    return std::isfinite(given.a) && std::isfinite(given.b) && !std::isinf(given.dy) &&
+           !(rules_.forward_is_nan != nullptr && rules_.forward_is_nan(given.a, given.b));
+  }
+
+  template <class Real>
+  Term<Real> evaluate(const Operands& given) const {
+    if (rules_.gradient && !has_gradient(given)) return {.judged = false};
+    Term<Real> term = rules_.real(Point<Real>(given, format_, accuracy_));
+    term.any_zero_sign = term.any_zero_sign || rules_.gradient;
+    if (accuracy_.ulps) term.ulps = *accuracy_.ulps;
+    if (accuracy_.flushes_subnormals &&
+        (term.subnormal_inside || format_.is_subnormal(given.a) || format_.is_subnormal(given.b) ||
+         format_.is_subnormal(given.dy))) {
+      term.judged = false;
+    }
+    return term;
+  }
+
+  template <class Real>
+  void expect_real(std::int64_t first, std::span<Expected> elements) const {
+    Cursor element(output_shape_, output_strides_, first);
+    Cursor term(sum_shape_, sum_strides_, 0);
+    for (Expected& expected : elements) {
+      if (terms_ == 1) {
+        const Operands given = operands(element, term);
+        expected = expect_one(evaluate<Real>(given), format_);
+        expected.special_inputs =
+            !std::isfinite(given.a) || !std::isfinite(given.b) || !std::isfinite(given.dy);
+      } else {
+        Sum<Real> sum(format_, accuracy_);
+        for (std::int64_t i = 0; i < terms_; ++i, term.next()) {
+          sum.add(evaluate<Real>(operands(element, term)));
+        }
+        expected = sum.result();
+      }
+      expected.may_flush = flushing_sum_ || accuracy_.flushes_subnormals;
+      element.next();
+    }
+  }
+
+  void expect_whole(std::int64_t first, std::span<Expected> elements) const {
+    Cursor element(output_shape_, output_strides_, first);
+    for (Expected& expected : elements) {
+      const auto result = rules_.whole(format_.to_integer(inputs_[0][element[0]]),
+                                       format_.to_integer(inputs_[1][element[1]]));
+      expected = {};
+      expected.judged = result.has_value();
+      expected.bits = static_cast<Bits>(result.value_or(0)) & format_.mask();
+      element.next();
+    }
+  }
+
+  const OutputRules& rules_;
+  const Arrays& inputs_;
+  const Accuracy& accuracy_;
+  const Format& format_;
+  Shape output_shape_, sum_shape_;
+  Shapes output_strides_, sum_strides_;
+  std::int64_t terms_;
+  bool flushing_sum_;  // a lone term may still go through a float atomic
+};
+
+}  // namespace
+
+std::unique_ptr<Reference> elementwise_reference(const OutputRules& rules, const Frame& frame,
+                                                 const Arrays& inputs, int output,
+                                                 const Accuracy& accuracy) {
+  return std::make_unique<ElementwiseReference>(rules, frame, inputs, output, accuracy);
+}
+
+}  // namespace opsweep::reference

@@ -1,0 +1,20 @@
+// Applies one output's rules over broadcast inputs.
+#pragma once
+
+#include "reference/elementwise.hpp"
+
+namespace opsweep::reference {
+
+struct OutputRules {
+  Rule real;
+  WholeRule whole = nullptr;
+  bool gradient = false;
+  bool (*forward_is_nan)(double a, double b) = nullptr;
+  Step step = Step::none;
+};
+
+std::unique_ptr<Reference> elementwise_reference(const OutputRules& rules, const Frame& frame,
+                                                 const Arrays& inputs, int output,
+                                                 const Accuracy& accuracy);
+
+}  // namespace opsweep::reference

@@ -1,0 +1,42 @@
+// Sums and differences round once, and integers wrap.
+
+#include "reference/elementwise.hpp"
+#include "reference/families.hpp"
+
+namespace opsweep::reference {
+namespace {
+
+const Registration add(define(Binary{
+    .name = "add",
+    .meaning = "a + b",
+    .families = arithmetic_families(),
+    .y = [](const auto& p) { return p.exactly(p.a + p.b); },
+    .whole = [](Whole a, Whole b) { return std::optional(a + b); },
+}));
+
+const Registration sub(define(Binary{
+    .name = "sub",
+    .meaning = "a - b",
+    .families = arithmetic_families(),
+    .y = [](const auto& p) { return p.exactly(p.a - p.b); },
+    .whole = [](Whole a, Whole b) { return std::optional(a - b); },
+}));
+
+const Registration add_grad(define(BinaryGradient{
+    .name = "add_grad",
+    .meaning = "da = dy, db = dy",
+    .families = comparison_families(),
+    .da = [](const auto& p) { return p.exactly(p.dy); },
+    .db = [](const auto& p) { return p.exactly(p.dy); },
+}));
+
+const Registration sub_grad(define(BinaryGradient{
+    .name = "sub_grad",
+    .meaning = "da = dy, db = -dy",
+    .families = comparison_families(),
+    .da = [](const auto& p) { return p.exactly(p.dy); },
+    .db = [](const auto& p) { return p.exactly(-p.dy); },
+}));
+
+}  // namespace
+}  // namespace opsweep::reference

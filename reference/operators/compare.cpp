@@ -1,0 +1,43 @@
+// Comparisons. Maximum and minimum propagate NaN, and may give either zero for +0 and -0.
+
+#include "reference/elementwise.hpp"
+#include "reference/families.hpp"
+
+namespace opsweep::reference {
+namespace {
+
+template <class Real>
+Term<Real> choose(const Point<Real>& p, bool take_a) {
+  if (std::isnan(p.given.a) || std::isnan(p.given.b)) return p.exactly(not_a_number);
+  Term<Real> term = p.exactly(take_a ? p.a : p.b);
+  term.any_zero_sign =
+      p.given.a == p.given.b && std::signbit(p.given.a) != std::signbit(p.given.b);
+  return term;
+}
+
+const Registration maximum(define(Binary{
+    .name = "maximum",
+    .meaning = "the larger of a and b",
+    .families = comparison_families(),
+    .y = [](const auto& p) { return choose(p, p.given.a > p.given.b); },
+    .whole = [](Whole a, Whole b) { return std::optional(std::max(a, b)); },
+}));
+
+const Registration minimum(define(Binary{
+    .name = "minimum",
+    .meaning = "the smaller of a and b",
+    .families = comparison_families(),
+    .y = [](const auto& p) { return choose(p, p.given.a < p.given.b); },
+    .whole = [](Whole a, Whole b) { return std::optional(std::min(a, b)); },
+}));
+
+const Registration not_equal(define(Binary{
+    .name = "not_equal",
+    .meaning = "1 where a differs from b or either is NaN, else 0",
+    .families = comparison_families(),
+    .y = [](const auto& p) { return p.exactly(p.given.a == p.given.b ? 0 : 1); },
+    .whole = [](Whole a, Whole b) { return std::optional<Whole>(a == b ? 0 : 1); },
+}));
+
+}  // namespace
+}  // namespace opsweep::reference

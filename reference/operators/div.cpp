@@ -1,0 +1,52 @@
+// Division and its gradient.
+
+#include "reference/elementwise.hpp"
+#include "reference/families.hpp"
+
+namespace opsweep::reference {
+namespace {
+
+// dy / b, or dy * (1 / b): two roundings.
+template <class Real>
+Term<Real> by_dividend(const Point<Real>& p) {
+  if (p.given.b == 0 || !p.fit({1 / rough(p.b)})) return p.not_judged();
+  return p.within(2, p.dy / p.b);
+}
+
+// -dy * a / b^2 has three roundings in whatever order it is done. With r = 1 / b, dy * a * r * r
+// has three too, and r's own counts twice. Every partial result of those orders must fit.
+template <class Real>
+Term<Real> by_divisor(const Point<Real>& p) {
+  if (p.given.b == 0) return p.not_judged();
+  const auto a = rough(p.a);
+  const auto r = 1 / rough(p.b);
+  const auto dy = std::isnan(p.given.dy) ? 0 : rough(p.dy);
+  if (!p.fit({1 / (r * r), r * r, a * r, a * r * r, dy * a, dy * r, dy * a * r, dy * r * r})) {
+    return p.not_judged();
+  }
+  return p.within(5, -p.dy * p.a / (p.b * p.b));
+}
+
+// It is correctly rounded in f32 and f64. CUDA's 16-bit division rounds a float quotient that is
+// good to 2 ULP.
+const Registration division(define(Binary{
+    .name = "div",
+    .meaning = "a / b",
+    .families = arithmetic_families(),
+    .y =
+        [](const auto& p) {
+          return p.within(p.format.bytes == 2 ? p.library_ulps(2, 0) : 0, p.a / p.b);
+        },
+}));
+
+const Registration div_grad(define(BinaryGradient{
+    .name = "div_grad",
+    .meaning = "da = dy / b, db = -dy * a / b^2",
+    .families = arithmetic_families(),
+    .da = [](const auto& p) { return by_dividend(p); },
+    .db = [](const auto& p) { return by_divisor(p); },
+    .forward_is_nan = [](double a, double b) { return a == 0 && b == 0; },
+}));
+
+}  // namespace
+}  // namespace opsweep::reference

@@ -1,0 +1,26 @@
+// A product rounds once, and integers wrap.
+
+#include "reference/elementwise.hpp"
+#include "reference/families.hpp"
+
+namespace opsweep::reference {
+namespace {
+
+const Registration mul(define(Binary{
+    .name = "mul",
+    .meaning = "a * b",
+    .families = arithmetic_families(),
+    .y = [](const auto& p) { return p.exactly(p.a * p.b); },
+    .whole = [](Whole a, Whole b) { return std::optional(a * b); },
+}));
+
+const Registration mul_grad(define(BinaryGradient{
+    .name = "mul_grad",
+    .meaning = "da = dy * b, db = dy * a",
+    .families = arithmetic_families(),
+    .da = [](const auto& p) { return p.exactly(p.dy * p.b); },
+    .db = [](const auto& p) { return p.exactly(p.dy * p.a); },
+}));
+
+}  // namespace
+}  // namespace opsweep::reference

@@ -1,0 +1,84 @@
+// C's pow, and its gradient as PyTorch defines it at a = 0 and at b = 0.
+
+#include "reference/elementwise.hpp"
+#include "reference/families.hpp"
+
+namespace opsweep::reference {
+namespace {
+
+// CUDA documents 4 ULP for powf, 2 for pow, and 1 for logf and log.
+template <class Real>
+double power_ulps(const Point<Real>& p) {
+  return p.library_ulps(4, 2);
+}
+
+// An error of n ULP from the rounded result is at most (2n + 1) u.
+double in_roundings(double ulps) { return 2 * ulps + 1; }
+
+// A power that left the range of the reference's own type has left the dtype's too.
+template <class Real>
+bool power_fits(const Point<Real>& p, const Real& value) {
+  return (p.given.a == 0 || rough(value) != 0) && p.fit({rough(value)});
+}
+
+// dy * b * a^(b - 1), or dy * b * a^b / a: a power and up to three more roundings. Where b - 1
+// rounds, by d, the power is off by a further factor of |a|^d, and for a < 0 may change its sign.
+template <class Real>
+Term<Real> by_base(const Point<Real>& p) {
+  if (p.given.b == 0) return std::isnan(p.given.dy) ? p.not_judged() : p.exactly(0);
+  const Real lowered = p.b - Real(1);
+  // Through a^b, since Real may round b - 1 too.
+  const Real full = power(p.a, p.b);
+  const Real slope = p.given.a == 0 ? power(p.a, lowered) : full / p.a;
+  const auto b = rough(p.b);
+  const auto dy = std::isnan(p.given.dy) ? 0 : rough(p.dy);
+  if (!power_fits(p, full) || !power_fits(p, slope) ||
+      !p.fit({b * rough(slope), b * rough(full), dy * b, dy * rough(slope), dy * rough(full),
+              dy * b * rough(full)})) {
+    return p.not_judged();
+  }
+  Term<Real> term = p.within(in_roundings(power_ulps(p)) + 3, p.dy * p.b * slope);
+
+  const double rounded = p.format.round(static_cast<double>(lowered));
+  const double shift = std::abs(static_cast<double>(Real(rounded) - p.b + Real(1)));
+  if (shift == 0 || p.given.a == 0 || std::isnan(p.given.dy)) return term;
+  const double factor = std::expm1(shift * std::abs(std::log(std::abs(p.given.a))));
+  if (p.given.a < 0 || factor > 0.25) return p.not_judged();
+  term.atol = factor * (1 + 2 * term.ulps * p.format.roundoff()) *
+              std::abs(static_cast<double>(term.value));
+  return term;
+}
+
+// dy * a^b * log(a): a power, a logarithm and two products. It is NaN for a < 0.
+template <class Real>
+Term<Real> by_exponent(const Point<Real>& p) {
+  if (p.given.a == 0) return p.given.b < 0 ? p.not_judged() : p.exactly(p.dy * Real(0));
+  if (p.given.a < 0) return p.exactly(not_a_number);
+  const Real full = power(p.a, p.b);
+  const Real log = logarithm(p.a);
+  const auto dy = std::isnan(p.given.dy) ? 0 : rough(p.dy);
+  if (!power_fits(p, full) ||
+      !p.fit({rough(full) * rough(log), dy * rough(full), dy * rough(log)})) {
+    return p.not_judged();
+  }
+  return p.within(in_roundings(power_ulps(p)) + in_roundings(1) + 2, p.dy * full * log);
+}
+
+const Registration exponentiation(define(Binary{
+    .name = "pow",
+    .meaning = "a^b",
+    .families = power_families(),
+    .y = [](const auto& p) { return p.within(power_ulps(p), power(p.a, p.b)); },
+}));
+
+const Registration pow_grad(define(BinaryGradient{
+    .name = "pow_grad",
+    .meaning = "da = dy * b * a^(b - 1), db = dy * a^b * log(a)",
+    .families = power_families(),
+    .da = [](const auto& p) { return by_base(p); },
+    .db = [](const auto& p) { return by_exponent(p); },
+    .forward_is_nan = [](double a, double b) { return a < 0 && b != std::trunc(b); },
+}));
+
+}  // namespace
+}  // namespace opsweep::reference

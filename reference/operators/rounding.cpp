@@ -1,0 +1,37 @@
+// Rounding to a whole number, by integer conversion. It is exact, and keeps x's sign on a zero.
+
+#include "reference/elementwise.hpp"
+#include "reference/families.hpp"
+
+namespace opsweep::reference {
+namespace {
+
+// `rounds_away` is given x, the whole part of |x| and the fraction that is left.
+template <class Real>
+Term<Real> to_whole(const Point<Real>& p, bool (*rounds_away)(double, std::int64_t, double)) {
+  const double x = p.given.a;
+  if (!(std::abs(x) < 0x1p52)) return p.exactly(x);
+  const auto whole = static_cast<std::int64_t>(std::abs(x));
+  const double fraction = std::abs(x) - static_cast<double>(whole);
+  const bool away = fraction != 0 && rounds_away(x, whole, fraction);
+  return p.exactly(std::copysign(static_cast<double>(whole + (away ? 1 : 0)), x));
+}
+
+bool if_negative(double x, std::int64_t, double) { return x < 0; }
+bool if_positive(double x, std::int64_t, double) { return x > 0; }
+bool never(double, std::int64_t, double) { return false; }
+bool if_nearer(double, std::int64_t whole, double fraction) {
+  return fraction > 0.5 || (fraction == 0.5 && whole % 2 == 1);
+}
+
+const Registration down(define(Unary{"floor", "x rounded down", rounding_families(),
+                                     [](const auto& p) { return to_whole(p, if_negative); }}));
+const Registration up(define(Unary{"ceil", "x rounded up", rounding_families(),
+                                   [](const auto& p) { return to_whole(p, if_positive); }}));
+const Registration inward(define(Unary{"trunc", "x rounded toward zero", rounding_families(),
+                                       [](const auto& p) { return to_whole(p, never); }}));
+const Registration nearest(define(Unary{"round", "x rounded, halves to even", rounding_families(),
+                                        [](const auto& p) { return to_whole(p, if_nearer); }}));
+
+}  // namespace
+}  // namespace opsweep::reference

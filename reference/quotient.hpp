@@ -1,0 +1,103 @@
+// Whole quotients and their remainders, by integer arithmetic on the operands' mantissas.
+#pragma once
+
+#include "reference/elementwise.hpp"
+
+namespace opsweep::reference {
+
+// a - b * trunc(a / b), which a double always holds. Both are finite, and b is not zero.
+double exact_remainder(double a, double b);
+
+// floor(a / b) or trunc(a / b), with the same operands.
+template <class Real>
+struct Quotient {
+  Quotient(Step step, double a, double b, const Format& format, const Accuracy& accuracy)
+      : divisor(b), truncated_remainder(exact_remainder(a, b)) {
+    const bool negative = std::signbit(a) != std::signbit(b);
+    const double rest = std::abs(truncated_remainder);
+    // Exact while the quotient has no more bits than Real has to spare, which is past 2^p.
+    const Real size = (Real(std::abs(a)) - Real(rest)) / Real(std::abs(b));
+    away = step == Step::floor && negative && rest != 0 ? 1 : 0;
+    sign = negative ? -1 : 1;
+    whole = (size + Real(away)) * Real(sign);
+
+    const double reach = std::abs(static_cast<double>(whole));
+    in_exact_range = accuracy.exact_quotient || format.bytes == 2
+                         ? reach <= two_to(format.precision)
+                         : reach < two_to(format.precision - 3);
+
+    // The step in question is at the nearest whole number. A kernel that misses it lands on the
+    // other side, except at zero, where no rounding changes the sign.
+    const double fraction = rest / std::abs(b);
+    const bool just_past = fraction <= 0.5;
+    const double estimate = std::abs(a / b);
+    subnormal_inside = a != 0 && (estimate < format.min_normal() || format.is_subnormal(rest));
+    if (!in_exact_range || (just_past ? fraction : 1 - fraction) > few * format.ulp(estimate)) return;
+    const int outer = step == Step::floor && negative ? 1 : 0;
+    const int inner = (just_past ? -1 : 0) + outer;  // the two candidates are size + inner, + 1
+    const int other = away == inner ? inner + 1 : inner;
+    if (a == 0 || (other < 0 && size == Real(0))) return;
+    neighbour_away = other;
+    neighbour = (size + Real(other)) * Real(sign);
+  }
+
+  // a - b * whole, and a - b * neighbour.
+  Real remainder() const { return remainder_at(away); }
+  std::optional<Real> neighbour_remainder() const {
+    return neighbour ? std::optional<Real>(remainder_at(neighbour_away)) : std::nullopt;
+  }
+
+  // How far off a kernel's whole quotient may be: past the exact range, by one or by 2 ULP.
+  double slack(const Format& format) const {
+    return in_exact_range ? 0 : std::max(1.0, 2 * format.ulp(static_cast<double>(whole)));
+  }
+
+  Real whole;
+  std::optional<Real> neighbour;  // where a / b is within a few ULP of a whole number
+  bool in_exact_range;
+  bool subnormal_inside;
+
+ private:
+  static constexpr double few = 4;
+
+  Real remainder_at(int steps_away) const {
+    return Real(truncated_remainder) - Real(divisor) * Real(steps_away * sign);
+  }
+
+  double divisor;
+  double truncated_remainder;
+  int sign;
+  int away;  // how much further from zero `whole` is than trunc(a / b)
+  int neighbour_away = 0;
+};
+
+// db of a remainder: -dy times the whole quotient. It adds one rounding to the quotient's slack,
+// and is not judged where a / b would overflow or underflow.
+template <class Real>
+Term<Real> remainder_gradient(Step step, const Point<Real>& p) {
+  if (!p.fit({rough(p.a) / rough(p.b)})) return p.not_judged();
+  const Quotient<Real> q(step, p.given.a, p.given.b, p.format, p.accuracy);
+  Term<Real> term = p.exactly(-p.dy * q.whole);
+  term.subnormal_inside = q.subnormal_inside;
+  if (q.neighbour) term.neighbour = -p.dy * *q.neighbour;
+  if (!q.in_exact_range && !std::isnan(p.given.dy)) {
+    // The slack counts from the rounded quotient, which is half an ULP further.
+    const double rounding = p.format.ulp(static_cast<double>(q.whole)) / 2;
+    term.ulps = 1;
+    term.atol = std::abs(p.given.dy) * (q.slack(p.format) + rounding);
+  }
+  return term;
+}
+
+// "a / b = 150.9999969, so floor(a / b) is 150; ...", with as many digits as it takes to see why.
+std::string explain_quotient(Step step, double a, double b, const Format& format,
+                             const Accuracy& accuracy);
+std::string explain_quotient(Step step, std::int64_t a, std::int64_t b);
+
+// floor(a / b) for integers; b is not zero.
+inline Whole floor_quotient(Whole a, Whole b) {
+  const Whole truncated = a / b;
+  return truncated * b != a && (a < 0) != (b < 0) ? truncated - 1 : truncated;
+}
+
+}  // namespace opsweep::reference

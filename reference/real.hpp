@@ -1,0 +1,56 @@
+// The three number types that a reference is written over: double for dtypes up to f32, Quad for
+// f64, and Precise to settle a failure.
+#pragma once
+
+#include <cmath>
+#include <cstddef>
+#include <limits>
+
+namespace opsweep::reference {
+
+// IEEE binary128: 113 bits, and an exponent that no product or quotient of doubles overflows.
+#if defined(__x86_64__)
+using Quad = __float128;
+#else
+using Quad = long double;
+static_assert(std::numeric_limits<long double>::digits == 113);
+#endif
+
+// 256 bits, by MPFR.
+class Precise {
+ public:
+  Precise(double value = 0);  // implicit, as the other two are
+  Precise(const Precise& other);
+  Precise& operator=(const Precise& other);
+
+  explicit operator double() const;
+  explicit operator long double() const;
+
+  Precise operator-() const;
+  friend Precise operator+(const Precise& a, const Precise& b);
+  friend Precise operator-(const Precise& a, const Precise& b);
+  friend Precise operator*(const Precise& a, const Precise& b);
+  friend Precise operator/(const Precise& a, const Precise& b);
+  friend bool operator==(const Precise& a, const Precise& b);
+  friend Precise power(const Precise& a, const Precise& b);
+  friend Precise logarithm(const Precise& a);
+
+ private:
+  // An mpfr_t and its limbs, which keeps mpfr.h out of every operator's file.
+  struct Number;
+  Number& number();
+  const Number& number() const;
+  alignas(8) std::byte storage_[64];
+};
+
+inline double power(double a, double b) { return std::pow(a, b); }
+inline double logarithm(double a) { return std::log(a); }
+Quad power(Quad a, Quad b);
+Quad logarithm(Quad a);
+
+// An estimate that keeps the exponent: enough to work out a bound or to foresee an overflow.
+inline double rough(double x) { return x; }
+inline long double rough(Quad x) { return static_cast<long double>(x); }
+inline long double rough(const Precise& x) { return static_cast<long double>(x); }
+
+}  // namespace opsweep::reference

@@ -1,0 +1,93 @@
+// A rule says what an elementwise operator gives at one point, and how close a kernel must come.
+// It is written once, as a generic lambda, over the number types of real.hpp.
+#pragma once
+
+#include <initializer_list>
+#include <optional>
+#include <tuple>
+
+#include "core/accuracy.hpp"
+#include "reference/real.hpp"
+
+namespace opsweep::reference {
+
+// The operands as the kernel sees them. A unary operator's is `a`; only a gradient has `dy`.
+struct Operands {
+  double a = 0;
+  double b = 0;
+  double dy = 0;
+};
+
+// A result, or one term of a gradient's sum. The bound is as in Expected.
+template <class Real>
+struct Term {
+  Real value = 0;
+  double ulps = 0;
+  double atol = 0;
+  std::optional<Real> neighbour = {};  // the result for the neighbouring whole quotient
+  std::optional<double> also = {};
+  bool judged = true;
+  bool any_zero_sign = false;
+  bool subnormal_inside = false;  // an intermediate that a flushing kernel would lose
+};
+
+template <class Real>
+struct Point {
+  using Estimate = decltype(rough(Real()));
+
+  Point(const Operands& operands, const Format& type, const Accuracy& declared)
+      : given(operands), a(given.a), b(given.b), dy(given.dy), format(type), accuracy(declared) {}
+
+  Operands given;
+  Real a, b, dy;
+  const Format& format;
+  const Accuracy& accuracy;
+
+  // The correctly rounded result alone passes.
+  Term<Real> exactly(const Real& value) const { return {.value = value}; }
+
+  // For k roundings' worth of relative error, k * u, k ULP are enough.
+  Term<Real> within(double ulps, const Real& value) const { return {.value = value, .ulps = ulps}; }
+
+  Term<Real> not_judged() const { return {.judged = false}; }
+
+  // The budget for a function that CUDA documents as good to so many ULP in float and in double.
+  // A 16-bit kernel calls the float one and rounds its result.
+  double library_ulps(double in_float, double in_double) const {
+    if (format.precision < 24) return (in_float + 0.5) * two_to(format.precision - 24);
+    return format.precision == 24 ? in_float : in_double;
+  }
+
+  // Whether none of these intermediates would overflow or underflow in the dtype. The margin of a
+  // factor of 2 covers their own rounding.
+  bool fit(std::initializer_list<Estimate> intermediates) const {
+    for (const Estimate x : intermediates) {
+      const Estimate size = std::abs(x);
+      if (size != 0 && !(size >= 2 * format.min_normal() && size <= format.max() / 2)) return false;
+    }
+    return true;
+  }
+};
+
+class Rule {
+ public:
+  template <class Lambda>
+  Rule(Lambda lambda) : functions_(lambda, lambda, lambda) {}
+
+  template <class Real>
+  Term<Real> operator()(const Point<Real>& point) const {
+    return std::get<Function<Real>>(functions_)(point);
+  }
+
+ private:
+  template <class Real>
+  using Function = Term<Real> (*)(const Point<Real>&);
+
+  std::tuple<Function<double>, Function<Quad>, Function<Precise>> functions_;
+};
+
+// The exact result for integers, before it wraps to the dtype; nothing where any value passes.
+__extension__ using Whole = __int128;
+using WholeRule = std::optional<Whole> (*)(Whole a, Whole b);
+
+}  // namespace opsweep::reference

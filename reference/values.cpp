@@ -1,0 +1,106 @@
+#include "reference/values.hpp"
+
+#include <array>
+
+namespace opsweep::reference {
+namespace {
+
+Bits signed_integer(Draw& draw, int most_bits) {
+  const auto size = static_cast<std::int64_t>(whole_of_bits(draw.random, most_bits));
+  return draw.format.from_integer(draw.random.one_in(2) ? -size : size);
+}
+
+std::vector<Bits> float_specials(const Format& format) {
+  std::vector<Bits> values{format.from_double(not_a_number)};
+  const double least = format.ulp(0);
+  for (const double size : {0.0, least, format.min_normal() - least, format.min_normal(), 0.5, 1.0,
+                            2.0, 3.0, two_to(format.precision), format.max(), infinity}) {
+    values.push_back(format.from_double(size));
+    values.push_back(format.from_double(-size));
+  }
+  return values;
+}
+
+// The ends of the range, and the first integers that a float, an int32 or a double cannot hold.
+std::vector<Bits> integer_specials(const Format& format) {
+  std::vector<Bits> values{format.sign_bit(), format.sign_bit() + 1, format.sign_bit() - 1};
+  values.insert(values.end(), {0, format.sign_bit() - 2});
+  for (const std::int64_t size :
+       {1LL, 2LL, 3LL, (1LL << 24) + 1, 1LL << 31, (1LL << 32) + 1, (1LL << 53) + 1}) {
+    if (static_cast<Bits>(size) >= format.sign_bit()) break;
+    values.push_back(format.from_integer(size));
+    values.push_back(format.from_integer(-size));
+  }
+  return values;
+}
+
+}  // namespace
+
+Bits float_between(Draw& draw, int least, int most) {
+  const Format& format = draw.format;
+  const int fraction_bits = format.precision - 1;
+  const auto within = [&](int exponent) {
+    return std::clamp(exponent, format.min_exponent() - fraction_bits, format.max_exponent);
+  };
+  const std::int64_t biased = draw.random.between(within(least), within(most)) + format.max_exponent;
+  const Bits random = draw.random.bits(format.precision);
+  const Bits sign = (random & 1) != 0 ? format.sign_bit() : 0;
+  const Bits fraction = random >> 1;
+  if (biased > 0) return sign | Bits(biased) << fraction_bits | fraction;
+  return sign | (fraction | Bits{1} << fraction_bits) >> (1 - biased);
+}
+
+std::uint64_t whole_of_bits(Random& random, int most_bits) {
+  const auto below = static_cast<int>(random.between(0, most_bits - 1));
+  return std::uint64_t{1} << below | random.bits(below);
+}
+
+Bits nudged(const Format& format, Bits bits, std::int64_t places) {
+  const auto largest = static_cast<std::int64_t>(format.infinity_bits()) - 1;
+  const std::int64_t size = std::min(static_cast<std::int64_t>(format.magnitude(bits)), largest);
+  return (bits & format.sign_bit()) | Bits(std::clamp<std::int64_t>(size + places, 0, largest));
+}
+
+Bits near(Draw& draw, Bits bits, int most) {
+  const std::int64_t places = draw.random.between(-2 * most, 2 * most - 1);
+  return nudged(draw.format, bits, std::abs(places) <= most ? places : 0);
+}
+
+double with_either_sign(Random& random, double value) { return random.one_in(2) ? -value : value; }
+
+std::span<const Bits> special_values(const Format& format) {
+  static const auto tables = [] {
+    std::array<std::vector<Bits>, std::size(formats)> all;
+    for (const Format& each : formats) {
+      all[static_cast<int>(each.dtype)] =
+          each.is_float() ? float_specials(each) : integer_specials(each);
+    }
+    return all;
+  }();
+  return tables[static_cast<int>(format.dtype)];
+}
+
+Bits dense_value(Draw& draw) {
+  if (!draw.format.is_float()) return signed_integer(draw, 15);
+  return draw.random.one_in(2) ? float_between(draw, -3, 2) : float_between(draw, -27, 7);
+}
+
+Bits wide_value(Draw& draw) {
+  if (!draw.format.is_float()) return signed_integer(draw, 8 * draw.format.bytes - 1);
+  return float_between(draw, -1074, 1023);
+}
+
+Bits whole_value(Draw& draw) {
+  const std::int64_t most = draw.random.one_in(4) ? 120 : 8;
+  const std::int64_t value = draw.random.between(-most, most);
+  return draw.format.is_float() ? draw.format.from_double(static_cast<double>(value))
+                                : draw.format.from_integer(value);
+}
+
+Bits decimal_value(Draw& draw) {
+  const auto digits = static_cast<double>(whole_of_bits(draw.random, 10));
+  const double scale = draw.random.pick(std::array{10.0, 10.0, 100.0, 1000.0});
+  return draw.format.from_double(with_either_sign(draw.random, digits / scale));
+}
+
+}  // namespace opsweep::reference
