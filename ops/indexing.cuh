@@ -1,0 +1,81 @@
+// From a flat index to the offsets of several strided, broadcast tensors.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
+#include <opsweep/call.hpp>
+
+namespace ops {
+
+constexpr int block_size = 256;
+
+// Enough blocks to fill any GPU; grid-stride loops do the rest.
+inline unsigned blocks_for(std::int64_t threads) {
+  return static_cast<unsigned>(std::min<std::int64_t>((threads - 1) / block_size + 1, 4096));
+}
+
+__device__ inline std::int64_t first_thread() {
+  return std::int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
+}
+__device__ inline std::int64_t thread_count() { return std::int64_t{gridDim.x} * blockDim.x; }
+
+// A tensor's size and stride along an axis counted from the end, as broadcasting sees them.
+inline std::int64_t size_along(const opsweep::Tensor& tensor, int back) {
+  return back <= tensor.rank() ? tensor.dim(-back) : 1;
+}
+inline std::int64_t stride_along(const opsweep::Tensor& tensor, int back) {
+  return size_along(tensor, back) == 1 ? 0 : tensor.stride(-back);
+}
+
+template <int tensors>
+struct Offsets {
+  std::int64_t of[tensors];
+};
+
+// A loop nest, innermost axis first.
+template <int tensors>
+struct Nest {
+  static constexpr int max_rank = 8;
+
+  // Adds an outer axis. One that continues the last in every tensor is merged into it, so
+  // contiguous tensors of any rank need no division.
+  void add(std::int64_t size, const std::array<opsweep::Tensor, tensors>& all, int back) {
+    count *= size;
+    if (size == 1) return;
+    bool continues = rank > 0;
+    for (int t = 0; t < tensors && continues; ++t) {
+      continues = stride_along(all[t], back) == strides[rank - 1][t] * sizes[rank - 1];
+    }
+    if (continues) {
+      sizes[rank - 1] *= size;
+      return;
+    }
+    if (rank == max_rank) throw std::invalid_argument("a tensor has more than 8 axes");
+    for (int t = 0; t < tensors; ++t) strides[rank][t] = stride_along(all[t], back);
+    sizes[rank++] = size;
+  }
+
+  bool is_contiguous() const {
+    return rank == 0 || (rank == 1 && std::count(strides[0], strides[0] + tensors, 1) == tensors);
+  }
+
+  __device__ Offsets<tensors> locate(std::int64_t index, Offsets<tensors> offsets = {}) const {
+#pragma unroll 1
+    for (int axis = 0; axis < rank; ++axis) {
+      const std::int64_t outer = axis + 1 < rank ? index / sizes[axis] : 0;
+      const std::int64_t at = index - outer * sizes[axis];
+      for (int t = 0; t < tensors; ++t) offsets.of[t] += at * strides[axis][t];
+      index = outer;
+    }
+    return offsets;
+  }
+
+  std::int64_t count = 1;
+  std::int64_t sizes[max_rank] = {};
+  std::int64_t strides[max_rank][tensors] = {};
+  int rank = 0;
+};
+
+}  // namespace ops

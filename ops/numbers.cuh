@@ -1,0 +1,53 @@
+// The element types, and the types that arithmetic on them is done in.
+#pragma once
+
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
+#include <cstdint>
+#include <type_traits>
+
+#include <opsweep/call.hpp>
+
+namespace ops {
+
+// The 16-bit types compute in float and round once at the end.
+template <class T>
+using Wide = std::conditional_t<sizeof(T) == 2, float, T>;
+
+template <class T>
+constexpr bool is_integer = std::is_integral_v<T>;
+
+// Integers wrap, which C++ promises of the unsigned ones alone.
+template <class T>
+__device__ auto wrapping(T x) {
+  if constexpr (is_integer<T>) {
+    return static_cast<std::make_unsigned_t<T>>(x);
+  } else {
+    return x;
+  }
+}
+
+template <class T>
+struct Gradients {
+  T da, db;
+};
+
+constexpr const char* floats = "f16,bf16,f32,f64";
+constexpr const char* floats_and_integers = "f16,bf16,f32,f64,i32,i64";
+
+// Calls `body` with a value of the dtype's C++ type.
+template <bool with_integers, class Body>
+void dispatch(opsweep::DType dtype, Body body) {
+  if (dtype == opsweep::DType::f16) return body(__half());
+  if (dtype == opsweep::DType::bf16) return body(__nv_bfloat16());
+  if (dtype == opsweep::DType::f32) return body(float());
+  if (dtype == opsweep::DType::f64) return body(double());
+  if constexpr (with_integers) {
+    if (dtype == opsweep::DType::i32) return body(std::int32_t());
+    if (dtype == opsweep::DType::i64) return body(std::int64_t());
+  }
+  throw std::invalid_argument(std::string("no kernel for ") + opsweep::name_of(dtype));
+}
+
+}  // namespace ops
