@@ -60,7 +60,7 @@ enum class Residence : uint8_t { device, managed, pinned };
 
 struct Allocation {
   struct Free {
-    void operator()(std::byte* storage) const { std::free(storage); }
+    void operator()(std::byte* bytes) const { std::free(bytes); }
   };
 
   Span span;
