@@ -177,6 +177,18 @@ void decode_insert(Decoder& decoder) {
                                     decoder.source(3, Type::u32), decoder.source(4, Type::u32)}));
 }
 
+void decode_mask(Decoder& decoder) {
+  decoder.take_one({"b32"});
+  const Handler handler = map_each<uint32_t, uint32_t, uint32_t, uint32_t>(
+      [](uint32_t position, uint32_t length, uint32_t kept) {
+        return low_bits<uint32_t>(length & kept) << position % 32 &
+               ~low_bits<uint32_t>(position & kept);
+      });
+  const Slot kept = decoder.constant(decoder.take_one({"wrap", "clamp"}) == 0 ? 31 : UINT32_MAX);
+  decoder.assign(Type::b32, decoder.apply(handler, {decoder.source(1, Type::b32),
+                                                    decoder.source(2, Type::b32), kept}));
+}
+
 void decode_permute(Decoder& decoder) {
   decoder.take_one({"b32"});
   const Handler handler = map_alike<uint32_t, 3>([](uint32_t a, uint32_t b, uint32_t selectors) {
@@ -209,6 +221,7 @@ Rules bit_rules() {
                                    {"brev", decode_reverse},
                                    {"bfe", decode_extract},
                                    {"bfi", decode_insert},
+                                   {"bmsk", decode_mask},
                                    {"prmt", decode_permute}};
   return rules;
 }

@@ -40,12 +40,6 @@ Slot integer_to_integer(Decoder& decoder, Type to, Type from) {
   return decoder.apply(clamp, {value});
 }
 
-// Compilers convert unsigned values by adding constants, which can leave -0 when rounding down.
-template <class To, class From>
-To integer_as(From a) {
-  return std::is_signed_v<From> ? To(a) : std::fabs(To(a));
-}
-
 template <class From>
 float integer_to_odd(From a) {
   // One bit stands in for all that a double would have to round away.
@@ -56,12 +50,14 @@ float integer_to_odd(From a) {
 }
 
 Slot integer_to_float(Decoder& decoder, Type to, Type from) {
-  const Rounding rounding = required_rounding(decoder);
+  Rounding rounding = required_rounding(decoder);
+  // Compilers convert unsigned values by subtracting constants, which gives -0 when rounding down.
+  if (rounding == Rounding::down && !is_signed(from)) rounding = Rounding::zero;
   decoder.take("ftz");  // No integer becomes a subnormal.
   const Handler handler = for_integer(from, [&]<class From>(From) {
     if (is_half(to)) return map_each<float, From>([](From a) { return integer_to_odd(a); });
-    return to == Type::f64 ? map<double, From>([](From a) { return integer_as<double>(a); })
-                           : map<float, From>([](From a) { return integer_as<float>(a); });
+    return to == Type::f64 ? map<double, From>([](From a) { return double(a); })
+                           : map<float, From>([](From a) { return float(a); });
   });
   const std::array source{decoder.extended_source(1, from)};
   const Slot value =
@@ -84,11 +80,12 @@ std::optional<Slot> round_to_integral(Decoder& decoder, Slot value, Type type) {
 template <class To, class From>
 BitsOf<To> saturate_to(From a) {
   using Limits = std::numeric_limits<To>;
-  constexpr auto past_end = From(Limits::max() / 2 + 1) * 2;
+  constexpr auto past_end = From(uint64_t{1} << (Limits::digits - 1)) * 2;
   constexpr BitsOf<To> for_nan =
       sizeof(To) == 8 || sizeof(From) == 8 ? BitsOf<To>{1} << (8 * sizeof(To) - 1) : 0;
   const From inside = a > From(Limits::min()) && a < past_end ? a : From(Limits::min());
-  const auto value = BitsOf<To>(a >= past_end ? Limits::max() : To(inside));
+  using Whole = std::conditional_t<sizeof(To) < 4, int32_t, To>;
+  const auto value = BitsOf<To>(a >= past_end ? Whole{Limits::max()} : Whole(inside));
   return std::isnan(a) ? for_nan : value;
 }
 

@@ -239,9 +239,10 @@ void decode_transcendental(Decoder& decoder) {
   note_approximate(decoder);
   if (!is_half(form.type)) {
     return finish(decoder, form,
-                  map_each<float, float>([](float a) { return canonical(float(function(a))); }), 1);
+                  map_each<float, float>([](double a) { return canonical(float(function(a))); }),
+                  1);
   }
-  finish(decoder, form, map_each<float, float>([](float a) { return round_to_odd(function(a)); }),
+  finish(decoder, form, map_each<float, float>([](double a) { return round_to_odd(function(a)); }),
          1);
 }
 

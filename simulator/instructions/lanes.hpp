@@ -38,12 +38,15 @@ template <class T, class Value>
                                             Value value) {
   T* row = warp.row<T>(slot);
   Row<T> spare;
+#ifdef __clang__
+  // It unrolls the loop first, and then vectorises only what cannot overlap its sources.
+  T* to = spare.data();
+#else
   T* to = lanes == all_lanes ? row : spare.data();
-#ifndef __clang__
 #pragma GCC ivdep
 #endif
   for (unsigned lane = 0; lane < warp_size; ++lane) to[lane] = value(lane);
-  if (lanes != all_lanes) blend_rows(row, to, row, lanes);
+  if (to != row) blend_rows(row, to, row, lanes);
 }
 
 namespace detail {

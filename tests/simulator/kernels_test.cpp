@@ -153,7 +153,7 @@ TEST_CASE("a struct parameter can be indexed at run time") {
   std::vector<int8_t> from(60);
   std::iota(from.begin(), from.end(), -30);
   std::vector<int64_t> expected(180);
-  for (int i = 0; i < 180; ++i) expected[i] = from[i / 18 + i % 6 * 10];
+  for (int i = 0; i < 180; ++i) expected[i] = i / 18 + i % 6 * 10 - 30;
   const Buffer<int64_t> to(180);
   LAUNCHER(any_build(), gather)(Buffer(from).data(), {3, {10, 3, 6}, {1, 0, 10}}, to.data(), 180);
   CHECK(to.read() == expected);
