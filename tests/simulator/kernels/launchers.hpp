@@ -3,16 +3,30 @@
 
 #include <cstdint>
 
-// Name, value, and the ULPs that CUDA's programming guide allows in f32 and f64.
-#define MATH_FUNCTIONS(X)                                                                         \
-  X(fmod, fmod(a, b), 0, 0)                                                                       \
-  X(remainder, remainder(a, b), 0, 0) X(div, a / b, 0, 0) X(pow, pow(a, b), 4, 2)                 \
-      X(atan2, atan2(a, b), 3, 2) X(hypot, hypot(a, b), 3, 2) X(sqrt, sqrt(a), 0, 0)              \
-          X(cbrt, cbrt(a), 1, 1) X(exp, exp(a), 2, 1) X(expm1, expm1(a), 1, 1)                    \
-              X(log, log(a), 1, 1) X(log1p, log1p(a), 1, 1) X(sin, sin(a), 2, 2)                  \
-                  X(cos, cos(a), 2, 2) X(tan, tan(a), 4, 2) X(tanh, tanh(a), 2, 1)                \
-                      X(erf, erf(a), 2, 2) X(asinh, asinh(a), 3, 3) X(rint_floor, floor(a), 0, 0) \
-                          X(rint_round, round(a), 0, 0)
+// MPFR's name, the CUDA expression, and the error allowed in f32 and f64, in ULPs.
+// clang-format off
+#define MATH_FUNCTIONS(X) \
+  X(fmod, fmod(a, b), 0, 0) \
+  X(remainder, remainder(a, b), 0, 0) \
+  X(div, a / b, 0, 0) \
+  X(pow, pow(a, b), 4, 2) \
+  X(atan2, atan2(a, b), 3, 2) \
+  X(hypot, hypot(a, b), 3, 2) \
+  X(sqrt, sqrt(a), 0, 0) \
+  X(cbrt, cbrt(a), 1, 1) \
+  X(exp, exp(a), 2, 1) \
+  X(expm1, expm1(a), 1, 1) \
+  X(log, log(a), 1, 1) \
+  X(log1p, log1p(a), 1, 1) \
+  X(sin, sin(a), 2, 2) \
+  X(cos, cos(a), 2, 2) \
+  X(tan, tan(a), 4, 2) \
+  X(tanh, tanh(a), 2, 1) \
+  X(erf, erf(a), 2, 2) \
+  X(asinh, asinh(a), 3, 3) \
+  X(rint_floor, floor(a), 0, 0) \
+  X(rint_round, round(a), 0, 0)
+// clang-format on
 
 #define MATH_ENUMERATOR(name, ...) name,
 enum class Math : uint8_t { MATH_FUNCTIONS(MATH_ENUMERATOR) };
