@@ -31,3 +31,6 @@ if(OPSWEEP_SANITIZE)
     "$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=address,undefined;-fno-sanitize-recover=all;-g1>")
   add_link_options("$<$<LINK_LANGUAGE:CXX>:-fsanitize=address,undefined>")
 endif()
+
+# For files that run once a command and include a header that is slow to optimise.
+set(OPSWEEP_COLD_CODE -O0)

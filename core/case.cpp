@@ -67,4 +67,13 @@ std::int64_t Outline::largest_tensor() const {
   return largest;
 }
 
+bool Case::is_finite() const {
+  for (const Array& input : inputs) {
+    for (std::int64_t i = 0; i < input.size() && input.format().is_float(); ++i) {
+      if (!input.format().is_finite(input[i])) return false;
+    }
+  }
+  return true;
+}
+
 }  // namespace opsweep

@@ -70,6 +70,7 @@ struct Case {
 
   DType dtype() const { return inputs[0].dtype(); }
   Outline outline() const { return {*op, dtype(), shapes_of(inputs), setup}; }
+  bool is_finite() const;
   bool operator==(const Case&) const = default;
 };
 

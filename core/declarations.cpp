@@ -57,7 +57,7 @@ std::string Declaration::spelled() const {
   std::vector<std::string> arguments;
   for (const double value : numbers) arguments.push_back(fmt::format("{}", value));
   if (name == "dim" && arguments.size() > 2) {
-    arguments[2].insert(0, "{");
+    arguments[2] = fmt::format("{{{}", arguments[2]);
     arguments.back() += "}";
   }
   if (!text.empty()) arguments.push_back('"' + text + '"');
@@ -154,12 +154,7 @@ std::string Declarations::objection(const Outline& outline) const {
 }
 
 std::string Declarations::objection(const Case& c) const {
-  for (const Array& input : c.inputs) {
-    if (!finite_inputs || !input.format().is_float()) continue;
-    for (std::int64_t i = 0; i < input.size(); ++i) {
-      if (!input.format().is_finite(input[i])) return ".finite_inputs() rules out its values";
-    }
-  }
+  if (finite_inputs && !c.is_finite()) return ".finite_inputs() rules out its values";
   return objection(c.outline());
 }
 

@@ -6,9 +6,10 @@ namespace opsweep {
 namespace {
 
 constexpr const char* cause_names[] = {
-    "wrong_value",   "wrong_step",       "special_value",      "unwritten_output", "input_modified",
-    "out_of_bounds", "misaligned",       "uninitialized_read", "race",             "bad_sync",
-    "wrong_stream",  "nondeterministic", "launch_error",       "crash",            "timeout"};
+    "wrong_value",    "wrong_step",    "special_value", "unwritten_output",
+    "input_modified", "out_of_bounds", "misaligned",    "uninitialized_read",
+    "race",           "bad_sync",      "wrong_stream",  "nondeterministic",
+    "launch_error",   "crash",         "timeout"};
 static_assert(std::size(cause_names) == static_cast<int>(Cause::timeout) + 1);
 
 }  // namespace

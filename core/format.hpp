@@ -97,10 +97,10 @@ struct Format {
   }
 };
 
-inline constexpr Format formats[] = {
-    {DType::f16, 2, 11, 15}, {DType::bf16, 2, 8, 127}, {DType::f32, 4, 24, 127},
-    {DType::f64, 8, 53, 1023}, {DType::i8, 1, 0, 0},     {DType::i32, 4, 0, 0},
-    {DType::i64, 8, 0, 0}};
+inline constexpr Format formats[] = {{DType::f16, 2, 11, 15},  {DType::bf16, 2, 8, 127},
+                                     {DType::f32, 4, 24, 127}, {DType::f64, 8, 53, 1023},
+                                     {DType::i8, 1, 0, 0},     {DType::i32, 4, 0, 0},
+                                     {DType::i64, 8, 0, 0}};
 
 constexpr const Format& format_of(DType dtype) { return formats[static_cast<int>(dtype)]; }
 

@@ -7,37 +7,51 @@ namespace {
 
 struct Add {
   template <class T>
-  __device__ T operator()(T a, T b) const { return ops::wrapping(a) + ops::wrapping(b); }
+  __device__ T operator()(T a, T b) const {
+    return ops::wrapping(a) + ops::wrapping(b);
+  }
 };
 
 struct Sub {
   template <class T>
-  __device__ T operator()(T a, T b) const { return ops::wrapping(a) - ops::wrapping(b); }
+  __device__ T operator()(T a, T b) const {
+    return ops::wrapping(a) - ops::wrapping(b);
+  }
 };
 
 struct Mul {
   template <class T>
-  __device__ T operator()(T a, T b) const { return ops::wrapping(a) * ops::wrapping(b); }
+  __device__ T operator()(T a, T b) const {
+    return ops::wrapping(a) * ops::wrapping(b);
+  }
 };
 
 struct Div {
   template <class T>
-  __device__ T operator()(T a, T b) const { return a / b; }
+  __device__ T operator()(T a, T b) const {
+    return a / b;
+  }
 };
 
 struct AddGrad {
   template <class T>
-  __device__ ops::Gradients<T> operator()(T dy, T, T) const { return {dy, dy}; }
+  __device__ ops::Gradients<T> operator()(T dy, T, T) const {
+    return {dy, dy};
+  }
 };
 
 struct SubGrad {
   template <class T>
-  __device__ ops::Gradients<T> operator()(T dy, T, T) const { return {dy, -dy}; }
+  __device__ ops::Gradients<T> operator()(T dy, T, T) const {
+    return {dy, -dy};
+  }
 };
 
 struct MulGrad {
   template <class T>
-  __device__ ops::Gradients<T> operator()(T dy, T a, T b) const { return {dy * b, dy * a}; }
+  __device__ ops::Gradients<T> operator()(T dy, T a, T b) const {
+    return {dy * b, dy * a};
+  }
 };
 
 // b * b overflows long before a / b / b does.

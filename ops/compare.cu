@@ -15,17 +15,23 @@ __device__ bool is_nan(T x) {
 
 struct Maximum {
   template <class T>
-  __device__ T operator()(T a, T b) const { return a > b || is_nan(a) ? a : b; }
+  __device__ T operator()(T a, T b) const {
+    return a > b || is_nan(a) ? a : b;
+  }
 };
 
 struct Minimum {
   template <class T>
-  __device__ T operator()(T a, T b) const { return a < b || is_nan(a) ? a : b; }
+  __device__ T operator()(T a, T b) const {
+    return a < b || is_nan(a) ? a : b;
+  }
 };
 
 struct NotEqual {
   template <class T>
-  __device__ T operator()(T a, T b) const { return a != b ? 1 : 0; }
+  __device__ T operator()(T a, T b) const {
+    return a != b ? 1 : 0;
+  }
 };
 
 }  // namespace

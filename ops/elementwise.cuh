@@ -32,7 +32,8 @@ __global__ void packed_kernel(const Pack<T>* a, const Pack<T>* b, Pack<T>* y, st
     const Pack<T> right = b[i];
     Pack<T> result;
 #pragma unroll
-    for (int k = 0; k < Pack<T>::width; ++k) result.lane[k] = apply<Op>(left.lane[k], right.lane[k]);
+    for (int k = 0; k < Pack<T>::width; ++k)
+      result.lane[k] = apply<Op>(left.lane[k], right.lane[k]);
     y[i] = result;
   }
 }

@@ -92,10 +92,10 @@ void gradient(opsweep::Call& call) {
 
 }  // namespace ops
 
-#define OPS_GRADIENT(name, Op)                                \
+#define OPS_GRADIENT(name, Op)                               \
   OPSWEEP_KERNEL(name, name, ops::floats, ops::gradient<Op>) \
-      .strided()                                              \
-      .unaligned()                                            \
-      .any_stream()                                           \
-      .broadcast()                                            \
+      .strided()                                             \
+      .unaligned()                                           \
+      .any_stream()                                          \
+      .broadcast()                                           \
       .depth(ops::gradient_depth)

@@ -7,7 +7,9 @@ namespace {
 
 struct Pow {
   template <class T>
-  __device__ T operator()(T a, T b) const { return pow(a, b); }
+  __device__ T operator()(T a, T b) const {
+    return pow(a, b);
+  }
 };
 
 // Where the power is constant in an operand its gradient is 0, though the formula gives 0 * inf.

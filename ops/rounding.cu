@@ -6,23 +6,31 @@ namespace {
 
 struct Floor {
   template <class T>
-  __device__ T operator()(T x) const { return floor(x); }
+  __device__ T operator()(T x) const {
+    return floor(x);
+  }
 };
 
 struct Ceil {
   template <class T>
-  __device__ T operator()(T x) const { return ceil(x); }
+  __device__ T operator()(T x) const {
+    return ceil(x);
+  }
 };
 
 struct Trunc {
   template <class T>
-  __device__ T operator()(T x) const { return trunc(x); }
+  __device__ T operator()(T x) const {
+    return trunc(x);
+  }
 };
 
 // round() would take halves away from zero.
 struct Round {
   template <class T>
-  __device__ T operator()(T x) const { return rint(x); }
+  __device__ T operator()(T x) const {
+    return rint(x);
+  }
 };
 
 }  // namespace

@@ -38,9 +38,9 @@ class ElementwiseReference final : public Reference {
       output_strides_.push_back(frame.strides_along(input, kept));
       sum_strides_.push_back(frame.strides_along(input, summed));
     }
-    flushing_sum_ =
-        rules.gradient && accuracy.may_sum && accumulator(format_, accuracy).dtype == DType::f32 &&
-        format_.dtype != DType::f16;
+    flushing_sum_ = rules.gradient && accuracy.may_sum &&
+                    accumulator(format_, accuracy).dtype == DType::f32 &&
+                    format_.dtype != DType::f16;
   }
 
   void expect(std::int64_t first, std::span<Expected> elements) const override {

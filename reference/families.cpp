@@ -22,7 +22,9 @@ Bits mixed_value(Draw& draw) {
   return draw.random.one_in(2) ? dense_value(draw) : wide_value(draw);
 }
 
-Bits mostly_dense(Draw& draw) { return draw.random.one_in(4) ? wide_value(draw) : dense_value(draw); }
+Bits mostly_dense(Draw& draw) {
+  return draw.random.one_in(4) ? wide_value(draw) : dense_value(draw);
+}
 
 // b or -b, give or take a few places: ties, equality and cancellation.
 Bits close_to_partner(Draw& draw) {
@@ -37,8 +39,8 @@ Bits close_to_partner(Draw& draw) {
 Bits at_threshold(Draw& draw) {
   const Format& format = draw.format;
   const double b = format.to_double(draw.partner);
-  const double edge = draw.random.pick(
-      std::array{format.max(), format.max(), format.min_normal(), format.ulp(0)});
+  const double edge =
+      draw.random.pick(std::array{format.max(), format.max(), format.min_normal(), format.ulp(0)});
   const double a = draw.random.pick(std::array{edge - std::abs(b), edge / b, edge * b});
   return near(draw, format.from_double(with_either_sign(draw.random, a)), 2);
 }

@@ -73,7 +73,8 @@ std::string explain_quotient(Step step, double a, double b, const Format& format
   if (!q.in_exact_range) return quotient;
   return fmt::format("{}, so {}(a / b) is {}", quotient, name_of(step),
                      static_cast<double>(q.whole)) +
-         (q.neighbour ? fmt::format(", not {}", static_cast<double>(*q.neighbour)) : "");
+         (q.neighbour ? fmt::format("; its neighbour is {}", static_cast<double>(*q.neighbour))
+                      : "");
 }
 
 std::string explain_quotient(Step step, std::int64_t a, std::int64_t b) {

@@ -32,7 +32,8 @@ struct Quotient {
     const bool just_past = fraction <= 0.5;
     const double estimate = std::abs(a / b);
     subnormal_inside = a != 0 && (estimate < format.min_normal() || format.is_subnormal(rest));
-    if (!in_exact_range || (just_past ? fraction : 1 - fraction) > few * format.ulp(estimate)) return;
+    if (!in_exact_range || (just_past ? fraction : 1 - fraction) > few * format.ulp(estimate))
+      return;
     const int outer = step == Step::floor && negative ? 1 : 0;
     const int inner = (just_past ? -1 : 0) + outer;  // the two candidates are size + inner, + 1
     const int other = away == inner ? inner + 1 : inner;

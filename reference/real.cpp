@@ -48,11 +48,11 @@ bool operator==(const Precise& a, const Precise& b) {
   return mpfr_equal_p(a.number().value, b.number().value) != 0;
 }
 
-#define OPSWEEP_BY_MPFR(name, function)                                                  \
-  Precise name(const Precise& a, const Precise& b) {                                     \
-    Precise result;                                                                      \
+#define OPSWEEP_BY_MPFR(name, function)                                             \
+  Precise name(const Precise& a, const Precise& b) {                                \
+    Precise result;                                                                 \
     function(result.number().value, a.number().value, b.number().value, MPFR_RNDN); \
-    return result;                                                                       \
+    return result;                                                                  \
   }
 OPSWEEP_BY_MPFR(operator+, mpfr_add)
 OPSWEEP_BY_MPFR(operator-, mpfr_sub)

@@ -42,7 +42,8 @@ Bits float_between(Draw& draw, int least, int most) {
   const auto within = [&](int exponent) {
     return std::clamp(exponent, format.min_exponent() - fraction_bits, format.max_exponent);
   };
-  const std::int64_t biased = draw.random.between(within(least), within(most)) + format.max_exponent;
+  const std::int64_t biased =
+      draw.random.between(within(least), within(most)) + format.max_exponent;
   const Bits random = draw.random.bits(format.precision);
   const Bits sign = (random & 1) != 0 ? format.sign_bit() : 0;
   const Bits fraction = random >> 1;

@@ -8,8 +8,8 @@
 #include <string>
 #include <type_traits>
 
-#include <opsweep/dtype.hpp>
 #include <opsweep/plugin.h>
+#include <opsweep/dtype.hpp>
 
 // CUDA's own types, declared here so that this header needs none of CUDA's.
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)

@@ -75,7 +75,7 @@ class Kernel {
     for (const Declaration& d : declarations_) {
       described_.push_back({d.name, d.text.c_str(), d.numbers.data(), d.numbers.size()});
     }
-    return {name_.c_str(), op_.c_str(), dtypes_.c_str(), described_.data(), described_.size(),
+    return {name_.c_str(), op_.c_str(),  dtypes_.c_str(), described_.data(), described_.size(),
             this,          run_launcher, run_predicates,  run_depth};
   }
 

@@ -10,8 +10,7 @@ template <class Real>
 Term<Real> choose(const Point<Real>& p, bool take_a) {
   if (std::isnan(p.given.a) || std::isnan(p.given.b)) return p.exactly(not_a_number);
   Term<Real> term = p.exactly(take_a ? p.a : p.b);
-  term.any_zero_sign =
-      p.given.a == p.given.b && std::signbit(p.given.a) != std::signbit(p.given.b);
+  term.any_zero_sign = p.given.a == p.given.b && std::signbit(p.given.a) != std::signbit(p.given.b);
   return term;
 }
 

@@ -1,0 +1,36 @@
+file(GLOB sources CONFIGURE_DEPENDS system/*.cpp)
+add_library(opsweep_system STATIC ${sources})
+target_link_libraries(opsweep_system PUBLIC opsweep_core Threads::Threads ${CMAKE_DL_LIBS}
+                      PRIVATE ${OPSWEEP_XXHASH})
+set_source_files_properties(system/installation.cpp PROPERTIES COMPILE_DEFINITIONS
+  "OPSWEEP_VERSION=\"${PROJECT_VERSION}\";\
+OPSWEEP_HAS_SIMULATOR=$<BOOL:${OPSWEEP_SIMULATOR}>;\
+OPSWEEP_NVCC=\"${CMAKE_CUDA_COMPILER}\";\
+OPSWEEP_HOST_COMPILER=\"${CMAKE_CUDA_HOST_COMPILER}\";\
+OPSWEEP_OBJCOPY=\"${CMAKE_OBJCOPY}\";\
+OPSWEEP_CUDA_LIBRARIES=\"${CUDAToolkit_LIBRARY_DIR}\";\
+OPSWEEP_TOOLKIT_VERSION=\"${CUDAToolkit_VERSION}\";\
+OPSWEEP_TOOLKIT_MAJOR=\"${CUDAToolkit_VERSION_MAJOR}\"")
+
+# It takes CUDA's headers and links no CUDA runtime: it loads the real one or the stand-in.
+file(GLOB sources CONFIGURE_DEPENDS worker/*.cpp)
+add_executable(opsweep_worker ${sources})
+target_include_directories(opsweep_worker SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+target_link_libraries(opsweep_worker PRIVATE opsweep_system)
+set_target_properties(opsweep_worker PROPERTIES OUTPUT_NAME opsweep-worker
+                      RUNTIME_OUTPUT_DIRECTORY ${OPSWEEP_LIB_DIR})
+
+file(GLOB sources CONFIGURE_DEPENDS generate/*.cpp judge/*.cpp record/*.cpp run/*.cpp shrink/*.cpp
+     sweep/*.cpp)
+add_library(opsweep_harness STATIC ${sources})
+target_link_libraries(opsweep_harness PUBLIC opsweep_system opsweep_reports PRIVATE rapidcheck)
+
+file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp)
+add_executable(opsweep ${sources})
+target_link_libraries(opsweep PRIVATE opsweep_harness opsweep_reference CLI11::CLI11)
+set_target_properties(opsweep PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${OPSWEEP_BIN_DIR})
+set_source_files_properties(cli/arguments.cpp cli/list.cpp record/seed_file.cpp
+                            PROPERTIES COMPILE_OPTIONS ${OPSWEEP_COLD_CODE})
+
+# What --impl compiles against.
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include ${PROJECT_BINARY_DIR}/include SYMBOLIC)

@@ -1,0 +1,129 @@
+#include "harness/cli/arguments.hpp"
+
+#include <CLI/CLI.hpp>
+
+#include "core/error.hpp"
+#include "harness/system/installation.hpp"
+
+namespace opsweep {
+namespace {
+
+using Words = std::vector<std::string>;
+
+void repeatable(CLI::App& app, const char* name, Words& words, const char* type, const char* help) {
+  app.add_option(name, words, help)->type_name(type)->allow_extra_args(false);
+}
+
+template <class Text>
+void single(CLI::App& app, const char* name, Text& text, const char* type, const char* help) {
+  app.add_option_function<std::string>(
+         name, [&text](const std::string& value) { text = value; }, help)
+      ->type_name(type)
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+}
+
+void add_selection(CLI::App& app, Arguments& a) {
+  repeatable(app, "--impl", a.impls, "FILE",
+             "A .cu file or a built plugin, in place of the built-in kernels");
+  const auto to_compiler = [&](const char* name, const char* prefix, const char* type,
+                               const char* help) {
+    app.add_option(name)
+        ->description(help)
+        ->type_name(type)
+        ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
+        ->each([&a, prefix](const std::string& value) { a.nvcc_flags.push_back(prefix + value); });
+  };
+  to_compiler("-I", "-I", "DIR", "An include folder for nvcc");
+  to_compiler("-D", "-D", "NAME[=VALUE]", "A macro for nvcc");
+  to_compiler("--nvcc-flag", "", "FLAG", "Any other argument for nvcc");
+  repeatable(app, "--kernel", a.kernels, "GLOB", "Only kernels of this name");
+  repeatable(app, "--dtype", a.dtypes, "LIST", "Only these of f16,bf16,f32,f64,i8,i32,i64");
+}
+
+void add_judging(CLI::App& app, Arguments& a) {
+  single(app, "--rtol", a.rtol, "X",
+         "With --atol, replaces the derived bound; 0 if only that is given");
+  single(app, "--atol", a.atol, "Y", "See --rtol");
+  single(app, "--out", a.out, "DIR", "Where results.json goes [opsweep-out]");
+}
+
+void add_running(CLI::App& app, Arguments& a) {
+  add_selection(app, a);
+  single(app, "--device", a.device, "auto|sim|cuda[:N]",
+         "auto takes the simulator only where there is no GPU");
+  single(app, "--reruns", a.reruns, "N", "Run each case N more times [0]");
+  single(app, "--timeout", a.timeout, "TIME", "For one case, as 500ms, 30s or 2m [30s]");
+  single(app, "--jobs", a.jobs, "N", "Workers at once [one a core; at most 4 on a GPU]");
+  add_judging(app, a);
+}
+
+void add_commands(CLI::App& app, Arguments& a) {
+  CLI::App& run = *app.add_subcommand("run", "Sweep kernels with seeded cases");
+  run.add_option("OP", a.targets, "Operators, or globs of them [all]")->type_name("");
+  single(run, "--seed", a.seed, "N", "The sweep's seed [OPSWEEP_SEED, or a fresh one]");
+  single(run, "--cases", a.cases, "N", "Cases for each kernel [200]");
+  repeatable(run, "--shape", a.shapes, "3x4",
+             "Pin the first input's shape; repeat it for the next");
+  single(run, "--seeds", a.seeds, "DIR", "Recorded failures, replayed first and added to [seeds]");
+  add_running(run, a);
+
+  CLI::App& replay = *app.add_subcommand("replay", "Run recorded or named cases again");
+  replay.add_option("CASE", a.targets, "Case names, seed files, or folders of them")->type_name("");
+  single(replay, "--dump", a.dump, "DIR", "Write each case's arrays there as .npy");
+  add_running(replay, a);
+
+  CLI::App& compare = *app.add_subcommand("compare", "Judge arrays that you already have");
+  compare.add_option("OP", a.targets, "The operator")->type_name("");
+  repeatable(compare, "--in", a.inputs, "FILE", "A .npy file for each input, in order");
+  repeatable(compare, "--got", a.got, "FILE", "A .npy file for each output, in order");
+  repeatable(compare, "--attr", a.attributes, "NAME=VALUE", "An attribute of the operator");
+  repeatable(compare, "--dtype", a.dtypes, "DTYPE", "bf16, where the files hold it as float32");
+  add_judging(compare, a);
+
+  CLI::App& list = *app.add_subcommand("list", "Show the operators and their kernels");
+  list.add_option("OP", a.targets, "Operators, or globs of them [all]")->type_name("");
+  list.add_flag("--json", a.json, "As JSON");
+  add_selection(list, a);
+}
+
+[[noreturn]] void reject(const CLI::App& app, const std::string& word) {
+  Words choices;
+  if (!word.starts_with('-')) {
+    for (const CLI::App* command : app.get_subcommands({})) choices.push_back(command->get_name());
+    throw BadInput(unknown("command", word, choices));
+  }
+  for (const CLI::Option* option : app.get_options()) {
+    for (const std::string& name : option->get_lnames()) choices.push_back("--" + name);
+  }
+  throw BadInput(unknown("flag", word.substr(0, word.find('=')), choices));
+}
+
+}  // namespace
+
+std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
+  Arguments arguments;
+  arguments.program = argv[0];
+  CLI::App app("Checks CUDA kernels against exact references, and says why they fail.", "opsweep");
+  app.set_version_flag("--version", "opsweep " + installation::version());
+  app.allow_extras()->require_subcommand(0, 1);
+  app.footer("Exit codes: 0 passed, 1 findings, 2 a wrong call or unreadable input, 3 no verdict.");
+  add_commands(app, arguments);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return std::nullopt;
+  } catch (const CLI::ParseError& error) {
+    throw BadInput(error.what());
+  }
+  for (const std::string& word : app.remaining()) reject(app, word);
+  if (app.get_subcommands().empty()) throw BadInput("name a command\n\n" + app.help());
+  const CLI::App& command = *app.get_subcommands()[0];
+  for (const std::string& word : command.remaining()) {
+    if (word != "--") reject(command, word);
+  }
+  arguments.command = command.get_name();
+  return arguments;
+}
+
+}  // namespace opsweep

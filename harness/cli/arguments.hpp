@@ -1,0 +1,33 @@
+// The command line, as typed. Values are checked where they are used.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace opsweep {
+
+struct Arguments {
+  std::string program;
+  std::string command;
+  std::vector<std::string> targets;  // operators, or cases and seed files
+
+  std::vector<std::string> impls;
+  std::vector<std::string> nvcc_flags;  // with -I and -D, in their order
+  std::vector<std::string> kernels;
+  std::vector<std::string> dtypes;
+  std::vector<std::string> shapes;
+  std::vector<std::string> inputs;
+  std::vector<std::string> got;
+  std::vector<std::string> attributes;
+
+  std::optional<std::string> device, seed, cases, rtol, atol, reruns, timeout, jobs, dump;
+  std::string seeds = "seeds";
+  std::string out = "opsweep-out";
+  bool json = false;
+};
+
+// Nothing where it has printed help or the version. Throws BadInput.
+std::optional<Arguments> parse_arguments(int argc, const char* const* argv);
+
+}  // namespace opsweep

@@ -1,0 +1,13 @@
+// Each gives its exit code, or throws BadInput or NoVerdict.
+#pragma once
+
+#include "harness/cli/arguments.hpp"
+
+namespace opsweep {
+
+int run_command(const Arguments& arguments);
+int replay_command(const Arguments& arguments);
+int compare_command(const Arguments& arguments);
+int list_command(const Arguments& arguments);
+
+}  // namespace opsweep

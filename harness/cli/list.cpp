@@ -1,0 +1,82 @@
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "core/operator.hpp"
+#include "core/text.hpp"
+#include "harness/cli/commands.hpp"
+#include "harness/cli/options.hpp"
+#include "harness/cli/reporter.hpp"
+#include "harness/system/installation.hpp"
+#include "reports/json.hpp"
+
+namespace opsweep {
+namespace {
+
+using Words = std::vector<std::string>;
+
+constexpr int list_format = 1;
+
+Json operator_json(const Operator& op) {
+  Words dtypes;
+  for (const DType dtype : op.dtypes) dtypes.emplace_back(name_of(dtype));
+  Words families;
+  for (const Family& family : op.families) families.push_back(family.name);
+  return {{"name", op.name},       {"meaning", op.meaning}, {"inputs", op.inputs},
+          {"outputs", op.outputs}, {"dtypes", dtypes},      {"families", families}};
+}
+
+std::string operator_text(const Operator& op, const std::vector<const KernelEntry*>& kernels) {
+  std::string text =
+      fmt::format("{}({}) -> {}: {}\n  families {}", op.name, join(op.inputs, ", "),
+                  join(op.outputs, ", "), op.meaning, join(operator_json(op)["families"], " "));
+  for (std::size_t i = 0; i < kernels.size();) {
+    const KernelEntry& first = *kernels[i];
+    Words dtypes;
+    for (; i < kernels.size() && kernels[i]->plugin == first.plugin &&
+           kernels[i]->index == first.index;
+         ++i) {
+      dtypes.emplace_back(name_of(kernels[i]->dtype));
+    }
+    const std::string line = fmt::format("{} ({}) {}", first.name, join(dtypes, " "),
+                                         join(first.declarations.spelled, ""));
+    text += fmt::format("\n  kernel   {}", trim(line));
+  }
+  return printable(text);
+}
+
+}  // namespace
+
+int list_command(const Arguments& arguments) {
+  const KernelFilter filter(arguments);
+  std::set<const Operator*> wanted;
+  for (const std::string& target : arguments.targets) wanted.merge(match_operators(target));
+  // A plugin may use the device as it loads, so give it one wherever that is free of risk.
+  const bool simulate = !has_nvidia_gpu() && !installation::simulator().empty();
+  const auto kernels =
+      load_kernels(arguments.impls, arguments.nvcc_flags,
+                   simulate ? open_device("sim") : no_device(), SweepSettings().timeout);
+  const bool narrowed =
+      !arguments.impls.empty() || !arguments.kernels.empty() || !arguments.dtypes.empty();
+
+  Json json{{"format", list_format}, {"operators", Json::array()}, {"kernels", Json::array()}};
+  for (const Operator* op : all_operators()) {
+    std::vector<const KernelEntry*> own;
+    for (const KernelEntry& kernel : kernels) {
+      if (kernel.op == op && filter.admits(kernel)) own.push_back(&kernel);
+    }
+    if (wanted.empty() ? narrowed && own.empty() : !wanted.contains(op)) continue;
+    if (!arguments.json) say(operator_text(*op, own));
+    json["operators"].push_back(operator_json(*op));
+    for (const KernelEntry* kernel : own) {
+      json["kernels"].push_back({{"name", kernel->name},
+                                 {"op", op->name},
+                                 {"dtype", name_of(kernel->dtype)},
+                                 {"declarations", kernel->declarations.spelled}});
+    }
+  }
+  if (arguments.json) say(std::string(trim(json_text(json))));
+  return exit_passed;
+}
+
+}  // namespace opsweep

@@ -1,0 +1,135 @@
+#include "harness/cli/options.hpp"
+
+#include <fmt/core.h>
+#include <fnmatch.h>
+#include <sched.h>
+
+#include "core/operator.hpp"
+#include "core/text.hpp"
+
+namespace opsweep {
+namespace {
+
+// Each GPU worker holds a CUDA context of some hundreds of megabytes.
+constexpr int most_default_gpu_jobs = 4;
+
+bool matches(const std::string& glob, const std::string& name) {
+  return glob == name || fnmatch(glob.c_str(), name.c_str(), 0) == 0;
+}
+
+// A finite number that is not negative, and the text after it.
+std::optional<std::pair<double, std::string>> leading_number(const std::string& text) {
+  char* end = nullptr;
+  const double value = std::strtod(text.c_str(), &end);
+  if (end == text.c_str() || !std::isfinite(value) || value < 0) return std::nullopt;
+  return std::pair(value, std::string(trim(end)));
+}
+
+double parse_bound(const std::optional<std::string>& text, const char* flag) {
+  if (!text) return 0;
+  if (const auto number = leading_number(*text); number && number->second.empty())
+    return number->first;
+  throw BadInput(
+      fmt::format("{} must be a finite number that is not negative, not '{}'", flag, *text));
+}
+
+double parse_seconds(const std::string& text, const char* flag) {
+  constexpr std::pair<const char*, double> units[] = {
+      {"", 1}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"h", 3600}};
+  const auto number = leading_number(text);
+  for (const auto& [unit, seconds] : units) {
+    if (number && number->first > 0 && lower(number->second) == unit)
+      return number->first * seconds;
+  }
+  throw BadInput(
+      fmt::format("{} must be a time such as 500ms, 30s, 10m or 8h, not '{}'", flag, text));
+}
+
+int usable_cores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
+
+}  // namespace
+
+std::int64_t parse_count(const std::optional<std::string>& text, const char* flag,
+                         std::int64_t least, std::int64_t most, std::int64_t otherwise) {
+  if (!text) return otherwise;
+  const auto value = parse_unsigned(trim(*text));
+  if (value && *value >= static_cast<std::uint64_t>(least) &&
+      *value <= static_cast<std::uint64_t>(most)) {
+    return static_cast<std::int64_t>(*value);
+  }
+  throw BadInput(
+      fmt::format("{} must be a whole number from {} to {}, not '{}'", flag, least, most, *text));
+}
+
+std::optional<Tolerance> parse_tolerance(const Arguments& arguments) {
+  if (!arguments.rtol && !arguments.atol) return std::nullopt;
+  return Tolerance{parse_bound(arguments.rtol, "--rtol"), parse_bound(arguments.atol, "--atol")};
+}
+
+SweepSettings sweep_settings(const Arguments& arguments) {
+  SweepSettings settings;
+  settings.program = arguments.program;
+  settings.tolerance = parse_tolerance(arguments);
+  if (arguments.timeout) settings.timeout = parse_seconds(*arguments.timeout, "--timeout");
+  settings.reruns = static_cast<int>(parse_count(arguments.reruns, "--reruns", 0, 1'000'000, 0));
+  settings.jobs = static_cast<int>(parse_count(arguments.jobs, "--jobs", 1, 1024, usable_cores()));
+  for (const std::string& impl : arguments.impls) MappedFile{impl};
+  check_writable(arguments.out);
+
+  settings.device_flag = arguments.device.value_or("");
+  settings.device = open_device(arguments.device.value_or("auto"));
+  if (!arguments.jobs && !settings.device.simulated()) {
+    settings.jobs = std::min(settings.jobs, most_default_gpu_jobs);
+  }
+  return settings;
+}
+
+std::set<const Operator*> match_operators(const std::string& pattern) {
+  if (pattern.ends_with(".cu") || pattern.ends_with(".so")) {
+    throw BadInput(fmt::format("'{0}' is not an operator; did you mean --impl {0}?", pattern));
+  }
+  if (pattern.find_first_of("*?[") == std::string::npos) return {&find_operator(pattern)};
+  std::set<const Operator*> operators;
+  for (const Operator* op : all_operators()) {
+    if (matches(pattern, op->name)) operators.insert(op);
+  }
+  if (!operators.empty()) return operators;
+  throw BadInput(fmt::format("no operator matches '{}'; `opsweep list` shows them", pattern));
+}
+
+KernelFilter::KernelFilter(const Arguments& arguments) : names_(arguments.kernels) {
+  for (const std::string& list : arguments.dtypes) {
+    for (const std::string& word : split(list, ',')) {
+      const std::size_t dash = word.find('-');
+      const DType input = parse_dtype(word.substr(0, dash));
+      dtypes_.emplace(input,
+                      dash == std::string::npos ? input : parse_dtype(word.substr(dash + 1)));
+    }
+  }
+}
+
+bool KernelFilter::admits(DType dtype) const {
+  return dtypes_.empty() || dtypes_.contains({dtype, dtype});
+}
+
+bool KernelFilter::admits(const KernelEntry& kernel) const {
+  const auto named = [&](const std::string& glob) { return matches(glob, kernel.name); };
+  return admits(kernel.dtype) &&
+         (names_.empty() || std::any_of(names_.begin(), names_.end(), named));
+}
+
+void KernelFilter::require_matches(const std::vector<KernelEntry>& kernels) const {
+  std::set<std::string> known;
+  for (const KernelEntry& kernel : kernels) known.insert(kernel.name);
+  for (const std::string& glob : names_) {
+    if (std::none_of(known.begin(), known.end(),
+                     [&](const auto& name) { return matches(glob, name); })) {
+      throw NoVerdict("no_kernel", unknown("kernel", glob, {known.begin(), known.end()}));
+    }
+  }
+}
+
+}  // namespace opsweep

@@ -1,0 +1,38 @@
+// The options that several commands share, checked. Everything here throws BadInput.
+#pragma once
+
+#include <set>
+
+#include "harness/cli/arguments.hpp"
+#include "harness/sweep/assignment.hpp"
+
+namespace opsweep {
+
+std::int64_t parse_count(const std::optional<std::string>& text, const char* flag,
+                         std::int64_t least, std::int64_t most, std::int64_t otherwise);
+
+std::optional<Tolerance> parse_tolerance(const Arguments& arguments);
+
+// Opens the device last, so that a wrong call is reported before a missing GPU.
+SweepSettings sweep_settings(const Arguments& arguments);
+
+// An operator's name, or a glob that matches at least one.
+std::set<const Operator*> match_operators(const std::string& pattern);
+
+// --kernel and --dtype.
+class KernelFilter {
+ public:
+  explicit KernelFilter(const Arguments& arguments);
+
+  bool admits(DType dtype) const;
+  bool admits(const KernelEntry& kernel) const;
+
+  // Throws NoVerdict if a --kernel matches none of these.
+  void require_matches(const std::vector<KernelEntry>& kernels) const;
+
+ private:
+  std::vector<std::string> names_;
+  std::set<std::pair<DType, DType>> dtypes_;  // of the input and of the output
+};
+
+}  // namespace opsweep

@@ -1,0 +1,149 @@
+#include <fmt/core.h>
+
+#include "core/operator.hpp"
+#include "core/text.hpp"
+#include "harness/cli/commands.hpp"
+#include "harness/cli/options.hpp"
+#include "harness/cli/reporter.hpp"
+#include "harness/generate/generate.hpp"
+#include "harness/record/dump.hpp"
+#include "harness/sweep/checker.hpp"
+
+namespace opsweep {
+namespace {
+
+struct Target {
+  Seed seed;
+  bool named = true;  // and not just found in a folder, so it must run
+  std::vector<const KernelEntry*> kernels = {};
+};
+
+std::vector<Target> read_targets(const std::vector<std::string>& words) {
+  if (words.empty()) throw BadInput("replay needs a case's name, a seed file or a folder of them");
+  std::vector<Target> targets;
+  for (const std::string& word : words) {
+    std::error_code ignored;
+    if (std::filesystem::is_directory(word, ignored)) {
+      for (Seed& seed : read_seeds(word)) targets.push_back({std::move(seed), false});
+    } else if (std::filesystem::exists(word, ignored) || lower(word).ends_with(".json")) {
+      targets.push_back({read_seed(word)});
+    } else if (word.find('/') == std::string::npos) {
+      throw BadInput(
+          fmt::format("'{}' is not a file, a folder, or a case's name such as "
+                      "mod/f32/near_step/7",
+                      word));
+    } else {
+      Seed& seed = targets.emplace_back().seed;
+      seed.name = parse_case_name(word);
+      outline_of(seed.name);
+    }
+  }
+  if (targets.empty())
+    throw NoVerdict("no_seeds", "there is no seed file in " + join(words, " or "));
+  return targets;
+}
+
+// Those whose declarations and predicate take the shrunk case or the whole one.
+bool is_taken(const Target& target, const SweepSettings& settings) {
+  return std::any_of(target.kernels.begin(), target.kernels.end(), [&](const KernelEntry* kernel) {
+    Patience patience(settings.timeout, settings.timeout);
+    Checker checker(*kernel, settings.device, patience);
+    try {
+      return (target.seed.shrunk && checker.objection(*target.seed.shrunk).empty()) ||
+             checker.objection(generate(target.seed.name)).empty();
+    } catch (const NoVerdict&) {
+      return true;  // the kernel's own result says what went wrong
+    }
+  });
+}
+
+bool gives_outputs(const KernelEntry& kernel, const Results& results) {
+  return std::any_of(
+      results.kernels.begin(), results.kernels.end(), [&](const KernelResult& result) {
+        const auto hung = [](const Finding& finding) { return finding.cause == Cause::timeout; };
+        return result.name == kernel.name && result.op == kernel.op->name &&
+               result.dtype == name_of(kernel.dtype) && result.reason.empty() &&
+               std::none_of(result.findings.begin(), result.findings.end(), hung);
+      });
+}
+
+void dump(const Path& folder, const Case& c, const Target& target, const SweepSettings& settings,
+          const Results& results) {
+  dump_case(folder, c);
+  for (const KernelEntry* kernel : target.kernels) {
+    Patience patience(settings.timeout, settings.timeout);
+    Checker checker(*kernel, settings.device, patience);
+    if (!gives_outputs(*kernel, results) || !checker.objection(c).empty()) continue;
+    if (const auto outputs = checker.runner().run(c, kernel->declarations.zeroed_outputs).outputs) {
+      dump_outputs(folder, *c.op, *outputs,
+                   target.kernels.size() > 1 ? "_" + file_word(kernel->name) : "");
+    }
+  }
+}
+
+void dump_all(const Path& root, const std::vector<Target>& targets, const SweepSettings& settings,
+              const Results& results) {
+  for (const Target& target : targets) {
+    const std::string own =
+        fmt::format("{}-{}", &target - targets.data() + 1, file_word(target.seed.name.text()));
+    const Path folder = targets.size() == 1 ? root : root / own;
+    dump(folder, generate(target.seed.name), target, settings, results);
+    if (target.seed.shrunk) dump(folder / "shrunk", *target.seed.shrunk, target, settings, results);
+  }
+}
+
+// A pass against some other kernel is easily mistaken for a fix.
+void warn_of_other_kernels(const Target& target) {
+  const Seed& seed = target.seed;
+  const auto is_own = [&](const KernelEntry* kernel) { return kernel->name == seed.kernel; };
+  if (seed.path.empty() || !target.named ||
+      std::any_of(target.kernels.begin(), target.kernels.end(), is_own))
+    return;
+  say(printable(fmt::format("note: {} was recorded from kernel '{}'{}, which is not being run",
+                            seed.path.string(), seed.kernel,
+                            seed.impl.empty() ? "" : " (--impl " + seed.impl + ")")));
+}
+
+}  // namespace
+
+int replay_command(const Arguments& arguments) {
+  const KernelFilter filter(arguments);
+  std::vector<Target> targets = read_targets(arguments.targets);
+  if (arguments.dump) check_writable(*arguments.dump);
+  const SweepSettings settings = sweep_settings(arguments);
+  say(fmt::format("replaying {} {}", counted(std::ssize(targets), "case"), where(settings.device)));
+  const auto kernels =
+      load_kernels(arguments.impls, arguments.nvcc_flags, settings.device, settings.timeout);
+  filter.require_matches(kernels);
+
+  std::vector<Assignment> assignments;
+  for (const KernelEntry& kernel : kernels) {
+    Assignment assignment;
+    assignment.kernel = &kernel;
+    for (Target& target : targets) {
+      const CaseName& name = target.seed.name;
+      if (name.op != kernel.op || name.dtype != kernel.dtype || !filter.admits(kernel)) continue;
+      assignment.seeds.push_back(&target.seed);
+      target.kernels.push_back(&kernel);
+    }
+    if (!assignment.seeds.empty()) assignments.push_back(std::move(assignment));
+  }
+  for (const Target& target : targets) warn_of_other_kernels(target);
+
+  Reporter reporter(arguments, std::to_string(targets[0].seed.name.seed), settings.device.info,
+                    settings.tolerance);
+  sweep(assignments, settings, reporter);
+  for (const Target& target : targets) {
+    if (is_taken(target, settings)) continue;
+    reporter.unserved(target.seed.name.op->name, "no kernel takes " + target.seed.name.text(),
+                      target.named);
+  }
+  const int code = reporter.close();
+  if (arguments.dump) {
+    dump_all(*arguments.dump, targets, settings, reporter.results());
+    say("arrays in " + printable(*arguments.dump));
+  }
+  return code;
+}
+
+}  // namespace opsweep

@@ -1,0 +1,21 @@
+// The shapes and layouts that a case's seed stands for. Once released, these never change.
+#pragma once
+
+#include "core/case.hpp"
+#include "core/random.hpp"
+
+namespace opsweep {
+
+// A seed's remainder by this picks the kind of shape, so that a sweep can cover every kind.
+constexpr int shape_kinds = 16;
+
+Shape draw_shape(int kind, Random& random);
+
+// Stretches some axes of the operands that are not pinned. Their broadcast stays what it was.
+void draw_broadcast(Shapes& operands, const std::vector<bool>& pinned, Random& random);
+
+// Each changes at least one of the layouts.
+void draw_strides(std::vector<Layout>& layouts, Random& random);
+void draw_offsets(std::vector<Layout>& layouts, Random& random);
+
+}  // namespace opsweep

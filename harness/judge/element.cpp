@@ -1,0 +1,126 @@
+#include "harness/judge/element.hpp"
+
+namespace opsweep {
+namespace {
+
+// Its exponent holds the differences and half ULPs of f64.
+using Wide = long double;
+
+bool identical(double a, double b) {
+  return std::isnan(a) ? std::isnan(b) : a == b && std::signbit(a) == std::signbit(b);
+}
+
+// One element's distances. The expected result is finite, or overflowed from a finite one.
+class Comparison {
+ public:
+  Comparison(const Expected& expected, Bits got, const Format& format)
+      : expected_(expected), got_(format.to_double(got)) {
+    const double rounded = format.to_double(expected.bits);
+    const double base = expected.overflows ? std::copysign(format.max(), rounded) : rounded;
+    ulp_ = format.ulp(base);
+    exact_ = base + expected.excess * ulp_;
+    // An infinity stands for every number past the threshold of overflow.
+    const Wide threshold = format.max() + Wide{format.ulp(format.max())} / 2;
+    reached_ = std::isinf(got_) ? std::copysign(threshold, Wide{got_}) : got_;
+    error_ = std::abs(reached_ - base - expected.excess * ulp_);
+    places_ = std::abs(Wide(format.ordinal(got)) - Wide(format.ordinal(expected.bits)));
+  }
+
+  Wide bound(const std::optional<Tolerance>& tolerance) const {
+    if (tolerance) return tolerance->atol + tolerance->rtol * std::abs(exact_);
+    return (expected_.ulps + 0.5) * ulp_ + expected_.atol;
+  }
+
+  bool passes(const std::optional<Tolerance>& tolerance) const {
+    if (!std::isfinite(exact_)) return false;
+    if (tolerance) return error_ <= bound(tolerance);
+    return !is_exact() && (places_ <= expected_.ulps || error_ < bound({}));
+  }
+
+  // Whether the result would be right for the neighbouring whole quotients. They are kept
+  // rounded, which costs an inexact bound another half ULP.
+  bool fits_steps(const std::optional<Tolerance>& tolerance, const Format& format) const {
+    if (expected_.steps == 0) return false;
+    const double nearest = std::clamp(got_, expected_.step_low, expected_.step_high);
+    if (got_ == nearest) return true;
+    const Wide distance = std::abs(Wide{got_} - nearest);
+    if (!std::isfinite(distance)) return false;
+    if (tolerance) return distance <= tolerance->atol + tolerance->rtol * std::abs(nearest);
+    const Wide rounding = expected_.atol > 0 ? 1 : 0;
+    return distance <= (expected_.ulps + rounding) * format.ulp(nearest) + expected_.atol;
+  }
+
+  // Whether the result is the one neighbour's, and no bound on the right result explains it.
+  bool is_the_step(const Format& format) const {
+    if (expected_.steps != 1) return false;
+    if (expected_.atol == 0 && got_ == expected_.step_low) return true;
+    return fits_steps({}, format) && !passes({});
+  }
+
+  Ruling measured(const std::optional<Tolerance>& tolerance, bool passed) const {
+    Ruling ruling;
+    if (!std::isfinite(got_) || !std::isfinite(exact_)) return ruling;
+    const Wide size = std::abs(exact_);
+    const Wide from_ulps = (expected_.ulps + 0.5) * ulp_;
+    Tolerance shown{0, static_cast<double>(bound({}))};
+    if (size >= ulp_) shown = {static_cast<double>(from_ulps / size), expected_.atol};
+    if (is_exact()) shown = {};
+    shown = tolerance.value_or(shown);
+    ruling.error = {static_cast<double>(error_), static_cast<double>(error_ / ulp_), shown.rtol,
+                    shown.atol};
+    const auto fraction = static_cast<double>(error_ / bound(tolerance));
+    ruling.bound_fraction = passed ? std::min(fraction, 1.0) : fraction;
+    ruling.relative = static_cast<double>(error_ / size);
+    ruling.places = static_cast<double>(places_);
+    return ruling;
+  }
+
+ private:
+  bool is_exact() const { return expected_.ulps == 0 && expected_.atol == 0; }
+
+  const Expected& expected_;
+  double got_;
+  Wide ulp_, exact_, reached_, error_, places_;
+};
+
+Ruling failing(Cause cause) { return {cause, {}}; }
+
+}  // namespace
+
+Ruling rule_on(const Expected& expected, Bits got, const Format& format, const Accuracy& accuracy) {
+  if (!format.is_float()) return got == expected.bits ? Ruling() : failing(Cause::wrong_value);
+
+  const double right = format.to_double(expected.bits);
+  const double value = format.to_double(got);
+  const bool any_zero = expected.any_zero_sign || accuracy.any_zero_sign;
+  const auto matches = [&](double answer) {
+    return identical(value, answer) || (any_zero && value == answer);
+  };
+  if (matches(right) || (expected.also && matches(*expected.also))) return {};
+  if (expected.may_flush && value == 0 && right != 0 && std::abs(right) <= format.min_normal()) {
+    return {};
+  }
+  const bool truly_infinite = std::isinf(right) && !expected.overflows;
+  if (std::isnan(right) || std::isnan(value) || truly_infinite || value == right) {
+    return failing(Cause::special_value);
+  }
+
+  // A step is decided before any tolerance, which would hide it once the quotient is large.
+  const Comparison comparison(expected, got, format);
+  const bool close = comparison.passes(accuracy.tolerance);
+  const bool step = comparison.is_the_step(format) ||
+                    (!close && (comparison.fits_steps({}, format) ||
+                                comparison.fits_steps(accuracy.tolerance, format)));
+  if (step && accuracy.either_step) return {};
+
+  Ruling ruling = comparison.measured(accuracy.tolerance, close);
+  if (step) {
+    ruling.cause = Cause::wrong_step;
+  } else if (!close) {
+    const bool special = std::isinf(value) || std::isinf(right) || expected.special_inputs;
+    ruling.cause = special ? Cause::special_value : Cause::wrong_value;
+  }
+  return ruling;
+}
+
+}  // namespace opsweep

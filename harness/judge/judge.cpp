@@ -1,0 +1,151 @@
+#include "harness/judge/judge.hpp"
+
+#include <fmt/core.h>
+
+#include "harness/judge/element.hpp"
+
+namespace opsweep {
+namespace {
+
+constexpr std::int64_t block_elements = 256;  // whose Expected stay in the first-level cache
+
+std::string describe(Cause cause, const std::string& output, const Mismatch& mismatch,
+                     const Format& format) {
+  if (cause == Cause::unwritten_output) return "the kernel never wrote part of " + output;
+  if (cause == Cause::wrong_step) {
+    return output + " is what the neighbouring whole quotient would give";
+  }
+  if (cause == Cause::wrong_value) {
+    return output +
+           (format.is_float() ? " is outside its error bound" : " is not the exact result");
+  }
+  if (format.magnitude(mismatch.expected) == 0 && format.magnitude(mismatch.got) == 0) {
+    return output + " is a zero of the wrong sign";
+  }
+  return fmt::format("{} is {} where it should be {}", output, decimal(format.dtype, mismatch.got),
+                     decimal(format.dtype, mismatch.expected));
+}
+
+class Judge {
+ public:
+  Judge(const Operator& op, const Accuracy& accuracy, const PoisonEvidence& poison)
+      : op_(op), accuracy_(accuracy), poison_(poison) {}
+
+  void hear(const Reference& reference, const Array& got, int output) {
+    const Bits poison = poison_.first.empty() ? 0 : poison_.first[output];
+    std::vector<Expected> block(std::min(block_elements, got.size()));
+    ErrorSummary& errors = result_.errors;
+    for (std::int64_t first = 0; first < got.size(); first += block_elements) {
+      block.resize(std::min(block_elements, got.size() - first));
+      reference.expect(first, block);
+      std::int64_t index = first;
+      for (const Expected& expected : block) {
+        const Mismatch element{output, index, expected.bits, got[index], {}};
+        ++index;
+        ++(expected.judged ? errors.judged : errors.not_judged);
+        if (!expected.judged) continue;
+        if (element.got == expected.bits) {
+          if (!expected.overflows)
+            errors.max_ulps = std::max(errors.max_ulps, std::abs(expected.excess));
+        } else if (poison == 0 || element.got != poison || !is_unwritten(element, got.format())) {
+          weigh(element, expected, reference, got.format());
+        }
+      }
+    }
+  }
+
+  // A sum with many steps has so wide an interval that a plainly wrong kernel lands in it by
+  // chance. Beside a wrong value, such a step is taken for more of the same.
+  Judgement finish() {
+    if (chance_steps_.elements > 0) {
+      Fault* into = find(Cause::wrong_value);
+      if (into == nullptr) into = find(Cause::wrong_step);
+      if (into == nullptr) {
+        result_.faults.push_back(chance_steps_);
+      } else {
+        into->elements += chance_steps_.elements;
+      }
+    }
+    return std::move(result_);
+  }
+
+ private:
+  bool is_unwritten(const Mismatch& element, const Format& format) {
+    result_.saw_poison = true;
+    if (poison_.second_outputs == nullptr ||
+        (*poison_.second_outputs)[element.output][element.index] != poison_.second) {
+      return false;
+    }
+    count(fault_for(Cause::unwritten_output), Cause::unwritten_output, element, format);
+    return true;
+  }
+
+  void weigh(Mismatch element, Expected expected, const Reference& reference,
+             const Format& format) {
+    Ruling ruling = rule_on(expected, element.got, format, accuracy_);
+    // MPFR settles the element that a finding will show, and any that fails narrowly.
+    const bool narrow = std::abs(ruling.bound_fraction - 1) < 1e-4;
+    if (ruling.cause && (narrow || slot(*ruling.cause, expected) == nullptr)) {
+      expected = reference.settle(element.index);
+      if (!expected.judged) return;
+      ruling = rule_on(expected, element.got, format, accuracy_);
+    }
+    if (ruling.error) {
+      result_.errors.add({0, 0, ruling.error->ulps, ruling.bound_fraction, ruling.relative,
+                          ruling.error->absolute});
+    }
+    if (!ruling.cause) return;
+    element.expected = expected.bits;
+    element.error = ruling.error;
+    Fault& fault = by_chance(*ruling.cause, expected) ? chance_steps_ : fault_for(*ruling.cause);
+    count(fault, *ruling.cause, element, format);
+    fault.worst_ulps = std::max(fault.worst_ulps, ruling.error ? ruling.places : infinity);
+  }
+
+  void count(Fault& fault, Cause cause, const Mismatch& element, const Format& format) const {
+    if (fault.elements++ > 0) return;
+    fault.cause = cause;
+    fault.mismatch = element;
+    fault.message = describe(cause, op_.outputs[element.output], element, format);
+  }
+
+  static bool by_chance(Cause cause, const Expected& expected) {
+    return cause == Cause::wrong_step && expected.steps > 1;
+  }
+
+  const Fault* slot(Cause cause, const Expected& expected) {
+    if (!by_chance(cause, expected)) return find(cause);
+    return chance_steps_.elements > 0 ? &chance_steps_ : nullptr;
+  }
+
+  Fault* find(Cause cause) {
+    for (Fault& fault : result_.faults) {
+      if (fault.cause == cause) return &fault;
+    }
+    return nullptr;
+  }
+
+  Fault& fault_for(Cause cause) {
+    Fault* known = find(cause);
+    return known != nullptr ? *known : result_.faults.emplace_back();
+  }
+
+  const Operator& op_;
+  const Accuracy& accuracy_;
+  const PoisonEvidence& poison_;
+  Judgement result_;
+  Fault chance_steps_;
+};
+
+}  // namespace
+
+Judgement judge(const Operator& op, const Arrays& inputs, const Arrays& outputs,
+                const Accuracy& accuracy, const PoisonEvidence& poison) {
+  Judge judge(op, accuracy, poison);
+  for (int output = 0; output < std::ssize(outputs); ++output) {
+    judge.hear(*op.reference(inputs, output, accuracy), outputs[output], output);
+  }
+  return judge.finish();
+}
+
+}  // namespace opsweep

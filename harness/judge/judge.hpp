@@ -1,0 +1,26 @@
+// Holds a kernel's outputs to the operator's reference.
+#pragma once
+
+#include "core/fault.hpp"
+#include "core/operator.hpp"
+
+namespace opsweep {
+
+// What the outputs held before the kernel ran. One match may be chance, so an element counts as
+// unwritten only if a second run left its different poison there too.
+struct PoisonEvidence {
+  std::vector<Bits> first;  // for each output; 0 where it was not poisoned
+  const Arrays* second_outputs = nullptr;
+  Bits second = 0;
+};
+
+struct Judgement {
+  Faults faults;  // one for each cause
+  ErrorSummary errors;
+  bool saw_poison = false;  // a second run is needed to tell
+};
+
+Judgement judge(const Operator& op, const Arrays& inputs, const Arrays& outputs,
+                const Accuracy& accuracy, const PoisonEvidence& poison = {});
+
+}  // namespace opsweep

@@ -1,0 +1,17 @@
+// NumPy's .npy files. NumPy has no bf16, so one is written as the f32 of the same value.
+#pragma once
+
+#include <optional>
+
+#include "core/array.hpp"
+#include "harness/system/files.hpp"
+
+namespace opsweep {
+
+std::string npy_bytes(const Array& array);
+
+// Versions 1 to 3, in either byte order and either axis order. The file must hold `wanted` if that
+// is given; f32 passes for bf16 where every value fits. Throws BadInput, before it allocates.
+Array read_npy(const Path& path, std::optional<DType> wanted = {});
+
+}  // namespace opsweep

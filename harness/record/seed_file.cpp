@@ -1,0 +1,261 @@
+#include "harness/record/seed_file.hpp"
+
+#include <fmt/core.h>
+
+#include <charconv>
+#include <nlohmann/json.hpp>
+
+#include "core/error.hpp"
+#include "core/operator.hpp"
+#include "core/text.hpp"
+#include "harness/generate/generate.hpp"
+#include "harness/record/npy.hpp"
+#include "harness/system/installation.hpp"
+#include "reports/json.hpp"
+
+namespace opsweep {
+namespace {
+
+constexpr std::int64_t most_inline_elements = 64;
+constexpr std::size_t most_bytes = 1 << 24;
+constexpr int most_nesting = 32;
+
+const std::vector<std::string> order_names{"row_major", "column_major", "last_two_swapped"};
+
+Json layout_json(const Layout& layout) {
+  return {{"order", order_names[static_cast<int>(layout.order)]},
+          {"step", layout.step},
+          {"padding", layout.padding},
+          {"offset", layout.offset}};
+}
+
+// A large input goes beside the seed file, named by its content so that it replaces nothing else.
+void add_values(Json& json, const Array& array, const Path& stem) {
+  if (array.size() > most_inline_elements) {
+    const std::string bytes = npy_bytes(array);
+    const Path file = fmt::format("{}-{}.npy", stem.string(), content_hash(bytes).substr(0, 12));
+    create_file(file, bytes);
+    json["file"] = file.filename().string();
+    return;
+  }
+  json["bits"] = Json::array();
+  for (std::int64_t i = 0; i < array.size(); ++i) {
+    json["bits"].push_back(fmt::format("0x{:0{}x}", array[i], 2 * array.format().bytes));
+  }
+}
+
+Json case_json(const Case& c, const Path& stem) {
+  const Outline outline = c.outline();
+  Json json;
+  for (std::size_t i = 0; i < outline.setup.layouts.size(); ++i) {
+    const bool input = i < c.inputs.size();
+    Json tensor{{"name", input ? c.op->inputs[i] : c.op->outputs[i - c.inputs.size()]},
+                {"shape", outline.shape(i)}};
+    if (outline.setup.layouts[i] != Layout())
+      tensor["layout"] = layout_json(outline.setup.layouts[i]);
+    if (input) add_values(tensor, c.inputs[i], stem);
+    json[input ? "inputs" : "outputs"].push_back(tensor);
+  }
+  if (const auto& in_place = c.setup.in_place) {
+    json["in_place"] = {{"output", in_place->output}, {"input", in_place->input}};
+  }
+  json["nonblocking_stream"] = c.setup.nonblocking_stream;
+  json["fuse"] = c.setup.fuse;
+  json["poison"] = c.setup.poison;
+  return json;
+}
+
+// A value with the path that led to it, for messages.
+struct Field {
+  const Json& json;
+  std::string path;
+
+  [[noreturn]] void must_be(const std::string& what) const {
+    throw BadInput(
+        fmt::format("{} must be {}", path.empty() ? "the file" : "'" + path + "'", what));
+  }
+  bool has(const char* key) const { return json.contains(key) && !json[key].is_null(); }
+  Field operator[](const char* key) const {
+    if (!json.is_object()) must_be("a JSON object");
+    const std::string inner = path.empty() ? key : path + "." + key;
+    if (!has(key)) throw BadInput(fmt::format("'{}' is missing", inner));
+    return {json[key], inner};
+  }
+  std::vector<Field> items(std::optional<std::size_t> count = {}) const {
+    if (!json.is_array()) must_be("a list");
+    if (count && json.size() != *count) must_be(fmt::format("a list of {}", *count));
+    std::vector<Field> all;
+    for (const Json& item : json) all.push_back({item, fmt::format("{}[{}]", path, all.size())});
+    return all;
+  }
+  std::string text() const {
+    if (!json.is_string()) must_be("a string");
+    return json;
+  }
+  bool flag() const {
+    if (!json.is_boolean()) must_be("true or false");
+    return json;
+  }
+  double size() const {
+    if (!json.is_number() || json.get<double>() < 0) must_be("a number that is not negative");
+    return json;
+  }
+  int whole(int least, int most) const {
+    const double value = json.is_number() ? json.get<double>() : not_a_number;
+    if (!(value >= least && value <= most && value == std::trunc(value))) {
+      must_be(fmt::format("a whole number from {} to {}", least, most));
+    }
+    return static_cast<int>(value);
+  }
+};
+
+Layout read_layout(const Field& tensor) {
+  if (!tensor.has("layout")) return {};
+  const Field layout = tensor["layout"];
+  const auto order =
+      std::find(order_names.begin(), order_names.end(), lower(layout["order"].text()));
+  if (order == order_names.end()) layout["order"].must_be("one of " + join(order_names, ", "));
+  return {static_cast<Layout::Order>(order - order_names.begin()), layout["step"].whole(1, 8),
+          layout["padding"].whole(0, 64), layout["offset"].whole(0, 256)};
+}
+
+Array read_input(const Field& input, DType dtype, const Path& folder) {
+  Shape shape;
+  for (const Field& extent : input["shape"].items())
+    shape.push_back(extent.whole(0, max_case_elements));
+  check_size(shape);
+  if (input.has("file")) {
+    const Path name = input["file"].text();
+    if (name != name.filename()) input["file"].must_be("the name of a file in the same folder");
+    Array array = read_npy(folder / name, dtype);
+    if (array.shape() != shape) input["file"].must_be("an array of shape " + bracketed(shape));
+    return array;
+  }
+  const std::vector<Field> elements = input["bits"].items(element_count(shape));
+  Array array(dtype, shape);
+  for (std::int64_t i = 0; i < array.size(); ++i) {
+    const std::string text = lower(trim(elements[i].text()));
+    const char* end = text.data() + text.size();
+    Bits bits = 0;
+    if (!text.starts_with("0x") || std::ssize(text) != 2 + 2 * array.format().bytes ||
+        std::from_chars(text.data() + 2, end, bits, 16).ptr != end) {
+      elements[i].must_be(fmt::format("0x and {} hex digits", 2 * array.format().bytes));
+    }
+    array.set(i, bits);
+  }
+  return array;
+}
+
+Case read_case(const Field& json, const CaseName& name, const Path& folder) {
+  Case c{name.op, {}, {}};
+  for (const Field& input : json["inputs"].items(name.op->inputs.size())) {
+    c.inputs.push_back(read_input(input, name.dtype, folder));
+    c.setup.layouts.push_back(read_layout(input));
+  }
+  for (const Field& output : json["outputs"].items(name.op->outputs.size())) {
+    c.setup.layouts.push_back(read_layout(output));
+  }
+  if (json.has("in_place")) {
+    c.setup.in_place = {json["in_place"]["output"].whole(0, 99),
+                        json["in_place"]["input"].whole(0, 99)};
+  }
+  c.setup.nonblocking_stream = json["nonblocking_stream"].flag();
+  c.setup.fuse = json["fuse"].flag();
+  c.setup.poison = json["poison"].whole(0, poison_patterns - 1);
+  c.setup = c.outline().setup;
+  return c;
+}
+
+Json parse_json(std::string_view text) {
+  if (text.size() > most_bytes) throw BadInput("it is past the limit of 16 MiB");
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
+    throw BadInput("it is saved as UTF-16; save it as UTF-8");
+  }
+  const auto watch_depth = [](int depth, Json::parse_event_t, Json&) {
+    if (depth > most_nesting) throw BadInput("it is nested more than 32 deep");
+    return true;
+  };
+  try {
+    return Json::parse(text, watch_depth, true, true);
+  } catch (const Json::exception& error) {
+    const std::string_view what = error.what();
+    throw BadInput(
+        fmt::format("it is cut short or is not JSON ({})", what.substr(what.find("] ") + 2, 200)));
+  }
+}
+
+Seed parse_seed_file(const Json& json, const Path& path) {
+  const Field root{json, ""};
+  if (const int format = root["format"].whole(1, INT32_MAX); format > seed_format) {
+    throw BadInput(fmt::format("it has format {}, and this opsweep reads up to {}; upgrade opsweep",
+                               format, seed_format));
+  }
+  Seed seed;
+  seed.path = path;
+  seed.name = parse_case_name(root["case"].text());
+  outline_of(seed.name);
+  seed.kernel = root["kernel"].text();
+  seed.cause = lower(root["cause"].text());
+  seed.shrunk = read_case(root["shrunk"], seed.name, path.parent_path());
+  if (root.has("tolerance")) {
+    seed.tolerance = {root["tolerance"]["rtol"].size(), root["tolerance"]["atol"].size()};
+  }
+  if (root.has("build") && root["build"].has("impl")) seed.impl = root["build"]["impl"].text();
+  return seed;
+}
+
+}  // namespace
+
+Path write_seed(const Path& folder, const Seed& seed, const SeedOrigin& origin) {
+  const CaseName& name = seed.name;
+  const Path stem = folder / name.op->name /
+                    fmt::format("{}-{}-{}-{}", file_word(seed.kernel), name_of(name.dtype),
+                                seed.cause, name.seed);
+  Json json{{"format", seed_format}, {"kernel", seed.kernel},
+            {"op", name.op->name},   {"dtype", name_of(name.dtype)},
+            {"cause", seed.cause},   {"message", origin.finding.message},
+            {"case", name.text()},   {"shrunk", case_json(seed.shrunk.value(), stem)},
+            {"schedule", "0"}};
+  if (origin.finding.expected) json["expected"] = number_json(*origin.finding.expected);
+  if (origin.finding.got) json["got"] = number_json(*origin.finding.got);
+  if (seed.tolerance) json["tolerance"] = tolerance_json(*seed.tolerance);
+  json["declarations"] = origin.declarations;
+  json["device"] = device_json(origin.device);
+  json["build"] = {{"impl", seed.impl},
+                   {"flags", origin.flags},
+                   {"toolkit", installation::toolkit_version()},
+                   {"opsweep", installation::version()}};
+
+  const std::string text = json_text(json);
+  for (int copy = 1;; ++copy) {
+    Path path = stem.string() + (copy == 1 ? "" : fmt::format("-{}", copy)) + ".json";
+    if (create_file(path, text) || MappedFile(path).text() == text) return path;
+  }
+}
+
+Seed read_seed(const Path& path) {
+  const MappedFile file(path);
+  try {
+    return parse_seed_file(parse_json(file.text()), path);
+  } catch (const BadInput& error) {
+    throw BadInput(fmt::format("seed file '{}': {}", path.string(), error.what()));
+  }
+}
+
+std::vector<Seed> read_seeds(const Path& folder) {
+  std::vector<Path> paths;
+  if (!std::filesystem::is_directory(folder)) return {};
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
+    // Hidden files are editors' and macOS's. results.json is there when --out is the same folder.
+    const std::string name = entry.path().filename();
+    if (lower(name).ends_with(".json") && !name.starts_with('.') && name != "results.json") {
+      paths.push_back(entry.path());
+    }
+  }
+  std::sort(paths.begin(), paths.end());
+  std::vector<Seed> seeds(paths.size());
+  std::transform(paths.begin(), paths.end(), seeds.begin(), read_seed);
+  return seeds;
+}
+
+}  // namespace opsweep

@@ -1,0 +1,38 @@
+// Seed files: one JSON file for each finding. Their schema is docs/seed.schema.json.
+#pragma once
+
+#include "core/case_name.hpp"
+#include "harness/system/files.hpp"
+#include "reports/results.hpp"
+
+namespace opsweep {
+
+constexpr int seed_format = 1;
+
+// What it takes to replay a finding.
+struct Seed {
+  Path path;  // empty for a bare case name
+  std::string kernel;
+  std::string impl;
+  std::string cause;
+  CaseName name;
+  std::optional<Case> shrunk;
+  std::optional<Tolerance> tolerance;  // the --rtol and --atol that it failed under
+};
+
+// And what a reader may want to know about where it came from.
+struct SeedOrigin {
+  const Finding& finding;
+  const DeviceInfo& device;
+  std::vector<std::string> flags;
+  std::vector<std::string> declarations;
+};
+
+// Adds a file under `folder` and gives its path. It never changes a file that is there.
+Path write_seed(const Path& folder, const Seed& seed, const SeedOrigin& origin);
+
+// Both throw BadInput, which names the file and what is wrong with it.
+Seed read_seed(const Path& path);
+std::vector<Seed> read_seeds(const Path& folder);  // every .json under it, sorted by path
+
+}  // namespace opsweep

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "core/fault.hpp"
+
+namespace opsweep {
+
+// "function at file:line" for the frames down to the launcher, innermost first, by addr2line.
+std::vector<std::string> name_frames(const std::vector<StackFrame>& stack);
+
+// A source file's path, relative to the working folder where it lies within that.
+std::string short_path(const std::string& path);
+
+}  // namespace opsweep

@@ -1,0 +1,183 @@
+#include "harness/run/compile.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "core/error.hpp"
+#include "core/text.hpp"
+#include "harness/system/installation.hpp"
+#include "harness/system/process.hpp"
+
+namespace opsweep {
+namespace {
+
+namespace fs = std::filesystem;
+using Words = std::vector<std::string>;
+
+std::string environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+Words nvcc_command(const Path& source, const Words& flags, const std::string& target) {
+  const auto given = [&](std::initializer_list<std::string_view> options) {
+    return std::any_of(flags.begin(), flags.end(), [&](const std::string& flag) {
+      return std::any_of(options.begin(), options.end(),
+                         [&](std::string_view option) { return flag.starts_with(option); });
+    });
+  };
+  const std::string libraries = installation::cuda_library_folder();
+  Words command{installation::nvcc(),
+                "-shared",
+                "-cudart=shared",
+                "--extended-lambda",
+                "--expt-relaxed-constexpr",
+                "-Xcompiler=-fPIC,-fvisibility=hidden,-g1",
+                "-L" + libraries,
+                "-Xlinker=-rpath," + libraries,
+                "-I" + installation::include_folder().string()};
+  if (!given({"-G", "--device-debug"})) command.emplace_back("-lineinfo");
+  if (!given({"-std", "--std"})) command.emplace_back("-std=c++20");
+  if (!given({"-rdc", "--relocatable-device-code"})) command.emplace_back("--no-device-link");
+  if (!given({"-arch", "--gpu-architecture", "-gencode", "--generate-code"})) {
+    command.push_back("-gencode=" + target);
+  }
+  if (!given({"-ccbin", "--compiler-bindir"}) && !installation::host_compiler().empty()) {
+    command.push_back("-ccbin=" + installation::host_compiler().string());
+  }
+  command.push_back(source.string().starts_with('-') ? "." / source : source);
+  command.insert(command.end(), flags.begin(), flags.end());
+  return command;
+}
+
+// The prerequisites in a makefile rule, where a backslash protects a space or ends a line.
+Words prerequisites(std::string_view rule) {
+  Words files(1);
+  for (std::size_t i = rule.find(": ") + 1; i < rule.size(); ++i) {
+    const char next = i + 1 < rule.size() ? rule[i + 1] : '\0';
+    if (rule[i] == '\\' && (next == ' ' || next == '#')) {
+      files.back() += rule[++i];
+    } else if (rule[i] == '\\' && next == '\n') {
+      continue;
+    } else if (rule[i] != ' ' && rule[i] != '\n') {
+      files.back() += rule[i];
+    } else if (!files.back().empty()) {
+      files.emplace_back();
+    }
+  }
+  std::erase(files, "");
+  return files;
+}
+
+// Everything but the files' contents that decides what the compiler makes.
+std::string recipe_hash(const Words& command) {
+  std::error_code ignored;
+  std::string recipe = join(command, "\n") + "\n" + fs::current_path(ignored).string();
+  recipe +=
+      fmt::format("\n{}", fs::last_write_time(command[0], ignored).time_since_epoch().count());
+  for (const char* name : {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "CPATH",
+                           "CPLUS_INCLUDE_PATH", "LIBRARY_PATH"}) {
+    recipe += "\n" + environment(name);
+  }
+  return content_hash(recipe);
+}
+
+Path plugin_for(const std::string& recipe, const Words& files) {
+  std::string contents = recipe;
+  for (const std::string& file : files) {
+    contents += fs::is_regular_file(file) ? content_hash(MappedFile(file).text()) : "gone";
+  }
+  return cache_folder() / (content_hash(contents) + ".so");
+}
+
+class WorkFolder {
+ public:
+  WorkFolder() {
+    check_writable(cache_folder());
+    fs::create_directories(cache_folder());
+    std::string name = cache_folder() / "build-XXXXXX";
+    if (mkdtemp(name.data()) == nullptr) throw BadInput("cannot make a folder like " + name);
+    path_ = name;
+  }
+  WorkFolder(const WorkFolder&) = delete;
+  WorkFolder& operator=(const WorkFolder&) = delete;
+  ~WorkFolder() {
+    std::error_code ignored;
+    fs::remove_all(path_, ignored);
+  }
+  const Path& path() const { return path_; }
+
+ private:
+  Path path_;
+};
+
+void run_tool(const Words& command, const Path& source) {
+  const Finished finished = run_to_end({command});
+  if (finished.status == 0) return;
+  throw BadInput(fmt::format("'{}' does not compile:\n{}", source.string(), trim(finished.output)));
+}
+
+// With several architectures nvcc keeps NAME.compute_XY.ptx for each. The oldest will do.
+void embed_ptx(const Path& plugin, const Path& source) {
+  std::vector<Path> kept;
+  for (const auto& entry : fs::directory_iterator(plugin.parent_path())) {
+    if (entry.path().extension() == ".ptx") kept.push_back(entry.path());
+  }
+  if (kept.empty()) return;
+  const Path oldest = *std::min_element(kept.begin(), kept.end(), [](const Path& a, const Path& b) {
+    return std::pair(a.native().size(), a) < std::pair(b.native().size(), b);
+  });
+  run_tool({installation::objcopy(), "--add-section", ".opsweep_ptx=" + oldest.string(), plugin},
+           source);
+}
+
+}  // namespace
+
+Path cache_folder() {
+  if (const Path given = environment("XDG_CACHE_HOME"); given.is_absolute())
+    return given / "opsweep";
+  if (const Path home = environment("HOME"); home.is_absolute()) return home / ".cache/opsweep";
+  return fs::absolute("opsweep-out/cache");
+}
+
+Path compile_plugin(const Path& source, const Words& flags, const std::string& target) {
+  const MappedFile readable(source);
+  Words command = nvcc_command(source, flags, target);
+  const std::string recipe = recipe_hash(command);
+  const Path list = cache_folder() / (recipe + ".files");
+  if (fs::exists(list)) {
+    Path cached = plugin_for(recipe, split(MappedFile(list).text(), '\n'));
+    if (fs::exists(cached)) return cached;
+  }
+
+  const WorkFolder work;
+  const Path built = work.path() / "plugin.so";
+  const Path rule = work.path() / "plugin.d";
+  const auto started = fs::last_write_time(work.path());
+  command.insert(command.end(),
+                 {"--keep", "--keep-dir", work.path(), "-MD", "-MF", rule, "-o", built});
+  run_tool(command, source);
+  embed_ptx(built, source);
+
+  Words files = prerequisites(MappedFile(rule).text());
+  files.push_back(source);
+  std::copy_if(flags.begin(), flags.end(), std::back_inserter(files),
+               [](const std::string& flag) { return fs::is_regular_file(flag); });
+  Path plugin = plugin_for(recipe, files);
+  // A file saved during the compile may not be what was compiled: use the result, this once.
+  const auto ended = fs::file_time_type::clock::now();
+  const bool edited = std::any_of(files.begin(), files.end(), [&](const std::string& file) {
+    std::error_code gone;
+    const auto saved = fs::last_write_time(file, gone);
+    return saved > started && saved <= ended;
+  });
+  if (edited) plugin.replace_filename(work.path().filename().string() + ".so");
+  fs::rename(built, plugin);
+  replace_file(list, join(files, "\n"));
+  return plugin;
+}
+
+}  // namespace opsweep

@@ -1,0 +1,34 @@
+// Chooses what kernels run on.
+#pragma once
+
+#include <string_view>
+
+#include "harness/system/files.hpp"
+#include "reports/results.hpp"
+
+namespace opsweep {
+
+struct Device {
+  DeviceInfo info;
+  bool for_want_of_gpu = false;  // --device auto found none
+
+  bool simulated() const { return info.kind == "sim"; }
+
+  // nvcc's -gencode value for this device.
+  std::string compile_target() const;
+};
+
+// Whether the system under `root` has an NVIDIA GPU, working or not.
+bool has_nvidia_gpu(const Path& root = "/");
+
+// From "auto", "sim", "cuda" or "cuda:N". Throws BadInput for other text, and NoVerdict where the
+// device is absent or unusable.
+Device open_device(std::string_view choice);
+
+// For loading plugins without running them: it needs no GPU and no driver.
+Device no_device();
+
+// The CUDA runtime of this soname, from the toolkit that opsweep was built with if that has it.
+Path real_runtime(const std::string& soname);
+
+}  // namespace opsweep

@@ -1,0 +1,87 @@
+#include "harness/run/endings.hpp"
+
+#include <fmt/core.h>
+
+#include <map>
+
+#include "core/error.hpp"
+#include "harness/run/backtrace.hpp"
+
+namespace opsweep {
+namespace {
+
+std::string error_text(const protocol::Done& done) {
+  return fmt::format("{}: {}", done.error_name, done.error_text);
+}
+
+void blame_environment(const protocol::Done& done) {
+  static const std::map<std::string, const char*> codes{
+      {"cudaErrorNoKernelImageForDevice", "missing_arch"},
+      {"cudaErrorUnsupportedPtxVersion", "ptx_too_new"},
+      {"cudaErrorJitCompilerNotFound", "missing_arch"},
+      {"cudaErrorMemoryAllocation", "out_of_memory"},
+      {"cudaErrorECCUncorrectable", "device_error"},
+      {"cudaErrorDevicesUnavailable", "device_error"}};
+  if (const auto found = codes.find(done.error_name); found != codes.end()) {
+    throw NoVerdict(found->second, error_text(done));
+  }
+}
+
+Fault from_cuda_error(const protocol::Done& done) {
+  static const std::map<std::string, Cause> causes{
+      {"cudaErrorIllegalAddress", Cause::out_of_bounds},
+      {"cudaErrorInvalidAddressSpace", Cause::out_of_bounds},
+      {"cudaErrorMisalignedAddress", Cause::misaligned},
+      {"cudaErrorLaunchTimeout", Cause::timeout},
+      {"cudaErrorAssert", Cause::crash},
+      {"cudaErrorIllegalInstruction", Cause::crash},
+      {"cudaErrorInvalidPc", Cause::crash},
+      {"cudaErrorHardwareStackError", Cause::crash},
+      {"cudaErrorLaunchFailure", Cause::crash}};
+  const auto found = causes.find(done.error_name);
+  const Cause cause = found != causes.end() ? found->second : Cause::launch_error;
+  return make_fault(cause, error_text(done), cause == Cause::timeout ? "" : done.error_name);
+}
+
+Fault from_sighting(Cause cause, const protocol::Sighting& sighting, const protocol::Done& done) {
+  Fault fault = make_fault(cause, sighting.message);
+  fault.source = source_of(sighting);
+  // A loop that never ends is stopped at any of its lines, or by the clock.
+  if (cause == Cause::timeout) return fault;
+  fault.site =
+      sighting.file.empty() ? done.error_name : fmt::format("{}:{}", sighting.file, sighting.line);
+  if (!done.error_name.empty()) fault.message += " (" + done.error_name + ")";
+  return fault;
+}
+
+}  // namespace
+
+std::string source_of(const protocol::Sighting& sighting) {
+  if (sighting.file.empty()) return sighting.kernel;
+  return fmt::format("{}:{} in {}", short_path(sighting.file), sighting.line, sighting.kernel);
+}
+
+Faults faults_of(const Ending& ending) {
+  Faults faults;
+  for (const protocol::Sighting& sighting : ending.sightings) {
+    if (sighting.kind == "unsimulated") {
+      const std::string place = sighting.file.empty() ? "" : ", at " + source_of(sighting);
+      throw NoVerdict("unsimulated", "the simulator cannot run " + sighting.message + place);
+    }
+    const auto cause = find_cause(sighting.kind);
+    // A launcher may try a call, clear its error and do something else.
+    if (!cause || (*cause == Cause::launch_error && !ending.went_wrong())) continue;
+    Fault fault = from_sighting(*cause, sighting, ending.done);
+    if (find_fault(faults, fault) == nullptr) faults.push_back(std::move(fault));
+  }
+  blame_environment(ending.done);
+  if (!faults.empty()) return faults;
+  if (ending.death) return {*ending.death};
+  if (!ending.done.error_name.empty()) return {from_cuda_error(ending.done)};
+  if (!ending.done.thrown.empty()) {
+    return {make_fault(Cause::launch_error, "the launcher threw: " + ending.done.thrown, "throw")};
+  }
+  return {};
+}
+
+}  // namespace opsweep

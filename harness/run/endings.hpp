@@ -1,0 +1,24 @@
+// Turns the ways in which a launch can go wrong into faults.
+#pragma once
+
+#include "core/fault.hpp"
+#include "harness/worker/protocol.hpp"
+
+namespace opsweep {
+
+struct Ending {
+  std::vector<protocol::Sighting> sightings;
+  protocol::Done done;
+  std::optional<Fault> death;
+
+  bool went_wrong() const { return death || !done.thrown.empty() || !done.error_name.empty(); }
+};
+
+// Gives the root of each fault: where the simulator saw it happen, the CUDA error or the exit that
+// followed is no second fault. Throws NoVerdict where the device or the build is to blame.
+Faults faults_of(const Ending& ending);
+
+// "file:line in kernel"
+std::string source_of(const protocol::Sighting& sighting);
+
+}  // namespace opsweep

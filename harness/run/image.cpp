@@ -1,0 +1,151 @@
+#include "harness/run/image.hpp"
+
+#include <fmt/core.h>
+
+#include "core/text.hpp"
+
+namespace opsweep {
+namespace {
+
+constexpr std::size_t alignment = 256;
+constexpr std::size_t guard_bytes = 512;
+
+void fill(std::span<std::byte> memory, int bytes, Bits bits) {
+  for (int width = bytes; width < 8; width *= 2) bits |= bits << 8 * width;
+  std::size_t at = 0;
+  for (; at + 8 <= memory.size(); at += 8) store_bits(&memory[at], 8, bits);
+  for (; at < memory.size(); at += bytes) store_bits(&memory[at], bytes, bits);
+}
+
+Fault changed_input(const std::string& name, const Array& before, const Array& after) {
+  Fault fault;
+  fault.cause = Cause::input_modified;
+  for (std::int64_t i = 0; i < before.size(); ++i) {
+    if (before[i] == after[i] || fault.elements++ > 0) continue;
+    fault.message =
+        fmt::format("the kernel changed {} at {} from {} to {}", name,
+                    bracketed(coordinates(before.shape(), i)), decimal(before.dtype(), before[i]),
+                    decimal(after.dtype(), after[i]));
+  }
+  return fault;
+}
+
+}  // namespace
+
+Bits poison_bits(const Format& format, int pattern) {
+  constexpr Bits patterns[poison_patterns] = {0x7ffa5a5a5a5a5a5a, 0x7a5a5a5a5a5a5a5a,
+                                              0xc5a5a5a5a5a5a5a5};
+  return patterns[pattern] >> (64 - 8 * format.bytes);
+}
+
+Image::Image(Outline outline) : outline_(std::move(outline)) {
+  const std::size_t inputs = outline_.inputs.size();
+  const std::size_t element = format_of(outline_.dtype).bytes;
+  const std::optional<InPlace>& in_place = outline_.setup.in_place;
+  std::size_t begin = 0;
+  for (std::size_t tensor = 0; tensor < outline_.setup.layouts.size(); ++tensor) {
+    if (in_place && tensor == inputs + in_place->output) {
+      places_[in_place->input].read_only = 0;
+      places_.push_back(places_[in_place->input]);
+      places_.back().name.clear();
+      continue;
+    }
+    const Layout& layout = outline_.setup.layouts[tensor];
+    const Shape& shape = outline_.shape(tensor);
+    const Shape strides = layout.strides(shape);
+    std::int64_t span = 1;
+    for (std::size_t axis = 0; axis < shape.size(); ++axis)
+      span += (shape[axis] - 1) * strides[axis];
+    if (element_count(shape) == 0) span = 0;
+    const std::size_t offset = begin + guard_bytes + layout.offset * element;
+    places_.push_back({outline_.tensor_name(tensor), static_cast<int>(outline_.dtype), shape,
+                       strides, offset, span * element, element, tensor < inputs ? 1 : 0});
+    const std::size_t end = (offset + span * element + guard_bytes + alignment - 1) & -alignment;
+    slots_.push_back({tensor, begin, end});
+    begin = end;
+  }
+}
+
+Array Image::gather(std::size_t tensor, std::span<const std::byte> memory) const {
+  const protocol::TensorPlace& place = places_[tensor];
+  Array array(outline_.dtype, place.dims);
+  const std::byte* base = &memory[place.offset];
+  if (!outline_.setup.layouts[tensor].is_strided()) {
+    std::copy_n(base, place.bytes, array.bytes().data());
+    return array;
+  }
+  const int bytes = array.format().bytes;
+  Walk walk(place.dims, place.strides);
+  for (std::int64_t i = 0; i < array.size(); ++i, walk.next()) {
+    array.set(i, load_bits(base + walk.offset() * bytes, bytes));
+  }
+  return array;
+}
+
+void Image::scatter(const Array& array, std::size_t tensor, std::span<std::byte> memory) const {
+  const protocol::TensorPlace& place = places_[tensor];
+  std::byte* base = &memory[place.offset];
+  if (!outline_.setup.layouts[tensor].is_strided()) {
+    std::copy_n(array.bytes().data(), place.bytes, base);
+    return;
+  }
+  const int bytes = array.format().bytes;
+  Walk walk(place.dims, place.strides);
+  for (std::int64_t i = 0; i < array.size(); ++i, walk.next()) {
+    store_bits(base + walk.offset() * bytes, bytes, array[i]);
+  }
+}
+
+void Image::write(const Case& c, bool zeroed_outputs, std::span<std::byte> memory) const {
+  const Format& format = format_of(outline_.dtype);
+  for (const Slot& slot : slots_) {
+    // An input's poison differs a little, so that copying it past an output's end shows.
+    const bool input = slot.tensor < c.inputs.size();
+    fill(memory.subspan(slot.begin, slot.end - slot.begin), format.bytes,
+         poison_bits(format, c.setup.poison) ^ (input ? 3 : 0));
+    if (input) {
+      scatter(c.inputs[slot.tensor], slot.tensor, memory);
+    } else if (zeroed_outputs) {
+      scatter(Array(outline_.dtype, places_[slot.tensor].dims), slot.tensor, memory);
+    }
+  }
+}
+
+Fault Image::stray_write(const Slot& slot, std::size_t byte) const {
+  const protocol::TensorPlace& place = places_[slot.tensor];
+  const auto distance = [&](std::size_t bytes) {
+    return counted(static_cast<std::int64_t>(bytes / place.element_size) + 1, "element");
+  };
+  std::string where = "between the strided elements of";
+  if (byte < place.offset) where = distance(place.offset - byte - 1) + " before the start of";
+  if (byte >= place.offset + place.bytes) {
+    where = distance(byte - place.offset - place.bytes) + " past the end of";
+  }
+  return make_fault(Cause::out_of_bounds, fmt::format("the kernel wrote {} {}", where, place.name));
+}
+
+Arrays Image::read(std::span<const std::byte> before, std::span<std::byte> after,
+                   Faults& faults) const {
+  Arrays outputs;
+  for (std::size_t tensor = outline_.inputs.size(); tensor < places_.size(); ++tensor) {
+    outputs.push_back(gather(tensor, after));
+    scatter(gather(tensor, before), tensor, after);
+  }
+  const auto add = [&](Fault fault) {
+    if (find_fault(faults, fault) == nullptr) faults.push_back(std::move(fault));
+  };
+  for (const Slot& slot : slots_) {
+    if (std::memcmp(&before[slot.begin], &after[slot.begin], slot.end - slot.begin) == 0) continue;
+    const Array original = gather(slot.tensor, before);
+    if (const Array now = gather(slot.tensor, after); now != original) {
+      add(changed_input(places_[slot.tensor].name, original, now));
+      scatter(original, slot.tensor, after);
+    }
+    std::size_t byte = slot.begin;
+    while (byte < slot.end && before[byte] == after[byte]) ++byte;
+    if (byte < slot.end) add(stray_write(slot, byte));
+  }
+  return outputs;
+}
+
+}  // namespace opsweep

@@ -1,0 +1,146 @@
+#include "harness/run/plugin.hpp"
+
+#include <fmt/core.h>
+
+#include "core/operator.hpp"
+#include "core/text.hpp"
+#include "harness/run/backtrace.hpp"
+#include "harness/run/compile.hpp"
+#include "harness/system/elf_file.hpp"
+#include "harness/system/installation.hpp"
+
+namespace opsweep {
+namespace {
+
+std::string label(const Plugin& plugin) {
+  return plugin.impl.empty() ? "the built-in plugin" : "'" + plugin.impl + "'";
+}
+
+// Reads the file, picks the runtime that it will be loaded on, and gives the real one for it.
+Path examine(Plugin& plugin, const Device& device) {
+  const ElfFile file(plugin.worker.plugin);
+  plugin.has_ptx = !file.section(".opsweep_ptx").empty();
+  std::string soname;
+  for (const std::string& needed : file.needed()) {
+    if (needed.starts_with("libcudart.so")) soname = needed;
+  }
+  if (soname.empty() && !file.section(".nv_fatbin").empty()) {
+    plugin.obstacle.emplace("static_runtime",
+                            "the plugin has the CUDA runtime linked statically, which hides its "
+                            "launches and their errors; link it with -cudart shared");
+  }
+  if (soname.empty()) soname = installation::cudart_soname();
+  if (device.simulated() && soname != installation::cudart_soname()) {
+    plugin.obstacle.emplace("unsimulated",
+                            fmt::format("the plugin needs {}, and this simulator stands in for {}",
+                                        soname, installation::cudart_soname()));
+  }
+  plugin.worker.runtime = device.simulated() ? installation::simulator() : real_runtime(soname);
+  plugin.worker.device = device.info.index;
+  return real_runtime(soname);
+}
+
+std::vector<protocol::KernelText> ask(const Plugin& plugin, const WorkerSpec& spec, double limit) {
+  const SharedMemory unused(memory_file("unused"), true);
+  WorkerProcess worker(spec, unused, unused);
+  const auto reply = worker.receive(limit);
+  if (const auto* packet = std::get_if<wire::Packet>(&reply)) {
+    return packet->as<protocol::Ready>().kernels;
+  }
+  const auto& fault = std::get<Fault>(reply);
+  std::vector<std::string> lines = name_frames(fault.stack);
+  if (!fault.output.empty()) lines.insert(lines.begin(), fault.output);
+  lines.insert(lines.begin(),
+               fmt::format("{} {} as it loads: {}", label(plugin),
+                           fault.cause == Cause::timeout ? "hangs" : "crashes", fault.message));
+  throw BadInput(join(lines, "\n  "));
+}
+
+std::vector<protocol::KernelText> registrations(Plugin& plugin, const Device& device,
+                                                double limit) {
+  const Path real = examine(plugin, device);
+  try {
+    if (!plugin.obstacle) return ask(plugin, plugin.worker, limit);
+  } catch (const NoVerdict& refusal) {
+    if (refusal.code != "unsimulated") throw;
+    plugin.obstacle = refusal;
+  }
+  // The real runtime loads without a driver, so the kernels that cannot run can still be named.
+  return ask(plugin, {real, plugin.worker.plugin, -1}, limit);
+}
+
+void add_entries(const std::shared_ptr<Plugin>& plugin, std::uint32_t index,
+                 const protocol::KernelText& text, std::vector<KernelEntry>& entries) {
+  if (trim(text.name).empty()) throw BadInput("its name is empty");
+  const Operator& op = find_operator(text.op);
+  std::vector<Declaration> declared;
+  for (const auto& d : text.declarations) declared.push_back({d.name, d.text, d.numbers});
+  const Declarations declarations(declared, op);
+  for (const std::string& word : split(text.dtypes, ',')) {
+    const DType dtype = parse_dtype(word);
+    op.require(dtype);
+    KernelEntry entry{plugin, index, text.name, &op, dtype, declarations};
+    for (KernelEntry& other : entries) {
+      if (other.op != &op || other.dtype != dtype) continue;
+      if (other.name == text.name) {
+        throw BadInput(fmt::format("it is registered twice for {} in {}; give each its own name",
+                                   op.name, name_of(dtype)));
+      }
+      if (other.plugin == plugin) other.has_rivals = entry.has_rivals = true;
+    }
+    entries.push_back(std::move(entry));
+  }
+}
+
+void load(const std::shared_ptr<Plugin>& plugin, const Device& device, double limit,
+          std::vector<KernelEntry>& entries) {
+  std::vector<protocol::KernelText> kernels;
+  try {
+    kernels = registrations(*plugin, device, limit);
+  } catch (const NoVerdict& refusal) {
+    if (refusal.code != "load_failed") throw;
+    throw BadInput(fmt::format("{} does not load: {}", label(*plugin), refusal.what()));
+  }
+  if (kernels.empty()) {
+    throw BadInput(
+        fmt::format("{} registers no kernel; include <opsweep/kernel.hpp> and add "
+                    "OPSWEEP_KERNEL(\"name\", \"operator\", \"f32\", launcher);",
+                    label(*plugin)));
+  }
+  for (std::uint32_t i = 0; i < kernels.size(); ++i) {
+    try {
+      add_entries(plugin, i, kernels[i], entries);
+    } catch (const BadInput& error) {
+      throw BadInput(
+          fmt::format("kernel '{}' in {}: {}", kernels[i].name, label(*plugin), error.what()));
+    }
+  }
+}
+
+}  // namespace
+
+double start_limit(const Device& device, double timeout) {
+  return std::max(timeout, device.info.kind == "cuda" ? 60.0 : 10.0);
+}
+
+std::vector<KernelEntry> load_kernels(const std::vector<std::string>& impls,
+                                      const std::vector<std::string>& flags, const Device& device,
+                                      double timeout) {
+  std::vector<KernelEntry> entries;
+  for (const std::string& impl : impls.empty() ? std::vector<std::string>(1) : impls) {
+    const auto plugin = std::make_shared<Plugin>();
+    plugin->impl = impl;
+    if (impls.empty()) {
+      plugin->worker.plugin = installation::builtin_plugin();
+    } else if (lower(impl).ends_with(".cu")) {
+      plugin->flags = flags;
+      plugin->worker.plugin = compile_plugin(impl, flags, device.compile_target());
+    } else {
+      plugin->worker.plugin = "." / Path(impl);  // dlopen would search for a bare name
+    }
+    load(plugin, device, start_limit(device, timeout), entries);
+  }
+  return entries;
+}
+
+}  // namespace opsweep

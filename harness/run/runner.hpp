@@ -1,0 +1,51 @@
+// Runs one kernel's cases in a worker, and replaces the worker whenever a case has spoiled it.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "harness/run/endings.hpp"
+#include "harness/run/patience.hpp"
+#include "harness/run/plugin.hpp"
+
+namespace opsweep {
+
+struct Execution {
+  Faults faults;                  // of the launch and of memory; the values are not judged yet
+  std::optional<Arrays> outputs;  // where it ran to its end
+  std::set<std::string> approximate;
+  bool fused = false;
+};
+
+// Every call throws NoVerdict where the kernel cannot be run.
+class Runner {
+ public:
+  Runner(const KernelEntry& kernel, const Device& device, Patience& patience)
+      : kernel_(kernel), device_(device), patience_(patience) {}
+
+  Execution run(const Case& c, bool zeroed_outputs);
+
+  // The kernel's own functions, from .accepts() and .depth().
+  bool accepts(const Outline& outline);
+  std::int64_t depth(std::int64_t terms);
+
+  // The next call gets a worker that has run nothing.
+  void restart() { worker_.reset(); }
+
+ private:
+  void start();
+  template <class Request>
+  Ending exchange(const Request& request, double limit);
+  template <class Request>
+  std::int64_t ask(const Request& request, const char* function);
+
+  const KernelEntry& kernel_;
+  const Device& device_;
+  Patience& patience_;
+  SharedMemory upload_{memory_file("upload"), true};
+  SharedMemory download_{memory_file("download"), true};
+  std::optional<WorkerProcess> worker_;
+  std::map<std::int64_t, std::int64_t> depths_;
+};
+
+}  // namespace opsweep

@@ -1,0 +1,138 @@
+#include "harness/run/worker_process.hpp"
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdlib>
+
+#include "core/error.hpp"
+#include "core/text.hpp"
+#include "harness/system/installation.hpp"
+
+namespace opsweep {
+namespace {
+
+constexpr std::size_t output_bytes = 2048;
+constexpr std::ptrdiff_t output_lines = 8;
+
+// glibc's heap checks make a launcher's overrun abort at its own free(), and so in its own case.
+std::vector<std::string> heap_checks() {
+  Dl_info libc{};
+  if (dlsym(RTLD_DEFAULT, "__asan_init") != nullptr ||
+      dladdr(dlsym(RTLD_DEFAULT, "gnu_get_libc_version"), &libc) == 0) {
+    return {};
+  }
+  const Path checker = Path(libc.dli_fname).replace_filename("libc_malloc_debug.so.0");
+  std::vector<std::string> settings{"MALLOC_CHECK_=3"};
+  if (std::filesystem::exists(checker)) {
+    const char* others = std::getenv("LD_PRELOAD");
+    settings.push_back(fmt::format("LD_PRELOAD={} {}", others ? others : "", checker.string()));
+  }
+  return settings;
+}
+
+std::vector<StackFrame> read_stack(int fd) {
+  std::string text(1 << 16, '\0');
+  text.resize(std::max<ssize_t>(pread(fd, text.data(), text.size(), 0), 0));
+  std::vector<StackFrame> frames;
+  for (const std::string& line : split(text, '\n')) {
+    const std::size_t space = line.find(' ');
+    const auto offset = parse_unsigned(line.substr(0, space));
+    if (offset && space != std::string::npos) frames.push_back({line.substr(space + 1), *offset});
+  }
+  return frames;
+}
+
+}  // namespace
+
+WorkerProcess::WorkerProcess(const WorkerSpec& spec, const SharedMemory& upload,
+                             const SharedMemory& download) {
+  int ends[2];
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
+    throw NoVerdict("no_process", fmt::format("cannot make a socket: {}", std::strerror(errno)));
+  }
+  socket_ = Descriptor(ends[0]);
+  const Descriptor theirs(ends[1]);
+  static const auto environment = heap_checks();
+  process_.emplace(
+      Command{{installation::worker(), spec.runtime, spec.plugin, std::to_string(spec.device)},
+              environment,
+              {theirs.get(), upload.descriptor(), download.descriptor(), stack_.get()},
+              true});
+}
+
+void WorkerProcess::send_bytes(const std::string& bytes) {
+  output_.clear();
+  clock_ = {};
+  // A request is far smaller than the socket's buffer. If the worker has died, `receive` says so.
+  ::send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
+}
+
+std::variant<wire::Packet, Fault> WorkerProcess::receive(double limit) {
+  pollfd watched[] = {{socket_.get(), POLLIN, 0}, {process_->output_descriptor(), POLLIN, 0}};
+  wire::Packet packet;
+  while (!wire::take_packet(received_, packet)) {
+    const double left = limit - clock_.seconds();
+    const int ready = poll(watched, 2, static_cast<int>(std::clamp(left * 1000 + 1, 0.0, 200.0)));
+    if (watched[1].revents != 0 && !drain_output()) watched[1].fd = -1;
+    if (watched[0].revents != 0) {
+      char buffer[16384];
+      const ssize_t count = read(socket_.get(), buffer, sizeof buffer);
+      if (count <= 0) return ended({});
+      received_.append(buffer, count);
+    } else if (left <= 0) {
+      return ended(limit);
+    } else if (ready == 0 && process_->has_ended()) {
+      return ended({});  // a child of the launcher's is holding the socket open
+    }
+  }
+  if (!packet.is<protocol::Refusal>()) return packet;
+  const auto refusal = packet.as<protocol::Refusal>();
+  throw NoVerdict(refusal.code, refusal.reason);
+}
+
+bool WorkerProcess::drain_output() {
+  const bool open = process_->read_output(output_);
+  if (output_.size() > output_bytes) output_.erase(0, output_.size() - output_bytes);
+  return open;
+}
+
+std::string WorkerProcess::output() {
+  drain_output();
+  auto lines = split(trim(output_), '\n');
+  lines.erase(lines.begin(), lines.end() - std::min(output_lines, std::ssize(lines)));
+  return join(lines, "\n");
+}
+
+Fault WorkerProcess::ended(std::optional<double> timeout) {
+  if (timeout) process_->signal(SIGQUIT);
+  for (const Stopwatch grace; !process_->has_ended() && grace.seconds() < 1;) {
+    drain_output();
+    usleep(200);
+  }
+  const int status = process_->stop();
+  const std::string name = status_name(status);
+  Fault fault;
+  if (timeout) {
+    fault = make_fault(Cause::timeout, fmt::format("it did not finish within {:.3g} s", *timeout));
+  } else if (WIFSIGNALED(status)) {
+    fault = make_fault(
+        Cause::crash,
+        fmt::format(
+            "the worker died of {} ({})", name,
+            sigdescr_np(WTERMSIG(status)) != nullptr ? sigdescr_np(WTERMSIG(status)) : "no name"),
+        name);
+  } else {
+    fault = make_fault(Cause::crash, "the plugin ended the worker with " + name, name);
+  }
+  fault.output = output();
+  fault.stack = read_stack(stack_.get());
+  return fault;
+}
+
+}  // namespace opsweep

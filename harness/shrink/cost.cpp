@@ -1,0 +1,46 @@
+#include "core/frame.hpp"
+#include "harness/shrink/steps.hpp"
+
+namespace opsweep {
+namespace {
+
+// 0 for 1, and more for each significant bit, for a sign, and for distance from 1.
+std::int64_t intricacy(const Format& format, Bits bits) {
+  if (!format.is_float()) {
+    const std::int64_t value = format.to_integer(bits);
+    const Bits size = value < 0 ? -static_cast<Bits>(value) : static_cast<Bits>(value);
+    return value == 0 ? 1
+                      : 4 * (std::bit_width(size) + std::popcount(size) - 2) + (value < 0 ? 2 : 0);
+  }
+  const double value = format.to_double(bits);
+  const int sign = std::signbit(value) ? 2 : 0;
+  if (value == 0) return 1 + sign;
+  if (!std::isfinite(value)) return 10'000 + sign + (std::isnan(value) ? 4 : 0);
+  const int digits = 52 - std::countr_zero(std::bit_cast<Bits>(value) | Bits{1} << 52);
+  return 4 * (digits + std::abs(std::ilogb(value))) + sign;
+}
+
+}  // namespace
+
+Cost cost_of(const Case& c) {
+  Cost cost{};
+  auto& [largest, broadcasts, ranks, layout, digits] = cost;
+  for (const Array& input : c.inputs) {
+    largest = std::max(largest, input.size());
+    broadcasts |= input.shape() != c.inputs[0].shape() ? 1 : 0;
+    // A vector is the plainest shape, and a short one even when it is empty.
+    ranks += std::abs(2 * std::ssize(input.shape()) - 2);
+    for (const std::int64_t extent : input.shape()) ranks += input.size() == 0 ? extent : 0;
+    for (std::int64_t i = 0; i < input.size(); ++i) digits += intricacy(input.format(), input[i]);
+  }
+  // Broadcasting can make an output larger than every input.
+  if (broadcasts != 0) largest = element_count(broadcast_frame(shapes_of(c.inputs)).extents);
+  for (const Layout& each : c.setup.layouts) {
+    layout +=
+        (each.order != Layout::Order::row_major ? 1 : 0) + each.step + each.padding + each.offset;
+  }
+  layout += (c.setup.in_place ? 1 : 0) + (c.setup.nonblocking_stream ? 1 : 0);
+  return cost;
+}
+
+}  // namespace opsweep

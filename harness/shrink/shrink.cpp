@@ -1,0 +1,57 @@
+#include "harness/shrink/shrink.hpp"
+
+#include <rapidcheck/shrinkable/Create.h>
+#include <rapidcheck/shrinkable/Operations.h>
+
+#include <memory>
+
+#include "core/error.hpp"
+#include "harness/shrink/steps.hpp"
+
+namespace opsweep {
+namespace {
+
+// RapidCheck copies its values freely, so a node only points to its case. A child is made and run
+// when RapidCheck asks whether it fails, and not before.
+struct Node {
+  std::shared_ptr<const Failure> parent;
+  ShrinkStep step;
+  std::shared_ptr<std::optional<Failure>> failure = std::make_shared<std::optional<Failure>>();
+};
+
+}  // namespace
+
+Failure shrink(Failure start, const Attempt& attempt, int most_attempts) {
+  // Each step that is taken lowers the cost, so the search ends even where attempts do not run out.
+  const auto fails = [&](const Node& node) {
+    if (most_attempts <= 0) return false;
+    Case candidate = node.step(node.parent->c);
+    if (!(cost_of(candidate) < cost_of(node.parent->c))) return false;
+    try {
+      candidate.setup = candidate.outline().setup;
+    } catch (const BadInput&) {
+      return false;  // the step broke one of the operator's rules
+    }
+    if (candidate == node.parent->c) return false;
+    --most_attempts;
+    auto fault = attempt(candidate);
+    if (fault) *node.failure = Failure{std::move(candidate), std::move(*fault)};
+    return fault.has_value();
+  };
+
+  for (const auto steps_from : {shape_steps, value_steps}) {
+    const auto children = [steps_from](const Node& node) {
+      const std::shared_ptr<const Failure> parent(node.failure, &node.failure->value());
+      return rc::seq::map(rc::seq::fromContainer(steps_from(*parent)), [parent](ShrinkStep step) {
+        return Node{parent, std::move(step)};
+      });
+    };
+    Node root;
+    *root.failure = std::move(start);
+    const auto tree = rc::shrinkable::shrinkRecur(root, children);
+    start = rc::shrinkable::findLocalMin(tree, fails).first.failure->value();
+  }
+  return start;
+}
+
+}  // namespace opsweep

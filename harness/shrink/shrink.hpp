@@ -1,0 +1,22 @@
+// Makes a failing case as small and plain as it can be while it still fails in the same way.
+#pragma once
+
+#include <functional>
+
+#include "core/case.hpp"
+#include "core/fault.hpp"
+
+namespace opsweep {
+
+struct Failure {
+  Case c;
+  Fault fault;
+};
+
+// Runs a candidate. It gives the fault only if that is the same one, and the kernel takes the case.
+using Attempt = std::function<std::optional<Fault>(const Case&)>;
+
+// Layout first, then shape, then values. It makes at most `most_attempts` calls of `attempt`.
+Failure shrink(Failure start, const Attempt& attempt, int most_attempts);
+
+}  // namespace opsweep

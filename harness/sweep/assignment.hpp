@@ -1,0 +1,33 @@
+// What a sweep or a replay is asked to do.
+#pragma once
+
+#include "harness/generate/planner.hpp"
+#include "harness/record/seed_file.hpp"
+#include "harness/run/plugin.hpp"
+
+namespace opsweep {
+
+struct Assignment {
+  const KernelEntry* kernel = nullptr;
+  std::vector<const Seed*> seeds;  // these come first
+  std::optional<Planner> planner;  // nothing in a replay
+};
+
+struct SweepSettings {
+  Device device;
+  std::int64_t cases = 0;  // for each kernel, from its planner
+  std::optional<Tolerance> tolerance;
+  double timeout = 30;
+  int reruns = 0;
+  int jobs = 1;
+  std::optional<Path> seed_folder;  // where new findings are recorded; nothing in a replay
+  std::string program;              // how to call opsweep, for replay commands
+  std::string device_flag;          // --device, where it was given
+
+  // A replay holds a seed to the bound that it failed under. A sweep has one bound for all.
+  std::optional<Tolerance> tolerance_for(const Seed* seed) const {
+    return tolerance || seed_folder || seed == nullptr ? tolerance : seed->tolerance;
+  }
+};
+
+}  // namespace opsweep

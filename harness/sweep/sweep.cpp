@@ -1,0 +1,170 @@
+#include "harness/sweep/sweep.hpp"
+
+#include <fmt/core.h>
+
+#include <atomic>
+#include <deque>
+#include <thread>
+
+#include "core/operator.hpp"
+#include "core/text.hpp"
+#include "harness/sweep/batch.hpp"
+#include "harness/sweep/diagnose.hpp"
+
+namespace opsweep {
+namespace {
+
+// One kernel's way through its batches. They may end in any order, and are added up in theirs.
+struct Progress {
+  Progress(const Assignment& work, const SweepSettings& settings)
+      : assignment(work), patience(settings.timeout, settings.device.simulated() ? 0.5 : 2.0) {}
+
+  const Assignment& assignment;
+  Patience patience;
+  std::int64_t started = 0;
+  std::int64_t added = 0;
+  std::map<std::int64_t, Tally> waiting;
+  Tally total;
+  std::atomic<bool> closed = false;  // `total` is final
+  std::optional<KernelResult> result;
+};
+
+KernelResult result_of(const KernelEntry& kernel, const Tally& total,
+                       const SweepSettings& settings) {
+  KernelResult result;
+  result.name = kernel.name;
+  result.op = kernel.op->name;
+  result.dtype = name_of(kernel.dtype);
+  result.declarations = kernel.declarations.spelled;
+  const bool replay = !settings.seed_folder;
+  result.cases = replay ? total.recorded_cases : total.cases;
+  result.recorded_cases = replay ? 0 : total.recorded_cases;
+  result.elements = total.elements;
+  result.seconds = total.seconds;
+  result.errors = total.errors;
+  result.approximate = {total.approximate.begin(), total.approximate.end()};
+  if (total.varied > 0) {
+    result.notes.push_back(fmt::format("results varied between runs, within the bound, in {}",
+                                       counted(total.varied, "case")));
+  }
+  if (total.obstacle) {
+    result.reason_code = total.obstacle->code;
+    result.reason = total.obstacle->what();
+  } else if (total.has_ended()) {
+    result.reason_code = "keeps_hanging";
+    result.reason = "it keeps hanging, so its other cases were not run";
+  } else if (replay && result.cases == 0) {
+    result.reason_code = "not_applicable";
+    result.reason = "the case is not for this kernel: " + total.objection;
+  }
+  return result;
+}
+
+class Sweep {
+ public:
+  Sweep(const std::vector<Assignment>& assignments, const SweepSettings& settings,
+        SweepListener& listener)
+      : settings_(settings), listener_(listener), batches_(batch_count(settings)) {
+    for (const Assignment& assignment : assignments) kernels_.emplace_back(assignment, settings);
+  }
+
+  void run() {
+    const std::int64_t jobs =
+        std::min<std::int64_t>(settings_.jobs, batches_ * std::ssize(kernels_));
+    {
+      std::vector<std::jthread> threads;
+      for (std::int64_t i = 1; i < jobs; ++i) threads.emplace_back([this] { job(); });
+      job();
+    }
+    if (failure_) std::rethrow_exception(failure_);
+  }
+
+ private:
+  // A worker serves one kernel only, so that what one launcher breaks is never blamed on another.
+  void job() try {
+    Progress* kernel = nullptr;
+    std::optional<Checker> checker;
+    while (const auto next = take_batch(kernel)) {
+      if (next->first != kernel) {
+        kernel = next->first;
+        checker.emplace(*kernel->assignment.kernel, settings_.device, kernel->patience);
+      }
+      Tally tally = run_batch(next->second, kernel->assignment, *checker, settings_,
+                              [&] { return kernel->closed.load(); });
+      if (add_batch(*kernel, next->second, std::move(tally))) conclude(*kernel, *checker);
+    }
+  } catch (...) {
+    const std::lock_guard lock(mutex_);
+    failure_ = std::current_exception();
+  }
+
+  // From the job's own kernel, else from one that nobody has begun, else from any.
+  std::optional<std::pair<Progress*, std::int64_t>> take_batch(Progress* own) {
+    const std::lock_guard lock(mutex_);
+    const auto is_open = [&](const Progress& kernel) {
+      return !kernel.closed && kernel.started < batches_;
+    };
+    if (own == nullptr || !is_open(*own)) {
+      const auto chosen = begun_ < kernels_.size()
+                              ? kernels_.begin() + static_cast<std::ptrdiff_t>(begun_++)
+                              : std::find_if(kernels_.begin(), kernels_.end(), is_open);
+      own = chosen != kernels_.end() ? &*chosen : nullptr;
+    }
+    if (own == nullptr || failure_) return std::nullopt;
+    return std::pair(own, own->started++);
+  }
+
+  // True for the one call that makes the kernel's total final.
+  bool add_batch(Progress& kernel, std::int64_t batch, Tally tally) {
+    const std::lock_guard lock(mutex_);
+    if (kernel.closed) return false;
+    kernel.waiting.emplace(batch, std::move(tally));
+    const std::int64_t before = kernel.added;
+    while (kernel.waiting.contains(kernel.added) && !kernel.closed) {
+      kernel.total.add(kernel.waiting.extract(kernel.added++).mapped());
+      kernel.closed = kernel.added == batches_ || kernel.total.has_ended();
+    }
+    batches_done_ += (kernel.closed ? batches_ : kernel.added) - before;
+    listener_.progressed(static_cast<double>(batches_done_) / batches_ / kernels_.size(),
+                         *kernel.assignment.kernel);
+    return kernel.closed;
+  }
+
+  void conclude(Progress& kernel, Checker& checker) {
+    KernelResult result = result_of(*kernel.assignment.kernel, kernel.total, settings_);
+    std::string record_error;
+    for (const Sighting& sighting : kernel.total.sightings) {
+      Diagnosis diagnosis = diagnose(sighting, kernel.assignment, checker, settings_);
+      result.findings.push_back(std::move(diagnosis.finding));
+      if (!diagnosis.record_error.empty()) record_error = diagnosis.record_error;
+    }
+    result.conclude();
+
+    const std::lock_guard lock(mutex_);
+    if (!record_error.empty()) listener_.could_not_record(record_error);
+    kernel.result = std::move(result);
+    for (; told_ < kernels_.size() && kernels_[told_].result; ++told_) {
+      listener_.finished(*kernels_[told_].result);
+    }
+  }
+
+  const SweepSettings& settings_;
+  SweepListener& listener_;
+  const std::int64_t batches_;
+
+  std::mutex mutex_;
+  std::deque<Progress> kernels_;
+  std::size_t begun_ = 0;
+  std::size_t told_ = 0;
+  std::int64_t batches_done_ = 0;
+  std::exception_ptr failure_;
+};
+
+}  // namespace
+
+void sweep(const std::vector<Assignment>& assignments, const SweepSettings& settings,
+           SweepListener& listener) {
+  Sweep(assignments, settings, listener).run();
+}
+
+}  // namespace opsweep

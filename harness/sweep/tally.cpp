@@ -1,0 +1,47 @@
+#include "harness/sweep/tally.hpp"
+
+namespace opsweep {
+namespace {
+
+constexpr int most_hangs = 4;
+
+}  // namespace
+
+void Tally::add(const Verdict& verdict) {
+  varied += verdict.varied ? 1 : 0;
+  seconds.add(verdict.seconds);
+  errors.add(verdict.errors);
+  approximate.insert(verdict.execution.approximate.begin(), verdict.execution.approximate.end());
+}
+
+void Tally::add(const Sighting& sighting) {
+  for (Sighting& known : sightings) {
+    if (!known.fault.same_as(sighting.fault)) continue;
+    known.cases += sighting.cases;
+    known.fault.elements += sighting.fault.elements;
+    known.fault.worst_ulps = std::max(known.fault.worst_ulps, sighting.fault.worst_ulps);
+    return;
+  }
+  sightings.push_back(sighting);
+}
+
+void Tally::add(const Tally& later) {
+  cases += later.cases;
+  recorded_cases += later.recorded_cases;
+  elements += later.elements;
+  varied += later.varied;
+  seconds.add(later.seconds);
+  errors.add(later.errors);
+  approximate.insert(later.approximate.begin(), later.approximate.end());
+  for (const Sighting& sighting : later.sightings) add(sighting);
+  if (!obstacle) obstacle = later.obstacle;
+  if (objection.empty()) objection = later.objection;
+}
+
+bool Tally::has_ended() const {
+  return obstacle || std::any_of(sightings.begin(), sightings.end(), [](const Sighting& sighting) {
+           return sighting.fault.cause == Cause::timeout && sighting.cases >= most_hangs;
+         });
+}
+
+}  // namespace opsweep

@@ -1,0 +1,40 @@
+// What some of one kernel's cases came to. It does not grow with the number of cases.
+#pragma once
+
+#include "harness/record/seed_file.hpp"
+#include "harness/sweep/checker.hpp"
+
+namespace opsweep {
+
+// A fault, with the first case that showed it.
+struct Sighting {
+  Fault fault;
+  CaseName name;
+  const Seed* seed = nullptr;  // where the case came from one
+  bool in_shrunk = false;      // it was that seed's shrunk case
+  std::int64_t cases = 1;
+};
+
+struct Tally {
+  std::int64_t cases = 0;
+  std::int64_t recorded_cases = 0;
+  std::int64_t elements = 0;
+  std::int64_t varied = 0;
+  Seconds seconds;
+  ErrorSummary errors;
+  std::set<std::string> approximate;
+  std::vector<Sighting> sightings;
+  std::optional<NoVerdict> obstacle;  // what ended these cases early
+  std::string objection;              // why a seed did not apply
+
+  void add(const Verdict& verdict);
+  void add(const Sighting& sighting);
+
+  // The cases that came next.
+  void add(const Tally& later);
+
+  // Whether there is any point in running more: not past an obstacle, nor after a few hangs.
+  bool has_ended() const;
+};
+
+}  // namespace opsweep

@@ -1,0 +1,22 @@
+// Where opsweep's own parts are, and the toolkit that it was built with.
+#pragma once
+
+#include "harness/system/files.hpp"
+
+namespace opsweep::installation {
+
+// In ../lib/opsweep and ../include, from the running program.
+Path worker();
+Path builtin_plugin();
+Path simulator();  // empty where it was left out of the build
+Path include_folder();
+
+Path nvcc();
+Path host_compiler();  // empty for nvcc's own choice
+Path objcopy();
+Path cuda_library_folder();
+std::string toolkit_version();
+std::string cudart_soname();
+std::string version();
+
+}  // namespace opsweep::installation

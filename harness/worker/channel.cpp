@@ -1,0 +1,56 @@
+#include "harness/worker/channel.hpp"
+
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <thread>
+
+namespace opsweep::worker {
+namespace {
+
+[[noreturn]] void leave() {
+  if (getpgrp() == getpid()) kill(0, SIGKILL);
+  _exit(1);
+}
+
+}  // namespace
+
+void send_bytes(const std::string& bytes) {
+  for (std::size_t sent = 0; sent < bytes.size();) {
+    const ssize_t count =
+        ::send(protocol::socket_fd, bytes.data() + sent, bytes.size() - sent, MSG_NOSIGNAL);
+    if (count < 0 && errno != EINTR) leave();
+    sent += std::max<ssize_t>(count, 0);
+  }
+}
+
+wire::Packet receive() {
+  static std::string received;
+  wire::Packet packet;
+  while (!wire::take_packet(received, packet)) {
+    char buffer[4096];
+    const ssize_t count = read(protocol::socket_fd, buffer, sizeof buffer);
+    if (count == 0 || (count < 0 && errno != EINTR)) leave();
+    received.append(buffer, std::max<ssize_t>(count, 0));
+  }
+  return packet;
+}
+
+void die_with_harness() {
+  // The watcher blocks every signal, so that one sent to the process finds the launcher's thread.
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  std::thread([] {
+    pollfd socket{protocol::socket_fd, POLLRDHUP, 0};
+    while (poll(&socket, 1, -1) < 0) {
+    }
+    leave();
+  }).detach();
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+}
+
+}  // namespace opsweep::worker

@@ -1,0 +1,20 @@
+// The worker's end of the socket.
+#pragma once
+
+#include "harness/worker/protocol.hpp"
+
+namespace opsweep::worker {
+
+void send_bytes(const std::string& bytes);
+
+template <class Message>
+void send(const Message& message) {
+  send_bytes(wire::encode(message));
+}
+
+wire::Packet receive();
+
+// Ends this process and its children as soon as the harness has gone, even in a hung launcher.
+void die_with_harness();
+
+}  // namespace opsweep::worker

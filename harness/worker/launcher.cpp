@@ -1,0 +1,120 @@
+#include "harness/worker/launcher.hpp"
+
+#include "harness/worker/channel.hpp"
+
+namespace opsweep::worker {
+namespace {
+
+void forward_finding(const OpsweepSimFinding* finding, void* /*context*/) {
+  send(protocol::Sighting{finding->kind, finding->message, finding->kernel, finding->file,
+                          finding->line});
+}
+
+}  // namespace
+
+protocol::Done Launcher::serve(const OpsweepKernel& kernel, const protocol::Launch& request) {
+  if (request.only_ask == 0 && (!arena_ || arena_->size() < request.bytes)) {
+    if (arena_) runtime_.check(arena_->release(), "cudaFree");
+    arena_.emplace(runtime_, std::max<std::size_t>(request.bytes, 1 << 18));
+  }
+  std::vector<OpsweepTensor> tensors;
+  for (const protocol::TensorPlace& place : request.tensors) {
+    tensors.push_back({request.only_ask != 0 ? nullptr : arena_->data() + place.offset, place.dtype,
+                       static_cast<int>(place.dims.size()), place.dims.data(),
+                       place.strides.data()});
+  }
+  OpsweepCall call{};
+  call.inputs = tensors.data();
+  call.input_count = request.inputs;
+  call.outputs = tensors.data() + request.inputs;
+  call.output_count = static_cast<int>(tensors.size()) - request.inputs;
+  call.scratch = give_scratch;
+  call.context = this;
+  if (request.only_ask == 0) return launch(kernel, request, call);
+
+  protocol::Done done;
+  int answer = 0;
+  if (const char* thrown = kernel.accepts(kernel.self, &call, &answer)) done.thrown = thrown;
+  done.answer = answer;
+  return done;
+}
+
+protocol::Done Launcher::launch(const OpsweepKernel& kernel, const protocol::Launch& request,
+                                OpsweepCall& call) {
+  cudaStream_t own = stream(request.nonblocking != 0);
+  call.stream = own;
+  // On the kernel's own stream, so that work put on another one has no claim to its inputs.
+  runtime_.check(runtime_.copy_async(arena_->data(), upload_.view(request.bytes).data(),
+                                     request.bytes, cudaMemcpyHostToDevice, own),
+                 "cudaMemcpyAsync");
+  begin_simulation(request);
+
+  protocol::Done done;
+  if (const char* thrown = kernel.launch(kernel.self, &call)) {
+    done.thrown = *thrown != 0 ? thrown : "an exception with no message";
+  }
+  const cudaError_t launched = runtime_.last_error();
+  const cudaError_t finished = runtime_.synchronize();
+  if (runtime_.sim_end != nullptr) runtime_.sim_end();
+  if (scratch_refusal_) throw protocol::Refusal(*scratch_refusal_);
+
+  done.sticky = finished != cudaSuccess ? 1 : 0;
+  if (const cudaError_t error = done.sticky != 0 ? finished : launched; error != cudaSuccess) {
+    done.error_name = runtime_.error_name(error);
+    done.error_text = runtime_.error_text(error);
+  }
+  if (done.sticky != 0) return done;
+
+  for (DeviceMemory& memory : scratch_) runtime_.check(memory.release(), "cudaFree");
+  scratch_.clear();
+  const cudaError_t copied = runtime_.copy(download_.view(request.bytes).data(), arena_->data(),
+                                           request.bytes, cudaMemcpyDeviceToHost);
+  if (copied != cudaSuccess) {
+    // The copy in went well, so the launcher freed the tensors or reset the device.
+    done.error_name = runtime_.error_name(copied);
+    done.error_text = "the tensors could not be read after the launcher ran";
+    done.sticky = 1;
+  }
+  return done;
+}
+
+cudaStream_t Launcher::stream(bool nonblocking) {
+  cudaStream_t& own = streams_[nonblocking ? 1 : 0];
+  if (own == nullptr) {
+    runtime_.check(
+        runtime_.create_stream(&own, nonblocking ? cudaStreamNonBlocking : cudaStreamDefault),
+        "cudaStreamCreateWithFlags");
+  }
+  return own;
+}
+
+void Launcher::begin_simulation(const protocol::Launch& request) const {
+  if (runtime_.sim_begin == nullptr) return;
+  std::vector<OpsweepSimRegion> regions;
+  for (const protocol::TensorPlace& place : request.tensors) {
+    if (place.name.empty()) continue;
+    regions.push_back({place.name.c_str(), arena_->data() + place.offset, place.bytes,
+                       place.element_size, place.read_only});
+  }
+  OpsweepSimCase settings{};
+  settings.step_budget = request.step_budget;
+  settings.fuse = request.fuse;
+  settings.regions = regions.data();
+  settings.region_count = regions.size();
+  settings.on_finding = forward_finding;
+  runtime_.sim_begin(&settings);
+}
+
+void* Launcher::give_scratch(void* self, std::size_t bytes) {
+  auto& launcher = *static_cast<Launcher*>(self);
+  try {
+    return launcher.scratch_.emplace_back(launcher.runtime_, std::max<std::size_t>(bytes, 1))
+        .data();
+  } catch (const protocol::Refusal& refusal) {
+    // Any other error is left from the launcher's own work, and will be reported as that.
+    if (refusal.code == "out_of_memory") launcher.scratch_refusal_ = refusal;
+    return nullptr;
+  }
+}
+
+}  // namespace opsweep::worker

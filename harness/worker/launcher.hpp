@@ -1,0 +1,36 @@
+// Runs cases: copies one to the device, calls the kernel's launcher, and copies it back.
+#pragma once
+
+#include <list>
+#include <optional>
+
+#include <opsweep/plugin.h>
+
+#include "harness/system/shared_memory.hpp"
+#include "harness/worker/runtime.hpp"
+
+namespace opsweep::worker {
+
+class Launcher {
+ public:
+  explicit Launcher(const Runtime& runtime) : runtime_(runtime) {}
+
+  protocol::Done serve(const OpsweepKernel& kernel, const protocol::Launch& request);
+
+ private:
+  protocol::Done launch(const OpsweepKernel& kernel, const protocol::Launch& request,
+                        OpsweepCall& call);
+  cudaStream_t stream(bool nonblocking);
+  void begin_simulation(const protocol::Launch& request) const;
+  static void* give_scratch(void* self, std::size_t bytes);
+
+  const Runtime& runtime_;
+  SharedMemory upload_{Descriptor(protocol::upload_fd), false};
+  SharedMemory download_{Descriptor(protocol::download_fd), true};
+  std::optional<DeviceMemory> arena_;
+  std::list<DeviceMemory> scratch_;
+  std::optional<protocol::Refusal> scratch_refusal_;
+  cudaStream_t streams_[2] = {};  // they last as long as the process
+};
+
+}  // namespace opsweep::worker

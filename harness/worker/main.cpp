@@ -1,0 +1,111 @@
+// opsweep-worker: the only process in which a user's code runs. See protocol.hpp.
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "harness/system/elf_file.hpp"
+#include "harness/worker/channel.hpp"
+#include "harness/worker/last_words.hpp"
+#include "harness/worker/launcher.hpp"
+
+namespace opsweep::worker {
+namespace {
+
+using protocol::Refusal;
+
+const OpsweepPlugin& load_plugin(const std::string& path, const Runtime& runtime) {
+  if (runtime.sim_add_ptx != nullptr) {
+    static const ElfFile file(path);
+    const std::string_view ptx = file.section(".opsweep_ptx");
+    runtime.sim_add_ptx(ptx.data(), ptx.size());
+  }
+  void* library = dlopen(path.c_str(), RTLD_NOW);
+  if (library == nullptr) {
+    const std::string error = dlerror();
+    const std::string sign = "undefined symbol: ";
+    const std::size_t at = error.find(sign);
+    const std::string symbol = at == std::string::npos ? "" : error.substr(at + sign.size());
+    if (runtime.sim_add_ptx != nullptr && symbol.find("version libcudart") != std::string::npos) {
+      throw Refusal{"unsimulated", "the simulator lacks " + symbol.substr(0, symbol.find(','))};
+    }
+    throw Refusal{"load_failed", error};
+  }
+  static const OpsweepPlugin none{OPSWEEP_ABI_VERSION, nullptr, 0};
+  const auto describe =
+      reinterpret_cast<const OpsweepPlugin* (*)()>(dlsym(library, "opsweep_plugin"));
+  const OpsweepPlugin& plugin = describe != nullptr ? *describe() : none;
+  if (plugin.abi_version != OPSWEEP_ABI_VERSION) {
+    throw Refusal{"load_failed", "it has plugin interface " + std::to_string(plugin.abi_version) +
+                                     ", which needs a newer opsweep"};
+  }
+  return plugin;
+}
+
+protocol::KernelText text_of(const OpsweepKernel& kernel) {
+  protocol::KernelText text{kernel.name, kernel.op, kernel.dtypes, {}};
+  for (std::size_t i = 0; i < kernel.declaration_count; ++i) {
+    const OpsweepDeclaration& d = kernel.declarations[i];
+    text.declarations.push_back({d.name, d.text, {d.numbers, d.numbers + d.number_count}});
+  }
+  return text;
+}
+
+protocol::Done answer_depth(const OpsweepKernel& kernel, std::int64_t terms) {
+  protocol::Done done;
+  if (const char* thrown = kernel.depth(kernel.self, terms, &done.answer)) done.thrown = thrown;
+  return done;
+}
+
+[[noreturn]] void serve(const std::string& runtime_path, const std::string& plugin_path,
+                        int device) {
+  const Runtime runtime(runtime_path);
+  protocol::Ready ready;
+  // Before the plugin, whose static constructors may already use the device.
+  if (device >= 0) runtime.open_device(device, ready);
+  const OpsweepPlugin* plugin = plugin_path.empty() ? nullptr : &load_plugin(plugin_path, runtime);
+  for (std::size_t i = 0; plugin != nullptr && i < plugin->kernel_count; ++i) {
+    ready.kernels.push_back(text_of(plugin->kernels[i]));
+  }
+  send(ready);
+
+  const auto kernel = [&](std::uint32_t i) -> const OpsweepKernel& {
+    if (i >= ready.kernels.size()) throw Refusal{"load_failed", "the plugin has changed"};
+    return plugin->kernels[i];
+  };
+  Launcher launcher(runtime);
+  while (true) {
+    const wire::Packet packet = receive();
+    if (packet.is<protocol::AskDepth>()) {
+      const auto request = packet.as<protocol::AskDepth>();
+      send(answer_depth(kernel(request.kernel), request.terms));
+    } else {
+      const auto request = packet.as<protocol::Launch>();
+      send(launcher.serve(kernel(request.kernel), request));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace opsweep::worker
+
+int main(int argc, char** argv) {
+  using namespace opsweep;
+  if (argc != 4 || fcntl(protocol::socket_fd, F_SETFD, FD_CLOEXEC) != 0) {
+    std::fputs("opsweep-worker is started by opsweep, not by hand\n", stderr);
+    return 2;
+  }
+  std::setvbuf(stdout, nullptr, _IONBF, 0);  // what a launcher prints must survive its crash
+  worker::die_with_harness();
+  worker::record_stack_on_death();
+  try {
+    worker::serve(argv[1], argv[2], std::stoi(argv[3]));
+  } catch (const protocol::Refusal& refusal) {
+    worker::send(refusal);
+  } catch (const std::exception& error) {
+    worker::send(protocol::Refusal{"worker_failed", error.what()});
+  }
+  _exit(1);
+}

@@ -1,0 +1,94 @@
+// What the harness and a worker say to each other.
+//
+// A worker is started as `opsweep-worker RUNTIME PLUGIN DEVICE`, with "" for no plugin and -1 for
+// no device. It says Ready, and then answers each request. It may answer anything with Refusal.
+#pragma once
+
+#include "harness/worker/wire.hpp"
+
+namespace opsweep::protocol {
+
+// The worker's descriptors.
+constexpr int socket_fd = 3;
+constexpr int upload_fd = 4;    // shared memory: the case's device memory before the launch
+constexpr int download_fd = 5;  // and after it
+constexpr int stack_fd = 6;     // where a dying worker leaves lines of "OFFSET OBJECT"
+
+struct DeclarationText {
+  std::string name, text;
+  std::vector<double> numbers;
+  void fields(auto& io) { io(name, text, numbers); }
+};
+
+struct KernelText {
+  std::string name, op, dtypes;
+  std::vector<DeclarationText> declarations;
+  void fields(auto& io) { io(name, op, dtypes, declarations); }
+};
+
+struct Ready {
+  static constexpr std::uint32_t tag = 1;
+  std::vector<KernelText> kernels;
+  std::string device_name;
+  int major = 0, minor = 0, multiprocessors = 0, driver = 0, runtime = 0;
+  void fields(auto& io) {
+    io(kernels, device_name, major, minor, multiprocessors, driver, runtime);
+  }
+};
+
+// There can be no verdict, through no fault of the kernel's.
+struct Refusal {
+  static constexpr std::uint32_t tag = 2;
+  std::string code, reason;
+  void fields(auto& io) { io(code, reason); }
+};
+
+struct TensorPlace {
+  std::string name;
+  std::int32_t dtype = 0;
+  std::vector<std::int64_t> dims, strides;
+  std::uint64_t offset = 0, bytes = 0, element_size = 0;
+  int read_only = 0;
+  void fields(auto& io) { io(name, dtype, dims, strides, offset, bytes, element_size, read_only); }
+};
+
+// Answered by any number of Sighting, then Done.
+struct Launch {
+  static constexpr std::uint32_t tag = 3;
+  std::uint32_t kernel = 0;
+  std::vector<TensorPlace> tensors;  // inputs first
+  std::int32_t inputs = 0;
+  std::uint64_t bytes = 0, step_budget = 0;
+  int nonblocking = 0, fuse = 1;
+  int only_ask = 0;  // call the kernel's predicate and not its launcher
+  void fields(auto& io) {
+    io(kernel, tensors, inputs, bytes, step_budget, nonblocking, fuse, only_ask);
+  }
+};
+
+// Answered by Done.
+struct AskDepth {
+  static constexpr std::uint32_t tag = 4;
+  std::uint32_t kernel = 0;
+  std::int64_t terms = 0;
+  void fields(auto& io) { io(kernel, terms); }
+};
+
+// An OpsweepSimFinding.
+struct Sighting {
+  static constexpr std::uint32_t tag = 5;
+  std::string kind, message, kernel, file;
+  int line = 0;
+  void fields(auto& io) { io(kind, message, kernel, file, line); }
+};
+
+struct Done {
+  static constexpr std::uint32_t tag = 6;
+  std::int64_t answer = 0;
+  std::string thrown;
+  std::string error_name, error_text;  // of the first CUDA error
+  int sticky = 0;                      // the device is lost to this worker
+  void fields(auto& io) { io(answer, thrown, error_name, error_text, sticky); }
+};
+
+}  // namespace opsweep::protocol

@@ -1,0 +1,71 @@
+// The CUDA runtime, real or stand-in, loaded by path. Failures are thrown as protocol::Refusal.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include "harness/worker/protocol.hpp"
+#include "simulator/opsweep_sim.h"
+
+namespace opsweep::worker {
+
+class Runtime {
+  void* library_;  // first, since the members below are found in it
+
+  void* find(const char* name, bool required) const;
+
+ public:
+  explicit Runtime(const std::string& path);
+
+  // Makes the device current, and fills in what `ready` says of it.
+  void open_device(int index, protocol::Ready& ready) const;
+
+  // For the worker's own calls, whose failure is no fault of a kernel.
+  void check(cudaError_t error, const char* call) const;
+
+#define OPSWEEP_LOAD(member, function, required) \
+  decltype(&function) const member =             \
+      reinterpret_cast<decltype(&function)>(find(#function, required))
+
+  OPSWEEP_LOAD(get_device_count, cudaGetDeviceCount, true);
+  OPSWEEP_LOAD(set_device, cudaSetDevice, true);
+  OPSWEEP_LOAD(get_attribute, cudaDeviceGetAttribute, true);
+  OPSWEEP_LOAD(driver_version, cudaDriverGetVersion, true);
+  OPSWEEP_LOAD(runtime_version, cudaRuntimeGetVersion, true);
+  OPSWEEP_LOAD(free, cudaFree, true);
+  OPSWEEP_LOAD(allocate, cudaMalloc, true);
+  OPSWEEP_LOAD(copy, cudaMemcpy, true);
+  OPSWEEP_LOAD(copy_async, cudaMemcpyAsync, true);
+  OPSWEEP_LOAD(create_stream, cudaStreamCreateWithFlags, true);
+  OPSWEEP_LOAD(synchronize, cudaDeviceSynchronize, true);
+  OPSWEEP_LOAD(last_error, cudaGetLastError, true);
+  OPSWEEP_LOAD(error_name, cudaGetErrorName, true);
+  OPSWEEP_LOAD(error_text, cudaGetErrorString, true);
+
+  // Null on the real runtime.
+  OPSWEEP_LOAD(sim_add_ptx, opsweep_sim_add_ptx, false);
+  OPSWEEP_LOAD(sim_begin, opsweep_sim_begin, false);
+  OPSWEEP_LOAD(sim_end, opsweep_sim_end, false);
+#undef OPSWEEP_LOAD
+};
+
+// Owns one cudaMalloc.
+class DeviceMemory {
+ public:
+  DeviceMemory(const Runtime& runtime, std::size_t bytes);
+  DeviceMemory(const DeviceMemory&) = delete;
+  DeviceMemory& operator=(const DeviceMemory&) = delete;
+  ~DeviceMemory();
+
+  char* data() const { return static_cast<char*>(data_); }
+  std::size_t size() const { return size_; }
+
+  // Frees it now, where the destructor could not report a failure.
+  cudaError_t release();
+
+ private:
+  const Runtime& runtime_;
+  void* data_ = nullptr;
+  std::size_t size_;
+};
+
+}  // namespace opsweep::worker

@@ -1,0 +1,179 @@
+#include "reports/console.hpp"
+
+#include <fmt/core.h>
+
+#include <map>
+
+#include "core/text.hpp"
+
+namespace opsweep {
+namespace {
+
+constexpr const char* red = "1;31";
+constexpr const char* green = "32";
+constexpr const char* yellow = "1;33";
+constexpr const char* faint = "2";
+
+// Labelled lines under a heading.
+class Rows {
+ public:
+  explicit Rows(Palette palette) : palette_(palette) {}
+
+  void add(std::string label, std::string_view text) {
+    if (trim(text).empty()) return;
+    for (const std::string& line : split(printable(text), '\n')) {
+      text_ += fmt::format("  {}{}\n", palette_.paint(faint, fmt::format("{:<10}", label)), line);
+      label.clear();
+    }
+  }
+  const std::string& text() const { return text_; }
+
+ private:
+  Palette palette_;
+  std::string text_;
+};
+
+std::string title(const KernelResult& kernel, const std::string& dtypes) {
+  if (kernel.name.empty()) return printable(kernel.op);
+  const std::string op = kernel.name == kernel.op ? "" : kernel.op + ", ";
+  return printable(fmt::format("{} ({}{})", kernel.name, op, dtypes));
+}
+
+void add_numbers(Rows& rows, const Finding& finding) {
+  std::vector<std::pair<const char*, Number>> numbers;
+  for (const Number& input : finding.inputs)
+    numbers.emplace_back(numbers.empty() ? "input" : "", input);
+  if (finding.expected) numbers.emplace_back("expected", *finding.expected);
+  if (finding.got) numbers.emplace_back("got", *finding.got);
+  std::size_t name_width = 0;
+  std::size_t decimal_width = 0;
+  for (const auto& [label, number] : numbers) {
+    name_width = std::max(name_width, number.name.size());
+    decimal_width = std::max(decimal_width, number.decimal.size());
+  }
+  for (const auto& [label, number] : numbers) {
+    rows.add(label, fmt::format("{:<{}} = {:<{}}  {}", number.name, name_width, number.decimal,
+                                decimal_width, number.hex));
+  }
+}
+
+std::string error_text(const Mismatch::Error& error) {
+  const std::string ulps = error.ulps >= 1000 && error.ulps < 1e9
+                               ? grouped(std::llround(error.ulps))
+                               : fmt::format("{:.3g}", error.ulps);
+  const bool exact = error.rtol == 0 && error.atol == 0;
+  return fmt::format("{:.3g} ({} ULP) against rtol {:.3g}, atol {:.3g}{}", error.absolute, ulps,
+                     error.rtol, error.atol, exact ? ": only the rounded exact result passes" : "");
+}
+
+std::string seen_text(const KernelResult& kernel, const Finding& finding) {
+  const std::string cases = fmt::format("{} of {}", grouped(finding.count),
+                                        counted(kernel.cases + kernel.recorded_cases, "case"));
+  std::string text =
+      finding.elements > 0 ? counted(finding.elements, "element") + " in " + cases : "in " + cases;
+  if (finding.is_flaky()) {
+    text += fmt::format("; {} of {} on the same input failed", finding.reruns_failed,
+                        counted(finding.reruns, "rerun"));
+  }
+  return text;
+}
+
+std::string passed_text(const std::vector<const KernelResult*>& passed, Palette palette) {
+  std::vector<std::string> dtypes;
+  std::int64_t cases = 0;
+  ErrorSummary errors;
+  for (const KernelResult* kernel : passed) {
+    dtypes.push_back(kernel->dtype);
+    cases += kernel->cases + kernel->recorded_cases;
+    errors.add(kernel->errors);
+  }
+  const std::string accuracy =
+      errors.atol_needed == 0 && errors.max_bound_fraction == 0
+          ? "correctly rounded"
+          : fmt::format("at worst {:.2g} of the bound", errors.max_bound_fraction);
+  const double total = std::max<double>(errors.judged + errors.not_judged, 1);
+  const double share = 100 * errors.not_judged / total;
+  const std::string unjudged = share < 0.5 ? "" : fmt::format(", {:.0f}% not judged", share);
+  return fmt::format("{} {}: {}, {}{}\n", palette.paint(green, "pass"),
+                     title(*passed[0], join(dtypes, " ")), counted(cases, "case"), accuracy,
+                     unjudged);
+}
+
+}  // namespace
+
+std::string describe(const DeviceInfo& device) {
+  if (device.kind == "sim") return fmt::format("the simulator ({})", device.arch);
+  return fmt::format("{} (cuda:{}, {}, CUDA driver {})", device.name, device.index, device.arch,
+                     device.driver);
+}
+
+std::string finding_text(const KernelResult& kernel, const Finding& finding, Palette palette) {
+  Rows rows(palette);
+  rows.add("cause", finding.message);
+  rows.add("at", finding.source);
+  add_numbers(rows, finding);
+  rows.add("quotient", finding.quotient);
+  if (finding.error) rows.add("error", error_text(*finding.error));
+  rows.add("tensors", finding.tensors);
+  rows.add("output", trim(finding.output));
+  rows.add("stack", join(finding.backtrace, "\n"));
+  rows.add("seen", seen_text(kernel, finding));
+  if (!finding.case_name.empty()) {
+    const std::string shrunk =
+        finding.shrunk_elements < finding.case_elements
+            ? fmt::format(", shrunk from {} to {}", counted(finding.case_elements, "element"),
+                          grouped(finding.shrunk_elements))
+            : "";
+    rows.add("case", finding.case_name + shrunk);
+  }
+  rows.add("note", join(finding.notes, "\n"));
+  rows.add("declared", join(kernel.declarations, ""));
+  if (!finding.accepted_by.empty())
+    rows.add("accept", "if it is meant, declare " + finding.accepted_by);
+  rows.add("replay", finding.replay);
+  return fmt::format("{} {}: {}\n{}", palette.paint(red, finding.is_flaky() ? "FLAKY" : "FAIL"),
+                     title(kernel, kernel.dtype), palette.paint(red, name_of(finding.cause)),
+                     rows.text());
+}
+
+std::string kernel_text(std::span<const KernelResult> dtypes, Palette palette) {
+  std::vector<const KernelResult*> passed;
+  Rows remarks(palette);
+  std::string rest;
+  for (const KernelResult& kernel : dtypes) {
+    if (kernel.status == Status::pass) {
+      if (passed.empty() && kernel.asked_for)
+        remarks.add("declared", join(kernel.declarations, ""));
+      passed.push_back(&kernel);
+      for (const std::string& note : kernel.notes) remarks.add("note", kernel.dtype + ": " + note);
+    }
+    for (const Finding& finding : kernel.findings) {
+      rest += "\n" + finding_text(kernel, finding, palette);
+    }
+    if (!kernel.findings.empty()) rest += "\n";
+    if (!kernel.reason.empty()) {
+      const std::string word = kernel.findings.empty() ? name_of(kernel.status) : "stopped";
+      rest +=
+          fmt::format("{} {}: {} [{}]\n", palette.paint(yellow, word), title(kernel, kernel.dtype),
+                      printable(kernel.reason), kernel.reason_code);
+    }
+  }
+  return (passed.empty() ? "" : passed_text(passed, palette) + remarks.text()) + rest;
+}
+
+std::string summary_text(const Results& results, Palette palette) {
+  std::map<Status, int> counts;
+  for (const KernelResult& kernel : results.kernels) ++counts[kernel.status];
+  constexpr const char* words[] = {"passed", "failed", "flaky", "skipped", "without a verdict"};
+  std::vector<std::string> parts;
+  for (const auto& [status, count] : counts) {
+    parts.push_back(fmt::format("{} {}", count, words[static_cast<int>(status)]));
+  }
+  const int code = exit_code(results);
+  return palette.paint(code == exit_passed     ? green
+                       : code == exit_findings ? red
+                                               : yellow,
+                       counted(std::ssize(results.kernels), "kernel") + ": " + join(parts, ", "));
+}
+
+}  // namespace opsweep

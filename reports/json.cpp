@@ -1,0 +1,107 @@
+#include "reports/json.hpp"
+
+#include <nlohmann/json.hpp>
+
+namespace opsweep {
+namespace {
+
+template <class Value>
+void add_unless_empty(Json& json, const char* key, const Value& value) {
+  if (!value.empty()) json[key] = value;
+}
+
+Json finding_json(const Finding& finding) {
+  Json json{{"cause", name_of(finding.cause)},
+            {"message", finding.message},
+            {"case", finding.case_name},
+            {"count", finding.count},
+            {"elements", finding.elements},
+            {"case_elements", finding.case_elements},
+            {"shrunk_elements", finding.shrunk_elements},
+            {"reruns", finding.reruns},
+            {"reruns_failed", finding.reruns_failed},
+            {"tensors", finding.tensors}};
+  for (const Number& input : finding.inputs) json["inputs"].push_back(number_json(input));
+  if (finding.index) json["index"] = *finding.index;
+  if (finding.expected) json["expected"] = number_json(*finding.expected);
+  if (finding.got) json["got"] = number_json(*finding.got);
+  if (const auto& error = finding.error) {
+    json["error"] = {{"absolute", error->absolute},
+                     {"ulps", error->ulps},
+                     {"rtol", error->rtol},
+                     {"atol", error->atol}};
+  }
+  add_unless_empty(json, "quotient", finding.quotient);
+  add_unless_empty(json, "source", finding.source);
+  add_unless_empty(json, "output", finding.output);
+  add_unless_empty(json, "backtrace", finding.backtrace);
+  add_unless_empty(json, "notes", finding.notes);
+  add_unless_empty(json, "accepted_by", finding.accepted_by);
+  json["seed_file"] = finding.seed_file;
+  add_unless_empty(json, "replay", finding.replay);
+  return json;
+}
+
+Json kernel_json(const KernelResult& kernel) {
+  Json json{{"name", kernel.name},
+            {"op", kernel.op},
+            {"dtype", kernel.dtype},
+            {"status", name_of(kernel.status)}};
+  add_unless_empty(json, "reason_code", kernel.reason_code);
+  add_unless_empty(json, "reason", kernel.reason);
+  json["declarations"] = kernel.declarations;
+  json["cases"] = kernel.cases;
+  json["recorded_cases"] = kernel.recorded_cases;
+  json["elements"] = kernel.elements;
+  json["judged"] = kernel.errors.judged;
+  json["not_judged"] = kernel.errors.not_judged;
+  json["error"] = {{"max_ulps", kernel.errors.max_ulps},
+                   {"max_bound_fraction", kernel.errors.max_bound_fraction},
+                   {"rtol_needed", kernel.errors.rtol_needed},
+                   {"atol_needed", kernel.errors.atol_needed}};
+  json["seconds"] = {{"generate", kernel.seconds.generate},
+                     {"kernel", kernel.seconds.kernel},
+                     {"check", kernel.seconds.check}};
+  add_unless_empty(json, "approximate", kernel.approximate);
+  add_unless_empty(json, "notes", kernel.notes);
+  json["findings"] = Json::array();
+  for (const Finding& finding : kernel.findings) json["findings"].push_back(finding_json(finding));
+  return json;
+}
+
+}  // namespace
+
+Json device_json(const DeviceInfo& device) {
+  if (device.kind == "none") return {{"kind", device.kind}};
+  return {{"kind", device.kind},
+          {"name", device.name},
+          {"arch", device.arch},
+          {"index", device.index},
+          {"multiprocessors", device.multiprocessors},
+          {"driver", device.driver},
+          {"runtime", device.runtime}};
+}
+
+Json number_json(const Number& number) {
+  return {{"name", number.name}, {"decimal", number.decimal}, {"hex", number.hex}};
+}
+
+Json tolerance_json(const Tolerance& tolerance) {
+  return {{"rtol", tolerance.rtol}, {"atol", tolerance.atol}};
+}
+
+std::string json_text(const Json& json) {
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+std::string results_json(const Results& results) {
+  Json json{{"format", results_format},     {"opsweep", results.version},
+            {"command", results.command},   {"seed", results.seed},
+            {"complete", results.complete}, {"device", device_json(results.device)}};
+  if (results.tolerance) json["tolerance"] = tolerance_json(*results.tolerance);
+  json["kernels"] = Json::array();
+  for (const KernelResult& kernel : results.kernels) json["kernels"].push_back(kernel_json(kernel));
+  return json_text(json);
+}
+
+}  // namespace opsweep

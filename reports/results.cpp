@@ -1,0 +1,41 @@
+#include "reports/results.hpp"
+
+#include <algorithm>
+
+namespace opsweep {
+
+const char* name_of(Status status) {
+  constexpr const char* names[] = {"pass", "fail", "flaky", "skipped", "error"};
+  return names[static_cast<int>(status)];
+}
+
+void KernelResult::conclude() {
+  if (!findings.empty()) {
+    const bool flaky = std::all_of(findings.begin(), findings.end(),
+                                   [](const Finding& finding) { return finding.is_flaky(); });
+    status = flaky ? Status::flaky : Status::fail;
+    return;
+  }
+  // Empty tensors have no element to judge, and launching on them is a check in itself.
+  if (reason_code.empty() && errors.judged == 0 && (errors.not_judged > 0 || cases == 0)) {
+    reason_code = "nothing_judged";
+    reason = "the operator defines no result for any element of these inputs";
+  }
+  const bool skipped =
+      reason_code == "unsimulated" || reason_code == "no_kernel" || reason_code == "not_applicable";
+  status = reason_code.empty() ? Status::pass : skipped ? Status::skipped : Status::error;
+}
+
+int exit_code(const Results& results) {
+  bool passed = false;
+  bool missing = !results.complete;
+  for (const KernelResult& kernel : results.kernels) {
+    if (!kernel.findings.empty()) return exit_findings;
+    passed = passed || kernel.status == Status::pass;
+    missing = missing || kernel.status == Status::error ||
+              (kernel.status == Status::skipped && kernel.asked_for);
+  }
+  return passed && !missing ? exit_passed : exit_no_verdict;
+}
+
+}  // namespace opsweep
