@@ -5,7 +5,9 @@
 function(opsweep_add_plugin target)
   add_library(${target} MODULE ${ARGN})
   target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/../include)
-  target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-lineinfo>)
+  # Source lines for findings. addr2line 2.40 names the wrong file with DWARF 5.
+  target_compile_options(${target} PRIVATE
+    "$<$<COMPILE_LANGUAGE:CUDA>:-lineinfo;-Xcompiler=-gdwarf-4,-g1>")
   set_target_properties(${target} PROPERTIES
     PREFIX ""
     CUDA_RUNTIME_LIBRARY Shared

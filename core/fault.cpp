@@ -38,6 +38,11 @@ const Fault* find_fault(const Faults& faults, const Fault& like) {
   return nullptr;
 }
 
+bool has_cause(const Faults& faults, Cause cause) {
+  return std::any_of(faults.begin(), faults.end(),
+                     [&](const Fault& fault) { return fault.cause == cause; });
+}
+
 void ErrorSummary::add(const ErrorSummary& other) {
   judged += other.judged;
   not_judged += other.not_judged;

@@ -74,6 +74,7 @@ Fault make_fault(Cause cause, std::string message, std::string site = {});
 
 // The fault that is the same as `like`, or null.
 const Fault* find_fault(const Faults& faults, const Fault& like);
+bool has_cause(const Faults& faults, Cause cause);
 
 // How far a kernel's finite results were from the exact ones, pass or fail.
 struct ErrorSummary {

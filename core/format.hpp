@@ -39,6 +39,10 @@ struct Format {
   constexpr Bits sign_bit() const { return Bits{1} << (8 * bytes - 1); }
   constexpr Bits mask() const { return sign_bit() | (sign_bit() - 1); }
 
+  Bits from_whole(std::int64_t value) const {
+    return is_float() ? from_double(static_cast<double>(value)) : from_integer(value);
+  }
+
   // Integers only.
   constexpr std::int64_t to_integer(Bits bits) const {
     return static_cast<std::int64_t>((bits ^ sign_bit()) - sign_bit());

@@ -20,10 +20,15 @@ target_link_libraries(opsweep_worker PRIVATE opsweep_system)
 set_target_properties(opsweep_worker PROPERTIES OUTPUT_NAME opsweep-worker
                       RUNTIME_OUTPUT_DIRECTORY ${OPSWEEP_LIB_DIR})
 
-file(GLOB sources CONFIGURE_DEPENDS generate/*.cpp judge/*.cpp record/*.cpp run/*.cpp shrink/*.cpp
-     sweep/*.cpp)
+# Apart from the rest, so that a second compiler can check what names mean without building it all.
+file(GLOB sources CONFIGURE_DEPENDS generate/*.cpp)
+add_library(opsweep_generate STATIC ${sources})
+target_link_libraries(opsweep_generate PUBLIC opsweep_core)
+
+file(GLOB sources CONFIGURE_DEPENDS judge/*.cpp record/*.cpp run/*.cpp shrink/*.cpp sweep/*.cpp)
 add_library(opsweep_harness STATIC ${sources})
-target_link_libraries(opsweep_harness PUBLIC opsweep_system opsweep_reports PRIVATE rapidcheck)
+target_link_libraries(opsweep_harness PUBLIC opsweep_generate opsweep_system opsweep_reports
+                      PRIVATE rapidcheck)
 
 file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(opsweep ${sources})

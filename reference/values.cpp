@@ -93,9 +93,7 @@ Bits wide_value(Draw& draw) {
 
 Bits whole_value(Draw& draw) {
   const std::int64_t most = draw.random.one_in(4) ? 120 : 8;
-  const std::int64_t value = draw.random.between(-most, most);
-  return draw.format.is_float() ? draw.format.from_double(static_cast<double>(value))
-                                : draw.format.from_integer(value);
+  return draw.format.from_whole(draw.random.between(-most, most));
 }
 
 Bits decimal_value(Draw& draw) {

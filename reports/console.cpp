@@ -89,8 +89,8 @@ std::string passed_text(const std::vector<const KernelResult*>& passed, Palette 
   }
   const std::string accuracy =
       errors.atol_needed == 0 && errors.max_bound_fraction == 0
-          ? "correctly rounded"
-          : fmt::format("at worst {:.2g} of the bound", errors.max_bound_fraction);
+          ? (errors.max_ulps == 0 ? "exact" : "correctly rounded")
+          : fmt::format("at worst {:.0f}% of the bound", 100 * errors.max_bound_fraction);
   const double total = std::max<double>(errors.judged + errors.not_judged, 1);
   const double share = 100 * errors.not_judged / total;
   const std::string unjudged = share < 0.5 ? "" : fmt::format(", {:.0f}% not judged", share);

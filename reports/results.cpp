@@ -9,17 +9,17 @@ const char* name_of(Status status) {
   return names[static_cast<int>(status)];
 }
 
-void KernelResult::conclude() {
+void KernelResult::conclude(bool replayed) {
   if (!findings.empty()) {
     const bool flaky = std::all_of(findings.begin(), findings.end(),
                                    [](const Finding& finding) { return finding.is_flaky(); });
     status = flaky ? Status::flaky : Status::fail;
     return;
   }
-  // Empty tensors have no element to judge, and launching on them is a check in itself.
-  if (reason_code.empty() && errors.judged == 0 && (errors.not_judged > 0 || cases == 0)) {
+  if (reason_code.empty() && errors.judged == 0 && !(replayed && errors.not_judged == 0)) {
     reason_code = "nothing_judged";
-    reason = "the operator defines no result for any element of these inputs";
+    reason = errors.not_judged == 0 ? "every output was empty"
+                                    : "the operator defines no result for any of these inputs";
   }
   const bool skipped =
       reason_code == "unsimulated" || reason_code == "no_kernel" || reason_code == "not_applicable";

@@ -91,8 +91,9 @@ struct KernelResult {
   std::vector<Finding> findings;
   bool asked_for = false;  // by --impl or --kernel, so that a skip is no pass
 
-  // Sets the status from the findings, the reason and what was judged.
-  void conclude();
+  // Sets the status from the findings, the reason and what was judged. Judging nothing is no pass,
+  // except in a replay of empty tensors, where getting through the launch is the whole point.
+  void conclude(bool replayed = false);
 };
 
 struct Results {

@@ -46,11 +46,6 @@ KernelResult compare(const Case& c, const Arrays& got, const Accuracy& accuracy)
   }
   result.seconds.check = clock.seconds();
   result.conclude();
-  if (result.errors.judged == 0 && result.reason.empty()) {
-    result.reason_code = "nothing_judged";
-    result.reason = "the arrays are empty";
-    result.conclude();
-  }
   return result;
 }
 
@@ -85,7 +80,9 @@ int compare_command(const Arguments& arguments) {
 
   Reporter reporter(arguments, "", no_device().info, accuracy.tolerance);
   KernelResult result = compare(c, got, accuracy);
-  result.name = join(arguments.got, ",");
+  std::vector<std::string> names;
+  for (const std::string& file : arguments.got) names.push_back(Path(file).filename());
+  result.name = join(names, ", ");
   reporter.finished(result);
   return reporter.close();
 }

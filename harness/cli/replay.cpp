@@ -96,7 +96,7 @@ void dump_all(const Path& root, const std::vector<Target>& targets, const SweepS
 void warn_of_other_kernels(const Target& target) {
   const Seed& seed = target.seed;
   const auto is_own = [&](const KernelEntry* kernel) { return kernel->name == seed.kernel; };
-  if (seed.path.empty() || !target.named ||
+  if (seed.path.empty() || target.kernels.empty() ||
       std::any_of(target.kernels.begin(), target.kernels.end(), is_own))
     return;
   say(printable(fmt::format("note: {} was recorded from kernel '{}'{}, which is not being run",

@@ -63,7 +63,15 @@ CaseName Planner::candidate(std::int64_t index, int attempt) const {
   const std::int64_t kind = first_choice ? (9 * round + turn) % shape_kinds : random.bits(4);
   name.seed = random.bits(32) * shape_kinds + kind;
   const auto rare = rare_shape(index, random);
-  if (rare && first_choice && name.shapes.empty()) name.shapes[0] = *rare;
+  if (rare && first_choice && name.shapes.empty()) {
+    name.shapes[0] = *rare;
+    // They look for faults of indexing, so every element should count. Whole numbers also make a
+    // long sum exact, where a bound would be too wide to miss a term.
+    for (const char* family : {"dense", "whole"}) {
+      if (std::find(rota_.begin(), rota_.end(), family) != rota_.end()) name.family = family;
+      if (rare->size() == 1) break;
+    }
+  }
 
   // The first round is plain, so a fault that needs no special layout is shown without one.
   const bool plain = (round == 0 && first_choice) || (rare && rare->size() == 1);

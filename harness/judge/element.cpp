@@ -33,8 +33,12 @@ class Comparison {
 
   bool passes(const std::optional<Tolerance>& tolerance) const {
     if (!std::isfinite(exact_)) return false;
-    if (tolerance) return error_ <= bound(tolerance);
-    return !is_exact() && (places_ <= expected_.ulps || error_ < bound({}));
+    // However loose a tolerance is, an infinity is no answer for a result of ordinary size.
+    if (tolerance)
+      return error_ <= bound(tolerance) && !(std::isinf(got_) && error_ > std::abs(exact_));
+    // The largest number is one place from infinity, however far past it the exact result is.
+    const bool few_places = places_ <= expected_.ulps && !expected_.overflows;
+    return !is_exact() && (few_places || error_ < bound({}));
   }
 
   // Whether the result would be right for the neighbouring whole quotients. They are kept

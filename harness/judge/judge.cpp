@@ -16,8 +16,10 @@ std::string describe(Cause cause, const std::string& output, const Mismatch& mis
     return output + " is what the neighbouring whole quotient would give";
   }
   if (cause == Cause::wrong_value) {
+    if (!mismatch.error) return output + " is not the exact result";
+    const bool exact = mismatch.error->rtol == 0 && mismatch.error->atol == 0;
     return output +
-           (format.is_float() ? " is outside its error bound" : " is not the exact result");
+           (exact ? " is not the correctly rounded result" : " is outside its error bound");
   }
   if (format.magnitude(mismatch.expected) == 0 && format.magnitude(mismatch.got) == 0) {
     return output + " is a zero of the wrong sign";

@@ -18,6 +18,10 @@ struct Seed {
   CaseName name;
   std::optional<Case> shrunk;
   std::optional<Tolerance> tolerance;  // the --rtol and --atol that it failed under
+
+  bool is_of(const std::string& kernel_name, Cause seen) const {
+    return kernel == kernel_name && cause == name_of(seen);
+  }
 };
 
 // And what a reader may want to know about where it came from.

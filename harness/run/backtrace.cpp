@@ -45,7 +45,7 @@ std::vector<std::string> look_up(const StackFrame& frame) {
   for (std::size_t i = 0; i + 1 < lines.size() && lines[i] != "??"; i += 2) {
     const std::string place = lines[i + 1].substr(0, lines[i + 1].find(" (discriminator"));
     const bool known = !place.starts_with("??") && !place.ends_with(":?");
-    named.push_back(lines[i].substr(0, 160) + " at " + (known ? short_path(place) : address));
+    named.push_back(short_name(lines[i]) + " at " + (known ? short_path(place) : address));
   }
   return named.empty() ? std::vector{address} : named;
 }
@@ -71,6 +71,14 @@ std::vector<std::string> name_frames(const std::vector<StackFrame>& stack) {
     }
   }
   return in_plugin ? frames : std::vector<std::string>();
+}
+
+std::string short_name(std::string name) {
+  constexpr std::string_view noise = "(anonymous namespace)::";
+  for (auto at = name.find(noise); at != std::string::npos; at = name.find(noise)) {
+    name.erase(at, noise.size());
+  }
+  return name.size() > 160 ? name.substr(0, 157) + "..." : name;
 }
 
 std::string short_path(const std::string& path) {

@@ -10,4 +10,7 @@ std::vector<std::string> name_frames(const std::vector<StackFrame>& stack);
 // A source file's path, relative to the working folder where it lies within that.
 std::string short_path(const std::string& path);
 
+// A function's demangled name, without the parts that tell a reader nothing.
+std::string short_name(std::string name);
+
 }  // namespace opsweep

@@ -30,12 +30,13 @@ Words nvcc_command(const Path& source, const Words& flags, const std::string& ta
     });
   };
   const std::string libraries = installation::cuda_library_folder();
+  // addr2line 2.40 names the wrong file with DWARF 5.
   Words command{installation::nvcc(),
                 "-shared",
                 "-cudart=shared",
                 "--extended-lambda",
                 "--expt-relaxed-constexpr",
-                "-Xcompiler=-fPIC,-fvisibility=hidden,-g1",
+                "-Xcompiler=-fPIC,-fvisibility=hidden,-gdwarf-4,-g1",
                 "-L" + libraries,
                 "-Xlinker=-rpath," + libraries,
                 "-I" + installation::include_folder().string()};

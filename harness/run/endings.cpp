@@ -57,8 +57,9 @@ Fault from_sighting(Cause cause, const protocol::Sighting& sighting, const proto
 }  // namespace
 
 std::string source_of(const protocol::Sighting& sighting) {
-  if (sighting.file.empty()) return sighting.kernel;
-  return fmt::format("{}:{} in {}", short_path(sighting.file), sighting.line, sighting.kernel);
+  if (sighting.file.empty()) return short_name(sighting.kernel);
+  return fmt::format("{}:{} in {}", short_path(sighting.file), sighting.line,
+                     short_name(sighting.kernel));
 }
 
 Faults faults_of(const Ending& ending) {

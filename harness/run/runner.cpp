@@ -81,12 +81,12 @@ Execution Runner::run(const Case& c, bool zeroed_outputs) {
                     "the plugin carries no PTX for the simulator; give --impl its "
                     ".cu file, or see docs/kernels.md on building plugins");
   }
-  bool hung = false;
-  for (Fault& fault : execution.faults) {
-    fault.output = printed;
-    hung = hung || fault.cause == Cause::timeout;
+  for (Fault& fault : execution.faults) fault.output = printed;
+  if (has_cause(execution.faults, Cause::timeout)) {
+    patience_.hung();
+  } else {
+    patience_.finished(clock.seconds());
   }
-  hung ? patience_.hung() : patience_.finished(clock.seconds());
   if (ending.went_wrong()) return execution;
 
   execution.outputs = image.read(before, download_.view(image.bytes()), execution.faults);

@@ -4,8 +4,6 @@
 namespace opsweep {
 namespace {
 
-Bits one(const Format& format) { return format.is_float() ? format.from_double(1) : 1; }
-
 std::vector<Bits> simpler_integers(const Format& format, Bits bits) {
   const std::int64_t value = format.to_integer(bits);
   std::vector<Bits> simpler;
@@ -43,7 +41,7 @@ ShrinkStep ones_except(std::vector<std::int64_t> spared) {
     for (std::size_t input = 0; input < c.inputs.size(); ++input) {
       Array& array = c.inputs[input];
       for (std::int64_t i = 0; i < array.size(); ++i) {
-        if (i != spared[input]) array.set(i, one(array.format()));
+        if (i != spared[input]) array.set(i, array.format().from_whole(1));
       }
     }
     return c;

@@ -24,9 +24,11 @@ struct SweepSettings {
   std::string program;              // how to call opsweep, for replay commands
   std::string device_flag;          // --device, where it was given
 
+  bool is_replay() const { return !seed_folder; }
+
   // A replay holds a seed to the bound that it failed under. A sweep has one bound for all.
   std::optional<Tolerance> tolerance_for(const Seed* seed) const {
-    return tolerance || seed_folder || seed == nullptr ? tolerance : seed->tolerance;
+    return !tolerance && is_replay() && seed != nullptr ? seed->tolerance : tolerance;
   }
 };
 

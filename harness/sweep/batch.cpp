@@ -13,8 +13,7 @@ void run_seed(const Seed& seed, Checker& checker, const SweepSettings& settings,
   Faults seen;
   std::optional<std::int64_t> elements;
   for (const bool shrunk : {true, false}) {
-    if ((shrunk && !seed.shrunk) || find_fault(seen, make_fault(Cause::timeout, "")) != nullptr)
-      continue;
+    if ((shrunk && !seed.shrunk) || has_cause(seen, Cause::timeout)) continue;
     const Stopwatch clock;
     const Case c = shrunk ? *seed.shrunk : generate(seed.name);
     tally.seconds.generate += clock.seconds();
@@ -27,6 +26,9 @@ void run_seed(const Seed& seed, Checker& checker, const SweepSettings& settings,
     elements = c.outline().largest_tensor();
     for (const Fault& fault : verdict.execution.faults) {
       Sighting sighting{fault, seed.name, &seed, shrunk};
+      if (shrunk) sighting.origin = Sighting::Origin::other_seed;
+      if (seed.is_of(checker.kernel().name, fault.cause))
+        sighting.origin = Sighting::Origin::own_seed;
       if (const Fault* known = find_fault(seen, fault)) {
         sighting.cases = 0;
         sighting.fault.elements = std::max<std::int64_t>(fault.elements - known->elements, 0);
@@ -37,7 +39,7 @@ void run_seed(const Seed& seed, Checker& checker, const SweepSettings& settings,
   }
   if (!elements) return;
   ++tally.recorded_cases;
-  if (!settings.seed_folder) tally.elements += *elements;
+  if (settings.is_replay()) tally.elements += *elements;
 }
 
 void run_planned(std::int64_t index, const Planner& planner, Checker& checker,

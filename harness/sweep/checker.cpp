@@ -10,6 +10,11 @@ bool is_of_value(const Fault& fault) {
   return fault.cause == Cause::wrong_value || fault.cause == Cause::special_value;
 }
 
+Case with_other_poison(Case c) {
+  c.setup.poison = (c.setup.poison + 1) % poison_patterns;
+  return c;
+}
+
 }  // namespace
 
 Checker::Checker(const KernelEntry& kernel, const Device& device, Patience& patience)
@@ -46,8 +51,7 @@ void Checker::judge_outputs(const Case& c, Verdict& verdict) {
   }
   Judgement judgement = judge(*c.op, c.inputs, outputs, accuracy_, poison);
   if (judgement.saw_poison) {
-    Case other = c;
-    other.setup.poison = (c.setup.poison + 1) % poison_patterns;
+    const Case other = with_other_poison(c);
     if (const Execution second = timed_run(other, false, verdict.seconds); second.outputs) {
       poison.second_outputs = &*second.outputs;
       poison.second = poison_bits(format, other.setup.poison);
@@ -65,12 +69,16 @@ void Checker::blame_stale_outputs(const Case& c, Verdict& verdict) {
   const auto first = std::find_if(faults.begin(), faults.end(), is_of_value);
   if (first == faults.end() || kernel_.declarations.zeroed_outputs) return;
   const Mismatch& at = first->mismatch.value();
-  const auto differs = [&](bool zeroed) {
-    const auto outputs = timed_run(c, zeroed, verdict.seconds).outputs;
-    return outputs && (*outputs)[at.output][at.index] != at.got;
+  const auto result = [&](const Case& variant, bool zeroed) {
+    const auto outputs = timed_run(variant, zeroed, verdict.seconds).outputs;
+    return outputs ? (*outputs)[at.output][at.index] : at.got;
   };
-  // A result that merely varies from run to run fails the second of these.
-  if (!differs(true) || differs(false)) return;
+  // Three fillings must give three results, and the first the same again, which one that merely
+  // varies from run to run is most unlikely to do.
+  const Bits on_zeros = result(c, true);
+  if (on_zeros == at.got) return;
+  const Bits on_other = result(with_other_poison(c), false);
+  if (on_other == at.got || on_other == on_zeros || result(c, false) != at.got) return;
 
   Fault stale = *first;
   stale.cause = Cause::uninitialized_read;

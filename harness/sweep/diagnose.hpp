@@ -1,4 +1,4 @@
-// From a sighting to a finding: rerun, shrink, explain and record.
+// From sightings to findings: rerun, shrink and explain.
 #pragma once
 
 #include "harness/sweep/assignment.hpp"
@@ -7,11 +7,13 @@
 namespace opsweep {
 
 struct Diagnosis {
-  Finding finding;
-  std::string record_error;  // why its seed file could not be written
+  Sighting sighting;
+  Case shrunk;
+  Finding finding;  // with no seed file or replay command yet
 };
 
-Diagnosis diagnose(const Sighting& sighting, const Assignment& assignment, Checker& checker,
-                   const SweepSettings& settings);
+// One for each distinct fault: a sighting that proves to be another's symptom becomes a note on it.
+std::vector<Diagnosis> diagnose(const std::vector<Sighting>& sightings, Checker& checker,
+                                const SweepSettings& settings);
 
 }  // namespace opsweep

@@ -9,7 +9,7 @@
 #include "core/operator.hpp"
 #include "core/text.hpp"
 #include "harness/sweep/batch.hpp"
-#include "harness/sweep/diagnose.hpp"
+#include "harness/sweep/keep.hpp"
 
 namespace opsweep {
 namespace {
@@ -36,7 +36,7 @@ KernelResult result_of(const KernelEntry& kernel, const Tally& total,
   result.op = kernel.op->name;
   result.dtype = name_of(kernel.dtype);
   result.declarations = kernel.declarations.spelled;
-  const bool replay = !settings.seed_folder;
+  const bool replay = settings.is_replay();
   result.cases = replay ? total.recorded_cases : total.cases;
   result.recorded_cases = replay ? 0 : total.recorded_cases;
   result.elements = total.elements;
@@ -133,12 +133,12 @@ class Sweep {
   void conclude(Progress& kernel, Checker& checker) {
     KernelResult result = result_of(*kernel.assignment.kernel, kernel.total, settings_);
     std::string record_error;
-    for (const Sighting& sighting : kernel.total.sightings) {
-      Diagnosis diagnosis = diagnose(sighting, kernel.assignment, checker, settings_);
+    for (Diagnosis& diagnosis : diagnose(kernel.total.sightings, checker, settings_)) {
+      const std::string trouble = keep(diagnosis, kernel.assignment, settings_);
+      if (!trouble.empty()) record_error = trouble;
       result.findings.push_back(std::move(diagnosis.finding));
-      if (!diagnosis.record_error.empty()) record_error = diagnosis.record_error;
     }
-    result.conclude();
+    result.conclude(settings_.is_replay());
 
     const std::lock_guard lock(mutex_);
     if (!record_error.empty()) listener_.could_not_record(record_error);

@@ -17,9 +17,11 @@ void Tally::add(const Verdict& verdict) {
 void Tally::add(const Sighting& sighting) {
   for (Sighting& known : sightings) {
     if (!known.fault.same_as(sighting.fault)) continue;
-    known.cases += sighting.cases;
-    known.fault.elements += sighting.fault.elements;
-    known.fault.worst_ulps = std::max(known.fault.worst_ulps, sighting.fault.worst_ulps);
+    Sighting merged = sighting.origin < known.origin ? sighting : known;
+    merged.cases = known.cases + sighting.cases;
+    merged.fault.elements = known.fault.elements + sighting.fault.elements;
+    merged.fault.worst_ulps = std::max(known.fault.worst_ulps, sighting.fault.worst_ulps);
+    known = std::move(merged);
     return;
   }
   sightings.push_back(sighting);

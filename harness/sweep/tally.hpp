@@ -6,12 +6,17 @@
 
 namespace opsweep {
 
-// A fault, with the first case that showed it.
+// A fault, with the first of the best cases that showed it.
 struct Sighting {
+  // Best first. A case with a name is better than a shrunk one that was recorded for some other
+  // fault, since a new seed file must replay by its name too.
+  enum class Origin { own_seed, name, other_seed };
+
   Fault fault;
   CaseName name;
   const Seed* seed = nullptr;  // where the case came from one
   bool in_shrunk = false;      // it was that seed's shrunk case
+  Origin origin = Origin::name;
   std::int64_t cases = 1;
 };
 

@@ -37,5 +37,5 @@ add_simulator_kernels(fast_math 90 --use_fast_math)
 add_simulator_kernels(debug 80 -G)
 # nvcc warns that -G supersedes -lineinfo.
 get_target_property(debug_options simulator_kernels_debug COMPILE_OPTIONS)
-list(FILTER debug_options EXCLUDE REGEX -lineinfo)
+string(REPLACE "-lineinfo;" "" debug_options "${debug_options}")
 set_target_properties(simulator_kernels_debug PROPERTIES COMPILE_OPTIONS "${debug_options}")

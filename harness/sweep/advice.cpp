@@ -1,0 +1,67 @@
+#include "harness/sweep/advice.hpp"
+
+#include <fmt/core.h>
+
+#include "core/operator.hpp"
+#include "core/text.hpp"
+#include "harness/shrink/steps.hpp"
+#include "harness/sweep/describe.hpp"
+
+namespace opsweep {
+namespace {
+
+// A kernel that loses its tail passes on every multiple of some width.
+std::string accepting_width(const Case& c, Experiments& experiments) {
+  const Shape extents = c.op->frame(shapes_of(c.inputs)).extents;
+  if (extents.empty() || c.outline().broadcasts() || element_count(extents) > 4096) return {};
+  const int last = static_cast<int>(extents.size()) - 1;
+  for (std::int64_t width = 2; width <= 1024; width *= 2) {
+    if (extents[last] % width == 0) continue;
+    const auto passes = [&](std::int64_t times) {
+      return experiments.passes(with_window(c, last, 0, (extents[last] / width + times) * width));
+    };
+    if (passes(1) && passes(2) && passes(3)) return fmt::format(".multiple_of(0, -1, {})", width);
+  }
+  return {};
+}
+
+}  // namespace
+
+std::string accepting_declaration(const Failure& failure, const Accuracy& accuracy,
+                                  Experiments& experiments) {
+  const Case& c = failure.c;
+  const Cause cause = failure.fault.cause;
+  if (cause == Cause::uninitialized_read && failure.fault.mismatch)
+    return std::string(zeroed_outputs_declaration);
+  if (cause == Cause::launch_error && c.inputs[0].size() == 0) {
+    return ".accepts([](const opsweep::Call& c) { return c.input(0).size() > 0; })";
+  }
+  if (cause == Cause::unwritten_output || cause == Cause::out_of_bounds) {
+    return accepting_width(c, experiments);
+  }
+  if (failure.fault.mismatch && experiments.attempt(c) && experiments.last().outputs) {
+    std::string declaration = accepting_accuracy(failure, *experiments.last().outputs, accuracy);
+    if (!declaration.empty()) return declaration;
+  }
+  // Shrinking has already made finite every value that the fault can do without.
+  return c.is_finite() ? "" : ".finite_inputs()";
+}
+
+void note_simulation(const Failure& failure, Experiments& experiments, Finding& finding) {
+  if (!failure.fault.mismatch || !experiments.attempt(failure.c)) return;
+  const Execution failed = experiments.last();
+  const auto& error = failure.fault.mismatch->error;
+  const bool marginal = failure.fault.cause == Cause::wrong_step || (error && error->ulps < 16);
+  if (marginal && !failed.approximate.empty()) {
+    finding.notes.push_back(
+        fmt::format("it uses {}, which a GPU may round otherwise than the simulator",
+                    join({failed.approximate.begin(), failed.approximate.end()}, ", ")));
+  }
+  Case unfused = failure.c;
+  unfused.setup.fuse = false;
+  if (failed.fused && experiments.passes(unfused)) {
+    finding.notes.emplace_back("this input passes if no multiply and add are fused (-fmad=false)");
+  }
+}
+
+}  // namespace opsweep

@@ -1,0 +1,18 @@
+// What more can be said about a shrunk failure, by trying things on the kernel.
+#pragma once
+
+#include "harness/shrink/shrink.hpp"
+#include "harness/sweep/experiments.hpp"
+
+namespace opsweep {
+
+constexpr std::string_view zeroed_outputs_declaration = ".zeroed_outputs()";
+
+// The declaration under which the kernel would not have this finding, or "".
+std::string accepting_declaration(const Failure& failure, const Accuracy& accuracy,
+                                  Experiments& experiments);
+
+// Adds a note where the failure hangs on something that a GPU may do otherwise.
+void note_simulation(const Failure& failure, Experiments& experiments, Finding& finding);
+
+}  // namespace opsweep

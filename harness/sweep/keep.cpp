@@ -1,0 +1,77 @@
+#include "harness/sweep/keep.hpp"
+
+#include <fmt/core.h>
+
+#include "core/text.hpp"
+
+namespace opsweep {
+namespace {
+
+std::string replay_command(const std::string& target, const KernelEntry& kernel,
+                           const SweepSettings& settings, const Finding& finding) {
+  std::vector<std::string> words{settings.program, "replay", target};
+  const Plugin& plugin = *kernel.plugin;
+  if (!plugin.impl.empty()) words.insert(words.end(), {"--impl", plugin.impl});
+  for (const std::string& flag : plugin.flags) {
+    const bool own_option = flag.starts_with("-I") || flag.starts_with("-D");
+    words.push_back(own_option && flag.size() > 2 ? flag : "--nvcc-flag=" + flag);
+  }
+  if (kernel.has_rivals) words.insert(words.end(), {"--kernel", kernel.name});
+  if (!settings.device_flag.empty()) words.insert(words.end(), {"--device", settings.device_flag});
+  if (const auto& tolerance = settings.tolerance) {
+    words.insert(words.end(), {"--rtol", fmt::format("{}", tolerance->rtol), "--atol",
+                               fmt::format("{}", tolerance->atol)});
+  }
+  if (finding.cause == Cause::timeout && settings.timeout != SweepSettings().timeout) {
+    words.insert(words.end(), {"--timeout", fmt::format("{}s", settings.timeout)});
+  }
+  if (finding.is_flaky()) words.insert(words.end(), {"--reruns", "100"});
+  std::transform(words.begin(), words.end(), words.begin(), shell_word);
+  return join(words, " ");
+}
+
+// A fault is on file if its own seed shows it again, or might have but for its being flaky.
+const Seed* already_on_file(const Diagnosis& diagnosis, const Assignment& assignment,
+                            const SweepSettings& settings) {
+  const Sighting& sighting = diagnosis.sighting;
+  if (settings.is_replay() || sighting.origin == Sighting::Origin::own_seed) return sighting.seed;
+  for (const Seed* seed : assignment.seeds) {
+    if (diagnosis.finding.is_flaky() &&
+        seed->is_of(assignment.kernel->name, sighting.fault.cause)) {
+      return seed;
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+std::string keep(Diagnosis& diagnosis, const Assignment& assignment,
+                 const SweepSettings& settings) {
+  const KernelEntry& kernel = *assignment.kernel;
+  Finding& finding = diagnosis.finding;
+  std::string trouble;
+  if (const Seed* seed = already_on_file(diagnosis, assignment, settings)) {
+    finding.seed_file = seed->path;
+  } else {
+    const Seed fresh{{},
+                     kernel.name,
+                     kernel.plugin->impl,
+                     name_of(finding.cause),
+                     diagnosis.sighting.name,
+                     diagnosis.shrunk,
+                     settings.tolerance};
+    try {
+      finding.seed_file = write_seed(
+          settings.seed_folder.value(), fresh,
+          {finding, settings.device.info, kernel.plugin->flags, kernel.declarations.spelled});
+    } catch (const BadInput& error) {
+      trouble = error.what();
+    }
+  }
+  finding.replay = replay_command(finding.seed_file.empty() ? finding.case_name : finding.seed_file,
+                                  kernel, settings, finding);
+  return trouble;
+}
+
+}  // namespace opsweep

@@ -1,0 +1,29 @@
+add_library(test_support STATIC support/cases.cpp support/oracle.cpp)
+target_link_libraries(test_support PUBLIC opsweep_core ${OPSWEEP_MPFR})
+target_compile_definitions(test_support PUBLIC OPSWEEP_SOURCE="${PROJECT_SOURCE_DIR}")
+
+opsweep_add_tests(golden_tests golden/families_test.cpp)
+target_link_libraries(golden_tests PRIVATE opsweep_generate opsweep_reference test_support)
+
+file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp)
+opsweep_add_tests(unit_tests ${sources})
+target_link_libraries(unit_tests PRIVATE opsweep_harness opsweep_reference test_support)
+
+# The rest run real kernels, on the simulator whatever the machine has.
+if(OPSWEEP_SIMULATOR)
+  add_subdirectory(simulator)
+
+  file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} faults/*.cu)
+  opsweep_add_plugin(faults ${sources})
+  set_target_properties(faults PROPERTIES CUDA_ARCHITECTURES 80-virtual)
+
+  find_program(OPSWEEP_JSONSCHEMA jsonschema REQUIRED)
+  file(GLOB sources CONFIGURE_DEPENDS product/*.cpp)
+  opsweep_add_tests(product_tests ${sources} support/product.cpp)
+  target_link_libraries(product_tests PRIVATE opsweep_harness opsweep_reference test_support)
+  target_compile_definitions(product_tests PRIVATE
+    OPSWEEP_PROGRAM="$<TARGET_FILE:opsweep>"
+    OPSWEEP_FAULTS="$<TARGET_FILE:faults>"
+    OPSWEEP_JSONSCHEMA="${OPSWEEP_JSONSCHEMA}")
+  add_dependencies(product_tests product faults)
+endif()

@@ -1,0 +1,72 @@
+// A case's name must mean the same bits on every compiler, machine and later release.
+
+#include <fmt/core.h>
+
+#include "core/text.hpp"
+#include "harness/generate/generate.hpp"
+#include "tests/support/cases.hpp"
+#include "tests/support/catch.hpp"
+
+namespace opsweep::test {
+namespace {
+
+// FNV-1a, a word at a time.
+struct Hash {
+  std::uint64_t value = 0xcbf29ce484222325;
+  void add(std::uint64_t word) { value = std::rotl((value ^ word) * 0x100000001b3, 29); }
+};
+
+void add_case(Hash& hash, const Case& c) {
+  const Outline outline = c.outline();
+  for (std::size_t tensor = 0; tensor < c.setup.layouts.size(); ++tensor) {
+    const Shape& shape = outline.shape(tensor);
+    hash.add(shape.size());
+    for (const std::int64_t extent : shape) hash.add(extent);
+    for (const std::int64_t stride : c.setup.layouts[tensor].strides(shape)) hash.add(stride);
+    hash.add(c.setup.layouts[tensor].offset);
+  }
+  hash.add(c.setup.poison);
+  for (const Array& input : c.inputs) {
+    for (std::int64_t i = 0; i < input.size(); ++i) hash.add(input[i]);
+  }
+}
+
+// Every kind of shape, plain and under the suffixes that draw anything.
+std::string hash_line(const Operator& op, const Family& family) {
+  const std::vector<std::string> suffixes{"@broadcast=1@strided=1", "@finite=1@unaligned=1",
+                                          "@broadcast=1@shape0=3x5x7"};
+  std::string line = op.name + " " + family.name;
+  for (const DType dtype : op.dtypes) {
+    if (!family.applies_to(dtype)) continue;
+    Hash hash;
+    for (std::uint64_t i = 0; i < 32; ++i) {
+      const std::uint64_t seed = i < 16 ? i : 0xfedcba9876543210 + i;
+      add_case(hash, generate(parse_case_name(fmt::format("{}/{}/{}/{}{}", op.name, name_of(dtype),
+                                                          family.name, seed,
+                                                          i < 16 ? "" : suffixes[i % 3]))));
+    }
+    line += fmt::format(" {}={:08x}", name_of(dtype), hash.value >> 32);
+  }
+  return line;
+}
+
+TEST_CASE("every family's names mean what they were pinned to, and none has gone") {
+  const auto pinned = split(trim(read_file(data / "family_hashes.txt")), '\n');
+  std::vector<std::string> lines;
+  for (const Operator* op : all_operators()) {
+    for (const Family& family : op->families) lines.push_back(hash_line(*op, family));
+  }
+  const auto missing = [](const auto& from, const auto& in) {
+    std::string text;
+    for (const std::string& line : from) {
+      if (std::find(in.begin(), in.end(), line) == in.end()) text += "\n" + line;
+    }
+    return text;
+  };
+  INFO("changed or gone, which a release must never allow:" << missing(pinned, lines));
+  INFO("not pinned; add the lines of a new family to family_hashes.txt:" << missing(lines, pinned));
+  CHECK(missing(pinned, lines).size() + missing(lines, pinned).size() == 0);
+}
+
+}  // namespace
+}  // namespace opsweep::test

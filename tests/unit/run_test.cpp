@@ -1,0 +1,77 @@
+#include "core/error.hpp"
+#include "harness/generate/generate.hpp"
+#include "harness/run/device.hpp"
+#include "harness/run/endings.hpp"
+#include "harness/run/image.hpp"
+#include "tests/support/cases.hpp"
+#include "tests/support/catch.hpp"
+
+namespace opsweep::test {
+namespace {
+
+// What is reported after a pretended kernel changes the byte so far from a tensor's start.
+std::string after_touching(std::size_t tensor, std::ptrdiff_t distance) {
+  Case c = generate(parse_case_name("add/f32/dense/1@shape0=5"));
+  c.setup.layouts = {{}, {.step = 2}, {.step = 2, .offset = 1}};
+  const Image image(c.outline());
+  std::vector<std::byte> before(image.bytes());
+  image.write(c, false, before);
+  std::vector<std::byte> after = before;
+  after[image.places()[tensor].offset + distance] ^= std::byte{1};
+  Faults faults;
+  image.read(before, after, faults);
+  std::string text;
+  for (const Fault& fault : faults)
+    text += std::string(name_of(fault.cause)) + ": " + fault.message;
+  return text;
+}
+
+TEST_CASE("guard zones catch a stray write with no help from the simulator") {
+  CHECK(after_touching(2, 0).empty());
+  CHECK(after_touching(2, 35).empty());
+  CHECK(after_touching(2, 36) ==
+        "out_of_bounds: the kernel wrote 1 element past the end of output y");
+  CHECK(after_touching(2, -5) ==
+        "out_of_bounds: the kernel wrote 2 elements before the start of output y");
+  CHECK(after_touching(2, 4) ==
+        "out_of_bounds: the kernel wrote between the strided elements of output y");
+  CHECK(has(after_touching(0, 20), "past the end of input a"));
+  CHECK(has(after_touching(1, 8), "input_modified: the kernel changed input b at [1]"));
+}
+
+TEST_CASE("tensors are aligned to 256 bytes unless the case says otherwise") {
+  const Image image(outline_of(parse_case_name("mul_grad/f16/dense/1@shape0=3x7")));
+  for (const auto& place : image.places()) CHECK(place.offset % 256 == 0);
+}
+
+TEST_CASE("a GPU's errors are told apart from those of the build") {
+  const auto ending = [](const char* error) {
+    Ending result;
+    result.done.error_name = error;
+    return result;
+  };
+  CHECK(faults_of({}).empty());
+  CHECK(faults_of(ending("cudaErrorIllegalAddress")).at(0).cause == Cause::out_of_bounds);
+  CHECK(faults_of(ending("cudaErrorMisalignedAddress")).at(0).cause == Cause::misaligned);
+  CHECK(faults_of(ending("cudaErrorAssert")).at(0).cause == Cause::crash);
+  CHECK(faults_of(ending("cudaErrorInvalidConfiguration")).at(0).cause == Cause::launch_error);
+  CHECK_THROWS_AS(faults_of(ending("cudaErrorNoKernelImageForDevice")), NoVerdict);
+  CHECK_THROWS_AS(faults_of(ending("cudaErrorUnsupportedPtxVersion")), NoVerdict);
+}
+
+TEST_CASE("a GPU with no driver still counts as present, and other devices do not") {
+  const Scratch root;
+  const auto add = [&](const std::string& slot, const char* vendor, const char* kind) {
+    root.write("sys/bus/pci/devices/" + slot + "/vendor", vendor);
+    root.write("sys/bus/pci/devices/" + slot + "/class", kind);
+  };
+  CHECK_FALSE(has_nvidia_gpu(root / ""));
+  add("0", "0x8086\n", "0x030000\n");
+  add("1", "0x10de\n", "0x040300\n");
+  CHECK_FALSE(has_nvidia_gpu(root / ""));
+  add("2", "0x10de\n", "0x030200\n");
+  CHECK(has_nvidia_gpu(root / ""));
+}
+
+}  // namespace
+}  // namespace opsweep::test
