@@ -16,13 +16,17 @@ struct alignas(16) Pack {
 };
 
 // A unary operator is given its input as both a and b, and reads a alone.
+template <class Op>
+struct OfFirst {
+  template <class T>
+  __device__ T operator()(T a, T /*b*/) const {
+    return Op()(a);
+  }
+};
+
 template <class Op, class T>
 __device__ T apply(const T& a, const T& b) {
-  if constexpr (std::is_invocable_v<Op, Wide<T>>) {
-    return static_cast<T>(Op()(static_cast<Wide<T>>(a)));
-  } else {
-    return static_cast<T>(Op()(static_cast<Wide<T>>(a), static_cast<Wide<T>>(b)));
-  }
+  return static_cast<T>(Op()(static_cast<Wide<T>>(a), static_cast<Wide<T>>(b)));
 }
 
 template <class Op, class T>
@@ -48,9 +52,9 @@ __global__ void strided_kernel(const T* a, const T* b, T* y, const __grid_consta
 }
 
 template <class Op, class T>
-void launch_elementwise(const opsweep::Call& call) {
+void launch_elementwise(const opsweep::Call& call, int inputs) {
   const opsweep::Tensor a = call.input(0);
-  const opsweep::Tensor b = call.input(std::is_invocable_v<Op, Wide<T>> ? 0 : 1);
+  const opsweep::Tensor b = call.input(inputs - 1);
   const opsweep::Tensor y = call.output(0);
   Nest<3> nest;
   for (int back = 1; back <= y.rank(); ++back) nest.add(y.dim(-back), {a, b, y}, back);
@@ -72,22 +76,22 @@ void launch_elementwise(const opsweep::Call& call) {
   }
 }
 
-template <class Op, bool with_integers>
+template <class Op, int inputs, bool with_integers>
 void elementwise(opsweep::Call& call) {
   dispatch<with_integers>(call.output(0).dtype(),
-                          [&](auto type) { launch_elementwise<Op, decltype(type)>(call); });
+                          [&](auto type) { launch_elementwise<Op, decltype(type)>(call, inputs); });
 }
 
 }  // namespace ops
 
-#define OPS_ELEMENTWISE(name, Op, with_integers)                                     \
+#define OPS_ELEMENTWISE(name, Op, inputs, with_integers)                             \
   OPSWEEP_KERNEL(name, name, with_integers ? ops::floats_and_integers : ops::floats, \
-                 ops::elementwise<Op, with_integers>)                                \
+                 ops::elementwise<Op, inputs, with_integers>)                        \
       .strided()                                                                     \
       .unaligned()                                                                   \
       .any_stream()                                                                  \
       .in_place(0, 0)
 
-#define OPS_UNARY(name, Op) OPS_ELEMENTWISE(name, Op, false)
-#define OPS_BINARY(name, Op) OPS_ELEMENTWISE(name, Op, true).broadcast()
-#define OPS_FLOAT_BINARY(name, Op) OPS_ELEMENTWISE(name, Op, false).broadcast()
+#define OPS_UNARY(name, Op) OPS_ELEMENTWISE(name, ops::OfFirst<Op>, 1, false)
+#define OPS_BINARY(name, Op) OPS_ELEMENTWISE(name, Op, 2, true).broadcast()
+#define OPS_FLOAT_BINARY(name, Op) OPS_ELEMENTWISE(name, Op, 2, false).broadcast()

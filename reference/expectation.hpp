@@ -57,7 +57,7 @@ inline const Format& accumulator(const Format& format, const Accuracy& accuracy)
 // Each term may be rounded to the dtype, as PyTorch's are, so their own bounds add up. Adding n
 // numbers in chains of at most d additions is then off by at most d * u * (sum of their sizes),
 // with the accumulator's u; d is n unless the kernel declares less. Whole terms whose sizes add up
-// to at most 2^p give the same sum in any order, so they get no such allowance. Float atomics
+// to less than 2^p give the same sum in any order, so they get no such allowance. Float atomics
 // flush a subnormal term and a subnormal partial sum, which costs at most two normal numbers each.
 template <class Real>
 class Sum {
@@ -93,7 +93,8 @@ class Sum {
     round_exactly(total_, format_, expected);
 
     expected.atol = term_errors_;
-    if (!whole_ || sizes_ > two_to(accumulator_.precision)) {
+    // Not at 2^p itself: for f64 that is where `sizes_` stops counting.
+    if (!whole_ || sizes_ >= two_to(accumulator_.precision)) {
       const auto depth = static_cast<double>(accuracy_.depth ? accuracy_.depth(count_) : count_);
       // A narrower accumulator rounds each term once more.
       const double roundings = depth + (accumulator_.precision < format_.precision ? 1 : 0);

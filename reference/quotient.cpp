@@ -69,7 +69,7 @@ std::string explain_quotient(Step step, double a, double b, const Format& format
                              const Accuracy& accuracy) {
   if (!std::isfinite(a) || !std::isfinite(b) || b == 0) return {};
   const Quotient<Precise> q(step, a, b, format, accuracy);
-  const std::string quotient = "a / b = " + quotient_digits(a, b);
+  std::string quotient = "a / b = " + quotient_digits(a, b);
   if (!q.in_exact_range) return quotient;
   return fmt::format("{}, so {}(a / b) is {}", quotient, name_of(step),
                      static_cast<double>(q.whole)) +

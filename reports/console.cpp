@@ -166,6 +166,7 @@ std::string summary_text(const Results& results, Palette palette) {
   for (const KernelResult& kernel : results.kernels) ++counts[kernel.status];
   constexpr const char* words[] = {"passed", "failed", "flaky", "skipped", "without a verdict"};
   std::vector<std::string> parts;
+  parts.reserve(counts.size());
   for (const auto& [status, count] : counts) {
     parts.push_back(fmt::format("{} {}", count, words[static_cast<int>(status)]));
   }

@@ -74,9 +74,10 @@ Words prerequisites(std::string_view rule) {
 }
 
 // Everything but the files' contents that decides what the compiler makes.
-std::string recipe_hash(const Words& command) {
+std::string recipe_hash(const Words& command, bool may_be_relative) {
   std::error_code ignored;
-  std::string recipe = join(command, "\n") + "\n" + fs::current_path(ignored).string();
+  std::string recipe = join(command, "\n");
+  if (may_be_relative) recipe += "\n" + fs::current_path(ignored).string();
   recipe +=
       fmt::format("\n{}", fs::last_write_time(command[0], ignored).time_since_epoch().count());
   for (const char* name : {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "CPATH",
@@ -147,7 +148,7 @@ Path cache_folder() {
 Path compile_plugin(const Path& source, const Words& flags, const std::string& target) {
   const MappedFile readable(source);
   Words command = nvcc_command(source, flags, target);
-  const std::string recipe = recipe_hash(command);
+  const std::string recipe = recipe_hash(command, source.is_relative() || !flags.empty());
   const Path list = cache_folder() / (recipe + ".files");
   if (fs::exists(list)) {
     Path cached = plugin_for(recipe, split(MappedFile(list).text(), '\n'));

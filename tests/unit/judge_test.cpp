@@ -139,10 +139,11 @@ TEST_CASE("results say what tolerance would have passed") {
 }
 
 // db of add_grad is the sum of these.
-std::string sum_verdict(const Values& terms, double got, const Accuracy& accuracy = {}) {
-  const Array dy = array_of(DType::f32, terms);
-  const Case c{&find_operator("add_grad"), {dy, dy, array_of(DType::f32, {1})}, {}};
-  return causes(c, {dy, array_of(DType::f32, {got})}, accuracy);
+std::string sum_verdict(const Values& terms, double got, const Accuracy& accuracy = {},
+                        DType dtype = DType::f32) {
+  const Array dy = array_of(dtype, terms);
+  const Case c{&find_operator("add_grad"), {dy, dy, array_of(dtype, {1})}, {}};
+  return causes(c, {dy, array_of(dtype, {got})}, accuracy);
 }
 
 TEST_CASE("a sum may be added in any order, but a sum of whole numbers is exact") {
@@ -155,6 +156,8 @@ TEST_CASE("a sum may be added in any order, but a sum of whole numbers is exact"
   CHECK(sum_verdict(Values(100'000, 1), 100'000) == "pass");
   CHECK(sum_verdict(Values(100'000, 1), 99'999) == "wrong_value");
   CHECK(sum_verdict({1e-40, 1e-40}, 0) == "pass");
+  CHECK(sum_verdict({1, 0x1p24, 1}, 0x1p24) == "pass");
+  CHECK(sum_verdict({1, 0x1p53, 1}, 0x1p53, {}, DType::f64) == "pass");
 }
 
 TEST_CASE("a step inside a broadcast sum is still a step") {
