@@ -42,8 +42,8 @@ __global__ void in_fours(Operands o, bool with_tail) {
   if (i < o.n / 4) {
     const float4 a = reinterpret_cast<float4*>(o.a)[i];
     const float4 b = reinterpret_cast<float4*>(o.b)[i];
-    reinterpret_cast<float4*>(o.y)[i] = {a.x + b.x, a.y + b.y, a.z + b.z,
-                                         a.w + b.w};  // the wide store
+    const float4 sum{a.x + b.x, a.y + b.y, a.z + b.z, a.w + b.w};
+    reinterpret_cast<float4*>(o.y)[i] = sum;  // the wide store
   }
   if (const std::int64_t k = o.n / 4 * 4 + i; with_tail && k < o.n) o.y[k] = o.a[k] + o.b[k];
 }
