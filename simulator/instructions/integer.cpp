@@ -19,19 +19,20 @@ Type take_integer(Decoder& decoder) {
 
 Handler subtract_handler(Type type) { return by_width<2>(type, std::minus{}); }
 
-// For subtraction the flag is a borrow.
+// Subtraction adds the complement and 1, so its flag is set where there was no borrow. nvcc counts
+// on that when it reads the flag of a `subc` with `addc`, as in 128-bit division.
 Slot add_with_carry(Decoder& decoder, Type type, Slot a, Slot b, bool subtract, bool carries_in) {
   decoder.require(size_of(type) >= 4);
   const Slot flag = decoder.linker().carry();
-  Slot carry = decoder.constant(0, type);
+  if (subtract)
+    b = decoder.apply(subtract_handler(type), {decoder.constant(~uint64_t{0}, type), b});
+  Slot carry = decoder.constant(subtract ? 1 : 0, type);
   if (carries_in) carry = is_wide(type) ? decoder.widen(flag, false) : flag;
-  const Handler step = subtract ? subtract_handler(type) : add_handler(type);
+  const Handler step = add_handler(type);
   const Slot result = decoder.apply(step, {decoder.apply(step, {a, b}), carry});
   if (decoder.take("cc")) {
-    const auto borrows = [](auto x, auto y, auto in) { return (x < y) | (x - y < in); };
     const auto carries = [](auto x, auto y, auto in) { return (x + y < x) | (x + y + in < in); };
-    const Slot out = decoder.apply(
-        subtract ? by_width<3>(type, borrows) : by_width<3>(type, carries), {a, b, carry});
+    const Slot out = decoder.apply(by_width<3>(type, carries), {a, b, carry});
     decoder.copy(flag, is_wide(type) ? decoder.apply(extract_handler(), {out}) : out, Type::u32);
   }
   return result;
