@@ -92,16 +92,33 @@ class ElementwiseReference final : public Reference {
   }
 
   template <class Real>
-  Term<Real> evaluate(const Operands& given) const {
+  Term<Real> apply_rule(const Operands& given) const {
     if (rules_.gradient && !has_gradient(given)) return {.judged = false};
     Term<Real> term = rules_.real(Point<Real>(given, format_, accuracy_));
     term.any_zero_sign = term.any_zero_sign || rules_.gradient;
     if (accuracy_.ulps) term.ulps = *accuracy_.ulps;
-    if (accuracy_.flushes_subnormals &&
-        (term.subnormal_inside || format_.is_subnormal(given.a) || format_.is_subnormal(given.b) ||
-         format_.is_subnormal(given.dy))) {
-      term.judged = false;
+    return term;
+  }
+
+  // A kernel that flushes may give the result for the operands as they are, or for them flushed.
+  template <class Real>
+  Term<Real> evaluate(const Operands& given) const {
+    Term<Real> term = apply_rule<Real>(given);
+    if (!accuracy_.flushes_subnormals) return term;
+    Operands flushed = given;
+    bool any = false;
+    for (double* operand : {&flushed.a, &flushed.b, &flushed.dy}) {
+      if (!format_.is_subnormal(*operand)) continue;
+      *operand = std::copysign(0.0, *operand);
+      any = true;
     }
+    if (!any) {
+      term.judged = term.judged && !term.subnormal_inside;
+      return term;
+    }
+    const Term<Real> other = apply_rule<Real>(flushed);
+    term.judged = term.judged && other.judged && terms_ == 1;
+    if (!term.also) term.also = format_.round(static_cast<double>(other.value));
     return term;
   }
 

@@ -84,6 +84,7 @@ SweepSettings sweep_settings(const Arguments& arguments) {
   if (!arguments.jobs && !settings.device.simulated()) {
     settings.jobs = std::min(settings.jobs, most_default_gpu_jobs);
   }
+  if (settings.device.exclusive) settings.jobs = 1;
   return settings;
 }
 

@@ -71,7 +71,8 @@ void Reporter::print_pending() {
 void Reporter::finished(const KernelResult& result) {
   const bool same_kernel = printed_ < results_.kernels.size() &&
                            results_.kernels.back().name == result.name &&
-                           results_.kernels.back().op == result.op;
+                           results_.kernels.back().op == result.op &&
+                           results_.kernels.back().declarations == result.declarations;
   if (!same_kernel) print_pending();
   results_.kernels.push_back(result);
   // A seed that a kernel does not take is no gap in that kernel's checks.

@@ -74,7 +74,7 @@ CaseName Planner::candidate(std::int64_t index, int attempt) const {
   }
 
   // The first round is plain, so a fault that needs no special layout is shown without one.
-  const bool plain = (round == 0 && first_choice) || (rare && rare->size() == 1);
+  const bool plain = first_choice && (round == 0 || (rare && rare->size() == 1));
   const auto sometimes = [&](bool declared, int one_in) {
     return random.one_in(one_in) && declared && !plain;
   };
@@ -120,6 +120,10 @@ CaseName Planner::plan(std::int64_t index, const Predicate& accepts) const {
     } catch (const BadInput& broken_rule) {
       objection = broken_rule.what();
     }
+  }
+  if (!base_.shapes.empty()) {
+    throw NoVerdict("too_few_cases",
+                    "the kernel does not take the case that --shape pins: " + objection);
   }
   throw NoVerdict(
       "too_few_cases",

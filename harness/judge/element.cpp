@@ -104,6 +104,9 @@ Ruling rule_on(const Expected& expected, Bits got, const Format& format, const A
   if (expected.may_flush && value == 0 && right != 0 && std::abs(right) <= format.min_normal()) {
     return {};
   }
+  // A flushing comparison takes any subnormal for zero, and may then pass it on as it is.
+  if (accuracy.flushes_subnormals && expected.also == 0.0 && std::abs(value) < format.min_normal())
+    return {};
   const bool truly_infinite = std::isinf(right) && !expected.overflows;
   if (std::isnan(right) || std::isnan(value) || truly_infinite || value == right) {
     return failing(Cause::special_value);

@@ -197,6 +197,12 @@ Seed parse_seed_file(const Json& json, const Path& path) {
   seed.kernel = root["kernel"].text();
   seed.cause = lower(root["cause"].text());
   seed.shrunk = read_case(root["shrunk"], seed.name, path.parent_path());
+  if (root.has("after")) {
+    seed.after = parse_case_name(root["after"].text());
+    if (outline_of(*seed.after).op != seed.name.op || seed.after->dtype != seed.name.dtype) {
+      root["after"].must_be("a case of the same operator and dtype");
+    }
+  }
   if (root.has("tolerance")) {
     seed.tolerance = {root["tolerance"]["rtol"].size(), root["tolerance"]["atol"].size()};
   }
@@ -218,6 +224,7 @@ Path write_seed(const Path& folder, const Seed& seed, const SeedOrigin& origin) 
             {"schedule", "0"}};
   if (origin.finding.expected) json["expected"] = number_json(*origin.finding.expected);
   if (origin.finding.got) json["got"] = number_json(*origin.finding.got);
+  if (seed.after) json["after"] = seed.after->text();
   if (seed.tolerance) json["tolerance"] = tolerance_json(*seed.tolerance);
   json["declarations"] = origin.declarations;
   json["device"] = device_json(origin.device);

@@ -18,6 +18,7 @@ struct Seed {
   CaseName name;
   std::optional<Case> shrunk;
   std::optional<Tolerance> tolerance;  // the --rtol and --atol that it failed under
+  std::optional<CaseName> after = {};  // a case that a fresh worker must run first
 
   bool is_of(const std::string& kernel_name, Cause seen) const {
     return kernel == kernel_name && cause == name_of(seen);

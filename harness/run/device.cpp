@@ -26,7 +26,7 @@ std::string version_text(int version) {
   return fmt::format("{}.{}", version / 1000, version % 1000 / 10);
 }
 
-DeviceInfo probe(const char* kind, const Path& runtime, int index) {
+Device probe(const char* kind, const Path& runtime, int index) {
   const SharedMemory unused(memory_file("unused"), true);
   WorkerProcess worker({runtime, "", index}, unused, unused);
   const auto reply = worker.receive(probe_seconds);
@@ -34,25 +34,26 @@ DeviceInfo probe(const char* kind, const Path& runtime, int index) {
     throw NoVerdict("device_error", std::string(trim(fault->message + "\n" + fault->output)));
   }
   const auto ready = std::get<wire::Packet>(reply).as<protocol::Ready>();
-  return {kind,
-          ready.device_name,
-          fmt::format("sm_{}{}", ready.major, ready.minor),
-          index,
-          ready.multiprocessors,
-          version_text(ready.driver),
-          version_text(ready.runtime)};
+  const DeviceInfo info{kind,
+                        ready.device_name,
+                        fmt::format("sm_{}{}", ready.major, ready.minor),
+                        index,
+                        ready.multiprocessors,
+                        version_text(ready.driver),
+                        version_text(ready.runtime)};
+  return {.info = info, .exclusive = ready.exclusive != 0};
 }
 
 Device open_simulator() {
   if (installation::simulator().empty()) {
     throw NoVerdict("no_device", "there is no GPU to use, and this build has no simulator");
   }
-  return {probe("sim", installation::simulator(), 0)};
+  return probe("sim", installation::simulator(), 0);
 }
 
 Device open_gpu(int index) {
   try {
-    return {probe("cuda", real_runtime(installation::cudart_soname()), index)};
+    return probe("cuda", real_runtime(installation::cudart_soname()), index);
   } catch (const NoVerdict& error) {
     const char* state = has_nvidia_gpu() ? "this machine has an NVIDIA GPU, but cannot use"
                                          : "this machine has no NVIDIA GPU, and so no";

@@ -11,6 +11,7 @@ namespace opsweep {
 struct Device {
   DeviceInfo info;
   bool for_want_of_gpu = false;  // --device auto found none
+  bool exclusive = false;        // it takes one process at a time
 
   bool simulated() const { return info.kind == "sim"; }
 

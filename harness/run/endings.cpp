@@ -27,6 +27,33 @@ void blame_environment(const protocol::Done& done) {
   }
 }
 
+// A launcher's CUDA_CHECK prints an error and exits, aborts or throws, before the worker can ask
+// for it. What it printed is then the only sign that the fault is CUDA's and not a crash.
+protocol::Done with_quoted_error(const Ending& ending) {
+  constexpr std::pair<const char*, const char*> errors[] = {
+      {"cudaErrorNoKernelImageForDevice",
+       "no kernel image is available for execution on the device"},
+      {"cudaErrorUnsupportedPtxVersion",
+       "the provided PTX was compiled with an unsupported toolchain"},
+      {"cudaErrorMemoryAllocation", "out of memory"},
+      {"cudaErrorIllegalAddress", "an illegal memory access was encountered"},
+      {"cudaErrorMisalignedAddress", "misaligned address"},
+      {"cudaErrorLaunchOutOfResources", "too many resources requested for launch"},
+      {"cudaErrorInvalidConfiguration", "invalid configuration argument"}};
+  protocol::Done done = ending.done;
+  const auto& death = ending.death;
+  const bool gave_up = death && (death->site == "SIGABRT" || death->site.starts_with("exit"));
+  const std::string& said = gave_up ? death->output : done.thrown;
+  for (const auto& [name, text] : errors) {
+    if (done.error_name.empty() &&
+        (said.find(name) != std::string::npos || said.find(text) != std::string::npos)) {
+      done.error_name = name;
+      done.error_text = text;
+    }
+  }
+  return done;
+}
+
 Fault from_cuda_error(const protocol::Done& done) {
   static const std::map<std::string, Cause> causes{
       {"cudaErrorIllegalAddress", Cause::out_of_bounds},
@@ -63,6 +90,7 @@ std::string source_of(const protocol::Sighting& sighting) {
 }
 
 Faults faults_of(const Ending& ending) {
+  const protocol::Done done = with_quoted_error(ending);
   Faults faults;
   for (const protocol::Sighting& sighting : ending.sightings) {
     if (sighting.kind == "unsimulated") {
@@ -72,13 +100,13 @@ Faults faults_of(const Ending& ending) {
     const auto cause = find_cause(sighting.kind);
     // A launcher may try a call, clear its error and do something else.
     if (!cause || (*cause == Cause::launch_error && !ending.went_wrong())) continue;
-    Fault fault = from_sighting(*cause, sighting, ending.done);
+    Fault fault = from_sighting(*cause, sighting, done);
     if (find_fault(faults, fault) == nullptr) faults.push_back(std::move(fault));
   }
-  blame_environment(ending.done);
+  blame_environment(done);
   if (!faults.empty()) return faults;
+  if (!done.error_name.empty()) return {from_cuda_error(done)};
   if (ending.death) return {*ending.death};
-  if (!ending.done.error_name.empty()) return {from_cuda_error(ending.done)};
   if (!ending.done.thrown.empty()) {
     return {make_fault(Cause::launch_error, "the launcher threw: " + ending.done.thrown, "throw")};
   }

@@ -73,6 +73,7 @@ Execution Runner::run(const Case& c, bool zeroed_outputs) {
   if (ending.death || ending.done.sticky != 0) restart();
 
   Execution execution;
+  execution.worker_ended = !worker_;
   try {
     execution.faults = faults_of(ending);
   } catch (const NoVerdict& obstacle) {

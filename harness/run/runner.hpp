@@ -15,6 +15,7 @@ struct Execution {
   std::optional<Arrays> outputs;  // where it ran to its end
   std::set<std::string> approximate;
   bool fused = false;
+  bool worker_ended = false;
 };
 
 // Every call throws NoVerdict where the kernel cannot be run.

@@ -1,5 +1,6 @@
 #include "harness/sweep/checker.hpp"
 
+#include "harness/generate/generate.hpp"
 #include "harness/judge/judge.hpp"
 #include "harness/run/image.hpp"
 
@@ -32,6 +33,13 @@ std::string Checker::objection(const Case& c) {
   std::string objection = kernel_.declarations.objection(c);
   if (objection.empty() && !runner_.accepts(c.outline())) return "its .accepts() predicate refuses";
   return objection;
+}
+
+void Checker::start_afresh(const std::optional<CaseName>& first) {
+  runner_.restart();
+  if (!first) return;
+  const Case c = generate(*first);
+  if (objection(c).empty()) runner_.run(c, kernel_.declarations.zeroed_outputs);
 }
 
 Execution Checker::timed_run(const Case& c, bool zeroed, Seconds& seconds) {

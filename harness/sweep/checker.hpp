@@ -1,6 +1,7 @@
 // One case from start to verdict: run it, judge it, and run it again where one run cannot tell.
 #pragma once
 
+#include "core/case_name.hpp"
 #include "harness/run/runner.hpp"
 #include "reports/results.hpp"
 
@@ -22,6 +23,9 @@ class Checker {
 
   // Throws NoVerdict. A fault in any of the 1 + `reruns` runs counts.
   Verdict check(const Case& c, int reruns = 0);
+
+  // Starts a fresh worker, and has it run this case first if there is one and the kernel takes it.
+  void start_afresh(const std::optional<CaseName>& first = {});
 
   // Why the kernel does not take this case, or "".
   std::string objection(const Case& c);

@@ -85,6 +85,11 @@ void describe(const Failure& failure, const Accuracy& accuracy, Finding& finding
   const Mismatch& at = *fault.mismatch;
   const Shape& shape = outline.outputs[at.output];
   finding.index = coordinates(shape, at.index);
+  if (const std::int64_t terms = element_count(frame.extents) / element_count(shape);
+      terms > most_terms_shown) {
+    finding.notes.push_back(fmt::format("it is a sum of {} terms, of which {} are shown",
+                                        grouped(terms), most_terms_shown));
+  }
   finding.inputs = inputs_behind(c, frame, frame.place(frame.outputs[at.output], at.index));
   finding.expected = number(c.op->outputs[at.output], shape, at.index, c.dtype(), at.expected);
   finding.got = number(c.op->outputs[at.output], shape, at.index, c.dtype(), at.got);
@@ -99,10 +104,15 @@ std::string accepting_accuracy(const Failure& failure, const Arrays& outputs,
   const Case& c = failure.c;
   const Fault& fault = failure.fault;
   if (!fault.mismatch) return {};
+  const Mismatch& at = *fault.mismatch;
   const auto accepts = [&](auto declare) {
     Accuracy wider = accuracy;
     declare(wider);
-    return find_fault(judge(*c.op, c.inputs, outputs, wider).faults, fault) == nullptr;
+    const Judgement judgement = judge(*c.op, c.inputs, outputs, wider);
+    // Ceasing to judge an element explains nothing, unless what came out was flushed to zero.
+    const bool explained = c.op->reference(c.inputs, at.output, wider)->settle(at.index).judged ||
+                           format_of(c.dtype()).magnitude(at.got) == 0;
+    return explained && find_fault(judgement.faults, fault) == nullptr;
   };
   if (accepts([](Accuracy&) {})) return {};  // it is not a fault that the judge sees alone
   if (accepts([](Accuracy& a) { a.any_zero_sign = true; })) return ".any_zero_sign()";

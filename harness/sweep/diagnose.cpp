@@ -13,6 +13,24 @@ namespace {
 constexpr int classifying_reruns = 3;
 constexpr int shrink_attempts = 600;
 constexpr int tries_when_flaky = 8;
+constexpr double far_wrong_ulps = 16;
+
+int failures(Experiments& experiments, const Case& c, int runs) {
+  int count = 0;
+  for (int i = 0; i < runs; ++i) count += experiments.attempt(c) ? 1 : 0;
+  return count;
+}
+
+// The earlier case after which a fresh worker always shows the fault. A workspace is sized by the
+// first call, and a stale buffer or a damaged heap is most likely the last one's.
+std::optional<CaseName> earlier_cause(const Sighting& sighting, const Case& c, Checker& checker) {
+  for (const CaseName& name : sighting.earlier) {
+    Experiments experiments(checker, sighting.fault);
+    experiments.isolate(name);
+    if (failures(experiments, c, classifying_reruns) == classifying_reruns) return name;
+  }
+  return std::nullopt;
+}
 
 Diagnosis diagnose_one(const Sighting& sighting, Checker& checker) {
   Finding finding;
@@ -25,15 +43,34 @@ Diagnosis diagnose_one(const Sighting& sighting, Checker& checker) {
                   sighting.fault};
   const bool hangs = sighting.fault.cause == Cause::timeout;
   Experiments experiments(checker, sighting.fault);
+  checker.start_afresh();
   finding.reruns = hangs ? 1 : classifying_reruns;
-  for (int i = 0; i < finding.reruns; ++i)
-    finding.reruns_failed += experiments.attempt(failure.c) ? 1 : 0;
+  finding.reruns_failed = failures(experiments, failure.c, finding.reruns);
+  const auto after =
+      finding.reruns_failed == 0 ? earlier_cause(sighting, failure.c, checker) : std::nullopt;
+  if (after) {
+    experiments.isolate(after);
+    finding.reruns_failed = finding.reruns;
+    finding.notes.push_back("it needs an earlier call, " + after->text() +
+                            ", whose state or damage the launcher keeps");
+  } else if (finding.reruns_failed == 0) {
+    finding.notes.emplace_back(
+        "a fresh worker passes this case: look for a race, static state or earlier damage to the "
+        "heap");
+  }
   const int tries = finding.is_flaky() && !hangs ? tries_when_flaky : 1;
   experiments.try_each(tries);
 
   if (!sighting.in_shrunk || sighting.origin != Sighting::Origin::own_seed) {
     const auto attempt = [&](const Case& c) { return experiments.attempt(c); };
-    failure = shrink(std::move(failure), attempt, shrink_attempts / tries);
+    Failure shrunk = shrink(failure, attempt, shrink_attempts / tries);
+    // A replay starts with a fresh worker, so the result must not lean on what shrinking ran.
+    checker.start_afresh();
+    if (!hangs && !finding.is_flaky() && !experiments.attempt(shrunk.c)) {
+      experiments.isolate(after);
+      shrunk = shrink(failure, attempt, shrink_attempts / tries_when_flaky);
+    }
+    failure = std::move(shrunk);
   }
   // Shrinking waited less than the user asked for.
   if (hangs && failure.fault.source.empty()) failure.fault.message = sighting.fault.message;
@@ -41,20 +78,18 @@ Diagnosis diagnose_one(const Sighting& sighting, Checker& checker) {
   describe(failure, checker.accuracy(), finding);
   finding.accepted_by = accepting_declaration(failure, checker.accuracy(), experiments);
   note_simulation(failure, experiments, finding);
-  if (finding.cause == Cause::crash && finding.reruns_failed == 0) {
-    finding.notes.emplace_back(
-        "a fresh worker survives this case: look for static state, or for "
-        "damage to the heap in an earlier one");
-  }
-  return {sighting, std::move(failure.c), std::move(finding)};
+  return {sighting, std::move(failure.c), std::move(finding), after};
 }
 
-// The same shapes and layouts, filled with small whole numbers that differ from their neighbours.
+// The same shapes, layouts and signs, with small whole numbers that differ from their neighbours.
 Case with_ordinary_values(Case c) {
   std::int64_t count = 0;
   for (Array& input : c.inputs) {
-    for (std::int64_t i = 0; i < input.size(); ++i)
-      input.set(i, input.format().from_whole(2 + count++ % 61));
+    for (std::int64_t i = 0; i < input.size(); ++i) {
+      const std::int64_t size = 31 - 9 * count++ % 29;
+      input.set(
+          i, input.format().from_whole((input[i] & input.format().sign_bit()) != 0 ? -size : size));
+    }
   }
   return c;
 }
@@ -64,17 +99,19 @@ Case with_ordinary_values(Case c) {
 bool is_symptom(const Diagnosis& minor, const Diagnosis& major, Checker& checker) {
   const Cause cause = minor.finding.cause;
   Experiments experiments(checker, major.sighting.fault);
+  if (major.after) experiments.isolate(major.after);
   if (&minor != &major && major.finding.accepted_by == zeroed_outputs_declaration) {
     return minor.finding.expected && experiments.passes_on_zeros(minor.shrunk);
   }
-  if (cause != Cause::special_value || major.finding.cause != Cause::wrong_value) return false;
+  if (major.finding.cause != Cause::wrong_value) return false;
+  if (cause != Cause::special_value && cause != Cause::wrong_step) return false;
   if (!minor.finding.accepted_by.empty() &&
       minor.finding.accepted_by == major.finding.accepted_by) {
     return true;
   }
-  // A fault that needs a shape or a layout, and is still there with ordinary values in that one.
-  return !minor.finding.tensors.empty() && !major.finding.tensors.empty() &&
-         experiments.attempt(with_ordinary_values(minor.shrunk));
+  // If ordinary values in their place go far wrong too, the special ones are not to blame.
+  const auto ordinary = experiments.attempt(with_ordinary_values(minor.shrunk));
+  return ordinary && ordinary->worst_ulps > far_wrong_ulps;
 }
 
 }  // namespace

@@ -9,7 +9,8 @@ namespace opsweep {
 struct Diagnosis {
   Sighting sighting;
   Case shrunk;
-  Finding finding;  // with no seed file or replay command yet
+  Finding finding;                // with no seed file or replay command yet
+  std::optional<CaseName> after;  // the earlier call that the fault needs
 };
 
 // One for each distinct fault: a sighting that proves to be another's symptom becomes a note on it.

@@ -31,7 +31,7 @@ bool Experiments::run(const Case& c) {
   if (hangs_ >= most_hangs) return false;
   try {
     // A crash must be this case's own doing, and not an earlier one's damage to the heap.
-    if (fault_.cause == Cause::crash) checker_.runner().restart();
+    if (isolated_ || fault_.cause == Cause::crash) checker_.start_afresh(first_);
     if (!checker_.objection(c).empty()) return false;
     last_ = checker_.check(c).execution;
   } catch (const NoVerdict&) {

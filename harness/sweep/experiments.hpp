@@ -20,6 +20,12 @@ class Experiments {
   // For a fault that shows only sometimes.
   void try_each(int times) { tries_ = times; }
 
+  // Gives each case a fresh worker, which runs `first` before it.
+  void isolate(std::optional<CaseName> first = {}) {
+    isolated_ = true;
+    first_ = std::move(first);
+  }
+
   const Execution& last() const { return last_; }
 
  private:
@@ -29,6 +35,8 @@ class Experiments {
   Checker& checker_;
   Fault fault_;
   Execution last_;
+  bool isolated_ = false;
+  std::optional<CaseName> first_;
   int tries_ = 1;
   int hangs_ = 0;
 };

@@ -7,9 +7,12 @@
 namespace opsweep {
 namespace {
 
-std::string replay_command(const std::string& target, const KernelEntry& kernel,
-                           const SweepSettings& settings, const Finding& finding) {
-  std::vector<std::string> words{settings.program, "replay", target};
+std::string replay_command(const Diagnosis& diagnosis, const KernelEntry& kernel,
+                           const SweepSettings& settings) {
+  const Finding& finding = diagnosis.finding;
+  std::vector<std::string> words{settings.program, "replay"};
+  if (finding.seed_file.empty() && diagnosis.after) words.push_back(diagnosis.after->text());
+  words.push_back(finding.seed_file.empty() ? finding.case_name : finding.seed_file);
   const Plugin& plugin = *kernel.plugin;
   if (!plugin.impl.empty()) words.insert(words.end(), {"--impl", plugin.impl});
   for (const std::string& flag : plugin.flags) {
@@ -60,7 +63,8 @@ std::string keep(Diagnosis& diagnosis, const Assignment& assignment,
                      name_of(finding.cause),
                      diagnosis.sighting.name,
                      diagnosis.shrunk,
-                     settings.tolerance};
+                     settings.tolerance,
+                     diagnosis.after};
     try {
       finding.seed_file = write_seed(
           settings.seed_folder.value(), fresh,
@@ -69,8 +73,7 @@ std::string keep(Diagnosis& diagnosis, const Assignment& assignment,
       trouble = error.what();
     }
   }
-  finding.replay = replay_command(finding.seed_file.empty() ? finding.case_name : finding.seed_file,
-                                  kernel, settings, finding);
+  finding.replay = replay_command(diagnosis, kernel, settings);
   return trouble;
 }
 

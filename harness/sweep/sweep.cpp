@@ -50,9 +50,6 @@ KernelResult result_of(const KernelEntry& kernel, const Tally& total,
   if (total.obstacle) {
     result.reason_code = total.obstacle->code;
     result.reason = total.obstacle->what();
-  } else if (total.has_ended()) {
-    result.reason_code = "keeps_hanging";
-    result.reason = "it keeps hanging, so its other cases were not run";
   } else if (replay && result.cases == 0) {
     result.reason_code = "not_applicable";
     result.reason = "the case is not for this kernel: " + total.objection;
@@ -64,7 +61,10 @@ class Sweep {
  public:
   Sweep(const std::vector<Assignment>& assignments, const SweepSettings& settings,
         SweepListener& listener)
-      : settings_(settings), listener_(listener), batches_(batch_count(settings)) {
+      : settings_(settings),
+        listener_(listener),
+        batch_size_(batch_size(settings, std::ssize(assignments))),
+        batches_(1 + (settings.cases + batch_size_ - 1) / batch_size_) {
     for (const Assignment& assignment : assignments) kernels_.emplace_back(assignment, settings);
   }
 
@@ -89,7 +89,7 @@ class Sweep {
         kernel = next->first;
         checker.emplace(*kernel->assignment.kernel, settings_.device, kernel->patience);
       }
-      Tally tally = run_batch(next->second, kernel->assignment, *checker, settings_,
+      Tally tally = run_batch(next->second, batch_size_, kernel->assignment, *checker, settings_,
                               [&] { return kernel->closed.load(); });
       if (add_batch(*kernel, next->second, std::move(tally))) conclude(*kernel, *checker);
     }
@@ -122,7 +122,7 @@ class Sweep {
     const std::int64_t before = kernel.added;
     while (kernel.waiting.contains(kernel.added) && !kernel.closed) {
       kernel.total.add(kernel.waiting.extract(kernel.added++).mapped());
-      kernel.closed = kernel.added == batches_ || kernel.total.has_ended();
+      kernel.closed = kernel.added == batches_ || kernel.total.obstacle;
     }
     batches_done_ += (kernel.closed ? batches_ : kernel.added) - before;
     listener_.progressed(static_cast<double>(batches_done_) / batches_ / kernels_.size(),
@@ -150,6 +150,7 @@ class Sweep {
 
   const SweepSettings& settings_;
   SweepListener& listener_;
+  const std::int64_t batch_size_;
   const std::int64_t batches_;
 
   std::mutex mutex_;

@@ -3,7 +3,11 @@
 namespace opsweep {
 namespace {
 
-constexpr int most_hangs = 4;
+// Each hang costs a wait. A kernel that hangs on one kind of case is worth a good many of them, and
+// one that hangs on a quarter of its cases only a few.
+bool hangs_too_often(std::int64_t hangs, std::int64_t cases) {
+  return hangs >= 16 || (hangs >= 4 && 4 * hangs >= cases);
+}
 
 }  // namespace
 
@@ -38,12 +42,16 @@ void Tally::add(const Tally& later) {
   for (const Sighting& sighting : later.sightings) add(sighting);
   if (!obstacle) obstacle = later.obstacle;
   if (objection.empty()) objection = later.objection;
+  weigh_hangs();
 }
 
-bool Tally::has_ended() const {
-  return obstacle || std::any_of(sightings.begin(), sightings.end(), [](const Sighting& sighting) {
-           return sighting.fault.cause == Cause::timeout && sighting.cases >= most_hangs;
-         });
+void Tally::weigh_hangs() {
+  for (const Sighting& sighting : sightings) {
+    if (!obstacle && sighting.fault.cause == Cause::timeout &&
+        hangs_too_often(sighting.cases, cases + recorded_cases)) {
+      obstacle.emplace("keeps_hanging", "it keeps hanging, so its sweep ended there");
+    }
+  }
 }
 
 }  // namespace opsweep

@@ -18,6 +18,7 @@ struct Sighting {
   bool in_shrunk = false;      // it was that seed's shrunk case
   Origin origin = Origin::name;
   std::int64_t cases = 1;
+  std::vector<CaseName> earlier = {};  // the first and the last case that its worker had run
 };
 
 struct Tally {
@@ -38,8 +39,8 @@ struct Tally {
   // The cases that came next.
   void add(const Tally& later);
 
-  // Whether there is any point in running more: not past an obstacle, nor after a few hangs.
-  bool has_ended() const;
+  // Makes too many hangs an obstacle.
+  void weigh_hangs();
 };
 
 }  // namespace opsweep

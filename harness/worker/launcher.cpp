@@ -47,6 +47,8 @@ protocol::Done Launcher::launch(const OpsweepKernel& kernel, const protocol::Lau
   runtime_.check(runtime_.copy_async(arena_->data(), upload_.view(request.bytes).data(),
                                      request.bytes, cudaMemcpyHostToDevice, own),
                  "cudaMemcpyAsync");
+  // By default any stream will do, a per-thread default stream included.
+  if (request.nonblocking == 0) runtime_.check(runtime_.synchronize(), "cudaDeviceSynchronize");
   begin_simulation(request);
 
   protocol::Done done;

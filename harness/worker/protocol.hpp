@@ -31,8 +31,9 @@ struct Ready {
   std::vector<KernelText> kernels;
   std::string device_name;
   int major = 0, minor = 0, multiprocessors = 0, driver = 0, runtime = 0;
+  int exclusive = 0;  // one process at a time may use the device
   void fields(auto& io) {
-    io(kernels, device_name, major, minor, multiprocessors, driver, runtime);
+    io(kernels, device_name, major, minor, multiprocessors, driver, runtime, exclusive);
   }
 };
 

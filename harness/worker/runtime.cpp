@@ -46,6 +46,9 @@ void Runtime::open_device(int index, protocol::Ready& ready) const {
   read(ready.major, cudaDevAttrComputeCapabilityMajor);
   read(ready.minor, cudaDevAttrComputeCapabilityMinor);
   read(ready.multiprocessors, cudaDevAttrMultiProcessorCount);
+  int mode = cudaComputeModeDefault;
+  read(mode, cudaDevAttrComputeMode);
+  ready.exclusive = mode == cudaComputeModeExclusiveProcess ? 1 : 0;
   check(driver_version(&ready.driver), "cudaDriverGetVersion");
   check(runtime_version(&ready.runtime), "cudaRuntimeGetVersion");
 

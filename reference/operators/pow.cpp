@@ -52,7 +52,9 @@ Term<Real> by_base(const Point<Real>& p) {
 // dy * a^b * log(a): a power, a logarithm and two products. It is NaN for a < 0.
 template <class Real>
 Term<Real> by_exponent(const Point<Real>& p) {
-  if (p.given.a == 0) return p.given.b < 0 ? p.not_judged() : p.exactly(p.dy * Real(0));
+  // Where the gradient is masked to 0, a NaN in dy may be masked with it or not.
+  if (p.given.a == 0)
+    return p.given.b < 0 || std::isnan(p.given.dy) ? p.not_judged() : p.exactly(0);
   if (p.given.a < 0) return p.exactly(not_a_number);
   const Real full = power(p.a, p.b);
   const Real log = logarithm(p.a);

@@ -12,11 +12,21 @@ cudaError_t allocate(void** pointer, size_t bytes, Residence residence) {
     if (pointer == nullptr || bytes == 0) return give(pointer, nullptr);
     const Allocation* allocation = device.memory.allocate(bytes, residence);
     if (allocation != nullptr) return give(pointer, reinterpret_cast<void*>(allocation->span.base));
+    if (static_cast<int64_t>(bytes) < 0) {
+      device.session.report(
+          {"launch_error",
+           fmt::format("an allocation asked for {} bytes, which is a negative size cast to size_t",
+                       static_cast<int64_t>(bytes))});
+      return cudaErrorInvalidValue;
+    }
     // A real device may well have the memory, so this is no fault of the launcher's.
     device.session.report(
         {"unsimulated",
-         fmt::format("an allocation of {} bytes, where the simulator has {} GiB in all", bytes,
-                     DeviceMemory::capacity >> 30)});
+         fmt::format("an allocation of {} bytes, where the simulator has {} GiB in all{}", bytes,
+                     DeviceMemory::capacity >> 30,
+                     bytes < DeviceMemory::capacity
+                         ? " and earlier allocations, perhaps leaked, hold the rest"
+                         : "")});
     return cudaErrorMemoryAllocation;
   });
 }

@@ -38,6 +38,19 @@ __device__ float flushing_times(float a, float b) {
   return y;
 }
 
+__device__ float nan_for_subnormals(float a, float b) {
+  return a != 0 && fabsf(a) < 0x1p-126F ? NAN : a * b;
+}
+
+__device__ Pair<float> mod_grad_truncating(float dy, float a, float b) {
+  return {dy, -dy * rintf((a - fmodf(a, b)) / b)};
+}
+
+__device__ std::int64_t fmod_in_128_bits(std::int64_t a, std::int64_t b) {
+  const volatile __int128 wide = a;
+  return b == 0 ? 0 : static_cast<std::int64_t>(wide % b);
+}
+
 template <class T, class Wide>
 __device__ T mod_in(T a, T b) {
   const auto divisor = static_cast<Wide>(b);
@@ -88,7 +101,7 @@ __device__ Pair<T> pow_grad_stepwise(T dy, T a, T b) {
   const T by_base = b * power_in<T, Wide>(a, b - static_cast<T>(1.0F));
   const T by_exponent = power_in<T, Wide>(a, b) * static_cast<T>(log(static_cast<Wide>(a)));
   return {masked && b == zero ? zero : dy * by_base,
-          dy * (masked && a == zero && b >= zero ? zero : by_exponent)};
+          masked && a == zero && b >= zero ? zero : dy * by_exponent};
 }
 
 }  // namespace
@@ -124,6 +137,11 @@ OPSWEEP_KERNEL("in_double_ok", "mod", "f32", binary<float, mod_in<float, double>
 OPSWEEP_KERNEL("in_double_ok", "floor_divide", "f32", binary<float, floor_of_double>);
 OPSWEEP_KERNEL("in_double_ok", "pow", "f32", binary<float, power_in<float, double>>).ulps(1);
 
+OPSWEEP_KERNEL("in_128_bits_ok", "fmod", "i64", binary<std::int64_t, fmod_in_128_bits>);
+
+OPSWEEP_KERNEL("truncates", "mod_grad", "f32", gradient<float, mod_grad_truncating>);
+OPSWEEP_KERNEL("spoils_subnormals", "mul", "f32", binary<float, nan_for_subnormals>)
+    .flushes_subnormals();
 OPSWEEP_KERNEL("drops_nan", "maximum", "f32", binary<float, max_dropping_nan>);
 OPSWEEP_KERNEL("drops_nan_ok", "maximum", "f32", binary<float, max_with_nan<float>>);
 OPSWEEP_KERNEL("finite_inputs_ok", "maximum", "f32", binary<float, max_dropping_nan>)

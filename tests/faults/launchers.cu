@@ -115,6 +115,10 @@ OPSWEEP_KERNEL("exits", "add", "f32", exits);
 OPSWEEP_KERNEL("throws", "add", "f16", add);
 OPSWEEP_KERNEL("traps", "add", "f32", binary<float, add_positive>);
 OPSWEEP_KERNEL("always_hangs", "add", "f32", waits_for_ever);
+OPSWEEP_KERNEL("hangs_if_empty", "add", "f32", [](opsweep::Call& call) {
+  if (call.input(0).size() == 0) waits_for_ever(call);
+  add(call);
+});
 OPSWEEP_KERNEL("loops_on_device", "fmod", "f32", binary<float, fmod_by_subtraction>);
 
 OPSWEEP_KERNEL("sometimes_wrong", "add", "f32", alternates<spoil>);

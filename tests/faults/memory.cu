@@ -81,6 +81,13 @@ void launch_wide(opsweep::Call& call) {
   in_fours<<<blocks(o.n / 4 + 1), block, 0, call.stream()>>>(o, with_tail);
 }
 
+void launch_with_first_grid(opsweep::Call& call) {
+  const Operands o(call);
+  if (o.n == 0) return;
+  static const unsigned grid = blocks(o.n);
+  guarded<<<grid, block, 0, call.stream()>>>(o);
+}
+
 void launch_through_scratch(opsweep::Call& call) {
   Operands o(call);
   const std::size_t bytes = o.n * sizeof(float);
@@ -102,6 +109,7 @@ OPSWEEP_KERNEL("fbgemm_5754_ok", "add", "f32", launch_wide<true, true>);
 OPSWEEP_KERNEL("store_past_end", "add", "f32", launch<one_too_many>);
 OPSWEEP_KERNEL("load_past_end", "add", "f32", launch<loads_first>);
 OPSWEEP_KERNEL("capped_grid", "add", "f32", launch_capped);
+OPSWEEP_KERNEL("keeps_first_grid", "add", "f32", launch_with_first_grid);
 OPSWEEP_KERNEL("changes_input", "add", "f32", launch<adds_into_input>);
 OPSWEEP_KERNEL("ignores_strides", "add", "f32", launch<guarded>).strided();
 OPSWEEP_KERNEL("ignores_aliasing", "add", "f32", launch<in_two_stores>).in_place(0, 0);

@@ -101,6 +101,11 @@ OPSWEEP_KERNEL("stale_output_ok", "mul_grad", "f32",
     .broadcast()
     .zeroed_outputs();
 
+OPSWEEP_KERNEL("only_bias_ok", "mul_grad", "f32", summing<float, mul_terms<float>>)
+    .broadcast()
+    .accepts([](const opsweep::Call& c) {
+      return c.input(1).rank() == 2 && c.input(2).rank() == 1;
+    });
 OPSWEEP_KERNEL("atomic_div_grad_ok", "div_grad", "f64", summing<double, div_terms>).broadcast();
 
 }  // namespace faults

@@ -40,6 +40,8 @@ const std::vector<Row> rows{// From public reports.
                             {"ignores_aliasing", {"wrong_value"}},
                             {"drops_nan", {"special_value"}, ".finite_inputs()"},
                             {"rounds_halves_away", {"wrong_value"}},
+                            {"truncates", {"wrong_value"}},
+                            {"spoils_subnormals", {"special_value"}},
                             {"unmasked", {"special_value"}},
                             {"three_ulps", {"wrong_value"}, ".ulps(3)"},
                             {"flushes", {"wrong_value"}, ".flushes_subnormals()"},

@@ -60,9 +60,30 @@ TEST_CASE("a kernel that keeps hanging is stopped early, and the sweep goes on")
   CHECK(has(outcome.text, line_of("launchers.cu", "the endless wait")));
   CHECK(outcome.kernel("jax_40028_ok")["cases"] == 200);
 
+  const Json seldom = Project()
+                          .sweep("hangs_if_empty", {"--timeout", "1s", "--cases", "120"})
+                          .kernel("hangs_if_empty");
+  CHECK(seldom["cases"] == 120);
+  CHECK(seldom["findings"].at(0)["count"] > 4);
+
   const Outcome looping = Project().sweep("loops_on_device");
   CHECK(looping.causes("loops_on_device").contains("timeout"));
   CHECK(has(looping.text, "launchers.cu:"));
+}
+
+TEST_CASE("a fault that needs an earlier call names it, replays, and is the same for any jobs") {
+  std::set<std::string> seen;
+  for (const char* jobs : {"1", "2", "4"}) {
+    const Project project;
+    const Json kernel =
+        project.sweep("keeps_first_grid", {"--jobs", jobs}).kernel("keeps_first_grid");
+    const Json& finding = kernel["findings"].at(0);
+    CHECK(kernel["status"] == "fail");
+    CHECK(has(finding.at("notes").dump(), "it needs an earlier call, add/f32/"));
+    CHECK(project.shell(finding["replay"]).code == 1);
+    seen.insert(finding.dump());
+  }
+  CHECK(seen.size() == 1);
 }
 
 TEST_CASE("a rerun classifies a failure and never clears it") {

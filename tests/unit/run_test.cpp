@@ -59,6 +59,20 @@ TEST_CASE("a GPU's errors are told apart from those of the build") {
   CHECK_THROWS_AS(faults_of(ending("cudaErrorUnsupportedPtxVersion")), NoVerdict);
 }
 
+TEST_CASE("a CUDA error that a launcher prints before it exits is that error, and no crash") {
+  const auto dying = [](const char* site, const char* output) {
+    Ending result;
+    result.death = make_fault(Cause::crash, "it died", site);
+    result.death->output = output;
+    return result;
+  };
+  const char* illegal = "k.cu:9: an illegal memory access was encountered";
+  CHECK(faults_of(dying("exit code 1", illegal)).at(0).cause == Cause::out_of_bounds);
+  CHECK(faults_of(dying("SIGSEGV", illegal)).at(0).cause == Cause::crash);
+  CHECK(faults_of(dying("exit code 1", "bad rank")).at(0).cause == Cause::crash);
+  CHECK_THROWS_AS(faults_of(dying("SIGABRT", "cudaErrorNoKernelImageForDevice")), NoVerdict);
+}
+
 TEST_CASE("a GPU with no driver still counts as present, and other devices do not") {
   const Scratch root;
   const auto add = [&](const std::string& slot, const char* vendor, const char* kind) {
