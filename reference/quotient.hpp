@@ -31,7 +31,9 @@ struct Quotient {
     const double fraction = rest / std::abs(b);
     const bool just_past = fraction <= 0.5;
     const double estimate = std::abs(a / b);
-    subnormal_inside = a != 0 && (estimate < format.min_normal() || format.is_subnormal(rest));
+    // The quotient, or the remainder on either side of it.
+    subnormal_inside = a != 0 && (estimate < format.min_normal() || format.is_subnormal(rest) ||
+                                  format.is_subnormal(std::abs(b) - rest));
     if (!in_exact_range || (just_past ? fraction : 1 - fraction) > few * format.ulp(estimate))
       return;
     const int outer = step == Step::floor && negative ? 1 : 0;

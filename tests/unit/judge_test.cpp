@@ -119,6 +119,18 @@ TEST_CASE("ULPs count from the correctly rounded result, and a tolerance from th
   CHECK(verdict("add", {1e6, 1}, {1e6}, within(1, 1), DType::i32) == "wrong_value");
 }
 
+TEST_CASE("a kernel that flushes is held to the operands as they are or flushed, and no third") {
+  const Accuracy flushes = with(&Accuracy::flushes_subnormals, true);
+  CHECK(verdict("mul", {0x1p-130, 0x1p100}, {0}) == "wrong_value");
+  CHECK(verdict("mul", {0x1p-130, 0x1p100}, {0}, flushes) == "pass");
+  CHECK(verdict("mul", {0x1p-130, 0x1p100}, {0x1p-30}, flushes) == "pass");
+  CHECK(verdict("mul", {0x1p-130, 0x1p100}, {1}, flushes) == "wrong_value");
+  // The remainder that tells on which side of the step this lies is subnormal.
+  const Values step{0x1.3e53dcp-97, 0x1.9ad7bp-116};
+  CHECK(verdict("floor_divide", step, {406227}) == "wrong_step");
+  CHECK(verdict("floor_divide", step, {406227}, flushes) == "pass");
+}
+
 TEST_CASE("correct kernels that lesser tests failed, pass") {
   // pytorch 121224: in double, -48.4 / 1.1 lies on the other side of the step.
   CHECK(verdict("floor_divide", {-48.4, 1.1}, {-45}) == "pass");
