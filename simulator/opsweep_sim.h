@@ -17,6 +17,7 @@ struct OpsweepSimRegion {
   size_t bytes; /* 0 for an empty tensor */
   size_t element_size;
   int read_only;
+  int uninitialised; /* what it holds so far is not for the kernel to use */
 };
 
 /* Something that the simulator saw. The strings last until the callback returns.
@@ -33,12 +34,19 @@ struct OpsweepSimFinding {
   const char* kernel;  /* demangled, without its parameter list; "" outside a kernel */
   const char* file;    /* the user's line, not a toolkit header's; "" where unknown */
   int line;
+  /* Where a fault takes two places, the one that the message names second; otherwise "". */
+  const char* other_file;
+  int other_line;
 };
 
 struct OpsweepSimCase {
-  uint64_t schedule;    /* 0 runs blocks and warps in order */
-  uint64_t step_budget; /* warp instructions that one block may execute */
+  /* 0 runs blocks, warps and lanes in order. Any other number seeds a schedule, whose kind is its
+   * remainder by 4: 1 reverses, 2 starves, 3 and 0 are random. */
+  uint64_t schedule;
+  uint64_t step_budget; /* warp instructions that a launch may execute while no block finishes */
   int fuse;             /* fuse mul and add where ptxas would */
+  int garbage;          /* 0 to 2: which other value uninitialised memory is tried with */
+  void* stream;         /* the cudaStream_t that the launcher is given */
   const struct OpsweepSimRegion* regions;
   size_t region_count;
   /* Called at once, because a launcher may answer a CUDA error by exiting. */

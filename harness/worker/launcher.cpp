@@ -7,7 +7,7 @@ namespace {
 
 void forward_finding(const OpsweepSimFinding* finding, void* /*context*/) {
   send(protocol::Sighting{finding->kind, finding->message, finding->kernel, finding->file,
-                          finding->line});
+                          finding->line, finding->other_file, finding->other_line});
 }
 
 }  // namespace
@@ -96,11 +96,13 @@ void Launcher::begin_simulation(const protocol::Launch& request) const {
   for (const protocol::TensorPlace& place : request.tensors) {
     if (place.name.empty()) continue;
     regions.push_back({place.name.c_str(), arena_->data() + place.offset, place.bytes,
-                       place.element_size, place.read_only});
+                       place.element_size, place.read_only, place.uninitialised});
   }
   OpsweepSimCase settings{};
   settings.step_budget = request.step_budget;
+  settings.schedule = request.schedule;
   settings.fuse = request.fuse;
+  settings.garbage = request.garbage;
   settings.regions = regions.data();
   settings.region_count = regions.size();
   settings.on_finding = forward_finding;

@@ -49,8 +49,10 @@ struct TensorPlace {
   std::int32_t dtype = 0;
   std::vector<std::int64_t> dims, strides;
   std::uint64_t offset = 0, bytes = 0, element_size = 0;
-  int read_only = 0;
-  void fields(auto& io) { io(name, dtype, dims, strides, offset, bytes, element_size, read_only); }
+  int read_only = 0, uninitialised = 0;
+  void fields(auto& io) {
+    io(name, dtype, dims, strides, offset, bytes, element_size, read_only, uninitialised);
+  }
 };
 
 // Answered by any number of Sighting, then Done.
@@ -59,11 +61,11 @@ struct Launch {
   std::uint32_t kernel = 0;
   std::vector<TensorPlace> tensors;  // inputs first
   std::int32_t inputs = 0;
-  std::uint64_t bytes = 0, step_budget = 0;
-  int nonblocking = 0, fuse = 1;
+  std::uint64_t bytes = 0, step_budget = 0, schedule = 0;
+  int nonblocking = 0, fuse = 1, garbage = 0;
   int only_ask = 0;  // call the kernel's predicate and not its launcher
   void fields(auto& io) {
-    io(kernel, tensors, inputs, bytes, step_budget, nonblocking, fuse, only_ask);
+    io(kernel, tensors, inputs, bytes, step_budget, schedule, nonblocking, fuse, garbage, only_ask);
   }
 };
 
@@ -80,7 +82,9 @@ struct Sighting {
   static constexpr std::uint32_t tag = 5;
   std::string kind, message, kernel, file;
   int line = 0;
-  void fields(auto& io) { io(kind, message, kernel, file, line); }
+  std::string other_file;
+  int other_line = 0;
+  void fields(auto& io) { io(kind, message, kernel, file, line, other_file, other_line); }
 };
 
 struct Done {

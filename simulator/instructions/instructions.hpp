@@ -15,6 +15,7 @@ struct Rule {
 };
 using Rules = std::span<const Rule>;
 
+Rules async_copy_rules();
 Rules atomic_rules();
 Rules bit_rules();
 Rules comparison_rules();
@@ -27,6 +28,10 @@ Rules move_rules();
 Rules synchronisation_rules();
 
 void decode_statement(Decoder& decoder);
+
+// Waits for every lane of the warp that has not exited, as an instruction marked .aligned does.
+// With `orders_memory` it does all that a __syncwarp does.
+void emit_warp_meeting(Decoder& decoder, bool orders_memory);
 
 // What a device function does before its first statement.
 void decode_prologue(Decoder& decoder);

@@ -231,6 +231,15 @@ void decode_sleep(Decoder& decoder) {
 
 }  // namespace
 
+void emit_warp_meeting(Decoder& decoder, bool orders_memory) {
+  const Slot members = decoder.constant(all_lanes);
+  const size_t place = decoder.linker().program().code.size();
+  Instruction& meeting = decoder.emit(Flow::warp_sync);
+  meeting.immediate = place;
+  meeting.slots[collective_members] = members;
+  if (orders_memory) meeting.memory.ordering = Ordering::sc;
+}
+
 Rules synchronisation_rules() {
   static constexpr Rule rules[] = {{"shfl", decode_shuffle},
                                    {"vote", decode_vote},

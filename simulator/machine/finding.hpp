@@ -14,6 +14,7 @@ struct Finding {
   std::string message;
   std::string kernel{};
   SourceLine source{};
+  SourceLine other_source{};
 };
 
 class FindingSink {

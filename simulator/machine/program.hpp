@@ -124,6 +124,8 @@ struct Program {
   // Sets the registers that hold one value throughout a launch. It runs once in each register file.
   std::vector<Instruction> preamble;
   std::vector<Remark> remarks;
+  // For instructions with more operands than slots. Their `immediate` is a position here.
+  std::vector<std::vector<Slot>> operand_lists;
 
   uint32_t register_bytes = 0;
   std::vector<Constant> constants;

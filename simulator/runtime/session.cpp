@@ -47,8 +47,10 @@ void Session::report(const Finding& finding) {
   }
   if (settings_.on_finding != nullptr) {
     const std::string file(finding.source.file);
-    const OpsweepSimFinding plain{finding.kind.c_str(), finding.message.c_str(),
-                                  finding.kernel.c_str(), file.c_str(), finding.source.line};
+    const std::string other_file(finding.other_source.file);
+    const OpsweepSimFinding plain{
+        finding.kind.c_str(), finding.message.c_str(), finding.kernel.c_str(),   file.c_str(),
+        finding.source.line,  other_file.c_str(),      finding.other_source.line};
     settings_.on_finding(&plain, settings_.context);
   } else if (!is_note) {
     fmt::print(stderr, "opsweep simulator: {}: {}\n", finding.kind, finding.message);

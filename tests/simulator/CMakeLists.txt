@@ -1,16 +1,7 @@
 find_library(OPSWEEP_MPFR_LIBRARY mpfr REQUIRED)
 
-opsweep_add_tests(simulator_tests
-  checkers_test.cpp
-  instructions_test.cpp
-  kernels_test.cpp
-  malformed_test.cpp
-  rounding_test.cpp
-  runtime_test.cpp
-  threads_test.cpp
-  support/exact.cpp
-  support/ptx.cpp
-  support/simulator.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp support/*.cpp)
+opsweep_add_tests(simulator_tests ${sources})
 target_include_directories(simulator_tests SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 target_link_libraries(simulator_tests PRIVATE ${OPSWEEP_MPFR_LIBRARY} ${CMAKE_DL_LIBS})
 target_compile_definitions(simulator_tests PRIVATE
@@ -18,11 +9,18 @@ target_compile_definitions(simulator_tests PRIVATE
   OPSWEEP_SIM_PLUGINS="${CMAKE_CURRENT_BINARY_DIR}")
 add_dependencies(simulator_tests opsweep_sim_runtime)
 
-# The same kernels, built in the ways that give the most different PTX.
+# Builds <source>... as the plugin that a test asks for by <build>.
 function(add_simulator_kernels build architecture)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "SOURCES;OPTIONS")
   set(target simulator_kernels_${build})
-  opsweep_add_plugin(${target} kernels/math.cu kernels/language.cu)
-  target_compile_options(${target} PRIVATE ${ARGN})
+  opsweep_add_plugin(${target} ${arg_SOURCES})
+  target_compile_options(${target} PRIVATE ${arg_OPTIONS})
+  if("-G" IN_LIST arg_OPTIONS)
+    # nvcc warns that -G supersedes -lineinfo.
+    get_target_property(options ${target} COMPILE_OPTIONS)
+    string(REPLACE "-lineinfo;" "" options "${options}")
+    set_target_properties(${target} PROPERTIES COMPILE_OPTIONS "${options}")
+  endif()
   set_target_properties(${target} PROPERTIES
     CUDA_ARCHITECTURES ${architecture}-virtual
     LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
@@ -32,10 +30,8 @@ function(add_simulator_kernels build architecture)
   add_dependencies(simulator_tests ${target})
 endfunction()
 
-add_simulator_kernels(optimised 75)
-add_simulator_kernels(fast_math 90 --use_fast_math)
-add_simulator_kernels(debug 80 -G)
-# nvcc warns that -G supersedes -lineinfo.
-get_target_property(debug_options simulator_kernels_debug COMPILE_OPTIONS)
-string(REPLACE "-lineinfo;" "" debug_options "${debug_options}")
-set_target_properties(simulator_kernels_debug PROPERTIES COMPILE_OPTIONS "${debug_options}")
+# The same kernels, built in the ways that give the most different PTX.
+set(kernels kernels/math.cu kernels/language.cu)
+add_simulator_kernels(optimised 75 SOURCES ${kernels})
+add_simulator_kernels(fast_math 90 SOURCES ${kernels} OPTIONS --use_fast_math)
+add_simulator_kernels(debug 80 SOURCES ${kernels} OPTIONS -G)

@@ -9,7 +9,7 @@ struct Arena {
   Buffer<float> buffer{1024};
   float* a = buffer.data() + 64;
   float* y = buffer.data() + 512;
-  Case run{{.regions = {{"input a", a, 1024, 4, 1}, {"output y", y, 1036, 4, 0}}}};
+  Case run{{.regions = {{"input a", a, 1024, 4, 1, 0}, {"output y", y, 1036, 4, 0, 0}}}};
 };
 
 std::string faults_of(const std::string& body, size_t shared_bytes = 0) {
@@ -78,7 +78,7 @@ TEST_CASE("a store to an input is reported once and is no fault") {
 TEST_CASE("an output may cover an input") {
   const Buffer<float> both(8);
   const Case run(
-      {.regions = {{"input a", both.data(), 32, 4, 1}, {"output y", both.data(), 32, 4, 0}}});
+      {.regions = {{"input a", both.data(), 32, 4, 1, 0}, {"output y", both.data(), 32, 4, 0, 0}}});
   CHECK(PtxKernel("st.u32 [%base], 1;").run(both.data()) == cudaSuccess);
   CHECK(run.faults().empty());
 }

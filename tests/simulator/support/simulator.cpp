@@ -47,15 +47,13 @@ void* plugin_symbol(const std::string& build, const char* name) {
 Case::Case(const Options& options) {
   const auto record = [](const OpsweepSimFinding* finding, void* reports) {
     static_cast<std::vector<Report>*>(reports)->push_back(
-        {finding->kind, finding->message, finding->kernel, finding->file, finding->line});
+        {finding->kind, finding->message, finding->kernel, finding->file, finding->line,
+         finding->other_file, finding->other_line});
   };
-  const OpsweepSimCase settings{0,
-                                options.step_budget,
-                                options.fuse ? 1 : 0,
-                                options.regions.data(),
-                                options.regions.size(),
-                                record,
-                                &reports_};
+  const OpsweepSimCase settings{
+      options.schedule, options.step_budget,    options.fuse ? 1 : 0,   options.garbage,
+      options.stream,   options.regions.data(), options.regions.size(), record,
+      &reports_};
   RUNTIME(opsweep_sim_begin)(&settings);
 }
 

@@ -24,6 +24,8 @@ struct Report {
   std::string kernel;
   std::string file;
   int line;
+  std::string other_file;
+  int other_line;
 };
 
 // One case. It leaves the device reset.
@@ -33,6 +35,9 @@ class Case {
     std::vector<OpsweepSimRegion> regions{};
     uint64_t step_budget = 50'000'000;
     bool fuse = true;
+    uint64_t schedule = 0;
+    int garbage = 0;
+    cudaStream_t stream = nullptr;
   };
 
   Case() : Case(Options{}) {}

@@ -1,0 +1,7 @@
+#include "simulator/instructions/instructions.hpp"
+
+namespace opsweep::sim {
+
+Rules async_copy_rules() { return {}; }
+
+}  // namespace opsweep::sim
