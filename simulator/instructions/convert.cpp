@@ -134,7 +134,28 @@ Slot float_to_float(Decoder& decoder, Type to, Type from) {
   return decoder.apply(pack_halves_handler(), {convert(2), convert(1)});
 }
 
+// Each rounding adds its own amount to the magnitude before the low bits are dropped.
+Slot float_to_tf32(Decoder& decoder) {
+  const std::array handlers{
+      map_alike<uint32_t, 1>([](uint32_t a) { return a + 0x1000; }),
+      map_alike<uint32_t, 1>([](uint32_t a) { return a + 0xfff + (a >> 13 & 1); }),
+      move_handler(Type::b32)};
+  const Handler bias = handlers[decoder.take_one({"rna", "rn", "rz"})];
+  decoder.take_one({"f32"});
+  Slot value = decoder.source(1, Type::f32);
+  if (decoder.take("relu"))
+    value = decoder.apply(map<float, float>([](float a) { return a <= 0 ? 0 : a; }), {value});
+  const auto finish = [](uint32_t a, uint32_t biased, uint32_t limit) {
+    const uint32_t rounded = std::min(biased & ~f32_sign, limit) | (a & f32_sign);
+    return (std::isnan(f32_of(a)) ? f32_nan : rounded) & tf32_bits;
+  };
+  const Slot limit = decoder.constant(decoder.take("satfinite") ? f32_infinity - 1 : f32_infinity);
+  return decoder.apply(map_alike<uint32_t, 3>(finish),
+                       {value, decoder.apply(bias, {value}), limit});
+}
+
 void decode_convert(Decoder& decoder) {
+  if (decoder.take("tf32")) return decoder.assign(Type::b32, float_to_tf32(decoder));
   const Type to = decoder.take_type();
   const Type from = decoder.take_type();
   decoder.require((is_integer(to) || is_float(to)) && (is_integer(from) || is_float(from)));

@@ -10,6 +10,7 @@ namespace opsweep::sim {
 inline constexpr uint32_t f32_sign = 0x80000000;
 inline constexpr uint32_t f32_infinity = 0x7f800000;
 inline constexpr uint32_t f32_nan = 0x7fffffff;
+inline constexpr uint32_t tf32_bits = 0xffffe000;  // those of an f32 that a tf32 keeps
 inline constexpr uint32_t half_sign = 0x8000;
 inline constexpr uint32_t half_nan = 0x7fff;
 

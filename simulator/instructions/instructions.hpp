@@ -24,14 +24,19 @@ Rules conversion_rules();
 Rules float_rules();  // for statements with a float type only
 Rules integer_rules();
 Rules memory_rules();
+Rules mma_rules();
 Rules move_rules();
 Rules synchronisation_rules();
+Rules wmma_rules();
 
 void decode_statement(Decoder& decoder);
 
 // Waits for every lane of the warp that has not exited, as an instruction marked .aligned does.
 // With `orders_memory` it does all that a __syncwarp does.
 void emit_warp_meeting(Decoder& decoder, bool orders_memory);
+
+// The handler of a plain load or store of `type`, for `emit_access`.
+Handler transfer_handler(AccessKind kind, Type type);
 
 // What a device function does before its first statement.
 void decode_prologue(Decoder& decoder);

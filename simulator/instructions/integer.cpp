@@ -200,6 +200,32 @@ void decode_sum_of_distance(Decoder& decoder) {
                                     decoder.extended_source(2, type), decoder.source(3, type)}));
 }
 
+// dp4a pairs four bytes with four bytes. dp2a pairs two halves with the low or the high two bytes.
+template <unsigned terms>
+void decode_dot_product(Decoder& decoder) {
+  const bool is_high = terms == 2 && decoder.take_one({"lo", "hi"}) == 1;
+  const Type a_type = take_integer(decoder);
+  const Type b_type = take_integer(decoder);
+  decoder.require(size_of(a_type) == 4 && size_of(b_type) == 4);
+  const Handler handler = map<uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t>(
+      [](uint32_t a, uint32_t b, uint32_t sum, uint32_t a_sign, uint32_t b_sign) {
+        constexpr unsigned a_bits = 32 / terms;
+        for (unsigned i = 0; i < terms; ++i) {
+          const uint32_t x = a >> (i * a_bits) & ((1U << a_bits) - 1);
+          const uint32_t y = b >> (i * 8) & 0xff;
+          sum += ((x ^ a_sign) - a_sign) * ((y ^ b_sign) - b_sign);
+        }
+        return sum;
+      });
+  Slot b = decoder.source(2, b_type);
+  if (is_high) b = decoder.apply(upper_half_handler(), {b});
+  decoder.assign(
+      Type::b32,
+      decoder.apply(handler, {decoder.source(1, a_type), b, decoder.source(3, Type::b32),
+                              decoder.constant(is_signed(a_type) ? 1U << (32 / terms - 1) : 0),
+                              decoder.constant(is_signed(b_type) ? 0x80 : 0)}));
+}
+
 }  // namespace
 
 Rules integer_rules() {
@@ -218,7 +244,9 @@ Rules integer_rules() {
                                    {"max", decode_extremum<true>},
                                    {"abs", decode_sign_change},
                                    {"neg", decode_sign_change},
-                                   {"sad", decode_sum_of_distance}};
+                                   {"sad", decode_sum_of_distance},
+                                   {"dp4a", decode_dot_product<4>},
+                                   {"dp2a", decode_dot_product<2>}};
   return rules;
 }
 

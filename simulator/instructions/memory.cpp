@@ -195,6 +195,10 @@ void decode_prefetch(Decoder& decoder) {
 
 }  // namespace
 
+Handler transfer_handler(AccessKind kind, Type type) {
+  return kind == AccessKind::read ? by_size<Load>(type) : by_size<Store>(type);
+}
+
 Rules memory_rules() {
   static constexpr Rule rules[] = {{"ld", decode_load},
                                    {"ldu", decode_load},

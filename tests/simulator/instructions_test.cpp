@@ -204,3 +204,30 @@ TEST_CASE("each approximate instruction is reported once a case, and exact ones 
   REQUIRE(run.reports("approximate").size() == 1);
   CHECK(run.reports("approximate")[0].message == "ex2.approx.f32");
 }
+
+TEST_CASE("dot products extend each part as its own type says") {
+  const Operands operands{0xff02fe04, 0x80030507, 1000};
+  check_all({
+      {"dp4a.u32.u32 d32, a32, b32, c32;", operands, 1000 + 4 * 7 + 254 * 5 + 2 * 3 + 255 * 128},
+      {"dp4a.s32.s32 d32, a32, b32, c32;", operands, 1000 + 4 * 7 - 2 * 5 + 2 * 3 + 128},
+      {"dp4a.s32.u32 d32, a32, b32, c32;", operands, 1000 + 4 * 7 - 2 * 5 + 2 * 3 - 128},
+      {"dp2a.lo.u32.u32 d32, a32, b32, c32;", operands, 1000 + 0xfe04 * 7 + 0xff02 * 5},
+      {"dp2a.hi.s32.s32 d32, a32, b32, c32;", operands, 1000 - 508 * 3 + 254 * 128},
+  });
+}
+
+TEST_CASE("a conversion to tf32 keeps 10 bits of the fraction") {
+  check_all({
+      {"cvt.rna.tf32.f32 d32, a32;", {0x3f800fff}, one},
+      {"cvt.rna.tf32.f32 d32, a32;", {0xbf801000}, 0xbf802000},
+      {"cvt.rn.tf32.f32 d32, a32;", {0x3f801000}, one},
+      {"cvt.rn.tf32.f32 d32, a32;", {0x3f803000}, 0x3f804000},
+      {"cvt.rz.tf32.f32 d32, a32;", {0x3f801fff}, one},
+      {"cvt.rn.relu.tf32.f32 d32, a32;", {0xbf800000}, 0},
+      {"cvt.rna.tf32.f32 d32, a32;", {0x7f7fffff}, 0x7f800000},
+      {"cvt.rna.satfinite.tf32.f32 d32, a32;", {0xff7fffff}, 0xff7fe000},
+      {"cvt.rna.tf32.f32 %r0, a32; testp.notanumber.f32 %p0, %r0; selp.u32 d32, 1, 0, %p0;",
+       {0x7f800001},
+       1},
+  });
+}
