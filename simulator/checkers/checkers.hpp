@@ -17,6 +17,18 @@ std::unique_ptr<Observer> make_alignment_checker();
 // Reports the first store to an input, and lets it happen. Make one for each case.
 std::unique_ptr<Observer> make_input_checker();
 
+// Stops a block whose threads do not all come to the same __syncthreads.
+std::unique_ptr<Observer> make_barrier_checker();
+
+// Reports the first two accesses of a case that conflict and that nothing orders.
+std::unique_ptr<Observer> make_race_checker();
+
+// Reports the first branch, address or output of a case that depends on an undefined value.
+std::unique_ptr<Observer> make_uninitialised_checker();
+
+// "wrote"
+const char* verb_of(const MemoryForm& form);
+
 // "wrote 4 bytes at element 259 of output y, which has 259"
 std::string describe_access(const Access& access, unsigned lane);
 

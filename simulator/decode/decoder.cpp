@@ -53,11 +53,14 @@ void Decoder::begin() {
   // The first of two results may be the guard itself.
   if (statement_.guard && operand_count() != 0 &&
       statement_.operands[0].form == Operand::Form::pair) {
-    const Slot guard = std::exchange(guard_, true_slot);
-    const LaneMask flip = std::exchange(guard_flip_, 0);
-    guard_ = apply(move_handler(Type::pred), {guard});
-    guard_flip_ = flip;
+    narrow_guard(true_slot);
   }
+}
+
+void Decoder::narrow_guard(Slot predicate) {
+  const Slot guard = std::exchange(guard_, true_slot);
+  const Slot holds = apply(move_handler(Type::pred), {guard}, std::exchange(guard_flip_, 0));
+  guard_ = apply(logic_handler(Logic::conjunction, Type::pred), {holds, predicate});
 }
 
 void Decoder::finish() const { require(modifiers_.empty() && operands_taken_ == operand_count()); }
@@ -113,6 +116,12 @@ Instruction& Decoder::emit(Handler handler, std::initializer_list<Slot> slots) {
   return instruction;
 }
 
+Instruction& Decoder::emit_effect(Handler handler, std::initializer_list<Slot> slots) {
+  Instruction& instruction = emit(handler, slots);
+  instruction.has_effect = true;
+  return instruction;
+}
+
 Instruction& Decoder::emit(Flow flow, std::initializer_list<Slot> slots) {
   Instruction& instruction = emit(nullptr, slots);
   instruction.flow = flow;
@@ -149,7 +158,7 @@ void Decoder::emit_remark(std::string_view kind, std::string message) {
 }
 
 void Decoder::emit_unsimulated(std::string what) {
-  emit(stop_unsimulated).immediate = linker_.remark("unsimulated", std::move(what));
+  emit_effect(stop_unsimulated).immediate = linker_.remark("unsimulated", std::move(what));
 }
 
 }  // namespace opsweep::sim

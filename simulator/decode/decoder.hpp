@@ -60,6 +60,8 @@ class Decoder {
 
   // The reference lasts until the next instruction is emitted.
   Instruction& emit(Handler handler, std::initializer_list<Slot> slots = {});
+  // For a handler that does more than set registers.
+  Instruction& emit_effect(Handler handler, std::initializer_list<Slot> slots = {});
   Instruction& emit(Flow flow, std::initializer_list<Slot> slots = {});
   // Gives the last instruction a temporary to write at slots[position].
   Slot add_result(size_t position);
@@ -68,6 +70,17 @@ class Decoder {
     return apply(handler, std::span(sources.begin(), sources.size()), immediate);
   }
   void copy(Slot to, Slot from, Type type);
+
+  // What `body` emits runs only in the lanes where `predicate` holds.
+  template <class Body>
+  void where(Slot predicate, const Body& body) {
+    const Slot guard = guard_;
+    const LaneMask flip = guard_flip_;
+    narrow_guard(predicate);
+    body();
+    guard_ = guard;
+    guard_flip_ = flip;
+  }
 
   // `value` is used up. A register wider than `type` gets it extended.
   void assign(const Operand& destination, Type type, Slot value);
@@ -82,6 +95,7 @@ class Decoder {
     size_t position;
   };
 
+  void narrow_guard(Slot predicate);
   Slot register_source(const Operand& operand, Type type);
   Slot named_source(const Operand& operand, Type type);
   uint64_t address_of(const Variable& variable) const;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "simulator/decode/control_flow.hpp"
+
 namespace opsweep::sim {
 namespace {
 
@@ -30,24 +32,6 @@ std::string_view unrounded_form(const Statement& statement) {
   const std::string_view type_name = form.substr(form.starts_with(".ftz") ? 4 : 0);
   const auto type = type_name.empty() ? std::nullopt : type_named(type_name.substr(1));
   return type && is_float(*type) ? form : std::string_view{};
-}
-
-std::vector<bool> find_block_starts(const Function& function) {
-  std::vector<bool> starts(function.statements.size() + 1);
-  const auto mark_labels = [&](const std::vector<Operand>& operands) {
-    for (const Operand& operand : operands) {
-      if (operand.form == Form::label) starts[operand.index] = true;
-    }
-  };
-  for (const auto& table : function.branch_tables) mark_labels(table);
-  for (size_t i = 0; i < function.statements.size(); ++i) {
-    mark_labels(function.statements[i].operands);
-    const std::string_view name = function.statements[i].mnemonic();
-    if (name == "bra" || name == "brx" || name == "call" || name == "ret" || name == "exit") {
-      starts[i + 1] = true;
-    }
-  }
-  return starts;
 }
 
 class Planner {

@@ -28,6 +28,12 @@ class Planner {
     }
     program_.local = {
         .name = "local memory", .space = Space::local, .base = local_window, .bytes = local_end_};
+    if (layout_.uses_reserved_shared) {
+      program_.shared_variables.push_back({.name = "the shared memory that CUDA reserves",
+                                           .space = Space::shared,
+                                           .base = shared_window,
+                                           .bytes = shared_gap});
+    }
     program_.dynamic_shared_offset = round_up(shared_end_ + shared_gap, shared_gap);
     for (const Variable* variable : dynamic_shared_) {
       layout_.offsets[variable] = program_.dynamic_shared_offset;
@@ -88,6 +94,7 @@ class Planner {
   void note_shared(const Operand& operand) {
     for (const Operand& part : operand.parts) note_shared(part);
     if (operand.form != Operand::Form::name) return;
+    if (operand.name.starts_with("%reserved_smem_offset")) layout_.uses_reserved_shared = true;
     const Variable* variable = module_.find_variable(operand.name);
     if (variable != nullptr && variable->space == Space::shared) place_shared(*variable);
   }
@@ -129,6 +136,11 @@ class Planner {
         end = round_up(end, variable->alignment);
         layout_.offsets[variable] = end;
         end += round_up(variable->bytes, 8);
+        // An inner scope's bytes may also hold the parameters of a call.
+        if (variable->space == Space::local && scope == 0) {
+          const Slot first = local_row(layout_.offsets[variable]);
+          program_.local_variables.push_back({first, local_row(end) - first});
+        }
       }
       local_end_ = std::max(local_end_, end);
     }

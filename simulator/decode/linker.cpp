@@ -15,6 +15,10 @@ namespace {
 constexpr Slot narrow_row_bytes = wide_row_bytes / 2;
 constexpr uint32_t max_register_bytes = 1 << 28;
 
+uint32_t row_bytes(Type type) {
+  return type == Type::pred ? sizeof(LaneMask) : is_wide(type) ? wide_row_bytes : narrow_row_bytes;
+}
+
 }  // namespace
 
 Program link_kernel(Module& module, std::string_view name, bool fuse) {
@@ -53,15 +57,24 @@ Program Linker::link(bool fuse) {
        ++instruction) {
     straight = instruction->flow == Flow::next ? straight + 1 : 0;
     instruction->straight = straight;
+    program_.has_barriers |= instruction->flow == Flow::barrier;
   }
   return std::move(program_);
 }
 
 void Linker::link_function(uint32_t frame, bool fuse) {
   const Function& function = module_.function(layout_.functions[frame]);
-  FunctionState state{
-      function, frame, {}, fuse ? plan_fusion(function) : FusionPlan{}, find_invariants(function)};
-  for (const Type type : function.registers) state.registers.push_back(allocate(type));
+  FunctionState state{function,
+                      frame,
+                      {},
+                      fuse ? plan_fusion(function) : FusionPlan{},
+                      find_invariants(function),
+                      find_register_use(function)};
+  for (const Type type : function.registers) {
+    const bool unset = state.register_use.read_unset[state.registers.size()];
+    state.registers.push_back(allocate(type));
+    if (unset) program_.unset_registers.push_back({state.registers.back(), row_bytes(type)});
+  }
   if (!function.is_kernel) {
     // The last statement is the parser's own ret, which has no guard.
     Decoder decoder(*this, state, function.statements.size() - 1);
@@ -77,11 +90,29 @@ void Linker::link_function(uint32_t frame, bool fuse) {
 
 void Linker::link_statement(FunctionState& state, uint32_t number) {
   const size_t start = program_.code.size();
-  Decoder decoder(*this, state, number);
+  const auto emitted = [&](const auto& test) {
+    return std::any_of(program_.code.begin() + start, program_.code.end(), test);
+  };
   try {
-    decoder.begin();
-    decode_statement(decoder);
-    decoder.finish();
+    may_wait_ = false;
+    decode(state, number);
+    // While lanes wait, others run. Their narrow values would overlap the waiting lanes' wide ones
+    // in a temporary, so such a statement gets its own.
+    if (emitted([](const Instruction& step) { return step.flow != Flow::next; })) {
+      truncate(start);
+      may_wait_ = true;
+      decode(state, number);
+    }
+    const auto is_strong = [](const Instruction& step) {
+      return step.flow == Flow::next && step.memory.ordering != Ordering::weak;
+    };
+    if (emitted(is_strong)) {
+      // Only volatile accesses let code count on lockstep without a race.
+      const bool splits =
+          !emitted([](const Instruction& step) { return step.memory.kind == AccessKind::atomic; });
+      Decoder(*this, state, number).emit(Flow::yield).immediate = splits ? 1 : 0;
+      program_.has_yields = true;
+    }
     if (state.invariants.statements[number]) {
       program_.preamble.insert(program_.preamble.end(), program_.code.begin() + start,
                                program_.code.end());
@@ -91,6 +122,13 @@ void Linker::link_statement(FunctionState& state, uint32_t number) {
     truncate(start);
     Decoder(*this, state, number).emit_unsimulated(error.what());
   }
+}
+
+void Linker::decode(FunctionState& state, uint32_t number) {
+  Decoder decoder(*this, state, number);
+  decoder.begin();
+  decode_statement(decoder);
+  decoder.finish();
 }
 
 void Linker::truncate(size_t size) {
@@ -115,7 +153,7 @@ Slot Linker::allocate(Type type) {
   if (program_.register_bytes > max_register_bytes)
     throw Unsimulated("a kernel with millions of registers");
   const Slot slot = program_.register_bytes;
-  program_.register_bytes += is_wide(type) ? wide_row_bytes : narrow_row_bytes;
+  program_.register_bytes += row_bytes(type);
   return slot;
 }
 

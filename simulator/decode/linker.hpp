@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "simulator/decode/control_flow.hpp"
 #include "simulator/decode/fusion.hpp"
 #include "simulator/decode/invariants.hpp"
 #include "simulator/decode/layout.hpp"
@@ -25,6 +26,7 @@ struct FunctionState {
   std::vector<Slot> registers;
   FusionPlan fusion;
   Invariants invariants;
+  RegisterUse register_use;
   std::map<uint32_t, std::array<Slot, 2>> factors{};  // of each fused product so far
 };
 
@@ -40,8 +42,10 @@ class Linker {
 
   Slot allocate(Type type);
   Slot constant(uint64_t value, bool wide);
-  // Wide rows that any statement may use as it likes.
-  Slot temporary(size_t number) { return pooled(temporaries_, number); }
+  // Wide rows that a statement may use as it likes.
+  Slot temporary(size_t number) {
+    return may_wait_ ? allocate(Type::b64) : pooled(temporaries_, number);
+  }
   // Wide rows that carry a return address, arguments and results between functions.
   Slot transfer(size_t number) { return pooled(transfers_, number); }
   // Each thread's carry flag, as 0 or 1.
@@ -61,6 +65,7 @@ class Linker {
 
   void link_function(uint32_t frame, bool fuse);
   void link_statement(FunctionState& state, uint32_t number);
+  void decode(FunctionState& state, uint32_t number);
   void truncate(size_t size);
   void resolve(std::vector<Fixup>& fixups, const std::vector<uint32_t>& addresses);
   Slot pooled(std::vector<Slot>& pool, size_t number);
@@ -70,6 +75,7 @@ class Linker {
   Layout layout_;
   Slot next_predicate_ = 0;
   Slot carry_ = 0;
+  bool may_wait_ = false;  // in the middle of the statement that is being decoded
   std::map<std::pair<uint64_t, bool>, Slot> constants_;
   std::vector<Slot> temporaries_;
   std::vector<Slot> transfers_;

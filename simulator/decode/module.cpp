@@ -47,6 +47,7 @@ const Span& Module::storage_of(const Variable& variable) {
   Span& span = allocation->span;
   span.name = name;
   span.space = variable.space;
+  span.twin = nullptr;
   std::memset(span.host, 0, span.bytes);
   // Recorded first, because an initialiser may hold the variable's own address.
   storage_[&variable] = &span;

@@ -8,21 +8,22 @@
 namespace opsweep::sim {
 namespace {
 
-// Where a span starts on the host. Local memory starts at its first row.
-std::byte* host_base(const Warp& warp, const Span& span) {
-  if (span.space == Space::local) return warp.row<std::byte>(local_row(0));
-  if (span.space == Space::shared)
-    return warp.block().shared_memory() + (span.base - shared_window);
-  return span.host;
-}
-
 uint64_t local_offset(uint64_t offset, uint64_t lane) {
   return offset / 8 * wide_row_bytes + lane * 8 + offset % 8;
 }
 
 [[gnu::noinline]] void notify(const Access& access) {
-  for (Observer* observer : access.warp.launch().environment().observers)
-    observer->on_access(access);
+  const Warp& warp = access.warp;
+  if (warp.has_twin()) {
+    const Slot slot = access.instruction.slots[address_slot];
+    LaneMask differing = 0;
+    for_each_lane(access.lanes, [&](unsigned lane) {
+      if (warp.row<uint64_t>(slot)[lane] != warp.twin_row<uint64_t>(slot)[lane])
+        differing |= lane_bit(lane);
+    });
+    warp.tell_undefined(access.instruction, differing, Undefined::Step::address);
+  }
+  warp.launch().tell(&Observer::on_access, access);
 }
 
 // Fills in the addresses and offsets of `lanes`, and gives idle lanes the first one's. Returns the
@@ -60,7 +61,7 @@ uint64_t local_offset(uint64_t offset, uint64_t lane) {
   return address_bits;
 }
 
-[[gnu::always_inline]] inline void place_lanes(const Warp& warp, const Instruction& instruction,
+[[gnu::always_inline]] inline void place_lanes(Warp& warp, const Instruction& instruction,
                                                LaneMask lanes, Place& place) {
   const unsigned leader = first_lane(lanes);
   const uint64_t first =
@@ -76,11 +77,12 @@ uint64_t local_offset(uint64_t offset, uint64_t lane) {
     if (span == nullptr || !is_uniform) lanes = lane_bit(leader);
     addresses.fill(first);
   }
-  notify({warp, instruction, lanes, addresses, address_bits.value_or(first), span});
+  const Access access{warp, instruction, lanes, addresses, address_bits.value_or(first), span};
+  notify(access);
   // The bounds checker stops a launch before it gets here.
   if (span == nullptr) std::abort();
 
-  place.base = host_base(warp, *span);
+  place.base = warp.host_base(*span);
   place.span = span;
   place.lanes = lanes;
   const uint64_t offset = first - span->base;
@@ -95,24 +97,24 @@ uint64_t local_offset(uint64_t offset, uint64_t lane) {
       place.offsets[lane] = local_offset(place.offsets[lane], lane);
     place.pattern = Place::Pattern::scattered;
   }
+  prepare_twin(warp, access, place);
 }
 
 #ifdef __x86_64__
-[[gnu::target("avx2,bmi,bmi2")]] void place_with_avx2(const Warp& warp,
-                                                      const Instruction& instruction,
+[[gnu::target("avx2,bmi,bmi2")]] void place_with_avx2(Warp& warp, const Instruction& instruction,
                                                       LaneMask lanes, Place& place) {
   place_lanes(warp, instruction, lanes, place);
 }
 #endif
 
-[[gnu::noinline]] void place_portably(const Warp& warp, const Instruction& instruction,
-                                      LaneMask lanes, Place& place) {
+[[gnu::noinline]] void place_portably(Warp& warp, const Instruction& instruction, LaneMask lanes,
+                                      Place& place) {
   place_lanes(warp, instruction, lanes, place);
 }
 
 }  // namespace
 
-void place_access(const Warp& warp, const Instruction& instruction, LaneMask lanes, Place& place) {
+void place_access(Warp& warp, const Instruction& instruction, LaneMask lanes, Place& place) {
 #ifdef __x86_64__
   static const bool has_avx2 = host_has_avx2();
   if (has_avx2) return place_with_avx2(warp, instruction, lanes, place);
@@ -131,7 +133,7 @@ uint64_t read_for_driver(const Warp& warp, const Instruction& instruction, unsig
   for (unsigned i = 0; i < bytes; ++i) {
     const uint64_t offset = address - span->base + i;
     const std::byte byte =
-        host_base(warp, *span)[span->space == Space::local ? local_offset(offset, lane) : offset];
+        warp.host_base(*span)[span->space == Space::local ? local_offset(offset, lane) : offset];
     value |= std::to_integer<uint64_t>(byte) << (8 * i);
   }
   return value;
@@ -154,15 +156,17 @@ MemoryForm take_memory_form(Decoder& decoder, AccessKind kind) {
   }
   form.reach =
       static_cast<Reach>(decoder.take_any({"cta", "gpu", "sys"}).value_or(size_t(Reach::device)));
-  while (decoder.take_any({"nc", "ca", "cg", "cs", "lu", "cv", "wb", "wt", "L1::evict_normal",
-                           "L1::evict_unchanged", "L1::evict_first", "L1::evict_last",
-                           "L1::no_allocate", "L2::64B", "L2::128B", "L2::256B"})) {
+  // These go past the first cache, and older code signals with them.
+  if (decoder.take_any({"cg", "cv", "wt"}) && form.ordering == Ordering::weak)
+    form.ordering = Ordering::relaxed;
+  while (decoder.take_any({"nc", "ca", "cs", "lu", "wb", "L1::evict_normal", "L1::evict_unchanged",
+                           "L1::evict_first", "L1::evict_last", "L1::no_allocate", "L2::64B",
+                           "L2::128B", "L2::256B"})) {
   }
   return form;
 }
 
-Instruction& emit_access(Decoder& decoder, Handler handler, MemoryForm form,
-                         const Operand& operand) {
+Target resolve_target(Decoder& decoder, MemoryForm form, const Operand& operand) {
   decoder.require(operand.form == Operand::Form::address);
   const Operand& base = operand.parts[0];
   const Function& function = decoder.state().function;
@@ -191,10 +195,14 @@ Instruction& emit_access(Decoder& decoder, Handler handler, MemoryForm form,
   } else {
     addresses = decoder.source(base, Type::u64);
   }
-  Instruction& instruction = decoder.emit(handler);
-  instruction.slots[address_slot] = addresses;
-  instruction.immediate = displacement + window_of(form.space);
-  instruction.memory = form;
+  return {form, addresses, displacement + window_of(form.space)};
+}
+
+Instruction& emit_access(Decoder& decoder, Handler handler, const Target& target) {
+  Instruction& instruction = decoder.emit_effect(handler);
+  instruction.slots[address_slot] = target.addresses;
+  instruction.immediate = target.displacement;
+  instruction.memory = target.form;
   return instruction;
 }
 

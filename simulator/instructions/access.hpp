@@ -19,6 +19,7 @@ struct Place {
 
   Row<uint64_t> offsets;  // from `base`. Other lanes have one that is safe to read.
   std::byte* base;
+  std::byte* twin;  // of `base`, or null
   const Span* span;
   LaneMask lanes;
   Pattern pattern;
@@ -31,17 +32,28 @@ struct Place {
 };
 
 // Places the first of `lanes`, and the others too if they all lie in its span.
-void place_access(const Warp& warp, const Instruction& instruction, LaneMask lanes, Place& place);
+void place_access(Warp& warp, const Instruction& instruction, LaneMask lanes, Place& place);
+
+// After the access itself. Returns whether the twin needs it done too, and has then changed the
+// warp and the place over to the twin.
+bool enter_twin(Warp& warp, const Instruction& instruction, Place& place);
+void leave_twin(Warp& warp, const Instruction& instruction, Place& place);
 
 template <class Visit>
-[[gnu::always_inline]] inline void for_each_place(const Warp& warp, const Instruction& instruction,
+[[gnu::always_inline]] inline void for_each_place(Warp& warp, const Instruction& instruction,
                                                   LaneMask lanes, Visit visit) {
   Place place;
   for (; lanes != 0; lanes &= ~place.lanes) {
     place_access(warp, instruction, lanes, place);
-    visit(place);
+    do {
+      visit(place);
+    } while (!warp.in_twin() && enter_twin(warp, instruction, place));
+    if (warp.in_twin()) leave_twin(warp, instruction, place);
   }
 }
+
+// Before the access: gives the warp a twin if it will need one, and the place the twin's memory.
+void prepare_twin(Warp& warp, const Access& access, Place& place);
 
 // Reads up to 8 bytes at a generic address for one lane, on behalf of a function of the driver's.
 uint64_t read_for_driver(const Warp& warp, const Instruction& instruction, unsigned lane,
@@ -50,8 +62,18 @@ uint64_t read_for_driver(const Warp& warp, const Instruction& instruction, unsig
 Space take_space(Decoder& decoder);
 // Takes the state space, the ordering with its scope, and the hints for caches.
 MemoryForm take_memory_form(Decoder& decoder, AccessKind kind);
-// Emits a memory instruction whose address is `operand`.
-Instruction& emit_access(Decoder& decoder, Handler handler, MemoryForm form,
-                         const Operand& operand);
+
+// What a memory instruction needs to know of its address operand.
+struct Target {
+  MemoryForm form;
+  Slot addresses;
+  uint64_t displacement;
+};
+Target resolve_target(Decoder& decoder, MemoryForm form, const Operand& operand);
+Instruction& emit_access(Decoder& decoder, Handler handler, const Target& target);
+inline Instruction& emit_access(Decoder& decoder, Handler handler, MemoryForm form,
+                                const Operand& operand) {
+  return emit_access(decoder, handler, resolve_target(decoder, form, operand));
+}
 
 }  // namespace opsweep::sim

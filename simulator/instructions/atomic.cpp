@@ -1,4 +1,4 @@
-// atom and red. Lanes take effect one at a time, lowest first.
+// atom and red. Lanes take effect one at a time, from one that the schedule chooses.
 #include <algorithm>
 #include <cstring>
 
@@ -27,23 +27,30 @@ void run_atomic(Warp& warp, const Instruction& instruction, LaneMask lanes,
     const Slot slot = instruction.slots[position];
     return bytes == 8 ? warp.row<uint64_t>(slot)[lane] : warp.row<uint32_t>(slot)[lane] & mask;
   };
-  bool changed = false;
+  const unsigned leader = warp.launch().environment().schedule.leading_lane();
+  const Slot result = instruction.slots[0];
   for_each_place(warp, instruction, lanes, [&](const Place& place) {
-    for_each_lane(place.lanes, [&](unsigned lane) {
+    // Memory without a twin is updated once, and gives both sets of registers its value.
+    const bool for_both = warp.has_twin() && place.twin == nullptr;
+    bool changed = false;
+    for_each_lane(std::rotr(place.lanes, leader), [&](unsigned turn) {
+      const unsigned lane = (turn + leader) % warp_size;
       uint64_t old = 0;
       std::memcpy(&old, place.at(lane), bytes);
       const uint64_t value =
           update({old, source(1, lane), source(2, lane), bytes, place.span->space}) & mask;
       std::memcpy(place.at(lane), &value, bytes);
       changed |= value != old;
-      if (bytes == 8) {
-        warp.row<uint64_t>(instruction.slots[0])[lane] = old;
-      } else {
-        warp.row<uint32_t>(instruction.slots[0])[lane] = old;
-      }
+      const auto give = [&](auto word) {
+        warp.row<decltype(word)>(result)[lane] = word;
+        if (for_both) warp.twin_row<decltype(word)>(result)[lane] = word;
+      };
+      bytes == 8 ? give(old) : give(uint32_t(old));
     });
+    if (warp.in_twin()) return;
+    if (!changed) warp.note_polling(place.span->space);
+    if (changed && place.span->space == Space::global) warp.launch().note_progress();
   });
-  if (!changed) warp.note_polling();
 }
 
 template <class Function>
@@ -111,6 +118,13 @@ void decode_atomic(Decoder& decoder) {
   decoder.require(size_of(type) >= 2);
   form.element_bytes = size_of(type);
   const size_t first = decoder.mnemonic() == "atom" ? 1 : 0;
+  const Operand& result = decoder.operand(0);
+  form.observes =
+      result.form == Operand::Form::reg && decoder.state().register_use.read[result.index];
+  const auto names = [&](const char* word) {
+    return decoder.statement().opcode.find(word) != std::string::npos;
+  };
+  form.is_conditional = names(".cas") || names(".min") || names(".max");
   const bool swaps = decoder.take("cas");
   const Handler handler =
       swaps ? atomic([](const Update& u) { return u.old == u.operand ? u.replacement : u.old; })

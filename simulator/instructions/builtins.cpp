@@ -99,6 +99,7 @@ void run_printf(Warp& warp, const Instruction& instruction, LaneMask lanes) {
     const std::string text = printer.print(call.string_at(call.argument(0)));
     std::fwrite(text.data(), 1, text.size(), stdout);
     warp.row<uint64_t>(instruction.slots[0])[lane] = printer.arguments();
+    if (warp.has_twin()) warp.twin_row<uint64_t>(instruction.slots[0])[lane] = printer.arguments();
   });
   std::fflush(stdout);
 }

@@ -40,7 +40,7 @@ void decode_indexed_branch(Decoder& decoder) {
     emit_branch(decoder, labels[i],
                 decoder.apply(equal_handler(Type::u32), {index, decoder.constant(i)}));
   }
-  decoder.emit(stop_stray_jump);
+  decoder.emit_effect(stop_stray_jump);
 }
 
 // The rows of local memory that hold these variables of the function, in order.
@@ -102,7 +102,7 @@ void emit_indirect_call(Decoder& decoder, Slot pointer) {
     linker.branch_to_frame(frame);
   }
   if (linker.layout().unreadable.empty()) {
-    decoder.emit(stop_stray_jump);
+    decoder.emit_effect(stop_stray_jump);
   } else {
     decoder.emit_unsimulated(linker.layout().unreadable.begin()->second);
   }
@@ -117,7 +117,8 @@ void decode_call(Decoder& decoder) {
   Linker& linker = decoder.linker();
 
   if (const Handler builtin = find_builtin(target.name, arguments.size())) {
-    Instruction& call = decoder.emit(builtin, {results.empty() ? linker.transfer(1) : results[0]});
+    Instruction& call =
+        decoder.emit_effect(builtin, {results.empty() ? linker.transfer(1) : results[0]});
     std::copy(arguments.begin(), arguments.end(), call.slots.begin() + 1);
     return;
   }
@@ -148,7 +149,7 @@ void decode_return(Decoder& decoder) {
 }
 
 void decode_trap(Decoder& decoder) {
-  decoder.emit([](Warp& warp, const Instruction& instruction, LaneMask lanes) {
+  decoder.emit_effect([](Warp& warp, const Instruction& instruction, LaneMask lanes) {
     warp.fail(instruction, first_lane(lanes), Stop::trap, "executed a trap");
   });
 }

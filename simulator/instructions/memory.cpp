@@ -32,9 +32,10 @@ template <class T>
 struct Load {
   [[gnu::always_inline]] void operator()(Warp& warp, const Instruction& instruction,
                                          LaneMask lanes) const {
-    if (instruction.memory.ordering != Ordering::weak) warp.note_polling();
     for_each_place(
         warp, instruction, lanes, [&](const Place& place) __attribute__((always_inline)) {
+          if (instruction.memory.ordering != Ordering::weak && !warp.in_twin())
+            warp.note_polling(place.span->space);
           for (unsigned element = 0; element < instruction.memory.elements; ++element) {
             const std::byte* first = place.at(0, element * sizeof(T));
             const auto load = [&](auto value) __attribute__((always_inline)) {
@@ -162,7 +163,7 @@ void decode_load(Decoder& decoder) {
     }
     return;
   }
-  emit_access(decoder, by_size<Load>(load.type), load.form, load.address);
+  emit_access(decoder, transfer_handler(AccessKind::read, load.type), load.form, load.address);
   std::vector<Slot> values(load.elements.size());
   for (size_t i = 0; i < values.size(); ++i) values[i] = decoder.add_result(i);
   for (size_t i = 0; i < values.size(); ++i) decoder.assign(load.elements[i], load.type, values[i]);
@@ -174,8 +175,8 @@ void decode_store(Decoder& decoder) {
   for (const Operand& element : store.elements)
     values.push_back(decoder.source(element, store.type));
   if (store.parameter == nullptr) {
-    Instruction& instruction =
-        emit_access(decoder, by_size<Store>(store.type), store.form, store.address);
+    Instruction& instruction = emit_access(decoder, transfer_handler(AccessKind::write, store.type),
+                                           store.form, store.address);
     std::copy(values.begin(), values.end(), instruction.slots.begin());
     return;
   }

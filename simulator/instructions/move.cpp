@@ -138,6 +138,16 @@ Handler find_plain_register(std::string_view name) {
     return special([](Warp&, size_t, unsigned lane) { return all_lanes << lane << 1; });
   if (name == "%clock" || name == "%clock64")
     return special([](Warp& warp, size_t, unsigned) { return warp.block().steps(); });
+  if (name == "%globaltimer" || name == "%globaltimer_lo") return find_plain_register("%clock");
+  if (name == "%smid")
+    return special(
+        [](Warp& warp, size_t, unsigned) { return warp.block().number() % multiprocessors; });
+  // Cooperative groups find the grid's barrier here.
+  if (name == "%envreg1")
+    return special(
+        [](Warp& warp, size_t, unsigned) { return warp.launch().grid_workspace() >> 32; });
+  if (name == "%envreg2")
+    return special([](Warp& warp, size_t, unsigned) { return warp.launch().grid_workspace(); });
   if (name == "%dynamic_smem_size") {
     return special(
         [](Warp& warp, size_t, unsigned) { return warp.launch().shape().dynamic_shared_bytes; });
@@ -150,6 +160,8 @@ Handler find_plain_register(std::string_view name) {
 std::optional<Slot> read_special_register(Decoder& decoder, std::string_view name) {
   if (name == "WARP_SZ") return decoder.constant(warp_size);
   if (name == "%nsmid") return decoder.constant(multiprocessors);
+  if (name == "%nwarpid") return decoder.constant(2 * max_warps);
+  if (name == "%reserved_smem_offset_1") return decoder.constant(0);
   const bool has_axis = name.ends_with(".x") || name.ends_with(".y") || name.ends_with(".z");
   const Handler handler =
       has_axis ? find_axis_register(name.substr(0, name.size() - 2)) : find_plain_register(name);

@@ -52,6 +52,7 @@ void run_shuffle(Warp& warp, const Instruction& instruction, LaneMask lanes) {
   const auto* clamps = warp.row<uint32_t>(instruction.slots[collective_clamp]);
   auto* results = warp.row<uint32_t>(instruction.slots[collective_result]);
   LaneMask in_range = 0;
+  std::array<uint32_t, warp_size> taken;
   for (LaneMask left = lanes; left != 0; left &= left - 1) {
     const int lane = first_lane(left);
     const int selector = selectors[lane] & 31;
@@ -64,9 +65,17 @@ void run_shuffle(Warp& warp, const Instruction& instruction, LaneMask lanes) {
     const bool valid = mode == Shuffle::up ? from >= limit : from <= limit;
     if (!valid) from = lane;
     in_range |= LaneMask{valid} << lane;
-    // What a lane that takes no part gives is undefined, so it is poison here.
-    results[lane] = (members & lane_bit(from)) != 0 ? values[from] : UINT32_MAX;
+    if ((members & lane_bit(from)) != 0) {
+      taken[lane] = values[from];
+      continue;
+    }
+    taken[lane] = warp.garbage_word();
+    if (warp.in_twin()) continue;
+    warp.make_twin();
+    warp.tell_undefined(instruction, lane_bit(lane), Undefined::Step::shuffled, from);
   }
+  // Only now, since a twin that was just made needs the operands as they were.
+  for_each_lane(lanes, [&](unsigned lane) { results[lane] = taken[lane]; });
   warp.set_predicate(instruction.slots[collective_flag], in_range, lanes);
 }
 
@@ -166,6 +175,8 @@ void decode_reduce(Decoder& decoder) {
 
 void decode_active_mask(Decoder& decoder) {
   decoder.take_one({"b32"});
+  // Hardware keeps lanes together where it can, and much code counts on that here.
+  decoder.emit(Flow::converge);
   const Handler handler = [](Warp& warp, const Instruction& instruction, LaneMask lanes) {
     set_result(warp, instruction, lanes, lanes);
   };
@@ -186,13 +197,14 @@ void run_barrier_vote(Warp& warp, const Instruction& instruction, LaneMask lanes
 void decode_barrier(Decoder& decoder) {
   if (decoder.take("warp")) {
     decoder.require(decoder.take("sync") && decoder.operand_count() == 1);
-    emit_collective(decoder, nullptr, true_slot);
+    emit_collective(decoder, nullptr, true_slot).memory.ordering = Ordering::sc;
     return;
   }
   enum Action : uint8_t { wait, arrive, reduce };
   const size_t action = decoder.take_one({"sync", "arrive", "red"});
   decoder.take("cta");
-  decoder.take("aligned");
+  const bool aligned = decoder.take("aligned") || decoder.mnemonic() == "bar";
+  if (action == arrive) emit_warp_meeting(decoder, false);
   size_t position = action == reduce ? 1 : 0;
   const Slot number = decoder.source(position++, Type::u32);
   const bool is_counted = decoder.operand_count() > position + (action == reduce ? 1 : 0);
@@ -200,6 +212,7 @@ void decode_barrier(Decoder& decoder) {
   const Slot vote = action == reduce ? decoder.source(position, Type::pred) : true_slot;
   Instruction& barrier = decoder.emit(action == arrive ? Flow::barrier_arrive : Flow::barrier,
                                       {0, number, threads, vote});
+  barrier.immediate = aligned && !is_counted ? 1 : 0;
   if (action != reduce) return;
   static constexpr std::array<Handler, 3> handlers{run_barrier_count, run_barrier_vote<true>,
                                                    run_barrier_vote<false>};
@@ -212,21 +225,22 @@ void decode_barrier(Decoder& decoder) {
 
 // Memory is sequentially consistent here, so a fence matters only to the observers.
 void decode_fence(Decoder& decoder) {
-  Instruction& fence = decoder.emit([](Warp& warp, const Instruction& instruction, LaneMask lanes) {
-    for (Observer* observer : warp.launch().environment().observers)
-      observer->on_fence(warp, instruction, lanes);
-  });
+  Instruction& fence =
+      decoder.emit_effect([](Warp& warp, const Instruction& instruction, LaneMask lanes) {
+        warp.launch().tell(&Observer::on_fence, warp, instruction, lanes);
+      });
   const bool is_membar = decoder.mnemonic() == "membar";
   fence.memory.reach =
       static_cast<Reach>(decoder.take_one({"cta", is_membar ? "gl" : "gpu", "sys"}));
   fence.memory.ordering = is_membar || decoder.take("sc") ? Ordering::sc : Ordering::acq_rel;
-  decoder.take("acq_rel");
+  decoder.take_any({"acq_rel", "acquire", "release"});
 }
 
 void decode_sleep(Decoder& decoder) {
   decoder.take_one({"u32"});
   decoder.source(0, Type::u32);
-  decoder.emit([](Warp& warp, const Instruction&, LaneMask) { warp.note_polling(); });
+  // How long is up to the schedule, so a duration that depends on garbage is no matter.
+  decoder.emit([](Warp& warp, const Instruction&, LaneMask) { warp.note_polling(Space::global); });
 }
 
 }  // namespace

@@ -3,46 +3,56 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <numeric>
 
 namespace opsweep::sim {
 
-Block::Block(Launch& launch)
-    : launch_(launch),
-      warp_count_(round_up(launch.shape().block_threads(), warp_size) / warp_size),
-      step_budget_(launch.environment().step_budget) {
+Block::Block(Launch& launch, unsigned seat)
+    : launch_(launch), seat_(seat), warp_count_(launch.shape().block_warps()) {
   const uint64_t dynamic_bytes = launch.shape().dynamic_shared_bytes;
-  if (launch.program().static_shared_bytes + dynamic_bytes != 0) {
-    shared_.resize(launch.program().dynamic_shared_offset + dynamic_bytes);
+  if (!launch.program().shared_variables.empty() || dynamic_bytes != 0) {
+    shared_.resize(2 * (launch.program().dynamic_shared_offset + dynamic_bytes));
   }
 }
 
-void Block::start(const Dim3& index) {
-  index_ = index;
-  steps_ = 0;
+void Block::start(uint64_t number) {
+  number_ = number;
+  index_ = index_at(number, launch_.shape().grid);
+  steps_ = rounds_ = 0;
   barriers_in_use_ = 0;
   live_warps_ = warp_count_;
-  std::fill(shared_.begin(), shared_.end(), std::byte{poison_byte});
+  victim_ = launch_.environment().schedule.victim(warp_count_);
+  std::fill_n(shared_memory(), shared_.size() / 2, std::byte{poison_byte});
+  std::fill_n(shared_twin(), shared_.size() / 2, std::byte{launch_.environment().memory.garbage()});
   const uint64_t threads = launch_.shape().block_threads();
   for (unsigned i = 0; i < warp_count_; ++i) {
     const uint64_t lanes = std::min<uint64_t>(threads - i * warp_size, warp_size);
     warps_[i].start(*this, i, all_lanes >> (warp_size - lanes));
   }
-  for (Observer* observer : launch_.environment().observers) observer->on_block_start(*this);
+  launch_.tell(&Observer::on_block_start, *this);
 }
 
 void Block::run_round() {
+  std::array<uint8_t, max_warps> numbers;
+  const std::span order(numbers.data(), warp_count_);
+  std::iota(order.begin(), order.end(), 0);
+  launch_.environment().schedule.arrange(order);
   bool progressed = false;
-  for (Warp& warp : std::span(warps_.data(), warp_count_)) {
-    if (!warp.runnable()) continue;
-    progressed = true;
-    warp.run_turn();
-    if (warp.live_lanes() == 0) --live_warps_;
-    if (barriers_in_use_ != 0) release_barriers();
-  }
+  for (const unsigned i : order) progressed |= i != victim_ && give_turn(warps_[i]);
+  if (victim_ < warp_count_ && (!progressed || ++rounds_ % starving_rounds == 0))
+    progressed |= give_turn(warps_[victim_]);
   if (progressed) return;
   std::find_if(warps_.begin(), warps_.end(), [](const Warp& warp) {
     return warp.live_lanes() != 0;
   })->fail_deadlocked();
+}
+
+bool Block::give_turn(Warp& warp) {
+  if (!warp.runnable()) return false;
+  warp.run_turn();
+  if (warp.live_lanes() == 0) --live_warps_;
+  if (barriers_in_use_ != 0) release_barriers();
+  return true;
 }
 
 void Block::arrive(const Warp& warp, const Instruction& barrier, LaneMask lanes) {
@@ -55,6 +65,7 @@ void Block::arrive(const Warp& warp, const Instruction& barrier, LaneMask lanes)
         fmt::format("used barrier {} for {} threads; barriers are 0 to 15 and count whole warps",
                     number, threads));
   }
+  launch_.tell(&Observer::on_arrival, warp, barrier, lanes);
   Barrier& state = barriers_[number];
   if ((barriers_in_use_ >> number & 1) == 0) state = {};
   barriers_in_use_ |= 1U << number;
@@ -82,9 +93,11 @@ void Block::release_barriers() {
     const unsigned number = std::countr_zero(left);
     const Barrier& barrier = barriers_[number];
     if (!is_complete(barrier)) continue;
-    for (Observer* observer : launch_.environment().observers) {
-      observer->on_barrier(*this, std::span(barrier.arrived.data(), warp_count_));
-    }
+    const bool is_whole_block = std::ranges::all_of(warps(), [&](const Warp& warp) {
+      return warp.live_lanes() == barrier.waiting[warp.index()];
+    });
+    launch_.tell(&Observer::on_barrier,
+                 Meeting{*this, number, barrier.arrived, barrier.waiting, is_whole_block});
     for (unsigned i = 0; i < warp_count_; ++i) {
       warps_[i].release_from_barrier(barrier.waiting[i], barrier.votes, barrier.voters);
     }

@@ -4,7 +4,7 @@
 
 #include <cfenv>
 
-#include "simulator/machine/block.hpp"
+#include "simulator/machine/dispatcher.hpp"
 
 namespace opsweep::sim {
 namespace {
@@ -35,6 +35,11 @@ std::string to_string(const Dim3& index) {
   return fmt::format("({},{},{})", index[0], index[1], index[2]);
 }
 
+std::string LaunchShape::thread_name(uint64_t block_number, uint64_t thread_number) const {
+  return fmt::format("thread {} of block {}", to_string(index_at(thread_number, block)),
+                     to_string(index_at(block_number, grid)));
+}
+
 Launch::Launch(const Program& program, RegisterPool& registers, const LaunchShape& shape,
                std::span<std::byte> parameters, const Environment& environment)
     : program_(program),
@@ -50,20 +55,18 @@ Launch::Launch(const Program& program, RegisterPool& registers, const LaunchShap
                       .space = Space::shared,
                       .base = shared_window + program.dynamic_shared_offset,
                       .bytes = shape.dynamic_shared_bytes},
+      workspace_{.name = "the grid's barrier",
+                 .base = workspace_window,
+                 .bytes = workspace_bytes_.size(),
+                 .host = workspace_bytes_.data()},
       remarked_(program.remarks.size()) {}
 
 void Launch::run() {
   const DefaultFloatEnvironment float_environment;
   registers_.start_launch();
-  Block block(*this);
-  for (uint32_t z = 0; z < shape_.grid[2]; ++z) {
-    for (uint32_t y = 0; y < shape_.grid[1]; ++y) {
-      for (uint32_t x = 0; x < shape_.grid[0]; ++x) {
-        block.start({x, y, z});
-        while (!block.finished()) block.run_round();
-      }
-    }
-  }
+  tell(&Observer::on_launch_start, *this);
+  Dispatcher(*this).run();
+  tell(&Observer::on_launch_end, *this);
 }
 
 std::string Launch::describe(uint64_t address) const {
@@ -76,7 +79,8 @@ const Span* Launch::find_in_windows(uint64_t address, uint64_t size) const {
   for (const Span& variable : program_.shared_variables) {
     if (variable.holds(address, size)) return &variable;
   }
-  return dynamic_shared_.holds(address, size) ? &dynamic_shared_ : nullptr;
+  if (dynamic_shared_.holds(address, size)) return &dynamic_shared_;
+  return workspace_.holds(address, size) ? &workspace_ : nullptr;
 }
 
 const Span* Launch::nearest(uint64_t address) const {

@@ -11,10 +11,17 @@
 #include "simulator/machine/observer.hpp"
 #include "simulator/machine/program.hpp"
 #include "simulator/machine/register_pool.hpp"
+#include "simulator/machine/schedule.hpp"
 
 namespace opsweep::sim {
 
 using Dim3 = std::array<uint32_t, 3>;
+
+inline Dim3 index_at(uint64_t position, const Dim3& extent) {
+  if (position < extent[0]) return {uint32_t(position), 0, 0};
+  const uint64_t row = position / extent[0];
+  return {uint32_t(position % extent[0]), uint32_t(row % extent[1]), uint32_t(row / extent[1])};
+}
 
 // "(3,0,0)"
 std::string to_string(const Dim3& index);
@@ -26,8 +33,13 @@ struct LaunchShape {
   Dim3 grid;
   Dim3 block;
   uint64_t dynamic_shared_bytes = 0;
+  bool cooperative = false;
 
   uint64_t block_threads() const { return uint64_t{block[0]} * block[1] * block[2]; }
+  unsigned block_warps() const { return round_up(block_threads(), warp_size) / warp_size; }
+  uint64_t blocks() const { return uint64_t{grid[0]} * grid[1] * grid[2]; }
+  // "thread (3,0,0) of block (1,0,0)", from their positions in the grid and in the block.
+  std::string thread_name(uint64_t block_number, uint64_t thread_number) const;
 };
 
 // What a launch runs in. All of it outlives the launch.
@@ -36,6 +48,7 @@ struct Environment {
   std::span<Observer* const> observers;
   FindingSink& sink;
   uint64_t step_budget;
+  Schedule& schedule;
 };
 
 class Launch {
@@ -60,6 +73,23 @@ class Launch {
   }
   std::string describe(uint64_t address) const;
 
+  template <class Event, class... Arguments>
+  void tell(Event event, const Arguments&... arguments) const {
+    for (Observer* observer : environment_.observers) (observer->*event)(arguments...);
+  }
+
+  // False once the step budget is spent.
+  bool spend(uint64_t steps) { return (steps_ += steps) <= environment_.step_budget; }
+  void note_finished_block() { steps_ = idle_polls_ = 0; }
+
+  // How often threads may have waited for another block since global memory last changed.
+  uint64_t idle_polls() const { return idle_polls_; }
+  void note_poll() { ++idle_polls_; }
+  void note_progress() { idle_polls_ = 0; }
+
+  // Where cooperative groups keep the grid's barrier; 0 unless the launch is cooperative.
+  uint64_t grid_workspace() const { return shape_.cooperative ? workspace_.base : 0; }
+
   // True the first time that it is asked about one of the program's remarks.
   bool is_news(size_t remark) { return std::exchange(remarked_[remark], 1) == 0; }
 
@@ -73,6 +103,10 @@ class Launch {
   Environment environment_;
   Span parameters_;
   Span dynamic_shared_;
+  std::array<std::byte, 8> workspace_bytes_{};
+  Span workspace_;
+  uint64_t steps_ = 0;
+  uint64_t idle_polls_ = 0;
   std::vector<uint8_t> remarked_;
 };
 

@@ -49,13 +49,19 @@ Allocation* DeviceMemory::allocate(uint64_t bytes, Residence residence) {
 
   uint64_t base = reinterpret_cast<uintptr_t>(allocation.storage.get());
   if (residence == Residence::device) {
+    allocation.twin_storage.reset(static_cast<std::byte*>(std::malloc(bytes + 1)));
+    if (!allocation.twin_storage) return nullptr;
+    std::memset(allocation.twin_storage.get(), garbage_, bytes);
     do {
       base = device_window + (1 + allocations_made_++ % places) * spacing;
     } while (allocations_.contains(base));
   }
   allocation.residence = residence;
-  allocation.span = {
-      .name = "an allocation", .base = base, .bytes = bytes, .host = allocation.storage.get()};
+  allocation.span = {.name = "an allocation",
+                     .base = base,
+                     .bytes = bytes,
+                     .host = allocation.storage.get(),
+                     .twin = allocation.twin_storage.get()};
   bytes_in_use_ += bytes;
   return &(allocations_[base] = std::move(allocation));
 }
@@ -78,7 +84,9 @@ void DeviceMemory::set_regions(std::vector<Span> regions) {
   for (Span& region : regions) {
     const Allocation* home = allocation_at(region.base);
     if (home != nullptr && home->span.holds(region.base, region.bytes)) {
-      region.host = home->span.host + (region.base - home->span.base);
+      const uint64_t offset = region.base - home->span.base;
+      region.host = home->span.host + offset;
+      if (!region.is_input && home->span.twin != nullptr) region.twin = home->span.twin + offset;
     }
   }
   std::erase_if(regions, [](const Span& region) { return region.host == nullptr; });

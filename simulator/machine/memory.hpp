@@ -1,6 +1,7 @@
 // The device's address space.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
@@ -21,6 +22,7 @@ inline constexpr uint64_t device_window = 0xd0 * window_bytes;
 inline constexpr uint64_t shared_window = 0xe0 * window_bytes;
 inline constexpr uint64_t local_window = 0xe4 * window_bytes;
 inline constexpr uint64_t param_window = 0xe8 * window_bytes;
+inline constexpr uint64_t workspace_window = 0xec * window_bytes;
 inline constexpr uint64_t function_window = 0xf0 * window_bytes;
 
 // What an address of `space` needs added to become generic.
@@ -31,6 +33,15 @@ constexpr uint64_t window_of(Space space) {
 // What fresh memory holds: a NaN in every float type, and the same on every run.
 inline constexpr unsigned char poison_byte = 0xff;
 
+// Memory and registers have a twin, which goes through the same operations and starts with other
+// garbage. So the two differ just where a value depends on something that was never written. As
+// floats and integers the choices are huge, hugely negative and zero, since no single one gets
+// through max, min and a test for zero.
+inline constexpr std::array<unsigned char, 3> garbage_bytes{0x7b, 0xfb, 0x00};
+
+// An output's twin starts with garbage of its own, so that a copy of the other kind shows there.
+constexpr unsigned char output_garbage(unsigned char garbage) { return garbage ^ 1; }
+
 // A range that one access may not leave: a tensor, an allocation, a variable.
 struct Span {
   std::string name;
@@ -39,7 +50,10 @@ struct Span {
   uint64_t bytes = 0;
   uint64_t element_size = 1;
   std::byte* host = nullptr;  // null for shared and local memory, of which there are many copies
+  std::byte* twin =
+      nullptr;  // null also where all counts as written: inputs, variables, the host's
   bool is_input = false;
+  bool is_output = false;
 
   bool holds(uint64_t address, uint64_t size) const {
     return address - base <= bytes && size <= bytes - (address - base);
@@ -67,6 +81,7 @@ struct Allocation {
   Residence residence = Residence::device;
   bool is_variable = false;
   std::unique_ptr<std::byte, Free> storage;
+  std::unique_ptr<std::byte, Free> twin_storage;
 };
 
 // Global and constant memory. Allocations lie far apart, and a freed address stays invalid for
@@ -85,6 +100,10 @@ class DeviceMemory {
   // An allocation that holds a region is accessible in its regions only. Regions that lie in no
   // allocation are dropped.
   void set_regions(std::vector<Span> regions);
+  std::span<const Span> regions() const { return regions_; }
+
+  unsigned char garbage() const { return garbage_; }
+  void set_garbage(unsigned char byte) { garbage_ = byte; }
 
   // The allocation that `address` is in, or at the end of.
   const Allocation* allocation_at(uint64_t address) const;
@@ -105,6 +124,7 @@ class DeviceMemory {
   std::vector<Span> regions_;
   uint64_t allocations_made_ = 0;
   uint64_t bytes_in_use_ = 0;
+  unsigned char garbage_ = garbage_bytes[0];
 };
 
 }  // namespace opsweep::sim

@@ -39,8 +39,10 @@ enum class Flow : uint8_t {
   jump,            // to each lane's own target in slots[0]
   exit,            //
   warp_sync,       // see CollectiveSlot; `immediate` tells one kind from another
-  barrier,         // see BarrierSlot
+  barrier,         // see BarrierSlot; `immediate` is 1 where all must use this one instruction
   barrier_arrive,  // likewise, without waiting
+  yield,           // the schedule may end the turn here, or with `immediate` 1 split the warp
+  converge,        // lanes that fell behind catch up
 };
 
 // When all members have arrived, the handler, if any, finds their values in Warp::exchange().
@@ -68,7 +70,9 @@ struct MemoryForm {
   Reach reach = Reach::device;
   uint8_t element_bytes = 0;
   uint8_t elements = 1;
-  bool is_uniform = false;  // every lane is known to use one address
+  bool is_uniform = false;      // every lane is known to use one address
+  bool observes = true;         // false for an atomic whose result nothing reads
+  bool is_conditional = false;  // an atomic cas, min or max
 
   unsigned bytes() const { return element_bytes * elements; }
 };
@@ -83,6 +87,7 @@ struct Instruction {
   LaneMask guard_flip = 0;
   uint32_t straight = 0;  // how many instructions from this one on have Flow::next
   Flow flow = Flow::next;
+  bool has_effect = false;  // beyond its registers, so it must not run again for the twin
   MemoryForm memory;
 };
 
@@ -109,6 +114,12 @@ struct Constant {
   bool wide;
 };
 
+// Bytes of a register file.
+struct RegisterRange {
+  Slot slot;
+  uint32_t bytes;
+};
+
 struct Parameter {
   uint64_t offset;
   uint64_t bytes;
@@ -130,6 +141,11 @@ struct Program {
   uint32_t register_bytes = 0;
   std::vector<Constant> constants;
   Span local;
+  // What a thread may read before it has written it.
+  std::vector<RegisterRange> unset_registers;
+  std::vector<RegisterRange> local_variables;
+  bool has_barriers = false;
+  bool has_yields = false;
 
   std::vector<Span> shared_variables;
   uint64_t static_shared_bytes = 0;    // without the gaps between the variables

@@ -33,7 +33,9 @@ void Warp::start(Block& block, unsigned index, LaneMask lanes) {
   block_ = &block;
   launch_ = &block.launch();
   code_ = launch_->program().code.data();
-  registers_ = nullptr;
+  registers_ = twin_ = nullptr;
+  in_twin_ = interrupted_ = sides_swapped_ = false;
+  pending_copies_.clear();
   index_ = index;
   live_ = lanes;
   ready_.add({launch_->program().entry, lanes});
@@ -49,42 +51,59 @@ void Warp::take_registers() {
   if (program.local.bytes != 0) {
     std::memset(row<char>(local_row(0)), poison_byte, program.local.bytes * warp_size);
   }
+  for (const auto [slot, bytes] : program.unset_registers)
+    std::memset(row<char>(slot), poison_byte, bytes);
+  if (program.unset_registers.empty()) return;
+  make_twin();
+  for (const auto [slot, bytes] : program.unset_registers)
+    std::memset(twin_row<char>(slot), launch_->environment().memory.garbage(), bytes);
+}
+
+std::byte* Warp::host_base(const Span& span) const {
+  if (span.space == Space::local) return row<std::byte>(local_row(0));
+  if (span.space == Space::shared) return block_->shared_memory() + (span.base - shared_window);
+  return span.host;
+}
+
+void Warp::wake_rested() {
+  while (!rested_.empty()) ready_.add(rested_.take_lowest());
 }
 
 void Warp::run_turn() {
   if (registers_ == nullptr) take_registers();
-  if (ready_.empty()) {
-    while (!rested_.empty()) ready_.add(rested_.take_lowest());
-  }
-  turn_left_ = turn_steps;
+  if (ready_.empty()) wake_rested();
+  // A loop that is interrupted must still come to rest.
+  if (!std::exchange(interrupted_, false)) turn_left_ = turn_steps;
   while (!ready_.empty() && run_path(ready_.take_lowest())) {
   }
-  if (live_ == 0) launch_->registers().release(registers_);
+  if (live_ != 0) return;
+  if (has_twin()) launch_->registers().release(twin_);
+  launch_->registers().release(registers_);
 }
 
 bool Warp::run_path(Path path) {
-  const auto guarded = [&](const Instruction& instruction) {
-    return path.lanes & (predicate(instruction.guard) ^ instruction.guard_flip);
-  };
   const uint32_t join = ready_.empty() ? UINT32_MAX : ready_.lowest().pc;
   while (path.pc < join) {
     const Instruction* next = code_ + path.pc;
     const uint32_t count = std::min(next->straight, join - path.pc);
     for (const Instruction* end = next + count; next != end; ++next) {
-      const LaneMask lanes = guarded(*next);
-      if (lanes != 0) next->run(*this, *next, lanes);
+      if (has_twin()) [[unlikely]] {
+        run_with_twin(*next, path.lanes);
+      } else if (const LaneMask lanes = enabled(*next, path.lanes); lanes != 0) {
+        next->run(*this, *next, lanes);
+      }
     }
     path.pc += count;
     turn_left_ -= count + 1;
     if (!block_->spend(count + 1)) {
       fail(*next, first_lane(path.lanes), Stop::timeout,
-           fmt::format("was still running when its block had used its budget of {} steps",
+           fmt::format("was still running after {} steps in which no block finished",
                        launch_->environment().step_budget));
     }
     if (path.pc == join) break;
 
-    LaneMask taken = guarded(*next);
-    if (next->flow == Flow::branch) taken &= predicate(next->slots[0]);
+    if (has_twin()) compare_flow_with_twin(*next, path.lanes);
+    const LaneMask taken = taking(*next, path.lanes);
     if (taken == 0) {
       ++path.pc;
     } else if (next->flow == Flow::branch && taken == path.lanes && turn_left_ > 0) {
@@ -98,14 +117,9 @@ bool Warp::run_path(Path path) {
 }
 
 bool Warp::leave_straight_code(const Instruction& instruction, Path path, LaneMask taken) {
+  if (instruction.flow == Flow::branch) return branch(instruction, path, taken);
   ready_.add({path.pc + 1, path.lanes & ~taken});
   switch (instruction.flow) {
-    case Flow::branch: {
-      const Path target{uint32_t(instruction.immediate), taken};
-      const bool rests = turn_left_ <= 0 && target.pc <= path.pc;
-      (rests ? rested_ : ready_).add(target);
-      return !rests;
-    }
     case Flow::jump: jump(instruction, taken); break;
     case Flow::exit:
       live_ &= ~taken;
@@ -121,9 +135,41 @@ bool Warp::leave_straight_code(const Instruction& instruction, Path path, LaneMa
       block_->arrive(*this, instruction, taken);
       // The block must see this arrival before the warp can arrive again.
       return false;
+    case Flow::yield: return yield(instruction, {path.pc + 1, taken});
+    case Flow::converge:
+      ready_.add({path.pc + 1, taken});
+      wake_rested();
+      break;
+    case Flow::branch:
     case Flow::next: break;
   }
   return true;
+}
+
+bool Warp::branch(const Instruction& instruction, Path path, LaneMask taken) {
+  const Path onward{path.pc + 1, path.lanes & ~taken};
+  const Path target{uint32_t(instruction.immediate), taken};
+  const bool is_backward = target.pc <= path.pc;
+  const bool rests = is_backward && turn_left_ <= 0;
+  if (rests) launch_->note_poll();
+  // The sides then stay apart, which is slow. And without atomics or volatile accesses their order
+  // matters only to a race, which is found in any order.
+  const bool swaps = onward.lanes != 0 && launch_->program().has_yields && !sides_swapped_ &&
+                     launch_->environment().schedule.swaps_sides();
+  sides_swapped_ |= swaps;
+  (swaps && !is_backward ? rested_ : ready_).add(onward);
+  (rests || (swaps && is_backward) ? rested_ : ready_).add(target);
+  return !rests;
+}
+
+bool Warp::yield(const Instruction& instruction, Path path) {
+  Schedule& schedule = launch_->environment().schedule;
+  const bool may_split = instruction.immediate != 0 && rested_.empty();
+  const LaneMask laggards = may_split ? schedule.laggards(path.lanes) : 0;
+  rested_.add({path.pc, laggards});
+  ready_.add({path.pc, path.lanes & ~laggards});
+  interrupted_ = schedule.interrupts();
+  return !interrupted_;
 }
 
 void Warp::jump(const Instruction& instruction, LaneMask lanes) {
@@ -138,10 +184,12 @@ void Warp::jump(const Instruction& instruction, LaneMask lanes) {
 
 void Warp::release_from_barrier(LaneMask lanes, uint32_t votes, uint32_t voters) {
   tally_ = {votes, voters};
+  sides_swapped_ = false;
   for (const Path& path : at_barrier_) {
     const Instruction& barrier = code_[path.pc];
     const LaneMask released = path.lanes & lanes;
-    if (released != 0 && barrier.run != nullptr) barrier.run(*this, barrier, released);
+    if (released != 0 && barrier.run != nullptr)
+      has_twin() ? run_with_twin(barrier, released) : barrier.run(*this, barrier, released);
     ready_.add({path.pc + 1, released});
   }
   at_barrier_.remove(lanes);

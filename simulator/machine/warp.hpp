@@ -5,6 +5,8 @@
 #include <bit>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "simulator/machine/finding.hpp"
 #include "simulator/machine/launch.hpp"
@@ -58,6 +60,14 @@ class PathSet {
   unsigned size_ = 0;
 };
 
+// A cp.async that has read its source and not yet written its destination.
+struct PendingCopy {
+  const Instruction* store;
+  LaneMask lanes;
+  std::array<uint32_t, warp_size> commits{};  // by each lane since
+  std::vector<std::byte> operands{};          // the store's rows, and then their twins
+};
+
 // The path at the lowest address runs first, which reconverges lanes where their branches meet. A
 // path that uses up its turn waits until the others have had one, so lanes may wait on each other.
 class Warp {
@@ -86,6 +96,9 @@ class Warp {
     predicate(slot) = (predicate(slot) & ~lanes) | (value & lanes);
   }
 
+  // Where a span starts on the host. Local memory starts at its first row.
+  std::byte* host_base(const Span& span) const;
+
   struct Exchange {
     LaneMask members;
     const uint64_t* values;  // by lane
@@ -98,12 +111,37 @@ class Warp {
   const Tally& tally() const { return tally_; }
 
   // Says that a thread may be waiting for another one. A loop that does so soon ends its turn.
-  void note_polling() { turn_left_ -= turn_steps / 4; }
+  void note_polling(Space space) {
+    turn_left_ -= turn_steps / 4;
+    if (space == Space::global) launch_->note_poll();
+  }
+
+  // A warp gets its twin (see memory.hpp) when it first meets garbage. Until then the two would be
+  // equal. From then on each instruction without an effect runs for both.
+  bool has_twin() const { return twin_ != nullptr; }
+  void make_twin();
+  // Makes the twin's registers the ones in use, or changes back.
+  void swap_with_twin() {
+    std::swap(registers_, twin_);
+    in_twin_ = !in_twin_;
+  }
+  bool in_twin() const { return in_twin_; }
+  template <class T>
+  T* twin_row(Slot slot) const {
+    return reinterpret_cast<T*>(twin_ + slot);
+  }
+  // What an undefined value is, in the registers in use.
+  uint32_t garbage_word() const;
+  void tell_undefined(const Instruction& instruction, LaneMask lanes, Undefined::Step step,
+                      uint64_t place = 0) const;
+
+  std::vector<PendingCopy>& pending_copies() { return pending_copies_; }
 
   // The call that `lane` will return to from `instruction`, or null in the kernel itself.
   const Instruction* caller_of(const Instruction& instruction, unsigned lane) const;
   const Origin& origin_of(const Instruction& instruction) const;
-  // A finding at the innermost line of the user's on the lane's call stack.
+  // The innermost line of the user's on the lane's call stack.
+  SourceLine source_of(const Instruction& instruction, unsigned lane) const;
   Finding finding(const Instruction& instruction, unsigned lane, std::string_view kind,
                   std::string message) const;
   // "thread (3,0,0) of block (1,0,0)"
@@ -119,16 +157,34 @@ class Warp {
   // Both return whether the turn goes on.
   bool run_path(Path path);
   bool leave_straight_code(const Instruction& instruction, Path path, LaneMask taken);
+  bool branch(const Instruction& instruction, Path path, LaneMask taken);
+  bool yield(const Instruction& instruction, Path path);
+  void wake_rested();
+  void run_with_twin(const Instruction& instruction, LaneMask lanes);
+  // Those of `lanes` for which an instruction's guard, and a branch's condition, hold.
+  LaneMask enabled(const Instruction& instruction, LaneMask lanes) const {
+    return lanes & (predicate(instruction.guard) ^ instruction.guard_flip);
+  }
+  LaneMask taking(const Instruction& instruction, LaneMask lanes) const {
+    const bool is_branch = instruction.flow == Flow::branch;
+    return enabled(instruction, lanes) & predicate(is_branch ? instruction.slots[0] : true_slot);
+  }
+  void compare_flow_with_twin(const Instruction& instruction, LaneMask lanes);
   void jump(const Instruction& instruction, LaneMask lanes);
   void join_collective(const Instruction& instruction, Path path);
   void complete_collectives();
   void complete_collective(LaneMask members);
+  void run_collective(LaneMask members);
   LaneMask lanes_waiting_for(uint64_t kind, LaneMask members) const;
 
   Block* block_;
   Launch* launch_;
   const Instruction* code_;
   std::byte* registers_;
+  std::byte* twin_;
+  bool in_twin_;
+  bool interrupted_;
+  bool sides_swapped_;  // since the last barrier
   unsigned index_;
   LaneMask live_;
   int64_t turn_left_;
@@ -138,6 +194,7 @@ class Warp {
   PathSet rested_;
   PathSet at_collective_;
   PathSet at_barrier_;
+  std::vector<PendingCopy> pending_copies_;
 };
 
 }  // namespace opsweep::sim

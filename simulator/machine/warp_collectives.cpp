@@ -35,9 +35,7 @@ void Warp::complete_collectives() {
     const LaneMask arrived = lanes_waiting_for(instruction.immediate, members);
     examined |= arrived;
     if (arrived != (members & live_)) continue;
-    for (Observer* observer : launch_->environment().observers) {
-      observer->on_warp_sync(*this, instruction, arrived);
-    }
+    launch_->tell(&Observer::on_warp_sync, *this, instruction, arrived);
     complete_collective(arrived);
     path = at_collective_.begin();
   }
@@ -55,6 +53,17 @@ LaneMask Warp::lanes_waiting_for(uint64_t kind, LaneMask members) const {
 }
 
 void Warp::complete_collective(LaneMask members) {
+  run_collective(members);
+  if (has_twin()) {
+    swap_with_twin();
+    run_collective(members);
+    swap_with_twin();
+  }
+  for (const Path& path : at_collective_) ready_.add({path.pc + 1, path.lanes & members});
+  at_collective_.remove(members);
+}
+
+void Warp::run_collective(LaneMask members) {
   std::array<uint64_t, warp_size> values;
   for (const Path& path : at_collective_) {
     const auto* own = row<uint64_t>(code_[path.pc].slots[collective_value]);
@@ -65,10 +74,8 @@ void Warp::complete_collective(LaneMask members) {
     const Instruction& instruction = code_[path.pc];
     const LaneMask lanes = path.lanes & members;
     if (lanes != 0 && instruction.run != nullptr) instruction.run(*this, instruction, lanes);
-    ready_.add({path.pc + 1, lanes});
   }
   exchange_ = {};
-  at_collective_.remove(members);
 }
 
 }  // namespace opsweep::sim

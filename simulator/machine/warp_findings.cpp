@@ -24,14 +24,11 @@ std::string_view kind_of(Stop stop) {
 }  // namespace
 
 Dim3 Warp::thread_index(unsigned lane) const {
-  const Dim3& extent = launch_->shape().block;
-  const uint32_t linear = index_ * warp_size + lane;
-  return {linear % extent[0], linear / extent[0] % extent[1], linear / extent[0] / extent[1]};
+  return index_at(index_ * warp_size + lane, launch_->shape().block);
 }
 
 std::string Warp::thread_name(unsigned lane) const {
-  return fmt::format("thread {} of block {}", to_string(thread_index(lane)),
-                     to_string(block_->index()));
+  return launch_->shape().thread_name(block_->number(), index_ * warp_size + lane);
 }
 
 const Origin& Warp::origin_of(const Instruction& instruction) const {
@@ -45,12 +42,16 @@ const Instruction* Warp::caller_of(const Instruction& instruction, unsigned lane
   return code_ + row<uint32_t>(frames[frame].return_address)[lane] - 1;
 }
 
-Finding Warp::finding(const Instruction& instruction, unsigned lane, std::string_view kind,
-                      std::string message) const {
+SourceLine Warp::source_of(const Instruction& instruction, unsigned lane) const {
   const Instruction* site = &instruction;
   while (site != nullptr && origin_of(*site).source.in_toolkit) site = caller_of(*site, lane);
+  return site != nullptr ? origin_of(*site).source : SourceLine{};
+}
+
+Finding Warp::finding(const Instruction& instruction, unsigned lane, std::string_view kind,
+                      std::string message) const {
   return {std::string(kind), std::move(message), launch_->program().name,
-          site != nullptr ? origin_of(*site).source : SourceLine{}};
+          source_of(instruction, lane)};
 }
 
 void Warp::fail(const Instruction& instruction, unsigned lane, Stop stop,

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "simulator/checkers/checkers.hpp"
 
@@ -10,6 +11,8 @@ namespace opsweep::sim {
 
 void Session::begin(const OpsweepSimCase& settings) {
   settings_ = settings;
+  schedule_ = Schedule(settings.schedule);
+  memory_.set_garbage(garbage_bytes[unsigned(settings.garbage) % garbage_bytes.size()]);
   noted_.clear();
   std::vector<Span> regions;
   regions.reserve(settings.region_count);
@@ -18,19 +21,27 @@ void Session::begin(const OpsweepSimCase& settings) {
                        .base = reinterpret_cast<uintptr_t>(region.base),
                        .bytes = region.bytes,
                        .element_size = region.element_size,
-                       .is_input = region.read_only != 0});
+                       .is_input = region.read_only != 0,
+                       .is_output = region.read_only == 0});
   }
   memory_.set_regions(std::move(regions));
+  for (const OpsweepSimRegion& region : std::span(settings.regions, settings.region_count)) {
+    const Span* span = memory_.find(reinterpret_cast<uintptr_t>(region.base), region.bytes);
+    if (region.uninitialised != 0 && span != nullptr && span->twin != nullptr)
+      std::memset(span->twin, output_garbage(memory_.garbage()), region.bytes);
+  }
 
   checkers_.clear();
   observers_.clear();
   // A GPU refuses a misaligned address before it looks at where that leads.
-  for (const auto make : {make_alignment_checker, make_bounds_checker, make_input_checker}) {
+  for (const auto make : {make_alignment_checker, make_bounds_checker, make_input_checker,
+                          make_barrier_checker, make_race_checker, make_uninitialised_checker}) {
     observers_.push_back(checkers_.emplace_back(make()).get());
   }
 }
 
 void Session::end() {
+  for (Observer* observer : observers_) observer->on_case_end(memory_, *this);
   OpsweepSimCase defaults{};
   defaults.step_budget = uint64_t{1} << 32;
   defaults.fuse = 1;

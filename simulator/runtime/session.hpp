@@ -19,7 +19,9 @@ class Session final : public FindingSink {
   void end();
 
   bool fuses() const { return settings_.fuse != 0; }
-  Environment environment() { return {memory_, observers_, *this, settings_.step_budget}; }
+  Environment environment() {
+    return {memory_, observers_, *this, settings_.step_budget, schedule_};
+  }
 
   // Passes on what is no fault only once a case.
   void report(const Finding& finding) override;
@@ -27,6 +29,7 @@ class Session final : public FindingSink {
  private:
   DeviceMemory& memory_;
   OpsweepSimCase settings_{};
+  Schedule schedule_;
   std::vector<std::unique_ptr<Observer>> checkers_;
   std::vector<Observer*> observers_;
   std::vector<std::string> noted_;

@@ -20,7 +20,7 @@ __global__ void gather_kernel(const int8_t* from, Strides strides, int64_t* to, 
       position += rest % strides.extents[axis] * strides.steps[axis];
       rest /= strides.extents[axis];
     }
-    to[i] = from[position];
+    to[i] = from[position];  // NOLINT(bugprone-signed-char-misuse): these are numbers
   }
 }
 
