@@ -58,9 +58,16 @@ struct OpsweepSimCase {
  * The text must outlive the process's last launch. */
 void opsweep_sim_add_ptx(const char* text, size_t size);
 
-/* Bracket one call of a launcher and the synchronisation after it. `begin` copies its argument. */
+/* Bracket one call of a launcher, and run all queued work. `begin` copies its argument.
+ *
+ * They stand for the launcher's caller, whose earlier work on `stream` wrote every region and whose
+ * later work there uses them all. Where `stream` is a blocking one, that work counts as on the
+ * legacy stream too. Synchronise after `end`: doing so before it would order everything. */
 void opsweep_sim_begin(const struct OpsweepSimCase* settings);
 void opsweep_sim_end(void);
+
+/* Has findings call an allocation `name`, which is copied. */
+void opsweep_sim_name_allocation(const void* base, const char* name);
 
 #ifdef __cplusplus
 }

@@ -1,5 +1,8 @@
 #include "harness/worker/launcher.hpp"
 
+#include <chrono>
+#include <thread>
+
 #include "harness/worker/channel.hpp"
 
 namespace opsweep::worker {
@@ -10,13 +13,14 @@ void forward_finding(const OpsweepSimFinding* finding, void* /*context*/) {
                           finding->line, finding->other_file, finding->other_line});
 }
 
+// Far longer than a launcher takes to put a small kernel on an idle stream and have it run.
+void hold_stream(void* /*context*/) { std::this_thread::sleep_for(std::chrono::milliseconds(2)); }
+void pass(void* /*context*/) {}
+
 }  // namespace
 
 protocol::Done Launcher::serve(const OpsweepKernel& kernel, const protocol::Launch& request) {
-  if (request.only_ask == 0 && (!arena_ || arena_->size() < request.bytes)) {
-    if (arena_) runtime_.check(arena_->release(), "cudaFree");
-    arena_.emplace(runtime_, std::max<std::size_t>(request.bytes, 1 << 18));
-  }
+  if (request.only_ask == 0) reserve(arena_, request.bytes);
   std::vector<OpsweepTensor> tensors;
   for (const protocol::TensorPlace& place : request.tensors) {
     tensors.push_back({request.only_ask != 0 ? nullptr : arena_->data() + place.offset, place.dtype,
@@ -43,21 +47,17 @@ protocol::Done Launcher::launch(const OpsweepKernel& kernel, const protocol::Lau
                                 OpsweepCall& call) {
   cudaStream_t own = stream(request.nonblocking != 0);
   call.stream = own;
-  // On the kernel's own stream, so that work put on another one has no claim to its inputs.
-  runtime_.check(runtime_.copy_async(arena_->data(), upload_.view(request.bytes).data(),
-                                     request.bytes, cudaMemcpyHostToDevice, own),
-                 "cudaMemcpyAsync");
-  // By default any stream will do, a per-thread default stream included.
-  if (request.nonblocking == 0) runtime_.check(runtime_.synchronize(), "cudaDeviceSynchronize");
-  begin_simulation(request);
+  upload(request.bytes, own, request.nonblocking != 0);
+  begin_simulation(request, own);
 
   protocol::Done done;
   if (const char* thrown = kernel.launch(kernel.self, &call)) {
     done.thrown = *thrown != 0 ? thrown : "an exception with no message";
   }
   const cudaError_t launched = runtime_.last_error();
-  const cudaError_t finished = runtime_.synchronize();
+  // First, because waiting for the whole device would hide work that was left on another stream.
   if (runtime_.sim_end != nullptr) runtime_.sim_end();
+  const cudaError_t finished = runtime_.synchronize();
   if (scratch_refusal_) throw protocol::Refusal(*scratch_refusal_);
 
   done.sticky = finished != cudaSuccess ? 1 : 0;
@@ -90,7 +90,34 @@ cudaStream_t Launcher::stream(bool nonblocking) {
   return own;
 }
 
-void Launcher::begin_simulation(const protocol::Launch& request) const {
+void Launcher::reserve(std::optional<DeviceMemory>& memory, std::size_t bytes) const {
+  if (memory && memory->size() >= bytes) return;
+  if (memory) runtime_.check(memory->release(), "cudaFree");
+  memory.emplace(runtime_, std::max<std::size_t>(bytes, 1 << 18));
+}
+
+// Late tensors reach the arena on `own` after the launcher has been called. Work that it puts on
+// another stream then reads NaNs, and has its results overwritten with poison.
+void Launcher::upload(std::size_t bytes, cudaStream_t own, bool late) {
+  const auto copy = [&](void* to, const void* from, cudaMemcpyKind kind) {
+    runtime_.check(runtime_.copy_async(to, from, bytes, kind, own), "cudaMemcpyAsync");
+  };
+  if (late) {
+    reserve(staging_, bytes);
+    // A rerun would otherwise find its inputs already there.
+    runtime_.check(runtime_.fill_async(arena_->data(), 0xff, bytes, own), "cudaMemsetAsync");
+  }
+  copy((late ? staging_ : arena_)->data(), upload_.view(bytes).data(), cudaMemcpyHostToDevice);
+  runtime_.check(runtime_.synchronize(), "cudaDeviceSynchronize");
+  if (!late) return;
+  // The simulator goes by order and not by time, so a pause there would only slow the sweep.
+  runtime_.check(
+      runtime_.call_in_stream(own, runtime_.sim_begin == nullptr ? hold_stream : pass, nullptr),
+      "cudaLaunchHostFunc");
+  copy(arena_->data(), staging_->data(), cudaMemcpyDeviceToDevice);
+}
+
+void Launcher::begin_simulation(const protocol::Launch& request, cudaStream_t own) const {
   if (runtime_.sim_begin == nullptr) return;
   std::vector<OpsweepSimRegion> regions;
   for (const protocol::TensorPlace& place : request.tensors) {
@@ -103,6 +130,7 @@ void Launcher::begin_simulation(const protocol::Launch& request) const {
   settings.schedule = request.schedule;
   settings.fuse = request.fuse;
   settings.garbage = request.garbage;
+  settings.stream = own;
   settings.regions = regions.data();
   settings.region_count = regions.size();
   settings.on_finding = forward_finding;
@@ -112,8 +140,14 @@ void Launcher::begin_simulation(const protocol::Launch& request) const {
 void* Launcher::give_scratch(void* self, std::size_t bytes) {
   auto& launcher = *static_cast<Launcher*>(self);
   try {
-    return launcher.scratch_.emplace_back(launcher.runtime_, std::max<std::size_t>(bytes, 1))
-        .data();
+    std::list<DeviceMemory>& all = launcher.scratch_;
+    char* const data = all.emplace_back(launcher.runtime_, std::max<std::size_t>(bytes, 1)).data();
+    if (launcher.runtime_.sim_name_allocation != nullptr) {
+      const std::string name =
+          all.size() == 1 ? "scratch" : "scratch buffer " + std::to_string(all.size());
+      launcher.runtime_.sim_name_allocation(data, name.c_str());
+    }
+    return data;
   } catch (const protocol::Refusal& refusal) {
     // Any other error is left from the launcher's own work, and will be reported as that.
     if (refusal.code == "out_of_memory") launcher.scratch_refusal_ = refusal;

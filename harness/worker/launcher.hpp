@@ -21,13 +21,16 @@ class Launcher {
   protocol::Done launch(const OpsweepKernel& kernel, const protocol::Launch& request,
                         OpsweepCall& call);
   cudaStream_t stream(bool nonblocking);
-  void begin_simulation(const protocol::Launch& request) const;
+  void reserve(std::optional<DeviceMemory>& memory, std::size_t bytes) const;
+  void upload(std::size_t bytes, cudaStream_t own, bool late);
+  void begin_simulation(const protocol::Launch& request, cudaStream_t own) const;
   static void* give_scratch(void* self, std::size_t bytes);
 
   const Runtime& runtime_;
   SharedMemory upload_{Descriptor(protocol::upload_fd), false};
   SharedMemory download_{Descriptor(protocol::download_fd), true};
   std::optional<DeviceMemory> arena_;
+  std::optional<DeviceMemory> staging_;
   std::list<DeviceMemory> scratch_;
   std::optional<protocol::Refusal> scratch_refusal_;
   cudaStream_t streams_[2] = {};  // they last as long as the process

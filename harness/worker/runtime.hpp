@@ -35,6 +35,8 @@ class Runtime {
   OPSWEEP_LOAD(allocate, cudaMalloc, true);
   OPSWEEP_LOAD(copy, cudaMemcpy, true);
   OPSWEEP_LOAD(copy_async, cudaMemcpyAsync, true);
+  OPSWEEP_LOAD(fill_async, cudaMemsetAsync, true);
+  OPSWEEP_LOAD(call_in_stream, cudaLaunchHostFunc, true);
   OPSWEEP_LOAD(create_stream, cudaStreamCreateWithFlags, true);
   OPSWEEP_LOAD(synchronize, cudaDeviceSynchronize, true);
   OPSWEEP_LOAD(last_error, cudaGetLastError, true);
@@ -45,6 +47,7 @@ class Runtime {
   OPSWEEP_LOAD(sim_add_ptx, opsweep_sim_add_ptx, false);
   OPSWEEP_LOAD(sim_begin, opsweep_sim_begin, false);
   OPSWEEP_LOAD(sim_end, opsweep_sim_end, false);
+  OPSWEEP_LOAD(sim_name_allocation, opsweep_sim_name_allocation, false);
 #undef OPSWEEP_LOAD
 };
 

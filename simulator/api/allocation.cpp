@@ -11,6 +11,10 @@ cudaError_t allocate(void** pointer, size_t bytes, Residence residence) {
   return api_call([&](Device& device) {
     if (pointer == nullptr || bytes == 0) return give(pointer, nullptr);
     const Allocation* allocation = device.memory.allocate(bytes, residence);
+    if (allocation == nullptr && !device.queued_frees.empty()) {
+      device.streams.flush();
+      allocation = device.memory.allocate(bytes, residence);
+    }
     if (allocation != nullptr) return give(pointer, reinterpret_cast<void*>(allocation->span.base));
     if (static_cast<int64_t>(bytes) < 0) {
       device.session.report(
@@ -34,7 +38,8 @@ cudaError_t allocate(void** pointer, size_t bytes, Residence residence) {
 bool can_free(const Device& device, uint64_t address, bool pinned) {
   const Allocation* allocation = device.memory.allocation_at(address);
   return allocation != nullptr && allocation->span.base == address && !allocation->is_variable &&
-         (allocation->residence == Residence::pinned) == pinned;
+         (allocation->residence == Residence::pinned) == pinned &&
+         !device.queued_frees.contains(address);
 }
 
 cudaError_t free_when_idle(void* pointer, bool pinned) {
@@ -48,6 +53,20 @@ cudaError_t free_when_idle(void* pointer, bool pinned) {
   });
 }
 
+cudaError_t allocate_in_order(std::string_view call, void** pointer, size_t bytes,
+                              cudaStream_t stream) {
+  return api_call([&](Device& device) {
+    if (device.streams.find(stream) == nullptr) return cudaErrorInvalidResourceHandle;
+    const cudaError_t error = allocate(pointer, bytes, Residence::device);
+    if (error != cudaSuccess || bytes == 0) return error;
+    // The memory may be another's until the stream gets here.
+    return device.streams.submit(
+        stream, [&device, call, address = reinterpret_cast<uintptr_t>(*pointer), bytes] {
+          device.stream_checker.on_call(call, "allocated", address, bytes);
+        });
+  });
+}
+
 }  // namespace
 
 extern "C" {
@@ -56,10 +75,25 @@ cudaError_t cudaMalloc(void** pointer, size_t bytes) {
   return allocate(pointer, bytes, Residence::device);
 }
 
+cudaError_t cudaMallocPitch(void** pointer, size_t* pitch, size_t width, size_t height) {
+  return api_call([&](Device&) {
+    size_t bytes = 0;
+    if (pitch == nullptr || width > INT32_MAX) return cudaErrorInvalidValue;
+    *pitch = round_up(width, pitch_alignment);
+    if (__builtin_mul_overflow(*pitch, height, &bytes)) return cudaErrorInvalidValue;
+    return allocate(pointer, bytes, Residence::device);
+  });
+}
+
 cudaError_t cudaMallocAsync(void** pointer, size_t bytes, cudaStream_t stream) {
+  return allocate_in_order("cudaMallocAsync", pointer, bytes, stream);
+}
+
+cudaError_t cudaMallocFromPoolAsync(void** pointer, size_t bytes, cudaMemPool_t pool,
+                                    cudaStream_t stream) {
   return api_call([&](Device& device) {
-    return device.streams.find(stream) == nullptr ? cudaErrorInvalidResourceHandle
-                                                  : allocate(pointer, bytes, Residence::device);
+    if (!device.settings.pools.contains(pool)) return cudaErrorInvalidValue;
+    return allocate_in_order("cudaMallocFromPoolAsync", pointer, bytes, stream);
   });
 }
 
@@ -83,7 +117,16 @@ cudaError_t cudaFreeAsync(void* pointer, cudaStream_t stream) {
     const auto address = reinterpret_cast<uintptr_t>(pointer);
     if (address == 0) return cudaSuccess;
     if (!can_free(device, address, false)) return cudaErrorInvalidValue;
-    return device.streams.submit(stream, [&device, address] { device.memory.release(address); });
+    if (device.streams.find(stream) == nullptr) return cudaErrorInvalidResourceHandle;
+    const Allocation& allocation = *device.memory.allocation_at(address);
+    // Managed addresses come back into use, which the stream checker would take for a conflict.
+    if (allocation.residence == Residence::managed) return free_when_idle(pointer, false);
+    device.queued_frees.insert(address);
+    return device.streams.submit(stream, [&device, address, bytes = allocation.span.bytes] {
+      device.stream_checker.on_call("cudaFreeAsync", "freed", address, bytes);
+      device.queued_frees.erase(address);
+      device.memory.release(address);
+    });
   });
 }
 
@@ -123,5 +166,6 @@ cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
 }
 
 OPSWEEP_PER_THREAD(cudaMallocAsync, _ptsz);
+OPSWEEP_PER_THREAD(cudaMallocFromPoolAsync, _ptsz);
 OPSWEEP_PER_THREAD(cudaFreeAsync, _ptsz);
 }

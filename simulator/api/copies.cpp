@@ -1,91 +1,16 @@
 // Copies and fills.
 #include <fmt/core.h>
 
-#include <cstring>
+#include <algorithm>
 
-#include "simulator/runtime/device.hpp"
+#include "simulator/api/transfers.hpp"
 
 using namespace opsweep::sim;
 
 namespace {
 
-enum class Side : uint8_t { host, device, either };
-
-// One end of a copy, or the target of a fill.
-struct End {
-  const void* pointer;
-  Side side;
-  bool is_written;
-};
-
-// The host's view of an end, or null once the reason is reported. A range that leaves its tensor
-// and not its allocation is reported and goes ahead, as it would on a GPU.
-std::byte* resolve(Device& device, std::string_view call, const End& end, size_t bytes) {
-  const auto address = reinterpret_cast<uintptr_t>(end.pointer);
-  const Allocation* allocation = device.memory.allocation_at(address);
-  const bool on_device = address >= device_window;
-  const bool on_host = !on_device && allocation == nullptr;
-  if (address == 0 || (on_device && end.side == Side::host) ||
-      (on_host && end.side == Side::device)) {
-    device.session.report(
-        {"launch_error", fmt::format("{} was given a {} pointer as its {}{}", call,
-                                     address == 0 ? "null"
-                                     : on_device  ? "device"
-                                                  : "host",
-                                     end.side == Side::either ? ""
-                                     : end.side == Side::host ? "host "
-                                                              : "device ",
-                                     end.is_written ? "destination" : "source")});
-    return nullptr;
-  }
-  if (on_host) return static_cast<std::byte*>(const_cast<void*>(end.pointer));
-
-  const auto report = [&](const char* kind) {
-    device.session.report(
-        {kind, fmt::format("{} {} {} bytes at {}", call, end.is_written ? "wrote" : "read", bytes,
-                           describe_address(address, device.memory.nearest(address)))});
-  };
-  const Span* span = device.memory.find(address, bytes);
-  if (span == nullptr) {
-    report("out_of_bounds");
-  } else if (end.is_written && span->is_input) {
-    report("input_written");
-  }
-  if (allocation == nullptr || !allocation->span.holds(address, bytes)) return nullptr;
-  return allocation->span.host + (address - allocation->span.base);
-}
-
-cudaError_t copy(std::string_view call, void* to, const void* from, size_t bytes,
-                 cudaMemcpyKind kind, cudaStream_t stream) {
-  return api_call([&](Device& device) {
-    if (kind > cudaMemcpyDefault) return cudaErrorInvalidMemcpyDirection;
-    if (bytes == 0) return cudaSuccess;
-    const auto side = [&](cudaMemcpyKind crossing) {
-      if (kind == cudaMemcpyDefault) return Side::either;
-      return kind == crossing || kind == cudaMemcpyDeviceToDevice ? Side::device : Side::host;
-    };
-    std::byte* target = resolve(device, call, {to, side(cudaMemcpyHostToDevice), true}, bytes);
-    if (target == nullptr) return cudaErrorInvalidValue;
-    const std::byte* source =
-        resolve(device, call, {from, side(cudaMemcpyDeviceToHost), false}, bytes);
-    if (source == nullptr) return cudaErrorInvalidValue;
-    return device.streams.submit(stream, [=] { std::memmove(target, source, bytes); });
-  });
-}
-
-cudaError_t fill(std::string_view call, void* to, int value, size_t bytes, cudaStream_t stream) {
-  return api_call([&](Device& device) {
-    if (bytes == 0) return cudaSuccess;
-    std::byte* target = resolve(device, call, {to, Side::device, true}, bytes);
-    if (target == nullptr) return cudaErrorInvalidValue;
-    return device.streams.submit(stream, [=] { std::memset(target, value, bytes); });
-  });
-}
-
-cudaError_t then_wait(cudaError_t error) {
-  if (error != cudaSuccess) return error;
-  return api_call([](Device& device) { return device.streams.synchronise(nullptr); });
-}
+// The calls that take no stream.
+constexpr Submission plainly{nullptr, true};
 
 template <class Use>
 cudaError_t with_symbol(const void* symbol, const Use& use) {
@@ -96,19 +21,45 @@ cudaError_t with_symbol(const void* symbol, const Use& use) {
 }
 
 cudaError_t copy_to_symbol(const void* symbol, const void* from, size_t bytes, size_t offset,
-                           cudaMemcpyKind kind, cudaStream_t stream) {
+                           cudaMemcpyKind kind, Submission submission) {
   return with_symbol(symbol, [&](const Span& variable) {
-    return copy("cudaMemcpyToSymbol", reinterpret_cast<void*>(variable.base + offset), from, bytes,
-                kind, stream);
+    return copy("cudaMemcpyToSymbol", {reinterpret_cast<void*>(variable.base + offset)}, {from},
+                {bytes}, kind, submission);
   });
 }
 
 cudaError_t copy_from_symbol(void* to, const void* symbol, size_t bytes, size_t offset,
-                             cudaMemcpyKind kind, cudaStream_t stream) {
+                             cudaMemcpyKind kind, Submission submission) {
   return with_symbol(symbol, [&](const Span& variable) {
-    return copy("cudaMemcpyFromSymbol", to, reinterpret_cast<void*>(variable.base + offset), bytes,
-                kind, stream);
+    return copy("cudaMemcpyFromSymbol", {to}, {reinterpret_cast<void*>(variable.base + offset)},
+                {bytes}, kind, submission);
   });
+}
+
+// Runs `transfer` where rows of `width` bytes fit in `pitch`.
+template <class Transfer>
+cudaError_t if_rows_fit(std::string_view call, size_t width, size_t pitch, cudaError_t otherwise,
+                        const Transfer& transfer) {
+  return api_call([&](Device& device) {
+    if (width <= pitch) return transfer();
+    device.session.report(
+        {"launch_error",
+         fmt::format("{} was given rows of {} bytes and a pitch of {}", call, width, pitch)});
+    return otherwise;
+  });
+}
+
+cudaError_t copy_2d(std::string_view call, Rows to, Rows from, Extent extent, cudaMemcpyKind kind,
+                    Submission submission) {
+  return if_rows_fit(call, extent.width, std::min(to.pitch, from.pitch), cudaErrorInvalidPitchValue,
+                     [&] { return copy(call, to, from, extent, kind, submission); });
+}
+
+cudaError_t fill_2d(std::string_view call, Rows to, int value, Extent extent,
+                    Submission submission) {
+  return if_rows_fit(call, extent.width, extent.height > 1 ? to.pitch : extent.width,
+                     cudaErrorInvalidValue,
+                     [&] { return fill(call, to, value, extent, submission); });
 }
 
 }  // namespace
@@ -116,40 +67,68 @@ cudaError_t copy_from_symbol(void* to, const void* symbol, size_t bytes, size_t 
 extern "C" {
 
 cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) {
-  return then_wait(copy("cudaMemcpy", to, from, bytes, kind, nullptr));
+  return copy("cudaMemcpy", {to}, {from}, {bytes}, kind, plainly);
 }
 
 cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
                             cudaStream_t stream) {
-  return copy("cudaMemcpyAsync", to, from, bytes, kind, stream);
+  return copy("cudaMemcpyAsync", {to}, {from}, {bytes}, kind, {stream});
+}
+
+cudaError_t cudaMemcpy2D(void* to, size_t to_pitch, const void* from, size_t from_pitch,
+                         size_t width, size_t height, cudaMemcpyKind kind) {
+  return copy_2d("cudaMemcpy2D", {to, to_pitch}, {from, from_pitch}, {width, height}, kind,
+                 plainly);
+}
+
+cudaError_t cudaMemcpy2DAsync(void* to, size_t to_pitch, const void* from, size_t from_pitch,
+                              size_t width, size_t height, cudaMemcpyKind kind,
+                              cudaStream_t stream) {
+  return copy_2d("cudaMemcpy2DAsync", {to, to_pitch}, {from, from_pitch}, {width, height}, kind,
+                 {stream});
+}
+
+cudaError_t cudaMemcpyPeerAsync(void* to, int to_device, const void* from, int from_device,
+                                size_t bytes, cudaStream_t stream) {
+  if (to_device != 0 || from_device != 0) return last_error() = cudaErrorInvalidDevice;
+  return copy("cudaMemcpyPeerAsync", {to}, {from}, {bytes}, cudaMemcpyDeviceToDevice, {stream});
 }
 
 cudaError_t cudaMemset(void* to, int value, size_t bytes) {
-  return fill("cudaMemset", to, value, bytes, nullptr);
+  return fill("cudaMemset", {to}, value, {bytes}, plainly);
 }
 
 cudaError_t cudaMemsetAsync(void* to, int value, size_t bytes, cudaStream_t stream) {
-  return fill("cudaMemsetAsync", to, value, bytes, stream);
+  return fill("cudaMemsetAsync", {to}, value, {bytes}, {stream});
+}
+
+cudaError_t cudaMemset2D(void* to, size_t pitch, int value, size_t width, size_t height) {
+  return fill_2d("cudaMemset2D", {to, pitch}, value, {width, height}, plainly);
+}
+
+cudaError_t cudaMemset2DAsync(void* to, size_t pitch, int value, size_t width, size_t height,
+                              cudaStream_t stream) {
+  return fill_2d("cudaMemset2DAsync", {to, pitch}, value, {width, height}, {stream});
 }
 
 cudaError_t cudaMemcpyToSymbol(const void* symbol, const void* from, size_t bytes, size_t offset,
                                cudaMemcpyKind kind) {
-  return then_wait(copy_to_symbol(symbol, from, bytes, offset, kind, nullptr));
+  return copy_to_symbol(symbol, from, bytes, offset, kind, plainly);
 }
 
 cudaError_t cudaMemcpyToSymbolAsync(const void* symbol, const void* from, size_t bytes,
                                     size_t offset, cudaMemcpyKind kind, cudaStream_t stream) {
-  return copy_to_symbol(symbol, from, bytes, offset, kind, stream);
+  return copy_to_symbol(symbol, from, bytes, offset, kind, {stream});
 }
 
 cudaError_t cudaMemcpyFromSymbol(void* to, const void* symbol, size_t bytes, size_t offset,
                                  cudaMemcpyKind kind) {
-  return then_wait(copy_from_symbol(to, symbol, bytes, offset, kind, nullptr));
+  return copy_from_symbol(to, symbol, bytes, offset, kind, plainly);
 }
 
 cudaError_t cudaMemcpyFromSymbolAsync(void* to, const void* symbol, size_t bytes, size_t offset,
                                       cudaMemcpyKind kind, cudaStream_t stream) {
-  return copy_from_symbol(to, symbol, bytes, offset, kind, stream);
+  return copy_from_symbol(to, symbol, bytes, offset, kind, {stream});
 }
 
 cudaError_t cudaGetSymbolAddress(void** pointer, const void* symbol) {
@@ -164,6 +143,10 @@ cudaError_t cudaGetSymbolSize(size_t* bytes, const void* symbol) {
 
 OPSWEEP_PER_THREAD(cudaMemcpy, _ptds);
 OPSWEEP_PER_THREAD(cudaMemcpyAsync, _ptsz);
+OPSWEEP_PER_THREAD(cudaMemcpy2D, _ptds);
+OPSWEEP_PER_THREAD(cudaMemcpy2DAsync, _ptsz);
+OPSWEEP_PER_THREAD(cudaMemset2D, _ptds);
+OPSWEEP_PER_THREAD(cudaMemset2DAsync, _ptsz);
 OPSWEEP_PER_THREAD(cudaMemset, _ptds);
 OPSWEEP_PER_THREAD(cudaMemsetAsync, _ptsz);
 OPSWEEP_PER_THREAD(cudaMemcpyToSymbol, _ptds);

@@ -1,11 +1,10 @@
-// Launching kernels, and asking about them.
+// Launching kernels.
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstring>
 #include <vector>
 
-#include "simulator/runtime/device.hpp"
+#include "simulator/api/kernel_limits.hpp"
 
 using namespace opsweep::sim;
 
@@ -16,55 +15,11 @@ struct Configuration {
   dim3 block;
   size_t shared_bytes;
   cudaStream_t stream;
+  bool cooperative = false;
 };
 
 // A stack, because a kernel's arguments may launch kernels too.
 thread_local std::vector<Configuration> pushed_configurations;
-
-// Each of these gives the limit that a launch breaks, or nothing.
-std::string broken_extent(std::string_view what, const Dim3& extent, const Dim3& limit) {
-  for (size_t axis = 0; axis < 3; ++axis) {
-    if (extent[axis] == 0) return fmt::format("{}.{} must be at least 1", what, "xyz"[axis]);
-    if (extent[axis] > limit[axis])
-      return fmt::format("{}.{} may be at most {}", what, "xyz"[axis], limit[axis]);
-  }
-  return {};
-}
-
-std::string broken_device_limit(const LaunchShape& shape) {
-  std::string limit = broken_extent("grid", shape.grid, max_grid);
-  if (limit.empty()) limit = broken_extent("block", shape.block, max_block);
-  if (limit.empty() && shape.block_threads() > max_block_threads) {
-    limit = fmt::format("a block may have at most {} threads", max_block_threads);
-  }
-  return limit;
-}
-
-int64_t dynamic_shared_limit(const Kernel& kernel, const Program& program) {
-  if (kernel.max_dynamic_shared_bytes >= 0) return kernel.max_dynamic_shared_bytes;
-  return default_block_shared_bytes - int64_t(program.static_shared_bytes);
-}
-
-std::string broken_kernel_limit(const LaunchShape& shape, const Kernel& kernel,
-                                const Program& program) {
-  if (program.max_threads != 0 && shape.block_threads() > program.max_threads) {
-    return fmt::format("the kernel's launch bounds allow at most {} threads", program.max_threads);
-  }
-  const auto& required = program.required_block;
-  if (!std::equal(required.begin(), required.end(), shape.block.begin())) {
-    return fmt::format("the kernel requires the block ({},{},{})", required[0], required[1],
-                       required[2]);
-  }
-  if (program.static_shared_bytes > default_block_shared_bytes) {
-    return fmt::format("a kernel may have at most {} bytes of static shared memory",
-                       default_block_shared_bytes);
-  }
-  if (shape.dynamic_shared_bytes > uint64_t(dynamic_shared_limit(kernel, program))) {
-    return fmt::format("the kernel may have at most {} bytes of dynamic shared memory",
-                       dynamic_shared_limit(kernel, program));
-  }
-  return {};
-}
 
 cudaError_t refuse(Device& device, const Kernel& kernel, const LaunchShape& shape,
                    const std::string& limit, cudaError_t error) {
@@ -79,23 +34,21 @@ cudaError_t refuse(Device& device, const Kernel& kernel, const LaunchShape& shap
   return error;
 }
 
-// An API call about one kernel.
-template <class Body>
-cudaError_t kernel_call(const void* function, const Body& body) {
-  return api_call([&](Device& device) {
-    Kernel* kernel = device.registry.find_kernel(function);
-    if (kernel == nullptr) return cudaErrorInvalidDeviceFunction;
-    try {
-      return body(device, *kernel, device.registry.executable_of(*kernel, device.session.fuses()));
-    } catch (const Unsimulated& lack) {
-      device.session.report({"unsimulated", lack.what(), readable_name(kernel->name)});
-      return cudaErrorNotSupported;
-    }
-  });
+void run(Device& device, Executable& executable, const LaunchShape& shape,
+         std::span<std::byte> parameters) {
+  Environment environment = device.session.environment();
+  std::vector<Observer*> observers(environment.observers.begin(), environment.observers.end());
+  if (device.stream_checker.is_watching()) observers.push_back(&device.stream_checker);
+  environment.observers = observers;
+  try {
+    Launch(executable.program, executable.registers, shape, parameters, environment).run();
+  } catch (const Unsimulated& lack) {
+    throw Fault(Stop::unsimulated, {"unsimulated", lack.what(), executable.program.name});
+  }
 }
 
 cudaError_t launch(const void* function, const Configuration& configuration, void** arguments) {
-  const auto& [grid, block, shared_bytes, stream] = configuration;
+  const auto& [grid, block, shared_bytes, stream, cooperative] = configuration;
   const LaunchShape shape{{grid.x, grid.y, grid.z}, {block.x, block.y, block.z}, shared_bytes};
   return kernel_call(function, [&](Device& device, const Kernel& kernel, Executable& executable) {
     const Program& program = executable.program;
@@ -104,6 +57,16 @@ cudaError_t launch(const void* function, const Configuration& configuration, voi
     }
     if (const std::string limit = broken_kernel_limit(shape, kernel, program); !limit.empty()) {
       return refuse(device, kernel, shape, limit, cudaErrorInvalidValue);
+    }
+    if (configuration.cooperative) {
+      const uint64_t most = multiprocessors * resident_blocks(shape, kernel, program);
+      if (uint64_t{shape.grid[0]} * shape.grid[1] * shape.grid[2] > most) {
+        return refuse(device, kernel, shape,
+                      fmt::format("a cooperative launch may have only the {} such blocks that the "
+                                  "device holds at once",
+                                  most),
+                      cudaErrorCooperativeLaunchTooLarge);
+      }
     }
     if (arguments == nullptr && !program.parameters.empty()) return cudaErrorInvalidValue;
     std::vector<std::byte> parameters(program.parameter_bytes);
@@ -114,9 +77,7 @@ cudaError_t launch(const void* function, const Configuration& configuration, voi
     return device.streams.submit(
         configuration.stream,
         [&device, &executable, shape, parameters = std::move(parameters)]() mutable {
-          Launch(executable.program, executable.registers, shape, parameters,
-                 device.session.environment())
-              .run();
+          run(device, executable, shape, parameters);
         });
   });
 }
@@ -154,87 +115,44 @@ cudaError_t cudaLaunchKernel(const void* function, dim3 grid, dim3 block, void**
   return launch(function, {grid, block, shared_bytes, stream}, arguments);
 }
 
-[[gnu::alias("cudaLaunchKernel")]] decltype(cudaLaunchKernel) __cudaLaunchKernel,
-    __cudaLaunchKernel_ptsz;
+[[gnu::alias("cudaLaunchKernel")]] decltype(cudaLaunchKernel) __cudaLaunchKernel;
+
+cudaError_t cudaLaunchCooperativeKernel(const void* function, dim3 grid, dim3 block,
+                                        void** arguments, size_t shared_bytes,
+                                        cudaStream_t stream) {
+  return launch(function, {grid, block, shared_bytes, stream, true}, arguments);
+}
 
 cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const void* function,
                                 void** arguments) {
   return api_call([&](Device&) {
     if (config == nullptr) return cudaErrorInvalidValue;
+    Configuration configuration{config->gridDim, config->blockDim, config->dynamicSmemBytes,
+                                config->stream};
     for (const cudaLaunchAttribute& attribute : std::span(config->attrs, config->numAttrs)) {
-      // These only allow orders of execution, and launches in sequence are one of them.
-      if (attribute.id != cudaLaunchAttributeIgnore &&
-          attribute.id != cudaLaunchAttributePriority &&
-          attribute.id != cudaLaunchAttributeProgrammaticStreamSerialization) {
-        throw Unsimulated(
-            fmt::format("launch attribute {} of cudaLaunchKernelExC", int(attribute.id)));
+      switch (attribute.id) {
+        case cudaLaunchAttributeCooperative:
+          configuration.cooperative = attribute.val.cooperative != 0;
+          break;
+        // These are hints, or allow orders of execution of which launches in sequence are one.
+        case cudaLaunchAttributeIgnore:
+        case cudaLaunchAttributePriority:
+        case cudaLaunchAttributeAccessPolicyWindow:
+        case cudaLaunchAttributeMemSyncDomain:
+        case cudaLaunchAttributeMemSyncDomainMap:
+        case cudaLaunchAttributeProgrammaticStreamSerialization: break;
+        default:
+          throw Unsimulated(
+              fmt::format("launch attribute {} of cudaLaunchKernelExC", int(attribute.id)));
       }
     }
-    return launch(function,
-                  {config->gridDim, config->blockDim, config->dynamicSmemBytes, config->stream},
-                  arguments);
+    return launch(function, configuration, arguments);
   });
-}
-
-cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* function) {
-  return kernel_call(function, [&](Device& device, const Kernel& kernel,
-                                   const Executable& executable) {
-    const Program& program = executable.program;
-    cudaFuncAttributes result{};
-    result.sharedSizeBytes = program.static_shared_bytes;
-    result.localSizeBytes = program.local.bytes;
-    result.maxThreadsPerBlock = program.max_threads != 0 ? program.max_threads : max_block_threads;
-    result.numRegs = 32;  // few enough never to limit occupancy; only ptxas knows the real number
-    result.ptxVersion = device.registry.module_of(*kernel.binary).index().target;
-    result.binaryVersion = std::max(compute_capability, result.ptxVersion);
-    result.maxDynamicSharedSizeBytes = dynamic_shared_limit(kernel, program);
-    result.preferredShmemCarveout = cudaSharedmemCarveoutDefault;
-    return give(attributes, result);
-  });
-}
-
-cudaError_t cudaFuncSetAttribute(const void* function, cudaFuncAttribute attribute, int value) {
-  return kernel_call(function, [&](Device&, Kernel& kernel, const Executable& executable) {
-    if (attribute == cudaFuncAttributePreferredSharedMemoryCarveout) return cudaSuccess;
-    if (attribute != cudaFuncAttributeMaxDynamicSharedMemorySize) {
-      throw Unsimulated(fmt::format("attribute {} of cudaFuncSetAttribute", int(attribute)));
-    }
-    if (value < 0 || value + executable.program.static_shared_bytes > max_block_shared_bytes)
-      return cudaErrorInvalidValue;
-    kernel.max_dynamic_shared_bytes = value;
-    return cudaSuccess;
-  });
-}
-
-cudaError_t cudaFuncSetCacheConfig(const void* function, cudaFuncCache /*preference*/) {
-  return kernel_call(function, [](auto&...) { return cudaSuccess; });
-}
-
-cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks,
-                                                                   const void* function,
-                                                                   int threads, size_t shared_bytes,
-                                                                   unsigned /*flags*/) {
-  return kernel_call(function, [&](Device&, const Kernel& kernel, const Executable& executable) {
-    if (threads <= 0) return cudaErrorInvalidValue;
-    const Program& program = executable.program;
-    const LaunchShape shape{{1, 1, 1}, {uint32_t(threads), 1, 1}, shared_bytes};
-    if (!broken_device_limit(shape).empty() || !broken_kernel_limit(shape, kernel, program).empty())
-      return give(blocks, 0);
-    const uint64_t shared =
-        program.static_shared_bytes + shared_bytes + reserved_block_shared_bytes;
-    return give(blocks, std::min<uint64_t>({multiprocessor_blocks,
-                                            multiprocessor_threads / round_up(threads, warp_size),
-                                            multiprocessor_shared_bytes / shared}));
-  });
-}
-
-cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void* function,
-                                                          int threads, size_t shared_bytes) {
-  return cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(blocks, function, threads,
-                                                                shared_bytes, 0);
 }
 
 OPSWEEP_PER_THREAD(cudaLaunchKernel, _ptsz);
+OPSWEEP_PER_THREAD(__cudaLaunchKernel, _ptsz);
+OPSWEEP_PER_THREAD(cudaLaunchCooperativeKernel, _ptsz);
 OPSWEEP_PER_THREAD(cudaLaunchKernelExC, _ptsz);
 }
 // NOLINTEND(bugprone-reserved-identifier)

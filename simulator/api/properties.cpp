@@ -33,6 +33,10 @@ cudaDeviceProp describe_device() {
   device.memPitch = INT32_MAX;
   device.unifiedAddressing = device.managedMemory = device.concurrentManagedAccess = 1;
   device.canMapHostMemory = device.memoryPoolsSupported = 1;
+  device.textureAlignment = pitch_alignment;
+  device.texturePitchAlignment = 32;
+  device.asyncEngineCount = device.concurrentKernels = 1;
+  device.globalL1CacheSupported = device.localL1CacheSupported = 1;
   return device;
 }
 
@@ -62,16 +66,36 @@ int attribute_value(cudaDeviceAttr attribute) {
     case cudaDevAttrL2CacheSize: return device.l2CacheSize;
     case cudaDevAttrGlobalMemoryBusWidth: return device.memoryBusWidth;
     case cudaDevAttrMaxPitch: return device.memPitch;
+    case cudaDevAttrTextureAlignment: return device.textureAlignment;
+    case cudaDevAttrTexturePitchAlignment: return device.texturePitchAlignment;
+    case cudaDevAttrSingleToDoublePrecisionPerfRatio: return 2;
     case cudaDevAttrClockRate:
     case cudaDevAttrMemoryClockRate: return 1'000'000;
     case cudaDevAttrUnifiedAddressing:
     case cudaDevAttrManagedMemory:
+    case cudaDevAttrConcurrentKernels:
+    case cudaDevAttrAsyncEngineCount:
+    case cudaDevAttrGpuOverlap:
+    case cudaDevAttrGlobalL1CacheSupported:
+    case cudaDevAttrLocalL1CacheSupported:
     case cudaDevAttrConcurrentManagedAccess:
     case cudaDevAttrCanMapHostMemory:
     case cudaDevAttrMemoryPoolsSupported: return 1;
     case cudaDevAttrComputeMode:
     case cudaDevAttrIntegrated:
-    case cudaDevAttrConcurrentKernels:
+    case cudaDevAttrEccEnabled:
+    case cudaDevAttrTccDriver:
+    case cudaDevAttrIsMultiGpuBoard:
+    case cudaDevAttrPciBusId:
+    case cudaDevAttrPciDeviceId:
+    case cudaDevAttrPciDomainId:
+    case cudaDevAttrStreamPrioritiesSupported:
+    case cudaDevAttrComputePreemptionSupported:
+    case cudaDevAttrHostRegisterSupported:
+    case cudaDevAttrHostNativeAtomicSupported:
+    case cudaDevAttrMaxPersistingL2CacheSize:
+    case cudaDevAttrMaxAccessPolicyWindowSize:
+    case cudaDevAttrMemoryPoolSupportedHandleTypes:
     case cudaDevAttrCooperativeLaunch:
     case cudaDevAttrClusterLaunch:
     case cudaDevAttrPageableMemoryAccess:
@@ -113,6 +137,55 @@ cudaError_t cudaDeviceGetStreamPriorityRange(int* least, int* greatest) {
   return cudaSuccess;
 }
 
+cudaError_t cudaDeviceCanAccessPeer(int* can, int number, int peer) {
+  return api_call(
+      [&](Device&) { return number == 0 && peer == 0 ? give(can, 0) : cudaErrorInvalidDevice; });
+}
+
+cudaError_t cudaSetDeviceFlags(unsigned flags) {
+  return api_call([&](Device& device) {
+    if ((flags & ~cudaDeviceMask) != 0) return cudaErrorInvalidValue;
+    return give(&device.settings.flags, flags | cudaDeviceMapHost);
+  });
+}
+
+cudaError_t cudaGetDeviceFlags(unsigned* flags) {
+  return api_call([&](Device& device) { return give(flags, device.settings.flags); });
+}
+
+cudaError_t cudaInitDevice(int number, unsigned device_flags, unsigned flags) {
+  const cudaError_t error = cudaSetDevice(number);
+  const bool sets_flags = error == cudaSuccess && (flags & cudaInitDeviceFlagsAreValid) != 0;
+  return sets_flags ? cudaSetDeviceFlags(device_flags) : error;
+}
+
+cudaError_t cudaDeviceSetLimit(cudaLimit limit, size_t value) {
+  return api_call([&](Device& device) {
+    auto& limits = device.settings.limits;
+    return limits.contains(limit) ? give(&limits[limit], value) : cudaErrorUnsupportedLimit;
+  });
+}
+
+cudaError_t cudaDeviceGetLimit(size_t* value, cudaLimit limit) {
+  return api_call([&](Device& device) {
+    auto& limits = device.settings.limits;
+    return limits.contains(limit) ? give(value, limits[limit]) : cudaErrorUnsupportedLimit;
+  });
+}
+
+cudaError_t cudaDeviceSetCacheConfig(cudaFuncCache preference) {
+  return api_call([&](Device& device) { return give(&device.settings.cache, preference); });
+}
+
+cudaError_t cudaDeviceGetCacheConfig(cudaFuncCache* preference) {
+  return api_call([&](Device& device) { return give(preference, device.settings.cache); });
+}
+
+cudaError_t cudaDeviceSetSharedMemConfig(cudaSharedMemConfig /*banks*/) { return cudaSuccess; }
+cudaError_t cudaCtxResetPersistingL2Cache() { return cudaSuccess; }
+cudaError_t cudaProfilerStart() { return cudaSuccess; }
+cudaError_t cudaProfilerStop() { return cudaSuccess; }
+
 cudaError_t cudaDeviceSynchronize() {
   return api_call([](Device& device) { return device.streams.synchronise(); });
 }
@@ -121,6 +194,8 @@ cudaError_t cudaDeviceReset() {
   const LockedDevice device;
   device->streams.reset();
   device->memory.release_all();
+  device->queued_frees.clear();
+  device->settings = {};
   return last_error() = cudaSuccess;
 }
 }

@@ -16,8 +16,24 @@ extern "C" {
 void opsweep_sim_add_ptx(const char* text, size_t size) {
   LockedDevice()->registry.add_ptx({text, size});
 }
-void opsweep_sim_begin(const OpsweepSimCase* settings) { LockedDevice()->session.begin(*settings); }
-void opsweep_sim_end() { LockedDevice()->session.end(); }
+
+void opsweep_sim_begin(const OpsweepSimCase* settings) {
+  const LockedDevice device;
+  device->streams.begin_case(*settings);
+  device->session.begin(*settings);
+}
+
+void opsweep_sim_end() {
+  const LockedDevice device;
+  device->streams.end_case();
+  device->session.end();
+}
+
+void opsweep_sim_name_allocation(const void* base, const char* name) {
+  const LockedDevice device;
+  if (const Allocation* found = device->memory.allocation_at(reinterpret_cast<uintptr_t>(base)))
+    const_cast<Allocation*>(found)->span.name = name;
+}
 
 // The fat binary is never read.
 void** __cudaRegisterFatBinary(void* /*fat_binary*/) {
@@ -27,7 +43,9 @@ void** __cudaRegisterFatBinary(void* /*fat_binary*/) {
 void __cudaRegisterFatBinaryEnd(void** /*handle*/) {}
 
 void __cudaUnregisterFatBinary(void** handle) {
-  LockedDevice()->registry.remove_binary(binary_of(handle));
+  const LockedDevice device;
+  device->streams.flush();  // queued launches point into its kernels
+  device->registry.remove_binary(binary_of(handle));
 }
 
 void __cudaRegisterFunction(void** handle, const char* host_function, char* /*device_function*/,

@@ -3,8 +3,10 @@
 
 #include <cuda_runtime_api.h>
 
+#include <map>
 #include <mutex>
 #include <new>
+#include <set>
 
 #include "simulator/ptx/unsimulated.hpp"
 #include "simulator/runtime/registry.hpp"
@@ -23,13 +25,33 @@ inline constexpr int reserved_block_shared_bytes = 1 << 10;
 inline constexpr int multiprocessor_shared_bytes = 164 << 10;
 inline constexpr int multiprocessor_threads = 2048;
 inline constexpr int multiprocessor_blocks = 32;
+inline constexpr int pitch_alignment = 512;
+
+// Pools differ only in their attributes, and those change nothing.
+using MemoryPool = std::map<cudaMemPoolAttr, uint64_t>;
+inline cudaMemPool_t default_pool() { return reinterpret_cast<cudaMemPool_t>(0x100); }
+
+// What a launcher may set and read back.
+struct DeviceSettings {
+  unsigned flags = cudaDeviceMapHost;
+  cudaFuncCache cache = cudaFuncCachePreferNone;
+  std::map<cudaLimit, size_t> limits{
+      {cudaLimitStackSize, 1 << 10},        {cudaLimitPrintfFifoSize, 1 << 20},
+      {cudaLimitMallocHeapSize, 8 << 20},   {cudaLimitDevRuntimePendingLaunchCount, 2048},
+      {cudaLimitMaxL2FetchGranularity, 64}, {cudaLimitPersistingL2CacheSize, 0}};
+  std::map<cudaMemPool_t, MemoryPool> pools{{default_pool(), {}}};
+  cudaMemPool_t current_pool = default_pool();
+};
 
 struct Device {
   std::recursive_mutex mutex;
   DeviceMemory memory;
   Registry registry{memory};
   Session session{memory};
-  Streams streams{session};
+  StreamChecker stream_checker{memory, session};
+  Streams streams{session, stream_checker};
+  std::set<uint64_t> queued_frees;  // allocations that cudaFreeAsync has been given
+  DeviceSettings settings;
 };
 
 // Holds the device's lock while it lives.
@@ -73,7 +95,16 @@ cudaError_t give(T* output, const Value& value) {
   return cudaSuccess;
 }
 
+template <auto function, class... Arguments>
+cudaError_t call_per_thread(Arguments... arguments) {
+  const PerThreadDefault scope;
+  return function(arguments...);
+}
+
 }  // namespace opsweep::sim
 
-// The name that nvcc uses for `name` under --default-stream per-thread.
-#define OPSWEEP_PER_THREAD(name, suffix) [[gnu::alias(#name)]] decltype(name) name##suffix
+// Exports `name` as nvcc calls it under --default-stream per-thread. An indirect function can stand
+// for a template's instance, so no parameter list is written twice.
+#define OPSWEEP_PER_THREAD(name, suffix)                                     \
+  decltype(&name) resolve_##name##suffix() { return call_per_thread<name>; } \
+  [[gnu::ifunc("resolve_" #name #suffix)]] decltype(name) name##suffix
