@@ -32,7 +32,11 @@ void apply_suffix(CaseName& name, const std::string& key, const std::string& val
     name.in_place = parse_in_place(value);
     return;
   }
-  std::vector<std::string> keys{"in_place"};
+  if (key == "schedule") {
+    name.schedule = parse_seed(value, "@schedule");
+    return;
+  }
+  std::vector<std::string> keys{"in_place", "schedule"};
   for (const auto& [word, member] : switches) {
     keys.emplace_back(word);
     if (key != word) continue;
@@ -83,6 +87,7 @@ std::string CaseName::text() const {
     suffixes.insert(fmt::format("@shape{}={}", input, shape_word(shape)));
   }
   if (in_place) suffixes.insert(fmt::format("@in_place={}-{}", in_place->output, in_place->input));
+  if (schedule != 0) suffixes.insert(fmt::format("@schedule={}", schedule));
   return fmt::format("{}/{}/{}/{}{}", op->name, name_of(dtype), family, seed,
                      join({suffixes.begin(), suffixes.end()}, ""));
 }

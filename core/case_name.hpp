@@ -18,6 +18,7 @@ struct CaseName {
   // The suffixes.
   std::map<int, Shape> shapes;  // @shape0=3x4 pins input 0
   std::optional<InPlace> in_place;
+  std::uint64_t schedule = 0;
   bool broadcast = false;
   bool finite = false;
   bool nonblocking = false;

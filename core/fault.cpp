@@ -23,6 +23,23 @@ std::optional<Cause> find_cause(std::string_view name) {
   return std::nullopt;
 }
 
+bool is_of_outputs(Cause cause) {
+  return cause == Cause::wrong_value || cause == Cause::wrong_step ||
+         cause == Cause::special_value || cause == Cause::unwritten_output;
+}
+
+bool hides(Cause root, Cause symptom) {
+  const bool in_results = is_of_outputs(symptom) || symptom == Cause::nondeterministic;
+  const bool stale = symptom == Cause::uninitialized_read;
+  switch (root) {
+    case Cause::bad_sync: return in_results || stale || symptom == Cause::race;
+    case Cause::race:
+    case Cause::wrong_stream: return in_results || stale;
+    case Cause::uninitialized_read: return in_results;
+    default: return false;
+  }
+}
+
 Fault make_fault(Cause cause, std::string message, std::string site) {
   Fault fault;
   fault.cause = cause;
@@ -41,6 +58,14 @@ const Fault* find_fault(const Faults& faults, const Fault& like) {
 bool has_cause(const Faults& faults, Cause cause) {
   return std::any_of(faults.begin(), faults.end(),
                      [&](const Fault& fault) { return fault.cause == cause; });
+}
+
+void keep_roots(Faults& faults) {
+  for (const Cause root :
+       {Cause::bad_sync, Cause::race, Cause::wrong_stream, Cause::uninitialized_read}) {
+    if (!has_cause(faults, root)) continue;
+    std::erase_if(faults, [&](const Fault& fault) { return hides(root, fault.cause); });
+  }
 }
 
 void ErrorSummary::add(const ErrorSummary& other) {

@@ -32,6 +32,12 @@ enum class Cause {
 const char* name_of(Cause cause);
 std::optional<Cause> find_cause(std::string_view name);
 
+// The judge gives these, from what the outputs hold.
+bool is_of_outputs(Cause cause);
+
+// Whether, in one case, a fault of the first cause accounts for one of the second.
+bool hides(Cause root, Cause symptom);
+
 // The first output element that showed a fault.
 struct Mismatch {
   int output = 0;
@@ -57,6 +63,9 @@ struct Fault {
   std::string site;     // tells faults of one cause apart: a source line, a signal or an error name
   std::string message;  // one sentence, with no full stop
   std::string source;   // "file:line in kernel", where known
+  std::string other_source;  // "file:line", where the fault takes two places
+  std::string note;          // how the cause was inferred, where nothing saw it happen
+  std::string sanitizer;     // the tool of compute-sanitizer that reported it
 
   std::int64_t elements = 0;
   std::optional<Mismatch> mismatch;
@@ -75,6 +84,9 @@ Fault make_fault(Cause cause, std::string message, std::string site = {});
 // The fault that is the same as `like`, or null.
 const Fault* find_fault(const Faults& faults, const Fault& like);
 bool has_cause(const Faults& faults, Cause cause);
+
+// Drops each fault that another hides.
+void keep_roots(Faults& faults);
 
 // How far a kernel's finite results were from the exact ones, pass or fail.
 struct ErrorSummary {

@@ -71,6 +71,7 @@ std::string seen_text(const KernelResult& kernel, const Finding& finding) {
                                         counted(kernel.cases + kernel.recorded_cases, "case"));
   std::string text =
       finding.elements > 0 ? counted(finding.elements, "element") + " in " + cases : "in " + cases;
+  if (!finding.sanitizer.empty()) text = "by compute-sanitizer's " + finding.sanitizer;
   if (finding.is_flaky()) {
     text += fmt::format("; {} of {} on the same input failed", finding.reruns_failed,
                         counted(finding.reruns, "rerun"));
@@ -99,6 +100,44 @@ std::string passed_text(const std::vector<const KernelResult*>& passed, Palette 
                      unjudged);
 }
 
+std::string percent(double share) {
+  // Three digits would round 99.96% up to certainty.
+  return share > 0.99 && share < 1 ? fmt::format("{:.6g}%", 100 * share)
+                                   : fmt::format("{:.3g}%", 100 * share);
+}
+
+std::string rate_text(const Rate& rate) {
+  const Interval interval = interval_95(rate.failures, rate.runs);
+  const std::string count =
+      fmt::format("{} of {} failed", grouped(rate.failures), grouped(rate.runs));
+  if (rate.failures == 0) {
+    return fmt::format("{}, which rules out a rate above {} (95% interval)", count,
+                       percent(interval.high));
+  }
+  return fmt::format("{}: {} (95% interval {} to {})", count,
+                     percent(static_cast<double>(rate.failures) / rate.runs), percent(interval.low),
+                     percent(interval.high));
+}
+
+std::string rates_text(const KernelResult& kernel, Palette palette) {
+  static const std::map<std::string, const char*> behaviours{{"bit_stable", "is bit-stable"},
+                                                             {"varies", "varies within the bound"},
+                                                             {"flaky", "is flaky"},
+                                                             {"always_fails", "always fails"}};
+  if (kernel.rates.empty()) return {};
+  Rows rows(palette);
+  for (const Rate& rate : kernel.rates) {
+    rows.add(rate.over == Rate::Over::seeds ? "seeds" : "reruns", rate_text(rate));
+    if (rate.over == Rate::Over::reruns) {
+      rows.add("", rate.case_name + " " + behaviours.at(rate.behaviour()));
+    }
+  }
+  if (kernel.rates[0].simulated) {
+    rows.add("note", "these rates are over simulated schedules, and are not those of hardware");
+  }
+  return fmt::format("rates of {}\n{}", title(kernel, kernel.dtype), rows.text());
+}
+
 }  // namespace
 
 std::string describe(const DeviceInfo& device) {
@@ -111,6 +150,7 @@ std::string finding_text(const KernelResult& kernel, const Finding& finding, Pal
   Rows rows(palette);
   rows.add("cause", finding.message);
   rows.add("at", finding.source);
+  rows.add(finding.cause == Cause::uninitialized_read ? "read at" : "and at", finding.other_source);
   add_numbers(rows, finding);
   rows.add("quotient", finding.quotient);
   if (finding.error) rows.add("error", error_text(*finding.error));
@@ -151,6 +191,7 @@ std::string kernel_text(std::span<const KernelResult> dtypes, Palette palette) {
       rest += "\n" + finding_text(kernel, finding, palette);
     }
     if (!kernel.findings.empty()) rest += "\n";
+    rest += rates_text(kernel, palette);
     if (!kernel.reason.empty()) {
       const std::string word = kernel.findings.empty() ? name_of(kernel.status) : "stopped";
       rest +=

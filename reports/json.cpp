@@ -33,12 +33,31 @@ Json finding_json(const Finding& finding) {
   }
   add_unless_empty(json, "quotient", finding.quotient);
   add_unless_empty(json, "source", finding.source);
+  add_unless_empty(json, "other_source", finding.other_source);
+  add_unless_empty(json, "sanitizer", finding.sanitizer);
   add_unless_empty(json, "output", finding.output);
   add_unless_empty(json, "backtrace", finding.backtrace);
   add_unless_empty(json, "notes", finding.notes);
   add_unless_empty(json, "accepted_by", finding.accepted_by);
   json["seed_file"] = finding.seed_file;
   add_unless_empty(json, "replay", finding.replay);
+  return json;
+}
+
+Json rate_json(const Rate& rate) {
+  const bool reruns = rate.over == Rate::Over::reruns;
+  const Interval interval = interval_95(rate.failures, rate.runs);
+  Json json{{"over", reruns ? "reruns" : "seeds"},
+            {"runs", rate.runs},
+            {"failures", rate.failures},
+            {"low", interval.low},
+            {"high", interval.high},
+            {"simulated", rate.simulated}};
+  if (reruns) {
+    json["case"] = rate.case_name;
+    json["varied"] = rate.varied;
+    json["behaviour"] = rate.behaviour();
+  }
   return json;
 }
 
@@ -52,6 +71,8 @@ Json kernel_json(const KernelResult& kernel) {
   json["declarations"] = kernel.declarations;
   json["cases"] = kernel.cases;
   json["recorded_cases"] = kernel.recorded_cases;
+  json["rerun_cases"] = kernel.rerun_cases;
+  json["varied_cases"] = kernel.varied_cases;
   json["elements"] = kernel.elements;
   json["judged"] = kernel.errors.judged;
   json["not_judged"] = kernel.errors.not_judged;
@@ -64,6 +85,7 @@ Json kernel_json(const KernelResult& kernel) {
                      {"check", kernel.seconds.check}};
   add_unless_empty(json, "approximate", kernel.approximate);
   add_unless_empty(json, "notes", kernel.notes);
+  for (const Rate& rate : kernel.rates) json["rates"].push_back(rate_json(rate));
   json["findings"] = Json::array();
   for (const Finding& finding : kernel.findings) json["findings"].push_back(finding_json(finding));
   return json;
@@ -99,6 +121,7 @@ std::string results_json(const Results& results) {
             {"command", results.command},   {"seed", results.seed},
             {"complete", results.complete}, {"device", device_json(results.device)}};
   if (results.tolerance) json["tolerance"] = tolerance_json(*results.tolerance);
+  if (results.sanitized) json["sanitized"] = true;
   json["kernels"] = Json::array();
   for (const KernelResult& kernel : results.kernels) json["kernels"].push_back(kernel_json(kernel));
   return json_text(json);

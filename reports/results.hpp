@@ -8,6 +8,7 @@
 #include "core/accuracy.hpp"
 #include "core/fault.hpp"
 #include "core/shape.hpp"
+#include "reports/rate.hpp"
 
 namespace opsweep {
 
@@ -47,6 +48,8 @@ struct Finding {
   std::optional<Mismatch::Error> error;
   std::string quotient;
   std::string source;
+  std::string other_source;
+  std::string sanitizer;  // the tool of compute-sanitizer that reported it
   std::string output;
   std::vector<std::string> backtrace;
   std::vector<std::string> notes;
@@ -83,11 +86,14 @@ struct KernelResult {
   std::vector<std::string> declarations;
   std::int64_t cases = 0;
   std::int64_t recorded_cases = 0;  // from seed files, before a sweep's own
+  std::int64_t rerun_cases = 0;     // that passed more than once
+  std::int64_t varied_cases = 0;    // of those, with other bits
   std::int64_t elements = 0;
   Seconds seconds;
   ErrorSummary errors;
   std::vector<std::string> approximate;  // instructions that the simulator cannot match bit for bit
   std::vector<std::string> notes;
+  std::vector<Rate> rates;
   std::vector<Finding> findings;
   bool asked_for = false;  // by --impl or --kernel, so that a skip is no pass
 
@@ -104,6 +110,7 @@ struct Results {
   DeviceInfo device;
   std::optional<Tolerance> tolerance;
   std::vector<KernelResult> kernels;
+  bool sanitized = false;
 };
 
 constexpr int exit_passed = 0;

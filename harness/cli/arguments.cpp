@@ -47,11 +47,22 @@ void add_judging(CLI::App& app, Arguments& a) {
   single(app, "--out", a.out, "DIR", "Where results.json goes [opsweep-out]");
 }
 
+void add_planning(CLI::App& app, Arguments& a) {
+  single(app, "--seed", a.seed, "N", "The sweep's seed [OPSWEEP_SEED, or a fresh one]");
+  repeatable(app, "--shape", a.shapes, "3x4",
+             "Pin the first input's shape; repeat it for the next");
+}
+
+void add_reruns(CLI::App& app, Arguments& a) {
+  single(app, "--reruns", a.reruns, "N",
+         "Run each case N more times, on the simulator under other schedules [0]");
+}
+
 void add_running(CLI::App& app, Arguments& a) {
   add_selection(app, a);
   single(app, "--device", a.device, "auto|sim|cuda[:N]",
          "auto takes the simulator only where there is no GPU");
-  single(app, "--reruns", a.reruns, "N", "Run each case N more times [0]");
+  app.add_flag("--sanitize", a.sanitize, "On a GPU, run each case under compute-sanitizer too");
   single(app, "--timeout", a.timeout, "TIME", "For one case, as 500ms, 30s or 2m [30s]");
   single(app, "--jobs", a.jobs, "N", "Workers at once [one a core; at most 4 on a GPU]");
   add_judging(app, a);
@@ -60,17 +71,24 @@ void add_running(CLI::App& app, Arguments& a) {
 void add_commands(CLI::App& app, Arguments& a) {
   CLI::App& run = *app.add_subcommand("run", "Sweep kernels with seeded cases");
   run.add_option("OP", a.targets, "Operators, or globs of them [all]")->type_name("");
-  single(run, "--seed", a.seed, "N", "The sweep's seed [OPSWEEP_SEED, or a fresh one]");
   single(run, "--cases", a.cases, "N", "Cases for each kernel [200]");
-  repeatable(run, "--shape", a.shapes, "3x4",
-             "Pin the first input's shape; repeat it for the next");
+  add_planning(run, a);
   single(run, "--seeds", a.seeds, "DIR", "Recorded failures, replayed first and added to [seeds]");
+  add_reruns(run, a);
   add_running(run, a);
 
   CLI::App& replay = *app.add_subcommand("replay", "Run recorded or named cases again");
   replay.add_option("CASE", a.targets, "Case names, seed files, or folders of them")->type_name("");
   single(replay, "--dump", a.dump, "DIR", "Write each case's arrays there as .npy");
+  add_reruns(replay, a);
   add_running(replay, a);
+
+  CLI::App& flaky = *app.add_subcommand("flaky", "Measure how often kernels fail");
+  flaky.add_option("OP|CASE", a.targets, "Operators, globs of them, or case names [all]")
+      ->type_name("");
+  single(flaky, "--runs", a.runs, "N", "Seeds to try, and reruns of one case [200]");
+  add_planning(flaky, a);
+  add_running(flaky, a);
 
   CLI::App& compare = *app.add_subcommand("compare", "Judge arrays that you already have");
   compare.add_option("OP", a.targets, "The operator")->type_name("");

@@ -21,10 +21,11 @@ struct Arguments {
   std::vector<std::string> got;
   std::vector<std::string> attributes;
 
-  std::optional<std::string> device, seed, cases, rtol, atol, reruns, timeout, jobs, dump;
+  std::optional<std::string> device, seed, cases, rtol, atol, runs, reruns, timeout, jobs, dump;
   std::string seeds = "seeds";
   std::string out = "opsweep-out";
   bool json = false;
+  bool sanitize = false;
 };
 
 // Nothing where it has printed help or the version. Throws BadInput.

@@ -78,7 +78,7 @@ int compare_command(const Arguments& arguments) {
   }
   accuracy.may_sum = c.outline().broadcasts();
 
-  Reporter reporter(arguments, "", no_device().info, accuracy.tolerance);
+  Reporter reporter(arguments, "", no_device(), accuracy.tolerance);
   KernelResult result = compare(c, got, accuracy);
   std::vector<std::string> names;
   for (const std::string& file : arguments.got) names.push_back(Path(file).filename());

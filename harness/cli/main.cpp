@@ -13,6 +13,7 @@ namespace {
 int dispatch(const Arguments& arguments) {
   if (arguments.command == "run") return run_command(arguments);
   if (arguments.command == "replay") return replay_command(arguments);
+  if (arguments.command == "flaky") return flaky_command(arguments);
   if (arguments.command == "compare") return compare_command(arguments);
   return list_command(arguments);
 }

@@ -4,8 +4,12 @@
 #include <fnmatch.h>
 #include <sched.h>
 
+#include <random>
+
 #include "core/operator.hpp"
 #include "core/text.hpp"
+#include "harness/run/sanitizer.hpp"
+#include "harness/system/installation.hpp"
 
 namespace opsweep {
 namespace {
@@ -64,6 +68,12 @@ std::int64_t parse_count(const std::optional<std::string>& text, const char* fla
       fmt::format("{} must be a whole number from {} to {}, not '{}'", flag, least, most, *text));
 }
 
+std::uint64_t sweep_seed(const Arguments& arguments) {
+  if (arguments.seed) return parse_seed(*arguments.seed, "--seed");
+  const char* text = std::getenv("OPSWEEP_SEED");
+  return text != nullptr && *text != 0 ? parse_seed(text, "OPSWEEP_SEED") : std::random_device()();
+}
+
 std::optional<Tolerance> parse_tolerance(const Arguments& arguments) {
   if (!arguments.rtol && !arguments.atol) return std::nullopt;
   return Tolerance{parse_bound(arguments.rtol, "--rtol"), parse_bound(arguments.atol, "--atol")};
@@ -74,7 +84,7 @@ SweepSettings sweep_settings(const Arguments& arguments) {
   settings.program = arguments.program;
   settings.tolerance = parse_tolerance(arguments);
   if (arguments.timeout) settings.timeout = parse_seconds(*arguments.timeout, "--timeout");
-  settings.reruns = static_cast<int>(parse_count(arguments.reruns, "--reruns", 0, 1'000'000, 0));
+  settings.reruns = static_cast<int>(parse_count(arguments.reruns, "--reruns", 0, most_reruns, 0));
   settings.jobs = static_cast<int>(parse_count(arguments.jobs, "--jobs", 1, 1024, usable_cores()));
   for (const std::string& impl : arguments.impls) MappedFile{impl};
   check_writable(arguments.out);
@@ -85,6 +95,10 @@ SweepSettings sweep_settings(const Arguments& arguments) {
     settings.jobs = std::min(settings.jobs, most_default_gpu_jobs);
   }
   if (settings.device.exclusive) settings.jobs = 1;
+  if (arguments.sanitize && !settings.device.simulated()) {
+    const char* path = std::getenv("PATH");
+    settings.device.sanitizer = find_sanitizer(path != nullptr ? path : "", installation::nvcc());
+  }
   return settings;
 }
 

@@ -11,6 +11,9 @@ namespace opsweep {
 std::int64_t parse_count(const std::optional<std::string>& text, const char* flag,
                          std::int64_t least, std::int64_t most, std::int64_t otherwise);
 
+// --seed, OPSWEEP_SEED, or a fresh one.
+std::uint64_t sweep_seed(const Arguments& arguments);
+
 std::optional<Tolerance> parse_tolerance(const Arguments& arguments);
 
 // Opens the device last, so that a wrong call is reported before a missing GPU.

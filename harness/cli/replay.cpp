@@ -6,8 +6,10 @@
 #include "harness/cli/options.hpp"
 #include "harness/cli/reporter.hpp"
 #include "harness/generate/generate.hpp"
+#include "harness/record/differences.hpp"
 #include "harness/record/dump.hpp"
 #include "harness/sweep/checker.hpp"
+#include "harness/system/installation.hpp"
 
 namespace opsweep {
 namespace {
@@ -104,13 +106,21 @@ void warn_of_other_kernels(const Target& target) {
                             seed.impl.empty() ? "" : " (--impl " + seed.impl + ")")));
 }
 
+void tell_differences(const Seed& seed, const Device& device) {
+  const std::string text = differences(seed, device, installation::toolkit_version());
+  if (text.empty()) return;
+  const std::string name = seed.path.empty() ? seed.name.text() : seed.path.string();
+  say(printable(fmt::format("note: what differs for {}: {}", name, text)));
+}
+
 }  // namespace
 
 int replay_command(const Arguments& arguments) {
   const KernelFilter filter(arguments);
   std::vector<Target> targets = read_targets(arguments.targets);
   if (arguments.dump) check_writable(*arguments.dump);
-  const SweepSettings settings = sweep_settings(arguments);
+  SweepSettings settings = sweep_settings(arguments);
+  settings.purpose = SweepSettings::Purpose::replay;
   say(fmt::format("replaying {} {}", counted(std::ssize(targets), "case"), where(settings.device)));
   const auto kernels =
       load_kernels(arguments.impls, arguments.nvcc_flags, settings.device, settings.timeout);
@@ -128,9 +138,12 @@ int replay_command(const Arguments& arguments) {
     }
     if (!assignment.seeds.empty()) assignments.push_back(std::move(assignment));
   }
-  for (const Target& target : targets) warn_of_other_kernels(target);
+  for (const Target& target : targets) {
+    warn_of_other_kernels(target);
+    tell_differences(target.seed, settings.device);
+  }
 
-  Reporter reporter(arguments, std::to_string(targets[0].seed.name.seed), settings.device.info,
+  Reporter reporter(arguments, std::to_string(targets[0].seed.name.seed), settings.device,
                     settings.tolerance);
   sweep(assignments, settings, reporter);
   for (const Target& target : targets) {

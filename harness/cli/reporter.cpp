@@ -29,24 +29,29 @@ void say(const std::string& line) { write_out(stdout, line + "\n"); }
 
 std::string where(const Device& device) {
   return "on " + describe(device.info) +
+         (device.sanitizer.empty() ? "" : ", with compute-sanitizer") +
          (device.for_want_of_gpu ? ", as this machine has no NVIDIA GPU" : "");
 }
 
-Reporter::Reporter(const Arguments& arguments, std::string seed, const DeviceInfo& device,
+Reporter::Reporter(const Arguments& arguments, std::string seed, const Device& device,
                    const std::optional<Tolerance>& tolerance)
     : file_(Path(arguments.out) / "results.json"),
       results_{arguments.command,
                installation::version(),
                std::move(seed),
                false,
-               device,
+               device.info,
                tolerance,
-               {}},
+               {},
+               !device.sanitizer.empty()},
       shows_progress_(is_terminal(STDOUT_FILENO) && is_terminal(STDERR_FILENO)),
       kernels_asked_for_(!arguments.impls.empty() || !arguments.kernels.empty()) {
   const char* no_colour = std::getenv("NO_COLOR");
   palette_.colour = is_terminal(STDOUT_FILENO) && (no_colour == nullptr || *no_colour == 0);
   replace_file(file_, results_json(results_));
+  if (arguments.sanitize && device.simulated()) {
+    say("note: --sanitize changes nothing on the simulator, whose own checks are always on");
+  }
 }
 
 void Reporter::progressed(double fraction, const KernelEntry& kernel) {

@@ -11,7 +11,7 @@ class Reporter final : public SweepListener {
  public:
   // Replaces an earlier results.json with an incomplete one, so that a run which is killed does not
   // leave another's verdict standing. Make it only once the call is known to be good.
-  Reporter(const Arguments& arguments, std::string seed, const DeviceInfo& device,
+  Reporter(const Arguments& arguments, std::string seed, const Device& device,
            const std::optional<Tolerance>& tolerance);
 
   void progressed(double fraction, const KernelEntry& kernel) override;

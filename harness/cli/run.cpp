@@ -1,7 +1,5 @@
 #include <fmt/core.h>
 
-#include <random>
-
 #include "core/operator.hpp"
 #include "harness/cli/commands.hpp"
 #include "harness/cli/options.hpp"
@@ -11,12 +9,6 @@ namespace opsweep {
 namespace {
 
 constexpr std::int64_t default_cases = 200;
-
-std::uint64_t sweep_seed(const Arguments& arguments) {
-  if (arguments.seed) return parse_seed(*arguments.seed, "--seed");
-  const char* text = std::getenv("OPSWEEP_SEED");
-  return text != nullptr && *text != 0 ? parse_seed(text, "OPSWEEP_SEED") : std::random_device()();
-}
 
 }  // namespace
 
@@ -62,7 +54,7 @@ int run_command(const Arguments& arguments) {
     }
   }
 
-  Reporter reporter(arguments, std::to_string(seed), settings.device.info, settings.tolerance);
+  Reporter reporter(arguments, std::to_string(seed), settings.device, settings.tolerance);
   sweep(assignments, settings, reporter);
   for (const auto& [target, operators] : wanted) {
     if (served.contains(target)) continue;

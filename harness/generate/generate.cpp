@@ -67,6 +67,7 @@ Outline outline_of(const CaseName& name) {
   setup.in_place = name.in_place;
   setup.nonblocking_stream = name.nonblocking;
   setup.fuse = !name.unfused;
+  setup.schedule = name.schedule;
   setup.poison = static_cast<int>(Random(key.with("poison")).between(0, poison_patterns - 1));
   return {*name.op, name.dtype, input_shapes(name, key), std::move(setup)};
 }

@@ -5,6 +5,7 @@
 #include "core/error.hpp"
 #include "core/operator.hpp"
 #include "harness/generate/generate.hpp"
+#include "harness/generate/schedules.hpp"
 #include "harness/generate/shapes.hpp"
 
 namespace opsweep {
@@ -51,6 +52,17 @@ Planner::Planner(std::uint64_t sweep_seed, const Operator& op, DType dtype,
   }
 }
 
+Planner::Planner(std::uint64_t sweep_seed, std::vector<CaseName> models, Declarations declarations)
+    : declarations_(std::move(declarations)), key_(sweep_seed), models_(std::move(models)) {}
+
+CaseName Planner::like_model(std::int64_t index, int attempt) const {
+  Random random(key_.with(index), attempt);
+  CaseName name = models_[index % std::ssize(models_)];
+  name.seed = random.bits(32) * shape_kinds + name.seed % shape_kinds;
+  name.schedule = draw_schedule(random);
+  return name;
+}
+
 CaseName Planner::candidate(std::int64_t index, int attempt) const {
   Random random(key_.with(index), attempt);
   CaseName name = base_;
@@ -86,6 +98,8 @@ CaseName Planner::candidate(std::int64_t index, int attempt) const {
     name.in_place = random.pick(declarations_.in_place);
   }
   if (base_.shapes.empty() && !declarations_.axis_rules.empty()) obey_axis_rules(name, random);
+  // A schedule slows the simulator, which the rare shapes cannot afford.
+  if (random.one_in(2) && round > 0 && !rare) name.schedule = draw_schedule(random);
   return name;
 }
 
@@ -111,7 +125,7 @@ void Planner::obey_axis_rules(CaseName& name, Random& random) const {
 CaseName Planner::plan(std::int64_t index, const Predicate& accepts) const {
   std::string objection;
   for (int attempt = 0; attempt < attempts; ++attempt) {
-    CaseName name = candidate(index, attempt);
+    CaseName name = models_.empty() ? candidate(index, attempt) : like_model(index, attempt);
     try {
       const Outline outline = outline_of(name);
       objection = declarations_.objection(outline);

@@ -92,6 +92,7 @@ struct Field {
     if (!json.is_string()) must_be("a string");
     return json;
   }
+  std::string text_or_empty(const char* key) const { return has(key) ? (*this)[key].text() : ""; }
   bool flag() const {
     if (!json.is_boolean()) must_be("true or false");
     return json;
@@ -166,6 +167,17 @@ Case read_case(const Field& json, const CaseName& name, const Path& folder) {
   return c;
 }
 
+DeviceInfo read_device(const Field& json) {
+  DeviceInfo device;
+  device.kind = json.text_or_empty("kind");
+  device.name = json.text_or_empty("name");
+  device.arch = json.text_or_empty("arch");
+  device.driver = json.text_or_empty("driver");
+  if (json.has("multiprocessors"))
+    device.multiprocessors = json["multiprocessors"].whole(0, INT32_MAX);
+  return device;
+}
+
 Json parse_json(std::string_view text) {
   if (text.size() > most_bytes) throw BadInput("it is past the limit of 16 MiB");
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
@@ -197,6 +209,10 @@ Seed parse_seed_file(const Json& json, const Path& path) {
   seed.kernel = root["kernel"].text();
   seed.cause = lower(root["cause"].text());
   seed.shrunk = read_case(root["shrunk"], seed.name, path.parent_path());
+  if (root.has("schedule")) {
+    seed.shrunk->setup.schedule = parse_seed(root["schedule"].text(), "'schedule'");
+  }
+  if (root.has("reruns")) seed.reruns = root["reruns"].whole(0, most_reruns);
   if (root.has("after")) {
     seed.after = parse_case_name(root["after"].text());
     if (outline_of(*seed.after).op != seed.name.op || seed.after->dtype != seed.name.dtype) {
@@ -206,7 +222,12 @@ Seed parse_seed_file(const Json& json, const Path& path) {
   if (root.has("tolerance")) {
     seed.tolerance = {root["tolerance"]["rtol"].size(), root["tolerance"]["atol"].size()};
   }
-  if (root.has("build") && root["build"].has("impl")) seed.impl = root["build"]["impl"].text();
+  if (root.has("build")) {
+    seed.impl = root["build"].text_or_empty("impl");
+    seed.toolkit = root["build"].text_or_empty("toolkit");
+  }
+  if (root.has("device")) seed.device = read_device(root["device"]);
+  seed.sanitizer = root.text_or_empty("sanitizer");
   return seed;
 }
 
@@ -217,11 +238,19 @@ Path write_seed(const Path& folder, const Seed& seed, const SeedOrigin& origin) 
   const Path stem = folder / name.op->name /
                     fmt::format("{}-{}-{}-{}", file_word(seed.kernel), name_of(name.dtype),
                                 seed.cause, name.seed);
-  Json json{{"format", seed_format}, {"kernel", seed.kernel},
-            {"op", name.op->name},   {"dtype", name_of(name.dtype)},
-            {"cause", seed.cause},   {"message", origin.finding.message},
-            {"case", name.text()},   {"shrunk", case_json(seed.shrunk.value(), stem)},
-            {"schedule", "0"}};
+  Json json{{"format", seed_format},
+            {"kernel", seed.kernel},
+            {"op", name.op->name},
+            {"dtype", name_of(name.dtype)},
+            {"cause", seed.cause},
+            {"message", origin.finding.message},
+            {"case", name.text()},
+            {"shrunk", case_json(seed.shrunk.value(), stem)},
+            {"schedule", std::to_string(seed.shrunk->setup.schedule)}};
+  if (seed.reruns > 0) json["reruns"] = seed.reruns;
+  if (!origin.finding.source.empty()) json["source"] = origin.finding.source;
+  if (!origin.finding.other_source.empty()) json["other_source"] = origin.finding.other_source;
+  if (!origin.finding.sanitizer.empty()) json["sanitizer"] = origin.finding.sanitizer;
   if (origin.finding.expected) json["expected"] = number_json(*origin.finding.expected);
   if (origin.finding.got) json["got"] = number_json(*origin.finding.got);
   if (seed.after) json["after"] = seed.after->text();

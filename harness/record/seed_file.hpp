@@ -8,6 +8,7 @@
 namespace opsweep {
 
 constexpr int seed_format = 1;
+constexpr int most_reruns = 1'000'000;
 
 // What it takes to replay a finding.
 struct Seed {
@@ -19,6 +20,12 @@ struct Seed {
   std::optional<Case> shrunk;
   std::optional<Tolerance> tolerance;  // the --rtol and --atol that it failed under
   std::optional<CaseName> after = {};  // a case that a fresh worker must run first
+  int reruns = 0;  // how many it may take, for a fault that shows only sometimes
+
+  // Where it was found. These are read from a file, and written from a SeedOrigin.
+  DeviceInfo device = {};
+  std::string toolkit = {};
+  std::string sanitizer = {};
 
   bool is_of(const std::string& kernel_name, Cause seen) const {
     return kernel == kernel_name && cause == name_of(seen);

@@ -12,6 +12,7 @@ struct Device {
   DeviceInfo info;
   bool for_want_of_gpu = false;  // --device auto found none
   bool exclusive = false;        // it takes one process at a time
+  Path sanitizer = {};           // compute-sanitizer, where cases are to run under it too
 
   bool simulated() const { return info.kind == "sim"; }
 

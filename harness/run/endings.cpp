@@ -70,15 +70,13 @@ Fault from_cuda_error(const protocol::Done& done) {
   return make_fault(cause, error_text(done), cause == Cause::timeout ? "" : done.error_name);
 }
 
-Fault from_sighting(Cause cause, const protocol::Sighting& sighting, const protocol::Done& done) {
-  Fault fault = make_fault(cause, sighting.message);
-  fault.source = source_of(sighting);
-  // A loop that never ends is stopped at any of its lines, or by the clock.
-  if (cause == Cause::timeout) return fault;
-  fault.site =
-      sighting.file.empty() ? done.error_name : fmt::format("{}:{}", sighting.file, sighting.line);
-  if (!done.error_name.empty()) fault.message += " (" + done.error_name + ")";
-  return fault;
+// The simulator reports these and lets the launch go on.
+bool is_only_observed(Cause cause) {
+  return cause == Cause::race || cause == Cause::uninitialized_read || cause == Cause::wrong_stream;
+}
+
+std::string line_text(const std::string& file, int line) {
+  return file.empty() ? "" : fmt::format("{}:{}", short_path(file), line);
 }
 
 }  // namespace
@@ -89,9 +87,29 @@ std::string source_of(const protocol::Sighting& sighting) {
                      short_name(sighting.kernel));
 }
 
+Fault fault_at(Cause cause, const protocol::Sighting& sighting) {
+  Fault fault = make_fault(cause, sighting.message);
+  fault.source = source_of(sighting);
+  fault.other_source = line_text(sighting.other_file, sighting.other_line);
+  const std::string first = line_text(sighting.file, sighting.line);
+  const std::string& second = fault.other_source;
+  // A loop that never ends is stopped at any of its lines, or by the clock.
+  if (cause == Cause::timeout) return fault;
+  if (second.empty()) {
+    fault.site = first;
+  } else if (cause == Cause::uninitialized_read) {
+    fault.site = second;  // one read may have many uses
+  } else {
+    // Which of the two comes first is the schedule's doing.
+    fault.site = std::min(first, second) + " " + std::max(first, second);
+  }
+  return fault;
+}
+
 Faults faults_of(const Ending& ending) {
   const protocol::Done done = with_quoted_error(ending);
   Faults faults;
+  bool explained = false;
   for (const protocol::Sighting& sighting : ending.sightings) {
     if (sighting.kind == "unsimulated") {
       const std::string place = sighting.file.empty() ? "" : ", at " + source_of(sighting);
@@ -100,17 +118,26 @@ Faults faults_of(const Ending& ending) {
     const auto cause = find_cause(sighting.kind);
     // A launcher may try a call, clear its error and do something else.
     if (!cause || (*cause == Cause::launch_error && !ending.went_wrong())) continue;
-    Fault fault = from_sighting(*cause, sighting, done);
+    Fault fault = fault_at(*cause, sighting);
+    explained = explained || !is_only_observed(*cause);
+    if (!is_only_observed(*cause) && *cause != Cause::timeout && !done.error_name.empty()) {
+      fault.message += " (" + done.error_name + ")";
+      if (fault.site.empty()) fault.site = done.error_name;
+    }
     if (find_fault(faults, fault) == nullptr) faults.push_back(std::move(fault));
   }
   blame_environment(done);
-  if (!faults.empty()) return faults;
-  if (!done.error_name.empty()) return {from_cuda_error(done)};
-  if (ending.death) return {*ending.death};
-  if (!ending.done.thrown.empty()) {
-    return {make_fault(Cause::launch_error, "the launcher threw: " + ending.done.thrown, "throw")};
+  keep_roots(faults);
+  if (explained) return faults;
+  if (!done.error_name.empty()) {
+    faults.push_back(from_cuda_error(done));
+  } else if (ending.death) {
+    faults.push_back(*ending.death);
+  } else if (!done.thrown.empty()) {
+    faults.push_back(
+        make_fault(Cause::launch_error, "the launcher threw: " + done.thrown, "throw"));
   }
-  return {};
+  return faults;
 }
 
 }  // namespace opsweep

@@ -18,6 +18,9 @@ struct Ending {
 // followed is no second fault. Throws NoVerdict where the device or the build is to blame.
 Faults faults_of(const Ending& ending);
 
+// The fault that a checker saw, with its places as its identity.
+Fault fault_at(Cause cause, const protocol::Sighting& sighting);
+
 // "file:line in kernel"
 std::string source_of(const protocol::Sighting& sighting);
 

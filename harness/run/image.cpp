@@ -38,7 +38,8 @@ Bits poison_bits(const Format& format, int pattern) {
   return patterns[pattern] >> (64 - 8 * format.bytes);
 }
 
-Image::Image(Outline outline) : outline_(std::move(outline)) {
+Image::Image(Outline outline, bool zeroed_outputs)
+    : outline_(std::move(outline)), zeroed_outputs_(zeroed_outputs) {
   const std::size_t inputs = outline_.inputs.size();
   const std::size_t element = format_of(outline_.dtype).bytes;
   const std::optional<InPlace>& in_place = outline_.setup.in_place;
@@ -59,7 +60,8 @@ Image::Image(Outline outline) : outline_(std::move(outline)) {
     if (element_count(shape) == 0) span = 0;
     const std::size_t offset = begin + guard_bytes + layout.offset * element;
     places_.push_back({outline_.tensor_name(tensor), static_cast<int>(outline_.dtype), shape,
-                       strides, offset, span * element, element, tensor < inputs ? 1 : 0});
+                       strides, offset, span * element, element, tensor < inputs ? 1 : 0,
+                       tensor >= inputs && !zeroed_outputs ? 1 : 0});
     const std::size_t end = (offset + span * element + guard_bytes + alignment - 1) & -alignment;
     slots_.push_back({tensor, begin, end});
     begin = end;
@@ -96,7 +98,7 @@ void Image::scatter(const Array& array, std::size_t tensor, std::span<std::byte>
   }
 }
 
-void Image::write(const Case& c, bool zeroed_outputs, std::span<std::byte> memory) const {
+void Image::write(const Case& c, std::span<std::byte> memory) const {
   const Format& format = format_of(outline_.dtype);
   for (const Slot& slot : slots_) {
     // An input's poison differs a little, so that copying it past an output's end shows.
@@ -105,7 +107,7 @@ void Image::write(const Case& c, bool zeroed_outputs, std::span<std::byte> memor
          poison_bits(format, c.setup.poison) ^ (input ? 3 : 0));
     if (input) {
       scatter(c.inputs[slot.tensor], slot.tensor, memory);
-    } else if (zeroed_outputs) {
+    } else if (zeroed_outputs_) {
       scatter(Array(outline_.dtype, places_[slot.tensor].dims), slot.tensor, memory);
     }
   }

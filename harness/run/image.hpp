@@ -13,12 +13,12 @@ Bits poison_bits(const Format& format, int pattern);
 
 class Image {
  public:
-  explicit Image(Outline outline);
+  explicit Image(Outline outline, bool zeroed_outputs = false);
 
   std::size_t bytes() const { return slots_.back().end; }
   const std::vector<protocol::TensorPlace>& places() const { return places_; }
 
-  void write(const Case& c, bool zeroed_outputs, std::span<std::byte> memory) const;
+  void write(const Case& c, std::span<std::byte> memory) const;
 
   // Takes the outputs from `after`, which it then spoils, and adds a fault for a changed input or
   // for any other byte that is not as it was `before`.
@@ -35,6 +35,7 @@ class Image {
   Fault stray_write(const Slot& slot, std::size_t byte) const;
 
   Outline outline_;
+  bool zeroed_outputs_;
   std::vector<protocol::TensorPlace> places_;
   std::vector<Slot> slots_;  // an output that is written in place has none
 };

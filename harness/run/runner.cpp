@@ -18,6 +18,8 @@ protocol::Launch launch_request(const KernelEntry& kernel, const Outline& outlin
   request.step_budget = 20'000'000 + 5'000 * outline.largest_tensor();
   request.nonblocking = outline.setup.nonblocking_stream ? 1 : 0;
   request.fuse = outline.setup.fuse ? 1 : 0;
+  request.schedule = outline.setup.schedule;
+  request.garbage = outline.setup.poison;
   return request;
 }
 
@@ -31,6 +33,13 @@ void Runner::start() {
   if (const Fault* fault = std::get_if<Fault>(&reply)) {
     throw NoVerdict("load_failed", "the plugin did not load a second time: " + fault->message);
   }
+}
+
+void Runner::restart() {
+  if (worker_ && !kernel_.plugin->worker.sanitizer.empty()) {
+    sanitizer_log_ = worker_->finish(start_limit(device_, patience_.timeout()));
+  }
+  worker_.reset();
 }
 
 template <class Request>
@@ -63,9 +72,9 @@ Ending Runner::exchange(const Request& request, double limit) {
 
 Execution Runner::run(const Case& c, bool zeroed_outputs) {
   const Outline outline = c.outline();
-  const Image image(outline);
+  const Image image(outline, zeroed_outputs);
   const std::span<std::byte> before = upload_.view(image.bytes());
-  image.write(c, zeroed_outputs, before);
+  image.write(c, before);
 
   const Stopwatch clock;
   const Ending ending = exchange(launch_request(kernel_, outline, image), patience_.limit());

@@ -31,7 +31,10 @@ class Runner {
   std::int64_t depth(std::int64_t terms);
 
   // The next call gets a worker that has run nothing.
-  void restart() { worker_.reset(); }
+  void restart();
+
+  // How compute-sanitizer ended, and what it wrote, for the last worker that ran under it.
+  const Finished& sanitizer_log() const { return sanitizer_log_; }
 
  private:
   void start();
@@ -47,6 +50,7 @@ class Runner {
   SharedMemory download_{memory_file("download"), true};
   std::optional<WorkerProcess> worker_;
   std::map<std::int64_t, std::int64_t> depths_;
+  Finished sanitizer_log_;
 };
 
 }  // namespace opsweep

@@ -19,6 +19,7 @@ namespace {
 
 constexpr std::size_t output_bytes = 2048;
 constexpr std::ptrdiff_t output_lines = 8;
+constexpr off_t log_bytes = 1 << 24;
 
 // glibc's heap checks make a launcher's overrun abort at its own free(), and so in its own case.
 std::vector<std::string> heap_checks() {
@@ -36,9 +37,14 @@ std::vector<std::string> heap_checks() {
   return settings;
 }
 
-std::vector<StackFrame> read_stack(int fd) {
-  std::string text(1 << 16, '\0');
+std::string read_start(int fd, off_t most) {
+  std::string text(std::clamp<off_t>(lseek(fd, 0, SEEK_END), 0, most), '\0');
   text.resize(std::max<ssize_t>(pread(fd, text.data(), text.size(), 0), 0));
+  return text;
+}
+
+std::vector<StackFrame> read_stack(int fd) {
+  const std::string text = read_start(fd, 1 << 16);
   std::vector<StackFrame> frames;
   for (const std::string& line : split(text, '\n')) {
     const std::size_t space = line.find(' ');
@@ -59,11 +65,20 @@ WorkerProcess::WorkerProcess(const WorkerSpec& spec, const SharedMemory& upload,
   socket_ = Descriptor(ends[0]);
   const Descriptor theirs(ends[1]);
   static const auto environment = heap_checks();
-  process_.emplace(
-      Command{{installation::worker(), spec.runtime, spec.plugin, std::to_string(spec.device)},
-              environment,
-              {theirs.get(), upload.descriptor(), download.descriptor(), stack_.get()},
-              true});
+  Command command{{installation::worker(), spec.runtime, spec.plugin, std::to_string(spec.device)},
+                  environment,
+                  {theirs.get(), upload.descriptor(), download.descriptor(), stack_.get()},
+                  true};
+  if (!spec.sanitizer.empty()) {
+    // The log is kept apart from what the launcher prints, and the tool preloads its own libraries.
+    log_ = memory_file("log");
+    command.descriptors.push_back(log_.get());
+    std::vector<std::string> tool = spec.sanitizer;
+    tool.insert(tool.end(), {"--log-file", fmt::format("/dev/fd/{}", protocol::log_fd)});
+    command.arguments.insert(command.arguments.begin(), tool.begin(), tool.end());
+    command.environment.clear();
+  }
+  process_.emplace(command);
 }
 
 void WorkerProcess::send_bytes(const std::string& bytes) {
@@ -109,13 +124,25 @@ std::string WorkerProcess::output() {
   return join(lines, "\n");
 }
 
-Fault WorkerProcess::ended(std::optional<double> timeout) {
-  if (timeout) process_->signal(SIGQUIT);
-  for (const Stopwatch grace; !process_->has_ended() && grace.seconds() < 1;) {
+int WorkerProcess::stop_within(double seconds) {
+  for (const Stopwatch grace; !process_->has_ended() && grace.seconds() < seconds;) {
     drain_output();
     usleep(200);
   }
-  const int status = process_->stop();
+  return process_->stop();
+}
+
+Finished WorkerProcess::finish(double limit) {
+  if (!process_->has_ended()) send(protocol::Quit{});
+  const int status = stop_within(limit);
+  const std::string log = read_start(log_.get(), log_bytes);
+  // A tool that refuses its options says so before it opens the log.
+  return {status, log.empty() ? output() : log};
+}
+
+Fault WorkerProcess::ended(std::optional<double> timeout) {
+  if (timeout) process_->signal(SIGQUIT);
+  const int status = stop_within(1);
   const std::string name = status_name(status);
   Fault fault;
   if (timeout) {

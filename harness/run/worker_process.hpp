@@ -13,8 +13,9 @@ namespace opsweep {
 
 struct WorkerSpec {
   Path runtime;
-  Path plugin;      // empty for none
-  int device = -1;  // -1 leaves the device alone
+  Path plugin;                              // empty for none
+  int device = -1;                          // -1 leaves the device alone
+  std::vector<std::string> sanitizer = {};  // compute-sanitizer and its options, to run it under
 };
 
 class WorkerProcess {
@@ -34,13 +35,19 @@ class WorkerProcess {
   // The last few lines that it printed.
   std::string output();
 
+  // Asks a worker under compute-sanitizer to end, since the tool's verdict comes only then. Gives
+  // the tool's status and its log.
+  Finished finish(double limit);
+
  private:
   void send_bytes(const std::string& bytes);
   bool drain_output();
+  int stop_within(double seconds);
   Fault ended(std::optional<double> timeout);
 
   Descriptor socket_;
   Descriptor stack_ = memory_file("stack");
+  Descriptor log_;
   std::optional<Process> process_;
   Stopwatch clock_;
   std::string received_;

@@ -40,6 +40,7 @@ Cost cost_of(const Case& c) {
         (each.order != Layout::Order::row_major ? 1 : 0) + each.step + each.padding + each.offset;
   }
   layout += (c.setup.in_place ? 1 : 0) + (c.setup.nonblocking_stream ? 1 : 0);
+  layout += c.setup.schedule != 0 ? 1 : 0;
   return cost;
 }
 

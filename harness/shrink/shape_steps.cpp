@@ -53,6 +53,7 @@ ShrinkStep setup_step(Edit edit) {
 }
 
 void add_layout_steps(const Case& c, std::vector<ShrinkStep>& steps) {
+  steps.push_back(setup_step([](Setup& setup) { setup.schedule = 0; }));
   steps.push_back(setup_step([](Setup& setup) { setup.in_place.reset(); }));
   steps.push_back(setup_step([](Setup& setup) { setup.nonblocking_stream = false; }));
   for (std::size_t i = 0; i < c.setup.layouts.size(); ++i) {

@@ -5,6 +5,7 @@
 #include "core/operator.hpp"
 #include "core/text.hpp"
 #include "harness/shrink/steps.hpp"
+#include "harness/sweep/blame.hpp"
 #include "harness/sweep/describe.hpp"
 
 namespace opsweep {
@@ -31,8 +32,9 @@ std::string accepting_declaration(const Failure& failure, const Accuracy& accura
                                   Experiments& experiments) {
   const Case& c = failure.c;
   const Cause cause = failure.fault.cause;
-  if (cause == Cause::uninitialized_read && failure.fault.mismatch)
-    return std::string(zeroed_outputs_declaration);
+  if (failure.fault.site == stale_output_site) return std::string(zeroed_outputs_declaration);
+  // No bound or choice of inputs makes these right, and they may hang on any value.
+  if (hides(cause, Cause::wrong_value) || !failure.fault.sanitizer.empty()) return {};
   if (cause == Cause::launch_error && c.inputs[0].size() == 0) {
     return ".accepts([](const opsweep::Call& c) { return c.input(0).size() > 0; })";
   }
@@ -48,7 +50,7 @@ std::string accepting_declaration(const Failure& failure, const Accuracy& accura
 }
 
 void note_simulation(const Failure& failure, Experiments& experiments, Finding& finding) {
-  if (!failure.fault.mismatch || !experiments.attempt(failure.c)) return;
+  if (!is_of_outputs(failure.fault.cause) || !experiments.attempt(failure.c)) return;
   const Execution failed = experiments.last();
   const auto& error = failure.fault.mismatch->error;
   const bool marginal = failure.fault.cause == Cause::wrong_step || (error && error->ulps < 16);

@@ -14,17 +14,20 @@ struct Assignment {
 };
 
 struct SweepSettings {
+  enum class Purpose { sweep, replay, rates };
+
+  Purpose purpose = Purpose::sweep;
   Device device;
-  std::int64_t cases = 0;  // for each kernel, from its planner
+  std::int64_t cases = 0;  // for each kernel, from its planner; for rates, also the reruns of one
   std::optional<Tolerance> tolerance;
   double timeout = 30;
   int reruns = 0;
   int jobs = 1;
-  std::optional<Path> seed_folder;  // where new findings are recorded; nothing in a replay
+  std::optional<Path> seed_folder;  // where new findings are recorded, if they are
   std::string program;              // how to call opsweep, for replay commands
   std::string device_flag;          // --device, where it was given
 
-  bool is_replay() const { return !seed_folder; }
+  bool is_replay() const { return purpose == Purpose::replay; }
 
   // A replay holds a seed to the bound that it failed under. A sweep has one bound for all.
   std::optional<Tolerance> tolerance_for(const Seed* seed) const {

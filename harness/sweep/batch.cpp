@@ -1,6 +1,7 @@
 #include "harness/sweep/batch.hpp"
 
 #include "harness/generate/generate.hpp"
+#include "harness/sweep/sanitize.hpp"
 
 namespace opsweep {
 namespace {
@@ -20,63 +21,99 @@ class History {
   std::vector<CaseName> names_;
 };
 
-// A fix may cure the shrunk case and not the whole one, so both are run. They count as one.
-void run_seed(const Seed& seed, Checker& checker, const SweepSettings& settings, History& history,
-              Tally& tally) {
-  checker.override_tolerance(settings.tolerance_for(&seed));
-  Faults seen;
-  std::optional<std::int64_t> elements;
-  for (const bool shrunk : {true, false}) {
-    if ((shrunk && !seed.shrunk) || has_cause(seen, Cause::timeout)) continue;
-    const Stopwatch clock;
-    const Case c = shrunk ? *seed.shrunk : generate(seed.name);
-    tally.seconds.generate += clock.seconds();
-    if (const std::string objection = checker.objection(c); !objection.empty()) {
-      tally.objection = objection;
-      continue;
-    }
-    if (seed.after) checker.start_afresh(seed.after);
-    const Verdict verdict = checker.check(c, settings.reruns);
-    tally.add(verdict);
-    const std::vector<CaseName> earlier = seed.after ? std::vector{*seed.after} : history.names();
-    if (!shrunk) history.add(seed.name, verdict.execution);
-    elements = c.outline().largest_tensor();
-    for (const Fault& fault : verdict.execution.faults) {
-      Sighting sighting{fault, seed.name, &seed, shrunk};
-      sighting.earlier = earlier;
-      if (shrunk) sighting.origin = Sighting::Origin::other_seed;
-      if (seed.is_of(checker.kernel().name, fault.cause))
-        sighting.origin = Sighting::Origin::own_seed;
-      if (const Fault* known = find_fault(seen, fault)) {
-        sighting.cases = 0;
-        sighting.fault.elements = std::max<std::int64_t>(fault.elements - known->elements, 0);
-      }
-      seen.push_back(fault);
-      tally.add(sighting);
-    }
-  }
-  if (!elements) return;
-  ++tally.recorded_cases;
-  if (settings.is_replay()) tally.elements += *elements;
+// A sweep reruns a few small cases unasked, to see whether results vary. Sums are the likeliest to.
+bool is_spot_checked(const CaseName& name, const Outline& outline) {
+  const auto is_sum = [&](const Shape& output) {
+    return element_count(output) < outline.largest_tensor();
+  };
+  const bool sums = std::any_of(outline.outputs.begin(), outline.outputs.end(), is_sum);
+  return outline.largest_tensor() <= 1 << 13 &&
+         Random(Key(name.seed).with("rerun")).one_in(sums ? 3 : 16);
 }
 
-void run_planned(std::int64_t index, const Planner& planner, Checker& checker,
-                 const SweepSettings& settings, History& history, Tally& tally) {
-  checker.override_tolerance(settings.tolerance);
-  const Stopwatch clock;
-  const CaseName name = planner.plan(
-      index, [&](const Outline& outline) { return checker.runner().accepts(outline); });
-  const Case c = generate(name);
-  tally.seconds.generate += clock.seconds();
-  const Verdict verdict = checker.check(c, settings.reruns);
-  tally.add(verdict);
-  ++tally.cases;
-  tally.elements += c.outline().largest_tensor();
-  for (const Fault& fault : verdict.execution.faults) {
-    tally.add(Sighting{.fault = fault, .name = name, .earlier = history.names()});
+class Batch {
+ public:
+  Batch(Checker& checker, const SweepSettings& settings, Tally& tally)
+      : checker_(checker), settings_(settings), tally_(tally), to_sanitize_(checker) {}
+
+  // A fix may cure the shrunk case and not the whole one, so both are run. They count as one.
+  void run_seed(const Seed& seed) {
+    checker_.override_tolerance(settings_.tolerance_for(&seed));
+    Faults seen;
+    std::optional<std::int64_t> elements;
+    for (const bool shrunk : {true, false}) {
+      if ((shrunk && !seed.shrunk) || has_cause(seen, Cause::timeout)) continue;
+      const Stopwatch clock;
+      const Case c = shrunk ? *seed.shrunk : generate(seed.name);
+      tally_.seconds.generate += clock.seconds();
+      if (const std::string objection = checker_.objection(c); !objection.empty()) {
+        tally_.objection = objection;
+        continue;
+      }
+      if (seed.after) checker_.start_afresh(seed.after);
+      Sighting sighting{.name = seed.name, .seed = &seed, .in_shrunk = shrunk};
+      sighting.earlier = seed.after ? std::vector{*seed.after} : history_.names();
+      const Verdict verdict = check(c, std::max(settings_.reruns, seed.reruns), sighting);
+      elements = c.outline().largest_tensor();
+      for (const Fault& fault : verdict.execution.faults) {
+        sighting.take(fault, verdict);
+        sighting.rank(checker_.kernel().name);
+        const Fault* known = find_fault(seen, fault);
+        sighting.cases = known != nullptr ? 0 : 1;
+        if (known != nullptr) {
+          sighting.fault.elements = std::max<std::int64_t>(fault.elements - known->elements, 0);
+        }
+        seen.push_back(fault);
+        tally_.add(sighting);
+      }
+    }
+    if (!elements) return;
+    ++tally_.recorded_cases;
+    if (settings_.is_replay()) tally_.elements += *elements;
   }
-  history.add(name, verdict.execution);
-}
+
+  void run_planned(std::int64_t index, const Planner& planner) {
+    checker_.override_tolerance(settings_.tolerance);
+    const Stopwatch clock;
+    const CaseName name = planner.plan(
+        index, [&](const Outline& outline) { return checker_.runner().accepts(outline); });
+    const Case c = generate(name);
+    const Outline outline = c.outline();
+    tally_.seconds.generate += clock.seconds();
+    // A rate needs every case to have had the same chance to fail.
+    const bool spot_check =
+        settings_.purpose == SweepSettings::Purpose::sweep && is_spot_checked(name, outline);
+    Sighting sighting{.name = name, .earlier = history_.names()};
+    const Verdict verdict = check(c, std::max(settings_.reruns, spot_check ? 1 : 0), sighting);
+    ++tally_.cases;
+    tally_.elements += outline.largest_tensor();
+    if (verdict.execution.faults.empty()) return;
+    for (const Fault& fault : verdict.execution.faults) {
+      sighting.take(fault, verdict);
+      tally_.add(sighting);
+    }
+    ++tally_.failed_cases;
+    if (!tally_.first_failed) tally_.first_failed = sighting.name;
+  }
+
+  void sanitize() { to_sanitize_.run(tally_); }
+
+ private:
+  Verdict check(const Case& c, int reruns, Sighting& origin) {
+    Verdict verdict = checker_.check(c, reruns);
+    tally_.add(verdict);
+    origin.schedule = c.setup.schedule;
+    to_sanitize_.add(origin, verdict.execution);
+    if (!origin.in_shrunk) history_.add(origin.name, verdict.execution);
+    return verdict;
+  }
+
+  Checker& checker_;
+  const SweepSettings& settings_;
+  Tally& tally_;
+  History history_;
+  SanitizerQueue to_sanitize_;
+};
 
 }  // namespace
 
@@ -91,7 +128,7 @@ Tally run_batch(std::int64_t batch, std::int64_t size, const Assignment& assignm
                 Checker& checker, const SweepSettings& settings,
                 const std::function<bool()>& abandoned) {
   Tally tally;
-  History history;
+  Batch work(checker, settings, tally);
   checker.start_afresh();
   const std::int64_t first = batch == 0 ? 0 : (batch - 1) * size;
   const std::int64_t end =
@@ -99,12 +136,13 @@ Tally run_batch(std::int64_t batch, std::int64_t size, const Assignment& assignm
   try {
     for (std::int64_t i = first; i < end && !tally.obstacle && !abandoned(); ++i) {
       if (batch == 0) {
-        run_seed(*assignment.seeds[i], checker, settings, history, tally);
+        work.run_seed(*assignment.seeds[i]);
       } else {
-        run_planned(i, assignment.planner.value(), checker, settings, history, tally);
+        work.run_planned(i, assignment.planner.value());
       }
       tally.weigh_hangs();
     }
+    if (!tally.obstacle && !abandoned()) work.sanitize();
   } catch (const NoVerdict& obstacle) {
     tally.obstacle = obstacle;
   } catch (const std::bad_alloc&) {

@@ -1,25 +1,23 @@
 #include "harness/sweep/checker.hpp"
 
 #include "harness/generate/generate.hpp"
+#include "harness/generate/schedules.hpp"
 #include "harness/judge/judge.hpp"
 #include "harness/run/image.hpp"
+#include "harness/sweep/blame.hpp"
 
 namespace opsweep {
-namespace {
 
-bool is_of_value(const Fault& fault) {
-  return fault.cause == Cause::wrong_value || fault.cause == Cause::special_value;
+Fault nondeterminism() {
+  return make_fault(Cause::nondeterministic, "two runs on one input gave different bits");
 }
-
-Case with_other_poison(Case c) {
-  c.setup.poison = (c.setup.poison + 1) % poison_patterns;
-  return c;
-}
-
-}  // namespace
 
 Checker::Checker(const KernelEntry& kernel, const Device& device, Patience& patience)
-    : kernel_(kernel), runner_(kernel, device, patience), accuracy_(kernel.declarations.accuracy) {
+    : kernel_(kernel),
+      device_(device),
+      timeout_(patience.timeout()),
+      runner_(kernel, device, patience),
+      accuracy_(kernel.declarations.accuracy) {
   if (kernel.declarations.has_depth) {
     accuracy_.depth = [this](std::int64_t terms) { return runner_.depth(terms); };
   }
@@ -70,60 +68,54 @@ void Checker::judge_outputs(const Case& c, Verdict& verdict) {
   for (Fault& fault : judgement.faults) verdict.execution.faults.push_back(std::move(fault));
 }
 
-// A kernel that adds to its output gives NaN on one poison and a wrong number on another. Both are
-// one fault, which shows as a result that follows what the output held.
-void Checker::blame_stale_outputs(const Case& c, Verdict& verdict) {
-  Faults& faults = verdict.execution.faults;
-  const auto first = std::find_if(faults.begin(), faults.end(), is_of_value);
-  if (first == faults.end() || kernel_.declarations.zeroed_outputs) return;
-  const Mismatch& at = first->mismatch.value();
-  const auto result = [&](const Case& variant, bool zeroed) {
-    const auto outputs = timed_run(variant, zeroed, verdict.seconds).outputs;
-    return outputs ? (*outputs)[at.output][at.index] : at.got;
-  };
-  // Three fillings must give three results, and the first the same again, which one that merely
-  // varies from run to run is most unlikely to do.
-  const Bits on_zeros = result(c, true);
-  if (on_zeros == at.got) return;
-  const Bits on_other = result(with_other_poison(c), false);
-  if (on_other == at.got || on_other == on_zeros || result(c, false) != at.got) return;
-
-  Fault stale = *first;
-  stale.cause = Cause::uninitialized_read;
-  stale.message = c.op->outputs[at.output] + " depends on what it held before the kernel ran";
-  stale.elements = 0;
-  for (const Fault& fault : faults) stale.elements += is_of_value(fault) ? fault.elements : 0;
-  std::erase_if(faults, [](const Fault& fault) {
-    return is_of_value(fault) || fault.cause == Cause::wrong_step;
-  });
-  faults.push_back(std::move(stale));
+Execution Checker::judged_run(const Case& c, Seconds& seconds) {
+  Verdict verdict;
+  verdict.execution = timed_run(c, kernel_.declarations.zeroed_outputs, verdict.seconds);
+  if (verdict.execution.outputs) judge_outputs(c, verdict);
+  seconds.add(verdict.seconds);
+  return std::move(verdict.execution);
 }
 
-Verdict Checker::check_once(const Case& c) {
-  Verdict verdict;
+void Checker::conclude(const Case& c, Verdict& verdict) {
   const Stopwatch clock;
-  verdict.execution = timed_run(c, kernel_.declarations.zeroed_outputs, verdict.seconds);
+  const double ran = verdict.seconds.kernel;
   if (verdict.execution.outputs) {
     judge_outputs(c, verdict);
-    blame_stale_outputs(c, verdict);
+    keep_roots(verdict.execution.faults);
+    blame(c, *this, verdict);
   }
-  verdict.seconds.check = clock.seconds() - verdict.seconds.kernel;
-  return verdict;
+  verdict.seconds.check += clock.seconds() - (verdict.seconds.kernel - ran);
+}
+
+Case Checker::rerun_of(Case c, std::int64_t number) const {
+  if (device_.simulated()) c.setup.schedule = rerun_schedule(c, number);
+  return c;
 }
 
 Verdict Checker::check(const Case& c, int reruns) {
-  const bool deterministic = kernel_.declarations.deterministic;
-  Verdict verdict = check_once(c);
-  Faults& faults = verdict.execution.faults;
-  for (int i = 0; i < std::max(reruns, deterministic ? 1 : 0) && faults.empty(); ++i) {
-    const Verdict again = check_once(c);
+  const Declarations& declared = kernel_.declarations;
+  Verdict verdict;
+  verdict.schedule = c.setup.schedule;
+  verdict.execution = timed_run(c, declared.zeroed_outputs, verdict.seconds);
+  conclude(c, verdict);
+  if (declared.deterministic) reruns = std::max(reruns, 1);
+  while (verdict.execution.faults.empty() && ++verdict.passes <= reruns) {
+    const Case rerun = rerun_of(c, verdict.passes);
+    Verdict again;
+    again.execution = timed_run(rerun, declared.zeroed_outputs, again.seconds);
+    // Bits that have passed need no second judgement.
+    const bool same = again.execution.outputs == verdict.execution.outputs;
+    if (!same || !again.execution.faults.empty()) conclude(rerun, again);
     verdict.seconds.add(again.seconds);
-    faults = again.execution.faults;
-    if (!faults.empty()) verdict.execution.outputs = again.execution.outputs;
-    if (again.execution.outputs == verdict.execution.outputs) continue;
-    verdict.varied = true;
-    if (deterministic) {
-      faults = {make_fault(Cause::nondeterministic, "two runs on one input gave different bits")};
+    if (!again.execution.faults.empty()) {
+      verdict.execution = std::move(again.execution);
+      verdict.schedule = rerun.setup.schedule;
+    } else if (!same && declared.deterministic) {
+      verdict.execution.faults = {nondeterminism()};
+      verdict.passes = 0;
+      if (rerun.setup.schedule != 0) verdict.schedule = rerun.setup.schedule;
+    } else if (!same) {
+      verdict.varied = true;
     }
   }
   return verdict;

@@ -3,6 +3,7 @@
 
 #include "core/case_name.hpp"
 #include "harness/run/runner.hpp"
+#include "harness/run/sanitizer.hpp"
 #include "reports/results.hpp"
 
 namespace opsweep {
@@ -11,8 +12,13 @@ struct Verdict {
   Execution execution;  // its faults include the judge's
   ErrorSummary errors;
   Seconds seconds;
-  bool varied = false;  // between reruns, within the bound
+  bool varied = false;         // between reruns, within the bound
+  int passes = 0;              // runs that passed, before any that failed
+  std::uint64_t schedule = 0;  // under which the faults show
 };
+
+// For two runs that differ under .deterministic().
+Fault nondeterminism();
 
 class Checker {
  public:
@@ -24,6 +30,21 @@ class Checker {
   // Throws NoVerdict. A fault in any of the 1 + `reruns` runs counts.
   Verdict check(const Case& c, int reruns = 0);
 
+  // One run, held to the reference, with no look into why it went wrong. Its time adds to
+  // `seconds`.
+  Execution judged_run(const Case& c, Seconds& seconds);
+
+  // One run, not judged.
+  Execution timed_run(const Case& c, bool zeroed, Seconds& seconds);
+
+  // What to run as rerun `number` of a case, from 1. On a GPU that is the case itself.
+  Case rerun_of(Case c, std::int64_t number) const;
+
+  // What one of compute-sanitizer's tools says of these cases.
+  Faults sanitized(const std::string& tool, std::span<const CaseSource> cases) const {
+    return sanitize(kernel_, device_, timeout_, tool, cases);
+  }
+
   // Starts a fresh worker, and has it run this case first if there is one and the kernel takes it.
   void start_afresh(const std::optional<CaseName>& first = {});
 
@@ -31,16 +52,17 @@ class Checker {
   std::string objection(const Case& c);
 
   const KernelEntry& kernel() const { return kernel_; }
+  const Device& device() const { return device_; }
   const Accuracy& accuracy() const { return accuracy_; }
   Runner& runner() { return runner_; }
 
  private:
-  Verdict check_once(const Case& c);
-  Execution timed_run(const Case& c, bool zeroed, Seconds& seconds);
+  void conclude(const Case& c, Verdict& verdict);
   void judge_outputs(const Case& c, Verdict& verdict);
-  void blame_stale_outputs(const Case& c, Verdict& verdict);
 
   const KernelEntry& kernel_;
+  const Device& device_;
+  double timeout_;
   Runner runner_;
   Accuracy accuracy_;
 };

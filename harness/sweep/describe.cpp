@@ -60,6 +60,7 @@ std::string tensors_text(const Outline& outline) {
                     outline.op->inputs[setup.in_place->input]);
   }
   if (setup.nonblocking_stream) parts.emplace_back("on a non-blocking stream");
+  if (setup.schedule != 0) parts.push_back(fmt::format("under schedule {}", setup.schedule));
   return plain && parts.size() == setup.layouts.size() ? "" : join(parts, ", ");
 }
 
@@ -70,6 +71,9 @@ void describe(const Failure& failure, const Accuracy& accuracy, Finding& finding
   finding.cause = fault.cause;
   finding.message = fault.message;
   finding.source = fault.source;
+  finding.other_source = fault.other_source;
+  finding.sanitizer = fault.sanitizer;
+  if (!fault.note.empty()) finding.notes.push_back(fault.note);
   finding.output = fault.output;
   finding.backtrace = name_frames(fault.stack);
   const Outline outline = c.outline();

@@ -11,8 +11,12 @@ namespace opsweep {
 namespace {
 
 constexpr int classifying_reruns = 3;
+constexpr int other_schedules = 5;  // schedule 0, and one of each kind
 constexpr int shrink_attempts = 600;
-constexpr int tries_when_flaky = 8;
+constexpr int slow_shrink_attempts = 75;  // where each takes a new worker or many tries
+constexpr int sanitized_shrink_attempts = 30;
+constexpr int least_tries = 8;
+constexpr int most_tries = 100;
 constexpr double far_wrong_ulps = 16;
 
 int failures(Experiments& experiments, const Case& c, int runs) {
@@ -32,6 +36,28 @@ std::optional<CaseName> earlier_cause(const Sighting& sighting, const Case& c, C
   return std::nullopt;
 }
 
+// Reruns a fault that shows only sometimes until its rate is roughly known. Gives the number of
+// tries that then miss it about one time in twenty.
+int tries_needed(Experiments& experiments, const Case& c, Finding& finding) {
+  while (finding.reruns_failed < 5 && finding.reruns < most_tries) {
+    ++finding.reruns;
+    finding.reruns_failed += failures(experiments, c, 1);
+  }
+  return std::clamp(3 * finding.reruns / std::max(finding.reruns_failed, 1), least_tries,
+                    most_tries);
+}
+
+// A simulated run repeats exactly, so it takes other schedules to tell `fail` from `flaky`. Another
+// schedule may bring some other fault to light first, and that is no pass.
+void try_other_schedules(const Case& c, const Checker& checker, Experiments& experiments,
+                         Finding& finding) {
+  for (int number = 1; number <= other_schedules; ++number) {
+    const auto failed = experiments.fails(checker.rerun_of(c, number));
+    finding.reruns += failed.has_value() ? 1 : 0;
+    finding.reruns_failed += failed.value_or(false) ? 1 : 0;
+  }
+}
+
 Diagnosis diagnose_one(const Sighting& sighting, Checker& checker) {
   Finding finding;
   finding.case_name = sighting.name.text();
@@ -39,36 +65,52 @@ Diagnosis diagnose_one(const Sighting& sighting, Checker& checker) {
   finding.count = sighting.cases;
   finding.elements = sighting.fault.elements;
 
-  Failure failure{sighting.in_shrunk ? *sighting.seed->shrunk : generate(sighting.name),
-                  sighting.fault};
+  Failure failure{sighting.make_case(), sighting.fault};
   const bool hangs = sighting.fault.cause == Cause::timeout;
+  const bool sanitized = !sighting.fault.sanitizer.empty();
   Experiments experiments(checker, sighting.fault);
   checker.start_afresh();
   finding.reruns = hangs ? 1 : classifying_reruns;
   finding.reruns_failed = failures(experiments, failure.c, finding.reruns);
-  const auto after =
-      finding.reruns_failed == 0 ? earlier_cause(sighting, failure.c, checker) : std::nullopt;
+  const auto after = finding.reruns_failed == 0 && !sanitized
+                         ? earlier_cause(sighting, failure.c, checker)
+                         : std::nullopt;
   if (after) {
     experiments.isolate(after);
     finding.reruns_failed = finding.reruns;
     finding.notes.push_back("it needs an earlier call, " + after->text() +
                             ", whose state or damage the launcher keeps");
-  } else if (finding.reruns_failed == 0) {
+  }
+  // On the simulator, a pass under another schedule casts no doubt on this one.
+  const bool simulated = checker.device().simulated();
+  const bool repeats = !finding.is_flaky() && (simulated || sighting.passes == 0);
+  const int tries =
+      repeats || hangs || sanitized ? 1 : tries_needed(experiments, failure.c, finding);
+  if (finding.reruns_failed == 0) {
     finding.notes.emplace_back(
         "a fresh worker passes this case: look for a race, static state or earlier damage to the "
         "heap");
   }
-  const int tries = finding.is_flaky() && !hangs ? tries_when_flaky : 1;
+  if (repeats && simulated && !hangs && sighting.fault.cause != Cause::nondeterministic) {
+    try_other_schedules(failure.c, checker, experiments, finding);
+  }
+  if (!after) {
+    finding.reruns += sighting.passes + sighting.failures;
+    finding.reruns_failed += sighting.failures;
+  }
   experiments.try_each(tries);
 
   if (!sighting.in_shrunk || sighting.origin != Sighting::Origin::own_seed) {
     const auto attempt = [&](const Case& c) { return experiments.attempt(c); };
-    Failure shrunk = shrink(failure, attempt, shrink_attempts / tries);
+    Failure shrunk = shrink(failure, attempt,
+                            sanitized ? sanitized_shrink_attempts
+                            : repeats ? shrink_attempts
+                                      : slow_shrink_attempts);
     // A replay starts with a fresh worker, so the result must not lean on what shrinking ran.
     checker.start_afresh();
-    if (!hangs && !finding.is_flaky() && !experiments.attempt(shrunk.c)) {
+    if (!hangs && !sanitized && repeats && !experiments.attempt(shrunk.c)) {
       experiments.isolate(after);
-      shrunk = shrink(failure, attempt, shrink_attempts / tries_when_flaky);
+      shrunk = shrink(failure, attempt, slow_shrink_attempts);
     }
     failure = std::move(shrunk);
   }
@@ -78,7 +120,8 @@ Diagnosis diagnose_one(const Sighting& sighting, Checker& checker) {
   describe(failure, checker.accuracy(), finding);
   finding.accepted_by = accepting_declaration(failure, checker.accuracy(), experiments);
   note_simulation(failure, experiments, finding);
-  return {sighting, std::move(failure.c), std::move(finding), after};
+  return {sighting, std::move(failure.c), std::move(finding), after,
+          repeats ? 0 : std::max(100, 5 * tries)};
 }
 
 // The same shapes, layouts and signs, with small whole numbers that differ from their neighbours.
@@ -100,7 +143,19 @@ bool is_symptom(const Diagnosis& minor, const Diagnosis& major, Checker& checker
   const Cause cause = minor.finding.cause;
   Experiments experiments(checker, major.sighting.fault);
   if (major.after) experiments.isolate(major.after);
-  if (&minor != &major && major.finding.accepted_by == zeroed_outputs_declaration) {
+  if (&minor == &major) return false;
+  if (!major.finding.sanitizer.empty()) {
+    // The plain run and each tool see a case apart, so their faults meet only here.
+    const bool same_unplaced = cause == major.finding.cause && minor.finding.source.empty() &&
+                               minor.finding.sanitizer.empty();
+    return (same_unplaced || hides(major.finding.cause, cause)) &&
+           experiments.attempt(minor.shrunk);
+  }
+  // On a GPU it may show too seldom in one case to be blamed there. Shrinking kept the stream.
+  if (major.finding.cause == Cause::wrong_stream) {
+    return is_of_outputs(cause) && minor.shrunk.setup.nonblocking_stream;
+  }
+  if (major.finding.accepted_by == zeroed_outputs_declaration) {
     return minor.finding.expected && experiments.passes_on_zeros(minor.shrunk);
   }
   if (major.finding.cause != Cause::wrong_value) return false;

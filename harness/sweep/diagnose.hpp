@@ -11,6 +11,7 @@ struct Diagnosis {
   Case shrunk;
   Finding finding;                // with no seed file or replay command yet
   std::optional<CaseName> after;  // the earlier call that the fault needs
+  int reruns = 0;                 // that a replay should allow, where even this very case can pass
 };
 
 // One for each distinct fault: a sighting that proves to be another's symptom becomes a note on it.

@@ -33,7 +33,12 @@ bool Experiments::run(const Case& c) {
     // A crash must be this case's own doing, and not an earlier one's damage to the heap.
     if (isolated_ || fault_.cause == Cause::crash) checker_.start_afresh(first_);
     if (!checker_.objection(c).empty()) return false;
-    last_ = checker_.check(c).execution;
+    if (fault_.sanitizer.empty()) {
+      last_ = checker_.check(c).execution;
+    } else {
+      const CaseSource only[] = {[&] { return c; }};
+      last_.faults = checker_.sanitized(fault_.sanitizer, only);
+    }
   } catch (const NoVerdict&) {
     return false;
   }

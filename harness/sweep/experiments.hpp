@@ -14,6 +14,11 @@ class Experiments {
 
   bool passes(const Case& c) { return run(c) && last_.faults.empty(); }
 
+  // Whether it shows any fault at all. Nothing where there is no verdict.
+  std::optional<bool> fails(const Case& c) {
+    return run(c) ? std::optional(!last_.faults.empty()) : std::nullopt;
+  }
+
   // With its outputs cleared beforehand, in place of poisoned.
   bool passes_on_zeros(const Case& c);
 

@@ -28,19 +28,20 @@ std::string replay_command(const Diagnosis& diagnosis, const KernelEntry& kernel
   if (finding.cause == Cause::timeout && settings.timeout != SweepSettings().timeout) {
     words.insert(words.end(), {"--timeout", fmt::format("{}s", settings.timeout)});
   }
-  if (finding.is_flaky()) words.insert(words.end(), {"--reruns", "100"});
+  if (!finding.sanitizer.empty()) words.emplace_back("--sanitize");
+  if (diagnosis.reruns > 0)
+    words.insert(words.end(), {"--reruns", std::to_string(diagnosis.reruns)});
   std::transform(words.begin(), words.end(), words.begin(), shell_word);
   return join(words, " ");
 }
 
-// A fault is on file if its own seed shows it again, or might have but for its being flaky.
+// A fault is on file if its own seed shows it again, or might have but for its being rare.
 const Seed* already_on_file(const Diagnosis& diagnosis, const Assignment& assignment,
                             const SweepSettings& settings) {
   const Sighting& sighting = diagnosis.sighting;
   if (settings.is_replay() || sighting.origin == Sighting::Origin::own_seed) return sighting.seed;
   for (const Seed* seed : assignment.seeds) {
-    if (diagnosis.finding.is_flaky() &&
-        seed->is_of(assignment.kernel->name, sighting.fault.cause)) {
+    if (diagnosis.reruns > 0 && seed->is_of(assignment.kernel->name, sighting.fault.cause)) {
       return seed;
     }
   }
@@ -56,7 +57,7 @@ std::string keep(Diagnosis& diagnosis, const Assignment& assignment,
   std::string trouble;
   if (const Seed* seed = already_on_file(diagnosis, assignment, settings)) {
     finding.seed_file = seed->path;
-  } else {
+  } else if (settings.seed_folder) {
     const Seed fresh{{},
                      kernel.name,
                      kernel.plugin->impl,
@@ -64,10 +65,11 @@ std::string keep(Diagnosis& diagnosis, const Assignment& assignment,
                      diagnosis.sighting.name,
                      diagnosis.shrunk,
                      settings.tolerance,
-                     diagnosis.after};
+                     diagnosis.after,
+                     diagnosis.reruns};
     try {
       finding.seed_file = write_seed(
-          settings.seed_folder.value(), fresh,
+          *settings.seed_folder, fresh,
           {finding, settings.device.info, kernel.plugin->flags, kernel.declarations.spelled});
     } catch (const BadInput& error) {
       trouble = error.what();

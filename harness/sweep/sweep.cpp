@@ -10,6 +10,7 @@
 #include "core/text.hpp"
 #include "harness/sweep/batch.hpp"
 #include "harness/sweep/keep.hpp"
+#include "harness/sweep/rates.hpp"
 
 namespace opsweep {
 namespace {
@@ -39,13 +40,15 @@ KernelResult result_of(const KernelEntry& kernel, const Tally& total,
   const bool replay = settings.is_replay();
   result.cases = replay ? total.recorded_cases : total.cases;
   result.recorded_cases = replay ? 0 : total.recorded_cases;
+  result.rerun_cases = total.rerun;
+  result.varied_cases = total.varied;
   result.elements = total.elements;
   result.seconds = total.seconds;
   result.errors = total.errors;
   result.approximate = {total.approximate.begin(), total.approximate.end()};
   if (total.varied > 0) {
-    result.notes.push_back(fmt::format("results varied between runs, within the bound, in {}",
-                                       counted(total.varied, "case")));
+    result.notes.push_back(fmt::format("results varied between runs, within the bound, in {} of {}",
+                                       grouped(total.varied), counted(total.rerun, "rerun case")));
   }
   if (total.obstacle) {
     result.reason_code = total.obstacle->code;
@@ -131,7 +134,12 @@ class Sweep {
   }
 
   void conclude(Progress& kernel, Checker& checker) {
+    std::vector<Rate> rates;
+    if (settings_.purpose == SweepSettings::Purpose::rates) {
+      rates = measure_rates(kernel.assignment, checker, settings_, kernel.total);
+    }
     KernelResult result = result_of(*kernel.assignment.kernel, kernel.total, settings_);
+    result.rates = std::move(rates);
     std::string record_error;
     for (Diagnosis& diagnosis : diagnose(kernel.total.sightings, checker, settings_)) {
       const std::string trouble = keep(diagnosis, kernel.assignment, settings_);

@@ -1,5 +1,7 @@
 #include "harness/sweep/tally.hpp"
 
+#include "harness/generate/generate.hpp"
+
 namespace opsweep {
 namespace {
 
@@ -11,7 +13,26 @@ bool hangs_too_often(std::int64_t hangs, std::int64_t cases) {
 
 }  // namespace
 
+void Sighting::take(const Fault& seen, const Verdict& verdict) {
+  fault = seen;
+  passes = verdict.passes;
+  schedule = verdict.schedule;
+  if (!in_shrunk) name.schedule = schedule;
+}
+
+void Sighting::rank(const std::string& kernel) {
+  origin = in_shrunk ? Origin::other_seed : Origin::name;
+  if (seed != nullptr && seed->is_of(kernel, fault.cause)) origin = Origin::own_seed;
+}
+
+Case Sighting::make_case() const {
+  Case c = in_shrunk ? seed->shrunk.value() : generate(name);
+  c.setup.schedule = schedule;
+  return c;
+}
+
 void Tally::add(const Verdict& verdict) {
+  rerun += verdict.passes > 1 ? 1 : 0;
   varied += verdict.varied ? 1 : 0;
   seconds.add(verdict.seconds);
   errors.add(verdict.errors);
@@ -35,7 +56,10 @@ void Tally::add(const Tally& later) {
   cases += later.cases;
   recorded_cases += later.recorded_cases;
   elements += later.elements;
+  failed_cases += later.failed_cases;
+  rerun += later.rerun;
   varied += later.varied;
+  if (!first_failed) first_failed = later.first_failed;
   seconds.add(later.seconds);
   errors.add(later.errors);
   approximate.insert(later.approximate.begin(), later.approximate.end());

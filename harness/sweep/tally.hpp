@@ -12,24 +12,39 @@ struct Sighting {
   // fault, since a new seed file must replay by its name too.
   enum class Origin { own_seed, name, other_seed };
 
-  Fault fault;
+  Fault fault = {};
   CaseName name;
   const Seed* seed = nullptr;  // where the case came from one
   bool in_shrunk = false;      // it was that seed's shrunk case
   Origin origin = Origin::name;
   std::int64_t cases = 1;
   std::vector<CaseName> earlier = {};  // the first and the last case that its worker had run
+
+  std::uint64_t schedule = 0;  // which a rerun may have changed from the case's own
+  int passes = 0;              // of other runs on the same inputs
+  int failures = 0;            // likewise
+
+  // Takes a fault of this case's verdict, with the schedule that showed it.
+  void take(const Fault& seen, const Verdict& verdict);
+
+  // Sets `origin`, for a fault of this kernel.
+  void rank(const std::string& kernel);
+
+  Case make_case() const;
 };
 
 struct Tally {
   std::int64_t cases = 0;
   std::int64_t recorded_cases = 0;
   std::int64_t elements = 0;
+  std::int64_t failed_cases = 0;  // of `cases`
+  std::int64_t rerun = 0;
   std::int64_t varied = 0;
   Seconds seconds;
   ErrorSummary errors;
   std::set<std::string> approximate;
   std::vector<Sighting> sightings;
+  std::optional<CaseName> first_failed;
   std::optional<NoVerdict> obstacle;  // what ended these cases early
   std::string objection;              // why a seed did not apply
 

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <cstdlib>
 
 #include "harness/system/elf_file.hpp"
 #include "harness/worker/channel.hpp"
@@ -78,6 +79,7 @@ protocol::Done answer_depth(const OpsweepKernel& kernel, std::int64_t terms) {
   Launcher launcher(runtime);
   while (true) {
     const wire::Packet packet = receive();
+    if (packet.is<protocol::Quit>()) std::exit(packet.as<protocol::Quit>().code);
     if (packet.is<protocol::AskDepth>()) {
       const auto request = packet.as<protocol::AskDepth>();
       send(answer_depth(kernel(request.kernel), request.terms));

@@ -13,6 +13,7 @@ constexpr int socket_fd = 3;
 constexpr int upload_fd = 4;    // shared memory: the case's device memory before the launch
 constexpr int download_fd = 5;  // and after it
 constexpr int stack_fd = 6;     // where a dying worker leaves lines of "OFFSET OBJECT"
+constexpr int log_fd = 7;       // compute-sanitizer's log, where the worker runs under it
 
 struct DeclarationText {
   std::string name, text;
@@ -94,6 +95,13 @@ struct Done {
   std::string error_name, error_text;  // of the first CUDA error
   int sticky = 0;                      // the device is lost to this worker
   void fields(auto& io) { io(answer, thrown, error_name, error_text, sticky); }
+};
+
+// Not answered: the worker exits in good order.
+struct Quit {
+  static constexpr std::uint32_t tag = 7;
+  int code = 0;
+  void fields(auto& io) { io(code); }
 };
 
 }  // namespace opsweep::protocol

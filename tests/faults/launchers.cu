@@ -4,6 +4,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <random>
 #include <vector>
 
 #include "common.cuh"
@@ -82,6 +83,25 @@ __device__ float add_positive(float a, float b) {
 __global__ void nudge(float* y) { *y = isinf(*y) || *y == 0 ? *y : nextafterf(*y, 0); }
 __global__ void spoil(float* y) { *y = isnan(*y) ? 1 : NAN; }
 
+void add_and_spoil(opsweep::Call& call, bool spoils) {
+  add(call);
+  if (spoils && call.output(0).size() > 0) {
+    spoil<<<1, 1, 0, call.stream()>>>(call.output(0).data<float>());
+  }
+}
+
+// As a race on a GPU looks from outside: no seed decides it. It needs more than 32 elements.
+void fails_at_random(opsweep::Call& call) {
+  add_and_spoil(call, call.output(0).size() > 32 && std::random_device()() % 4 == 0);
+}
+
+// As work on the wrong stream looks on a GPU, where no checker sees it.
+void fails_if_nonblocking(opsweep::Call& call) {
+  unsigned flags = 0;
+  cudaStreamGetFlags(call.stream(), &flags);
+  add_and_spoil(call, flags == cudaStreamNonBlocking);
+}
+
 // Every other call touches the first element.
 template <void (*touch)(float*)>
 void alternates(opsweep::Call& call) {
@@ -92,8 +112,12 @@ void alternates(opsweep::Call& call) {
   }
 }
 
-__device__ float dot_of_bytes(float a, float b) {
-  return static_cast<float>(__dp4a(__float_as_int(a), __float_as_int(b), 0));
+__device__ float video_product(float a, float b) {
+  int product = 0;
+  asm("vmad.s32.s32.s32 %0, %1, %2, %0;"
+      : "+r"(product)
+      : "r"(__float_as_int(a)), "r"(__float_as_int(b)));
+  return static_cast<float>(product);
 }
 
 }  // namespace
@@ -122,10 +146,12 @@ OPSWEEP_KERNEL("hangs_if_empty", "add", "f32", [](opsweep::Call& call) {
 OPSWEEP_KERNEL("loops_on_device", "fmod", "f32", binary<float, fmod_by_subtraction>);
 
 OPSWEEP_KERNEL("sometimes_wrong", "add", "f32", alternates<spoil>);
+OPSWEEP_KERNEL("fails_at_random", "add", "f32", fails_at_random);
+OPSWEEP_KERNEL("fails_if_nonblocking", "add", "f32", fails_if_nonblocking).any_stream();
 OPSWEEP_KERNEL("varies", "add", "f32", alternates<nudge>).ulps(1).deterministic();
 OPSWEEP_KERNEL("varies_ok", "add", "f32", alternates<nudge>).ulps(1);
 
-OPSWEEP_KERNEL("unsimulated", "add", "f32", binary<float, dot_of_bytes>);
+OPSWEEP_KERNEL("unsimulated", "add", "f32", binary<float, video_product>);
 OPSWEEP_KERNEL("takes_nothing", "add", "f32", add).accepts([](const opsweep::Call&) {
   return false;
 });

@@ -104,7 +104,7 @@ TEST_CASE("what was not checked is never green") {
   const Outcome skipped = project.sweep("unsimulated", {"--kernel", "jax_40028_ok"});
   CHECK(skipped.code == 3);
   CHECK(skipped.kernel("unsimulated")["status"] == "skipped");
-  CHECK(has(skipped.kernel("unsimulated")["reason"], "dp4a"));
+  CHECK(has(skipped.kernel("unsimulated")["reason"], "vmad"));
   CHECK(schema_errors("results.schema.json", project / "opsweep-out/results.json").empty());
 
   const Outcome thin = project.sweep("takes_nothing");

@@ -15,7 +15,7 @@ std::string after_touching(std::size_t tensor, std::ptrdiff_t distance) {
   c.setup.layouts = {{}, {.step = 2}, {.step = 2, .offset = 1}};
   const Image image(c.outline());
   std::vector<std::byte> before(image.bytes());
-  image.write(c, false, before);
+  image.write(c, before);
   std::vector<std::byte> after = before;
   after[image.places()[tensor].offset + distance] ^= std::byte{1};
   Faults faults;

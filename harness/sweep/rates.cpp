@@ -1,0 +1,105 @@
+#include "harness/sweep/rates.hpp"
+
+#include "harness/generate/generate.hpp"
+
+namespace opsweep {
+namespace {
+
+// Where nothing failed, the best hope is the case with the longest sums, and then the most threads,
+// among those that are cheap enough to run many times.
+CaseName likeliest_to_vary(const Planner& planner, Checker& checker, std::int64_t cases) {
+  const auto accepts = [&](const Outline& outline) { return checker.runner().accepts(outline); };
+  const auto promise = [](const CaseName& name) {
+    const Outline outline = outline_of(name);
+    const std::int64_t size = outline.largest_tensor();
+    std::int64_t terms = 1;
+    for (const Shape& output : outline.outputs) {
+      terms = std::max(terms, size / std::max<std::int64_t>(element_count(output), 1));
+    }
+    // Other families add up exactly, or to an infinity, in any order.
+    return std::tuple(size > 0 && size <= 1 << 13, name.family == "dense", terms, size);
+  };
+  CaseName best = planner.plan(0, accepts);
+  for (std::int64_t i = 1; i < std::min<std::int64_t>(cases, 200); ++i) {
+    const CaseName name = planner.plan(i, accepts);
+    if (promise(name) > promise(best)) best = name;
+  }
+  return best;
+}
+
+bool same_inputs(CaseName a, const CaseName& b) {
+  a.schedule = b.schedule;
+  return a.text() == b.text();
+}
+
+// The run that drew attention to the case is not among those counted, since it would bias the rate.
+void rerun(const Case& c, const CaseName& name, Checker& checker, std::int64_t runs, Rate& rate,
+           Tally& total) {
+  std::optional<Arrays> first_outputs;
+  Tally own;
+  while (rate.runs < runs && !own.obstacle) {
+    Verdict verdict = checker.check(checker.rerun_of(c, rate.runs + 1));
+    Faults& faults = verdict.execution.faults;
+    if (faults.empty() && !first_outputs) first_outputs = verdict.execution.outputs;
+    if (faults.empty() && verdict.execution.outputs != first_outputs) {
+      ++rate.varied;
+      if (checker.kernel().declarations.deterministic) faults = {nondeterminism()};
+    }
+    own.cases = ++rate.runs;
+    rate.failures += faults.empty() ? 0 : 1;
+    total.seconds.add(verdict.seconds);
+    for (const Fault& fault : faults) {
+      Sighting sighting{.name = name};
+      sighting.take(fault, verdict);
+      own.add(sighting);
+      const auto is_same = [&](const Sighting& known) { return known.fault.same_as(fault); };
+      if (std::none_of(total.sightings.begin(), total.sightings.end(), is_same))
+        total.add(sighting);
+    }
+    own.weigh_hangs();
+  }
+  for (Sighting& sighting : total.sightings) {
+    if (!same_inputs(sighting.name, name) || sighting.in_shrunk ||
+        !sighting.fault.sanitizer.empty() || sighting.fault.cause == Cause::nondeterministic) {
+      continue;
+    }
+    sighting.passes += static_cast<int>(rate.runs - rate.failures);
+    sighting.failures += static_cast<int>(rate.failures);
+  }
+  total.rerun += rate.runs - rate.failures > 1 ? 1 : 0;
+  total.varied += rate.varied > 0 ? 1 : 0;
+}
+
+}  // namespace
+
+std::vector<Rate> measure_rates(const Assignment& assignment, Checker& checker,
+                                const SweepSettings& settings, Tally& total) {
+  const bool simulated = settings.device.simulated();
+  std::vector<Rate> rates{{Rate::Over::seeds, total.cases, total.failed_cases, simulated}};
+  try {
+    std::vector<CaseName> names;
+    for (const Seed* seed : assignment.seeds) names.push_back(seed->name);
+    if (total.obstacle) {
+      names.clear();
+    } else if (names.empty()) {
+      names.push_back(total.first_failed
+                          ? *total.first_failed
+                          : likeliest_to_vary(assignment.planner.value(), checker, total.cases));
+    }
+    for (const CaseName& name : names) {
+      const Case c = generate(name);
+      if (const std::string objection = checker.objection(c); !objection.empty()) {
+        throw NoVerdict("not_applicable", name.text() + " is not for this kernel: " + objection);
+      }
+      checker.start_afresh();
+      rates.push_back({Rate::Over::reruns, 0, 0, simulated, name.text()});
+      rerun(c, name, checker, settings.cases, rates.back(), total);
+    }
+  } catch (const NoVerdict& obstacle) {
+    total.obstacle = obstacle;
+  }
+  std::erase_if(rates, [](const Rate& rate) { return rate.runs == 0; });
+  return rates;
+}
+
+}  // namespace opsweep

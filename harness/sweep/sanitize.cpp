@@ -1,0 +1,41 @@
+#include "harness/sweep/sanitize.hpp"
+
+namespace opsweep {
+
+void SanitizerQueue::add(const Sighting& origin, const Execution& plain) {
+  if (checker_.device().sanitizer.empty()) return;
+  if (!plain.worker_ended) {
+    finished_.push_back(origin);
+  } else if (bad_address_.empty() && (has_cause(plain.faults, Cause::out_of_bounds) ||
+                                      has_cause(plain.faults, Cause::misaligned))) {
+    bad_address_.push_back(origin);
+  }
+}
+
+void SanitizerQueue::run(Tally& tally) const {
+  run_tool("memcheck", bad_address_, tally);
+  for (const char* tool : sanitizer_tools) run_tool(tool, finished_, tally);
+}
+
+void SanitizerQueue::run_tool(const std::string& tool, const std::vector<Sighting>& origins,
+                              Tally& tally) const {
+  if (origins.empty()) return;
+  std::vector<CaseSource> cases;
+  cases.reserve(origins.size());
+  for (const Sighting& origin : origins) cases.emplace_back([&] { return origin.make_case(); });
+  for (const Fault& fault : checker_.sanitized(tool, cases)) {
+    // A process for each case would take seconds each, so the guilty one is found by halving.
+    std::span<const CaseSource> suspects = cases;
+    while (suspects.size() > 1) {
+      const auto half = suspects.first(suspects.size() / 2);
+      const bool shows = find_fault(checker_.sanitized(tool, half), fault) != nullptr;
+      suspects = shows ? half : suspects.subspan(half.size());
+    }
+    Sighting sighting = origins[suspects.data() - cases.data()];
+    sighting.fault = fault;
+    sighting.rank(checker_.kernel().name);
+    tally.add(sighting);
+  }
+}
+
+}  // namespace opsweep

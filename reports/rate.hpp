@@ -1,0 +1,33 @@
+// How often something failed, and how sure that figure is.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace opsweep {
+
+struct Rate {
+  enum class Over { seeds, reruns };
+
+  Over over = Over::seeds;
+  std::int64_t runs = 0;
+  std::int64_t failures = 0;
+  bool simulated = false;  // so it is over the simulator's schedules, and says nothing of a GPU's
+
+  // Of reruns alone.
+  std::string case_name = {};
+  std::int64_t varied = 0;  // passing runs whose bits were not those of the first to pass
+
+  // "bit_stable", "varies", "flaky" or "always_fails".
+  const char* behaviour() const;
+};
+
+struct Interval {
+  double low = 0;
+  double high = 1;
+};
+
+// Clopper and Pearson's: each end leaves 2.5% of the binomial distribution beyond what was seen.
+Interval interval_95(std::int64_t failures, std::int64_t runs);
+
+}  // namespace opsweep
