@@ -6,6 +6,7 @@ target_include_directories(simulator_tests SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_
 target_link_libraries(simulator_tests PRIVATE fmt::fmt ${OPSWEEP_MPFR_LIBRARY} ${CMAKE_DL_LIBS})
 target_compile_definitions(simulator_tests PRIVATE
   OPSWEEP_SIM_RUNTIME="$<TARGET_FILE:opsweep_sim_runtime>"
+  OPSWEEP_SIM_SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/samples"
   OPSWEEP_SIM_PLUGINS="${CMAKE_CURRENT_BINARY_DIR}")
 add_dependencies(simulator_tests opsweep_sim_runtime)
 
@@ -35,3 +36,21 @@ set(kernels kernels/math.cu kernels/language.cu)
 add_simulator_kernels(optimised 75 SOURCES ${kernels})
 add_simulator_kernels(fast_math 90 SOURCES ${kernels} OPTIONS --use_fast_math)
 add_simulator_kernels(debug 80 SOURCES ${kernels} OPTIONS -G)
+
+# One architecture each, because CUB and Thrust are slow to compile.
+add_simulator_kernels(cub 80 SOURCES kernels/cub.cu)
+add_simulator_kernels(thrust 75 SOURCES kernels/thrust.cu)
+add_simulator_kernels(cooperation 80 SOURCES kernels/groups.cu kernels/handover.cu kernels/matmul.cu)
+
+option(OPSWEEP_FUZZ "Build the PTX fuzzer, which needs clang; see scripts/fuzz" OFF)
+if(OPSWEEP_FUZZ)
+  set(root ${PROJECT_SOURCE_DIR}/simulator)
+  file(GLOB sources CONFIGURE_DEPENDS
+    ${root}/ptx/*.cpp ${root}/decode/*.cpp ${root}/instructions/*.cpp ${root}/machine/*.cpp)
+  add_executable(link_fuzzer fuzz/link_fuzzer.cpp support/damage.cpp ${sources})
+  target_include_directories(link_fuzzer PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(link_fuzzer PRIVATE fmt::fmt)
+  target_compile_definitions(link_fuzzer PRIVATE _GLIBCXX_ASSERTIONS)
+  target_compile_options(link_fuzzer PRIVATE -fsanitize=fuzzer -O1)
+  target_link_options(link_fuzzer PRIVATE -fsanitize=fuzzer)
+endif()
