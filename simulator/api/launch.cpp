@@ -49,7 +49,8 @@ void run(Device& device, Executable& executable, const LaunchShape& shape,
 
 cudaError_t launch(const void* function, const Configuration& configuration, void** arguments) {
   const auto& [grid, block, shared_bytes, stream, cooperative] = configuration;
-  const LaunchShape shape{{grid.x, grid.y, grid.z}, {block.x, block.y, block.z}, shared_bytes};
+  const LaunchShape shape{
+      {grid.x, grid.y, grid.z}, {block.x, block.y, block.z}, shared_bytes, cooperative};
   return kernel_call(function, [&](Device& device, const Kernel& kernel, Executable& executable) {
     const Program& program = executable.program;
     if (const std::string limit = broken_device_limit(shape); !limit.empty()) {
@@ -58,7 +59,7 @@ cudaError_t launch(const void* function, const Configuration& configuration, voi
     if (const std::string limit = broken_kernel_limit(shape, kernel, program); !limit.empty()) {
       return refuse(device, kernel, shape, limit, cudaErrorInvalidValue);
     }
-    if (configuration.cooperative) {
+    if (shape.cooperative) {
       const uint64_t most = multiprocessors * resident_blocks(shape, kernel, program);
       if (uint64_t{shape.grid[0]} * shape.grid[1] * shape.grid[2] > most) {
         return refuse(device, kernel, shape,

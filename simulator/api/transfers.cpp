@@ -75,13 +75,24 @@ bool admit(Device& device, End& end, Side side) {
 // Where the simulator keeps some bytes.
 struct Storage {
   std::byte* host;
+  std::byte* twin = nullptr;  // null where all counts as written
 
-  Storage operator+(size_t offset) const { return {host + offset}; }
+  Storage operator+(size_t offset) const {
+    return {host + offset, twin != nullptr ? twin + offset : nullptr};
+  }
 };
 
 // Every change that a copy or a fill makes to memory is made by these two.
-void move_bytes(Storage to, Storage from, size_t bytes) { std::memmove(to.host, from.host, bytes); }
-void set_bytes(Storage to, int value, size_t bytes) { std::memset(to.host, value, bytes); }
+void move_bytes(Storage to, Storage from, size_t bytes) {
+  if (to.twin != nullptr)
+    std::memmove(to.twin, from.twin != nullptr ? from.twin : from.host, bytes);
+  std::memmove(to.host, from.host, bytes);
+}
+
+void set_bytes(Storage to, int value, size_t bytes) {
+  if (to.twin != nullptr) std::memset(to.twin, value, bytes);
+  std::memset(to.host, value, bytes);
+}
 
 // For when the work runs, by which time cudaFreeAsync may have taken the memory.
 Storage open(Device& device, const End& end) {
@@ -93,7 +104,8 @@ Storage open(Device& device, const End& end) {
     device.stream_checker.on_call(end.call, end.verb(), end.address + row * end.pitch,
                                   end.extent.width);
   }
-  return Storage{allocation->span.host} + (end.address - allocation->span.base);
+  return Storage{allocation->span.host, allocation->span.twin} +
+         (end.address - allocation->span.base);
 }
 
 void move_rows(Storage to, size_t to_pitch, Storage from, size_t from_pitch, Extent extent) {

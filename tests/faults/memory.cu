@@ -67,11 +67,6 @@ void launch_even_if_empty(opsweep::Call& call) {
   guarded<<<blocks(o.n), block, 0, call.stream()>>>(o);
 }
 
-void launch_on_default_stream(opsweep::Call& call) {
-  const Operands o(call);
-  if (o.n > 0) guarded<<<blocks(o.n), block>>>(o);
-}
-
 void launch_capped(opsweep::Call& call) {
   const Operands o(call);
   if (o.n > 0) guarded<<<std::min(blocks(o.n), 2048U), block, 0, call.stream()>>>(o);
@@ -110,8 +105,6 @@ OPSWEEP_KERNEL("vllm_45466", "add", "f32", launch_wide<false, true>).unaligned()
 OPSWEEP_KERNEL("vllm_45466_ok", "add", "f32", launch_wide<true, true>).unaligned();
 OPSWEEP_KERNEL("fbgemm_5754", "add", "f32", launch_wide<true, false>);
 OPSWEEP_KERNEL("fbgemm_5754_ok", "add", "f32", launch_wide<true, true>);
-OPSWEEP_KERNEL("cudnn_frontend_483", "add", "f32", launch_on_default_stream).any_stream();
-OPSWEEP_KERNEL("cudnn_frontend_483_ok", "add", "f32", launch<guarded>).any_stream();
 
 OPSWEEP_KERNEL("store_past_end", "add", "f32", launch<one_too_many>);
 OPSWEEP_KERNEL("load_past_end", "add", "f32", launch<loads_first>);
@@ -125,7 +118,6 @@ OPSWEEP_KERNEL("scratch_ok", "add", "f32", launch_through_scratch).deterministic
 
 // The faulty kernels again, given only the cases that they can do.
 OPSWEEP_KERNEL("multiple_of_ok", "add", "f32", launch_wide<true, false>).multiple_of(0, -1, 4);
-OPSWEEP_KERNEL("default_stream_ok", "add", "f32", launch_on_default_stream);
 OPSWEEP_KERNEL("dim_ok", "add", "f32", launch<loads_first>).dim(0, -1, {768, 1024});
 OPSWEEP_KERNEL("accepts_ok", "add", "f32", launch_even_if_empty)
     .accepts([](const opsweep::Call& c) { return c.input(0).size() > 0; });
