@@ -12,6 +12,7 @@ target_link_libraries(unit_tests PRIVATE opsweep_harness opsweep_reference test_
 # The rest run real kernels, on the simulator whatever the machine has.
 if(OPSWEEP_SIMULATOR)
   add_subdirectory(simulator)
+  add_subdirectory(hardware)
 
   file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} faults/*.cu)
   opsweep_add_plugin(faults ${sources})
@@ -24,6 +25,9 @@ if(OPSWEEP_SIMULATOR)
   target_compile_definitions(product_tests PRIVATE
     OPSWEEP_PROGRAM="$<TARGET_FILE:opsweep>"
     OPSWEEP_FAULTS="$<TARGET_FILE:faults>"
+    OPSWEEP_RUN_PLUGIN="$<TARGET_FILE:run_plugin>"
+    OPSWEEP_PROBES="$<TARGET_FILE:probes>"
+    OPSWEEP_SIM_RUNTIME="$<TARGET_FILE:opsweep_sim_runtime>"
     OPSWEEP_JSONSCHEMA="${OPSWEEP_JSONSCHEMA}")
-  add_dependencies(product_tests product faults)
+  add_dependencies(product_tests product faults run_plugin probes)
 endif()

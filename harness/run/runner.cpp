@@ -14,7 +14,7 @@ protocol::Launch launch_request(const KernelEntry& kernel, const Outline& outlin
   request.tensors = image.places();
   request.inputs = static_cast<int>(outline.inputs.size());
   request.bytes = image.bytes();
-  // For one block: room for a single thread to do the whole case by a slow formula.
+  // Steps with no block finishing: room for one thread to do the whole case by a slow formula.
   request.step_budget = 20'000'000 + 5'000 * outline.largest_tensor();
   request.nonblocking = outline.setup.nonblocking_stream ? 1 : 0;
   request.fuse = outline.setup.fuse ? 1 : 0;

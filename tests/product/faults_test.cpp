@@ -1,4 +1,4 @@
-#include "harness/sweep/checker.hpp"
+#include "tests/support/bench.hpp"
 #include "tests/support/cases.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/product.hpp"
@@ -95,25 +95,6 @@ TEST_CASE("the correct twins and the built-in kernels pass") {
   }
   CHECK(project.seed_files().empty());
 }
-
-// A plugin's kernels, called on cases written here.
-class Bench {
- public:
-  explicit Bench(const Words& impls) : kernels_(load_kernels(impls, {}, device_, 30)) {}
-
-  Execution check(const std::string& name, const Case& c) {
-    const auto kernel = std::find_if(
-        kernels_.begin(), kernels_.end(),
-        [&](const KernelEntry& each) { return each.name == name && each.dtype == c.dtype(); });
-    REQUIRE(kernel != kernels_.end());
-    return Checker(*kernel, device_, patience_).check(c).execution;
-  }
-
- private:
-  Device device_ = open_device("sim");
-  Patience patience_{30, 30};
-  std::vector<KernelEntry> kernels_;
-};
 
 TEST_CASE("each report's own input fails the faulty kernel, and its twin gives the right value") {
   struct Report {

@@ -11,13 +11,6 @@
 namespace opsweep::test {
 namespace {
 
-// "FILE:LINE" of the line in tests/faults/ that carries this comment.
-std::string line_of(const std::string& file, const std::string& comment) {
-  const std::string text = read_file(source_root / "tests/faults" / file);
-  const auto end = text.begin() + static_cast<std::ptrdiff_t>(text.find("// " + comment));
-  return file + ":" + std::to_string(std::count(text.begin(), end, '\n') + 1);
-}
-
 TEST_CASE("a crash costs its own case, and comes with the signal, the last output and the line") {
   const Outcome outcome = Project().sweep("mxnet_17635*");
   const Json& kernel = outcome.kernel("mxnet_17635");

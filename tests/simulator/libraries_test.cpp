@@ -79,7 +79,7 @@ void check_algorithm(Algorithm* algorithm, Reference reference, int group, const
 }
 
 #define CHECK_ALGORITHM(build, name, ...) \
-  SECTION(#name) { check_algorithm(LAUNCHER(build, name), __VA_ARGS__); }
+  SECTION(#name) check_algorithm(LAUNCHER(build, name), __VA_ARGS__)
 
 // Each gives a partial tile, alone and after several whole ones.
 const Values block_sizes{5, 1001};
@@ -110,37 +110,41 @@ void check_matmul(Matmul* matmul, int m, int n, int k) {
 
 }  // namespace
 
-TEST_CASE("CUB's warp and block algorithms run clean"){
-    CHECK_ALGORITHM("cub", cub_warp_sums, sum, 32, block_sizes)
-        CHECK_ALGORITHM("cub", cub_odd_warp_sums, sum, odd_warp, block_sizes)
-            CHECK_ALGORITHM("cub", cub_warp_scan, scan, 32, block_sizes)
-                CHECK_ALGORITHM("cub", cub_block_sums, sum, library_block, block_sizes)
-                    CHECK_ALGORITHM("cub", cub_block_scan, scan, library_tile, block_sizes)
-                        CHECK_ALGORITHM("cub", cub_block_sort, sorted, library_tile, block_sizes)}
+TEST_CASE("CUB's warp and block algorithms run clean") {
+  CHECK_ALGORITHM("cub", cub_warp_sums, sum, 32, block_sizes);
+  CHECK_ALGORITHM("cub", cub_odd_warp_sums, sum, odd_warp, block_sizes);
+  CHECK_ALGORITHM("cub", cub_warp_scan, scan, 32, block_sizes);
+  CHECK_ALGORITHM("cub", cub_block_sums, sum, library_block, block_sizes);
+  CHECK_ALGORITHM("cub", cub_block_scan, scan, library_tile, block_sizes);
+  CHECK_ALGORITHM("cub", cub_block_sort, sorted, library_tile, block_sizes);
+}
 
-TEST_CASE("CUB's device algorithms run clean"){
-    CHECK_ALGORITHM("cub", cub_device_sum, sum, whole, device_sizes)
-        CHECK_ALGORITHM("cub", cub_device_scan, scan, whole, device_sizes)
-            CHECK_ALGORITHM("cub", cub_device_sort, sorted, whole, device_sizes)}
+TEST_CASE("CUB's device algorithms run clean") {
+  CHECK_ALGORITHM("cub", cub_device_sum, sum, whole, device_sizes);
+  CHECK_ALGORITHM("cub", cub_device_scan, scan, whole, device_sizes);
+  CHECK_ALGORITHM("cub", cub_device_sort, sorted, whole, device_sizes);
+}
 
-TEST_CASE("Thrust's algorithms run clean"){
-    CHECK_ALGORITHM("thrust", thrust_negate, negated, whole, device_sizes)
-        CHECK_ALGORITHM("thrust", thrust_sum, sum, whole, device_sizes)
-            CHECK_ALGORITHM("thrust", thrust_scan, scan, whole, device_sizes)
-                CHECK_ALGORITHM("thrust", thrust_sort, sorted, whole, device_sizes)}
+TEST_CASE("Thrust's algorithms run clean") {
+  CHECK_ALGORITHM("thrust", thrust_negate, negated, whole, device_sizes);
+  CHECK_ALGORITHM("thrust", thrust_sum, sum, whole, device_sizes);
+  CHECK_ALGORITHM("thrust", thrust_scan, scan, whole, device_sizes);
+  CHECK_ALGORITHM("thrust", thrust_sort, sorted, whole, device_sizes);
+}
 
-TEST_CASE("cooperative groups run clean"){
-    CHECK_ALGORITHM("cooperation", groups_tile_sums, sum, 8, block_sizes)
-        CHECK_ALGORITHM("cooperation", groups_wide_tile_sums, sum, 64, block_sizes)
-            CHECK_ALGORITHM("cooperation", groups_keep_odd, sorted_odd, whole, block_sizes)
-                CHECK_ALGORITHM("cooperation", groups_reverse_tiles, reversed, library_tile,
-                                block_sizes) CHECK_ALGORITHM("cooperation", groups_grid_reverse,
-                                                             reversed, whole, block_sizes)}
+TEST_CASE("cooperative groups run clean") {
+  CHECK_ALGORITHM("cooperation", groups_tile_sums, sum, 8, block_sizes);
+  CHECK_ALGORITHM("cooperation", groups_wide_tile_sums, sum, 64, block_sizes);
+  CHECK_ALGORITHM("cooperation", groups_keep_odd, sorted_odd, whole, block_sizes);
+  CHECK_ALGORITHM("cooperation", groups_reverse_tiles, reversed, library_tile, block_sizes);
+  CHECK_ALGORITHM("cooperation", groups_grid_reverse, reversed, whole, block_sizes);
+}
 
-TEST_CASE("blocks that hand data over through fences and atomics run clean"){
-    CHECK_ALGORITHM("cooperation", last_block_sum, sum, whole, device_sizes)
-        CHECK_ALGORITHM("cooperation", spin_lock_sum, sum, whole, block_sizes)
-            CHECK_ALGORITHM("cooperation", atomic_ref_scan, scan, whole, block_sizes)}
+TEST_CASE("blocks that hand data over through fences and atomics run clean") {
+  CHECK_ALGORITHM("cooperation", last_block_sum, sum, whole, device_sizes);
+  CHECK_ALGORITHM("cooperation", spin_lock_sum, sum, whole, block_sizes);
+  CHECK_ALGORITHM("cooperation", atomic_ref_scan, scan, whole, block_sizes);
+}
 
 TEST_CASE("matrix products on tensor cores run clean") {
   SECTION("wmma") { check_matmul(LAUNCHER("cooperation", wmma_matmul), 37, 45, 70); }

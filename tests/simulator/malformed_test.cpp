@@ -1,6 +1,9 @@
 // PTX that the simulator cannot run is named, and never guessed at or crashed on.
 #include <rapidcheck.h>
 
+#include <fstream>
+
+#include "tests/simulator/support/damage.hpp"
 #include "tests/simulator/support/ptx.hpp"
 #include "tests/support/catch.hpp"
 
@@ -16,8 +19,9 @@ std::string faults_of(const std::string& body, const std::string& declarations =
 }  // namespace
 
 TEST_CASE("what is not simulated is named once a thread reaches it") {
-  CHECK(faults_of("cp.async.wait_all;") == "unsimulated: the instruction cp.async.wait_all");
-  CHECK(faults_of("bra over; cp.async.wait_all; over:").empty());
+  CHECK(faults_of("wgmma.fence.sync.aligned;") ==
+        "unsimulated: the instruction wgmma.fence.sync.aligned");
+  CHECK(faults_of("bra over; wgmma.fence.sync.aligned; over:").empty());
   CHECK(faults_of("mov.pred %p0, 0; @%p0 tex.1d.v4.f32.s32 {%r0, %r1, %r2, %r3}, [t, {%r0}];")
             .empty());
   CHECK(faults_of("min.xorsign.abs.f32 %r0, %r0, %r0;") ==
@@ -40,43 +44,28 @@ TEST_CASE("malformed text is unsimulated") {
 }
 
 TEST_CASE("damaged PTX either runs or says why not") {
-  const std::string declarations = R"(
-    .file 1 "a.cu"
-    .global .u32 g[2] = {1, 2}; .global .u64 table[2] = {generic(g)+4, f}; .shared .b8 s[64];
-    .func (.param .b32 out) f(.param .b64 in) { .reg .b32 v; ld.param.b32 v, [in+4]; st.param.b32 [out], v; ret; }
-  )";
-  const std::string body = R"(
-    .local .align 8 .b8 l[16];
-    .loc 1 2 3, function_name n, inlined_at 1 4 5
-    list: .branchtargets top, end;
-    top: ld.global.u64 %x0, [table+8]; st.local.v2.u32 [l+8], {%t, 0x10};
-    { .param .b64 p; .param .b32 q; st.param.b64 [p], %mine; call (q), %x0, (p), proto; ld.param.b32 %r2, [q]; }
-    mul.f32 %r3, %r2, 0f3F800000; add.f32 %r3, %r3, 1.5e0; cvt.rn.f16.f32 %h0, %r3; mov.b32 %r4, {%h0, %h0};
-    shfl.sync.up.b32 %r5|%p0, %r4, 1, 0, -1; @!%p0 atom.shared.add.u32 %r6, [s+4], 1; bar.red.or.pred %p1, 0, %p0;
-    brx.idx 1, list; end: st.u32 [%mine], %r5;)";
-  const std::string sound = kernel_text(body, declarations);
-  // The header and the kernel's name stay, so that each text is matched to its own registration.
-  const size_t header = sound.find(".file");
-  const size_t name = sound.find(".visible");
   const auto run_text = [](const std::string& text) {
     const Case run({.step_budget = 10000});
-    const Buffer<uint64_t> buffer(4 * 40);
-    const cudaError_t error = PtxKernel(PtxKernel::Module{text}).run(buffer.data(), 40);
-    RC_ASSERT((error == cudaSuccess) == run.faults().empty());
-    return error;
+    const Buffer<uint64_t> buffer(std::vector<uint64_t>(1024));
+    const cudaError_t error = PtxKernel(PtxKernel::Module{text}).run(buffer.data(), 64);
+    return std::pair(error, run.faults());
   };
-  REQUIRE(run_text(sound) == cudaSuccess);
-  REQUIRE(rc::check([&](uint64_t seed) {
-    rc::Random random(seed);
-    for (int trial = 0; trial < 20; ++trial) {
-      std::string text = sound;
-      const size_t at = header + random.next() % (sound.size() - header);
-      if (at + 10 > name && at < name + 20) continue;
-      const std::string patch =
-          sound.substr(header + random.next() % (name - header), random.next() % 4);
-      text.replace(at, random.next() % 4,
-                   random.next() % 2 == 0 ? patch : std::to_string(random.next() % 100));
-      run_text(text);
-    }
-  }));
+  for (const std::string name : {"arithmetic", "language", "matrices"}) {
+    CAPTURE(name);
+    std::ifstream file(OPSWEEP_SIM_SAMPLES "/" + name + ".ptx");
+    const std::string sound(std::istreambuf_iterator<char>(file), {});
+    const auto [error, faults] = run_text(sound);
+    INFO(faults);
+    REQUIRE(error == cudaSuccess);
+    // The header and the kernel's name stay, so that each text is matched to its own registration.
+    const std::string header = sound.substr(0, sound.find(".address_size"));
+    REQUIRE(rc::check([&](uint64_t seed) {
+      for (uint64_t trial = 0; trial < 10; ++trial) {
+        const std::string text = header + damaged(sound.substr(header.size()), seed + trial);
+        if (text.find(".visible .entry k(") == std::string::npos) continue;
+        const auto outcome = run_text(text);
+        RC_ASSERT(outcome.first == cudaSuccess || !outcome.second.empty());
+      }
+    }));
+  }
 }

@@ -33,7 +33,8 @@ Words Project::command(const Words& arguments) const {
   Words words = in_folder(*this / "");
   words.emplace_back(OPSWEEP_PROGRAM);
   words.insert(words.end(), arguments.begin(), arguments.end());
-  if (!arguments.empty() && (arguments[0] == "run" || arguments[0] == "replay")) {
+  if (!arguments.empty() &&
+      std::set<std::string>{"run", "replay", "flaky"}.contains(arguments[0])) {
     words.insert(words.end() - std::ssize(arguments) + 1, {"--device", "sim"});
   }
   return words;
@@ -70,6 +71,14 @@ Words Project::seed_files() const {
   }
   std::sort(files.begin(), files.end());
   return files;
+}
+
+std::string line_of(const std::string& file, const std::string& comment) {
+  const std::string text = read_file(source_root / "tests/faults" / file);
+  const std::size_t at = text.find("// " + comment);
+  if (at == std::string::npos) throw std::runtime_error(file + " has no comment " + comment);
+  const auto end = text.begin() + static_cast<std::ptrdiff_t>(at);
+  return file + ":" + std::to_string(std::count(text.begin(), end, '\n') + 1);
 }
 
 std::string schema_errors(const std::string& schema, const std::string& file) {

@@ -56,6 +56,8 @@ TEST_CASE("a case's name is read in any order and written sorted") {
       "mod/f32/near_step/18446744073709551615@in_place=0-1@shape0=3x4@strided=1";
   CHECK(parse_case_name("mod/F32/near_step/18446744073709551615@strided=1@shape0=3X4@in_place=0-1")
             .text() == sorted);
+  CHECK(parse_case_name("mod/f32/wide/1@strided=1@schedule=7").text() ==
+        "mod/f32/wide/1@schedule=7@strided=1");
   CHECK(parse_case_name("floor/f16/wide/0@shape0=scalar").shapes.at(0).empty());
 }
 
@@ -70,6 +72,7 @@ TEST_CASE("a malformed case name is refused with its cause") {
       {"mod/f32/dense/-1", "whole number"},
       {"mod/f32/dense/18446744073709551616", "whole number"},
       {"mod/f32/dense/1@stridd=1", "did you mean 'strided'"},
+      {"mod/f32/dense/1@schedule=random", "@schedule"},
       {"mod/f32/dense/1@strided=0", "leave it out"},
       {"mod/f32/dense/1@finite=1@finite=1", "twice"},
       {"mod/f32/dense/1@shape0=3x", "not a shape"},

@@ -1,0 +1,3 @@
+opsweep_add_plugin(simulator_bench simulator.cu)
+target_include_directories(simulator_bench PRIVATE ..)
+add_dependencies(simulator_bench run_plugin opsweep_sim_runtime)

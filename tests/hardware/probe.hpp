@@ -1,0 +1,30 @@
+// A probe is a few PTX instructions, run by 128 threads on three operands each.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+using Words = std::vector<std::uint64_t>;
+
+inline constexpr int probe_threads = 128;
+
+// What the simulator may differ by. Without any allowance it must give the same bits.
+struct Allowance {
+  double relative = 0;  // both for a result that is an f32
+  double absolute = 0;
+  bool any_f64_nan = false;
+};
+
+struct Probe {
+  std::string operands;  // a name in operand_tables()
+  Allowance allowance;
+  void (*kernel)(const std::uint64_t* operands, std::uint64_t* results);
+};
+
+// By their PTX.
+std::map<std::string, Probe>& probes();
+
+// Each has a, b and c for one thread after another.
+std::map<std::string, Words> operand_tables();

@@ -1,0 +1,131 @@
+// With no argument, prints what this device returns for every probe. Given such a record, runs its
+// probes on its operands, prints those whose results differ, and exits with 1 if any does.
+//
+// A record is lines of fields between tabs. Words are in hex, between spaces.
+//   format    1
+//   device    NAME
+//   operands  TABLE  WORDS
+//   probe     PTX    TABLE  WORDS
+// Any other line is a remark.
+#include <cmath>
+#include <cstring>
+#include <fstream>
+#include <iostream>
+#include <sstream>
+
+#include "plugin_main.hpp"
+#include "probe.hpp"
+
+namespace {
+
+Words run(const Probe& probe, const Words& operands) {
+  constexpr std::size_t bytes = probe_threads * sizeof(std::uint64_t);
+  std::uint64_t* in = nullptr;
+  check(cudaMalloc(reinterpret_cast<void**>(&in), 4 * bytes));
+  std::uint64_t* out = in + operands.size();
+  check(cudaMemcpy(in, operands.data(), 3 * bytes, cudaMemcpyHostToDevice));
+  void* arguments[] = {static_cast<void*>(&in), static_cast<void*>(&out)};
+  check(cudaLaunchKernel(reinterpret_cast<const void*>(probe.kernel), 1, probe_threads, arguments,
+                         0, nullptr));
+  Words results(probe_threads);
+  check(cudaMemcpy(results.data(), out, bytes, cudaMemcpyDeviceToHost));
+  check(cudaFree(in));
+  return results;
+}
+
+std::string text_of(const Words& words) {
+  std::ostringstream text;
+  for (const std::uint64_t& word : words)
+    text << (&word == words.data() ? "" : " ") << std::hex << word;
+  return text.str();
+}
+
+Words words_of(const std::string& text, int count) {
+  std::istringstream stream(text);
+  Words words;
+  for (std::uint64_t word = 0; stream >> std::hex >> word;) words.push_back(word);
+  if (std::ssize(words) != count) throw std::runtime_error("a line of the record is damaged");
+  return words;
+}
+
+void print_record() {
+  cudaDeviceProp device{};
+  int driver = 0;
+  check(cudaGetDeviceProperties(&device, 0));
+  check(cudaDriverGetVersion(&driver));
+  std::cout << "format\t1\ndevice\t" << device.name << "\narchitecture\tsm_" << device.major
+            << device.minor << "\nCUDA\t" << driver << " in the driver, " << CUDART_VERSION
+            << " in the toolkit\n";
+  const auto tables = operand_tables();
+  for (const auto& [name, words] : tables)
+    std::cout << "operands\t" << name << '\t' << text_of(words) << '\n';
+  for (const auto& [ptx, probe] : probes()) {
+    const Words results = run(probe, tables.at(probe.operands));
+    std::cout << "probe\t" << ptx << '\t' << probe.operands << '\t' << text_of(results) << '\n';
+  }
+}
+
+template <class Float>
+double value_of(std::uint64_t bits) {
+  Float value = 0;
+  std::memcpy(&value, &bits, sizeof value);
+  return value;
+}
+
+bool agree(std::uint64_t recorded, std::uint64_t got, const Allowance& allowance) {
+  if (recorded == got) return true;
+  if (allowance.any_f64_nan)
+    return std::isnan(value_of<double>(recorded)) && std::isnan(value_of<double>(got));
+  const double want = value_of<float>(recorded);
+  return allowance.relative > 0 && std::isfinite(want) &&
+         std::abs(value_of<float>(got) - want) <=
+             allowance.relative * std::abs(want) + allowance.absolute;
+}
+
+bool holds(const std::string& ptx, const Words& operands, const Words& recorded) {
+  const auto probe = probes().find(ptx);
+  if (probe == probes().end()) throw std::runtime_error("there is no probe " + ptx);
+  const Words got = run(probe->second, operands);
+  int differing = 0;
+  for (std::size_t i = 0; i < got.size(); ++i) {
+    if (agree(recorded[i], got[i], probe->second.allowance) || differing++ >= 3) continue;
+    if (differing == 1) std::cout << ptx << '\n';
+    std::cout << "  on " << text_of({operands[3 * i], operands[3 * i + 1], operands[3 * i + 2]})
+              << " the record has " << text_of({recorded[i]}) << ", and this device gives "
+              << text_of({got[i]}) << '\n';
+  }
+  return differing == 0;
+}
+
+int compare_with(const std::string& path) {
+  std::ifstream file(path);
+  std::string line;
+  if (!std::getline(file, line) || line != "format\t1")
+    throw std::runtime_error(path + " is no record of format 1");
+  std::map<std::string, Words> tables;
+  int count = 0;
+  int differing = 0;
+  while (std::getline(file, line)) {
+    std::istringstream stream(line);
+    std::string fields[4];
+    for (std::string& field : fields) std::getline(stream, field, '\t');
+    if (fields[0] == "operands") tables[fields[1]] = words_of(fields[2], 3 * probe_threads);
+    if (fields[0] != "probe") continue;
+    const Words recorded = words_of(fields[3], probe_threads);
+    if (!tables.contains(fields[2]))
+      throw std::runtime_error("the record lacks the operands " + fields[2]);
+    ++count;
+    differing += holds(fields[1], tables[fields[2]], recorded) ? 0 : 1;
+  }
+  if (count == 0) throw std::runtime_error(path + " holds no probe");
+  std::cout << differing << " of " << count << " probes differ\n";
+  return differing == 0 ? 0 : 1;
+}
+
+}  // namespace
+
+int plugin_main(int count, char** arguments) {
+  if (count > 0) return compare_with(arguments[0]);
+  print_record();
+  return 0;
+}

@@ -1,0 +1,48 @@
+// A plugin's kernels, loaded on the simulator and called with no command line between.
+#pragma once
+
+#include "harness/sweep/checker.hpp"
+#include "harness/sweep/sweep.hpp"
+#include "tests/support/product.hpp"
+
+namespace opsweep::test {
+
+class Bench : SweepListener {
+ public:
+  explicit Bench(const Words& impls) : kernels_(load_kernels(impls, {}, device, 30)) {}
+
+  Execution check(const std::string& name, const Case& c) {
+    return Checker(kernel(name, c.dtype()), device, patience_).check(c).execution;
+  }
+
+  KernelResult sweep(const std::string& name, std::int64_t cases) {
+    const KernelEntry& entry = kernel(name, DType::f32);
+    SweepSettings settings;
+    settings.device = device;
+    settings.cases = cases;
+    opsweep::sweep({{&entry, {}, Planner(1, *entry.op, entry.dtype, entry.declarations, {})}},
+                   settings, *this);
+    return result_;
+  }
+
+  // What the harness believes it has. Workers stay on the simulator whatever this is changed to.
+  Device device = open_device("sim");
+
+ private:
+  const KernelEntry& kernel(const std::string& name, DType dtype) const {
+    for (const KernelEntry& each : kernels_) {
+      if (each.name == name && each.dtype == dtype) return each;
+    }
+    throw std::runtime_error("no kernel " + name);
+  }
+
+  void progressed(double /*fraction*/, const KernelEntry& /*kernel*/) override {}
+  void finished(const KernelResult& result) override { result_ = result; }
+  void could_not_record(const std::string& error) override { throw std::runtime_error(error); }
+
+  Patience patience_{30, 30};
+  std::vector<KernelEntry> kernels_;
+  KernelResult result_;
+};
+
+}  // namespace opsweep::test
