@@ -41,7 +41,7 @@ bool is_invariant(const Operand& operand, const Function& function, const Invari
 
 }  // namespace
 
-Invariants find_invariants(const Function& function) {
+Invariants find_invariants(const Function& function, const std::vector<bool>& read_unset) {
   std::vector<uint32_t> writes(function.registers.size());
   for (const Statement& statement : function.statements) {
     if (statement.operands.empty() || statement.operands[0].form == Form::address) continue;
@@ -52,7 +52,7 @@ Invariants find_invariants(const Function& function) {
     const auto& operands = statement.operands;
     const bool invariant =
         !statement.guard && !operands.empty() && operands[0].form == Form::reg &&
-        writes[operands[0].index] == 1 && is_pure(statement) &&
+        writes[operands[0].index] == 1 && !read_unset[operands[0].index] && is_pure(statement) &&
         std::all_of(operands.begin() + 1, operands.end(),
                     [&](const Operand& operand) { return is_invariant(operand, function, found); });
     found.statements.push_back(invariant);

@@ -13,6 +13,7 @@ struct Invariants {
   std::vector<bool> registers;   // written by one of those statements and by nothing else
 };
 
-Invariants find_invariants(const Function& function);
+// A register that may be read before it is written starts as garbage in each thread, so is none.
+Invariants find_invariants(const Function& function, const std::vector<bool>& read_unset);
 
 }  // namespace opsweep::sim

@@ -64,12 +64,13 @@ Program Linker::link(bool fuse) {
 
 void Linker::link_function(uint32_t frame, bool fuse) {
   const Function& function = module_.function(layout_.functions[frame]);
+  const RegisterUse use = find_register_use(function);
   FunctionState state{function,
                       frame,
                       {},
                       fuse ? plan_fusion(function) : FusionPlan{},
-                      find_invariants(function),
-                      find_register_use(function)};
+                      find_invariants(function, use.read_unset),
+                      use};
   for (const Type type : function.registers) {
     const bool unset = state.register_use.read_unset[state.registers.size()];
     state.registers.push_back(allocate(type));
