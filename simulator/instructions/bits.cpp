@@ -201,7 +201,17 @@ void decode_permute(Decoder& decoder) {
     return result;
   });
   const auto source = [&](size_t position) { return decoder.source(position, Type::b32); };
-  decoder.assign(Type::b32, decoder.apply(handler, {source(1), source(2), source(3)}));
+  Slot selectors = source(3);
+  if (const auto mode = decoder.take_any({"f4e", "b4e", "rc8", "ecl", "ecr", "rc16"})) {
+    // A mode has four sets of selectors, from the right, and c's lowest two bits choose one.
+    constexpr uint64_t sets[] = {0x6543'5432'4321'3210, 0x0123'7012'6701'5670,
+                                 0x3333'2222'1111'0000, 0x3333'3222'3211'3210,
+                                 0x3210'2210'1110'0000, 0x3232'1010'3232'1010};
+    const Handler choose = map_each<uint32_t, uint64_t, uint32_t>(
+        [](uint64_t four, uint32_t c) { return uint32_t(four >> (16 * (c & 3))); });
+    selectors = decoder.apply(choose, {decoder.constant(sets[*mode], Type::b64), selectors});
+  }
+  decoder.assign(Type::b32, decoder.apply(handler, {source(1), source(2), selectors}));
 }
 
 }  // namespace

@@ -25,7 +25,7 @@ Axes axes_of(const opsweep::Call& call) {
   return axes;
 }
 
-enum class Way { sum, overwrite, sum_without_clearing };
+enum class Way { sum, first_term, sum_without_clearing };
 
 template <class T, Pair<T> (*function)(T, T, T), Way way>
 __global__ void summing_kernel(const T* dy, const T* a, const T* b, T* da, T* db, Axes axes,
@@ -35,16 +35,14 @@ __global__ void summing_kernel(const T* dy, const T* a, const T* b, T* da, T* db
   std::int64_t in_a = 0;
   std::int64_t in_b = 0;
   std::int64_t rest = i;
+  bool is_first = true;
   for (int axis = 0; axis < axes.rank; rest /= axes.size[axis++]) {
+    is_first = is_first && (axes.a[axis] != 0 || rest % axes.size[axis] == 0);
     in_a += rest % axes.size[axis] * axes.a[axis];
     in_b += rest % axes.size[axis] * axes.b[axis];
   }
   const Pair<T> term = function(dy[i], a[in_a], b[in_b]);
-  if (way == Way::overwrite) {
-    da[in_a] = term.da;
-  } else {
-    atomicAdd(&da[in_a], term.da);
-  }
+  if (way != Way::first_term || is_first) atomicAdd(&da[in_a], term.da);
   atomicAdd(&db[in_b], term.db);
 }
 
@@ -79,7 +77,7 @@ __device__ Pair<double> div_terms(double dy, double a, double b) {
 
 }  // namespace
 
-OPSWEEP_KERNEL("oneflow_8769", "fmod_grad", "f32", summing<float, fmod_terms, Way::overwrite>)
+OPSWEEP_KERNEL("oneflow_8769", "fmod_grad", "f32", summing<float, fmod_terms, Way::first_term>)
     .broadcast();
 OPSWEEP_KERNEL("oneflow_8769_ok", "fmod_grad", "f32", summing<float, fmod_terms>).broadcast();
 

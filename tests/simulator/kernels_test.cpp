@@ -192,6 +192,7 @@ TEST_CASE("printf prints and a failed assertion is a crash") {
   const Case run;
   CHECK(output_of([&] {
           LAUNCHER(build, print_thread)(-3);
+          RUNTIME(cudaDeviceSynchronize)();
         }) == "-3| 1.50|text|-1099511627776|x%\n");
   LAUNCHER(build, assert_positive)(1);
   CHECK(RUNTIME(cudaDeviceSynchronize)() == cudaSuccess);
@@ -205,7 +206,9 @@ TEST_CASE("a fault gives the kernel and the user's line, even from inside a tool
   const bool in_header = GENERATE(false, true);
   const Case run;
   const auto launcher = in_header ? LAUNCHER(build, add_atomically_at) : LAUNCHER(build, store_at);
-  const int line = launcher(Buffer<float>(4).data(), 4);
+  const Buffer<float> buffer(4);
+  const int line = launcher(buffer.data(), 4);
+  CHECK(RUNTIME(cudaDeviceSynchronize)() == cudaErrorIllegalAddress);
   INFO(build);
   REQUIRE(run.reports("out_of_bounds").size() == 1);
   const Report report = run.reports("out_of_bounds")[0];

@@ -105,7 +105,7 @@ TEST_CASE("accesses of different widths race just where they overlap") {
   CHECK(verdicts({"cvt.u64.u32 %x0, %r0; add.u64 %x0, %x0, %base; st.u8 [%x0], 1;", 64, 2}) ==
         clean);
   const auto mixed = [](int byte) {
-    return "@%first st.v4.u32 [%base], {1, 2, 3, 4}; setp.eq.u32 %p0, %t, 33; @%p0 ld.u8 %r2, "
+    return "@%first st.v4.u32 [%base], {1, 2, 3, -1}; setp.eq.u32 %p0, %t, 33; @%p0 ld.u8 %r2, "
            "[%base+" +
            std::to_string(byte) + "];";
   };
