@@ -49,6 +49,7 @@ class RaceChecker final : public Observer {
     residents_.clear();
     global_.clear();
     signals_ = {};
+    has_strong_writes_ = false;
   }
 
   void on_block_start(const Block& block) override {
@@ -91,7 +92,11 @@ class RaceChecker final : public Observer {
     if (!is_read(form) && form.ordering >= Ordering::release)
       on_fence(warp, access.instruction, access.lanes);
 
-    for_each_lane(access.lanes, [&](unsigned lane) {
+    has_strong_writes_ |= is_strong(form) && !is_read(form);
+    const LaneMask rest = is_strong(form) || form.bytes() != shadow.cell_bytes() ? access.lanes
+                          : is_read(form) ? pass_evident<true>(visit)
+                                          : pass_evident<false>(visit);
+    for_each_lane(rest, [&](unsigned lane) {
       visit.lane = lane;
       visit.stamp = Stamps::of_lane(visit.warp_stamp, lane);
       if (is_strong(form)) signal(visit);
@@ -151,6 +156,50 @@ class RaceChecker final : public Observer {
     return moment.block == warp.block().number() &&
            visit.resident.order.precedes(moment, is_read(stamps_.site(earlier).form()),
                                          warp.index(), visit.lane);
+  }
+
+  // Does what share() or store() would, for as many lanes from the first as need no closer look,
+  // and returns the rest. Nearly every access of a correct kernel ends here.
+  template <bool reads>
+  LaneMask pass_evident(const Visit& visit) const {
+    const Access& access = visit.access;
+    Stamp* const written = visit.shadow.cells_of(Shadow::written);
+    Stamp* const shared = visit.shadow.cells_of(Shadow::shared);
+    Stamp* const spare = visit.shadow.cells_of(Shadow::spare);
+    LaneMask lanes = access.lanes;
+    if (reads ? shared == nullptr || has_strong_writes_
+              : written == nullptr || visit.form.kind != AccessKind::write)
+      return lanes;
+    const auto evident = stamps_.evidently_before(visit.resident.order.settled());
+    const uint64_t* const addresses = access.addresses.data();
+    const Stamp warp_stamp = visit.warp_stamp;
+    const uint64_t base = access.span->base;
+    const unsigned shift = std::countr_zero(visit.shadow.cell_bytes());
+    const uint64_t start = (base >> shift) - visit.shadow.cell_at(base);
+    const std::byte* const held = reads ? nullptr : access.warp.host_base(*access.span);
+    const auto* const row =
+        reads ? nullptr : access.warp.row<std::byte>(access.instruction.slots[0]);
+    const unsigned element = visit.form.element_bytes;
+    for (; lanes != 0; lanes &= lanes - 1) {
+      const unsigned lane = first_lane(lanes);
+      const uint64_t cell = (addresses[lane] >> shift) - start;
+      const Stamp stamp = Stamps::of_lane(warp_stamp, lane);
+      const auto passes = [&](const Stamp* layer) {
+        return layer == nullptr || evident(layer[cell], stamp);
+      };
+      if (!passes(written) || !passes(shared) || !passes(spare)) break;
+      if constexpr (reads) {
+        shared[cell] = stamp;
+      } else {
+        const std::byte* before = held + (addresses[lane] - base);
+        const std::byte* after = row + lane * (element == 8 ? 8 : 4);
+        if (element < 4 ? *before == *after : std::memcmp(before, after, 4) == 0) break;
+        written[cell] = stamp;
+        if (shared != nullptr) shared[cell] = 0;
+        if (spare != nullptr) spare[cell] = 0;
+      }
+    }
+    return lanes;
   }
 
   void store(const Visit& visit) {
@@ -264,6 +313,7 @@ class RaceChecker final : public Observer {
   std::vector<Resident> residents_;  // by seat
   std::vector<Shadow> global_;
   Signals signals_;
+  bool has_strong_writes_ = false;  // in this launch
   bool reported_ = false;
 };
 

@@ -48,6 +48,8 @@ class Shadow {
   unsigned cell_bytes() const { return 1U << shift_; }
   uint64_t cell_at(uint64_t address) const { return (address - start_) >> shift_; }
 
+  // Null until it is first set.
+  Stamp* cells_of(Layer layer) const { return layers_[layer].get(); }
   Stamp get(Layer layer, uint64_t cell) const { return layers_[layer] ? layers_[layer][cell] : 0; }
   void set(Layer layer, uint64_t cell, Stamp stamp) {
     if (!layers_[layer]) [[unlikely]] {

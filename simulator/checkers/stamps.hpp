@@ -42,6 +42,18 @@ class Stamps {
     return Kinship(int(apart != 0) + int(apart >= warp_size) + int(apart >= max_block_threads));
   }
 
+  // Tells from the bits alone that an earlier access is the thread's own, or is its block's from
+  // before `settled`, or is none.
+  auto evidently_before(uint64_t settled) const {
+    const Stamp block_mask = thread_mask_ & ~((Stamp{max_block_threads} << thread_shift) - 1);
+    return [thread_mask = thread_mask_, block_mask, limit = settled << time_shift_](Stamp earlier,
+                                                                                    Stamp now) {
+      const Stamp apart = earlier ^ now;
+      return earlier == 0 || ((apart & block_mask) == 0 && earlier < limit) ||
+             (apart & thread_mask) == 0;
+    };
+  }
+
   // Of a store: the group around its thread in which others stored the same value.
   static Kinship agreement(Stamp stamp) { return Kinship(stamp >> site_bits & 3); }
   static Stamp agreed(Stamp stamp, Kinship group) {
