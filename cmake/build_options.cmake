@@ -32,5 +32,5 @@ if(OPSWEEP_SANITIZE)
   add_link_options("$<$<LINK_LANGUAGE:CXX>:-fsanitize=address,undefined>")
 endif()
 
-# For files that run once a command and include a header that is slow to optimise.
+# For files that run once a command or a finding. Optimising them would only slow the build.
 set(OPSWEEP_COLD_CODE -O0)

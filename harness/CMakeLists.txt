@@ -34,8 +34,12 @@ file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(opsweep ${sources})
 target_link_libraries(opsweep PRIVATE opsweep_harness opsweep_reference CLI11::CLI11)
 set_target_properties(opsweep PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${OPSWEEP_BIN_DIR})
-set_source_files_properties(cli/arguments.cpp cli/list.cpp record/seed_file.cpp
-                            PROPERTIES COMPILE_OPTIONS ${OPSWEEP_COLD_CODE})
+set_source_files_properties(
+  ${sources} record/differences.cpp record/dump.cpp record/seed_file.cpp run/backtrace.cpp
+  run/compile.cpp run/device.cpp run/plugin.cpp run/sanitizer.cpp run/sanitizer_log.cpp
+  sweep/advice.cpp sweep/describe.cpp sweep/diagnose.cpp sweep/keep.cpp sweep/rates.cpp
+  sweep/sanitize.cpp sweep/sweep.cpp
+  PROPERTIES COMPILE_OPTIONS ${OPSWEEP_COLD_CODE})
 
 # What --impl compiles against.
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include ${PROJECT_BINARY_DIR}/include SYMBOLIC)

@@ -12,6 +12,11 @@ target_link_libraries(opsweep_sim_runtime PRIVATE fmt::fmt)
 target_compile_options(opsweep_sim_runtime PRIVATE
   -fno-strict-aliasing -fno-math-errno -fno-trapping-math -fno-semantic-interposition)
 
+set_source_files_properties(
+  api/cublas.cpp api/kernel_queries.cpp api/memory_hints.cpp api/properties.cpp
+  checkers/describe_access.cpp machine/warp_findings.cpp
+  PROPERTIES COMPILE_OPTIONS ${OPSWEEP_COLD_CODE})
+
 configure_file(exports.map.in exports.map @ONLY)
 target_link_options(opsweep_sim_runtime PRIVATE
   LINKER:-soname,libcudart.so.${CUDAToolkit_VERSION_MAJOR}

@@ -120,7 +120,9 @@ Faults faults_of(const Ending& ending) {
     if (!cause || (*cause == Cause::launch_error && !ending.went_wrong())) continue;
     Fault fault = fault_at(*cause, sighting);
     explained = explained || !is_only_observed(*cause);
-    if (!is_only_observed(*cause) && *cause != Cause::timeout && !done.error_name.empty()) {
+    // A GPU gives no error of its own for a hang or a bad barrier.
+    const bool has_error = *cause != Cause::timeout && *cause != Cause::bad_sync;
+    if (!is_only_observed(*cause) && has_error && !done.error_name.empty()) {
       fault.message += " (" + done.error_name + ")";
       if (fault.site.empty()) fault.site = done.error_name;
     }

@@ -45,6 +45,9 @@ uint64_t local_offset(uint64_t offset, uint64_t lane) {
   uint64_t differences = 0;
   uint64_t gaps = 0;
   uint64_t in_row = first;
+#ifndef __clang__
+#pragma GCC ivdep
+#endif
   for (unsigned lane = 0; lane < warp_size; ++lane, in_row += bytes) {
     const uint64_t active = (lane_bits<uint64_t>[lane] & lanes) != 0 ? ~uint64_t{0} : 0;
     const uint64_t address = first ^ (((bases[lane] + displacement) ^ first) & active);
