@@ -12,6 +12,7 @@ struct Epoch {
   uint64_t stream = 0;
   uint64_t number = 0;  // from 1
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 sees a 0 in the generated comparison.
   auto operator<=>(const Epoch&) const = default;
 };
 

@@ -44,11 +44,11 @@ TEST_CASE("each fault gets its cause and its lines, and replays 100 times out of
     REQUIRE(outcome.causes(row.kernel) == std::set{row.cause});
     const Json& findings = outcome.kernel(row.kernel)["findings"];
     for (const std::string& part : row.parts) CHECK(has(findings.dump(), part));
-    CHECK(schema_errors("results.schema.json", project / "opsweep-out/results.json") == "");
+    CHECK(schema_errors("results.schema.json", project / "opsweep-out/results.json").empty());
     CHECK(project.shell(findings.at(0)["replay"]).causes(row.kernel) == std::set{row.cause});
 
     const std::filesystem::path seed = project / findings.at(0)["seed_file"];
-    CHECK(schema_errors("seed.schema.json", seed) == "");
+    CHECK(schema_errors("seed.schema.json", seed).empty());
     std::filesystem::copy(seed.parent_path(), project / "copies");
     for (const auto& entry : std::filesystem::directory_iterator(project / "copies")) {
       if (entry.path().extension() == ".json") std::filesystem::remove(entry);

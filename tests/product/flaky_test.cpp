@@ -28,7 +28,7 @@ TEST_CASE("reruns of one case tell the four behaviours apart") {
     CHECK(kernel["rates"].at(1)["runs"] == 200);
     CHECK(kernel["rates"].at(1)["behaviour"] == behaviour);
     CHECK(has(outcome.text, "are not those of hardware"));
-    CHECK(schema_errors("results.schema.json", project / "opsweep-out/results.json") == "");
+    CHECK(schema_errors("results.schema.json", project / "opsweep-out/results.json").empty());
   }
 }
 

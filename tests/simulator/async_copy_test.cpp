@@ -44,7 +44,6 @@ TEST_CASE("a copy's destination is garbage until its group is waited for") {
 TEST_CASE("other threads need a barrier after the wait") {
   const std::string neighbours = "xor.b32 %r6, %r6, 16;" + publish;
   CHECK(verdicts({prepare + copy + "cp.async.wait_all; bar.sync 0;" + neighbours}) == clean);
-  for (const std::string& verdict :
-       verdicts({prepare + copy + "bar.sync 0; cp.async.wait_all;" + neighbours}))
-    CHECK(verdict == "race");
+  CHECK(verdicts({prepare + copy + "bar.sync 0; cp.async.wait_all;" + neighbours}) ==
+        Verdicts{"race"});
 }

@@ -25,7 +25,8 @@ void for_each_schedule(const std::function<void(const Case&)>& test) {
 template <class T>
 std::vector<T> result_in(const Case& run, const Buffer<T>& buffer) {
   const cudaError_t error = RUNTIME(cudaDeviceSynchronize)();
-  REQUIRE(run.faults() == "");
+  INFO(run.faults());
+  REQUIRE(run.faults().empty());
   REQUIRE(error == cudaSuccess);
   return buffer.read();
 }

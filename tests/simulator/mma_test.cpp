@@ -92,7 +92,8 @@ TestMatrix run_mma(const Variant& variant, const std::array<TestMatrix, 3>& sour
   const Case run;
   const Buffer<uint8_t> buffer(memory);
   PtxKernel(body).run(buffer.data(), 32);
-  REQUIRE(run.faults() == "");
+  INFO(run.faults());
+  REQUIRE(run.faults().empty());
   CHECK(run.reports("approximate").size() == (c.type == "s32" ? 0 : 1));
   memory = buffer.read();
   TestMatrix d{c.type, c.rows, c.columns};
@@ -200,7 +201,8 @@ TEST_CASE("ldmatrix and stmatrix move the rows that lanes name, straight or tran
         const Case run;
         const Buffer<uint16_t> buffer(numbers);
         PtxKernel(body, ".shared .align 16 .b8 tile[512];").run(buffer.data(), 32);
-        REQUIRE(run.faults() == "");
+        INFO(run.faults());
+        REQUIRE(run.faults().empty());
         CHECK(buffer.read() == expected);
       }
     }
@@ -218,8 +220,8 @@ TEST_CASE("movmatrix transposes") {
 }
 
 TEST_CASE("a matrix instruction needs the whole warp") {
-  CHECK(faults_of(any_mma) == "");
-  CHECK(faults_of("setp.lt.u32 %p0, %t, 32; @%p0 " + any_mma, 40) == "");
+  CHECK(faults_of(any_mma).empty());
+  CHECK(faults_of("setp.lt.u32 %p0, %t, 32; @%p0 " + any_mma, 40).empty());
   CHECK(faults_of(any_mma, 40).starts_with("bad_sync: "));
   CHECK(faults_of("setp.eq.u32 %p0, %t, 5; @%p0 exit;" + any_mma).starts_with("bad_sync: "));
   CHECK(faults_of("setp.lt.u32 %p0, %t, 16; @%p0 bra other;" + any_mma + "exit; other:" + any_mma)
@@ -231,7 +233,7 @@ TEST_CASE("the rows of ldmatrix are checked like any access") {
     return faults_of(
         fmt::format("ldmatrix.sync.aligned.m8n8.x1.shared.b16 {{%r0}}, [{}];", address));
   };
-  CHECK(load("tile+496") == "");
+  CHECK(load("tile+496").empty());
   CHECK(load("tile+8").starts_with("misaligned: "));
   CHECK(load("tile+512").starts_with("out_of_bounds: "));
 }

@@ -1,4 +1,6 @@
 // What schedules change, what they must not, and which barriers are divergent.
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <numeric>
 
@@ -55,8 +57,10 @@ TEST_CASE("schedules split a warp, so a volatile reduction needs its __syncwarp"
     std::string body =
         "st.shared.u32 [%own], 1; st.shared.u32 [%own+128], 0; bar.sync 0; mov.u32 %r2, 1;";
     for (int step = 64; step >= 4; step /= 2) {
-      body += "ld.volatile.shared.u32 %r3, [%own+" + std::to_string(step) +
-              "]; add.u32 %r2, %r2, %r3;" + sync + "st.volatile.shared.u32 [%own], %r2;" + sync;
+      body += fmt::format(
+          "ld.volatile.shared.u32 %r3, [%own+{0}]; add.u32 %r2, %r2, %r3; {1}"
+          "st.volatile.shared.u32 [%own], %r2; {1}",
+          step, sync);
     }
     std::set<uint32_t> results;
     for (uint64_t schedule = 0; schedule < 13; ++schedule)

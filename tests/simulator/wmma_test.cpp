@@ -103,7 +103,8 @@ TEST_CASE("wmma multiplies every shape and type, by rows and by columns") {
       const Case run;
       const Buffer<uint8_t> buffer(memory);
       PtxKernel(body).run(buffer.data(), 32);
-      REQUIRE(run.faults() == "");
+      INFO(run.faults());
+      REQUIRE(run.faults().empty());
       memory = buffer.read();
       TestMatrix& d = operands[3].matrix;
       for (size_t i = 0; i < d.cells.size(); ++i)
@@ -114,7 +115,7 @@ TEST_CASE("wmma multiplies every shape and type, by rows and by columns") {
 }
 
 TEST_CASE("wmma wants an aligned matrix within bounds, and a whole warp") {
-  CHECK(faults_of_load(0, 16) == "");
+  CHECK(faults_of_load(0, 16).empty());
   CHECK(faults_of_load(8, 8).ends_with("starts 8 bytes past a multiple of 16"));
   CHECK(faults_of_load(0, 14).starts_with("misaligned: "));
   CHECK(faults_of_load(16, 16).starts_with("out_of_bounds: "));

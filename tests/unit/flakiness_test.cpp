@@ -75,7 +75,7 @@ TEST_CASE("a replay on a GPU says what it cannot repeat") {
   Seed seed;
   seed.device = gpu.info;
   seed.toolkit = "13.0";
-  CHECK(differences(seed, gpu, "13.0") == "");
+  CHECK(differences(seed, gpu, "13.0").empty());
   CHECK(differences(seed, gpu, "12.9") == "toolkit 12.9, not 13.0");
   seed.sanitizer = "racecheck";
   CHECK(differences(seed, gpu, "13.0") == "racecheck found it, and runs only with --sanitize");

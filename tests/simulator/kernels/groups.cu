@@ -29,7 +29,7 @@ __global__ void keep_odd_kernel(const int* in, int* out, int size, int* count) {
 }
 
 __global__ void reverse_tiles_kernel(const int* in, int* out, int size) {
-  __shared__ alignas(16) int tile[library_tile];
+  __shared__ __align__(16) int tile[library_tile];
   const cg::thread_block block = cg::this_thread_block();
   const int start = blockIdx.x * library_tile;
   const int valid = min(size - start, library_tile);

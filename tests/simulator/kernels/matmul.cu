@@ -30,9 +30,9 @@ __device__ void copy_tile(half (*to)[pitch], Matrix from, int top, int left) {
 }
 
 __global__ void wmma_kernel(Matrix a, Matrix b, float* c) {
-  __shared__ alignas(32) half a_tile[tile][pitch];
-  __shared__ alignas(32) half b_tile[tile][pitch];
-  __shared__ alignas(32) float c_tile[tile][tile];
+  __shared__ __align__(32) half a_tile[tile][pitch];
+  __shared__ __align__(32) half b_tile[tile][pitch];
+  __shared__ __align__(32) float c_tile[tile][tile];
   const int top = threadIdx.x / 64 * 16;
   const int left = threadIdx.x / 32 % 2 * 16;
   wmma::fragment<wmma::matrix_a, 16, 16, 16, half, wmma::row_major> a_part;
@@ -98,8 +98,8 @@ __device__ void multiply_parts(float (&sums)[2][4], const half* a_row, const hal
 }
 
 __global__ void pipelined_kernel(Matrix a, Matrix b, float* c) {
-  __shared__ alignas(16) half a_tiles[stages][tile][pitch];
-  __shared__ alignas(16) half b_tiles[stages][tile][pitch];
+  __shared__ __align__(16) half a_tiles[stages][tile][pitch];
+  __shared__ __align__(16) half b_tiles[stages][tile][pitch];
   const int lane = threadIdx.x % 32;
   const int top = threadIdx.x / 64 * 16;
   const int left = threadIdx.x / 32 % 2 * 16;
