@@ -77,6 +77,14 @@ TEST_CASE("each fault is caught under 20 sweep seeds") {
   }
 }
 
+TEST_CASE("a stored schedule still gives the wrong sum that it recorded") {
+  const std::string file = data / "formats/seed-1-schedule.json";
+  const Outcome outcome =
+      Project().opsweep({"replay", file, "--impl", faults_plugin, "--kernel", "lockstep"});
+  INFO(outcome.text);
+  CHECK(outcome.kernel("lockstep")["findings"].at(0)["got"] == Json::parse(read_file(file))["got"]);
+}
+
 TEST_CASE("atomic sums that vary within their bound pass with a note") {
   const Outcome outcome =
       Project().sweep("flash_attention_414_ok", {"--kernel", "reuses_buffer_ok"});

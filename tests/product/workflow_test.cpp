@@ -203,6 +203,8 @@ TEST_CASE("the README shows the example's real report, and seeds/ has its case")
 TEST_CASE("the sample of each released format still fits its schema") {
   CHECK(schema_errors("seed.schema.json", data / "formats/seed-1.json").empty());
   CHECK(schema_errors("results.schema.json", data / "formats/results-1.json").empty());
+  CHECK(schema_errors("seed.schema.json", data / "formats/seed-1-schedule.json").empty());
+  CHECK(schema_errors("results.schema.json", data / "formats/results-1-rates.json").empty());
   CHECK_FALSE(schema_errors("seed.schema.json", data / "formats/results-1.json").empty());
 }
 
