@@ -1,9 +1,7 @@
-find_library(OPSWEEP_MPFR_LIBRARY mpfr REQUIRED)
-
 file(GLOB sources CONFIGURE_DEPENDS *.cpp support/*.cpp)
 opsweep_add_tests(simulator_tests ${sources})
 target_include_directories(simulator_tests SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
-target_link_libraries(simulator_tests PRIVATE fmt::fmt ${OPSWEEP_MPFR_LIBRARY} ${CMAKE_DL_LIBS})
+target_link_libraries(simulator_tests PRIVATE fmt::fmt ${OPSWEEP_MPFR} ${CMAKE_DL_LIBS})
 target_compile_definitions(simulator_tests PRIVATE
   OPSWEEP_SIM_RUNTIME="$<TARGET_FILE:opsweep_sim_runtime>"
   OPSWEEP_SIM_SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/samples"
