@@ -1,5 +1,6 @@
 #include "core/fault.hpp"
 
+#include <algorithm>
 #include <iterator>
 
 namespace opsweep {
@@ -66,16 +67,6 @@ void keep_roots(Faults& faults) {
     if (!has_cause(faults, root)) continue;
     std::erase_if(faults, [&](const Fault& fault) { return hides(root, fault.cause); });
   }
-}
-
-void ErrorSummary::add(const ErrorSummary& other) {
-  judged += other.judged;
-  not_judged += other.not_judged;
-  if (other.max_ulps > max_ulps) worst_input = other.worst_input;
-  max_ulps = std::max(max_ulps, other.max_ulps);
-  max_bound_fraction = std::max(max_bound_fraction, other.max_bound_fraction);
-  rtol_needed = std::max(rtol_needed, other.rtol_needed);
-  atol_needed = std::max(atol_needed, other.atol_needed);
 }
 
 }  // namespace opsweep

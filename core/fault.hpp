@@ -92,19 +92,4 @@ bool has_cause(const Faults& faults, Cause cause);
 // Drops each fault that another hides.
 void keep_roots(Faults& faults);
 
-// How far a kernel's finite results were from the exact ones, pass or fail.
-struct ErrorSummary {
-  std::int64_t judged = 0;
-  std::int64_t not_judged = 0;
-  double max_ulps = 0;
-  std::optional<Bits> worst_input;  // that gave it, where the operator has a single operand
-
-  // These three count only results that are not correctly rounded, since those always pass.
-  double max_bound_fraction = 0;
-  double rtol_needed = 0;  // with atol 0
-  double atol_needed = 0;  // with rtol 0
-
-  void add(const ErrorSummary& other);
-};
-
 }  // namespace opsweep

@@ -1,4 +1,6 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(opsweep_reports STATIC ${sources})
 target_link_libraries(opsweep_reports PUBLIC opsweep_core nlohmann_json::nlohmann_json)
-set_source_files_properties(json.cpp PROPERTIES COMPILE_OPTIONS ${OPSWEEP_COLD_CODE})
+# Merging a thousand shards spends its time reading them.
+list(FILTER sources EXCLUDE REGEX "/(json_document|json_input|read_results|merge|rate)\\.cpp$")
+set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS ${OPSWEEP_COLD_CODE})

@@ -1,5 +1,7 @@
 #include "reports/json.hpp"
 
+#include <fmt/core.h>
+
 #include <nlohmann/json.hpp>
 
 namespace opsweep {
@@ -8,6 +10,14 @@ namespace {
 template <class Value>
 void add_unless_empty(Json& json, const char* key, const Value& value) {
   if (!value.empty()) json[key] = value;
+}
+
+// Three digits are enough for a plot. Rounding keeps the order, so maxima merge as they would have.
+double rounded(double value) { return std::stod(fmt::format("{:.3g}", value < 1e-30 ? 0 : value)); }
+
+template <class Numbers>
+void add_unless_zero(Json& json, const char* key, const Numbers& numbers) {
+  if (numbers != Numbers{}) json[key] = numbers;
 }
 
 Json finding_json(const Finding& finding) {
@@ -41,6 +51,14 @@ Json finding_json(const Finding& finding) {
   add_unless_empty(json, "accepted_by", finding.accepted_by);
   json["seed_file"] = finding.seed_file;
   add_unless_empty(json, "replay", finding.replay);
+  if (finding.gpu) json["gpu"] = *finding.gpu;
+  const Finding::Identity& identity = finding.identity;
+  json["identity"] = {{"site", identity.site},
+                      {"first", identity.first},
+                      {"ordinal", identity.ordinal},
+                      {"rank", identity.rank},
+                      {"worst_ulps", identity.worst_ulps},
+                      {"evidence", identity.evidence}};
   return json;
 }
 
@@ -61,6 +79,36 @@ Json rate_json(const Rate& rate) {
   return json;
 }
 
+Json machine_json(const Machine& machine) {
+  return {{"host", machine.host},
+          {"system", machine.system},
+          {"processor", machine.processor},
+          {"cores", machine.cores},
+          {"memory_bytes", machine.memory_bytes},
+          {"gpus", machine.gpus}};
+}
+
+// As Json::dump, but a list or an object of numbers alone stands on one line.
+void print(const Json& json, std::size_t indent, std::string& text) {
+  const auto is_number = [](const Json& item) { return item.is_number(); };
+  if (!json.is_structured() || std::all_of(json.begin(), json.end(), is_number)) {
+    text += json.dump(-1, ' ', false, Json::error_handler_t::replace);
+    return;
+  }
+  text += json.is_object() ? '{' : '[';
+  for (auto item = json.begin(); item != json.end(); ++item) {
+    text.append(item == json.begin() ? "\n" : ",\n").append(indent + 2, ' ');
+    if (json.is_object()) {
+      print(item.key(), 0, text);
+      text += ": ";
+    }
+    print(*item, indent + 2, text);
+  }
+  text.append("\n").append(indent, ' ') += json.is_object() ? '}' : ']';
+}
+
+}  // namespace
+
 Json kernel_json(const KernelResult& kernel) {
   Json json{{"name", kernel.name},
             {"op", kernel.op},
@@ -70,6 +118,7 @@ Json kernel_json(const KernelResult& kernel) {
   add_unless_empty(json, "reason", kernel.reason);
   json["declarations"] = kernel.declarations;
   json["cases"] = kernel.cases;
+  json["failed_cases"] = kernel.failed_cases;
   json["recorded_cases"] = kernel.recorded_cases;
   json["rerun_cases"] = kernel.rerun_cases;
   json["varied_cases"] = kernel.varied_cases;
@@ -80,21 +129,32 @@ Json kernel_json(const KernelResult& kernel) {
                    {"max_bound_fraction", kernel.errors.max_bound_fraction},
                    {"rtol_needed", kernel.errors.rtol_needed},
                    {"atol_needed", kernel.errors.atol_needed}};
+  add_unless_zero(json["error"], "histogram", kernel.errors.histogram);
+  auto by_magnitude = kernel.errors.by_magnitude;
+  for (double& fraction : by_magnitude) fraction = rounded(fraction);
+  add_unless_zero(json["error"], "by_magnitude", by_magnitude);
   if (kernel.worst_input) json["error"]["worst_input"] = number_json(*kernel.worst_input);
   if (kernel.patterns.tried > 0)
     json["patterns"] = {{"tried", kernel.patterns.tried}, {"all", kernel.patterns.all}};
   json["seconds"] = {{"generate", kernel.seconds.generate},
                      {"kernel", kernel.seconds.kernel},
                      {"check", kernel.seconds.check}};
+  if (const LaunchTimes& times = kernel.launches; times.count > 0) {
+    json["launches"] = {{"count", times.count},
+                        {"elements", times.elements},
+                        {"seconds", times.seconds},
+                        {"fastest", times.fastest},
+                        {"slowest", times.slowest}};
+  }
+  if (kernel.asked_for) json["asked_for"] = true;
   add_unless_empty(json, "approximate", kernel.approximate);
   add_unless_empty(json, "notes", kernel.notes);
   for (const Rate& rate : kernel.rates) json["rates"].push_back(rate_json(rate));
   json["findings"] = Json::array();
   for (const Finding& finding : kernel.findings) json["findings"].push_back(finding_json(finding));
+  for (const Finding& symptom : kernel.symptoms) json["symptoms"].push_back(finding_json(symptom));
   return json;
 }
-
-}  // namespace
 
 Json device_json(const DeviceInfo& device) {
   if (device.kind == "none") return {{"kind", device.kind}};
@@ -116,10 +176,16 @@ Json tolerance_json(const Tolerance& tolerance) {
 }
 
 std::string json_text(const Json& json) {
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  std::string text;
+  print(json, 0, text);
+  return text + "\n";
 }
 
-std::string results_json(const Results& results) {
+std::string json_line(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+Json header_json(const Results& results) {
   Json json{{"format", results_format},     {"opsweep", results.version},
             {"command", results.command},   {"seed", results.seed},
             {"complete", results.complete}, {"device", device_json(results.device)}};
@@ -127,6 +193,19 @@ std::string results_json(const Results& results) {
   if (results.sanitized) json["sanitized"] = true;
   add_unless_empty(json, "tier", results.tier);
   add_unless_empty(json, "shard", results.shard);
+  if (results.merged_shards > 0) json["merged_shards"] = results.merged_shards;
+  add_unless_empty(json, "started", results.started);
+  json["seconds"] = results.seconds;
+  add_unless_empty(json, "unfinished", results.unfinished);
+  add_unless_empty(json, "options", results.options);
+  for (const PluginInfo& plugin : results.plugins)
+    json["plugins"].push_back({{"impl", plugin.impl}, {"hash", plugin.hash}});
+  for (const Machine& machine : results.machines) json["machines"].push_back(machine_json(machine));
+  return json;
+}
+
+std::string results_json(const Results& results) {
+  Json json = header_json(results);
   json["kernels"] = Json::array();
   for (const KernelResult& kernel : results.kernels) json["kernels"].push_back(kernel_json(kernel));
   return json_text(json);

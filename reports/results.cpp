@@ -1,6 +1,10 @@
 #include "reports/results.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+
+#include "core/text.hpp"
 
 namespace opsweep {
 
@@ -24,6 +28,37 @@ void KernelResult::conclude(bool replayed) {
   const bool skipped = reason_code == "unsimulated" || reason_code == "no_kernel" ||
                        reason_code == "not_applicable" || reason_code == "device_too_small";
   status = reason_code.empty() ? Status::pass : skipped ? Status::skipped : Status::error;
+}
+
+void LaunchTimes::add(const LaunchTimes& other) {
+  if (other.count == 0) return;
+  fastest = count == 0 ? other.fastest : std::min(fastest, other.fastest);
+  slowest = std::max(slowest, other.slowest);
+  count += other.count;
+  elements += other.elements;
+  seconds += other.seconds;
+}
+
+std::vector<std::string> KernelResult::notes_on_counts() const {
+  std::vector<std::string> all;
+  if (varied_cases > 0) {
+    all.push_back(fmt::format("results varied between runs, within the bound, in {} of {}",
+                              grouped(varied_cases), counted(rerun_cases, "rerun case")));
+  }
+  const auto declares = [&](std::string_view start) {
+    return std::ranges::any_of(declarations,
+                               [&](const std::string& one) { return one.starts_with(start); });
+  };
+  if (3 * errors.not_judged > errors.judged && declares(".accumulates(") && !declares(".depth(")) {
+    all.emplace_back(
+        "over a quarter of its results were not judged; where that is because long sums have too "
+        "wide a bound, .depth(fn) narrows it");
+  }
+  return all;
+}
+
+std::string KernelResult::title() const {
+  return name.empty() ? op : fmt::format("{} ({}, {})", name, op, dtype);
 }
 
 int exit_code(const Results& results) {

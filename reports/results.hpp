@@ -1,11 +1,13 @@
 // The result model. Every report is a view of this, and of nothing else.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "core/accuracy.hpp"
+#include "core/error_summary.hpp"
 #include "core/fault.hpp"
 #include "core/shape.hpp"
 #include "reports/rate.hpp"
@@ -20,6 +22,22 @@ struct DeviceInfo {
   int multiprocessors = 0;
   std::string driver;  // the CUDA versions, as "13.0"
   std::string runtime;
+};
+
+struct Machine {
+  std::string host;
+  std::string system;  // "Linux 6.1.0 x86_64"
+  std::string processor;
+  int cores = 0;
+  std::int64_t memory_bytes = 0;
+  std::vector<std::string> gpus;  // that were used, as "cuda:0 NVIDIA H100"
+
+  bool operator==(const Machine&) const = default;
+};
+
+struct PluginInfo {
+  std::string impl;  // as the user gave it, or a built-in plugin's file name
+  std::string hash;  // of a built plugin, or of a .cu file with its headers and flags
 };
 
 struct Number {
@@ -58,6 +76,21 @@ struct Finding {
   std::string seed_file;
   std::string replay;
 
+  std::optional<int> gpu;  // that showed it, in a sweep over several
+
+  // What it takes to add up the findings of shards as one run would have.
+  struct Identity {
+    std::string site;          // with the cause, it tells one fault from another
+    std::int64_t first = 0;    // the number of the first case to show it; -1 for a recorded one
+    std::int64_t ordinal = 0;  // among its kernel's faults, as they were first seen
+    std::int64_t rank = 0;     // of the case that is shown: the least is the best
+    double worst_ulps = 0;
+    std::vector<std::string> evidence;  // of being another fault's symptom: see symptoms.hpp
+  } identity;
+
+  bool same_fault(const Finding& other) const {
+    return cause == other.cause && identity.site == other.identity.site;
+  }
   bool is_flaky() const { return reruns_failed < reruns; }
 };
 
@@ -76,6 +109,18 @@ struct Seconds {
   }
 };
 
+// On a GPU: from the launcher's call until the device was idle, by the host's clock. A worker's
+// first launch is left out, as it loads the code, and so is any that the harness held back.
+struct LaunchTimes {
+  std::int64_t count = 0;
+  std::int64_t elements = 0;
+  double seconds = 0;
+  double fastest = 0;
+  double slowest = 0;
+
+  void add(const LaunchTimes& other);
+};
+
 struct KernelResult {
   std::string name;
   std::string op;
@@ -85,11 +130,13 @@ struct KernelResult {
   std::string reason;
   std::vector<std::string> declarations;
   std::int64_t cases = 0;
+  std::int64_t failed_cases = 0;    // of those
   std::int64_t recorded_cases = 0;  // from seed files, before a sweep's own
   std::int64_t rerun_cases = 0;     // that passed more than once
   std::int64_t varied_cases = 0;    // of those, with other bits
   std::int64_t elements = 0;
   Seconds seconds;
+  LaunchTimes launches;
   ErrorSummary errors;
   std::optional<Number> worst_input;  // behind errors.max_ulps, for an operator of one operand
   struct {
@@ -99,11 +146,18 @@ struct KernelResult {
   std::vector<std::string> notes;
   std::vector<Rate> rates;
   std::vector<Finding> findings;
-  bool asked_for = false;  // by --impl or --kernel, so that a skip is no pass
+  std::vector<Finding> symptoms;  // in a shard: those that became notes on other findings
+  bool asked_for = false;         // by --impl or --kernel, so that a skip is no pass
 
   // Sets the status from the findings, the reason and what was judged. Judging nothing is no pass,
   // except in a replay of empty tensors, where getting through the launch is the whole point.
   void conclude(bool replayed = false);
+
+  // The notes that follow from its counts alone.
+  std::vector<std::string> notes_on_counts() const;
+
+  // "my_mod (mod, f32)", which identifies it.
+  std::string title() const;
 };
 
 struct Results {
@@ -117,6 +171,14 @@ struct Results {
   bool sanitized = false;
   std::string tier = {};   // "exhaustive" or "large"; empty for the ordinary one
   std::string shard = {};  // "2/8"
+  std::int64_t merged_shards = 0;
+
+  std::string started = {};     // "2026-03-01T02:00:00Z"
+  double seconds = 0;           // by the clock, over every resume; the longest of merged shards
+  std::string unfinished = {};  // why it is not complete, where that is known
+  std::map<std::string, std::string> options = {};  // that chose the cases: "--cases" to "200"
+  std::vector<PluginInfo> plugins = {};
+  std::vector<Machine> machines = {};
 };
 
 constexpr int exit_passed = 0;

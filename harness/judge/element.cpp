@@ -74,6 +74,11 @@ class Comparison {
                     shown.atol};
     const auto fraction = static_cast<double>(error_ / bound(tolerance));
     ruling.bound_fraction = passed ? std::min(fraction, 1.0) : fraction;
+    ruling.bound_used = ruling.bound_fraction;
+    if (!tolerance && !is_exact()) {
+      const Wide used = (error_ - ulp_ / 2) / (expected_.ulps * ulp_ + expected_.atol);
+      ruling.bound_used = std::clamp(static_cast<double>(used), 0.0, passed ? 1 : infinity);
+    }
     ruling.relative = static_cast<double>(error_ / size);
     ruling.places = static_cast<double>(places_);
     return ruling;

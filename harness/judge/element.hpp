@@ -10,6 +10,7 @@ struct Ruling {
   std::optional<Cause> cause;            // nothing for a pass
   std::optional<Mismatch::Error> error;  // where a distance was measured
   double bound_fraction = 0;
+  double bound_used = 0;  // the same, with the last rounding taken from both error and bound
   double relative = 0;
   double places = 0;  // how many numbers away from the correctly rounded one
 };

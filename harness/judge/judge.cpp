@@ -29,7 +29,8 @@ std::string describe(Cause cause, const std::string& output, const Mismatch& mis
 class Judge {
  public:
   Judge(const Case& c, const Accuracy& accuracy, const PoisonEvidence& poison)
-      : op_(*c.op),
+      : case_(c),
+        op_(*c.op),
         accuracy_(accuracy),
         poison_(poison),
         operand_(op_.has_family(every_family, c.dtype) ? &c.inputs.back() : nullptr) {}
@@ -37,6 +38,7 @@ class Judge {
   void hear(const Reference& reference, const Array& got, int output) {
     const Bits poison = poison_.first.empty() ? 0 : poison_.first[output];
     ErrorSummary& errors = result_.errors;
+    in_step_ = op_.is_pointwise() && case_.inputs[op_.first_operand].shape() == got.shape();
     const auto hear_some = [&](std::int64_t index, std::span<const Expected> some) {
       for (const Expected& expected : some) {
         const Mismatch element{output, index, expected.bits, got[index], {}};
@@ -75,6 +77,20 @@ class Judge {
     if (operand_ != nullptr) result_.errors.worst_input = (*operand_)[index];
   }
 
+  // The first operand's element in the same place, or else that operand's largest finite one.
+  double input_magnitude(const Mismatch& element) {
+    const Array& operand = case_.inputs[op_.first_operand];
+    if (in_step_) return std::abs(operand.format().value(operand[element.index]));
+    if (!largest_input_) {
+      largest_input_ = 0;
+      for (std::int64_t i = 0; i < operand.size(); ++i) {
+        const double size = std::abs(operand.format().value(operand[i]));
+        if (size > *largest_input_ && size < infinity) largest_input_ = size;
+      }
+    }
+    return *largest_input_;
+  }
+
   bool is_unwritten(const Mismatch& element, const Format& format) {
     result_.saw_poison = true;
     if (poison_.second_outputs == nullptr ||
@@ -103,8 +119,8 @@ class Judge {
     }
     if (ruling.error) {
       note_ulps(ruling.error->ulps, element.index);
-      result_.errors.add(
-          {0, 0, 0, {}, ruling.bound_fraction, ruling.relative, ruling.error->absolute});
+      result_.errors.add(ruling.bound_used, ruling.relative, ruling.error->absolute,
+                         input_magnitude(element));
     }
     if (!ruling.cause) return;
     element.expected = expected.bits;
@@ -152,10 +168,13 @@ class Judge {
     return known != nullptr ? *known : result_.faults.emplace_back();
   }
 
+  const Case& case_;
   const Operator& op_;
   const Accuracy& accuracy_;
   const PoisonEvidence& poison_;
   const Array* operand_;  // where there is only one
+  bool in_step_ = false;  // the output being heard has an element for each of the first operand's
+  std::optional<double> largest_input_;
   Judgement result_;
   Fault chance_steps_;
 };

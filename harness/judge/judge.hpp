@@ -1,6 +1,7 @@
 // Holds a kernel's outputs to the operator's reference.
 #pragma once
 
+#include "core/error_summary.hpp"
 #include "core/fault.hpp"
 #include "core/operator.hpp"
 

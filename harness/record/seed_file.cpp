@@ -12,13 +12,13 @@
 #include "harness/record/npy.hpp"
 #include "harness/system/installation.hpp"
 #include "reports/json.hpp"
+#include "reports/read_results.hpp"
 
 namespace opsweep {
 namespace {
 
 constexpr std::int64_t most_inline_elements = 64;
-constexpr std::size_t most_bytes = 1 << 24;
-constexpr int most_nesting = 32;
+constexpr int most_mebibytes = 16;
 
 const std::vector<std::string> order_names{"row_major", "column_major", "last_two_swapped"};
 
@@ -66,55 +66,6 @@ Json case_json(const Case& c, const Path& stem) {
   json["poison"] = c.setup.poison;
   return json;
 }
-
-// A value with the path that led to it, for messages.
-struct Field {
-  const Json& json;
-  std::string path;
-
-  [[noreturn]] void must_be(const std::string& what) const {
-    throw BadInput(
-        fmt::format("{} must be {}", path.empty() ? "the file" : "'" + path + "'", what));
-  }
-  bool has(const char* key) const { return json.contains(key) && !json[key].is_null(); }
-  Field operator[](const char* key) const {
-    if (!json.is_object()) must_be("a JSON object");
-    const std::string inner = path.empty() ? key : path + "." + key;
-    if (!has(key)) throw BadInput(fmt::format("'{}' is missing", inner));
-    return {json[key], inner};
-  }
-  std::vector<Field> items(std::optional<std::size_t> count = {}) const {
-    if (!json.is_array()) must_be("a list");
-    if (count && json.size() != *count) must_be(fmt::format("a list of {}", *count));
-    std::vector<Field> all;
-    for (const Json& item : json) all.push_back({item, fmt::format("{}[{}]", path, all.size())});
-    return all;
-  }
-  std::string text() const {
-    if (!json.is_string()) must_be("a string");
-    return json;
-  }
-  std::string text_or_empty(const char* key) const { return has(key) ? (*this)[key].text() : ""; }
-  bool flag() const {
-    if (!json.is_boolean()) must_be("true or false");
-    return json;
-  }
-  double number() const {
-    if (!json.is_number()) must_be("a number");
-    return json;
-  }
-  double size() const {
-    if (!json.is_number() || json.get<double>() < 0) must_be("a number that is not negative");
-    return json;
-  }
-  int whole(int least, int most) const {
-    const double value = json.is_number() ? json.get<double>() : not_a_number;
-    if (!(value >= least && value <= most && value == std::trunc(value))) {
-      must_be(fmt::format("a whole number from {} to {}", least, most));
-    }
-    return static_cast<int>(value);
-  }
-};
 
 Layout read_layout(const Field& tensor) {
   if (!tensor.has("layout")) return {};
@@ -177,41 +128,8 @@ Case read_case(const Field& json, const CaseName& name, const Path& folder) {
   return c;
 }
 
-DeviceInfo read_device(const Field& json) {
-  DeviceInfo device;
-  device.kind = json.text_or_empty("kind");
-  device.name = json.text_or_empty("name");
-  device.arch = json.text_or_empty("arch");
-  device.driver = json.text_or_empty("driver");
-  if (json.has("multiprocessors"))
-    device.multiprocessors = json["multiprocessors"].whole(0, INT32_MAX);
-  return device;
-}
-
-Json parse_json(std::string_view text) {
-  if (text.size() > most_bytes) throw BadInput("it is past the limit of 16 MiB");
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
-    throw BadInput("it is saved as UTF-16; save it as UTF-8");
-  }
-  const auto watch_depth = [](int depth, Json::parse_event_t, Json&) {
-    if (depth > most_nesting) throw BadInput("it is nested more than 32 deep");
-    return true;
-  };
-  try {
-    return Json::parse(text, watch_depth, true, true);
-  } catch (const Json::exception& error) {
-    const std::string_view what = error.what();
-    throw BadInput(
-        fmt::format("it is cut short or is not JSON ({})", what.substr(what.find("] ") + 2, 200)));
-  }
-}
-
-Seed parse_seed_file(const Json& json, const Path& path) {
-  const Field root{json, ""};
-  if (const int format = root["format"].whole(1, INT32_MAX); format > seed_format) {
-    throw BadInput(fmt::format("it has format {}, and this opsweep reads up to {}; upgrade opsweep",
-                               format, seed_format));
-  }
+Seed parse_seed_file(const Field& root, const Path& path) {
+  require_format(root, seed_format);
   Seed seed;
   seed.path = path;
   seed.name = parse_case_name(root["case"].text());
@@ -282,7 +200,7 @@ Path write_seed(const Path& folder, const Seed& seed, const SeedOrigin& origin) 
 Seed read_seed(const Path& path) {
   const MappedFile file(path);
   try {
-    return parse_seed_file(parse_json(file.text()), path);
+    return parse_seed_file(JsonDocument(file.text(), most_mebibytes).root(), path);
   } catch (const BadInput& error) {
     throw BadInput(fmt::format("seed file '{}': {}", path.string(), error.what()));
   }

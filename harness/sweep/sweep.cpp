@@ -43,25 +43,17 @@ KernelResult result_of(const KernelEntry& kernel, const Tally& total,
   const bool replay = settings.is_replay();
   result.cases = replay ? total.recorded_cases : total.cases;
   result.recorded_cases = replay ? 0 : total.recorded_cases;
+  result.failed_cases = total.failed_cases;
   result.rerun_cases = total.rerun;
   result.varied_cases = total.varied;
   result.elements = total.elements;
   result.seconds = total.seconds;
   result.errors = total.errors;
   result.approximate = {total.approximate.begin(), total.approximate.end()};
-  if (total.varied > 0) {
-    result.notes.push_back(fmt::format("results varied between runs, within the bound, in {} of {}",
-                                       grouped(total.varied), counted(total.rerun, "rerun case")));
-  }
+  result.notes = result.notes_on_counts();
   if (const auto& worst = total.errors.worst_input) {
     result.worst_input = {kernel.op->inputs.back(), decimal(kernel.dtype.input, *worst),
                           hex(kernel.dtype.input, *worst)};
-  }
-  if (kernel.declarations.accuracy.accumulator && !kernel.declarations.has_depth &&
-      3 * total.errors.not_judged > total.errors.judged) {
-    result.notes.emplace_back(
-        "over a quarter of its results were not judged; where that is because long sums have too "
-        "wide a bound, .depth(fn) narrows it");
   }
   if (total.patterns > 0) result.patterns = {total.patterns, pattern_count(kernel.dtype)};
   if (total.obstacle && total.obstacle->code == "device_too_small" && total.cases > 0) {

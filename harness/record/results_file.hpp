@@ -1,0 +1,16 @@
+// results.json on disk.
+#pragma once
+
+#include "harness/system/files.hpp"
+#include "reports/results.hpp"
+
+namespace opsweep {
+
+// From a folder that holds results.json, or from such a file. Throws BadInput, which names the file
+// and the place.
+Results read_results(const Path& path);
+
+// Gives the file's path.
+Path write_results(const Path& folder, const Results& results);
+
+}  // namespace opsweep
