@@ -25,17 +25,18 @@ file(GLOB sources CONFIGURE_DEPENDS generate/*.cpp)
 add_library(opsweep_generate STATIC ${sources})
 target_link_libraries(opsweep_generate PUBLIC opsweep_core)
 
-file(GLOB sources CONFIGURE_DEPENDS judge/*.cpp record/*.cpp run/*.cpp shrink/*.cpp sweep/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS doctor/*.cpp judge/*.cpp record/*.cpp run/*.cpp shrink/*.cpp sweep/*.cpp)
 add_library(opsweep_harness STATIC ${sources})
 target_link_libraries(opsweep_harness PUBLIC opsweep_generate opsweep_system opsweep_reports
                       PRIVATE rapidcheck)
 
+file(GLOB doctor_sources CONFIGURE_DEPENDS doctor/*.cpp)
 file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(opsweep ${sources})
 target_link_libraries(opsweep PRIVATE opsweep_harness opsweep_reference CLI11::CLI11)
 set_target_properties(opsweep PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${OPSWEEP_BIN_DIR})
 set_source_files_properties(
-  ${sources} record/differences.cpp record/dump.cpp record/seed_file.cpp run/backtrace.cpp
+  ${sources} ${doctor_sources} record/differences.cpp record/dump.cpp record/seed_file.cpp run/backtrace.cpp
   run/compile.cpp run/device.cpp run/plugin.cpp run/sanitizer.cpp run/sanitizer_log.cpp
   sweep/advice.cpp sweep/describe.cpp sweep/diagnose.cpp sweep/keep.cpp sweep/rates.cpp
   sweep/sanitize.cpp sweep/sweep.cpp

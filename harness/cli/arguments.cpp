@@ -74,6 +74,9 @@ void add_commands(CLI::App& app, Arguments& a) {
   CLI::App& run = *app.add_subcommand("run", "Sweep kernels with seeded cases");
   run.add_option("OP", a.targets, "Operators, or globs of them [all]")->type_name("");
   single(run, "--cases", a.cases, "N", "Cases for each kernel [200]");
+  single(run, "--budget", a.budget, "TIME",
+         "In place of --cases: time for the sweep, as 10m or 8h");
+  run.add_flag("--resume", a.resume, "Go on from the journal in --out, if there is one");
   run.add_flag("--exhaustive", a.exhaustive,
                "Try every input of the unary operators, up to f32's 2^32");
   run.add_flag("--large", a.large, "Try tensors past 2^31 elements");
@@ -111,6 +114,36 @@ void add_commands(CLI::App& app, Arguments& a) {
   add_selection(list, a);
 }
 
+void add_gating(CLI::App& app, Arguments& a) {
+  single(app, "--policy", a.policy, "FILE", "The devices, cases and kernels required, and waivers");
+  repeatable(app, "--baseline", a.baselines, "DIR", "Earlier results to compare with");
+}
+
+void add_nightly_commands(CLI::App& app, Arguments& a) {
+  CLI::App& merge = *app.add_subcommand("merge", "Add up shards, as one run would have");
+  merge.add_option("DIR", a.targets, "The shards' results")->type_name("");
+  single(merge, "--out", a.out, "DIR", "Where results.json goes [opsweep-out]");
+  single(merge, "--seeds", a.seeds, "DIR", "Where the findings' seed files go [seeds]");
+
+  CLI::App& report = *app.add_subcommand("report", "Write results as JUnit, HTML or Markdown");
+  report.add_option("DIR", a.targets, "Results, of several devices or nights too")->type_name("");
+  single(report, "--junit", a.junit, "FILE", "JUnit XML, for Jenkins or GitLab");
+  single(report, "--html", a.html, "FILE", "One page that opens offline");
+  single(report, "--markdown", a.markdown, "FILE", "For a job summary or a pull request");
+  add_gating(report, a);
+
+  CLI::App& gate = *app.add_subcommand("gate", "Say whether a release may go out, and why not");
+  gate.add_option("DIR", a.targets, "Results, of several devices too")->type_name("");
+  gate.add_flag("--json", a.json, "As JSON");
+  add_gating(gate, a);
+
+  CLI::App& doctor = *app.add_subcommand("doctor", "Tell a kernel's fault from the machine's");
+  add_selection(doctor, a);
+  single(doctor, "--device", a.device, "auto|sim|cuda[:N]", "auto looks at every GPU");
+  repeatable(doctor, "--arch", a.archs, "sm_62", "Ask whether the plugins would run on such a GPU");
+  doctor.add_flag("--json", a.json, "As JSON");
+}
+
 [[noreturn]] void reject(const CLI::App& app, const std::string& word) {
   Words choices;
   if (!word.starts_with('-')) {
@@ -128,11 +161,13 @@ void add_commands(CLI::App& app, Arguments& a) {
 std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
   Arguments arguments;
   arguments.program = argv[0];
+  arguments.words.assign(argv + 1, argv + argc);
   CLI::App app("Checks CUDA kernels against exact references, and says why they fail.", "opsweep");
   app.set_version_flag("--version", "opsweep " + installation::version());
   app.allow_extras()->require_subcommand(0, 1);
   app.footer("Exit codes: 0 passed, 1 findings, 2 a wrong call or unreadable input, 3 no verdict.");
   add_commands(app, arguments);
+  add_nightly_commands(app, arguments);
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {

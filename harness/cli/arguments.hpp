@@ -9,8 +9,9 @@ namespace opsweep {
 
 struct Arguments {
   std::string program;
+  std::vector<std::string> words;  // all that followed it
   std::string command;
-  std::vector<std::string> targets;  // operators, or cases and seed files
+  std::vector<std::string> targets;  // operators, cases, seed files or results
 
   std::vector<std::string> impls;
   std::vector<std::string> nvcc_flags;  // with -I and -D, in their order
@@ -20,15 +21,18 @@ struct Arguments {
   std::vector<std::string> inputs;
   std::vector<std::string> got;
   std::vector<std::string> attributes;
+  std::vector<std::string> baselines;
+  std::vector<std::string> archs;
 
   std::optional<std::string> device, seed, cases, rtol, atol, runs, reruns, timeout, jobs, dump,
-      shard;
+      shard, budget, policy, junit, html, markdown;
   std::string seeds = "seeds";
   std::string out = "opsweep-out";
   bool json = false;
   bool sanitize = false;
   bool exhaustive = false;
   bool large = false;
+  bool resume = false;
 };
 
 // Nothing where it has printed help or the version. Throws BadInput.

@@ -10,5 +10,9 @@ int replay_command(const Arguments& arguments);
 int flaky_command(const Arguments& arguments);
 int compare_command(const Arguments& arguments);
 int list_command(const Arguments& arguments);
+int merge_command(const Arguments& arguments);
+int report_command(const Arguments& arguments);
+int gate_command(const Arguments& arguments);
+int doctor_command(const Arguments& arguments);
 
 }  // namespace opsweep

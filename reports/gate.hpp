@@ -1,0 +1,50 @@
+// Whether a release may go out, and every reason why not.
+#pragma once
+
+#include <chrono>
+
+#include "reports/results.hpp"
+
+namespace opsweep {
+
+struct Policy;
+
+// One results file, with the path that the user gave for it.
+struct Run {
+  std::string path;
+  Results results;
+};
+
+struct Remark {
+  std::string code;  // stable, for scripts: "failed", "incomplete", "expired_waiver"
+  std::string text;  // one line that names the kernel and the device, with no full stop
+};
+
+struct Waived {
+  std::string device;  // as device_label gives it
+  std::string kernel;  // as KernelResult::title gives it
+  std::string cause;   // a finding's, or a reason code
+  std::string reason;
+  std::string expires;  // "2027-01-31"
+};
+
+struct GateVerdict {
+  std::vector<Remark> reasons;   // each shuts the gate
+  std::vector<Remark> warnings;  // none does: an unused waiver, say
+  std::vector<Waived> waived;
+
+  // Against the baseline.
+  std::vector<Remark> added, fixed, lost_coverage, crept;
+
+  bool is_open() const { return reasons.empty(); }
+};
+
+// "sim", or a GPU's architecture: "sm_90". Policies and reports tell devices apart by it.
+inline std::string device_label(const DeviceInfo& device) {
+  return device.kind == "cuda" ? device.arch : device.kind;
+}
+
+GateVerdict decide_gate(const std::vector<Run>& runs, const std::vector<Run>& baseline,
+                        const Policy& policy, std::chrono::year_month_day today);
+
+}  // namespace opsweep
