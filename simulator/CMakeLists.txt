@@ -14,7 +14,7 @@ target_compile_options(opsweep_sim_runtime PRIVATE
 
 set_source_files_properties(
   api/cublas.cpp api/kernel_queries.cpp api/memory_hints.cpp api/properties.cpp
-  checkers/describe_access.cpp machine/warp_findings.cpp
+  checkers/describe_access.cpp machine/warp_findings.cpp runtime/pose.cpp
   PROPERTIES COMPILE_OPTIONS ${OPSWEEP_COLD_CODE})
 
 configure_file(exports.map.in exports.map @ONLY)

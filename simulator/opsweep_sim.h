@@ -69,6 +69,9 @@ void opsweep_sim_end(void);
 /* Has findings call an allocation `name`, which is copied. */
 void opsweep_sim_name_allocation(const void* base, const char* name);
 
+/* Whether a pose has it refuse code as a GPU and its driver would. Otherwise it takes any PTX. */
+int opsweep_sim_judges_code(void);
+
 #ifdef __cplusplus
 }
 #endif

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "simulator/runtime/device.hpp"
+#include "simulator/runtime/pose.hpp"
 
 using namespace opsweep::sim;
 
@@ -148,6 +149,7 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const vo
     if (const Allocation* allocation =
             device.memory.allocation_at(reinterpret_cast<uintptr_t>(pointer))) {
       result.type = types[size_t(allocation->residence)];
+      result.device = current_device();
       result.devicePointer = const_cast<void*>(pointer);
     } else {
       result.device = cudaInvalidDeviceId;

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "simulator/api/transfers.hpp"
+#include "simulator/runtime/pose.hpp"
 
 using namespace opsweep::sim;
 
@@ -90,7 +91,8 @@ cudaError_t cudaMemcpy2DAsync(void* to, size_t to_pitch, const void* from, size_
 
 cudaError_t cudaMemcpyPeerAsync(void* to, int to_device, const void* from, int from_device,
                                 size_t bytes, cudaStream_t stream) {
-  if (to_device != 0 || from_device != 0) return last_error() = cudaErrorInvalidDevice;
+  if (!pose().has_device(to_device) || !pose().has_device(from_device))
+    return last_error() = cudaErrorInvalidDevice;
   return copy("cudaMemcpyPeerAsync", {to}, {from}, {bytes}, cudaMemcpyDeviceToDevice, {stream});
 }
 

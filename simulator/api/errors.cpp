@@ -1,5 +1,6 @@
 // Error codes and their names.
 #include "simulator/runtime/device.hpp"
+#include "simulator/runtime/pose.hpp"
 
 using namespace opsweep::sim;
 
@@ -38,6 +39,14 @@ ErrorText text_of(cudaError_t error) {
       OPSWEEP_ERROR(cudaErrorMisalignedAddress, "a kernel accessed a misaligned address"),
       OPSWEEP_ERROR(cudaErrorLaunchFailure, "a kernel trapped"),
       OPSWEEP_ERROR(cudaErrorNotSupported, "the simulator lacks this operation"),
+      OPSWEEP_ERROR(cudaErrorInitializationError, "the runtime could not start"),
+      OPSWEEP_ERROR(cudaErrorInsufficientDriver, "the driver is missing or older than the runtime"),
+      OPSWEEP_ERROR(cudaErrorNoDevice, "there is no device"),
+      // The real runtime's words, which are all that some launchers print before they exit.
+      OPSWEEP_ERROR(cudaErrorNoKernelImageForDevice,
+                    "no kernel image is available for execution on the device"),
+      OPSWEEP_ERROR(cudaErrorUnsupportedPtxVersion,
+                    "the provided PTX was compiled with an unsupported toolchain"),
       OPSWEEP_ERROR(cudaErrorUnknown, "unknown error")};
 #undef OPSWEEP_ERROR
   for (const ErrorText& text : texts) {
@@ -62,5 +71,9 @@ cudaError_t cudaGetLastError() {
 }
 
 const char* cudaGetErrorName(cudaError_t error) { return text_of(error).name; }
-const char* cudaGetErrorString(cudaError_t error) { return text_of(error).description; }
+
+const char* cudaGetErrorString(cudaError_t error) {
+  const bool bad_pose = error == cudaErrorInitializationError && !pose().error.empty();
+  return bad_pose ? pose().error.c_str() : text_of(error).description;
+}
 }

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "simulator/runtime/device.hpp"
+#include "simulator/runtime/pose.hpp"
 
 namespace opsweep::sim {
 
@@ -24,6 +25,11 @@ cudaError_t kernel_call(const void* function, const Body& body) {
     Kernel* kernel = device.registry.find_kernel(function);
     if (kernel == nullptr) return cudaErrorInvalidDeviceFunction;
     try {
+      if (pose().judges_code) {
+        device.registry.module_of(*kernel->binary);
+        const cudaError_t refusal = pose().launch_error(kernel->binary->ptx, compute_capability);
+        if (refusal != cudaSuccess) return refusal;
+      }
       return body(device, *kernel, device.registry.executable_of(*kernel, device.session.fuses()));
     } catch (const Unsimulated& lack) {
       device.session.report({"unsimulated", lack.what(), readable_name(kernel->name)});

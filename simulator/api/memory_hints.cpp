@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "simulator/runtime/device.hpp"
+#include "simulator/runtime/pose.hpp"
 
 using namespace opsweep::sim;
 
@@ -37,19 +38,21 @@ cudaError_t hint(const void* pointer, size_t bytes, cudaStream_t stream = nullpt
 extern "C" {
 
 cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t* pool, int number) {
-  return api_call(
-      [&](Device&) { return number == 0 ? give(pool, default_pool()) : cudaErrorInvalidDevice; });
+  return api_call([&](Device&) {
+    return pose().has_device(number) ? give(pool, default_pool()) : cudaErrorInvalidDevice;
+  });
 }
 
 cudaError_t cudaDeviceGetMemPool(cudaMemPool_t* pool, int number) {
   return api_call([&](Device& device) {
-    return number == 0 ? give(pool, device.settings.current_pool) : cudaErrorInvalidDevice;
+    return pose().has_device(number) ? give(pool, device.settings.current_pool)
+                                     : cudaErrorInvalidDevice;
   });
 }
 
 cudaError_t cudaDeviceSetMemPool(int number, cudaMemPool_t pool) {
   return pool_call(pool, [&](DeviceSettings& settings, MemoryPool&) {
-    return number == 0 ? give(&settings.current_pool, pool) : cudaErrorInvalidDevice;
+    return pose().has_device(number) ? give(&settings.current_pool, pool) : cudaErrorInvalidDevice;
   });
 }
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "simulator/runtime/device.hpp"
+#include "simulator/runtime/pose.hpp"
 
 using namespace opsweep::sim;
 
@@ -11,9 +12,11 @@ namespace {
 
 cudaDeviceProp describe_device() {
   cudaDeviceProp device{};
-  std::string_view("opsweep simulator").copy(device.name, sizeof device.name);
-  device.major = compute_capability / 10;
-  device.minor = compute_capability % 10;
+  const std::string_view name =
+      pose().judges_code ? "opsweep simulator, posing" : "opsweep simulator";
+  name.copy(device.name, sizeof device.name);
+  device.major = pose().architecture.value_or(compute_capability) / 10;
+  device.minor = pose().architecture.value_or(compute_capability) % 10;
   device.multiProcessorCount = multiprocessors;
   device.warpSize = warp_size;
   device.maxThreadsPerBlock = max_block_threads;
@@ -109,25 +112,34 @@ int attribute_value(cudaDeviceAttr attribute) {
 
 extern "C" {
 
-cudaError_t cudaGetDeviceCount(int* count) { return give(count, 1); }
-cudaError_t cudaGetDevice(int* number) { return give(number, 0); }
-cudaError_t cudaDriverGetVersion(int* version) { return give(version, CUDART_VERSION); }
-cudaError_t cudaRuntimeGetVersion(int* version) { return give(version, CUDART_VERSION); }
+cudaError_t cudaGetDeviceCount(int* count) {
+  const cudaError_t error = pose().start_error();
+  if (error == cudaSuccess) return give(count, pose().devices);
+  give(count, 0);
+  return last_error() = error;
+}
+
+cudaError_t cudaGetDevice(int* number) { return give(number, current_device()); }
+cudaError_t cudaDriverGetVersion(int* version) { return give(version, pose().driver); }
+cudaError_t cudaRuntimeGetVersion(int* version) { return give(version, pose().runtime); }
 
 cudaError_t cudaSetDevice(int number) {
-  return api_call([&](Device&) { return number == 0 ? cudaSuccess : cudaErrorInvalidDevice; });
+  return api_call([&](Device&) {
+    return pose().has_device(number) ? give(&current_device(), number) : cudaErrorInvalidDevice;
+  });
 }
 
 // CUDA 12's header renames this to cudaGetDeviceProperties_v2.
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int number) {
   return api_call([&](Device&) {
-    return number == 0 ? give(properties, describe_device()) : cudaErrorInvalidDevice;
+    return pose().has_device(number) ? give(properties, describe_device()) : cudaErrorInvalidDevice;
   });
 }
 
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int number) {
   return api_call([&](Device&) {
-    return number == 0 ? give(value, attribute_value(attribute)) : cudaErrorInvalidDevice;
+    return pose().has_device(number) ? give(value, attribute_value(attribute))
+                                     : cudaErrorInvalidDevice;
   });
 }
 
@@ -138,8 +150,10 @@ cudaError_t cudaDeviceGetStreamPriorityRange(int* least, int* greatest) {
 }
 
 cudaError_t cudaDeviceCanAccessPeer(int* can, int number, int peer) {
-  return api_call(
-      [&](Device&) { return number == 0 && peer == 0 ? give(can, 0) : cudaErrorInvalidDevice; });
+  return api_call([&](Device&) {
+    return pose().has_device(number) && pose().has_device(peer) ? give(can, 0)
+                                                                : cudaErrorInvalidDevice;
+  });
 }
 
 cudaError_t cudaSetDeviceFlags(unsigned flags) {

@@ -1,6 +1,7 @@
 // What a worker and nvcc's generated code call to set a plugin and its cases up.
 #include "simulator/opsweep_sim.h"
 #include "simulator/runtime/device.hpp"
+#include "simulator/runtime/pose.hpp"
 
 using namespace opsweep::sim;
 
@@ -34,6 +35,8 @@ void opsweep_sim_name_allocation(const void* base, const char* name) {
   if (const Allocation* found = device->memory.allocation_at(reinterpret_cast<uintptr_t>(base)))
     const_cast<Allocation*>(found)->span.name = name;
 }
+
+int opsweep_sim_judges_code() { return pose().judges_code ? 1 : 0; }
 
 // The fat binary is never read.
 void** __cudaRegisterFatBinary(void* /*fat_binary*/) {

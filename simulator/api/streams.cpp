@@ -1,5 +1,6 @@
 // Streams and events.
 #include "simulator/runtime/device.hpp"
+#include "simulator/runtime/pose.hpp"
 
 using namespace opsweep::sim;
 
@@ -69,7 +70,8 @@ cudaError_t cudaStreamGetId(cudaStream_t stream, unsigned long long* id) {
 }
 
 cudaError_t cudaStreamGetDevice(cudaStream_t stream, int* number) {
-  return handle_call(stream, [&](Streams&, const Stream&) { return give(number, 0); });
+  return handle_call(stream,
+                     [&](Streams&, const Stream&) { return give(number, current_device()); });
 }
 
 // The other outputs are set only during a capture.

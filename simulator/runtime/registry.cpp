@@ -76,6 +76,7 @@ void Registry::match_binaries() {
         });
     if (text == unmatched_.end()) continue;
     binary.module = std::make_unique<Module>(text->ptx, memory_);
+    binary.ptx = text->ptx;
     unmatched_.erase(text);
   }
 }

@@ -24,6 +24,7 @@ struct Binary {
   std::vector<std::string> kernel_names;
   std::vector<ManagedVariable> managed_variables;
   std::unique_ptr<Module> module;  // once it is matched
+  std::string_view ptx;            // that module's text
 };
 
 struct Executable {

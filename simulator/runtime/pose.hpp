@@ -1,0 +1,35 @@
+// What the stand-in claims to be, from OPSWEEP_SIM_POSE (docs/simulator.md).
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace opsweep::sim {
+
+struct Pose {
+  std::optional<int> architecture;  // 62 for sm_62
+  int driver = CUDART_VERSION;      // 12040 for 12.4, and 0 for none
+  int runtime = CUDART_VERSION;
+  int devices = 1;
+  bool machine_code = false;  // each file's PTX stands for machine code, built with no PTX
+  bool judges_code = false;   // it refuses what such a GPU and driver would
+  std::string error;          // what is wrong with the variable, or ""
+
+  bool has_device(int number) const { return number >= 0 && number < devices; }
+
+  // What a runtime's first call would fail with.
+  cudaError_t start_error() const;
+
+  // What a launch would fail with, from the .version and .target of the kernel's own PTX.
+  cudaError_t launch_error(std::string_view module, int device_architecture) const;
+};
+
+const Pose& pose();
+
+// This host thread's, as cudaSetDevice left it. All numbers name the one simulated device.
+int& current_device();
+
+}  // namespace opsweep::sim
