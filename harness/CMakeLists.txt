@@ -39,7 +39,8 @@ set_source_files_properties(
   ${sources} ${doctor_sources} record/differences.cpp record/dump.cpp record/seed_file.cpp run/backtrace.cpp
   run/compile.cpp run/device.cpp run/plugin.cpp run/sanitizer.cpp run/sanitizer_log.cpp
   sweep/advice.cpp sweep/describe.cpp sweep/diagnose.cpp sweep/keep.cpp sweep/rates.cpp
-  sweep/sanitize.cpp sweep/sweep.cpp
+  sweep/sanitize.cpp sweep/sweep.cpp sweep/conclude.cpp sweep/evidence.cpp sweep/state.cpp
+  record/results_file.cpp run/machine.cpp
   PROPERTIES COMPILE_OPTIONS ${OPSWEEP_COLD_CODE})
 
 # What --impl compiles against.

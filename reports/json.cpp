@@ -58,6 +58,7 @@ Json finding_json(const Finding& finding) {
                       {"ordinal", identity.ordinal},
                       {"rank", identity.rank},
                       {"worst_ulps", identity.worst_ulps},
+                      {"was_on_file", identity.was_on_file},
                       {"evidence", identity.evidence}};
   return json;
 }
@@ -107,8 +108,6 @@ void print(const Json& json, std::size_t indent, std::string& text) {
   text.append("\n").append(indent, ' ') += json.is_object() ? '}' : ']';
 }
 
-}  // namespace
-
 Json kernel_json(const KernelResult& kernel) {
   Json json{{"name", kernel.name},
             {"op", kernel.op},
@@ -156,6 +155,8 @@ Json kernel_json(const KernelResult& kernel) {
   return json;
 }
 
+}  // namespace
+
 Json device_json(const DeviceInfo& device) {
   if (device.kind == "none") return {{"kind", device.kind}};
   return {{"kind", device.kind},
@@ -181,11 +182,11 @@ std::string json_text(const Json& json) {
   return text + "\n";
 }
 
-std::string json_line(const Json& json) {
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+std::string finding_line(const Finding& finding) {
+  return finding_json(finding).dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
-Json header_json(const Results& results) {
+std::string results_json(const Results& results) {
   Json json{{"format", results_format},     {"opsweep", results.version},
             {"command", results.command},   {"seed", results.seed},
             {"complete", results.complete}, {"device", device_json(results.device)}};
@@ -201,11 +202,6 @@ Json header_json(const Results& results) {
   for (const PluginInfo& plugin : results.plugins)
     json["plugins"].push_back({{"impl", plugin.impl}, {"hash", plugin.hash}});
   for (const Machine& machine : results.machines) json["machines"].push_back(machine_json(machine));
-  return json;
-}
-
-std::string results_json(const Results& results) {
-  Json json = header_json(results);
   json["kernels"] = Json::array();
   for (const KernelResult& kernel : results.kernels) json["kernels"].push_back(kernel_json(kernel));
   return json_text(json);

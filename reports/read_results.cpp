@@ -9,7 +9,7 @@
 namespace opsweep {
 namespace {
 
-constexpr std::int64_t most_count = std::int64_t{1} << 62;
+constexpr std::int64_t most_count = std::int64_t{1} << 61;
 
 std::int64_t count_or_zero(const Field& json, std::string_view key) {
   const auto found = json.find(key);
@@ -33,55 +33,6 @@ double size_or_infinity(const Field& json, std::string_view key) {
 
 Number read_number(const Field& json) {
   return {json["name"].text(), json["decimal"].text(), json["hex"].text()};
-}
-
-Finding read_finding(const Field& json) {
-  Finding finding;
-  const auto cause = find_cause(lower(json["cause"].text()));
-  if (!cause) json["cause"].must_be("a cause that this release knows");
-  finding.cause = *cause;
-  finding.message = json.text_or_empty("message");
-  finding.case_name = json["case"].text();
-  finding.count = json["count"].count(0, most_count);
-  finding.elements = count_or_zero(json, "elements");
-  finding.case_elements = count_or_zero(json, "case_elements");
-  finding.shrunk_elements = count_or_zero(json, "shrunk_elements");
-  finding.reruns = int_or_zero(json, "reruns");
-  finding.reruns_failed = int_or_zero(json, "reruns_failed");
-  if (finding.reruns_failed > finding.reruns) json["reruns_failed"].must_be("at most 'reruns'");
-  finding.tensors = json.text_or_empty("tensors");
-  for (const Field& input : json.items_or_none("inputs"))
-    finding.inputs.push_back(read_number(input));
-  if (const auto index = json.find("index")) {
-    finding.index.emplace();
-    for (const Field& at : index->items()) finding.index->push_back(at.count(0, most_count));
-  }
-  if (const auto expected = json.find("expected")) finding.expected = read_number(*expected);
-  if (const auto got = json.find("got")) finding.got = read_number(*got);
-  if (const auto error = json.find("error")) {
-    finding.error = {size_or_infinity(*error, "absolute"), size_or_infinity(*error, "ulps"),
-                     size_or_infinity(*error, "rtol"), size_or_infinity(*error, "atol")};
-  }
-  finding.quotient = json.text_or_empty("quotient");
-  finding.source = json.text_or_empty("source");
-  finding.other_source = json.text_or_empty("other_source");
-  finding.sanitizer = json.text_or_empty("sanitizer");
-  finding.output = json.text_or_empty("output");
-  finding.backtrace = json.texts_or_none("backtrace");
-  finding.notes = json.texts_or_none("notes");
-  finding.accepted_by = json.text_or_empty("accepted_by");
-  finding.seed_file = json.text_or_empty("seed_file");
-  finding.replay = json.text_or_empty("replay");
-  if (json.has("gpu")) finding.gpu = int_or_zero(json, "gpu");
-  if (const auto identity = json.find("identity")) {
-    finding.identity = {identity->text_or_empty("site"),
-                        (*identity)["first"].count(-1, most_count),
-                        count_or_zero(*identity, "ordinal"),
-                        (*identity)["rank"].count(-most_count, most_count),
-                        size_or_infinity(*identity, "worst_ulps"),
-                        identity->texts_or_none("evidence")};
-  }
-  return finding;
 }
 
 Rate read_rate(const Field& json) {
@@ -120,15 +71,6 @@ Status read_status(const Field& json) {
     if (word == name_of(status)) return status;
   }
   json.must_be("pass, fail, flaky, skipped or error");
-}
-
-}  // namespace
-
-DeviceInfo read_device(const Field& json) {
-  return {lower(json.text_or_empty("kind")),    json.text_or_empty("name"),
-          lower(json.text_or_empty("arch")),    int_or_zero(json, "index"),
-          int_or_zero(json, "multiprocessors"), json.text_or_empty("driver"),
-          json.text_or_empty("runtime")};
 }
 
 KernelResult read_kernel(const Field& json) {
@@ -208,6 +150,65 @@ Results read_header(const Field& json) {
                                 machine.texts_or_none("gpus")});
   }
   return results;
+}
+
+}  // namespace
+
+Finding read_finding(const Field& json) {
+  Finding finding;
+  const auto cause = find_cause(lower(json["cause"].text()));
+  if (!cause) json["cause"].must_be("a cause that this release knows");
+  finding.cause = *cause;
+  finding.message = json.text_or_empty("message");
+  finding.case_name = json["case"].text();
+  finding.count = json["count"].count(0, most_count);
+  finding.elements = count_or_zero(json, "elements");
+  finding.case_elements = count_or_zero(json, "case_elements");
+  finding.shrunk_elements = count_or_zero(json, "shrunk_elements");
+  finding.reruns = int_or_zero(json, "reruns");
+  finding.reruns_failed = int_or_zero(json, "reruns_failed");
+  if (finding.reruns_failed > finding.reruns) json["reruns_failed"].must_be("at most 'reruns'");
+  finding.tensors = json.text_or_empty("tensors");
+  for (const Field& input : json.items_or_none("inputs"))
+    finding.inputs.push_back(read_number(input));
+  if (const auto index = json.find("index")) {
+    finding.index.emplace();
+    for (const Field& at : index->items()) finding.index->push_back(at.count(0, most_count));
+  }
+  if (const auto expected = json.find("expected")) finding.expected = read_number(*expected);
+  if (const auto got = json.find("got")) finding.got = read_number(*got);
+  if (const auto error = json.find("error")) {
+    finding.error = {size_or_infinity(*error, "absolute"), size_or_infinity(*error, "ulps"),
+                     size_or_infinity(*error, "rtol"), size_or_infinity(*error, "atol")};
+  }
+  finding.quotient = json.text_or_empty("quotient");
+  finding.source = json.text_or_empty("source");
+  finding.other_source = json.text_or_empty("other_source");
+  finding.sanitizer = json.text_or_empty("sanitizer");
+  finding.output = json.text_or_empty("output");
+  finding.backtrace = json.texts_or_none("backtrace");
+  finding.notes = json.texts_or_none("notes");
+  finding.accepted_by = json.text_or_empty("accepted_by");
+  finding.seed_file = json.text_or_empty("seed_file");
+  finding.replay = json.text_or_empty("replay");
+  if (json.has("gpu")) finding.gpu = int_or_zero(json, "gpu");
+  if (const auto identity = json.find("identity")) {
+    finding.identity = {identity->text_or_empty("site"),
+                        (*identity)["first"].count(-1, most_count),
+                        count_or_zero(*identity, "ordinal"),
+                        (*identity)["rank"].count(-most_count, most_count),
+                        size_or_infinity(*identity, "worst_ulps"),
+                        flag_or_false(*identity, "was_on_file"),
+                        identity->texts_or_none("evidence")};
+  }
+  return finding;
+}
+
+DeviceInfo read_device(const Field& json) {
+  return {lower(json.text_or_empty("kind")),    json.text_or_empty("name"),
+          lower(json.text_or_empty("arch")),    int_or_zero(json, "index"),
+          int_or_zero(json, "multiprocessors"), json.text_or_empty("driver"),
+          json.text_or_empty("runtime")};
 }
 
 Results parse_results(std::string_view text) {

@@ -12,8 +12,7 @@ constexpr int most_results_mebibytes = 64;
 // It also refuses results that contradict themselves, such as a pass with a finding.
 Results parse_results(std::string_view text);
 
-Results read_header(const Field& json);
-KernelResult read_kernel(const Field& json);
+Finding read_finding(const Field& json);
 DeviceInfo read_device(const Field& json);
 
 }  // namespace opsweep

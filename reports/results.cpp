@@ -30,6 +30,14 @@ void KernelResult::conclude(bool replayed) {
   status = reason_code.empty() ? Status::pass : skipped ? Status::skipped : Status::error;
 }
 
+void Finding::move_seed_file(const std::string& path) {
+  if (seed_file.empty()) return;
+  const std::string old = " replay " + shell_word(seed_file);
+  if (const std::size_t at = replay.find(old); at != std::string::npos)
+    replay.replace(at, old.size(), " replay " + shell_word(path.empty() ? case_name : path));
+  seed_file = path;
+}
+
 void LaunchTimes::add(const LaunchTimes& other) {
   if (other.count == 0) return;
   fastest = count == 0 ? other.fastest : std::min(fastest, other.fastest);

@@ -85,8 +85,12 @@ struct Finding {
     std::int64_t ordinal = 0;  // among its kernel's faults, as they were first seen
     std::int64_t rank = 0;     // of the case that is shown: the least is the best
     double worst_ulps = 0;
+    bool was_on_file = false;           // so its seed file is not this sweep's own
     std::vector<std::string> evidence;  // of being another fault's symptom: see symptoms.hpp
   } identity;
+
+  // In the replay command too. With "", that names the case instead.
+  void move_seed_file(const std::string& path);
 
   bool same_fault(const Finding& other) const {
     return cause == other.cause && identity.site == other.identity.site;
@@ -179,6 +183,11 @@ struct Results {
   std::map<std::string, std::string> options = {};  // that chose the cases: "--cases" to "200"
   std::vector<PluginInfo> plugins = {};
   std::vector<Machine> machines = {};
+
+  void leave_unfinished(std::string reason) {
+    complete = false;
+    unfinished = std::move(reason);
+  }
 };
 
 constexpr int exit_passed = 0;

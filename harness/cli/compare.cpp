@@ -86,7 +86,7 @@ int compare_command(const Arguments& arguments) {
   }
   accuracy.may_sum = c.outline().broadcasts();
 
-  Reporter reporter(arguments, "", no_device(), accuracy.tolerance);
+  Reporter reporter(arguments, blank_results(arguments, "", no_device(), accuracy.tolerance));
   KernelResult result = compare(c, got, accuracy);
   std::vector<std::string> names;
   for (const std::string& file : arguments.got) names.push_back(Path(file).filename());

@@ -88,7 +88,8 @@ int flaky_command(const Arguments& arguments) {
     assignments.push_back(std::move(assignment));
   }
 
-  Reporter reporter(arguments, std::to_string(seed), settings.device, settings.tolerance);
+  Reporter reporter(arguments, blank_results(arguments, std::to_string(seed), settings.device,
+                                             settings.tolerance));
   sweep(assignments, settings, reporter);
   for (const Target& target : targets) {
     if (target.served) continue;

@@ -1,8 +1,97 @@
-#include "core/error.hpp"
+#include <fmt/core.h>
+
+#include <deque>
+#include <future>
+
+#include "core/text.hpp"
 #include "harness/cli/commands.hpp"
+#include "harness/cli/options.hpp"
+#include "harness/cli/reporter.hpp"
+#include "harness/record/results_file.hpp"
+#include "reports/merge.hpp"
 
 namespace opsweep {
+namespace {
 
-int merge_command(const Arguments& /*arguments*/) { throw BadInput("merge is not built yet"); }
+namespace fs = std::filesystem;
+
+constexpr std::size_t files_read_at_once = 8;
+
+// A shard's folder may have been moved here from another machine, so its seed files are looked for
+// beside its results. One that is not there was on file before the sweep.
+Results read_shard(const Path& path) {
+  Results shard = read_results(path);
+  const Path folder = shard_seed_folder(fs::is_directory(path) ? path : path.parent_path());
+  for (KernelResult& kernel : shard.kernels) {
+    for (auto* findings : {&kernel.findings, &kernel.symptoms}) {
+      for (Finding& finding : *findings) {
+        const Path own = folder / file_word(kernel.op) / Path(finding.seed_file).filename();
+        if (!finding.identity.was_on_file && !finding.seed_file.empty())
+          finding.move_seed_file(own);
+      }
+    }
+  }
+  return shard;
+}
+
+Results add_up(const std::vector<std::string>& paths) {
+  Merger merger;
+  std::deque<std::future<Results>> reading;
+  for (std::size_t next = 0, added = 0; added < paths.size(); ++added) {
+    for (; next < paths.size() && reading.size() < files_read_at_once; ++next)
+      reading.push_back(std::async(std::launch::async, read_shard, paths[next]));
+    merger.add(reading.front().get(), paths[added]);
+    reading.pop_front();
+  }
+  return merger.finish();
+}
+
+// Gives what went wrong, if anything did.
+std::string gather_seed(Finding& finding, const Arguments& arguments) {
+  if (finding.identity.was_on_file || finding.seed_file.empty()) return {};
+  try {
+    copy_seed(finding.seed_file, shard_seed_folder(arguments.out));
+    finding.move_seed_file(copy_seed(finding.seed_file, arguments.seeds));
+    return {};
+  } catch (const BadInput& error) {
+    finding.move_seed_file("");
+    return error.what();
+  }
+}
+
+}  // namespace
+
+int merge_command(const Arguments& arguments) {
+  if (arguments.targets.empty()) throw BadInput("name the shards' folders, as in: merge shards/*");
+  check_writable(arguments.out);
+  check_writable(arguments.seeds);
+  for (const Path path : arguments.targets) {
+    std::error_code absent;
+    if (fs::equivalent(path, arguments.out, absent) ||
+        fs::equivalent(path, Path(arguments.out) / "results.json", absent)) {
+      throw BadInput(fmt::format("--out would replace '{}', which is being merged", path.string()));
+    }
+  }
+
+  Results results = add_up(arguments.targets);
+  say(fmt::format("{} of seed {} on {}", counted(results.merged_shards, "shard"),
+                  printable(results.seed), printable(describe(results.device))));
+  const Palette palette = stdout_palette();
+  std::string trouble;
+  for (KernelResult& kernel : results.kernels) {
+    for (Finding& finding : kernel.findings) {
+      if (std::string error = gather_seed(finding, arguments); !error.empty())
+        trouble = std::move(error);
+    }
+    if (kernel.status != Status::pass && !is_merely_interrupted(kernel))
+      say(std::string(trim(kernel_text({&kernel, 1}, palette, results.tier == "exhaustive"))));
+  }
+  if (!trouble.empty()) results.leave_unfinished("a finding has no seed file: " + trouble);
+  const Path file = write_results(arguments.out, results);
+  if (!results.complete) say("incomplete: " + printable(results.unfinished));
+  say(fmt::format("{}; results in {}", summary_text(results, palette), printable(file.string())));
+  if (!trouble.empty()) throw BadInput(results.unfinished);
+  return exit_code(results);
+}
 
 }  // namespace opsweep

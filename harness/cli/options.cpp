@@ -37,18 +37,6 @@ double parse_bound(const std::optional<std::string>& text, const char* flag) {
       fmt::format("{} must be a finite number that is not negative, not '{}'", flag, *text));
 }
 
-double parse_seconds(const std::string& text, const char* flag) {
-  constexpr std::pair<const char*, double> units[] = {
-      {"", 1}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"h", 3600}};
-  const auto number = leading_number(text);
-  for (const auto& [unit, seconds] : units) {
-    if (number && number->first > 0 && lower(number->second) == unit)
-      return number->first * seconds;
-  }
-  throw BadInput(
-      fmt::format("{} must be a time such as 500ms, 30s, 10m or 8h, not '{}'", flag, text));
-}
-
 int usable_cores() {
   cpu_set_t cores;
   return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
@@ -66,6 +54,18 @@ std::int64_t parse_count(const std::optional<std::string>& text, const char* fla
   }
   throw BadInput(
       fmt::format("{} must be a whole number from {} to {}, not '{}'", flag, least, most, *text));
+}
+
+double parse_seconds(const std::string& text, const char* flag) {
+  constexpr std::pair<const char*, double> units[] = {
+      {"", 1}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"h", 3600}};
+  const auto number = leading_number(text);
+  for (const auto& [unit, seconds] : units) {
+    if (number && number->first > 0 && lower(number->second) == unit)
+      return number->first * seconds;
+  }
+  throw BadInput(
+      fmt::format("{} must be a time such as 500ms, 30s, 10m or 8h, not '{}'", flag, text));
 }
 
 std::optional<std::uint64_t> given_seed(const Arguments& arguments) {
@@ -124,10 +124,13 @@ SweepSettings sweep_settings(const Arguments& arguments) {
 
   settings.device_flag = arguments.device.value_or("");
   settings.device = open_device(arguments.device.value_or("auto"));
-  if (!arguments.jobs && !settings.device.simulated()) {
-    settings.jobs = std::min(settings.jobs, most_default_gpu_jobs);
-  }
-  if (settings.device.exclusive) settings.jobs = 1;
+  const auto gpus = static_cast<int>(settings.device.indices().size());
+  if (settings.jobs < gpus && arguments.jobs)
+    throw BadInput(
+        fmt::format("--jobs {} would leave some of the {} GPUs idle", settings.jobs, gpus));
+  if (!arguments.jobs && !settings.device.simulated())
+    settings.jobs = std::min(settings.jobs, most_default_gpu_jobs * gpus);
+  settings.jobs = settings.device.exclusive ? gpus : std::max(settings.jobs, gpus);
   if (arguments.sanitize && !settings.device.simulated()) {
     const char* path = std::getenv("PATH");
     settings.device.sanitizer = find_sanitizer(path != nullptr ? path : "", installation::nvcc());

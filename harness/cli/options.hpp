@@ -11,6 +11,9 @@ namespace opsweep {
 std::int64_t parse_count(const std::optional<std::string>& text, const char* flag,
                          std::int64_t least, std::int64_t most, std::int64_t otherwise);
 
+// "500ms", "30s", "10m" or "8h".
+double parse_seconds(const std::string& text, const char* flag);
+
 // --seed or OPSWEEP_SEED; and that, or else a fresh one.
 std::optional<std::uint64_t> given_seed(const Arguments& arguments);
 std::uint64_t sweep_seed(const Arguments& arguments);

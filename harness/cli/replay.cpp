@@ -145,8 +145,8 @@ int replay_command(const Arguments& arguments) {
     tell_differences(target.seed, settings.device);
   }
 
-  Reporter reporter(arguments, std::to_string(targets[0].seed.name.seed), settings.device,
-                    settings.tolerance);
+  Reporter reporter(arguments, blank_results(arguments, std::to_string(targets[0].seed.name.seed),
+                                             settings.device, settings.tolerance));
   sweep(assignments, settings, reporter);
   for (const Target& target : targets) {
     if (is_taken(target, settings)) continue;

@@ -6,8 +6,9 @@
 #include <cstdio>
 
 #include "core/text.hpp"
+#include "harness/record/results_file.hpp"
+#include "harness/run/machine.hpp"
 #include "harness/system/installation.hpp"
-#include "reports/json.hpp"
 
 namespace opsweep {
 namespace {
@@ -29,36 +30,82 @@ void say(const std::string& line) { write_out(stdout, line + "\n"); }
 
 std::string where(const Device& device) {
   return "on " + describe(device.info) +
+         (device.others.empty() ? "" : fmt::format(" and {} more like it", device.others.size())) +
          (device.sanitizer.empty() ? "" : ", with compute-sanitizer") +
          (device.for_want_of_gpu ? ", as this machine has no NVIDIA GPU" : "");
 }
 
-Reporter::Reporter(const Arguments& arguments, std::string seed, const Device& device,
-                   const std::optional<Tolerance>& tolerance)
-    : file_(Path(arguments.out) / "results.json"),
-      results_{arguments.command,
-               installation::version(),
-               std::move(seed),
-               false,
-               device.info,
-               tolerance,
-               {},
-               !device.sanitizer.empty(),
-               arguments.exhaustive ? "exhaustive"
-               : arguments.large    ? "large"
-                                    : "",
-               arguments.shard.value_or("")},
+Palette stdout_palette() {
+  const char* no_colour = std::getenv("NO_COLOR");
+  return {is_terminal(STDOUT_FILENO) && (no_colour == nullptr || *no_colour == 0)};
+}
+
+Results blank_results(const Arguments& arguments, std::string seed, const Device& device,
+                      const std::optional<Tolerance>& tolerance) {
+  Results results;
+  results.command = arguments.command;
+  results.version = installation::version();
+  results.seed = std::move(seed);
+  results.device = device.info;
+  results.tolerance = tolerance;
+  results.sanitized = !device.sanitizer.empty();
+  results.tier = arguments.exhaustive ? "exhaustive" : arguments.large ? "large" : "";
+  results.started = utc_now();
+  results.machines = {this_machine(device)};
+  return results;
+}
+
+Reporter::Reporter(const Arguments& arguments, Results blank)
+    : folder_(arguments.out),
+      results_(std::move(blank)),
+      palette_(stdout_palette()),
       shows_progress_(is_terminal(STDOUT_FILENO) && is_terminal(STDERR_FILENO)),
       kernels_asked_for_(!arguments.impls.empty() || !arguments.kernels.empty()) {
-  const char* no_colour = std::getenv("NO_COLOR");
-  palette_.colour = is_terminal(STDOUT_FILENO) && (no_colour == nullptr || *no_colour == 0);
-  replace_file(file_, results_json(results_));
-  if (arguments.sanitize && device.simulated()) {
+  save_findings();
+  if (arguments.sanitize && results_.device.kind == "sim") {
     say("note: --sanitize changes nothing on the simulator, whose own checks are always on");
   }
 }
 
+void Reporter::save_findings() {
+  const double began = clock_.seconds();
+  Results so_far = results_;
+  so_far.leave_unfinished("it is still running, or was killed");
+  so_far.kernels.clear();
+  for (const auto& [title, kernel] : found_) so_far.kernels.push_back(kernel);
+  has_unsaved_ = false;
+  write_results(folder_, so_far);
+  // A plugin with hundreds of faults must not spend its time here.
+  if (!found_.empty()) next_save_ = began + 20 * (clock_.seconds() - began);
+}
+
+void Reporter::found(const KernelResult& so_far) {
+  found_.insert_or_assign(so_far.title(), so_far);
+  has_unsaved_ = true;
+  save_when_due();
+}
+
+void Reporter::save_when_due() {
+  // Most sweeps end before anyone would look, and print the whole diagnosis.
+  constexpr double seconds_before_announcing = 10;
+  for (const auto& [title, kernel] : found_) {
+    for (const Finding& finding : kernel.findings) {
+      if (clock_.seconds() < seconds_before_announcing || !announced_.insert(finding.replay).second)
+        continue;
+      clear_progress();
+      say(printable(
+          fmt::format("found {} in {}: {}", name_of(finding.cause), title, finding.replay)));
+    }
+  }
+  try {
+    if (has_unsaved_ && clock_.seconds() >= next_save_) save_findings();
+  } catch (const BadInput& error) {
+    record_error_ = error.what();
+  }
+}
+
 void Reporter::progressed(double fraction, const KernelEntry& kernel) {
+  save_when_due();
   if (!shows_progress_ || clock_.seconds() < last_progress_ + 0.1) return;
   last_progress_ = clock_.seconds();
   const auto filled = static_cast<std::size_t>(fraction * 20);
@@ -79,7 +126,8 @@ void Reporter::print_pending() {
 }
 
 void Reporter::finished(const KernelResult& result) {
-  const bool same_kernel = printed_ < results_.kernels.size() &&
+  for (const Finding& finding : result.findings) announced_.insert(finding.replay);
+  const bool same_kernel = !is_merely_interrupted(result) && printed_ < results_.kernels.size() &&
                            results_.kernels.back().name == result.name &&
                            results_.kernels.back().op == result.op &&
                            results_.kernels.back().declarations == result.declarations;
@@ -88,6 +136,7 @@ void Reporter::finished(const KernelResult& result) {
   // A seed that a kernel does not take is no gap in that kernel's checks.
   results_.kernels.back().asked_for |=
       kernels_asked_for_ && !result.name.empty() && result.reason_code != "not_applicable";
+  if (is_merely_interrupted(result)) ++printed_;
   if (!result.findings.empty()) print_pending();
 }
 
@@ -103,11 +152,14 @@ void Reporter::unserved(const std::string& what, const std::string& reason, bool
 
 int Reporter::close() {
   print_pending();
-  results_.complete = true;
-  replace_file(file_, results_json(results_));
+  if (!record_error_.empty()) results_.unfinished = record_error_;
+  results_.complete = results_.unfinished.empty();
+  results_.seconds += clock_.seconds();
+  const Path file = write_results(folder_, results_);
+  if (!results_.complete) say("incomplete: " + printable(results_.unfinished));
   say(fmt::format("{} in {:.1f} s; results in {}", summary_text(results_, palette_),
-                  clock_.seconds(), printable(file_.string())));
-  if (!record_error_.empty()) throw BadInput("a finding has no seed file: " + record_error_);
+                  clock_.seconds(), printable(file.string())));
+  if (!record_error_.empty()) throw BadInput(record_error_);
   return exit_code(results_);
 }
 

@@ -156,7 +156,17 @@ Seed parse_seed_file(const Field& root, const Path& path) {
   }
   if (root.has("device")) seed.device = read_device(root["device"]);
   seed.sanitizer = root.text_or_empty("sanitizer");
+  for (const Field& input : root["shrunk"]["inputs"].items()) {
+    if (input.has("file")) seed.beside_it.emplace_back(input["file"].text());
+  }
   return seed;
+}
+
+Path create_under_free_name(const Path& stem, std::string_view text) {
+  for (int copy = 1;; ++copy) {
+    Path path = stem.string() + (copy == 1 ? "" : fmt::format("-{}", copy)) + ".json";
+    if (create_file(path, text) || MappedFile(path).text() == text) return path;
+  }
 }
 
 }  // namespace
@@ -190,17 +200,23 @@ Path write_seed(const Path& folder, const Seed& seed, const SeedOrigin& origin) 
                    {"toolkit", installation::toolkit_version()},
                    {"opsweep", installation::version()}};
 
-  const std::string text = json_text(json);
-  for (int copy = 1;; ++copy) {
-    Path path = stem.string() + (copy == 1 ? "" : fmt::format("-{}", copy)) + ".json";
-    if (create_file(path, text) || MappedFile(path).text() == text) return path;
-  }
+  return create_under_free_name(stem, json_text(json));
+}
+
+Path copy_seed(const Path& file, const Path& folder) {
+  const Seed seed = read_seed(file);
+  const Path to = folder / seed.name.op->name;
+  for (const Path& name : seed.beside_it)
+    create_file(to / name, MappedFile(file.parent_path() / name).text());
+  return create_under_free_name(to / file.stem(), MappedFile(file).text());
 }
 
 Seed read_seed(const Path& path) {
   const MappedFile file(path);
   try {
-    return parse_seed_file(JsonDocument(file.text(), most_mebibytes).root(), path);
+    Seed seed = parse_seed_file(JsonDocument(file.text(), most_mebibytes).root(), path);
+    seed.hash = content_hash(file.text());
+    return seed;
   } catch (const BadInput& error) {
     throw BadInput(fmt::format("seed file '{}': {}", path.string(), error.what()));
   }
@@ -217,8 +233,15 @@ std::vector<Seed> read_seeds(const Path& folder) {
     }
   }
   std::sort(paths.begin(), paths.end());
-  std::vector<Seed> seeds(paths.size());
-  std::transform(paths.begin(), paths.end(), seeds.begin(), read_seed);
+  std::vector<Seed> seeds;
+  for (const Path& path : paths) {
+    try {
+      seeds.push_back(read_seed(path));
+    } catch (const BadInput&) {
+      // A sweep that shares the folder may have withdrawn it since it was listed.
+      if (std::filesystem::exists(std::filesystem::symlink_status(path))) throw;
+    }
+  }
   return seeds;
 }
 

@@ -27,6 +27,9 @@ struct Seed {
   std::string toolkit = {};
   std::string sanitizer = {};
 
+  std::string hash = {};             // of the file
+  std::vector<Path> beside_it = {};  // the names of the files that hold its large inputs
+
   bool is_of(const std::string& kernel_name, Cause seen) const {
     return kernel == kernel_name && cause == name_of(seen);
   }
@@ -42,6 +45,12 @@ struct SeedOrigin {
 
 // Adds a file under `folder` and gives its path. It never changes a file that is there.
 Path write_seed(const Path& folder, const Seed& seed, const SeedOrigin& origin);
+
+// The same, for a seed file that is elsewhere, with the files beside it.
+Path copy_seed(const Path& file, const Path& folder);
+
+// A shard keeps its new seed files with its results, for merge to choose among.
+inline Path shard_seed_folder(const Path& out) { return out / "seeds"; }
 
 // Both throw BadInput, which names the file and what is wrong with it.
 Seed read_seed(const Path& path);

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <set>
 #include <tuple>
 
 #include "core/error.hpp"
@@ -75,7 +76,9 @@ Words prerequisites(std::string_view rule) {
 }
 
 // Everything but the files' contents that decides what the compiler makes.
-std::string recipe_hash(const Words& command, bool may_be_relative) {
+std::string recipe_of(const Path& source, const Words& flags, const std::string& target) {
+  const Words command = nvcc_command(source, flags, target);
+  const bool may_be_relative = source.is_relative() || !flags.empty();
   std::error_code ignored;
   std::string recipe = join(command, "\n");
   if (may_be_relative) recipe += "\n" + fs::current_path(ignored).string();
@@ -88,12 +91,34 @@ std::string recipe_hash(const Words& command, bool may_be_relative) {
   return content_hash(recipe);
 }
 
+Path file_list(const std::string& recipe) { return cache_folder() / (recipe + ".files"); }
+
 Path plugin_for(const std::string& recipe, const Words& files) {
   std::string contents = recipe;
   for (const std::string& file : files) {
     contents += fs::is_regular_file(file) ? content_hash(MappedFile(file).text()) : "gone";
   }
   return cache_folder() / (content_hash(contents) + ".so");
+}
+
+// nvcc's output differs from run to run, and the system's headers from machine to machine.
+std::string source_hash(const Words& files, const Path& source, const Words& flags) {
+  std::error_code ignored;
+  const std::string toolkit =
+      fs::weakly_canonical(installation::nvcc(), ignored).parent_path().parent_path();
+  std::set<std::string> parts;
+  for (const std::string& file : files) {
+    const std::string real = fs::weakly_canonical(file, ignored);
+    const bool of_system = real.starts_with("/usr/include/") || real.starts_with("/usr/lib/") ||
+                           (toolkit.size() > 4 && real.starts_with(toolkit + "/"));
+    if ((file == source || !of_system) && fs::is_regular_file(file))
+      parts.insert(content_hash(MappedFile(file).text()));
+  }
+  // A folder of headers may be elsewhere on another machine. What was taken from it counts.
+  Words words(parts.begin(), parts.end());
+  std::ranges::copy_if(flags, std::back_inserter(words),
+                       [](const std::string& flag) { return !flag.starts_with("-I"); });
+  return content_hash(join(words, "\n"));
 }
 
 class WorkFolder {
@@ -157,11 +182,16 @@ Path cache_folder() {
   return fs::absolute("opsweep-out/cache");
 }
 
+std::string source_hash(const Path& source, const Words& flags, const std::string& target) {
+  const Path list = file_list(recipe_of(source, flags, target));
+  return source_hash(split(MappedFile(list).text(), '\n'), source, flags);
+}
+
 Path compile_plugin(const Path& source, const Words& flags, const std::string& target) {
   const MappedFile readable(source);
   Words command = nvcc_command(source, flags, target);
-  const std::string recipe = recipe_hash(command, source.is_relative() || !flags.empty());
-  const Path list = cache_folder() / (recipe + ".files");
+  const std::string recipe = recipe_of(source, flags, target);
+  const Path list = file_list(recipe);
   if (fs::exists(list)) {
     Path cached = plugin_for(recipe, split(MappedFile(list).text(), '\n'));
     if (fs::exists(cached)) return cached;

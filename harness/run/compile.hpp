@@ -16,4 +16,9 @@ Path cache_folder();
 Path compile_plugin(const Path& source, const std::vector<std::string>& flags,
                     const std::string& target);
 
+// Of a file that has been compiled so: its text, its own headers and the flags. It is the same on
+// any machine.
+std::string source_hash(const Path& source, const std::vector<std::string>& flags,
+                        const std::string& target);
+
 }  // namespace opsweep

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <fstream>
+#include <set>
 
 #include "core/error.hpp"
 #include "core/text.hpp"
@@ -44,11 +45,11 @@ Device probe(const char* kind, const Path& runtime, int index) {
   return {.info = info, .exclusive = ready.exclusive != 0};
 }
 
-Device open_simulator() {
+Device open_simulator(int index) {
   if (installation::simulator().empty()) {
     throw NoVerdict("no_device", "there is no GPU to use, and this build has no simulator");
   }
-  return probe("sim", installation::simulator(), 0);
+  return probe("sim", installation::simulator(), index);
 }
 
 Device open_gpu(int index) {
@@ -62,7 +63,53 @@ Device open_gpu(int index) {
   }
 }
 
+// "all", or numbers between commas. The simulator has several only where it poses.
+std::optional<Device> open_several(Device (*open)(int), const std::string& which) {
+  constexpr int most_gpus = 1024;
+  std::set<int> indices;
+  for (const std::string& word : split(which, ',')) {
+    const auto index = parse_unsigned(trim(word));
+    if (index && *index < most_gpus)
+      indices.insert(static_cast<int>(*index));
+    else if (which != "all")
+      return std::nullopt;
+  }
+  Device first = open(indices.empty() ? 0 : *indices.begin());
+  for (int index = first.info.index + 1; index < most_gpus; ++index) {
+    if (which != "all" && !indices.contains(index)) continue;
+    Device next;
+    try {
+      next = open(index);
+    } catch (const NoVerdict& error) {
+      if (which == "all" && error.code == "no_device") break;
+      throw;
+    }
+    if (next.info.name != first.info.name || next.info.arch != first.info.arch) {
+      throw BadInput(fmt::format(
+          "cuda:{} is a {} and cuda:{} is a {}, but results are of one model; sweep each model "
+          "with its own --device cuda:N,M and --out, and give gate or report all of them",
+          first.info.index, first.info.name, index, next.info.name));
+    }
+    first.exclusive = first.exclusive || next.exclusive;
+    first.others.push_back(index);
+  }
+  return first;
+}
+
 }  // namespace
+
+std::vector<int> Device::indices() const {
+  std::vector<int> all{info.index};
+  all.insert(all.end(), others.begin(), others.end());
+  return all;
+}
+
+Device Device::on(int index) const {
+  Device one = *this;
+  one.info.index = index;
+  one.others.clear();
+  return one;
+}
 
 std::string Device::compile_target() const {
   // The simulator reads PTX alone. A GPU gets machine code, which an older driver can load too.
@@ -90,14 +137,14 @@ bool has_nvidia_gpu(const Path& root) {
 
 Device open_device(std::string_view choice) {
   const std::string word = lower(choice);
-  if (word == "sim") return open_simulator();
+  if (word == "sim") return open_simulator(0);
   if (word == "cuda" || (word == "auto" && has_nvidia_gpu())) return open_gpu(0);
-  if (word == "auto") return {open_simulator().info, true};
-  if (word.starts_with("cuda:")) {
-    const auto index = parse_unsigned(word.substr(5));
-    if (index && *index < 1024) return open_gpu(static_cast<int>(*index));
+  if (word == "auto") return {open_simulator(0).info, true};
+  if (word.starts_with("cuda:") || word.starts_with("sim:")) {
+    const auto open = word.starts_with("sim:") ? open_simulator : open_gpu;
+    if (const auto device = open_several(open, word.substr(word.find(':') + 1))) return *device;
   }
-  throw BadInput(unknown("device", choice, {"auto", "sim", "cuda", "cuda:0"}));
+  throw BadInput(unknown("device", choice, {"auto", "sim", "cuda", "cuda:0", "cuda:all"}));
 }
 
 Device no_device() {

@@ -13,6 +13,10 @@ struct Device {
   bool for_want_of_gpu = false;  // --device auto found none
   bool exclusive = false;        // it takes one process at a time
   Path sanitizer = {};           // compute-sanitizer, where cases are to run under it too
+  std::vector<int> others = {};  // more GPUs of the same model, which share the work
+
+  std::vector<int> indices() const;
+  Device on(int index) const;
 
   bool simulated() const { return info.kind == "sim"; }
 
@@ -23,8 +27,8 @@ struct Device {
 // Whether the system under `root` has an NVIDIA GPU, working or not.
 bool has_nvidia_gpu(const Path& root = "/");
 
-// From "auto", "sim", "cuda" or "cuda:N". Throws BadInput for other text, and NoVerdict where the
-// device is absent or unusable.
+// From "auto", "sim", "cuda", "cuda:N", "cuda:N,M" or "cuda:all". Throws BadInput for other text or
+// GPUs of several models, and NoVerdict where one is absent or unusable.
 Device open_device(std::string_view choice);
 
 // For loading plugins without running them: it needs no GPU and no driver.

@@ -36,7 +36,10 @@ protocol::Launch launch_request(const KernelEntry& kernel, const Outline& outlin
 void Runner::start() {
   if (kernel_.plugin->obstacle) throw NoVerdict(*kernel_.plugin->obstacle);
   if (worker_) return;
-  worker_.emplace(kernel_.plugin->worker, upload_, download_);
+  WorkerSpec spec = kernel_.plugin->worker;
+  spec.device = device_.info.index;
+  worker_.emplace(spec, upload_, download_);
+  has_launched_ = false;
   const auto reply = worker_->receive(start_limit(device_, patience_.timeout()));
   if (const Fault* fault = std::get_if<Fault>(&reply)) {
     throw NoVerdict("load_failed", "the plugin did not load a second time: " + fault->message);
@@ -158,6 +161,8 @@ Execution Runner::run(const Case& c, bool zeroed_outputs,
 
   execution.outputs = image.read(before, download_.view(image.bytes()), execution.faults);
   execution.device_seconds = ending.done.seconds;
+  // The first launch loads the code, and one on a non-blocking stream is held back on purpose.
+  execution.fairly_timed = std::exchange(has_launched_, true) && !c.setup.nonblocking_stream;
   if (c.setup.repeats > 1 && passes) read_repeats(image, c.setup.repeats, passes, execution);
   for (const protocol::Sighting& sighting : ending.sightings) {
     if (sighting.kind == "fused") execution.fused = true;

@@ -18,6 +18,7 @@ struct Execution {
   bool fused = false;
   bool worker_ended = false;
   double device_seconds = 0;
+  bool fairly_timed = false;
   std::int64_t repeat = 0;  // of a repeated case, the one that `outputs` are from
 };
 
@@ -57,6 +58,7 @@ class Runner {
   SharedMemory upload_{memory_file("upload"), true};
   SharedMemory download_{memory_file("download"), true};
   std::optional<WorkerProcess> worker_;
+  bool has_launched_ = false;
   std::map<std::int64_t, std::int64_t> depths_;
   Finished sanitizer_log_;
 };

@@ -7,6 +7,7 @@
 #include "harness/shrink/steps.hpp"
 #include "harness/sweep/blame.hpp"
 #include "harness/sweep/describe.hpp"
+#include "reports/symptoms.hpp"
 
 namespace opsweep {
 namespace {

@@ -6,8 +6,6 @@
 
 namespace opsweep {
 
-constexpr std::string_view zeroed_outputs_declaration = ".zeroed_outputs()";
-
 // The declaration under which the kernel would not have this finding, or "". `whole` is the case
 // before it was shrunk.
 std::string accepting_declaration(const Failure& failure, const Case& whole,

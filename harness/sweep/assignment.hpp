@@ -17,6 +17,7 @@ struct Assignment {
 struct Shard {
   std::int64_t number = 1;
   std::int64_t count = 1;
+  bool to_merge = false;  // --shard was given
 
   std::int64_t share_of(std::int64_t cases) const { return (cases + count - number) / count; }
   std::int64_t index_of(std::int64_t own) const { return own * count + number - 1; }
@@ -28,6 +29,7 @@ struct SweepSettings {
   Purpose purpose = Purpose::sweep;
   Device device;
   std::int64_t cases = 0;  // for each kernel, from its planner; for rates, also the reruns of one
+  std::optional<double> budget;  // seconds, in which to run as many of those as there is time for
   Shard shard;
   std::optional<Tolerance> tolerance;
   double timeout = 30;

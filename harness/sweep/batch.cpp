@@ -31,9 +31,9 @@ bool is_spot_checked(const CaseName& name, const Outline& outline) {
          Random(Key(name.seed).with("rerun")).one_in(sums ? 3 : 16);
 }
 
-class Batch {
+class Cases {
  public:
-  Batch(Checker& checker, const SweepSettings& settings, Tally& tally)
+  Cases(Checker& checker, const SweepSettings& settings, Tally& tally)
       : checker_(checker), settings_(settings), tally_(tally), to_sanitize_(checker) {}
 
   // A fix may cure the shrunk case and not the whole one, so both are run. They count as one.
@@ -83,7 +83,7 @@ class Batch {
     // A rate needs every case to have had the same chance to fail.
     const bool spot_check =
         settings_.purpose == SweepSettings::Purpose::sweep && is_spot_checked(name, outline);
-    Sighting sighting{.name = name, .earlier = history_.names()};
+    Sighting sighting{.name = name, .earlier = history_.names(), .number = index, .first = index};
     const Verdict verdict = check(c, std::max(settings_.reruns, spot_check ? 1 : 0), sighting);
     ++tally_.cases;
     tally_.elements += outline.on_device().largest_tensor();
@@ -103,7 +103,12 @@ class Batch {
   Verdict check(const Case& c, int reruns, Sighting& origin) {
     Verdict verdict = checker_.check(c, reruns);
     tally_.add(verdict);
+    if (verdict.execution.fairly_timed && checker_.device().info.kind == "cuda") {
+      const double seconds = verdict.execution.device_seconds;
+      tally_.launches.add({1, c.outline().on_device().largest_tensor(), seconds, seconds, seconds});
+    }
     origin.schedule = c.setup.schedule;
+    origin.gpu = checker_.device().info.index;
     to_sanitize_.add(origin, verdict.execution);
     if (!origin.in_shrunk) history_.add(origin.name, verdict.execution);
     return verdict;
@@ -118,32 +123,28 @@ class Batch {
 
 }  // namespace
 
-std::int64_t batch_size(const SweepSettings& settings, std::int64_t kernels) {
-  // Enough batches to keep many jobs busy, and each long enough to be worth a worker's start.
-  const bool quick_start = settings.device.simulated();
-  return std::clamp<std::int64_t>(settings.cases * kernels / 64, quick_start ? 50 : 500,
-                                  quick_start ? 1000 : 20'000);
-}
-
-Tally run_batch(std::int64_t batch, std::int64_t size, const Assignment& assignment,
-                Checker& checker, const SweepSettings& settings,
-                const std::function<bool()>& abandoned) {
+Tally run_batch(const Batch& batch, const Assignment& assignment, Checker& checker,
+                const SweepSettings& settings, const std::function<bool()>& give_up) {
   Tally tally;
-  Batch work(checker, settings, tally);
+  Cases work(checker, settings, tally);
   checker.start_afresh();
-  const std::int64_t first = batch == 0 ? 0 : (batch - 1) * size;
-  const std::int64_t end = batch == 0 ? std::ssize(assignment.seeds)
-                                      : std::min(first + size, settings.cases_of(assignment));
+  // Of the shards, the first alone replays what is recorded, so that it counts once.
+  const bool recorded = batch.first == recorded_position;
+  const std::int64_t seeds = settings.shard.number == 1 ? std::ssize(assignment.seeds) : 0;
+  const std::int64_t end = recorded ? seeds : batch.end;
   try {
-    for (std::int64_t i = first; i < end && !tally.obstacle && !abandoned(); ++i) {
-      if (batch == 0) {
+    for (std::int64_t i = recorded ? 0 : batch.first; i < end && !tally.obstacle && !give_up();
+         ++i) {
+      if (recorded) {
         work.run_seed(*assignment.seeds[i]);
       } else {
         work.run_planned(settings.shard.index_of(i), assignment.planner.value());
       }
       tally.weigh_hangs();
     }
-    if (!tally.obstacle && !abandoned()) work.sanitize();
+    // Cases that count must have had every check, even where the budget has run out.
+    if (!tally.obstacle && !settings.device.sanitizer.empty() && (!give_up() || settings.budget))
+      work.sanitize();
   } catch (const NoVerdict& obstacle) {
     tally.obstacle = obstacle;
   } catch (const std::bad_alloc&) {

@@ -8,13 +8,13 @@
 #include "harness/judge/judge.hpp"
 #include "harness/run/backtrace.hpp"
 #include "harness/shrink/steps.hpp"
+#include "reports/symptoms.hpp"
 
 namespace opsweep {
 namespace {
 
 constexpr std::int64_t most_terms_shown = 3;
 constexpr std::int64_t most_elements_shown = 8;  // of each input of a composite operator
-constexpr double most_ulps_offered = 64;
 
 Number number(const std::string& name, const Shape& shape, std::int64_t index, DType dtype,
               Bits bits) {
@@ -173,11 +173,8 @@ std::string accepting_accuracy(const Failure& failure, const Arrays& outputs,
       accepts([&](Accuracy& a) { a.accumulator = narrow; })) {
     return fmt::format(".accumulates(\"{}\")", name_of(narrow));
   }
-  if (fault.worst_ulps <= most_ulps_offered &&
-      accepts([&](Accuracy& a) { a.ulps = fault.worst_ulps; })) {
-    return fmt::format(".ulps({})", fault.worst_ulps);
-  }
-  return {};
+  const std::string ulps = ulps_declaration(fault.worst_ulps);
+  return !ulps.empty() && accepts([&](Accuracy& a) { a.ulps = fault.worst_ulps; }) ? ulps : "";
 }
 
 }  // namespace opsweep

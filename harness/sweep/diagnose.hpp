@@ -1,4 +1,4 @@
-// From sightings to findings: rerun, shrink and explain.
+// From a sighting to a finding: rerun, shrink and explain.
 #pragma once
 
 #include "harness/sweep/assignment.hpp"
@@ -14,8 +14,6 @@ struct Diagnosis {
   int reruns = 0;                 // that a replay should allow, where even this very case can pass
 };
 
-// One for each distinct fault: a sighting that proves to be another's symptom becomes a note on it.
-std::vector<Diagnosis> diagnose(const std::vector<Sighting>& sightings, Checker& checker,
-                                const SweepSettings& settings);
+Diagnosis diagnose(const Sighting& sighting, Checker& checker);
 
 }  // namespace opsweep

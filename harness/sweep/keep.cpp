@@ -7,9 +7,8 @@
 namespace opsweep {
 namespace {
 
-std::string replay_command(const Diagnosis& diagnosis, const KernelEntry& kernel,
-                           const SweepSettings& settings) {
-  const Finding& finding = diagnosis.finding;
+std::string replay_command(const Diagnosis& diagnosis, const Finding& finding,
+                           const KernelEntry& kernel, const SweepSettings& settings) {
   std::vector<std::string> words{settings.program, "replay"};
   if (finding.seed_file.empty() && diagnosis.after) words.push_back(diagnosis.after->text());
   words.push_back(finding.seed_file.empty() ? finding.case_name : finding.seed_file);
@@ -20,7 +19,12 @@ std::string replay_command(const Diagnosis& diagnosis, const KernelEntry& kernel
     words.push_back(own_option && flag.size() > 2 ? flag : "--nvcc-flag=" + flag);
   }
   if (kernel.has_rivals) words.insert(words.end(), {"--kernel", kernel.name});
-  if (!settings.device_flag.empty()) words.insert(words.end(), {"--device", settings.device_flag});
+  if (finding.gpu) {
+    words.insert(words.end(),
+                 {"--device", fmt::format("{}:{}", settings.device.info.kind, *finding.gpu)});
+  } else if (!settings.device_flag.empty()) {
+    words.insert(words.end(), {"--device", settings.device_flag});
+  }
   if (const auto& tolerance = settings.tolerance) {
     words.insert(words.end(), {"--rtol", fmt::format("{}", tolerance->rtol), "--atol",
                                fmt::format("{}", tolerance->atol)});
@@ -50,14 +54,15 @@ const Seed* already_on_file(const Diagnosis& diagnosis, const Assignment& assign
 
 }  // namespace
 
-std::string keep(Diagnosis& diagnosis, const Assignment& assignment,
-                 const SweepSettings& settings) {
+std::string keep(const Diagnosis& diagnosis, Finding& finding, const Assignment& assignment,
+                 const SweepSettings& settings, bool needs_file) {
   const KernelEntry& kernel = *assignment.kernel;
-  Finding& finding = diagnosis.finding;
+
   std::string trouble;
   if (const Seed* seed = already_on_file(diagnosis, assignment, settings)) {
     finding.seed_file = seed->path;
-  } else if (settings.seed_folder) {
+    finding.identity.was_on_file = true;
+  } else if (settings.seed_folder && needs_file) {
     const Seed fresh{{},
                      kernel.name,
                      kernel.plugin->impl,
@@ -68,14 +73,14 @@ std::string keep(Diagnosis& diagnosis, const Assignment& assignment,
                      diagnosis.after,
                      diagnosis.reruns};
     try {
-      finding.seed_file = write_seed(
-          *settings.seed_folder, fresh,
-          {finding, settings.device.info, kernel.plugin->flags, kernel.declarations.spelled});
+      finding.seed_file = write_seed(*settings.seed_folder, fresh,
+                                     {finding, settings.device.on(diagnosis.sighting.gpu).info,
+                                      kernel.plugin->flags, kernel.declarations.spelled});
     } catch (const BadInput& error) {
       trouble = error.what();
     }
   }
-  finding.replay = replay_command(diagnosis, kernel, settings);
+  finding.replay = replay_command(diagnosis, finding, kernel, settings);
   return trouble;
 }
 

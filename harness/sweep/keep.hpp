@@ -4,8 +4,9 @@
 
 namespace opsweep {
 
-// Gives the finding its seed file, a new one unless the fault is on file, and its replay command.
-// Where the file cannot be written it returns the reason, and the command uses the case's name.
-std::string keep(Diagnosis& diagnosis, const Assignment& assignment, const SweepSettings& settings);
+// Gives the finding its replay command and its seed file. That is written if it needs one and the
+// fault is not on file. Gives what went wrong in writing it, or "".
+std::string keep(const Diagnosis& diagnosis, Finding& finding, const Assignment& assignment,
+                 const SweepSettings& settings, bool needs_file);
 
 }  // namespace opsweep

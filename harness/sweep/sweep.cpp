@@ -1,189 +1,259 @@
 #include "harness/sweep/sweep.hpp"
 
-#include <fmt/core.h>
-
 #include <atomic>
 #include <deque>
 #include <thread>
 
-#include "core/operator.hpp"
-#include "core/text.hpp"
+#include "harness/record/journal.hpp"
 #include "harness/sweep/batch.hpp"
-#include "harness/sweep/keep.hpp"
+#include "harness/sweep/conclude.hpp"
 #include "harness/sweep/rates.hpp"
+#include "harness/system/stop.hpp"
 
 namespace opsweep {
 namespace {
 
-// One kernel's way through its batches. They may end in any order, and are added up in theirs.
-struct Progress {
-  Progress(const Assignment& work, const SweepSettings& settings, std::int64_t batch_size)
-      : assignment(work),
-        batches(1 + (settings.cases_of(work) + batch_size - 1) / batch_size),
-        patience(settings.timeout, settings.device.simulated() ? 0.5 : 2.0) {}
-
-  const Assignment& assignment;
-  const std::int64_t batches;
-  Patience patience;
-  std::int64_t started = 0;
-  std::int64_t added = 0;
-  std::map<std::int64_t, Tally> waiting;
-  Tally total;
-  std::atomic<bool> closed = false;  // `total` is final
-  std::optional<KernelResult> result;
+struct Ended {
+  std::int64_t end = 0;
+  Tally tally;
+  double seconds = 0;
+  bool whole = true;  // else it was stopped, and a resume runs it again
 };
 
-KernelResult result_of(const KernelEntry& kernel, const Tally& total,
-                       const SweepSettings& settings) {
-  KernelResult result;
-  result.name = kernel.name;
-  result.op = kernel.op->name;
-  result.dtype = name_of(kernel.dtype);
-  result.declarations = kernel.declarations.spelled;
-  const bool replay = settings.is_replay();
-  result.cases = replay ? total.recorded_cases : total.cases;
-  result.recorded_cases = replay ? 0 : total.recorded_cases;
-  result.failed_cases = total.failed_cases;
-  result.rerun_cases = total.rerun;
-  result.varied_cases = total.varied;
-  result.elements = total.elements;
-  result.seconds = total.seconds;
-  result.errors = total.errors;
-  result.approximate = {total.approximate.begin(), total.approximate.end()};
-  result.notes = result.notes_on_counts();
-  if (const auto& worst = total.errors.worst_input) {
-    result.worst_input = {kernel.op->inputs.back(), decimal(kernel.dtype.input, *worst),
-                          hex(kernel.dtype.input, *worst)};
-  }
-  if (total.patterns > 0) result.patterns = {total.patterns, pattern_count(kernel.dtype)};
-  if (total.obstacle && total.obstacle->code == "device_too_small" && total.cases > 0) {
-    result.notes.push_back(
-        fmt::format("the rest of the large tier was left out: {}", total.obstacle->what()));
-  } else if (total.obstacle) {
-    result.reason_code = total.obstacle->code;
-    result.reason = total.obstacle->what();
-  } else if (replay && result.cases == 0) {
-    result.reason_code = "not_applicable";
-    result.reason = "the case is not for this kernel: " + total.objection;
-  } else if (result.cases == 0 && settings.shard.count > 1) {
-    result.reason_code = "not_applicable";
-    result.reason = "its cases are all in other shards";
-  }
-  return result;
-}
+// One kernel's way through its batches. They may end in any order, and are added up in theirs.
+struct Progress {
+  Progress(std::size_t place, const Assignment& work, const SweepSettings& settings)
+      : index(place),
+        assignment(work),
+        cases(settings.cases_of(work)),
+        patience(settings.timeout, settings.device.simulated() ? 0.5 : 2.0) {}
+
+  bool has_all() const { return state.next >= cases || state.total.obstacle; }
+
+  const std::size_t index;
+  const Assignment& assignment;
+  const std::int64_t cases;
+  Patience patience;
+  KernelState state;
+  std::map<std::int64_t, Ended> waiting;  // by first position
+  std::atomic<bool> closed = false;       // its total is final
+  bool claimed = false;                   // by a job, to conclude it
+  std::mutex diagnosing;
+  std::optional<KernelResult> result;
+};
 
 class Sweep {
  public:
   Sweep(const std::vector<Assignment>& assignments, const SweepSettings& settings,
-        SweepListener& listener)
+        SweepListener& listener, Journal* journal)
       : settings_(settings),
         listener_(listener),
-        batch_size_(batch_size(settings, std::ssize(assignments))) {
-    for (const Assignment& assignment : assignments)
-      batches_ += kernels_.emplace_back(assignment, settings, batch_size_).batches;
+        journal_(journal),
+        earlier_seconds_(journal != nullptr ? journal->seconds() : 0),
+        agenda_(settings, std::ssize(assignments)) {
+    for (const Assignment& assignment : assignments) {
+      Progress& kernel = kernels_.emplace_back(kernels_.size(), assignment, settings);
+      if (journal != nullptr && journal->states().contains(kernel.index)) restore(kernel);
+      agenda_.enter(kernel.cases, kernel.state);
+      kernel.closed = kernel.has_all();
+      if (kernel.closed) agenda_.close(kernel.index);
+    }
   }
 
   void run() {
-    const std::int64_t jobs = std::min<std::int64_t>(settings_.jobs, batches_);
-    {
-      std::vector<std::jthread> threads;
-      for (std::int64_t i = 1; i < jobs; ++i) threads.emplace_back([this] { job(); });
-      job();
+    // Those that a resume finds finished come first, since results are told in order.
+    on_every_job([this](const Device& device) { conclude_all(device, true); });
+    on_every_job([this](const Device& device) { run_batches(device); });
+    const bool cut_short = std::ranges::any_of(kernels_, [](auto& one) { return !one.closed; });
+    if (is_stopped() && cut_short && !is_out_of_time()) {
+      interruption_.emplace("interrupted", "the sweep was stopped before it was through");
+      listener_.stopped(stop_signal() != nullptr ? std::string("stopped by ") + stop_signal()
+                                                 : "stopped, as it could not keep its journal");
     }
-    if (failure_) std::rethrow_exception(failure_);
+    on_every_job([this](const Device& device) { conclude_all(device, false); });
   }
 
  private:
-  // A worker serves one kernel only, so that what one launcher breaks is never blamed on another.
-  void job() try {
-    Progress* kernel = nullptr;
-    std::optional<Checker> checker;
-    while (const auto next = take_batch(kernel)) {
-      if (next->first != kernel) {
-        kernel = next->first;
-        checker.emplace(*kernel->assignment.kernel, settings_.device, kernel->patience);
+  double seconds() const { return earlier_seconds_ + clock_.seconds(); }
+  bool is_out_of_time() const { return settings_.budget && seconds() >= *settings_.budget; }
+  bool is_stopped() const { return halted_ || stop_signal() != nullptr; }
+
+  void restore(Progress& kernel) {
+    kernel.state = decode_state(journal_->states().at(kernel.index), kernel.assignment);
+    // Diagnosing these again writes their seed files, which a full disk may have prevented.
+    std::erase_if(kernel.state.findings, [](const Finding& finding) {
+      std::error_code ignored;
+      return !std::filesystem::exists(finding.seed_file, ignored);
+    });
+    if (!kernel.state.findings.empty()) tell_findings(kernel);
+  }
+
+  void on_every_job(const std::function<void(const Device&)>& work) {
+    const std::vector<int> gpus = settings_.device.indices();
+    std::exception_ptr failure;
+    const auto job = [&](std::size_t number) {
+      try {
+        work(settings_.device.on(gpus[number % gpus.size()]));
+      } catch (...) {
+        const std::lock_guard lock(mutex_);
+        failure = std::current_exception();
+        halted_ = true;
       }
-      Tally tally = run_batch(next->second, batch_size_, kernel->assignment, *checker, settings_,
-                              [&] { return kernel->closed.load(); });
-      if (add_batch(*kernel, next->second, std::move(tally))) conclude(*kernel, *checker);
-    }
-  } catch (...) {
-    const std::lock_guard lock(mutex_);
-    failure_ = std::current_exception();
-  }
-
-  // From the job's own kernel, else from one that nobody has begun, else from any.
-  std::optional<std::pair<Progress*, std::int64_t>> take_batch(Progress* own) {
-    const std::lock_guard lock(mutex_);
-    const auto is_open = [&](const Progress& kernel) {
-      return !kernel.closed && kernel.started < kernel.batches;
     };
-    if (own == nullptr || !is_open(*own)) {
-      const auto chosen = begun_ < kernels_.size()
-                              ? kernels_.begin() + static_cast<std::ptrdiff_t>(begun_++)
-                              : std::find_if(kernels_.begin(), kernels_.end(), is_open);
-      own = chosen != kernels_.end() ? &*chosen : nullptr;
+    {
+      const std::int64_t jobs = std::min<std::int64_t>(settings_.jobs, most_jobs());
+      std::vector<std::jthread> threads;
+      for (std::int64_t i = 1; i < jobs; ++i) threads.emplace_back(job, i);
+      job(0);
     }
-    if (own == nullptr || failure_) return std::nullopt;
-    return std::pair(own, own->started++);
+    if (failure) std::rethrow_exception(failure);
   }
 
-  // True for the one call that makes the kernel's total final.
-  bool add_batch(Progress& kernel, std::int64_t batch, Tally tally) {
+  std::int64_t most_jobs() const { return std::max(agenda_.most_jobs(), std::ssize(kernels_)); }
+
+  // A worker serves one kernel only, so that what one launcher breaks is never blamed on another.
+  void run_batches(const Device& device) {
+    std::optional<std::size_t> own;
+    std::optional<Checker> checker;
+    while (const auto batch = take(own)) {
+      Progress& kernel = kernels_[batch->kernel];
+      if (std::exchange(own, batch->kernel) != own || !checker)
+        checker.emplace(*kernel.assignment.kernel, device, kernel.patience);
+      const Stopwatch clock;
+      Ended ended{.end = batch->end, .tally = {}};
+      ended.tally = run_batch(*batch, kernel.assignment, *checker, settings_, [&] {
+        if (is_stopped()) ended.whole = false;
+        return kernel.closed || !ended.whole || is_out_of_time();
+      });
+      checker->start_afresh();
+      ended.seconds = clock.seconds();
+      add(kernel, *batch, std::move(ended));
+      if (claim(kernel, true)) {
+        conclude(kernel, device);
+      } else if (const std::unique_lock alone(kernel.diagnosing, std::try_to_lock);
+                 alone && settings_.purpose == SweepSettings::Purpose::sweep) {
+        // A long sweep records each fault when it is seen, and not hours later.
+        if (KernelState state = snapshot(kernel); has_undiagnosed(state))
+          diagnose(kernel, state, device);
+      }
+    }
+  }
+
+  std::optional<Batch> take(std::optional<std::size_t> own) {
     const std::lock_guard lock(mutex_);
-    if (kernel.closed) return false;
-    kernel.waiting.emplace(batch, std::move(tally));
-    const std::int64_t before = kernel.added;
-    while (kernel.waiting.contains(kernel.added) && !kernel.closed) {
-      kernel.total.add(kernel.waiting.extract(kernel.added++).mapped());
-      kernel.closed = kernel.added == kernel.batches || kernel.total.obstacle;
-    }
-    batches_done_ += (kernel.closed ? kernel.batches : kernel.added) - before;
-    listener_.progressed(static_cast<double>(batches_done_) / batches_, *kernel.assignment.kernel);
-    return kernel.closed;
+    return is_stopped() || is_out_of_time() ? std::nullopt : agenda_.take(own);
   }
 
-  void conclude(Progress& kernel, Checker& checker) {
+  void add(Progress& kernel, const Batch& batch, Ended ended) {
+    const std::lock_guard lock(mutex_);
+    agenda_.done(batch, ended.tally.cases, ended.seconds);
+    if (kernel.closed) return;
+    kernel.waiting.emplace(batch.first, std::move(ended));
+    KernelState& state = kernel.state;
+    while (!kernel.has_all() && kernel.waiting.contains(state.next) &&
+           kernel.waiting.at(state.next).whole) {
+      const Ended next = std::move(kernel.waiting.extract(state.next).mapped());
+      state.total.add(next.tally);
+      state.seconds += next.seconds;
+      state.next = next.end;
+    }
+    kernel.closed = kernel.has_all();
+    if (kernel.closed) agenda_.close(kernel.index);
+    note(kernel);
+    listener_.progressed(
+        settings_.budget ? std::min(seconds() / *settings_.budget, 1.0) : agenda_.fraction_taken(),
+        *kernel.assignment.kernel);
+  }
+
+  // With the lock held. A sweep that could not be resumed is better stopped now than lost later.
+  void note(const Progress& kernel) {
+    try {
+      if (journal_ != nullptr)
+        journal_->write(kernel.index, encode_state(kernel.state, kernel.assignment), seconds());
+    } catch (const BadInput& error) {
+      listener_.could_not_record(error.what());
+      journal_ = nullptr;
+      halted_ = true;
+    }
+  }
+
+  KernelState snapshot(const Progress& kernel) {
+    const std::lock_guard lock(mutex_);
+    return kernel.state;
+  }
+
+  bool claim(Progress& kernel, bool only_if_closed) {
+    const std::lock_guard lock(mutex_);
+    return (kernel.closed || !only_if_closed) && !std::exchange(kernel.claimed, true);
+  }
+
+  void tell_findings(const Progress& kernel, const KernelState* state = nullptr) {
+    const NoVerdict unfinished("interrupted", "the sweep had not ended when this was written");
+    listener_.found(result_of(state != nullptr ? *state : kernel.state, *kernel.assignment.kernel,
+                              settings_, unfinished));
+  }
+
+  // `state` is a copy, since other jobs go on adding to the kernel's own.
+  void diagnose(Progress& kernel, KernelState& state, const Device& device) {
+    const std::string trouble =
+        update_findings(state, kernel.assignment, settings_, device, kernel.patience);
+    const std::lock_guard lock(mutex_);
+    if (!trouble.empty()) listener_.could_not_record("a finding has no seed file: " + trouble);
+    kernel.state.findings = state.findings;
+    note(kernel);
+    tell_findings(kernel, &state);
+  }
+
+  void conclude_all(const Device& device, bool only_closed) {
+    for (Progress& kernel : kernels_) {
+      if (claim(kernel, only_closed)) conclude(kernel, device);
+    }
+  }
+
+  void conclude(Progress& kernel, const Device& device) {
+    const std::lock_guard alone(kernel.diagnosing);
+    KernelState state = snapshot(kernel);
+    std::optional<NoVerdict> cut_short;
+    if (!kernel.closed) {
+      for (const auto& [first, ended] : kernel.waiting) state.total.add(ended.tally);
+      if (state.total.cases == 0)
+        cut_short.emplace("out_of_time", "the budget ran out before its turn");
+      if (interruption_) cut_short = interruption_;
+    }
     std::vector<Rate> rates;
     if (settings_.purpose == SweepSettings::Purpose::rates) {
-      rates = measure_rates(kernel.assignment, checker, settings_, kernel.total);
+      Checker checker(*kernel.assignment.kernel, device, kernel.patience);
+      rates = measure_rates(kernel.assignment, checker, settings_, state.total);
     }
-    KernelResult result = result_of(*kernel.assignment.kernel, kernel.total, settings_);
+    if (!state.total.sightings.empty()) diagnose(kernel, state, device);
+    KernelResult result = result_of(state, *kernel.assignment.kernel, settings_, cut_short);
     result.rates = std::move(rates);
-    std::string record_error;
-    for (Diagnosis& diagnosis : diagnose(kernel.total.sightings, checker, settings_)) {
-      const std::string trouble = keep(diagnosis, kernel.assignment, settings_);
-      if (!trouble.empty()) record_error = trouble;
-      result.findings.push_back(std::move(diagnosis.finding));
-    }
-    result.conclude(settings_.is_replay());
 
     const std::lock_guard lock(mutex_);
-    if (!record_error.empty()) listener_.could_not_record(record_error);
     kernel.result = std::move(result);
-    for (; told_ < kernels_.size() && kernels_[told_].result; ++told_) {
+    for (; told_ < kernels_.size() && kernels_[told_].result; ++told_)
       listener_.finished(*kernels_[told_].result);
-    }
   }
 
   const SweepSettings& settings_;
   SweepListener& listener_;
-  const std::int64_t batch_size_;
-  std::int64_t batches_ = 0;
+  Journal* journal_;
+  const double earlier_seconds_;
+  const Stopwatch clock_;
+  std::atomic<bool> halted_ = false;
+  std::optional<NoVerdict> interruption_;
 
   std::mutex mutex_;
+  Agenda agenda_;
   std::deque<Progress> kernels_;
-  std::size_t begun_ = 0;
   std::size_t told_ = 0;
-  std::int64_t batches_done_ = 0;
-  std::exception_ptr failure_;
 };
 
 }  // namespace
 
 void sweep(const std::vector<Assignment>& assignments, const SweepSettings& settings,
-           SweepListener& listener) {
-  Sweep(assignments, settings, listener).run();
+           SweepListener& listener, Journal* journal) {
+  Sweep(assignments, settings, listener, journal).run();
 }
 
 }  // namespace opsweep

@@ -25,6 +25,11 @@ void Sighting::rank(const std::string& kernel) {
   if (seed != nullptr && seed->is_of(kernel, fault.cause)) origin = Origin::own_seed;
 }
 
+std::int64_t Sighting::merit() const {
+  if (origin == Origin::name) return number;
+  return origin == Origin::own_seed ? -2 : std::int64_t{1} << 60;
+}
+
 Case Sighting::make_case() const {
   Case c = in_shrunk ? seed->shrunk.value() : generate(name);
   c.setup.schedule = schedule;
@@ -43,6 +48,7 @@ void Tally::add(const Sighting& sighting) {
   for (Sighting& known : sightings) {
     if (!known.fault.same_as(sighting.fault)) continue;
     Sighting merged = sighting.origin < known.origin ? sighting : known;
+    merged.first = known.first;
     merged.cases = known.cases + sighting.cases;
     merged.fault.elements = known.fault.elements + sighting.fault.elements;
     merged.fault.worst_ulps = std::max(known.fault.worst_ulps, sighting.fault.worst_ulps);
@@ -62,6 +68,7 @@ void Tally::add(const Tally& later) {
   varied += later.varied;
   if (!first_failed) first_failed = later.first_failed;
   seconds.add(later.seconds);
+  launches.add(later.launches);
   errors.add(later.errors);
   approximate.insert(later.approximate.begin(), later.approximate.end());
   for (const Sighting& sighting : later.sightings) add(sighting);

@@ -19,6 +19,9 @@ struct Sighting {
   Origin origin = Origin::name;
   std::int64_t cases = 1;
   std::vector<CaseName> earlier = {};  // the first and the last case that its worker had run
+  std::int64_t number = -1;            // of the case, in the whole sweep; -1 for a recorded one
+  std::int64_t first = -1;             // that of the first case to show the fault
+  int gpu = 0;
 
   std::uint64_t schedule = 0;  // which a rerun may have changed from the case's own
   int passes = 0;              // of other runs on the same inputs
@@ -29,6 +32,9 @@ struct Sighting {
 
   // Sets `origin`, for a fault of this kernel.
   void rank(const std::string& kernel);
+
+  // Of two sightings of one fault, in any shards, the finding is made from the one with less.
+  std::int64_t merit() const;
 
   Case make_case() const;
 };
@@ -42,6 +48,7 @@ struct Tally {
   std::int64_t rerun = 0;
   std::int64_t varied = 0;
   Seconds seconds;
+  LaunchTimes launches;
   ErrorSummary errors;
   std::set<std::string> approximate;
   std::vector<Sighting> sightings;

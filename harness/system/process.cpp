@@ -64,7 +64,12 @@ Process::Process(const Command& command) : own_group_(command.own_group) {
   }
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
-  posix_spawnattr_setflags(&attributes, own_group_ ? POSIX_SPAWN_SETPGROUP : 0);
+  posix_spawnattr_setflags(&attributes,
+                           own_group_ ? POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK : 0);
+  sigset_t blocked;
+  sigemptyset(&blocked);
+  for (const int number : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&blocked, number);
+  posix_spawnattr_setsigmask(&attributes, &blocked);
 
   const auto environment = environment_with(command.environment);
   const int error = posix_spawnp(&pid_, command.arguments[0].c_str(), &actions, &attributes,

@@ -14,7 +14,10 @@ struct Command {
   std::vector<std::string> arguments;         // the first is looked up in PATH
   std::vector<std::string> environment = {};  // NAME=VALUE, over the harness's own
   std::vector<int> descriptors = {};          // become the child's 3, 4 and so on
-  bool own_group = false;                     // so that its children can be killed with it
+
+  // So that its children can be killed with it. It is also deaf to the signals that stop a sweep: a
+  // scheduler sends them to every process, and a worker's death would pass for a crash.
+  bool own_group = false;
 };
 
 class Process {

@@ -1,0 +1,21 @@
+// From a kernel's state to its findings and its result.
+#pragma once
+
+#include "harness/sweep/state.hpp"
+
+namespace opsweep {
+
+bool has_undiagnosed(const KernelState& state);
+
+// Diagnoses and records each sighting that has no finding yet, on `device` unless another GPU
+// showed it. It removes a seed file of its own making whose finding has since proved to be a
+// symptom, or has a better case. Gives what went wrong in recording, if anything did.
+std::string update_findings(KernelState& state, const Assignment& assignment,
+                            const SweepSettings& settings, const Device& device,
+                            Patience& patience);
+
+// `cut_short` says why it has not had all its cases, if it has not.
+KernelResult result_of(const KernelState& state, const KernelEntry& kernel,
+                       const SweepSettings& settings, const std::optional<NoVerdict>& cut_short);
+
+}  // namespace opsweep

@@ -1,0 +1,23 @@
+// How far one kernel's sweep has come: all that it takes to go on from there.
+#pragma once
+
+#include "harness/sweep/assignment.hpp"
+#include "harness/sweep/tally.hpp"
+
+namespace opsweep {
+
+// A kernel's own cases count from 0. Its recorded seeds, taken together, stand before them.
+constexpr std::int64_t recorded_position = -1;
+
+struct KernelState {
+  std::int64_t next = recorded_position;  // `total` covers every position before this
+  Tally total;
+  double seconds = 0;             // that jobs have spent on those cases
+  std::vector<Finding> findings;  // one for each sighting diagnosed so far, with no symptom folded
+};
+
+// For the journal. The bytes are for the build that wrote them alone.
+std::string encode_state(const KernelState& state, const Assignment& assignment);
+KernelState decode_state(std::string_view bytes, const Assignment& assignment);
+
+}  // namespace opsweep

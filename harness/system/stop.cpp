@@ -1,0 +1,40 @@
+#include "harness/system/stop.hpp"
+
+#include <atomic>
+#include <csignal>
+#include <cstdint>
+#include <ctime>
+
+namespace opsweep {
+namespace {
+
+std::atomic<int> received = 0;
+std::atomic<std::int64_t> received_at = 0;
+
+void on_signal(int number) {
+  timespec time{};
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  const std::int64_t now = time.tv_sec * 1000 + time.tv_nsec / 1'000'000;
+  if (std::int64_t first = 0; received_at.compare_exchange_strong(first, now)) {
+    received = number;
+  } else if (now >= first + 1000) {
+    std::signal(number, SIG_DFL);
+    std::raise(number);
+  }
+}
+
+}  // namespace
+
+void catch_stop_signals() {
+  std::signal(SIGINT, on_signal);
+  std::signal(SIGTERM, on_signal);
+  if (std::signal(SIGHUP, on_signal) == SIG_IGN) std::signal(SIGHUP, SIG_IGN);  // under nohup
+}
+
+const char* stop_signal() {
+  const int number = received;
+  if (number == 0) return nullptr;
+  return number == SIGINT ? "SIGINT" : number == SIGTERM ? "SIGTERM" : "SIGHUP";
+}
+
+}  // namespace opsweep
