@@ -18,6 +18,11 @@ struct Run {
 struct Remark {
   std::string code;  // stable, for scripts: "failed", "incomplete", "expired_waiver"
   std::string text;  // one line that names the kernel and the device, with no full stop
+
+  // What it is about, where that is one device, kernel or cause. As in Waived.
+  std::string device = {};
+  std::string kernel = {};
+  std::string cause = {};
 };
 
 struct Waived {
@@ -41,9 +46,10 @@ struct GateVerdict {
 
 // "sim", or a GPU's architecture: "sm_90". Policies and reports tell devices apart by it.
 inline std::string device_label(const DeviceInfo& device) {
-  return device.kind == "cuda" ? device.arch : device.kind;
+  return device.kind == "cuda" && !device.arch.empty() ? device.arch : device.kind;
 }
 
+// Every run counts, so a pass in one never hides a failure in another. `today` is in UTC.
 GateVerdict decide_gate(const std::vector<Run>& runs, const std::vector<Run>& baseline,
                         const Policy& policy, std::chrono::year_month_day today);
 

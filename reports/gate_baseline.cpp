@@ -1,0 +1,214 @@
+#include "reports/gate_baseline.hpp"
+
+#include <fmt/core.h>
+
+#include "core/text.hpp"
+#include "reports/gate_drift.hpp"
+
+namespace opsweep {
+namespace {
+
+const SurveyedKernel* find_kernel(const DeviceSurvey& kernels, const std::string& title) {
+  const auto found = kernels.find(title);
+  return found == kernels.end() ? nullptr : &found->second;
+}
+
+std::string option_of(const Results& results, const std::string& flag) {
+  const auto found = results.options.find(flag);
+  return found == results.options.end() ? "" : found->second;
+}
+
+// What the command line took from the check of every kernel in a run.
+std::vector<std::string> weakened_options(const Results& before, const Results& now) {
+  std::vector<std::string> phrases;
+  if (now.tolerance && (!before.tolerance || now.tolerance->rtol > before.tolerance->rtol ||
+                        now.tolerance->atol > before.tolerance->atol)) {
+    phrases.push_back(
+        fmt::format("now has --rtol {} --atol {}", now.tolerance->rtol, now.tolerance->atol));
+  }
+  for (const char* flag : {"--shape", "--attr"}) {
+    const std::string pinned = option_of(now, flag);
+    if (!pinned.empty() && pinned != option_of(before, flag))
+      phrases.push_back(fmt::format("now has {} {}", flag, pinned));
+  }
+  if (now.tier != before.tier) {
+    phrases.push_back(now.tier.empty() ? "no longer has --" + before.tier
+                                       : "now has --" + now.tier);
+  }
+  if (before.sanitized && !now.sanitized && now.device.kind == "cuda")
+    phrases.emplace_back("no longer has --sanitize");
+  return phrases;
+}
+
+// One kernel of these results beside the baseline's.
+struct Pair {
+  const std::string& device;
+  const SurveyedKernel& before;
+  const SurveyedKernel& now;
+
+  Remark remark(const char* code, const std::string& rest, const std::string& cause = {}) const {
+    return kernel_remark(code, device, *now.kernel, rest, cause);
+  }
+};
+
+// Gives whether anything was lost.
+bool list_lost(const Pair& pair, bool same_device, std::vector<Remark>& lost) {
+  if (!pair.before.checked || !pair.now.swept) return false;
+  const KernelResult& before = *pair.before.kernel;
+  const KernelResult& now = *pair.now.kernel;
+  if (!pair.now.checked) {
+    const std::string why = now.reason_code.empty() ? name_of(now.status) : now.reason_code;
+    lost.push_back(pair.remark("not_checked", "is no longer checked (" + why + ")", why));
+    return true;
+  }
+  const std::size_t earlier = lost.size();
+  for (const std::string& phrase : weakened_declarations(before.declarations, now.declarations))
+    lost.push_back(pair.remark("declaration", phrase));
+  for (const std::string& phrase : weakened_options(*pair.before.results, *pair.now.results))
+    lost.push_back({"option", fmt::format("the sweep on {} {}", pair.device, phrase), pair.device});
+  if (same_device && pair.before.results->tier == pair.now.results->tier) {
+    if (now.cases < before.cases - before.cases / 2) {
+      lost.push_back(pair.remark(
+          "fewer_cases",
+          fmt::format("ran {}, against {}", counted(now.cases, "case"), grouped(before.cases))));
+    }
+    if (const auto phrase = less_judged(before, now))
+      lost.push_back(pair.remark("less_judged", *phrase));
+  }
+  return lost.size() > earlier;
+}
+
+// A fault that stops a case, or that accounts for others, keeps them from being seen.
+bool could_hide(const SurveyedKernel& now, Cause gone) {
+  return !now.kernel->reason_code.empty() || std::ranges::any_of(now.causes, [&](const auto& one) {
+    const Cause cause = one.first;
+    return hides(cause, gone) || cause == Cause::crash || cause == Cause::timeout ||
+           cause == Cause::launch_error;
+  });
+}
+
+void list_fixed(const Pair& pair, bool checked_less, GateVerdict& verdict) {
+  if (!pair.now.checked) return;
+  if (pair.before.swept && !pair.before.checked) {
+    const KernelResult& before = *pair.before.kernel;
+    const std::string why =
+        before.reason_code.empty() ? name_of(before.status) : before.reason_code;
+    verdict.fixed.push_back(pair.remark("checked_again", "is now checked, after " + why, why));
+  }
+  for (const auto& [cause, count] : pair.before.causes) {
+    if (pair.now.causes.contains(cause)) continue;
+    const std::string name = name_of(cause);
+    if (checked_less || could_hide(pair.now, cause)) {
+      verdict.lost_coverage.push_back(
+          pair.remark("maybe_hidden",
+                      fmt::format("no longer shows {}, which {} may hide", name,
+                                  checked_less ? "the weaker check" : "another of its faults"),
+                      name));
+    } else {
+      verdict.fixed.push_back(
+          pair.remark("fixed",
+                      fmt::format("no longer shows {} in {}; the baseline had it in {}", name,
+                                  counted(pair.now.kernel->cases, "case"), grouped(count)),
+                      name));
+    }
+  }
+}
+
+// A fraction of the bound means the same only under one bound and one choice of cases, and a wrong
+// result says nothing of the error of the right ones.
+void list_crept(const Pair& pair, std::vector<Remark>& crept) {
+  if (!pair.before.checked || !pair.now.checked) return;
+  if (!pair.before.causes.empty() || !pair.now.causes.empty()) return;
+  const Results& before = *pair.before.results;
+  const Results& now = *pair.now.results;
+  if (!weakened_options(before, now).empty() || !weakened_options(now, before).empty()) return;
+  if (const auto phrase = crept_error(*pair.before.kernel, *pair.now.kernel))
+    crept.push_back(pair.remark("crept", *phrase));
+}
+
+void compare_device(const std::string& device, const DeviceSurvey& kernels,
+                    const DeviceSurvey& baseline, bool same_device, GateVerdict& verdict) {
+  for (const auto& [title, now] : kernels) {
+    const SurveyedKernel* before = find_kernel(baseline, title);
+    if (before == nullptr)
+      verdict.added.push_back(kernel_remark("new_kernel", device, *now.kernel, "is a new kernel"));
+    // By cause and not by site, which is a source line and moves with every edit above it.
+    for (const auto& [cause, count] : now.causes) {
+      if (before != nullptr && before->causes.contains(cause)) continue;
+      verdict.added.push_back(kernel_remark(
+          "new_finding", device, *now.kernel,
+          fmt::format("has a new finding, {}, in {}", name_of(cause), counted(count, "case")),
+          name_of(cause)));
+    }
+    if (before == nullptr) continue;
+    const Pair pair{device, *before, now};
+    const bool checked_less = list_lost(pair, same_device, verdict.lost_coverage);
+    if (!same_device) continue;
+    list_fixed(pair, checked_less, verdict);
+    list_crept(pair, verdict.crept);
+  }
+}
+
+DeviceSurvey on_any_device(const Survey& survey) {
+  DeviceSurvey all;
+  for (const auto& [device, kernels] : survey) {
+    for (const auto& [title, one] : kernels) {
+      SurveyedKernel& known = all.try_emplace(title, one).first->second;
+      known.causes.insert(one.causes.begin(), one.causes.end());
+      known.swept = known.swept || one.swept;
+    }
+  }
+  return all;
+}
+
+}  // namespace
+
+std::vector<MissingKernel> compare_with_baseline(const Survey& now,
+                                                 const std::vector<Run>& baseline,
+                                                 GateVerdict& verdict) {
+  for (const Run& run : baseline) {
+    if (run.results.complete && !is_lone_shard(run.results) && !run.results.kernels.empty())
+      continue;
+    verdict.warnings.push_back(
+        {"incomplete_baseline",
+         fmt::format("the baseline '{}' is incomplete, so a loss may go unseen", run.path),
+         device_label(run.results.device)});
+  }
+  const Survey before = survey_runs(baseline);
+  for (const auto& [device, kernels] : now) {
+    if (before.contains(device)) {
+      compare_device(device, kernels, before.at(device), true, verdict);
+      continue;
+    }
+    verdict.warnings.push_back(
+        {"baseline_device",
+         fmt::format("the baseline has no results from {}, so nothing there can count as fixed, "
+                     "and errors are not compared",
+                     device),
+         device});
+    compare_device(device, kernels, on_any_device(before), false, verdict);
+  }
+
+  std::vector<MissingKernel> missing;
+  const DeviceSurvey anywhere = on_any_device(now);
+  for (const auto& [device, kernels] : before) {
+    if (device == "none") continue;  // arrays from files have no kernel to lose
+    const bool matched = now.contains(device);
+    if (!matched) {
+      verdict.lost_coverage.push_back(
+          {"device_gone", fmt::format("only the baseline has results from {}", device), device});
+    }
+    for (const auto& [title, old] : kernels) {
+      const SurveyedKernel* found = find_kernel(matched ? now.at(device) : anywhere, title);
+      if (found != nullptr && (found->swept || !old.swept)) continue;
+      missing.push_back(
+          {old.kernel,
+           kernel_remark("missing", device, *old.kernel,
+                         "is in the baseline and missing from these results", "missing")});
+      verdict.lost_coverage.push_back(kernel_remark("kernel_gone", device, *old.kernel, "is gone"));
+    }
+  }
+  return missing;
+}
+
+}  // namespace opsweep

@@ -1,0 +1,19 @@
+// How results differ from earlier ones.
+#pragma once
+
+#include "reports/gate_survey.hpp"
+
+namespace opsweep {
+
+struct MissingKernel {
+  const KernelResult* kernel;  // in the baseline
+  Remark remark;
+};
+
+// Adds to the verdict's warnings and to its four lists. Gives the kernels that the baseline has and
+// these results lack, which alone can shut the gate.
+std::vector<MissingKernel> compare_with_baseline(const Survey& now,
+                                                 const std::vector<Run>& baseline,
+                                                 GateVerdict& verdict);
+
+}  // namespace opsweep
