@@ -39,7 +39,7 @@ std::string title(const KernelResult& kernel, const std::string& dtypes) {
   return printable(fmt::format("{} ({}{})", kernel.name, op, dtypes));
 }
 
-void add_numbers(Rows& rows, const Finding& finding) {
+void add_numbers(std::vector<Detail>& details, const Finding& finding) {
   std::vector<std::pair<const char*, Number>> numbers;
   for (const Number& input : finding.inputs)
     numbers.emplace_back(numbers.empty() ? "input" : "", input);
@@ -52,8 +52,8 @@ void add_numbers(Rows& rows, const Finding& finding) {
     decimal_width = std::max(decimal_width, number.decimal.size());
   }
   for (const auto& [label, number] : numbers) {
-    rows.add(label, fmt::format("{:<{}} = {:<{}}  {}", number.name, name_width, number.decimal,
-                                decimal_width, number.hex));
+    details.push_back({label, fmt::format("{:<{}} = {:<{}}  {}", number.name, name_width,
+                                          number.decimal, decimal_width, number.hex)});
   }
 }
 
@@ -102,6 +102,34 @@ std::string passed_text(const std::vector<const KernelResult*>& passed, Palette 
                      unjudged);
 }
 
+std::string rates_text(const KernelResult& kernel, Palette palette) {
+  static const std::map<std::string, const char*> behaviours{{"bit_stable", "is bit-stable"},
+                                                             {"varies", "varies within the bound"},
+                                                             {"flaky", "is flaky"},
+                                                             {"always_fails", "always fails"}};
+  if (kernel.rates.empty()) return {};
+  Rows rows(palette);
+  for (const Rate& rate : kernel.rates) {
+    rows.add(rate.over == Rate::Over::seeds ? "seeds" : "reruns", rate_text(rate));
+    if (rate.over == Rate::Over::reruns) {
+      rows.add("", rate.case_name + " " + behaviours.at(rate.behaviour()));
+    }
+  }
+  if (kernel.rates[0].simulated) {
+    rows.add("note", "these rates are over simulated schedules, and are not those of hardware");
+  }
+  return fmt::format("rates of {}\n{}", title(kernel, kernel.dtype), rows.text());
+}
+
+}  // namespace
+
+std::string describe(const DeviceInfo& device) {
+  if (device.kind == "none") return "arrays from files";
+  if (device.kind == "sim") return fmt::format("the simulator ({})", device.arch);
+  return fmt::format("{} (cuda:{}, {}, CUDA driver {})", device.name, device.index, device.arch,
+                     device.driver);
+}
+
 std::string patterns_text(const KernelResult& kernel) {
   const auto [tried, all] = kernel.patterns;
   if (tried == 0) return {};
@@ -133,58 +161,40 @@ std::string rate_text(const Rate& rate) {
                      percent(interval.high));
 }
 
-std::string rates_text(const KernelResult& kernel, Palette palette) {
-  static const std::map<std::string, const char*> behaviours{{"bit_stable", "is bit-stable"},
-                                                             {"varies", "varies within the bound"},
-                                                             {"flaky", "is flaky"},
-                                                             {"always_fails", "always fails"}};
-  if (kernel.rates.empty()) return {};
-  Rows rows(palette);
-  for (const Rate& rate : kernel.rates) {
-    rows.add(rate.over == Rate::Over::seeds ? "seeds" : "reruns", rate_text(rate));
-    if (rate.over == Rate::Over::reruns) {
-      rows.add("", rate.case_name + " " + behaviours.at(rate.behaviour()));
-    }
-  }
-  if (kernel.rates[0].simulated) {
-    rows.add("note", "these rates are over simulated schedules, and are not those of hardware");
-  }
-  return fmt::format("rates of {}\n{}", title(kernel, kernel.dtype), rows.text());
-}
-
-}  // namespace
-
-std::string describe(const DeviceInfo& device) {
-  if (device.kind == "sim") return fmt::format("the simulator ({})", device.arch);
-  return fmt::format("{} (cuda:{}, {}, CUDA driver {})", device.name, device.index, device.arch,
-                     device.driver);
-}
-
-std::string finding_text(const KernelResult& kernel, const Finding& finding, Palette palette) {
-  Rows rows(palette);
-  rows.add("cause", finding.message);
-  rows.add("at", finding.source);
-  rows.add(finding.cause == Cause::uninitialized_read ? "read at" : "and at", finding.other_source);
-  add_numbers(rows, finding);
-  rows.add("quotient", finding.quotient);
-  if (finding.error) rows.add("error", error_text(*finding.error));
-  rows.add("tensors", finding.tensors);
-  rows.add("output", trim(finding.output));
-  rows.add("stack", join(finding.backtrace, "\n"));
-  rows.add("seen", seen_text(kernel, finding));
+std::vector<Detail> details_of(const KernelResult& kernel, const Finding& finding) {
+  std::vector<Detail> details;
+  const auto add = [&](const char* label, std::string_view text) {
+    if (!trim(text).empty()) details.push_back({label, std::string(text)});
+  };
+  add("cause", finding.message);
+  add("at", finding.source);
+  add(finding.cause == Cause::uninitialized_read ? "read at" : "and at", finding.other_source);
+  add_numbers(details, finding);
+  add("quotient", finding.quotient);
+  if (finding.error) add("error", error_text(*finding.error));
+  add("tensors", finding.tensors);
+  add("output", trim(finding.output));
+  add("stack", join(finding.backtrace, "\n"));
+  add("seen", seen_text(kernel, finding));
+  if (finding.gpu) add("gpu", fmt::format("cuda:{}", *finding.gpu));
   if (!finding.case_name.empty()) {
     const std::string shrunk =
         finding.shrunk_elements < finding.case_elements
             ? fmt::format(", shrunk from {} to {}", counted(finding.case_elements, "element"),
                           grouped(finding.shrunk_elements))
             : "";
-    rows.add("case", finding.case_name + shrunk);
+    add("case", finding.case_name + shrunk);
   }
-  rows.add("note", join(finding.notes, "\n"));
-  rows.add("declared", join(kernel.declarations, ""));
-  if (!finding.accepted_by.empty())
-    rows.add("accept", "if it is meant, declare " + finding.accepted_by);
-  rows.add("replay", finding.replay);
+  add("note", join(finding.notes, "\n"));
+  add("declared", join(kernel.declarations, ""));
+  if (!finding.accepted_by.empty()) add("accept", "if it is meant, declare " + finding.accepted_by);
+  add("replay", finding.replay);
+  return details;
+}
+
+std::string finding_text(const KernelResult& kernel, const Finding& finding, Palette palette) {
+  Rows rows(palette);
+  for (const Detail& detail : details_of(kernel, finding)) rows.add(detail.label, detail.text);
   return fmt::format("{} {}: {}\n{}", palette.paint(red, finding.is_flaky() ? "FLAKY" : "FAIL"),
                      title(kernel, kernel.dtype), palette.paint(red, name_of(finding.cause)),
                      rows.text());

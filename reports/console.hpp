@@ -18,6 +18,24 @@ struct Palette {
 // "NVIDIA H100 (cuda:0, sm_90, CUDA driver 13.0)" or "the simulator (sm_80)".
 std::string describe(const DeviceInfo& device);
 
+// "12.5%", with enough digits that only certainty reads as 100%.
+std::string percent(double share);
+
+// "3 of 200 failed: 1.5% (95% interval 0.31% to 4.32%)".
+std::string rate_text(const Rate& rate);
+
+// How many of a unary operator's inputs were tried, and the worst; "" if they were not counted.
+std::string patterns_text(const KernelResult& kernel);
+
+// One entry of a diagnosis. Without a label it continues the one before.
+struct Detail {
+  std::string label;
+  std::string text;
+};
+
+// A finding's diagnosis, as every report gives it. The text is not yet made safe to print.
+std::vector<Detail> details_of(const KernelResult& kernel, const Finding& finding);
+
 // The dtypes of one kernel: those that passed share a line, and each finding gets a diagnosis.
 std::string kernel_text(std::span<const KernelResult> dtypes, Palette palette,
                         bool every_input = false);
