@@ -1,0 +1,285 @@
+#include "reports/digest.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/text.hpp"
+#include "reports/gate_survey.hpp"
+#include "reports/markup.hpp"
+
+namespace opsweep {
+namespace {
+
+constexpr double stale_hours = 36;
+// The worst error varies from seed to seed, so a smaller rise in its share of the bound is noise.
+constexpr double notable_rise = 0.2;
+
+constexpr const char* status_words[] = {"passed", "failed", "flaky", "skipped",
+                                        "without a verdict"};
+
+std::vector<Caveat> caveats_of(const Track& track, const std::vector<Track>& tracks) {
+  std::vector<Caveat> caveats;
+  const auto add = [&](const char* code, const std::string& text) {
+    const std::string line = fmt::format("{}: {}", track.label, text);
+    if (std::ranges::count(caveats, line, &Caveat::text) == 0)
+      caveats.push_back({{code, line}, &track});
+  };
+  std::vector<std::string> shards;
+  for (const Run* run : track.current()) {
+    const Results& results = run->results;
+    const bool whole = !is_lone_shard(results);
+    if (!whole) shards.push_back(results.shard);
+    if (!results.complete) {
+      add("incomplete", fmt::format("the run in {} is incomplete{}{}", run->path,
+                                    results.unfinished.empty() ? "" : ": ", results.unfinished));
+    } else if (whole && exit_code(results) == exit_no_verdict) {
+      add("no_verdict",
+          fmt::format("the run in {} has no verdict, as {}", run->path,
+                      results.kernels.empty() ? "nothing ran" : "kernels could not be checked"));
+    }
+    if (results.tolerance) {
+      add("tolerance", fmt::format("rtol {} and atol {} replaced the derived bounds",
+                                   results.tolerance->rtol, results.tolerance->atol));
+    }
+  }
+  if (!shards.empty()) {
+    add("shard", fmt::format("only {} {} of a sweep; opsweep merge makes shards a whole",
+                             shards.size() == 1 ? "shard" : "the unmerged shards",
+                             clipped(join(shards, ", "), 100)));
+  }
+  if (track.device().kind != "cuda") {
+    add("not_a_gpu", track.device().kind == "sim"
+                         ? "these results are from the simulator, not from a GPU"
+                         : "these results are of saved arrays; no kernel ran");
+  }
+  if (const std::int64_t gaps = counts_of(track).gaps; gaps > 0) {
+    const auto failing = std::ranges::count_if(track.kernels, [](const History& history) {
+      return history.current() == nullptr && !history.last().findings.empty();
+    });
+    add("gaps",
+        fmt::format("the last night lacks {} that an earlier one had{}", counted(gaps, "kernel"),
+                    failing == 0 ? "" : fmt::format(", {} of them last seen failing", failing)));
+  }
+  double behind = 0;
+  for (const Track& other : tracks) {
+    const auto hours =
+        hours_between(track.current().back()->results, other.current().back()->results);
+    behind = std::max(behind, hours.value_or(0));
+  }
+  if (behind > stale_hours) {
+    add("stale", fmt::format("its last results, of {}, are {:.0f} days older than the newest here",
+                             track.nights.back().label, behind / 24));
+  }
+  return caveats;
+}
+
+std::string places(const std::vector<Track>& tracks) {
+  if (tracks.size() > 3) return fmt::format("{} devices and tiers", tracks.size());
+  std::string text;
+  for (const Track& track : tracks) {
+    if (!text.empty()) text += &track == &tracks.back() ? " and " : ", ";
+    const std::string& tier = track.current()[0]->results.tier;
+    const std::string& kind = track.device().kind;
+    text += kind == "cuda" ? track.label : kind == "sim" ? "the simulator" : "arrays from files";
+    if (kind != "cuda" && !tier.empty()) text += fmt::format(" ({})", file_word(tier));
+  }
+  return text;
+}
+
+std::string first_seen(const Track& track, const History& history, const Finding& finding) {
+  std::optional<std::size_t> first;
+  std::int64_t shown = 0;
+  std::int64_t tried = 0;
+  bool clear_before = false;
+  for (std::size_t night = 0; night < history.by_night.size(); ++night) {
+    const KernelResult* kernel = history.by_night[night];
+    if (kernel == nullptr || kernel->status == Status::skipped || kernel->status == Status::error)
+      continue;
+    const bool shows = std::ranges::any_of(
+        kernel->findings, [&](const Finding& other) { return other.same_fault(finding); });
+    if (shows && !first) first = night;
+    clear_before = clear_before || !first;
+    shown += shows ? 1 : 0;
+    tried += first ? 1 : 0;
+  }
+  if (!first || track.nights.size() == 1) return {};
+  return fmt::format("first seen {}{}; {}", track.nights[*first].label,
+                     clear_before ? "" : ", the first night that checked this kernel",
+                     tried == 1 ? "new on the last night"
+                                : fmt::format("in {} of {} nights from then on", shown, tried));
+}
+
+std::string waiver_text(const Waived& waived) {
+  return fmt::format("until {}: {}", waived.expires, waived.reason);
+}
+
+}  // namespace
+
+void Counts::add(const KernelResult* kernel) {
+  if (kernel == nullptr) {
+    ++gaps;
+    return;
+  }
+  ++by_status[static_cast<int>(kernel->status)];
+  findings += std::ssize(kernel->findings);
+  cases += kernel->cases + kernel->recorded_cases;
+}
+
+std::int64_t Counts::kernels() const {
+  return std::accumulate(by_status.begin(), by_status.end(), std::int64_t{0});
+}
+
+std::string Counts::text() const {
+  std::vector<std::string> parts;
+  for (std::size_t i = 0; i < by_status.size(); ++i) {
+    if (by_status[i] > 0) parts.push_back(grouped(by_status[i]) + " " + status_words[i]);
+  }
+  if (gaps > 0) parts.push_back(grouped(gaps) + " not run");
+  return parts.empty() ? "nothing ran" : join(parts, ", ");
+}
+
+Counts counts_of(const Track& track) {
+  Counts counts;
+  for (const History& history : track.kernels) counts.add(history.current());
+  return counts;
+}
+
+Digest::Digest(const std::vector<Track>& all_tracks, const GateVerdict& verdict)
+    : tracks(all_tracks), gate(verdict) {
+  for (const Track& track : tracks) {
+    for (const History& history : track.kernels) counts.add(history.current());
+    for (Caveat& caveat : caveats_of(track, tracks)) caveats.push_back(std::move(caveat));
+  }
+  const std::string where = places(tracks);
+  const std::int64_t passed = counts.of(Status::pass);
+  const std::int64_t failing = counts.of(Status::fail) + counts.of(Status::flaky);
+  const bool all_passed = passed == counts.kernels() + counts.gaps;
+  const bool no_verdict = passed == 0 || counts.of(Status::error) > 0 ||
+                          std::ranges::any_of(caveats, &Caveat::voids_verdict);
+  if (failing > 0) {
+    headline = fmt::format("{} in {} of {} on {}", counted(counts.findings, "finding"),
+                           grouped(failing), counted(counts.kernels(), "kernel"), where);
+  } else if (no_verdict) {
+    headline = fmt::format("No verdict on {}", where);
+  } else if (all_passed) {
+    headline = fmt::format("{} passed on {}", counted(passed, "kernel"), where);
+  } else {
+    headline = fmt::format("{} of {} passed on {}", grouped(passed),
+                           counted(counts.kernels() + counts.gaps, "kernel"), where);
+  }
+  tone = failing > 0 ? Tone::fail : all_passed && caveats.empty() ? Tone::pass : Tone::qualified;
+}
+
+std::string Digest::gate_headline() const {
+  if (!gate.is_open())
+    return "The gate is shut, for " + counted(std::ssize(gate.reasons), "reason");
+  if (gate.waived.empty()) return "The gate is open";
+  return fmt::format("The gate is open, with {} waived", grouped(std::ssize(gate.waived)));
+}
+
+std::vector<std::pair<std::string, std::vector<std::string>>> Digest::gate_lists() const {
+  std::vector<std::pair<std::string, std::vector<std::string>>> lists;
+  const auto add = [&](const char* heading, const std::string& line) {
+    if (lists.empty() || lists.back().first != heading) lists.push_back({heading, {}});
+    lists.back().second.push_back(line);
+  };
+  for (const Waived& one : gate.waived) {
+    add("Waived",
+        fmt::format("{} on {}: {}, {}", one.kernel, one.device, one.cause, waiver_text(one)));
+  }
+  for (const Remark& remark : gate.warnings) add("Warnings", remark.text);
+  for (const Remark& remark : gate.added) add("New since the baseline", remark.text);
+  for (const Remark& remark : gate.fixed) add("Fixed since the baseline", remark.text);
+  for (const Remark& remark : gate.lost_coverage) add("Lost coverage", remark.text);
+  for (const Remark& remark : gate.crept) add("Crept toward the bound", remark.text);
+  return lists;
+}
+
+std::vector<Detail> Digest::diagnosis(const Track& track, const History& history,
+                                      const Finding& finding) const {
+  const KernelResult& kernel = history.last();
+  std::vector<Detail> details = details_of(kernel, finding);
+  const auto add = [&](const char* label, const std::string& text) {
+    if (!text.empty())
+      details.insert(details.end() - (finding.replay.empty() ? 0 : 1), {label, text});
+  };
+  add("history", first_seen(track, history, finding));
+  const std::string title = kernel.title();
+  const auto waived = std::ranges::find_if(gate.waived, [&](const Waived& one) {
+    return one.kernel == title && one.cause == name_of(finding.cause) &&
+           one.device == device_label(track.device());
+  });
+  if (waived != gate.waived.end()) add("waived", waiver_text(*waived));
+  return details;
+}
+
+std::string Digest::diagnosis_text(const Track& track, const History& history,
+                                   const Finding& finding, std::size_t entry_bytes) const {
+  std::string text;
+  for (auto& [label, entry] : diagnosis(track, history, finding)) {
+    for (const std::string& line : split(legible(clipped(entry, entry_bytes)), '\n')) {
+      text += fmt::format("{:<10}{}\n", label, line);
+      label.clear();
+    }
+  }
+  return text;
+}
+
+std::string shortfall(const Track& track, const History& history) {
+  const KernelResult& kernel = history.last();
+  if (history.current() == nullptr) {
+    return fmt::format("not run; last seen {}, with status {}",
+                       track.nights[history.last_night()].label, name_of(kernel.status));
+  }
+  const bool failed = kernel.status == Status::fail || kernel.status == Status::flaky;
+  if (kernel.reason_code.empty() && (failed || kernel.status == Status::pass)) return {};
+  return fmt::format("{} ({}): {}", failed ? "stopped" : name_of(kernel.status), kernel.reason_code,
+                     kernel.reason);
+}
+
+std::string trend(const Track& track, const History& history) {
+  const auto state = [&](std::size_t night) -> std::string_view {
+    const KernelResult* kernel = history.by_night[night];
+    return kernel == nullptr ? "not run" : status_words[static_cast<int>(kernel->status)];
+  };
+  const std::size_t last = history.by_night.size() - 1;
+  std::size_t since = last;
+  while (since > 0 && state(since - 1) == state(last)) --since;
+  std::vector<std::string> parts;
+  if (since > 0) {
+    parts.push_back(fmt::format("{} since {}, and {} before", state(last),
+                                track.nights[since].label, state(since - 1)));
+  } else if (last > 0 && state(last) != status_words[0]) {
+    parts.push_back(fmt::format("{} on every night", state(last)));
+  }
+  if (state(last) == status_words[0]) {
+    const double before = history.by_night[since]->errors.max_bound_fraction;
+    const double now = history.by_night[last]->errors.max_bound_fraction;
+    if (now > before + notable_rise) {
+      parts.push_back(fmt::format("its worst error rose from {} to {} of the bound",
+                                  fraction_text(before), fraction_text(now)));
+    }
+  }
+  return join(parts, "; ");
+}
+
+std::vector<Rate> rates_of(const KernelResult& kernel) {
+  if (!kernel.rates.empty() || kernel.failed_cases == 0) return kernel.rates;
+  return {{Rate::Over::seeds, kernel.cases, kernel.failed_cases}};
+}
+
+std::string rate_basis(const Rate& rate) {
+  return fmt::format("{}{}{}", rate.over == Rate::Over::seeds ? "seeds" : "reruns of ",
+                     rate.case_name, rate.simulated ? " under simulated schedules" : "");
+}
+
+std::string fraction_text(double fraction) {
+  if (fraction >= 1e6) return "over 10⁶×";
+  if (fraction >= 10) return grouped(std::llround(fraction)) + "×";
+  if (fraction > 0 && fraction < 0.01) return fmt::format("{:.1g}%", 100 * fraction);
+  return fmt::format("{:.0f}%", 100 * fraction);
+}
+
+}  // namespace opsweep

@@ -1,0 +1,81 @@
+// What JUnit, Markdown and HTML all say of some results, worded once.
+#pragma once
+
+#include <array>
+
+#include "reports/console.hpp"
+#include "reports/nights.hpp"
+
+namespace opsweep {
+
+struct Counts {
+  std::array<std::int64_t, 5> by_status{};
+  std::int64_t gaps = 0;
+  std::int64_t findings = 0;
+  std::int64_t cases = 0;
+
+  void add(const KernelResult* kernel);  // null for a gap
+  std::int64_t of(Status status) const { return by_status[static_cast<int>(status)]; }
+  std::int64_t kernels() const;  // gaps aside
+
+  // "378 passed, 2 failed, 1 not run".
+  std::string text() const;
+};
+
+Counts counts_of(const Track& track);
+
+// Why a track's results are less than they seem. Codes: "incomplete", "shard" and "no_verdict",
+// which leave it without a verdict, and "not_a_gpu", "gaps", "stale" and "tolerance".
+struct Caveat : Remark {
+  const Track* track = nullptr;
+
+  bool voids_verdict() const {
+    return code == "incomplete" || code == "shard" || code == "no_verdict";
+  }
+};
+
+struct Digest {
+  // `pass` is for a complete pass on GPUs with no caveat at all.
+  enum class Tone { pass, qualified, fail };
+
+  // Borrows both.
+  Digest(const std::vector<Track>& all_tracks, const GateVerdict& verdict);
+
+  const std::vector<Track>& tracks;
+  const GateVerdict& gate;
+  Counts counts;
+  std::vector<Caveat> caveats;
+  Tone tone = Tone::pass;
+  std::string headline;  // what the sweep found
+
+  // "The gate is open", or "The gate is shut, for 2 reasons".
+  std::string gate_headline() const;
+
+  // The gate's lists besides its reasons, under their headings. Empty ones are left out.
+  std::vector<std::pair<std::string, std::vector<std::string>>> gate_lists() const;
+
+  // The console's diagnosis, with the night on which it first appeared and any waiver.
+  std::vector<Detail> diagnosis(const Track& track, const History& history,
+                                const Finding& finding) const;
+
+  // The same as a block of legible text, in which no entry takes much over `entry_bytes`.
+  std::string diagnosis_text(const Track& track, const History& history, const Finding& finding,
+                             std::size_t entry_bytes) const;
+};
+
+// Why a kernel was not checked in full on the last night, or "".
+std::string shortfall(const Track& track, const History& history);
+
+// How a kernel's status or error has moved over the nights, or "" where it is steady.
+std::string trend(const Track& track, const History& history);
+
+// Those that `opsweep flaky` measured, or else the share of a failing kernel's cases that failed.
+std::vector<Rate> rates_of(const KernelResult& kernel);
+
+// "seeds", or "reruns of add/f32/normal/7".
+std::string rate_basis(const Rate& rate);
+
+// An error as a share of its bound: "42%", or "150×" where it is far past.
+std::string fraction_text(double fraction);
+
+}  // namespace opsweep

@@ -1,0 +1,198 @@
+#include "reports/nights.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <ctime>
+#include <set>
+
+#include "core/text.hpp"
+
+namespace opsweep {
+namespace {
+
+// Short of a day, since schedulers start a nightly job a little early or late.
+constexpr double longest_night_hours = 20;
+// A part that ran this shortly before the last run stays current when another part is retried.
+constexpr double retry_hours = 12;
+
+std::optional<std::time_t> start_of(const Results& results) {
+  std::tm parts{};
+  if (strptime(results.started.c_str(), "%Y-%m-%dT%H:%M:%S", &parts) == nullptr) return {};
+  return timegm(&parts);
+}
+
+std::string key_of(const KernelResult& kernel) {
+  return kernel.op + '\0' + kernel.name + '\0' + kernel.dtype;
+}
+
+// Whether `later` does the work of `earlier` again. Another shard, command or model of GPU adds to
+// it instead, so that a pass there cannot push a failure into the past.
+bool repeats(const Results& later, const Results& earlier) {
+  const bool siblings = !later.shard.empty() && !earlier.shard.empty() &&
+                        later.shard != earlier.shard && later.seed == earlier.seed;
+  if (siblings || later.command != earlier.command || later.sanitized != earlier.sanitized ||
+      later.device.name != earlier.device.name) {
+    return false;
+  }
+  for (const KernelResult& a : later.kernels) {
+    for (const KernelResult& b : earlier.kernels) {
+      if (a.name == b.name && a.dtype == b.dtype && a.op == b.op) return true;
+    }
+  }
+  return false;
+}
+
+bool starts_a_night(const Run& run, const Night& night) {
+  return hours_between(night.runs[0]->results, run.results).value_or(0) > longest_night_hours ||
+         std::ranges::any_of(
+             night.runs, [&](const Run* other) { return repeats(run.results, other->results); });
+}
+
+void keep_parts_beside_a_retry(std::vector<Night>& nights) {
+  std::vector<const Run*>& last = nights.back().runs;
+  const Results& newest = last.back()->results;
+  for (auto night = nights.rbegin() + 1; night != nights.rend(); ++night) {
+    std::vector<const Run*> past;
+    std::vector<const Run*> kept;
+    for (const Run* run : night->runs) {
+      const bool recent = hours_between(run->results, newest).value_or(infinity) < retry_hours;
+      const auto repeats_it = [&](const Run* other) {
+        return repeats(other->results, run->results);
+      };
+      (recent && std::ranges::none_of(last, repeats_it) ? kept : past).push_back(run);
+    }
+    night->runs = past;
+    last.insert(last.begin(), kept.begin(), kept.end());
+  }
+  std::erase_if(nights, [](const Night& night) { return night.runs.empty(); });
+}
+
+std::vector<Night> nights_of(std::vector<const Run*> runs) {
+  const bool dated =
+      std::ranges::all_of(runs, [](const Run* run) { return start_of(run->results).has_value(); });
+  if (dated) {
+    std::ranges::stable_sort(runs, {}, [](const Run* run) { return start_of(run->results); });
+  }
+  std::vector<Night> nights;
+  for (const Run* run : runs) {
+    if (nights.empty() || starts_a_night(*run, nights.back())) nights.emplace_back();
+    nights.back().runs.push_back(run);
+  }
+  if (dated) keep_parts_beside_a_retry(nights);
+
+  const auto date = [](const Night& night) { return night.runs[0]->results.started.substr(0, 10); };
+  std::multiset<std::string> dates;
+  for (const Night& night : nights) dates.insert(date(night));
+  int number = 0;
+  for (Night& night : nights) {
+    night.label = !dated                          ? fmt::format("run {}", ++number)
+                  : dates.count(date(night)) == 1 ? date(night)
+                                                  : night.runs[0]->results.started;
+  }
+  return nights;
+}
+
+void add_to(KernelResult& sum, const KernelResult& part) {
+  // A shard that got none of a kernel's cases says nothing about it.
+  if (part.reason_code == "not_applicable") return;
+  if (sum.reason_code == "not_applicable") {
+    sum = part;
+    return;
+  }
+  constexpr int gravity[] = {0, 4, 3, 1, 2};  // of pass, fail, flaky, skipped and error
+  const bool graver =
+      gravity[static_cast<int>(part.status)] > gravity[static_cast<int>(sum.status)];
+  if (graver) sum.status = part.status;
+  if (!part.reason_code.empty() && (graver || sum.reason_code.empty())) {
+    sum.reason_code = part.reason_code;
+    sum.reason = part.reason;
+  }
+  sum.cases += part.cases;
+  sum.failed_cases += part.failed_cases;
+  sum.recorded_cases += part.recorded_cases;
+  sum.elements += part.elements;
+  sum.patterns = {};
+  sum.seconds.add(part.seconds);
+  sum.launches.add(part.launches);
+  sum.errors.add(part.errors);
+  sum.rates.insert(sum.rates.end(), part.rates.begin(), part.rates.end());
+  for (const Finding& finding : part.findings) {
+    const auto known = std::ranges::find_if(
+        sum.findings, [&](const Finding& other) { return other.same_fault(finding); });
+    if (known == sum.findings.end()) {
+      sum.findings.push_back(finding);
+    } else {
+      known->count += finding.count;
+      known->elements += finding.elements;
+    }
+  }
+}
+
+void follow_kernels(Track& track) {
+  std::map<std::string, std::size_t> places;
+  // From the last night back, so that kernels keep its order and the gaps come after them.
+  for (std::size_t night = track.nights.size(); night-- > 0;) {
+    std::map<std::size_t, KernelResult*> sums;
+    for (const Run* run : track.nights[night].runs) {
+      for (const KernelResult& kernel : run->results.kernels) {
+        const auto [place, fresh] = places.try_emplace(key_of(kernel), places.size());
+        if (fresh) track.kernels.push_back({std::vector<const KernelResult*>(track.nights.size())});
+        const KernelResult*& slot = track.kernels[place->second].by_night[night];
+        if (slot == nullptr) {
+          slot = &kernel;
+          continue;
+        }
+        KernelResult*& sum = sums[place->second];
+        if (sum == nullptr) slot = sum = &track.sums.emplace_back(*slot);
+        add_to(*sum, kernel);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+std::size_t History::last_night() const {
+  std::size_t night = by_night.size() - 1;
+  while (by_night[night] == nullptr) --night;
+  return night;
+}
+
+std::vector<Track> sort_into_tracks(const std::vector<Run>& runs) {
+  std::map<std::pair<bool, std::string>, std::vector<const Run*>> groups;
+  for (const Run& run : runs) {
+    const Results& results = run.results;
+    std::string label = file_word(device_label(results.device));
+    if (label.empty()) label = "cuda";
+    if (!results.tier.empty()) label += " " + file_word(results.tier);
+    groups[{results.device.kind != "cuda", label}].push_back(&run);
+  }
+  std::vector<Track> tracks;
+  tracks.reserve(groups.size());
+  for (const auto& [key, group] : groups) {
+    Track& track = tracks.emplace_back();
+    track.label = key.second;
+    track.nights = nights_of(group);
+    follow_kernels(track);
+  }
+  return tracks;
+}
+
+std::vector<Run> current_runs(const std::vector<Track>& tracks) {
+  std::set<const Run*> current;  // they lie in one vector, so addresses give their order
+  for (const Track& track : tracks) current.insert(track.current().begin(), track.current().end());
+  std::vector<Run> runs;
+  runs.reserve(current.size());
+  for (const Run* run : current) runs.push_back(*run);
+  return runs;
+}
+
+std::optional<double> hours_between(const Results& earlier, const Results& later) {
+  const auto from = start_of(earlier);
+  const auto to = start_of(later);
+  if (!from || !to) return {};
+  return std::difftime(*to, *from) / 3600;
+}
+
+}  // namespace opsweep

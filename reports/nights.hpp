@@ -1,0 +1,49 @@
+// Sorts results of several devices, parts and nights into what is current and what is history.
+#pragma once
+
+#include <list>
+
+#include "reports/gate.hpp"
+
+namespace opsweep {
+
+// Runs that belong together: the parts or shards of one sweep.
+struct Night {
+  std::string label;  // "2026-03-01", with the time if a date has two; "run 3" without dates
+  std::vector<const Run*> runs;
+};
+
+// One kernel, night by night.
+struct History {
+  std::vector<const KernelResult*> by_night;  // null where a night lacks it
+
+  // Null for a gap: an earlier night had the kernel, and the last does not.
+  const KernelResult* current() const { return by_night.back(); }
+  std::size_t last_night() const;
+  const KernelResult& last() const { return *by_night[last_night()]; }
+};
+
+// One tier on one kind of device.
+struct Track {
+  std::string label;  // "sm_90", or "sm_90 exhaustive"
+  std::vector<Night> nights;
+  std::vector<History> kernels;
+  std::list<KernelResult> sums;  // of a kernel that several runs of one night share
+
+  Track() = default;
+  Track(Track&&) = default;  // and no copy, which would point into the original's sums
+
+  const std::vector<const Run*>& current() const { return nights.back().runs; }
+  const DeviceInfo& device() const { return current().back()->results.device; }
+};
+
+// The tracks borrow the runs. GPUs come first.
+std::vector<Track> sort_into_tracks(const std::vector<Run>& runs);
+
+// Those of each track's last night, in the order given.
+std::vector<Run> current_runs(const std::vector<Track>& tracks);
+
+// Nothing where the results do not say when they started.
+std::optional<double> hours_between(const Results& earlier, const Results& later);
+
+}  // namespace opsweep
