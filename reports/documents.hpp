@@ -1,0 +1,17 @@
+// The three reports. Each returns a whole file; docs/reports.md says what is in it.
+#pragma once
+
+#include "reports/digest.hpp"
+
+namespace opsweep {
+
+// Valid by Jenkins's junit-10.xsd. `with_gate` adds the gate's verdict as a test case.
+std::string junit_report(const Digest& digest, bool with_gate);
+
+// GitHub refuses a comment of over 65,536 characters. The rest is room for the caller's own words.
+constexpr std::size_t most_markdown_bytes = 60'000;
+std::string markdown_report(const Digest& digest);
+
+std::string html_report(const Digest& digest);
+
+}  // namespace opsweep

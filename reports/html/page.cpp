@@ -1,0 +1,262 @@
+// The page itself: the verdict, the findings, what ran where, and the order of the rest.
+
+#include <fmt/core.h>
+
+#include "core/text.hpp"
+#include "reports/documents.hpp"
+#include "reports/html/assets.hpp"
+#include "reports/html/plots.hpp"
+#include "reports/html/sections.hpp"
+
+namespace opsweep::html {
+namespace {
+
+constexpr std::size_t most_entry_bytes = 8000;
+constexpr std::size_t most_line_bytes = 1000;
+constexpr std::size_t lines_in_view = 6;  // the rest of a list is folded
+constexpr int findings_in_view = 5;
+
+Markup bullets(const std::vector<std::string>& lines) {
+  Markup shown;
+  Markup folded;
+  for (std::size_t i = 0; i < lines.size(); ++i) {
+    (i < lines_in_view ? shown : folded) +=
+        markup("<li>{}", {one_line(clipped(lines[i], most_line_bytes))});
+  }
+  if (shown.empty()) return {};
+  if (folded.empty()) return markup("<ul>{}</ul>", {shown});
+  return markup("<ul>{}</ul><details><summary>{} more</summary><ul>{}</ul></details>",
+                {shown, grouped(lines.size() - lines_in_view), folded});
+}
+
+template <class Remarks>
+Markup remarks(const Remarks& all) {
+  std::vector<std::string> lines;
+  lines.reserve(all.size());
+  for (const Remark& remark : all) lines.push_back(remark.text);
+  return bullets(lines);
+}
+
+Markup shares(const Counts& counts) {
+  Markup bar;
+  const auto add = [&](const char* colour, std::int64_t count) {
+    if (count > 0) bar += markup(R"(<i class="{}" style="flex:{}"></i>)", {colour, count});
+  };
+  for (const Status status :
+       {Status::pass, Status::fail, Status::flaky, Status::error, Status::skipped}) {
+    add(name_of(status), counts.of(status));
+  }
+  add("gap", counts.gaps);
+  return markup(R"(<div class="shares">{}</div>)", {bar});
+}
+
+Markup where_and_when(const Digest& digest) {
+  Markup lines;
+  for (const Track& track : digest.tracks) {
+    const Results& results = track.current().back()->results;
+    std::vector<std::string> parts{describe(results.device), results.tier, results.started,
+                                   results.seed.empty() ? "" : "seed " + results.seed};
+    std::erase(parts, "");
+    lines += markup(R"(<p class="quiet">{})", {Entry::short_name(join(parts, " · "))});
+  }
+  return lines;
+}
+
+Markup verdict(const Digest& digest) {
+  constexpr const char* colours[] = {"pass", "flaky", "fail"};
+  Markup lists;
+  for (const auto& [heading, lines] : digest.gate_lists())
+    lists += markup("<h3>{}</h3>{}", {heading, bullets(lines)});
+  const bool qualified = digest.gate.is_open() && !digest.caveats.empty();
+  if (qualified) lists += markup("<p>Read this with the sweep's caveats.");
+  return markup(
+      R"(<div class="verdicts"><div class="verdict {}"><p class="kicker">Sweep<h1>{}</h1>)"
+      R"({}<p>{}, in {}{}{}</div><div class="verdict {}"><p class="kicker">Release)"
+      "<h2>{}</h2>{}{}</div></div>\n",
+      {colours[static_cast<int>(digest.tone)], digest.headline, shares(digest.counts),
+       digest.counts.text(), counted(digest.counts.cases, "case"), remarks(digest.caveats),
+       where_and_when(digest),
+       qualified               ? "flaky"
+       : digest.gate.is_open() ? "pass"
+                               : "fail",
+       digest.gate_headline(), remarks(digest.gate.reasons), lists});
+}
+
+Markup diagnosis(const std::vector<Detail>& details) {
+  Markup list;
+  for (const auto& [label, text] : details) {
+    if (!label.empty()) list += markup("<dt>{}", {label});
+    if (label == "replay") {
+      // Whole, since part of a command is of no use.
+      list += markup(R"(<dd class="replay"><code>{}</code><button hidden>Copy</button>)", {text});
+    } else {
+      const bool words = label == "cause" || label == "note" || label == "history" ||
+                         label == "seen" || label == "accept" || label == "waived";
+      list +=
+          markup(words ? "<dd>{}" : R"(<dd class="mono">{})", {clipped(text, most_entry_bytes)});
+    }
+  }
+  return markup("<dl>{}</dl>", {list});
+}
+
+Markup findings(const Digest& digest, const Entries& entries) {
+  Markup body;
+  int count = 0;
+  for (const Entry& entry : entries) {
+    if (entry.now() == nullptr) continue;
+    Markup id = markup(R"( id="f{}")", {entry.number});
+    for (const Finding& finding : entry.now()->findings) {
+      body += markup(
+          R"(<details class="card finding"{}{}><summary>{}<code>{}</code><b>{}</b>)"
+          R"(<span class="quiet">on {}</span></summary>{})"
+          "</details>\n",
+          {id, markup(count++ < findings_in_view ? " open" : ""),
+           badge(finding.is_flaky() ? "flaky" : "fail"), Entry::short_name(entry.now()->title()),
+           name_of(finding.cause), entry.track.label,
+           diagnosis(digest.diagnosis(entry.track, entry.history, finding))});
+      id = {};
+    }
+  }
+  return body;
+}
+
+// Kernels with one reason share a row: a plugin that does not load takes hundreds with it.
+Markup unchecked(const Entries& entries) {
+  std::map<std::pair<std::string, std::string>, std::vector<const Entry*>> reasons;
+  for (const Entry& entry : entries) {
+    const std::string why = shortfall(entry.track, entry.history);
+    if (!why.empty()) reasons[{entry.track.label, why}].push_back(&entry);
+  }
+  Markup rows;
+  for (const auto& [key, group] : reasons) {
+    Markup links;
+    for (const Entry* entry : group)
+      links += markup("{}{}", {links.empty() ? "" : ", ", entry->link()});
+    if (group.size() > lines_in_view)
+      links = markup("<details><summary>{} kernels</summary>{}</details>",
+                     {grouped(std::ssize(group)), links});
+    rows +=
+        markup(R"(<tr><td class="text">{}<td>{}<td>{}<td class="text">{})",
+               {links, key.first, badge(group[0]->state()), clipped(key.second, most_entry_bytes)});
+  }
+  if (rows.empty()) return {};
+  return markup(R"(<div class="card">{}</div>)",
+                {table(markup("<th>kernels<th>device<th>status<th>why"), rows)});
+}
+
+Markup run_details(const Run& run) {
+  const Results& results = run.results;
+  std::vector<Detail> details;
+  const auto add = [&](const std::string& label, const std::string& text) {
+    if (!text.empty()) details.push_back({label, text});
+  };
+  add("results", run.path);
+  add("device", describe(results.device));
+  if (results.device.kind == "cuda" && results.device.multiprocessors > 0)
+    add("", counted(results.device.multiprocessors, "multiprocessor"));
+  if (!results.device.runtime.empty()) add("", "CUDA runtime " + results.device.runtime);
+  std::string options;
+  for (const auto& [name, value] : results.options) options += fmt::format(" {} {}", name, value);
+  add("command", fmt::format("opsweep {}{}", results.command, options));
+  add("version", results.version);
+  add("seed", results.seed);
+  add("tier", results.tier);
+  add("shard", results.shard);
+  if (results.merged_shards > 0) add("merged", counted(results.merged_shards, "shard"));
+  if (results.sanitized) add("checked", "under compute-sanitizer too");
+  add("started", results.started);
+  if (results.seconds > 0) add("took", fmt::format("{:.1f} s", results.seconds));
+  if (!results.complete) add("incomplete", results.unfinished.empty() ? "yes" : results.unfinished);
+  std::string plugins;
+  for (const PluginInfo& plugin : results.plugins)
+    plugins += fmt::format("{}  {}\n", plugin.impl, plugin.hash);
+  add("plugins", std::string(trim(plugins)));
+  std::string machines;
+  for (const Machine& machine : results.machines) {
+    machines += fmt::format("{}: {}, {}, {}, {:.0f} GiB{}{}\n", machine.host, machine.system,
+                            machine.processor, counted(machine.cores, "core"),
+                            std::ldexp(machine.memory_bytes, -30), machine.gpus.empty() ? "" : "; ",
+                            join(machine.gpus, ", "));
+  }
+  add("machines", machines.empty() ? "not recorded" : std::string(trim(machines)));
+  return diagnosis(details);
+}
+
+Markup earlier_nights(const Track& track) {
+  Markup rows;
+  for (std::size_t night = track.nights.size() - 1; night-- > 0;) {
+    Counts counts;
+    for (const History& history : track.kernels) {
+      if (history.by_night[night] != nullptr) counts.add(history.by_night[night]);
+    }
+    std::vector<std::string> paths;
+    paths.reserve(track.nights[night].runs.size());
+    for (const Run* run : track.nights[night].runs) {
+      const Results& results = run->results;
+      paths.push_back(fmt::format("{} (seed {}{}{}{})", run->path, results.seed,
+                                  results.shard.empty() ? "" : ", shard ", results.shard,
+                                  results.complete ? "" : ", incomplete"));
+    }
+    rows += markup(
+        R"(<tr><th>{}<td>{}<td class="text">{})",
+        {track.nights[night].label, counts.text(), clipped(join(paths, ", "), most_line_bytes)});
+  }
+  if (rows.empty()) return {};
+  return markup("<details><summary>{}, which the gate does not judge</summary>{}</details>",
+                {counted(std::ssize(track.nights) - 1, "earlier night"),
+                 table(markup("<th>night<th>kernels<th>results"), rows)});
+}
+
+Markup machines(const Digest& digest) {
+  Markup body;
+  for (const Track& track : digest.tracks) {
+    Markup runs;
+    for (const Run* run : track.current()) runs += run_details(*run);
+    if (track.current().size() > lines_in_view)
+      runs = markup("<details><summary>{} runs</summary>{}</details>",
+                    {std::ssize(track.current()), runs});
+    body += markup(R"(<div class="card"><h3>{}</h3>{}{}</div>)",
+                   {track.label, runs, earlier_nights(track)});
+  }
+  return body;
+}
+
+Markup page(const Digest& digest) {
+  Entries entries;
+  for (const Track& track : digest.tracks) {
+    for (const History& history : track.kernels)
+      entries.push_back({track, history, std::ssize(entries)});
+  }
+  Markup links;
+  Markup sections;
+  const auto add = [&](const char* id, const char* heading, const Markup& body) {
+    if (body.empty()) return;
+    links += markup(R"(<a href="#{}">{}</a>)", {id, heading});
+    sections += markup("<section id=\"{}\"><h2>{}</h2>\n{}</section>\n", {id, heading, body});
+  };
+  add("coverage", "Coverage", coverage(digest, entries));
+  add("findings", "Findings", findings(digest, entries));
+  add("unchecked", "Not checked in full", unchecked(entries));
+  add("trends", "Trends", trends(digest, entries));
+  add("errors", "Errors by dtype", accuracy(digest, entries));
+  add("rates", "Failure rates", failure_rates(entries));
+  add("times", "Kernel times", kernel_times(entries));
+  add("declarations", "Declarations", declarations(entries));
+  add("kernels", "Kernels", kernels(entries));
+  add("machines", "Runs and machines", machines(digest));
+  return markup(
+      "<!doctype html>\n<html lang=\"en\"><meta charset=\"utf-8\">\n"
+      "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+      "style-src 'unsafe-inline'; script-src 'sha256-{}'; base-uri 'none'; form-action 'none'\">\n"
+      "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+      "<title>opsweep: {}</title>\n<style>{}</style>\n"
+      "<header><b>opsweep</b><nav>{}</nav></header>\n<main>{}{}</main>\n{}\n"
+      "<script>{}</script>\n</html>\n",
+      {script_sha256, digest.headline, markup(style_sheet), links, verdict(digest), sections,
+       plot_axes(), markup(script)});
+}
+
+}  // namespace
+}  // namespace opsweep::html
+
+std::string opsweep::html_report(const Digest& digest) { return html::page(digest).source(); }

@@ -1,0 +1,158 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "core/text.hpp"
+#include "reports/documents.hpp"
+#include "reports/markup.hpp"
+
+namespace opsweep {
+namespace {
+
+using Items = std::vector<std::string>;
+
+constexpr std::size_t most_line_bytes = 400;
+constexpr std::size_t most_entry_bytes = 1000;
+constexpr std::size_t most_finding_bytes = 6000;
+constexpr std::size_t list_bytes = 3000;  // a list's share; findings get what the lists leave
+
+bool is_alphanumeric(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0; }
+
+// Whether no renderer makes anything of it: no emphasis, link, mention, emoji, formula or list.
+bool is_plain(std::string_view word, bool starts_line) {
+  word.remove_prefix(std::min(word.find_first_not_of("('\""), word.size()));
+  const std::size_t length = word.find_last_not_of(",.:;)%'\"") + 1;
+  if (starts_line && length < word.size() && parse_unsigned(word.substr(0, length))) return false;
+  word = word.substr(0, length);
+  if (word.empty() || !is_alphanumeric(word.front()) || !is_alphanumeric(word.back())) return false;
+  const auto harmless = [](char c) {
+    return is_alphanumeric(c) || std::string_view("_-,.:'/").find(c) != std::string_view::npos;
+  };
+  const auto opens_markup = [](char a, char b) {
+    return (b == '_' && !is_alphanumeric(a)) || (a == ':' && (b < '0' || b > '9'));
+  };
+  return std::ranges::all_of(word, harmless) && lower(word).find("www.") == std::string::npos &&
+         std::ranges::adjacent_find(word, opens_markup) == word.end();
+}
+
+std::string code_span(const std::string& word) {
+  std::string ticks = "`";
+  while (word.find(ticks) != std::string::npos) ticks += '`';
+  if (ticks.size() == 1) return "`" + word + "`";
+  // Renderers limit the length of a delimiter.
+  if (ticks.size() > 16) return code_span(join(split(word, '`'), "\\x60"));
+  return fmt::format("{0} {1} {0}", ticks, word);
+}
+
+// One line of text. A backslash would not stop GitHub from notifying an @name, and a code span
+// does.
+std::string prose(const std::string& text) {
+  Items words;
+  for (const std::string& word : split(clipped(one_line(text), most_line_bytes), ' ')) {
+    if (!word.empty()) words.push_back(is_plain(word, words.empty()) ? word : code_span(word));
+  }
+  return join(words, " ");
+}
+
+std::string bullet(const std::string& text) { return "- " + prose(text) + "\n"; }
+
+// Indented, since nothing inside can close that as it could a fence.
+std::string code_block(const std::string& text) {
+  std::string block;
+  for (const std::string& line : split(trim(text), '\n')) block += fmt::format("    {}\n", line);
+  return block;
+}
+
+// As many of the items as fit in `bytes`, and the number of those that do not.
+std::string section(const std::string& heading, const Items& items, std::size_t bytes) {
+  if (items.empty()) return {};
+  constexpr std::size_t closing_bytes = 100;
+  std::string text = heading;
+  std::int64_t shown = 0;
+  for (const std::string& item : items) {
+    if (text.size() + item.size() + closing_bytes > bytes) break;
+    text += item;
+    ++shown;
+  }
+  if (shown == std::ssize(items)) return text;
+  return text + fmt::format("\n*{} of {} left out for length; the HTML report has them all.*\n",
+                            grouped(std::ssize(items) - shown), grouped(std::ssize(items)));
+}
+
+std::string list(const std::string& heading, const Items& lines) {
+  Items items;
+  items.reserve(lines.size());
+  for (const std::string& line : lines) items.push_back(bullet(line));
+  return section("\n### " + heading + "\n\n", items, list_bytes);
+}
+
+std::string devices_table(const Digest& digest) {
+  // A cell cannot hold a '|' in any way that every renderer agrees on.
+  const auto cell = [](const std::string& text) { return prose(join(split(text, '|'), "\\x7c")); };
+  Items rows;
+  rows.reserve(digest.tracks.size());
+  for (const Track& track : digest.tracks) {
+    const Results& results = track.current().back()->results;
+    const Counts counts = counts_of(track);
+    const std::string tier = results.tier.empty() ? "" : ", " + results.tier;
+    rows.push_back(fmt::format("| {} | {} | {} | {} | {} |\n",
+                               cell(describe(results.device) + tier), counts.text(),
+                               grouped(counts.cases), cell(results.seed), cell(results.started)));
+  }
+  return section("\n| Device | Kernels | Cases | Seed | Started |\n|---|---|--:|---|---|\n", rows,
+                 list_bytes);
+}
+
+std::string verdict(const Digest& digest) {
+  constexpr const char* marks[] = {"✅", "⚠️", "❌"};
+  Items caveats;
+  caveats.reserve(digest.caveats.size());
+  for (const Caveat& caveat : digest.caveats) caveats.push_back(bullet(caveat.text));
+  Items reasons;
+  reasons.reserve(digest.gate.reasons.size());
+  for (const Remark& reason : digest.gate.reasons) reasons.push_back(bullet(reason.text));
+  std::string text = fmt::format("## {} opsweep: {}\n{}\n**{}.**\n{}{}",
+                                 marks[static_cast<int>(digest.tone)], prose(digest.headline),
+                                 section("\n", caveats, list_bytes), digest.gate_headline(),
+                                 section("\n", reasons, 2 * list_bytes), devices_table(digest));
+  for (const auto& [heading, lines] : digest.gate_lists()) text += list(heading, lines);
+  return text;
+}
+
+}  // namespace
+
+std::string markdown_report(const Digest& digest) {
+  Items findings;
+  Items unchecked;
+  Items trends;
+  Items rates;
+  for (const Track& track : digest.tracks) {
+    for (const History& history : track.kernels) {
+      const std::string title = fmt::format("{} on {}", history.last().title(), track.label);
+      const auto add = [&](Items& lines, const std::string& text) {
+        if (!text.empty()) lines.push_back(fmt::format("{}: {}", title, text));
+      };
+      add(unchecked, shortfall(track, history));
+      add(trends, trend(track, history));
+      const KernelResult* kernel = history.current();
+      if (kernel == nullptr) continue;
+      for (const Rate& rate : rates_of(*kernel))
+        add(rates, fmt::format("over {}, {}", rate_basis(rate), rate_text(rate)));
+      for (const Finding& finding : kernel->findings) {
+        const std::string text = digest.diagnosis_text(track, history, finding, most_entry_bytes);
+        findings.push_back(fmt::format(
+            "\n#### {} {}: {}\n\n{}", finding.is_flaky() ? "FLAKY" : "FAIL", prose(title),
+            name_of(finding.cause), code_block(clipped(text, most_finding_bytes))));
+      }
+    }
+  }
+  const std::string head = verdict(digest);
+  const std::string tail = list("Not checked in full", unchecked) + list("Failure rates", rates) +
+                           list("Trends", trends);
+  return head +
+         section("\n### Findings\n", findings, most_markdown_bytes - head.size() - tail.size()) +
+         tail;
+}
+
+}  // namespace opsweep
