@@ -1,0 +1,245 @@
+#include <fmt/core.h>
+
+#include "core/text.hpp"
+#include "reports/markup.hpp"
+#include "tests/support/cases.hpp"
+#include "tests/support/catch.hpp"
+#include "tests/support/sample_results.hpp"
+
+namespace opsweep::test {
+namespace {
+
+std::string march(int day, int hour = 2) {
+  return fmt::format("2026-03-{:02}T{:02}:00:00Z", day, hour);
+}
+
+std::string current_paths(const Digested& all) {
+  std::string paths;
+  for (const Run& run : current_runs(all.tracks)) paths += run.path;
+  return paths;
+}
+
+const KernelResult x = passing_kernel("x");
+const KernelResult y = passing_kernel("y");
+
+TEST_CASE("the latest run is current, and without dates the last one given") {
+  CHECK(current_paths(Digested({gpu_run("a", {x}, march(2)), gpu_run("b", {x}, march(1))})) == "a");
+  CHECK(current_paths(Digested({gpu_run("a", {x}, march(1)), gpu_run("b", {x}, march(1))})) == "b");
+  CHECK(current_paths(Digested({gpu_run("a", {x}, march(2)), gpu_run("b", {x})})) == "b");
+}
+
+TEST_CASE("parts of one night are all current, even when one is retried") {
+  const Run a = gpu_run("a", {x}, march(1));
+  const Run b = gpu_run("b", {y}, march(1, 3));
+  CHECK(current_paths(Digested({a, b})) == "ab");
+  const Digested retried({a, b, gpu_run("c", {x}, march(1, 5))});
+  CHECK(current_paths(retried) == "bc");
+  CHECK(retried.digest.counts.text() == "2 passed");
+}
+
+TEST_CASE("a pass elsewhere does not push a failure into the past") {
+  Run other = gpu_run("b", {x}, march(1, 3));
+  SECTION("another architecture") { other.results.device.arch = "sm_80"; }
+  SECTION("another model of GPU") { other.results.device.name = "NVIDIA H200"; }
+  SECTION("another tier") { other.results.tier = "large"; }
+  SECTION("another command") { other.results.command = "replay"; }
+  const Digested all({gpu_run("a", {failing_kernel("x")}, march(1)), other});
+  CHECK(current_paths(all) == "ab");
+  CHECK(all.digest.counts.of(Status::fail) == 1);
+}
+
+TEST_CASE("a kernel that the last night lacks is a gap, not an old pass") {
+  std::vector<Run> runs;
+  SECTION("dropped from the sweep") { runs = {gpu_run("a", {x, y}), gpu_run("b", {x})}; }
+  SECTION("its part was lost") { runs = {gpu_run("a", {x}), gpu_run("b", {y}), gpu_run("c", {x})}; }
+  SECTION("its part is a day old") {
+    runs = {gpu_run("a", {y}, march(1)), gpu_run("b", {x}, march(2))};
+  }
+  const Digested all(runs);
+  CHECK(all.digest.headline == "1 of 2 kernels passed on sm_90");
+  CHECK(all.digest.tone == Digest::Tone::qualified);
+  CHECK(has(markdown_report(all.digest), "y (add, f32) on sm_90: not run; last seen"));
+  CHECK(has(junit_report(all.digest, false), R"(time="0.000"><skipped type="not_run")"));
+  CHECK(has(html_report(all.digest), R"(<a class="cell gap")"));
+}
+
+TEST_CASE("leaving a failing kernel out of the next run does not make the page green") {
+  const Digested all({gpu_run("a", {x, failing_kernel("y")}), gpu_run("b", {x})});
+  const std::string page = html_report(all.digest);
+  CHECK(has(page, "1 of them last seen failing"));
+  CHECK_FALSE(has(page, "verdict pass"));
+}
+
+TEST_CASE("shards that were not merged are added up, and give no verdict") {
+  std::vector<Run> shards{
+      gpu_run("a", {failing_kernel("x"), y}), gpu_run("b", {x, y}),
+      gpu_run("c", {failing_kernel("x"), unchecked_kernel("y", "not_applicable")})};
+  for (int i = 0; i < 3; ++i) shards[i].results.shard = fmt::format("{}/3", i + 1);
+  const Digested all(shards);
+  CHECK(all.digest.counts.text() == "1 passed, 1 failed");
+  CHECK(has(markdown_report(all.digest), "in 6 of 600 cases"));
+  CHECK(all.digest.caveats.at(0).voids_verdict());
+}
+
+TEST_CASE("only a complete pass on a GPU looks like one") {
+  Run run = gpu_run("a", {x});
+  const Digested clean({run});
+  CHECK(markdown_report(clean.digest).starts_with("## ✅ opsweep: 1 kernel passed on sm_90"));
+  CHECK(has(junit_report(clean.digest, false), R"(tests="1" failures="0" errors="0" skipped="0")"));
+  CHECK(has(html_report(clean.digest), R"(verdict pass"><p class="kicker">Sweep)"));
+
+  std::string says;
+  std::string element = "<error ";
+  SECTION("incomplete") {
+    run.results.complete = false;
+    run.results.unfinished = says = "stopped by SIGTERM";
+  }
+  SECTION("a lone shard") {
+    run.results.shard = "2/8";
+    says = "only shard 2/8";
+  }
+  SECTION("nothing ran") {
+    run.results.kernels.clear();
+    says = "nothing ran";
+  }
+  SECTION("a kernel that was asked for was skipped") {
+    run.results.kernels.push_back(unchecked_kernel("y", "unsimulated"));
+    run.results.kernels.back().asked_for = true;
+    says = "kernels could not be checked";
+  }
+  SECTION("the simulator") {
+    run.results.device.kind = "sim";
+    says = "not from a GPU";
+    element = "<skipped ";
+  }
+  const Digested all({run});
+  const std::string junit = junit_report(all.digest, false);
+  const std::string markdown = markdown_report(all.digest);
+  const std::string page = html_report(all.digest);
+  CHECK(has(junit, element));
+  CHECK(markdown.starts_with("## ⚠️"));
+  CHECK(has(page, R"(verdict flaky"><p class="kicker">Sweep)"));
+  for (const std::string& report : {junit, markdown, page}) CHECK(has(report, says));
+}
+
+TEST_CASE("a device whose last results are days old is named") {
+  const Digested all({gpu_run("a", {x}, march(1), "sm_80"), gpu_run("b", {x}, march(8))});
+  REQUIRE(all.digest.caveats.size() == 1);
+  CHECK(all.digest.caveats[0].text ==
+        "sm_80: its last results, of 2026-03-01, are 7 days older than the newest here");
+}
+
+TEST_CASE("nights give each kernel's trend and each finding's first night") {
+  std::vector<Run> runs;
+  for (int day = 5; day >= 1; --day) {
+    KernelResult creeps = passing_kernel("creeps");
+    creeps.errors.max_bound_fraction = 0.18 * day;
+    KernelResult breaks = day == 1       ? failing_kernel("breaks", Cause::crash)
+                          : day % 2 == 1 ? failing_kernel("breaks")
+                                         : passing_kernel("breaks");
+    runs.push_back(gpu_run("n", {x, creeps, breaks, failing_kernel("old")}, march(day)));
+  }
+  const Digested all(runs);
+  for (const std::string& report : {markdown_report(all.digest), html_report(all.digest)}) {
+    CHECK(has(report, "first seen 2026-03-03; in 2 of 3 nights from then on"));
+    CHECK(has(report, "first seen 2026-03-01, the first night that checked this kernel"));
+    CHECK(has(report, "failed since 2026-03-05, and passed before"));
+    CHECK(has(report, "its worst error rose from 18% to 90% of the bound"));
+  }
+  CHECK(trend(all.tracks[0], all.tracks[0].kernels[0]).empty());
+}
+
+TEST_CASE("the page has the times, rates, declarations and machine") {
+  KernelResult kernel = failing_kernel("x");
+  kernel.launches = {100, 5000, 0.0025, 1e-5, 2e-3};
+  kernel.declarations = {".strided()", ".multiple_of(0, -1, 8)"};
+  kernel.findings[0].gpu = 3;
+  Run run = gpu_run("a", {kernel});
+  run.results.machines = {{"node7", "Linux 6.1.0", "EPYC", 64, std::int64_t{1} << 38, {"cuda:3"}}};
+  run.results.options = {{"--cases", "200"}};
+  run.results.plugins = {{"mine.cu", "0123abcd"}};
+  const std::string page = html_report(Digested({run}).digest);
+  for (const char* part :
+       {"<td>25 µs<td>10 µs<td>2 ms<td>50", "3 of 200 failed: 1.5% (95% interval 0.31% to 4.32%)",
+        R"(.multiple_of(0, -1, 8)</code><td><b class="badge flaky">narrows the test)",
+        "node7: Linux 6.1.0, EPYC, 64 cores, 256 GiB", "opsweep run --cases 200", "mine.cu",
+        R"(<dt>gpu<dd class="mono">cuda:3)",
+        "<code>opsweep replay add/f32/dense/7</code><button"}) {
+    INFO(part);
+    CHECK(has(page, part));
+  }
+  CHECK(has(finding_text(kernel, kernel.findings[0], {}), "gpu       cuda:3"));
+}
+
+TEST_CASE("results that are NaN or unwritten are not shown as correctly rounded") {
+  KernelResult kernel =
+      failing_kernel("x", GENERATE(Cause::special_value, Cause::unwritten_output));
+  kernel.findings[0].elements = 499;
+  CHECK(has(html_report(Digested({gpu_run("a", {kernel})}).digest), "50% correctly rounded"));
+  CHECK(has(html_report(Digested({gpu_run("a", {x})}).digest), "99.9% correctly rounded"));
+}
+
+TEST_CASE("one operator's matrix has its other dtypes as gaps, and no other rows") {
+  const std::string page = html_report(Digested({gpu_run("a", {x})}).digest);
+  CHECK(has(page, R"(<th scope="row">add<td class="device"><i class="cell none")"));
+  CHECK_FALSE(has(page, R"(<th scope="row">mul)"));
+  CHECK(has(page, fmt::format("No results for {} other operators", all_operators().size() - 1)));
+}
+
+TEST_CASE("the catalogue's page stays under 3 MB on three devices over thirty nights") {
+  std::vector<KernelResult> kernels;
+  for (const Operator* op : all_operators()) {
+    for (const DTypes dtype : op->dtypes) {
+      KernelResult& kernel =
+          kernels.emplace_back(passing_kernel(op->name, op->name, name_of(dtype)));
+      kernel.errors.histogram.fill(10);
+      kernel.errors.by_magnitude.fill(0.5);
+      kernel.launches = {100, 5000, 0.0025, 1e-5, 2e-3};
+    }
+  }
+  REQUIRE(kernels.size() > 300);
+  std::vector<Run> runs;
+  for (const char* arch : {"sm_80", "sm_89", "sm_90"}) {
+    for (int day = 1; day <= 30; ++day) runs.push_back(gpu_run("n", kernels, march(day), arch));
+  }
+  CHECK(html_report(Digested(runs).digest).size() < 3'000'000);
+}
+
+TEST_CASE("Markdown fits a comment whatever it is given, and says what it left out") {
+  const std::string noise =
+      GENERATE(std::string("k"), std::string(3000, '\1'),
+               join(std::vector<std::string>(1000, "`"), " "), std::string(3000, '\n'));
+  std::vector<Run> runs;
+  for (int i = 0; i < 200; ++i) {
+    KernelResult kernel = failing_kernel(noise);
+    Finding& finding = kernel.findings[0];
+    kernel.reason_code = kernel.reason = finding.output = finding.message = finding.replay = noise;
+    Run& run = runs.emplace_back(gpu_run(noise, {kernel}, "", fmt::format("sm_{}", i)));
+    run.results.complete = false;
+    run.results.device.name = run.results.seed = run.results.started = noise;
+  }
+  Digested all(runs);
+  GateVerdict& gate = all.gate;
+  gate.reasons = gate.warnings = gate.added = gate.fixed = gate.lost_coverage = gate.crept =
+      std::vector<Remark>(100, {"failed", noise});
+  gate.waived.assign(100, {noise, noise, noise, noise, noise});
+  const std::string markdown = markdown_report(all.digest);
+  CHECK(markdown.size() <= most_markdown_bytes);
+  CHECK(has(markdown, "#### FAIL"));
+  CHECK(has(markdown, " of 200 left out for length"));
+}
+
+TEST_CASE("what XML forbids or a reader cannot see is spelled out, and the rest is kept") {
+  CHECK(legible("a\tb\né€😀") == "a\tb\né€😀");
+  CHECK(legible(std::string("\0\r\x1b\x7f", 4)) == R"(\x00\x0d\x1b\x7f)");
+  CHECK(legible("\xc0\x80|\xed\xa0\x80|\xf4\x90\x80\x80|\xff|\xe2\x82") ==
+        R"(\xc0\x80|\xed\xa0\x80|\xf4\x90\x80\x80|\xff|\xe2\x82)");
+  CHECK(legible("\xef\xbf\xbf\xc2\x85\xe2\x80\xa8") == "\\uffff\\u0085\\u2028");
+  CHECK(one_line("a\nb") == "a\\nb");
+  CHECK(clipped("€€€€", 8) == "€ (6 bytes left out) €");
+  CHECK(markup("<b id='{}'>{}</b>", {"'{}\"", markup("<i>{}", {"<&>"})}).source() ==
+        "<b id='&#39;{}&quot;'><i>&lt;&amp;&gt;</b>");
+}
+
+}  // namespace
+}  // namespace opsweep::test
