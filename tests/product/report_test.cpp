@@ -69,7 +69,8 @@ void check_nothing_became_markup(const Reports& reports) {
       intruders.push_back(element.dump());
     }
   }
-  CHECK(intruders == Words{});
+  INFO(join(intruders, "\n"));
+  CHECK(intruders.empty());
   CHECK(reports.page.at("script_hashes").size() == 1);
 }
 
