@@ -41,6 +41,14 @@ double share_not_judged(const ErrorSummary& errors) {
   return all == 0 ? 0 : static_cast<double>(errors.not_judged) / all;
 }
 
+double count_past(const ErrorSummary& errors, double edge) {
+  double count = 0;
+  for (std::size_t i = 0; i < fraction_edges.size(); ++i) {
+    if (fraction_edges[i] >= edge) count += static_cast<double>(errors.histogram[i + 1]);
+  }
+  return count;
+}
+
 }  // namespace
 
 Words weakened_declarations(const Words& before, const Words& now) {
@@ -60,15 +68,34 @@ Words weakened_declarations(const Words& before, const Words& now) {
 std::optional<std::string> less_judged(const KernelResult& before, const KernelResult& now) {
   const double was = share_not_judged(before.errors);
   const double is = share_not_judged(now.errors);
-  if (is < was + 0.25) return std::nullopt;
+  // One large case can hold a quarter of a sweep's results.
+  if (is < was + 0.35) return std::nullopt;
   return fmt::format("left {:.0f}% of its results unjudged, against {:.0f}%", 100 * is, 100 * was);
 }
 
 std::optional<std::string> crept_error(const KernelResult& before, const KernelResult& now) {
-  const double was = before.errors.max_bound_fraction;
-  const double is = now.errors.max_bound_fraction;
-  if (is < 0.5 || is < 2 * was) return std::nullopt;
-  return fmt::format("uses up to {:.0f}% of its error bound, against {:.0f}%", 100 * is, 100 * was);
+  const ErrorSummary& was = before.errors;
+  const ErrorSummary& is = now.errors;
+  const double rise = is.max_bound_fraction - was.max_bound_fraction;
+  if (was.judged == 0 || is.max_bound_fraction < 0.25 || !(rise >= 0.15)) return std::nullopt;
+  const std::string worst = fmt::format("uses up to {:.0f}% of its error bound, against {:.0f}%",
+                                        100 * is.max_bound_fraction, 100 * was.max_bound_fraction);
+  // The largest error is one result, which another seed or a longer sweep moves by chance. So the
+  // share of results far into the bound must have grown as well.
+  const double length = static_cast<double>(is.judged) / static_cast<double>(was.judged);
+  for (const double edge : {0.75, 0.5, 0.25, 0.1}) {
+    const double many = count_past(is, edge);
+    const double few = count_past(was, edge);
+    if (many < 10 || many < 10 * (few + 1) * length) continue;
+    // One unlucky case puts a hundred results just past the lowest edge.
+    if (edge < 0.25 && many < 0.01 * static_cast<double>(is.judged)) continue;
+    return fmt::format("{}; {:.3g}% of its results use over {:.0f}%, against {:.3g}%", worst,
+                       100 * many / static_cast<double>(is.judged), 100 * edge,
+                       100 * few / static_cast<double>(was.judged));
+  }
+  // Even one result is news where it leaps most of the way.
+  if (is.max_bound_fraction >= 0.75 && rise >= 0.4 && length <= 4) return worst;
+  return std::nullopt;
 }
 
 }  // namespace opsweep
