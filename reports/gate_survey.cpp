@@ -33,11 +33,12 @@ Survey survey_runs(const std::vector<Run>& runs) {
 
 bool was_swept(const Results& results, const KernelResult& kernel) {
   if (results.device.kind == "none") return false;
-  if (results.command == "flaky") {
+  const std::string command = lower(trim(results.command));
+  if (command == "flaky") {
     return std::ranges::any_of(kernel.rates,
                                [](const Rate& rate) { return rate.over == Rate::Over::seeds; });
   }
-  return results.command.empty() || results.command == "run" || results.command == "merge";
+  return command.empty() || command == "run" || command == "merge";
 }
 
 bool judged_cases(const KernelResult& kernel) {

@@ -48,6 +48,7 @@ TEST_CASE("the gate does not take a kernel's status on trust") {
 
 TEST_CASE("the gate shuts on results that are not a whole sweep") {
   Run run = run_of({passing()});
+  run.results.command = "Run";
   run.results.shard = "1/1";
   CHECK(reasons({run}).empty());
   run.results.shard = "1/2";
