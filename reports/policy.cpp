@@ -20,7 +20,7 @@ constexpr std::string_view statuses_and_codes =
     "skipped error missing unsimulated no_kernel device_too_small not_applicable missing_arch "
     "ptx_too_new static_runtime load_failed too_few_cases nothing_judged bad_declaration "
     "out_of_memory device_error no_device no_runtime no_process no_sanitizer sanitizer_failed "
-    "worker_failed keeps_hanging driver_too_old no_driver second_runtime";
+    "worker_failed keeps_hanging interrupted out_of_time";
 
 bool glob_admits(const std::string& glob, const std::string& word) {
   return glob.empty() || glob == word || fnmatch(glob.c_str(), word.c_str(), 0) == 0;

@@ -1,5 +1,6 @@
 #include "reports/rate.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 namespace opsweep {
@@ -8,8 +9,15 @@ namespace {
 // The rate at which `k` or fewer failures in `n` runs have a chance of 2.5%.
 double upper_end(std::int64_t k, std::int64_t n) {
   if (k == n) return 1;
+  const std::int64_t fewer = std::min(k, n - k);
+  if (fewer > 1'000'000) {
+    // The exact sum grows with the counts, and by here the normal curve gives the same digits.
+    const double share = static_cast<double>(k) / static_cast<double>(n);
+    return share + 1.959963984540054 * std::sqrt(share * (1 - share) / static_cast<double>(n));
+  }
   double log_ways = 0;
-  for (std::int64_t i = 1; i <= k; ++i) log_ways += std::log(static_cast<double>(n - k + i) / i);
+  for (std::int64_t i = 1; i <= fewer; ++i)
+    log_ways += std::log(static_cast<double>(n - fewer + i) / i);
   double low = static_cast<double>(k) / n;
   double high = 1;
   for (int step = 0; step < 60; ++step) {

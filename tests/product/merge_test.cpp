@@ -23,7 +23,7 @@ TEST_CASE("merged shards have the cases, findings and seed files of one run") {
   // of all cases.
   const Words words = sweep_of({"three_ulps*", "mxnet_9844", "pytorch_37743", "ignores_strides",
                                 "stale_output", "stale_scratch", "ik_llama_2502", "pytorch_124644",
-                                "cudnn_frontend_483", "varies", "half_sum", "unsimulated"},
+                                "cudnn_frontend_483", "varies", "half_sum"},
                                {"--cases", "90"});
   const Project one;
   const Project sharded;
@@ -45,7 +45,7 @@ TEST_CASE("merged shards have the cases, findings and seed files of one run") {
 TEST_CASE("shards merge on another machine, with more of them than cases, large inputs and all") {
   const Project there;
   const Words words =
-      sweep_of({"ggml_1367", "jax_40028_ok"}, {"--cases", "3", "--shape", "2x1100"});
+      sweep_of({"ggml_1367", "jax_40028_ok", "unsimulated"}, {"--cases", "3", "--shape", "2x1100"});
   const Words merge = run_shards(there, words, 4);
   CHECK(there.seed_files().empty());
   const Project here;
@@ -54,6 +54,7 @@ TEST_CASE("shards merge on another machine, with more of them than cases, large 
   INFO(merged.text);
   CHECK(merged.kernel("jax_40028_ok")["status"] == "pass");
   CHECK(merged.kernel("jax_40028_ok")["cases"] == 3);
+  CHECK(merged.kernel("unsimulated")["reason_code"] == "unsimulated");
   CHECK(here.seed_files().size() > 1);
   const Json finding = merged.kernel("ggml_1367")["findings"].at(0);
   CHECK(fs::exists(here / "opsweep-out/" + finding["seed_file"].get<std::string>()));

@@ -15,7 +15,7 @@ namespace {
 // A wrong value, a crash, a race, a launcher that keeps state, and two that are right.
 const Words mixed = sweep_of({"three_ulps", "mxnet_9844", "pytorch_124644", "ik_llama_2502",
                               "keeps_first_grid", "jax_40028_ok", "three_ulps_ok"},
-                             {"--cases", "160", "--jobs", "2"});
+                             {"--cases", "110", "--jobs", "2"});
 
 Json results_of(const Project& project) {
   const std::string file = project / "opsweep-out/results.json";

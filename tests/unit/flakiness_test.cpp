@@ -19,6 +19,18 @@ double binomial(int least, int most, int n, double p) {
   return static_cast<double>(sum);
 }
 
+TEST_CASE("an interval over a night's cases is as good as over a few") {
+  // Poisson's limits for 3 events are 0.6187 and 8.767.
+  const Interval rare = interval_95(3, 1'000'000'000);
+  CHECK(std::abs(rare.low * 1e9 - 0.6187) < 1e-3);
+  CHECK(std::abs(rare.high * 1e9 - 8.767) < 1e-3);
+  const Interval exact = interval_95(1'000'000, 4'000'000);
+  const Interval normal = interval_95(1'000'001, 4'000'004);
+  CHECK(std::abs(exact.low - normal.low) < 1e-6);
+  CHECK(std::abs(exact.high - normal.high) < 1e-6);
+  CHECK(interval_95(std::int64_t{1} << 59, std::int64_t{1} << 60).high > 0.5);
+}
+
 TEST_CASE("each end of a rate's interval leaves 2.5% beyond what was seen") {
   for (const int n : {1, 2, 10, 200, 5000}) {
     for (const int k : {0, 1, n / 4, n / 2, n - 1, n}) {
