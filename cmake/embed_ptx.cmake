@@ -1,4 +1,7 @@
-# Puts the PTX that nvcc kept in each of KEEP_DIRS into PLUGIN, in link order.
+# Puts the PTX that nvcc kept in each of KEEP_DIRS into PLUGIN, in link order, and the record of
+# their device code.
+
+include(${CMAKE_CURRENT_LIST_DIR}/record_code.cmake)
 
 set(modules "")
 foreach(dir IN LISTS KEEP_DIRS)
@@ -26,6 +29,11 @@ endforeach()
 
 execute_process(COMMAND ${CMAKE_COMMAND} -E cat ${modules}
                 OUTPUT_FILE ${PLUGIN}.ptx COMMAND_ERROR_IS_FATAL ANY)
-execute_process(COMMAND ${OBJCOPY} --add-section .opsweep_ptx=${PLUGIN}.ptx ${PLUGIN}
-                COMMAND_ERROR_IS_FATAL ANY)
-file(REMOVE ${PLUGIN}.ptx)
+set(sections --add-section .opsweep_ptx=${PLUGIN}.ptx)
+record_code(record ${KEEP_DIRS})
+if(NOT record STREQUAL "")
+  file(WRITE ${PLUGIN}.code "${record}")
+  list(APPEND sections --add-section .opsweep_code=${PLUGIN}.code)
+endif()
+execute_process(COMMAND ${OBJCOPY} ${sections} ${PLUGIN} COMMAND_ERROR_IS_FATAL ANY)
+file(REMOVE ${PLUGIN}.ptx ${PLUGIN}.code)

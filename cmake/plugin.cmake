@@ -1,7 +1,8 @@
 # opsweep_add_plugin(<target> <source>...)
 #
 # Builds CUDA sources into a plugin: a shared object with hidden visibility, linked to the shared
-# CUDA runtime, that carries its own PTX in the section .opsweep_ptx for the simulator.
+# CUDA runtime, that carries its own PTX in the section .opsweep_ptx for the simulator, and a
+# list of its device code in .opsweep_code for `opsweep doctor`.
 function(opsweep_add_plugin target)
   add_library(${target} MODULE ${ARGN})
   target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/../include)
@@ -14,6 +15,11 @@ function(opsweep_add_plugin target)
     CUDA_VISIBILITY_PRESET hidden
     CXX_VISIBILITY_PRESET hidden
     BUILD_RPATH "${CUDAToolkit_LIBRARY_DIR}")
+
+  get_property(launcher TARGET ${target} PROPERTY CUDA_COMPILER_LAUNCHER)
+  list(LENGTH launcher launcher_words)
+  set_property(TARGET ${target} PROPERTY CUDA_COMPILER_LAUNCHER
+               sh ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/compile_and_list.sh ${launcher_words} ${launcher})
 
   # The PTX must come from the compile that made the object: a second one names kernels in
   # anonymous namespaces differently. One folder a source, since two may share a file name.

@@ -2,6 +2,8 @@ file(GLOB sources CONFIGURE_DEPENDS system/*.cpp)
 add_library(opsweep_system STATIC ${sources})
 target_link_libraries(opsweep_system PUBLIC opsweep_core Threads::Threads ${CMAKE_DL_LIBS}
                       PRIVATE ${OPSWEEP_XXHASH})
+set_source_files_properties(system/code_record.cpp system/device_code.cpp system/linkage.cpp
+                            PROPERTIES COMPILE_OPTIONS ${OPSWEEP_COLD_CODE})
 set_source_files_properties(system/installation.cpp PROPERTIES COMPILE_DEFINITIONS
   "OPSWEEP_VERSION=\"${PROJECT_VERSION}\";\
 OPSWEEP_HAS_SIMULATOR=$<BOOL:${OPSWEEP_SIMULATOR}>;\
@@ -40,7 +42,7 @@ set_source_files_properties(
   run/compile.cpp run/device.cpp run/plugin.cpp run/sanitizer.cpp run/sanitizer_log.cpp
   sweep/advice.cpp sweep/describe.cpp sweep/diagnose.cpp sweep/keep.cpp sweep/rates.cpp
   sweep/sanitize.cpp sweep/sweep.cpp sweep/conclude.cpp sweep/evidence.cpp sweep/state.cpp
-  record/results_file.cpp run/machine.cpp
+  record/results_file.cpp run/machine.cpp run/record_code.cpp
   PROPERTIES COMPILE_OPTIONS ${OPSWEEP_COLD_CODE})
 
 # What --impl compiles against.

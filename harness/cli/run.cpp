@@ -89,6 +89,19 @@ std::vector<PluginInfo> plugins_of(const std::vector<KernelEntry>& kernels, cons
   return plugins;
 }
 
+// Written out like any other outcome, or an earlier run's results would stand for this one.
+int report_refusal(const Arguments& arguments, Results blank, const NoVerdict& refusal) {
+  Reporter reporter(arguments, std::move(blank));
+  KernelResult result;
+  result.op = arguments.targets.empty() ? "*" : join(arguments.targets, " ");
+  result.reason_code = refusal.code;
+  result.reason = refusal.what();
+  result.asked_for = true;
+  result.conclude();
+  reporter.finished(result);
+  return reporter.close();
+}
+
 }  // namespace
 
 int run_command(const Arguments& arguments) {
@@ -124,9 +137,18 @@ int run_command(const Arguments& arguments) {
   if (tier == Tier::large) settings.jobs = static_cast<int>(settings.device.indices().size());
   settings.seed_folder = seed_folder;
   say(fmt::format("seed {} {}", seed, where(settings.device)));
-  const auto kernels = load_kernels(arguments.impls, arguments.nvcc_flags, settings.device,
-                                    settings.timeout, all_wanted);
-  filter.require_matches(kernels);
+  Results blank =
+      blank_results(arguments, std::to_string(seed), settings.device, settings.tolerance);
+  if (shard.to_merge) blank.shard = fmt::format("{}/{}", shard.number, shard.count);
+  blank.options = options_of(arguments, settings, pinned);
+  std::vector<KernelEntry> kernels;
+  try {
+    kernels = load_kernels(arguments.impls, arguments.nvcc_flags, settings.device, settings.timeout,
+                           all_wanted);
+    filter.require_matches(kernels);
+  } catch (const NoVerdict& refusal) {
+    return report_refusal(arguments, std::move(blank), refusal);
+  }
 
   std::vector<Assignment> assignments;
   std::set<std::string> served;
@@ -149,10 +171,6 @@ int run_command(const Arguments& arguments) {
     }
   }
 
-  Results blank =
-      blank_results(arguments, std::to_string(seed), settings.device, settings.tolerance);
-  if (shard.to_merge) blank.shard = fmt::format("{}/{}", shard.number, shard.count);
-  blank.options = options_of(arguments, settings, pinned);
   blank.plugins = plugins_of(kernels, settings.device);
   resumption.check(blank, seeds);
   std::optional<Journal> journal = resumption.take_journal(blank);

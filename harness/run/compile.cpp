@@ -10,6 +10,7 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "harness/run/record_code.hpp"
 #include "harness/system/installation.hpp"
 #include "harness/system/process.hpp"
 
@@ -157,20 +158,33 @@ long architecture_of(const Path& ptx) {
 
 // The simulator is an sm_80, so it gets the newest PTX that such a GPU could run, or else the
 // oldest.
-void embed_ptx(const Path& plugin, const Path& source) {
-  std::vector<Path> kept;
-  for (const auto& entry : fs::directory_iterator(plugin.parent_path())) {
-    if (entry.path().extension() == ".ptx") kept.push_back(entry.path());
-  }
-  if (kept.empty()) return;
+Path ptx_to_simulate(const std::vector<Path>& kept) {
   const auto rank = [](const Path& ptx) {
     constexpr long simulated = 80;
     const long architecture = architecture_of(ptx);
     return std::tuple(architecture > simulated, std::abs(architecture - simulated), ptx);
   };
-  const Path chosen = std::ranges::min(kept, {}, rank);
-  run_tool({installation::objcopy(), "--add-section", ".opsweep_ptx=" + chosen.string(), plugin},
-           source);
+  return std::ranges::min(kept, {}, rank);
+}
+
+// Adds the PTX, and the record of its device code, to what `command` has just built.
+void add_sections(const Path& plugin, const Path& source, Words command) {
+  std::vector<Path> kept;
+  for (const auto& entry : fs::directory_iterator(plugin.parent_path())) {
+    if (entry.path().extension() == ".ptx") kept.push_back(entry.path());
+  }
+  if (kept.empty()) return;
+  Words objcopy{installation::objcopy(), plugin, "--add-section",
+                ".opsweep_ptx=" + ptx_to_simulate(kept).string()};
+  command.emplace_back("--dryrun");
+  const Finished dry_run = run_to_end({command});
+  const std::string record = dry_run.status == 0 ? record_code(dry_run.output, kept) : "";
+  if (!record.empty()) {
+    const Path file = plugin.parent_path() / "plugin.code";
+    replace_file(file, record);
+    objcopy.insert(objcopy.end(), {"--add-section", ".opsweep_code=" + file.string()});
+  }
+  run_tool(objcopy, source);
 }
 
 }  // namespace
@@ -204,7 +218,7 @@ Path compile_plugin(const Path& source, const Words& flags, const std::string& t
   command.insert(command.end(),
                  {"--keep", "--keep-dir", work.path(), "-MD", "-MF", rule, "-o", built});
   run_tool(command, source);
-  embed_ptx(built, source);
+  add_sections(built, source, command);
 
   Words files = prerequisites(MappedFile(rule).text());
   files.push_back(source);

@@ -14,17 +14,30 @@ std::string error_text(const protocol::Done& done) {
   return fmt::format("{}: {}", done.error_name, done.error_text);
 }
 
-void blame_environment(const protocol::Done& done) {
+bool is_misfit(const std::string& code) { return code == "missing_arch" || code == "ptx_too_new"; }
+
+void blame_environment(const protocol::Done& done, const protocol::Sighting* misfit) {
   static const std::map<std::string, const char*> codes{
       {"cudaErrorNoKernelImageForDevice", "missing_arch"},
       {"cudaErrorUnsupportedPtxVersion", "ptx_too_new"},
       {"cudaErrorJitCompilerNotFound", "missing_arch"},
+      {"cudaErrorJitCompilationDisabled", "missing_arch"},
       {"cudaErrorMemoryAllocation", "out_of_memory"},
       {"cudaErrorECCUncorrectable", "device_error"},
       {"cudaErrorDevicesUnavailable", "device_error"}};
-  if (const auto found = codes.find(done.error_name); found != codes.end()) {
-    throw NoVerdict(found->second, error_text(done));
+  const auto found = codes.find(done.error_name);
+  std::string code = found != codes.end() ? found->second : "";
+  // A file that did not load also leaves these, which are otherwise the launcher's own doing.
+  if (misfit != nullptr && (done.error_name == "cudaErrorInvalidDeviceFunction" ||
+                            done.error_name == "cudaErrorInvalidSymbol")) {
+    code = misfit->kind;
   }
+  if (code.empty()) return;
+  if (!is_misfit(code)) throw NoVerdict(code, error_text(done));
+  const std::string cause = misfit == nullptr
+                                ? error_text(done)
+                                : fmt::format("{} ({})", misfit->message, done.error_name);
+  throw NoVerdict(code, cause + "; `opsweep doctor` gives the fix");
 }
 
 // A launcher's CUDA_CHECK prints an error and exits, aborts or throws, before the worker can ask
@@ -110,11 +123,13 @@ Faults faults_of(const Ending& ending) {
   const protocol::Done done = with_quoted_error(ending);
   Faults faults;
   bool explained = false;
+  const protocol::Sighting* misfit = nullptr;
   for (const protocol::Sighting& sighting : ending.sightings) {
     if (sighting.kind == "unsimulated") {
       const std::string place = sighting.file.empty() ? "" : ", at " + source_of(sighting);
       throw NoVerdict("unsimulated", "the simulator cannot run " + sighting.message + place);
     }
+    if (is_misfit(sighting.kind)) misfit = &sighting;
     const auto cause = find_cause(sighting.kind);
     // A launcher may try a call, clear its error and do something else.
     if (!cause || (*cause == Cause::launch_error && !ending.went_wrong())) continue;
@@ -128,7 +143,7 @@ Faults faults_of(const Ending& ending) {
     }
     if (find_fault(faults, fault) == nullptr) faults.push_back(std::move(fault));
   }
-  blame_environment(done);
+  blame_environment(done, misfit);
   keep_roots(faults);
   if (explained) return faults;
   if (!done.error_name.empty()) {

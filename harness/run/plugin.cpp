@@ -8,6 +8,7 @@
 #include "harness/run/compile.hpp"
 #include "harness/system/elf_file.hpp"
 #include "harness/system/installation.hpp"
+#include "harness/system/linkage.hpp"
 
 namespace opsweep {
 namespace {
@@ -56,6 +57,22 @@ std::vector<protocol::KernelText> ask(const Plugin& plugin, const WorkerSpec& sp
   throw BadInput(join(lines, "\n  "));
 }
 
+// A plugin of another C++ ABI is the environment's fault. It can still name its kernels, unless it
+// needs what is missing as it loads.
+std::vector<protocol::KernelText> after_load_failure(Plugin& plugin, const std::string& message,
+                                                     double limit) {
+  const LoadFailure failure = explain_load_failure(message, linked_libraries(plugin.worker.plugin));
+  const std::string reason = fmt::format("{} does not load: {}", label(plugin), failure.reason);
+  if (!failure.is_of_abi) throw BadInput(reason);
+  const NoVerdict obstacle("load_failed", reason + "; `opsweep doctor` gives the fix");
+  plugin.obstacle = obstacle;
+  try {
+    return ask(plugin, {plugin.worker.runtime, plugin.worker.plugin, protocol::names_only}, limit);
+  } catch (const std::runtime_error&) {
+    throw NoVerdict(obstacle);
+  }
+}
+
 std::vector<protocol::KernelText> registrations(Plugin& plugin, const Device& device,
                                                 double limit) {
   const Path real = examine(plugin, device);
@@ -99,7 +116,7 @@ void load(const std::shared_ptr<Plugin>& plugin, const Device& device, double li
     kernels = registrations(*plugin, device, limit);
   } catch (const NoVerdict& refusal) {
     if (refusal.code != "load_failed") throw;
-    throw BadInput(fmt::format("{} does not load: {}", label(*plugin), refusal.what()));
+    kernels = after_load_failure(*plugin, refusal.what(), limit);
   }
   if (kernels.empty()) {
     throw BadInput(

@@ -31,8 +31,9 @@ struct KernelEntry {
 };
 
 // The kernels of these .cu files and plugins, or the built-in ones if there are none. Throws
-// BadInput for one that does not compile, does not load, or registers nothing or nonsense. Where
-// some operators are `wanted`, built-in kernels of others may be left out.
+// BadInput for one that does not compile, does not load, or registers nothing or nonsense. One of
+// another C++ ABI gets an obstacle, which is thrown if it cannot name its kernels. Where some
+// operators are `wanted`, built-in kernels of others may be left out.
 std::vector<KernelEntry> load_kernels(const std::vector<std::string>& impls,
                                       const std::vector<std::string>& flags, const Device& device,
                                       double timeout, const std::set<const Operator*>& wanted = {});

@@ -22,9 +22,9 @@ Record record(std::string_view bytes, std::size_t offset) {
   return value;
 }
 
-std::string string_at(std::string_view table, std::size_t offset) {
+std::string_view string_at(std::string_view table, std::size_t offset) {
   table.remove_prefix(std::min(offset, table.size()));
-  return std::string(table.substr(0, table.find('\0')));
+  return table.substr(0, table.find('\0'));
 }
 
 }  // namespace
@@ -64,9 +64,21 @@ std::vector<std::string> ElfFile::needed() const {
   std::vector<std::string> names;
   for (std::size_t at = 0; at + sizeof(Elf64_Dyn) <= table.size(); at += sizeof(Elf64_Dyn)) {
     const auto entry = record<Elf64_Dyn>(table, at);
-    if (entry.d_tag == DT_NEEDED) names.push_back(string_at(section(".dynstr"), entry.d_un.d_val));
+    if (entry.d_tag == DT_NEEDED)
+      names.emplace_back(string_at(section(".dynstr"), entry.d_un.d_val));
   }
   return names;
+}
+
+std::vector<ElfFile::Symbol> ElfFile::dynamic_symbols() const {
+  const std::string_view table = section(".dynsym");
+  const std::string_view names = section(".dynstr");
+  std::vector<Symbol> symbols;
+  for (std::size_t at = 0; at + sizeof(Elf64_Sym) <= table.size(); at += sizeof(Elf64_Sym)) {
+    const auto entry = record<Elf64_Sym>(table, at);
+    symbols.push_back({string_at(names, entry.st_name), entry.st_shndx != SHN_UNDEF});
+  }
+  return symbols;
 }
 
 }  // namespace opsweep

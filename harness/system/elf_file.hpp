@@ -18,6 +18,13 @@ class ElfFile {
   // The sonames that it links to.
   std::vector<std::string> needed() const;
 
+  // What it exports and imports. The names last as long as this object.
+  struct Symbol {
+    std::string_view name;
+    bool is_defined;
+  };
+  std::vector<Symbol> dynamic_symbols() const;
+
  private:
   MappedFile file_;
   std::vector<std::pair<std::string, std::string_view>> sections_;

@@ -1,5 +1,6 @@
 #include "harness/worker/launcher.hpp"
 
+#include <algorithm>
 #include <chrono>
 #include <thread>
 
@@ -62,6 +63,8 @@ protocol::Done Launcher::launch(const OpsweepKernel& kernel, const protocol::Lau
     spread(runtime_, tilings_, upload_.view(host_bytes_).data(), arena_->data());
   }
   begin_simulation(request, own);
+  // Beforehand, since a launcher may answer the driver's error by exiting.
+  if (misfit_) send(protocol::Sighting{misfit_->code, misfit_->reason, "", "", 0, "", 0});
 
   protocol::Done done;
   const Stopwatch clock;
@@ -85,7 +88,23 @@ protocol::Done Launcher::launch(const OpsweepKernel& kernel, const protocol::Lau
   for (DeviceMemory& memory : scratch_) runtime_.check(memory.release(), "cudaFree");
   scratch_.clear();
   protocol::Done fetched = fetch(0);
-  return fetched.sticky != 0 ? fetched : done;
+  if (fetched.sticky != 0) return fetched;
+  if (misfit_ && done.error_name.empty() && wrote_nothing(request)) {
+    // A launcher that clears its own error would leave only unwritten outputs to be blamed.
+    done.error_name =
+        runtime_.error_name(misfit_->code == "missing_arch" ? cudaErrorNoKernelImageForDevice
+                                                            : cudaErrorUnsupportedPtxVersion);
+    done.error_text = "the launcher reported no error, but no kernel wrote anything";
+  }
+  return done;
+}
+
+bool Launcher::wrote_nothing(const protocol::Launch& request) {
+  const auto is_poisoned = [](const protocol::TensorPlace& place) {
+    return place.uninitialised != 0 && place.bytes != 0;
+  };
+  return std::ranges::any_of(request.tensors, is_poisoned) &&
+         std::ranges::equal(upload_.view(host_bytes_), download_.view(host_bytes_));
 }
 
 protocol::Done Launcher::fetch(std::uint64_t repeat) {

@@ -6,6 +6,7 @@
 
 #include <opsweep/plugin.h>
 
+#include "harness/system/device_code.hpp"
 #include "harness/system/shared_memory.hpp"
 #include "harness/worker/runtime.hpp"
 
@@ -13,7 +14,9 @@ namespace opsweep::worker {
 
 class Launcher {
  public:
-  explicit Launcher(const Runtime& runtime) : runtime_(runtime) {}
+  // `misfit` is why some of the plugin cannot run on this device, if that is so.
+  Launcher(const Runtime& runtime, std::optional<Misfit> misfit)
+      : runtime_(runtime), misfit_(std::move(misfit)) {}
 
   protocol::Done serve(const OpsweepKernel& kernel, const protocol::Launch& request);
 
@@ -27,9 +30,11 @@ class Launcher {
   void reserve(std::optional<DeviceMemory>& memory, std::size_t bytes) const;
   void upload(std::size_t bytes, cudaStream_t own, bool late);
   void begin_simulation(const protocol::Launch& request, cudaStream_t own) const;
+  bool wrote_nothing(const protocol::Launch& request);
   static void* give_scratch(void* self, std::size_t bytes);
 
   const Runtime& runtime_;
+  std::optional<Misfit> misfit_;
   SharedMemory upload_{Descriptor(protocol::upload_fd), false};
   SharedMemory download_{Descriptor(protocol::download_fd), true};
   std::optional<DeviceMemory> arena_;

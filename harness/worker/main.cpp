@@ -7,23 +7,25 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "harness/system/elf_file.hpp"
+#include "core/error.hpp"
+#include "harness/system/code_record.hpp"
 #include "harness/worker/channel.hpp"
 #include "harness/worker/last_words.hpp"
 #include "harness/worker/launcher.hpp"
+#include "harness/worker/machine.hpp"
 
 namespace opsweep::worker {
 namespace {
 
 using protocol::Refusal;
 
-const OpsweepPlugin& load_plugin(const std::string& path, const Runtime& runtime) {
+const OpsweepPlugin& load_plugin(const std::string& path, const Runtime& runtime, bool lazily) {
   if (runtime.sim_add_ptx != nullptr) {
     static const ElfFile file(path);
     const std::string_view ptx = file.section(".opsweep_ptx");
     runtime.sim_add_ptx(ptx.data(), ptx.size());
   }
-  void* library = dlopen(path.c_str(), RTLD_NOW);
+  void* library = dlopen(path.c_str(), lazily ? RTLD_LAZY : RTLD_NOW);
   if (library == nullptr) {
     const std::string error = dlerror();
     const std::string sign = "undefined symbol: ";
@@ -43,6 +45,18 @@ const OpsweepPlugin& load_plugin(const std::string& path, const Runtime& runtime
                                      ", which needs a newer opsweep"};
   }
   return plugin;
+}
+
+std::optional<Misfit> misfit_of(const std::string& path, const protocol::Ready& device) {
+  try {
+    const ElfFile file(path);
+    auto units = build_record(file);
+    if (!units) units = header_record(file);
+    if (!units) return {};
+    return find_misfit(*units, {device.major * 10 + device.minor, device.driver});
+  } catch (const BadInput&) {
+    return {};  // the driver has the last word, and this only explains it
+  }
 }
 
 protocol::KernelText text_of(const OpsweepKernel& kernel) {
@@ -66,7 +80,9 @@ protocol::Done answer_depth(const OpsweepKernel& kernel, std::int64_t terms) {
   protocol::Ready ready;
   // Before the plugin, whose static constructors may already use the device.
   if (device >= 0) runtime.open_device(device, ready);
-  const OpsweepPlugin* plugin = plugin_path.empty() ? nullptr : &load_plugin(plugin_path, runtime);
+  const OpsweepPlugin* plugin =
+      plugin_path.empty() ? nullptr
+                          : &load_plugin(plugin_path, runtime, device == protocol::names_only);
   for (std::size_t i = 0; plugin != nullptr && i < plugin->kernel_count; ++i) {
     ready.kernels.push_back(text_of(plugin->kernels[i]));
   }
@@ -76,7 +92,8 @@ protocol::Done answer_depth(const OpsweepKernel& kernel, std::int64_t terms) {
     if (i >= ready.kernels.size()) throw Refusal{"load_failed", "the plugin has changed"};
     return plugin->kernels[i];
   };
-  Launcher launcher(runtime);
+  const bool may_misfit = plugin != nullptr && device >= 0 && !runtime.takes_any_code();
+  Launcher launcher(runtime, may_misfit ? misfit_of(plugin_path, ready) : std::nullopt);
   while (true) {
     const wire::Packet packet = receive();
     if (packet.is<protocol::Quit>()) std::exit(packet.as<protocol::Quit>().code);
@@ -85,6 +102,10 @@ protocol::Done answer_depth(const OpsweepKernel& kernel, std::int64_t terms) {
       send(answer_depth(kernel(request.kernel), request.terms));
     } else if (packet.is<protocol::Fetch>()) {
       send(launcher.fetch(packet.as<protocol::Fetch>().repeat));
+    } else if (packet.is<protocol::Survey>()) {
+      send(survey(runtime));
+    } else if (packet.is<protocol::AskTrip>()) {
+      send(round_trip(runtime, packet.as<protocol::AskTrip>()));
     } else {
       const auto request = packet.as<protocol::Launch>();
       send(launcher.serve(kernel(request.kernel), request));

@@ -8,6 +8,10 @@
 
 namespace opsweep::protocol {
 
+// As DEVICE: none, and the plugin's imports are bound lazily, since only its kernels' names are
+// wanted.
+constexpr int names_only = -2;
+
 // The worker's descriptors.
 constexpr int socket_fd = 3;
 constexpr int upload_fd = 4;    // shared memory: the case's device memory before the launch
@@ -94,7 +98,7 @@ struct AskDepth {
   void fields(auto& io) { io(kernel, terms); }
 };
 
-// An OpsweepSimFinding.
+// An OpsweepSimFinding; or a Misfit of the plugin, with its code as the kind.
 struct Sighting {
   static constexpr std::uint32_t tag = 5;
   std::string kind, message, kernel, file;
@@ -126,6 +130,35 @@ struct Fetch {
   static constexpr std::uint32_t tag = 8;
   std::uint64_t repeat = 0;
   void fields(auto& io) { io(repeat); }
+};
+
+// Both the question and its answer. It needs no open device.
+struct Survey {
+  static constexpr std::uint32_t tag = 9;
+  int driver = 0, runtime = 0;
+  int takes_any_code = 0;                  // the simulator, where it is not posing
+  std::string error_name, error_text;      // of cudaGetDeviceCount
+  std::vector<std::string> bus_addresses;  // one for each device, as sysfs has them; "" if unknown
+  void fields(auto& io) {
+    io(driver, runtime, takes_any_code, error_name, error_text, bus_addresses);
+  }
+};
+
+// Answered by Trip: copies memory of a NUMA node, or with -1 of any, to the device and back.
+struct AskTrip {
+  static constexpr std::uint32_t tag = 10;
+  int node = -1;
+  std::uint64_t bytes = 0;
+  void fields(auto& io) { io(node, bytes); }
+};
+
+struct Trip {
+  static constexpr std::uint32_t tag = 11;
+  int bind_error = 0;  // mbind's errno; nothing was copied then
+  int pinned = 0;
+  std::uint64_t wrong_words = 0;
+  double seconds = 0;  // of the quickest of a few
+  void fields(auto& io) { io(bind_error, pinned, wrong_words, seconds); }
 };
 
 }  // namespace opsweep::protocol

@@ -22,6 +22,9 @@ class Runtime {
   // For the worker's own calls, whose failure is no fault of a kernel.
   void check(cudaError_t error, const char* call) const;
 
+  // The simulator runs PTX of any target, unless it poses as a GPU.
+  bool takes_any_code() const { return sim_judges_code != nullptr && sim_judges_code() == 0; }
+
 #define OPSWEEP_LOAD(member, function, required) \
   decltype(&function) const member =             \
       reinterpret_cast<decltype(&function)>(find(#function, required))
@@ -44,11 +47,16 @@ class Runtime {
   OPSWEEP_LOAD(error_name, cudaGetErrorName, true);
   OPSWEEP_LOAD(error_text, cudaGetErrorString, true);
 
+  // Null on the stand-in.
+  OPSWEEP_LOAD(pin, cudaHostRegister, false);
+  OPSWEEP_LOAD(unpin, cudaHostUnregister, false);
+
   // Null on the real runtime.
   OPSWEEP_LOAD(sim_add_ptx, opsweep_sim_add_ptx, false);
   OPSWEEP_LOAD(sim_begin, opsweep_sim_begin, false);
   OPSWEEP_LOAD(sim_end, opsweep_sim_end, false);
   OPSWEEP_LOAD(sim_name_allocation, opsweep_sim_name_allocation, false);
+  OPSWEEP_LOAD(sim_judges_code, opsweep_sim_judges_code, false);
 #undef OPSWEEP_LOAD
 };
 

@@ -163,6 +163,19 @@ opsweep_plugin() {
   return opsweep::detail::describe_plugin();
 }
 
+// Tells `opsweep doctor` which virtual architectures this source file is compiled for.
+#if defined(__CUDA_ARCH_LIST__) && defined(__CUDACC_VER_MAJOR__) && !defined(__CUDA_ARCH__)
+#define OPSWEEP_QUOTE_TOKENS(...) #__VA_ARGS__
+#define OPSWEEP_QUOTE(...) OPSWEEP_QUOTE_TOKENS(__VA_ARGS__)
+// clang-format off
+__attribute__((section(".opsweep_archs"), used)) static const char opsweep_architectures[] =
+    "source " __BASE_FILE__ "\nvirtual " OPSWEEP_QUOTE(__CUDACC_VER_MAJOR__) "."
+    OPSWEEP_QUOTE(__CUDACC_VER_MINOR__) " " OPSWEEP_QUOTE(__CUDA_ARCH_LIST__) "\n";
+// clang-format on
+#undef OPSWEEP_QUOTE
+#undef OPSWEEP_QUOTE_TOKENS
+#endif
+
 #define OPSWEEP_JOIN_TOKENS(a, b) a##b
 #define OPSWEEP_JOIN(a, b) OPSWEEP_JOIN_TOKENS(a, b)
 

@@ -1,0 +1,131 @@
+#include "harness/doctor/blame.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "core/operator.hpp"
+#include "core/text.hpp"
+#include "harness/doctor/plugin_file.hpp"
+#include "harness/doctor/toolkit.hpp"
+
+namespace opsweep::doctor {
+namespace {
+
+using Words = std::vector<std::string>;
+
+constexpr const char* device_advice =
+    "see the GPU's free memory, other processes and errors in `nvidia-smi -q`, and Xid in dmesg";
+
+bool is_of_code(const std::string& code) { return code == "missing_arch" || code == "ptx_too_new"; }
+
+std::string title(const KernelEntry& kernel) {
+  return fmt::format("{} {}", kernel.name, name_of(kernel.dtype));
+}
+
+// Without its last clause, where that only points here.
+std::string reason_of(const NoVerdict& obstacle) {
+  const std::string reason = obstacle.what();
+  return reason.substr(0, reason.rfind("; `opsweep doctor`"));
+}
+
+std::string run_command(const KernelEntry& kernel, const Patient& patient, const Gpu& gpu,
+                        const Request& request) {
+  Words words{"run", kernel.op->name, "--kernel", kernel.name};
+  words.insert(words.end(),
+               {"--dtype", std::string(name_of(kernel.dtype)), "--device", gpu.flag()});
+  words.insert(words.end(), {"--seed", std::to_string(launch_seed)});
+  if (!patient.is_built_in) words.insert(words.end(), {"--impl", patient.file});
+  for (const std::string& flag : kernel.plugin->flags) words.push_back("--nvcc-flag=" + flag);
+  words.insert(words.begin(), request.program);
+  for (std::string& word : words) word = shell_word(word);
+  return join(words, " ");
+}
+
+Check judge_obstacle(const NoVerdict& obstacle, const Words& kernels, const std::string& where,
+                     const Gpu& gpu) {
+  const std::string& code = obstacle.code;
+  const std::string message =
+      fmt::format("{} of {} did not run: {}", counted(std::ssize(kernels), "kernel"), where,
+                  reason_of(obstacle));
+  if (code == "unsimulated" || code == "device_too_small") return note("launch", message, kernels);
+  if (is_of_code(code)) {
+    return problem("launch", "build", code, message, fix_for_code(code, own_toolkit(), gpu.target),
+                   kernels);
+  }
+  if (code == "too_few_cases" || code == "bad_declaration")
+    return problem("launch", "kernel", code, message, "correct its declarations", kernels);
+  return problem("launch", "machine", code, message, device_advice, kernels);
+}
+
+}  // namespace
+
+Check judge_vector_add(const Attempt& attempt, const Gpu& gpu) {
+  if (attempt.fault) {
+    return problem("vector_add", "machine", "device_error",
+                   fmt::format("{} gets a plain vector add wrong: {} ({})", gpu.name(),
+                               attempt.fault->message, attempt.case_name),
+                   std::string("trust no result from this device; ") + device_advice);
+  }
+  if (!attempt.obstacle) return ok("vector_add", gpu.name() + " adds two vectors correctly");
+  const NoVerdict& obstacle = *attempt.obstacle;
+  if (is_of_code(obstacle.code)) {
+    return note(
+        "vector_add",
+        fmt::format("not tried, as opsweep's own kernels were not built for {}: {}; {}", gpu.name(),
+                    reason_of(obstacle), fix_for_code(obstacle.code, own_toolkit(), gpu.target)));
+  }
+  return problem("vector_add", "machine", obstacle.code,
+                 fmt::format("{} cannot run a vector add: {}", gpu.name(), obstacle.what()),
+                 device_advice);
+}
+
+Checks judge_launches(const std::vector<Attempt>& attempts,
+                      const std::optional<std::vector<CodeUnit>>& units, const Patient& patient,
+                      const Gpu& gpu, const Request& request) {
+  const std::string where = fmt::format("{} on {}", patient.label, gpu.name());
+  std::optional<Check> code;
+  std::optional<Misfit> misfit;
+  if (units && !gpu.takes_any_code) {
+    code = check_code(*units, patient.label, gpu.target, gpu.name());
+    misfit = find_misfit(*units, gpu.target);
+  }
+
+  Checks checks;
+  Words unfit;
+  std::map<std::string, std::pair<NoVerdict, Words>> held_up;  // by reason
+  for (const Attempt& attempt : attempts) {
+    const KernelEntry& kernel = *attempt.kernel;
+    const bool refused = attempt.obstacle && is_of_code(attempt.obstacle->code);
+    // Where no file can run, a launcher's failure is only its way of meeting the driver's error.
+    if (misfit && (refused || (misfit->whole && attempt.fault))) {
+      unfit.push_back(title(kernel));
+    } else if (attempt.obstacle) {
+      held_up.try_emplace(attempt.obstacle->what(), *attempt.obstacle, Words())
+          .first->second.second.push_back(title(kernel));
+    } else if (attempt.fault) {
+      checks.push_back(problem("launch", "kernel", name_of(attempt.fault->cause),
+                               fmt::format("{} of {} fails {}: {}", title(kernel), where,
+                                           attempt.case_name, attempt.fault->message),
+                               "look further with " + run_command(kernel, patient, gpu, request),
+                               {title(kernel)}));
+    }
+  }
+  for (const auto& [reason, group] : held_up)
+    checks.push_back(judge_obstacle(group.first, group.second, where, gpu));
+
+  const auto passed = std::ranges::count_if(attempts, &Attempt::passed);
+  if (passed != 0) {
+    checks.insert(checks.begin(), ok("launch", fmt::format("{} of {} passed a small case",
+                                                           counted(passed, "kernel"), where)));
+  }
+  if (!code) return checks;
+  code->items = unfit;
+  if (misfit && passed != 0 && unfit.empty())
+    code = note("architecture", code->message + "; but the driver refused no launch");
+  checks.insert(checks.begin(), *code);
+  return checks;
+}
+
+}  // namespace opsweep::doctor

@@ -1,0 +1,86 @@
+#include "harness/doctor/coverage.hpp"
+
+#include <fmt/core.h>
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <map>
+
+#include "core/operator.hpp"
+#include "core/text.hpp"
+
+namespace opsweep::doctor {
+namespace {
+
+using Words = std::vector<std::string>;
+using Served = std::map<const Operator*, std::set<DTypes>>;
+
+bool matches(const std::string& glob, const std::string& name) {
+  return glob == name || fnmatch(glob.c_str(), name.c_str(), 0) == 0;
+}
+
+// "mod (f16 f64)", for each operator that is served, but not in a dtype that is `wanted`.
+Words gaps(const Served& served, const std::function<bool(DTypes)>& wanted) {
+  Words all;
+  for (const Operator* op : all_operators()) {
+    if (!served.contains(op)) continue;
+    Words missing;
+    for (const DTypes dtype : op->dtypes) {
+      if (wanted(dtype) && !served.at(op).contains(dtype)) missing.emplace_back(name_of(dtype));
+    }
+    if (!missing.empty()) all.push_back(fmt::format("{} ({})", op->name, join(missing, " ")));
+  }
+  return all;
+}
+
+Checks check_wishes(const std::vector<KernelEntry>& kernels, const Request& request) {
+  Checks checks;
+  Served named;
+  for (const KernelEntry& kernel : kernels) {
+    const auto is_its = [&](const std::string& glob) { return matches(glob, kernel.name); };
+    if (request.names.empty() || std::ranges::any_of(request.names, is_its))
+      named[kernel.op].insert(kernel.dtype);
+  }
+  for (const std::string& glob : request.names) {
+    if (std::ranges::any_of(kernels, [&](auto& kernel) { return matches(glob, kernel.name); }))
+      continue;
+    checks.push_back(problem("coverage", "build", "no_kernel",
+                             fmt::format("no kernel is named '{}'", glob),
+                             "`opsweep list` shows the names; see that its file is in the build"));
+  }
+  const Words missing = gaps(named, [&](DTypes dtype) { return request.dtypes.contains(dtype); });
+  if (!missing.empty() || (!named.empty() && std::ranges::none_of(kernels, request.admits))) {
+    checks.push_back(
+        problem("coverage", "build", "no_kernel", "--dtype asks for what has no kernel",
+                "write the kernel, and name the dtype in its OPSWEEP_KERNEL", missing));
+  }
+  return checks;
+}
+
+}  // namespace
+
+Checks check_coverage(const std::vector<KernelEntry>& kernels, const Request& request) {
+  Served served;
+  for (const KernelEntry& kernel : kernels) served[kernel.op].insert(kernel.dtype);
+  Words absent;
+  for (const Operator* op : all_operators()) {
+    if (!served.contains(op)) absent.push_back(op->name);
+  }
+  const Words partial = gaps(served, [](DTypes) { return true; });
+
+  Checks checks = check_wishes(kernels, request);
+  if (!absent.empty()) {
+    checks.push_back(
+        note("coverage", "no kernel for " + counted(std::ssize(absent), "operator"), absent));
+  }
+  if (!partial.empty()) {
+    checks.push_back(
+        note("coverage", "no kernel for some dtypes of " + counted(std::ssize(partial), "operator"),
+             partial));
+  }
+  if (checks.empty())
+    checks.push_back(ok("coverage", "every operator has a kernel in every dtype"));
+  return checks;
+}
+
+}  // namespace opsweep::doctor

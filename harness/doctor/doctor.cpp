@@ -1,0 +1,225 @@
+#include "harness/doctor/doctor.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "core/operator.hpp"
+#include "core/text.hpp"
+#include "harness/doctor/blame.hpp"
+#include "harness/doctor/coverage.hpp"
+#include "harness/doctor/informant.hpp"
+#include "harness/doctor/numa.hpp"
+#include "harness/doctor/plugin_file.hpp"
+#include "harness/doctor/toolkit.hpp"
+#include "harness/run/compile.hpp"
+#include "harness/system/installation.hpp"
+#include "harness/system/linkage.hpp"
+
+namespace opsweep::doctor {
+namespace {
+
+using Kernels = std::vector<KernelEntry>;
+
+constexpr double load_seconds = 30;
+
+bool is_source(const Patient& patient) { return lower(patient.file).ends_with(".cu"); }
+
+std::vector<Patient> patients_of(const Request& request) {
+  std::vector<Patient> patients;
+  patients.reserve(request.impls.size());
+  for (const std::string& impl : request.impls) patients.push_back({impl, "'" + impl + "'"});
+  if (!patients.empty()) return patients;
+  patients.push_back({installation::builtin_plugin(), "the built-in plugin", true});
+  if (std::filesystem::exists(installation::cublas_plugin()))
+    patients.push_back({installation::cublas_plugin(), "the cuBLAS plugin", true});
+  return patients;
+}
+
+// The loader's own complaint, if it has one, on the runtime that the device uses.
+std::optional<LoadFailure> loader_failure(const Path& plugin, const Path& runtime) {
+  try {
+    const Informant worker({runtime, std::filesystem::absolute(plugin), -1});
+  } catch (const NoVerdict& refusal) {
+    if (refusal.code == "load_failed")
+      return explain_load_failure(refusal.what(), linked_libraries(plugin));
+  }
+  return {};
+}
+
+class Examination {
+ public:
+  Examination(const Request& request, const std::function<void(const Check&)>& report)
+      : request_(request), report_(report) {}
+
+  void run() {
+    Checks checks;
+    const std::vector<Gpu> gpus = open_devices(request_.device, checks);
+    say(checks);
+    say({check_toolkit(installation::nvcc(), own_toolkit())});
+    std::vector<const Gpu*> sound;
+    for (const Gpu& gpu : gpus) {
+      if (adds_vectors(gpu)) sound.push_back(&gpu);
+    }
+    for (const Patient& patient : patients_of(request_)) {
+      if (sound.empty()) look_at(patient, nullptr);
+      for (const Gpu* gpu : sound) look_at(patient, gpu);
+      for (const int architecture : request_.architectures) foretell(patient, architecture);
+    }
+    // A plugin that could not name its kernels may be the one that fills a gap.
+    if (all_named_) say(check_coverage(kernels_, request_));
+    say(check_numa(gpus));
+  }
+
+ private:
+  // What is true of a plugin's file would otherwise be said once for each device.
+  void say(const Checks& checks) {
+    for (const Check& check : checks) {
+      if (said_.insert(check.message).second) report_(check);
+    }
+  }
+
+  // False where the device is not fit to judge a kernel.
+  bool adds_vectors(const Gpu& gpu) {
+    Check check = note("vector_add", "not tried, as the built-in plugin has no add in f32");
+    try {
+      const Operator* add = &find_operator("add");
+      for (const KernelEntry& kernel : load_kernels({}, {}, gpu.device, load_seconds, {add})) {
+        if (kernel.op != add || kernel.dtype != DTypes(DType::f32)) continue;
+        check = judge_vector_add(launch_each({&kernel}, gpu.device).front(), gpu);
+        break;
+      }
+    } catch (const std::runtime_error& error) {
+      check = note("vector_add", fmt::format("not tried: {}", error.what()));
+    }
+    say({check});
+    return check.status != Check::Status::problem;
+  }
+
+  // Nothing where the compiler or the architecture is to blame, which is then said.
+  std::optional<Path> build(const Patient& patient, int architecture, const std::string& target,
+                            bool is_absent) {
+    if (!is_source(patient)) return patient.file;
+    try {
+      return compile_plugin(patient.file, request_.flags, target);
+    } catch (const BadInput& error) {
+      const bool able = can_build(own_toolkit(), architecture);
+      if (able && !is_absent) throw;
+      say({problem("architecture", "build", "missing_arch",
+                   fmt::format("{} cannot be built for sm_{}{}", patient.label, architecture,
+                               able ? fmt::format(": {}", error.what()) : ""),
+                   able ? "guard what that GPU lacks with __CUDA_ARCH__"
+                        : build_advice(own_toolkit(), architecture))});
+    } catch (const NoVerdict& error) {
+      say({problem("toolkit", "machine", error.code,
+                   fmt::format("{} cannot be compiled: {}", patient.label, error.what()),
+                   "put the toolkit's nvcc in PATH, or give --impl a built plugin")});
+    }
+    return {};
+  }
+
+  // The plugin's code, where that settles whether it runs on the target. Or else it says why not.
+  std::optional<std::vector<CodeUnit>> units_of(const Patient& patient, const Path& plugin,
+                                                const CodeTarget& target, const std::string& device,
+                                                bool is_absent) {
+    if (!codes_.contains(plugin)) codes_[plugin] = find_code(plugin);
+    const auto& [units, gap] = codes_[plugin];
+    if (gap.empty() || (units && find_misfit(*units, target))) return units;
+    const std::string message =
+        (units ? check_code(*units, patient.label, target, device).message
+               : fmt::format("doctor cannot tell whether {} runs on {}", patient.label, device)) +
+        "; " + gap;
+    // A launch settles it for a GPU that is here. Nothing does for one that is not.
+    say({is_absent ? problem("architecture", "build", "unknown_code", message,
+                             "put the toolkit's cuobjdump in PATH, build the plugin with "
+                             "opsweep_add_plugin, or run doctor on that GPU")
+                   : note("architecture", message)});
+    return {};
+  }
+
+  void say_unloadable(const Patient& patient, const Path& plugin, const Path& runtime,
+                      const std::string& reason) {
+    // One that hangs or crashes as it loads would only do so again.
+    const bool was_refused = reason.find(" does not load: ") != std::string::npos;
+    const auto failure = was_refused ? loader_failure(plugin, runtime) : std::nullopt;
+    say({problem(
+        failure && failure->is_of_abi ? "abi" : "load", "build", "load_failed",
+        failure ? fmt::format("{} does not load: {}", patient.label, failure->reason) : reason,
+        failure ? failure->fix : "correct that, and build the plugin again")});
+  }
+
+  // None, where it cannot name them.
+  Kernels load(const Patient& patient, const Path& plugin, const Gpu* gpu) {
+    const Path runtime =
+        gpu != nullptr ? gpu->runtime : real_runtime(installation::cudart_soname());
+    try {
+      say(check_linkage(plugin, patient.label));
+      Kernels kernels = load_kernels({patient.file}, request_.flags,
+                                     gpu != nullptr ? gpu->device : no_device(), load_seconds);
+      const auto& obstacle = kernels.front().plugin->obstacle;
+      if (obstacle && obstacle->code == "load_failed")
+        say_unloadable(patient, plugin, runtime, obstacle->what());
+      return kernels;
+    } catch (const BadInput& error) {
+      say_unloadable(patient, plugin, runtime, error.what());
+    } catch (const NoVerdict& error) {
+      if (error.code == "load_failed") {
+        say_unloadable(patient, plugin, runtime, error.what());
+      } else {
+        say({problem("load", "machine", error.code,
+                     fmt::format("{} cannot start: {}", patient.label, error.what()),
+                     "install the CUDA runtime that it links to and a driver for that, or build it "
+                     "with CUDA " +
+                         dotted_version(own_toolkit()))});
+      }
+    }
+    return {};
+  }
+
+  // With no GPU, as far as that goes.
+  void look_at(const Patient& patient, const Gpu* gpu) {
+    const Device device = gpu != nullptr ? gpu->device : no_device();
+    const auto plugin =
+        build(patient, std::stoi(device.info.arch.substr(3)), device.compile_target(), false);
+    const Kernels kernels = plugin ? load(patient, *plugin, gpu) : Kernels();
+    kernels_.insert(kernels_.end(), kernels.begin(), kernels.end());
+    all_named_ = all_named_ && !kernels.empty();
+    if (!plugin || gpu == nullptr) return;
+
+    std::vector<const KernelEntry*> chosen;
+    for (const KernelEntry& kernel : kernels) {
+      // Any other obstacle has been said already.
+      const auto& obstacle = kernel.plugin->obstacle;
+      if (request_.admits(kernel) && (!obstacle || obstacle->code == "unsimulated"))
+        chosen.push_back(&kernel);
+    }
+    const auto units = gpu->takes_any_code
+                           ? std::nullopt
+                           : units_of(patient, *plugin, gpu->target, gpu->name(), false);
+    say(judge_launches(launch_each(chosen, device), units, patient, *gpu, request_));
+  }
+
+  void foretell(const Patient& patient, int architecture) {
+    const auto plugin = build(patient, architecture, gencode_for(architecture), true);
+    if (!plugin) return;
+    const std::string device = fmt::format("an sm_{}", architecture);
+    if (const auto units = units_of(patient, *plugin, {architecture}, device, true))
+      say({check_code(*units, patient.label, {architecture}, device)});
+  }
+
+  const Request& request_;
+  const std::function<void(const Check&)>& report_;
+  std::set<std::string> said_;
+  std::map<Path, KnownCode> codes_;
+  Kernels kernels_;
+  bool all_named_ = true;
+};
+
+}  // namespace
+
+void examine(const Request& request, const std::function<void(const Check&)>& report) {
+  Examination(request, report).run();
+}
+
+}  // namespace opsweep::doctor

@@ -1,0 +1,29 @@
+// What doctor is asked.
+#pragma once
+
+#include <functional>
+
+#include "harness/run/plugin.hpp"
+
+namespace opsweep::doctor {
+
+struct Request {
+  std::string program;  // how to call opsweep, for the commands in fixes
+  std::string device = "auto";
+  std::vector<std::string> impls;
+  std::vector<std::string> flags;
+  std::vector<int> architectures;  // of GPUs that are not here
+
+  std::vector<std::string> names;                  // --kernel
+  std::function<bool(const KernelEntry&)> admits;  // by --kernel and --dtype
+  std::set<DTypes> dtypes;                         // --dtype
+};
+
+// One plugin to look at.
+struct Patient {
+  std::string file;  // a .cu file or a built plugin
+  std::string label;
+  bool is_built_in = false;
+};
+
+}  // namespace opsweep::doctor

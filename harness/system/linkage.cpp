@@ -1,0 +1,143 @@
+#include "harness/system/linkage.hpp"
+
+#include <cxxabi.h>
+#include <dlfcn.h>
+#include <fmt/core.h>
+#include <sys/auxv.h>
+
+#include <cstdlib>
+#include <memory>
+
+#include "core/error.hpp"
+#include "core/text.hpp"
+#include "harness/system/process.hpp"
+
+namespace opsweep {
+namespace {
+
+constexpr const char* new_abi = "libstdc++ with _GLIBCXX_USE_CXX11_ABI=1";
+constexpr const char* old_abi = "libstdc++ with _GLIBCXX_USE_CXX11_ABI=0";
+
+bool holds(std::string_view text, std::string_view part) { return text.find(part) != text.npos; }
+
+// What follows `before`, up to any of the characters `ends`; or "".
+std::string between(std::string_view text, std::string_view before, const char* ends) {
+  if (!holds(text, before)) return {};
+  text.remove_prefix(text.find(before) + before.size());
+  return std::string(text.substr(0, text.find_first_of(ends)));
+}
+
+std::string demangled(const std::string& symbol) {
+  int status = 0;
+  const std::unique_ptr<char, decltype(&std::free)> name(
+      abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, &status), std::free);
+  return name && symbol.starts_with("_Z") ? name.get() : symbol;
+}
+
+// A demangled name as the source spells it, which is the same under every ABI.
+std::string as_in_source(std::string name) {
+  constexpr std::pair<std::string_view, std::string_view> changes[] = {
+      {"[abi:cxx11]", ""},
+      {"std::__cxx11::", "std::"},
+      {"std::__1::", "std::"},
+      {" >", ">"},
+      {"std::basic_string<char, std::char_traits<char>, std::allocator<char>>", "std::string"},
+      {"std::basic_ostream<char, std::char_traits<char>>", "std::ostream"},
+      {"std::basic_istream<char, std::char_traits<char>>", "std::istream"}};
+  for (const auto& [from, to] : changes) {
+    for (std::size_t at = 0; (at = name.find(from, at)) != name.npos; at += to.size())
+      name.replace(at, from.size(), to);
+  }
+  return name;
+}
+
+// Of two names for one function, only the old ABI's bears no mark.
+std::string abi_of(std::string_view symbol) {
+  if (holds(symbol, "St3__1")) return "libc++";
+  return holds(symbol, "7__cxx11") || holds(symbol, "B5cxx11") ? new_abi : old_abi;
+}
+
+std::string flag_for(const std::string& abi) {
+  if (abi == "libc++") return "clang's -stdlib=libc++";
+  return "libstdc++ and -D" + abi.substr(abi.find('_'));
+}
+
+std::optional<LoadFailure> find_twin(const std::string& symbol, const Path& library) {
+  const std::string wanted = as_in_source(demangled(symbol));
+  // Demangling all of a large library would take seconds.
+  std::string word = wanted.substr(0, wanted.find_first_of("(<"));
+  word.erase(0, word.find_last_of(": ~") + 1);
+  if (word.starts_with("operator")) word.clear();
+  const ElfFile file(library);
+  for (const auto& [name, is_defined] : file.dynamic_symbols()) {
+    if (!is_defined || !holds(name, word) || abi_of(name) == abi_of(symbol)) continue;
+    if (as_in_source(demangled(std::string(name))) != wanted) continue;
+    return LoadFailure{
+        fmt::format("undefined symbol {}: it is asked for under one C++ ABI ({}), and {} has it "
+                    "under another ({})",
+                    wanted, abi_of(symbol), library.filename().string(), abi_of(name)),
+        fmt::format("compile the plugin with {}, as {} was", flag_for(abi_of(name)),
+                    library.filename().string()),
+        true};
+  }
+  return {};
+}
+
+}  // namespace
+
+std::vector<Path> linked_libraries(const Path& object) {
+  Dl_info loader{};
+  if (dladdr(reinterpret_cast<void*>(getauxval(AT_BASE)), &loader) == 0) return {};
+  // What ldd does: this system's loader maps the libraries, prints them and runs nothing.
+  const Finished trace = run_to_end(
+      {{loader.dli_fname, std::filesystem::absolute(object)}, {"LD_TRACE_LOADED_OBJECTS=1"}});
+  std::vector<Path> libraries;
+  for (const std::string& line : split(trace.output, '\n')) {
+    const std::size_t end = line.rfind(" (0x");
+    if (!line.starts_with('\t') || end == line.npos) continue;
+    const std::size_t start = holds(line, " => ") ? line.find(" => ") + 4 : 1;
+    const std::string path = line.substr(start, end - start);
+    if (holds(path, "/")) libraries.emplace_back(path);
+  }
+  return libraries;
+}
+
+std::string cxx_abi(const ElfFile& file) {
+  std::string abi;
+  for (const std::string& library : file.needed()) {
+    if (library.starts_with("libstdc++")) abi = "libstdc++";
+    if (library.starts_with("libc++")) return "libc++";
+  }
+  for (const auto& [name, is_defined] : file.dynamic_symbols()) {
+    if (abi_of(name) != old_abi) return abi_of(name);
+    if (name.starts_with("_ZNSs") || name.starts_with("_ZNKSs")) abi = old_abi;
+  }
+  return abi;
+}
+
+LoadFailure explain_load_failure(const std::string& message, const std::vector<Path>& loaded) {
+  const std::string version = between(message, "version `", "'");
+  if (version.starts_with("GLIBC") || version.starts_with("CXXABI_")) {
+    const char* library = version.starts_with("GLIBC_") ? "glibc" : "libstdc++";
+    return {
+        fmt::format("it was built against a newer {} than this machine has ({})", library, message),
+        fmt::format("build it on this machine, or run it where {} has {}", library, version), true};
+  }
+  if (holds(message, "cannot open shared object file")) {
+    return {message, "install that library, or add its folder to LD_LIBRARY_PATH"};
+  }
+  const std::string symbol = between(message, "undefined symbol: ", ", \n");
+  if (symbol.empty()) return {message, "build the plugin again, for this machine"};
+  for (const Path& library : loaded) {
+    try {
+      if (auto failure = find_twin(symbol, library)) return *failure;
+    } catch (const BadInput&) {
+      continue;  // a library that cannot be read only costs the explanation
+    }
+  }
+  const std::string name = as_in_source(demangled(symbol));
+  return {name == symbol ? message : fmt::format("{}, which is {}", message, name),
+          "link the plugin with the file or library that defines it"};
+}
+
+}  // namespace opsweep
