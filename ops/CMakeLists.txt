@@ -1,3 +1,6 @@
+# Optimising the launchers would take 40% of the compile. Device code is optimised either way.
+set(CMAKE_CUDA_FLAGS_RELEASE -DNDEBUG)
+
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cu)
 opsweep_add_plugin(opsweep_ops ${sources})
 set_target_properties(opsweep_ops PROPERTIES OUTPUT_NAME ops
