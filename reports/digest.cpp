@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 
 #include "core/text.hpp"
 #include "reports/gate_survey.hpp"
@@ -18,6 +19,30 @@ constexpr double notable_rise = 0.2;
 
 constexpr const char* status_words[] = {"passed", "failed", "flaky", "skipped",
                                         "without a verdict"};
+
+// Kernels that pass on the last night, and failed on an earlier one with the very same plugins.
+std::int64_t count_unfixed(const Track& track) {
+  const auto code_of = [](const Night& night) {
+    std::set<std::string> hashes;
+    for (const Run* run : night.runs) {
+      for (const PluginInfo& plugin : run->results.plugins) hashes.insert(plugin.hash);
+    }
+    return hashes;
+  };
+  const std::set<std::string> now = code_of(track.nights.back());
+  std::set<const History*> unfixed;
+  for (std::size_t night = 0; night + 1 < track.nights.size() && !now.empty(); ++night) {
+    if (code_of(track.nights[night]) != now) continue;
+    for (const History& history : track.kernels) {
+      const KernelResult* then = history.by_night[night];
+      if (then != nullptr && !then->findings.empty() && history.current() != nullptr &&
+          history.current()->status == Status::pass) {
+        unfixed.insert(&history);
+      }
+    }
+  }
+  return std::ssize(unfixed);
+}
 
 std::vector<Caveat> caveats_of(const Track& track, const std::vector<Track>& tracks) {
   std::vector<Caveat> caveats;
@@ -61,6 +86,11 @@ std::vector<Caveat> caveats_of(const Track& track, const std::vector<Track>& tra
     add("gaps",
         fmt::format("the last night lacks {} that an earlier one had{}", counted(gaps, "kernel"),
                     failing == 0 ? "" : fmt::format(", {} of them last seen failing", failing)));
+  }
+  if (const std::int64_t unfixed = count_unfixed(track); unfixed > 0) {
+    add("unfixed", fmt::format("{} that passed last failed earlier with the same code; the gate "
+                               "here judges only the last night",
+                               counted(unfixed, "kernel")));
   }
   double behind = 0;
   for (const Track& other : tracks) {

@@ -25,7 +25,7 @@ struct Counts {
 Counts counts_of(const Track& track);
 
 // Why a track's results are less than they seem. Codes: "incomplete", "shard" and "no_verdict",
-// which leave it without a verdict, and "not_a_gpu", "gaps", "stale" and "tolerance".
+// which leave it without a verdict, and "not_a_gpu", "gaps", "unfixed", "stale" and "tolerance".
 struct Caveat : Remark {
   const Track* track = nullptr;
 

@@ -195,6 +195,7 @@ std::string results_json(const Results& results) {
   add_unless_empty(json, "tier", results.tier);
   add_unless_empty(json, "shard", results.shard);
   if (results.merged_shards > 0) json["merged_shards"] = results.merged_shards;
+  if (results.recorded_seeds > 0) json["recorded_seeds"] = results.recorded_seeds;
   add_unless_empty(json, "started", results.started);
   json["seconds"] = results.seconds;
   add_unless_empty(json, "unfinished", results.unfinished);

@@ -165,6 +165,8 @@ void Merger::add(Results shard, const std::string& path) try {
     throw BadInput(fmt::format("shard {} is also in '{}'", shard.shard, known->second));
 
   if (!shard.complete) unfinished_.push_back(number);
+  if (number == 1) first_had_no_seeds_ = shard.recorded_seeds == 0;
+  total_.recorded_seeds = std::max(total_.recorded_seeds, shard.recorded_seeds);
   total_.started = std::min(total_.started, shard.started);
   total_.seconds = std::max(total_.seconds, shard.seconds);
   add_new(total_.machines, shard.machines);
@@ -210,6 +212,9 @@ Results Merger::finish() {
   std::vector<std::string> gaps;
   if (!missing.empty()) gaps.push_back(listed(missing) + " missing");
   if (!unfinished_.empty()) gaps.push_back(listed(unfinished_) + " unfinished");
+  if (first_had_no_seeds_ && total_.recorded_seeds > 0)
+    gaps.emplace_back(
+        "shard 1, which replays the recorded seeds, had none of those that others saw");
   total_.complete = gaps.empty();
   total_.unfinished = gaps.empty() ? "" : fmt::format("of {}, {}", count_, join(gaps, ", and "));
   total_.shard.clear();

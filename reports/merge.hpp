@@ -23,6 +23,7 @@ class Merger {
   std::string first_path_;
   std::map<std::int64_t, std::string> paths_;  // by shard number
   std::vector<std::int64_t> unfinished_;
+  bool first_had_no_seeds_ = false;
 };
 
 }  // namespace opsweep

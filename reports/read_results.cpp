@@ -135,6 +135,7 @@ Results read_header(const Field& json) {
   results.tier = json.text_or_empty("tier");
   results.shard = json.text_or_empty("shard");
   results.merged_shards = count_or_zero(json, "merged_shards");
+  results.recorded_seeds = count_or_zero(json, "recorded_seeds");
   results.started = json.text_or_empty("started");
   if (const auto seconds = json.find("seconds")) results.seconds = seconds->size();
   results.unfinished = json.text_or_empty("unfinished");

@@ -176,6 +176,7 @@ struct Results {
   std::string tier = {};   // "exhaustive" or "large"; empty for the ordinary one
   std::string shard = {};  // "2/8"
   std::int64_t merged_shards = 0;
+  std::int64_t recorded_seeds = 0;  // the files in --seeds for its operators, when it began
 
   std::string started = {};     // "2026-03-01T02:00:00Z"
   double seconds = 0;           // by the clock, over every resume; the longest of merged shards

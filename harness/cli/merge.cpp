@@ -34,6 +34,19 @@ Results read_shard(const Path& path) {
   return shard;
 }
 
+// A task that died before its first write leaves an empty folder, and is a missing shard.
+std::vector<std::string> with_results(std::vector<std::string> paths) {
+  const auto is_bare = [](const Path& path) {
+    return fs::is_directory(path) && !fs::exists(path / "results.json");
+  };
+  if (std::ranges::all_of(paths, is_bare)) return paths;
+  for (const std::string& path : paths) {
+    if (is_bare(path)) say(fmt::format("note: '{}' has no results.json", printable(path)));
+  }
+  std::erase_if(paths, is_bare);
+  return paths;
+}
+
 Results add_up(const std::vector<std::string>& paths) {
   Merger merger;
   std::deque<std::future<Results>> reading;
@@ -47,11 +60,12 @@ Results add_up(const std::vector<std::string>& paths) {
 }
 
 // Gives what went wrong, if anything did.
-std::string gather_seed(Finding& finding, const Arguments& arguments) {
+std::string gather_seed(Finding& finding, const Arguments& arguments, bool complete) {
   if (finding.identity.was_on_file || finding.seed_file.empty()) return {};
   try {
-    copy_seed(finding.seed_file, shard_seed_folder(arguments.out));
-    finding.move_seed_file(copy_seed(finding.seed_file, arguments.seeds));
+    finding.move_seed_file(copy_seed(finding.seed_file, shard_seed_folder(arguments.out)));
+    // A shard that comes late may have an earlier case, and the fault would be on file twice.
+    if (complete) finding.move_seed_file(copy_seed(finding.seed_file, arguments.seeds));
     return {};
   } catch (const BadInput& error) {
     finding.move_seed_file("");
@@ -73,14 +87,15 @@ int merge_command(const Arguments& arguments) {
     }
   }
 
-  Results results = add_up(arguments.targets);
+  mark_superseded(arguments.out);
+  Results results = add_up(with_results(arguments.targets));
   say(fmt::format("{} of seed {} on {}", counted(results.merged_shards, "shard"),
                   printable(results.seed), printable(describe(results.device))));
   const Palette palette = stdout_palette();
   std::string trouble;
   for (KernelResult& kernel : results.kernels) {
     for (Finding& finding : kernel.findings) {
-      if (std::string error = gather_seed(finding, arguments); !error.empty())
+      if (std::string error = gather_seed(finding, arguments, results.complete); !error.empty())
         trouble = std::move(error);
     }
     if (kernel.status != Status::pass && !is_merely_interrupted(kernel))

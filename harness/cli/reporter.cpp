@@ -90,7 +90,8 @@ void Reporter::save_when_due() {
   constexpr double seconds_before_announcing = 10;
   for (const auto& [title, kernel] : found_) {
     for (const Finding& finding : kernel.findings) {
-      if (clock_.seconds() < seconds_before_announcing || !announced_.insert(finding.replay).second)
+      if (clock_.seconds() < seconds_before_announcing || finding.seed_file.empty() ||
+          !announced_.insert(finding.replay).second)
         continue;
       clear_progress();
       say(printable(

@@ -14,8 +14,8 @@
 namespace opsweep {
 namespace {
 
-// A requeued task may start while the one before it is still dying.
-constexpr double seconds_to_wait = 5;
+// A requeued task may start while the one before it is still dying, and a short sweep soon ends.
+constexpr double seconds_to_wait = 10;
 
 std::string label(const Seed& seed, const Path& folder) {
   return fmt::format("{} {}", seed.hash, seed.path.lexically_relative(folder).string());
@@ -60,13 +60,13 @@ void Resumption::check(const Results& wanted, const std::vector<Seed>& seeds) co
                   arguments_.out, difference, header_->command));
 }
 
-std::optional<Journal> Resumption::take_journal(Results& results) const {
-  auto journal = Journal::open(arguments_.out, arguments_.resume ? seconds_to_wait : 0);
-  if (!journal && arguments_.resume)
-    throw BadInput(fmt::format("another sweep is still running in '{}'", arguments_.out));
+Journal Resumption::take_journal(Results& results) const {
+  auto journal = Journal::open(arguments_.out, seconds_to_wait);
   if (!journal) {
-    say("note: another sweep is using --out, so this one keeps no journal and cannot be resumed");
-  } else if (earlier_) {
+    throw BadInput(fmt::format(
+        "another sweep is still running in '{}'; give this one its own --out", arguments_.out));
+  }
+  if (earlier_) {
     journal->resume();
     results.started = earlier_->started;
     results.seconds = journal->seconds();
@@ -78,7 +78,7 @@ std::optional<Journal> Resumption::take_journal(Results& results) const {
     journal->discard();
     if (arguments_.resume) say("note: there is no journal to resume from, so this is the start");
   }
-  return journal;
+  return std::move(*journal);
 }
 
 void Resumption::begin(Journal& journal, const Results& results,

@@ -21,9 +21,9 @@ class Resumption {
   // Refuses to resume any sweep but this one.
   void check(const Results& wanted, const std::vector<Seed>& seeds) const;
 
-  // Gives resumed results their start and their time so far. Nothing where a sweep that is not
-  // resumed shares --out with one that is still running.
-  std::optional<Journal> take_journal(Results& results) const;
+  // Gives resumed results their start and their time so far. It refuses an --out that another
+  // sweep is using.
+  Journal take_journal(Results& results) const;
 
   // Only once an earlier run's results are gone, or a kill would leave them as this sweep's.
   void begin(Journal& journal, const Results& results, const std::vector<Seed>& seeds) const;

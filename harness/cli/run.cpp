@@ -5,6 +5,7 @@
 #include "harness/cli/options.hpp"
 #include "harness/cli/reporter.hpp"
 #include "harness/cli/resume.hpp"
+#include "harness/record/results_file.hpp"
 #include "harness/run/compile.hpp"
 #include "harness/system/stop.hpp"
 
@@ -89,17 +90,16 @@ std::vector<PluginInfo> plugins_of(const std::vector<KernelEntry>& kernels, cons
   return plugins;
 }
 
-// Written out like any other outcome, or an earlier run's results would stand for this one.
-int report_refusal(const Arguments& arguments, Results blank, const NoVerdict& refusal) {
-  Reporter reporter(arguments, std::move(blank));
-  KernelResult result;
+// A sweep that cannot begin has results too, with the reason's code.
+void record_refusal(const Arguments& arguments, Results results, const NoVerdict& refusal) {
+  KernelResult& result = results.kernels.emplace_back();
   result.op = arguments.targets.empty() ? "*" : join(arguments.targets, " ");
   result.reason_code = refusal.code;
   result.reason = refusal.what();
   result.asked_for = true;
   result.conclude();
-  reporter.finished(result);
-  return reporter.close();
+  results.leave_unfinished(refusal.what());
+  write_results(arguments.out, results);
 }
 
 }  // namespace
@@ -125,11 +125,19 @@ int run_command(const Arguments& arguments) {
   const Path seed_folder =
       shard.to_merge ? shard_seed_folder(arguments.out) : Path(arguments.seeds);
   check_writable(seed_folder);
+  mark_superseded(arguments.out);
   std::vector<Seed> seeds = read_seeds(arguments.seeds);
   std::erase_if(seeds, [&](const Seed& one) { return !all_wanted.contains(one.name.op); });
   resumption.keep_first_seeds(seeds);
 
-  SweepSettings settings = sweep_settings(arguments);
+  SweepSettings settings;
+  try {
+    settings = sweep_settings(arguments);
+  } catch (const NoVerdict& refusal) {
+    record_refusal(arguments, blank_results(arguments, std::to_string(seed), no_device(), {}),
+                   refusal);
+    throw;
+  }
   settings.cases = cases;
   settings.budget = budget;
   settings.shard = shard;
@@ -147,7 +155,8 @@ int run_command(const Arguments& arguments) {
                            all_wanted);
     filter.require_matches(kernels);
   } catch (const NoVerdict& refusal) {
-    return report_refusal(arguments, std::move(blank), refusal);
+    record_refusal(arguments, blank, refusal);
+    throw;
   }
 
   std::vector<Assignment> assignments;
@@ -173,11 +182,12 @@ int run_command(const Arguments& arguments) {
 
   blank.plugins = plugins_of(kernels, settings.device);
   resumption.check(blank, seeds);
-  std::optional<Journal> journal = resumption.take_journal(blank);
+  blank.recorded_seeds = std::ssize(seeds);
+  Journal journal = resumption.take_journal(blank);
   Reporter reporter(arguments, blank);
-  if (journal && !resumption.earlier()) resumption.begin(*journal, blank, seeds);
+  if (!resumption.earlier()) resumption.begin(journal, blank, seeds);
   catch_stop_signals();
-  sweep(assignments, settings, reporter, journal ? &*journal : nullptr);
+  sweep(assignments, settings, reporter, &journal);
   for (const auto& [target, operators] : wanted) {
     if (served.contains(target)) continue;
     reporter.unserved(target,
@@ -186,8 +196,7 @@ int run_command(const Arguments& arguments) {
                           : "no kernel has this operator with the names and dtypes asked for",
                       true);
   }
-  if (journal && !reporter.results().unfinished.empty())
-    say("to go on: " + printable(resumption.command()));
+  if (!reporter.results().unfinished.empty()) say("to go on: " + printable(resumption.command()));
   return reporter.close();
 }
 

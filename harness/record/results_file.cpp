@@ -10,6 +10,7 @@ namespace opsweep {
 namespace {
 
 constexpr const char* file_name = "results.json";
+constexpr const char* mark_name = "superseded";
 
 }  // namespace
 
@@ -18,10 +19,26 @@ Results read_results(const Path& path) {
   const Path file = std::filesystem::is_directory(path, ignored) ? path / file_name : path;
   const MappedFile mapped(file);
   try {
-    return parse_results(mapped.text());
+    Results results = parse_results(mapped.text());
+    const Path mark = file.parent_path() / mark_name;
+    if (results.complete && file.filename() == file_name &&
+        std::filesystem::exists(mark, ignored)) {
+      results.leave_unfinished(fmt::format(
+          "a later command into this folder has written no results; to use these earlier ones, "
+          "remove '{}'",
+          mark.string()));
+    }
+    return results;
   } catch (const BadInput& error) {
     throw BadInput(fmt::format("results '{}': {}", file.string(), error.what()));
   }
+}
+
+void mark_superseded(const Path& folder) {
+  std::error_code ignored;
+  if (!std::filesystem::exists(folder / file_name, ignored)) return;
+  // Empty, so that a full disk takes it too.
+  replace_file(folder / mark_name, "");
 }
 
 Path write_results(const Path& folder, const Results& results) {
@@ -34,6 +51,8 @@ Path write_results(const Path& folder, const Results& results) {
     if (std::filesystem::is_regular_file(file, ignored)) std::filesystem::remove(file, ignored);
     throw;
   }
+  std::error_code ignored;
+  std::filesystem::remove(folder / mark_name, ignored);
   return file;
 }
 

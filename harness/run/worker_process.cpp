@@ -13,6 +13,7 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "harness/system/installation.hpp"
+#include "harness/system/stop.hpp"
 
 namespace opsweep {
 namespace {
@@ -92,6 +93,7 @@ std::variant<wire::Packet, Fault> WorkerProcess::receive(double limit) {
   pollfd watched[] = {{socket_.get(), POLLIN, 0}, {process_->output_descriptor(), POLLIN, 0}};
   wire::Packet packet;
   while (!wire::take_packet(received_, packet)) {
+    give_up_if_overdue();
     const double left = limit - clock_.seconds();
     const int ready = poll(watched, 2, static_cast<int>(std::clamp(left * 1000 + 1, 0.0, 200.0)));
     if (watched[1].revents != 0 && !drain_output()) watched[1].fd = -1;

@@ -29,7 +29,7 @@ class WorkerProcess {
   }
 
   // The next message; or the crash or timeout that ended the worker, `limit` seconds after the last
-  // request. Throws NoVerdict for a Refusal.
+  // request. Throws NoVerdict for a Refusal, and Stopped.
   std::variant<wire::Packet, Fault> receive(double limit);
 
   // The last few lines that it printed.

@@ -2,6 +2,7 @@
 
 #include "harness/generate/generate.hpp"
 #include "harness/sweep/sanitize.hpp"
+#include "harness/system/stop.hpp"
 
 namespace opsweep {
 namespace {
@@ -147,6 +148,8 @@ Tally run_batch(const Batch& batch, const Assignment& assignment, Checker& check
       work.sanitize();
   } catch (const NoVerdict& obstacle) {
     tally.obstacle = obstacle;
+  } catch (const Stopped&) {
+    return tally;
   } catch (const std::bad_alloc&) {
     tally.obstacle.emplace("out_of_memory", "the host has too little memory for a case");
   }

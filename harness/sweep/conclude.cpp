@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include "core/operator.hpp"
+#include "harness/generate/generate.hpp"
 #include "harness/sweep/evidence.hpp"
 #include "harness/sweep/keep.hpp"
+#include "harness/system/stop.hpp"
 #include "reports/symptoms.hpp"
 
 namespace opsweep {
@@ -20,13 +22,28 @@ const Finding* finding_of(const Sighting& sighting, const std::vector<Finding>& 
   return nullptr;
 }
 
-// The findings of the sightings that have one, with all that later cases have added.
+// What is known of a fault before it has been rerun and shrunk.
+Finding undiagnosed(const Sighting& sighting) {
+  Finding finding;
+  finding.cause = sighting.fault.cause;
+  finding.message = sighting.fault.message;
+  finding.source = sighting.fault.source;
+  finding.output = sighting.fault.output;
+  finding.case_name = sighting.name.text();
+  finding.case_elements = outline_of(sighting.name).on_device().largest_tensor();
+  finding.shrunk_elements = finding.case_elements;
+  finding.notes = {"the sweep had not shrunk or recorded it yet; --resume does that"};
+  finding.identity.site = sighting.fault.site;
+  finding.identity.rank = (std::int64_t{1} << 60) + 1;  // after any that has been
+  return finding;
+}
+
+// The sightings' findings, with all that later cases have added.
 std::vector<Finding> up_to_date(const Tally& total, const std::vector<Finding>& findings) {
   std::vector<Finding> all;
   for (const Sighting& sighting : total.sightings) {
     const Finding* known = finding_of(sighting, findings);
-    if (known == nullptr) continue;
-    Finding& finding = all.emplace_back(*known);
+    Finding& finding = all.emplace_back(known != nullptr ? *known : undiagnosed(sighting));
     finding.count = sighting.cases;
     finding.elements = sighting.fault.elements;
     finding.identity.first = sighting.first;
@@ -64,8 +81,12 @@ std::string update_findings(KernelState& state, const Assignment& assignment,
   std::vector<Finding> all = state.findings;
   for (const Sighting& sighting : state.total.sightings) {
     if (finding_of(sighting, state.findings) != nullptr) continue;
-    fresh.push_back(
-        diagnose_on_its_device(sighting, *assignment.kernel, settings, device, patience));
+    try {
+      fresh.push_back(
+          diagnose_on_its_device(sighting, *assignment.kernel, settings, device, patience));
+    } catch (const Stopped&) {
+      break;
+    }
     all.push_back(fresh.back().finding);
   }
   all = up_to_date(state.total, all);
@@ -121,6 +142,9 @@ KernelResult result_of(const KernelState& state, const KernelEntry& kernel,
   }
   if (total.patterns > 0) result.patterns = {total.patterns, pattern_count(kernel.dtype)};
   result.findings = up_to_date(total, state.findings);
+  for (Finding& finding : result.findings) {
+    if (finding.replay.empty()) finding.replay = replay_command({}, finding, kernel, settings);
+  }
   std::vector<Finding> symptoms = fold_symptoms(result.findings);
   if (settings.shard.to_merge) result.symptoms = std::move(symptoms);
 

@@ -9,7 +9,8 @@ bool has_undiagnosed(const KernelState& state);
 
 // Diagnoses and records each sighting that has no finding yet, on `device` unless another GPU
 // showed it. It removes a seed file of its own making whose finding has since proved to be a
-// symptom, or has a better case. Gives what went wrong in recording, if anything did.
+// symptom, or has a better case. A stop may leave some undiagnosed. Gives what went wrong in
+// recording, if anything did.
 std::string update_findings(KernelState& state, const Assignment& assignment,
                             const SweepSettings& settings, const Device& device,
                             Patience& patience);

@@ -7,6 +7,21 @@
 namespace opsweep {
 namespace {
 
+// A fault is on file if its own seed shows it again, or might have but for its being rare.
+const Seed* already_on_file(const Diagnosis& diagnosis, const Assignment& assignment,
+                            const SweepSettings& settings) {
+  const Sighting& sighting = diagnosis.sighting;
+  if (settings.is_replay() || sighting.origin == Sighting::Origin::own_seed) return sighting.seed;
+  for (const Seed* seed : assignment.seeds) {
+    if (diagnosis.reruns > 0 && seed->is_of(assignment.kernel->name, sighting.fault.cause)) {
+      return seed;
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace
+
 std::string replay_command(const Diagnosis& diagnosis, const Finding& finding,
                            const KernelEntry& kernel, const SweepSettings& settings) {
   std::vector<std::string> words{settings.program, "replay"};
@@ -38,21 +53,6 @@ std::string replay_command(const Diagnosis& diagnosis, const Finding& finding,
   std::transform(words.begin(), words.end(), words.begin(), shell_word);
   return join(words, " ");
 }
-
-// A fault is on file if its own seed shows it again, or might have but for its being rare.
-const Seed* already_on_file(const Diagnosis& diagnosis, const Assignment& assignment,
-                            const SweepSettings& settings) {
-  const Sighting& sighting = diagnosis.sighting;
-  if (settings.is_replay() || sighting.origin == Sighting::Origin::own_seed) return sighting.seed;
-  for (const Seed* seed : assignment.seeds) {
-    if (diagnosis.reruns > 0 && seed->is_of(assignment.kernel->name, sighting.fault.cause)) {
-      return seed;
-    }
-  }
-  return nullptr;
-}
-
-}  // namespace
 
 std::string keep(const Diagnosis& diagnosis, Finding& finding, const Assignment& assignment,
                  const SweepSettings& settings, bool needs_file) {

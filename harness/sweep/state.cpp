@@ -96,13 +96,22 @@ class FieldWalk {
             t.seconds, t.launches, t.errors, t.approximate, t.sightings, t.first_failed, t.obstacle,
             t.objection);
   }
-  void visit(KernelState& s) { (*this)(s.next, s.total, s.seconds, s.findings); }
+  void visit(KernelState& s) { (*this)(s.next, s.total, s.seconds, s.findings, s.set_aside); }
 
   Io& io_;
   const std::vector<const Seed*>& seeds_;
 };
 
 }  // namespace
+
+KernelState KernelState::with_set_aside() const {
+  KernelState all = *this;
+  for (const Sighting& sighting : set_aside) {
+    const auto is_same = [&](const Sighting& known) { return known.fault.same_as(sighting.fault); };
+    if (std::ranges::none_of(all.total.sightings, is_same)) all.total.add(sighting);
+  }
+  return all;
+}
 
 std::string encode_state(const KernelState& state, const Assignment& assignment) {
   KernelState copy = state;

@@ -14,6 +14,13 @@ struct KernelState {
   Tally total;
   double seconds = 0;             // that jobs have spent on those cases
   std::vector<Finding> findings;  // one for each sighting diagnosed so far, with no symptom folded
+
+  // From batches that were stopped, and will run again. A rare fault may not show a second time,
+  // and is no less a finding.
+  std::vector<Sighting> set_aside;
+
+  // With those that `total` lacks added to it.
+  KernelState with_set_aside() const;
 };
 
 // For the journal. The bytes are for the build that wrote them alone.

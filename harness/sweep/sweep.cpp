@@ -64,19 +64,23 @@ class Sweep {
     // Those that a resume finds finished come first, since results are told in order.
     on_every_job([this](const Device& device) { conclude_all(device, true); });
     on_every_job([this](const Device& device) { run_batches(device); });
-    const bool cut_short = std::ranges::any_of(kernels_, [](auto& one) { return !one.closed; });
-    if (is_stopped() && cut_short && !is_out_of_time()) {
-      interruption_.emplace("interrupted", "the sweep was stopped before it was through");
-      listener_.stopped(stop_signal() != nullptr ? std::string("stopped by ") + stop_signal()
-                                                 : "stopped, as it could not keep its journal");
-    }
+    if (is_stopped() && !std::ranges::all_of(kernels_, is_closed)) interrupt();
     on_every_job([this](const Device& device) { conclude_all(device, false); });
+    if (left_undiagnosed_) interrupt();
   }
 
  private:
   double seconds() const { return earlier_seconds_ + clock_.seconds(); }
   bool is_out_of_time() const { return settings_.budget && seconds() >= *settings_.budget; }
   bool is_stopped() const { return halted_ || stop_signal() != nullptr; }
+
+  static bool is_closed(const Progress& kernel) { return kernel.closed; }
+
+  void interrupt() {
+    interruption_.emplace("interrupted", "the sweep was stopped before it was through");
+    listener_.stopped(stop_signal() != nullptr ? std::string("stopped by ") + stop_signal()
+                                               : "stopped, as it could not keep its journal");
+  }
 
   void restore(Progress& kernel) {
     kernel.state = decode_state(journal_->states().at(kernel.index), kernel.assignment);
@@ -85,7 +89,8 @@ class Sweep {
       std::error_code ignored;
       return !std::filesystem::exists(finding.seed_file, ignored);
     });
-    if (!kernel.state.findings.empty()) tell_findings(kernel);
+    const KernelState state = kernel.state.with_set_aside();
+    if (!state.total.sightings.empty()) tell_findings(kernel, state);
   }
 
   void on_every_job(const std::function<void(const Device&)>& work) {
@@ -119,12 +124,14 @@ class Sweep {
       Progress& kernel = kernels_[batch->kernel];
       if (std::exchange(own, batch->kernel) != own || !checker)
         checker.emplace(*kernel.assignment.kernel, device, kernel.patience);
+      const bool recorded = batch->first == recorded_position;
       const Stopwatch clock;
       Ended ended{.end = batch->end, .tally = {}};
       ended.tally = run_batch(*batch, kernel.assignment, *checker, settings_, [&] {
-        if (is_stopped()) ended.whole = false;
-        return kernel.closed || !ended.whole || is_out_of_time();
+        return kernel.closed || is_stopped() || (is_out_of_time() && !recorded);
       });
+      // A budget promises no particular cases, so those that had every check count.
+      ended.whole = !is_stopped() || (settings_.budget && !recorded && device.sanitizer.empty());
       checker->start_afresh();
       ended.seconds = clock.seconds();
       add(kernel, *batch, std::move(ended));
@@ -157,6 +164,11 @@ class Sweep {
       state.seconds += next.seconds;
       state.next = next.end;
     }
+    if (is_stopped()) {
+      for (const auto& [first, left] : kernel.waiting)
+        state.set_aside.insert(state.set_aside.end(), left.tally.sightings.begin(),
+                               left.tally.sightings.end());
+    }
     kernel.closed = kernel.has_all();
     if (kernel.closed) agenda_.close(kernel.index);
     note(kernel);
@@ -179,7 +191,7 @@ class Sweep {
 
   KernelState snapshot(const Progress& kernel) {
     const std::lock_guard lock(mutex_);
-    return kernel.state;
+    return kernel.state.with_set_aside();
   }
 
   bool claim(Progress& kernel, bool only_if_closed) {
@@ -187,21 +199,25 @@ class Sweep {
     return (kernel.closed || !only_if_closed) && !std::exchange(kernel.claimed, true);
   }
 
-  void tell_findings(const Progress& kernel, const KernelState* state = nullptr) {
+  void tell_findings(const Progress& kernel, const KernelState& state) {
     const NoVerdict unfinished("interrupted", "the sweep had not ended when this was written");
-    listener_.found(result_of(state != nullptr ? *state : kernel.state, *kernel.assignment.kernel,
-                              settings_, unfinished));
+    listener_.found(result_of(state, *kernel.assignment.kernel, settings_, unfinished));
   }
 
   // `state` is a copy, since other jobs go on adding to the kernel's own.
   void diagnose(Progress& kernel, KernelState& state, const Device& device) {
+    if (has_undiagnosed(state)) {
+      // Shrinking a slow kernel's case can take minutes, which a kill must not cost the finding.
+      const std::lock_guard lock(mutex_);
+      tell_findings(kernel, state);
+    }
     const std::string trouble =
         update_findings(state, kernel.assignment, settings_, device, kernel.patience);
     const std::lock_guard lock(mutex_);
     if (!trouble.empty()) listener_.could_not_record("a finding has no seed file: " + trouble);
     kernel.state.findings = state.findings;
     note(kernel);
-    tell_findings(kernel, &state);
+    tell_findings(kernel, state);
   }
 
   void conclude_all(const Device& device, bool only_closed) {
@@ -212,7 +228,7 @@ class Sweep {
 
   void conclude(Progress& kernel, const Device& device) {
     const std::lock_guard alone(kernel.diagnosing);
-    KernelState state = snapshot(kernel);
+    KernelState state = kernel.state;  // no batch adds to it now
     std::optional<NoVerdict> cut_short;
     if (!kernel.closed) {
       for (const auto& [first, ended] : kernel.waiting) state.total.add(ended.tally);
@@ -220,12 +236,14 @@ class Sweep {
         cut_short.emplace("out_of_time", "the budget ran out before its turn");
       if (interruption_) cut_short = interruption_;
     }
+    state = state.with_set_aside();
     std::vector<Rate> rates;
     if (settings_.purpose == SweepSettings::Purpose::rates) {
       Checker checker(*kernel.assignment.kernel, device, kernel.patience);
       rates = measure_rates(kernel.assignment, checker, settings_, state.total);
     }
     if (!state.total.sightings.empty()) diagnose(kernel, state, device);
+    if (has_undiagnosed(state)) left_undiagnosed_ = true;
     KernelResult result = result_of(state, *kernel.assignment.kernel, settings_, cut_short);
     result.rates = std::move(rates);
 
@@ -241,6 +259,7 @@ class Sweep {
   const double earlier_seconds_;
   const Stopwatch clock_;
   std::atomic<bool> halted_ = false;
+  std::atomic<bool> left_undiagnosed_ = false;
   std::optional<NoVerdict> interruption_;
 
   std::mutex mutex_;

@@ -11,10 +11,14 @@ namespace {
 std::atomic<int> received = 0;
 std::atomic<std::int64_t> received_at = 0;
 
-void on_signal(int number) {
+std::int64_t milliseconds() {
   timespec time{};
   clock_gettime(CLOCK_MONOTONIC, &time);
-  const std::int64_t now = time.tv_sec * 1000 + time.tv_nsec / 1'000'000;
+  return time.tv_sec * 1000 + time.tv_nsec / 1'000'000;
+}
+
+void on_signal(int number) {
+  const std::int64_t now = milliseconds();
   if (std::int64_t first = 0; received_at.compare_exchange_strong(first, now)) {
     received = number;
   } else if (now >= first + 1000) {
@@ -29,6 +33,10 @@ void catch_stop_signals() {
   std::signal(SIGINT, on_signal);
   std::signal(SIGTERM, on_signal);
   if (std::signal(SIGHUP, on_signal) == SIG_IGN) std::signal(SIGHUP, SIG_IGN);  // under nohup
+}
+
+void give_up_if_overdue() {
+  if (received != 0 && milliseconds() >= received_at + 3000) throw Stopped();
 }
 
 const char* stop_signal() {

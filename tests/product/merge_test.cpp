@@ -32,7 +32,10 @@ TEST_CASE("merged shards have the cases, findings and seed files of one run") {
     const Words night = with(words, {"--seed", seed});
     const Outcome whole = one.opsweep(night);
     CHECK(has(whole.text, "it also shows as"));
-    const Outcome merged = sharded.opsweep(run_shards(sharded, night, count));
+    const Words merge = run_shards(sharded, night, count);
+    // A merge before the first shard has come must leave nothing extra on file.
+    CHECK(sharded.opsweep({merge.begin(), merge.end() - 1}).results["complete"] == false);
+    const Outcome merged = sharded.opsweep(merge);
     INFO(merged.text);
     CHECK(differences(substance(one, whole), substance(sharded, merged)) == std::string());
     CHECK(merged.results["merged_shards"] == count);
@@ -73,7 +76,8 @@ TEST_CASE("a missing or unfinished shard is no pass, and a foreign or damaged on
   const Project project;
   const Words words{"run", "add", "--dtype", "f16,f32", "--seed", "1", "--cases", "12"};
   CHECK(project.opsweep(run_shards(project, words, 3)).code == 0);
-  const Outcome missing = project.opsweep({"merge", "shards/1", "shards/3/results.json"});
+  fs::create_directory(project / "bare");
+  const Outcome missing = project.opsweep({"merge", "shards/1", "bare", "shards/3/results.json"});
   CHECK(missing.code == 3);
   CHECK(missing.results["unfinished"] == "of 3, shard 2 is missing");
 
@@ -84,6 +88,8 @@ TEST_CASE("a missing or unfinished shard is no pass, and a foreign or damaged on
     project.write("other/results.json", second.dump());
     return project.opsweep({"merge", "other", "shards/1", "shards/3"});
   };
+  CHECK(has(with_second([](Json& json) { json["recorded_seeds"] = 2; }).results["unfinished"],
+            "had none of those"));
   const Outcome killed = with_second([](Json& json) {
     json["complete"] = false;
     json["kernels"].erase(0);

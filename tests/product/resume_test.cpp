@@ -55,7 +55,7 @@ TEST_CASE("a signal stops a sweep in good order, with its findings on file") {
   const int number = GENERATE(SIGTERM, SIGINT, SIGHUP, SIGKILL);
   const Project project;
   Process sweep({project.command(sweep_of({"mxnet_9844*"}, {"--budget", "1h"}))});
-  wait_until([&] { return !results_of(project)["kernels"].empty(); });
+  wait_until([&] { return has(results_of(project).dump(), "seeds/mod_grad/"); });
   // A scheduler signals the workers too.
   if (number == SIGTERM) {
     project.shell(R"sh(for p in /proc/[0-9]*; do
@@ -142,19 +142,114 @@ TEST_CASE("a resume refuses another sweep's journal, and changes nothing") {
   CHECK(project.opsweep(with(words, {"--jobs", "1"})).kernel("three_ulps")["cases"] == 20);
 }
 
-TEST_CASE("two sweeps share a seeds folder, and only one a journal") {
+TEST_CASE("two sweeps share a seeds folder, and not a folder of results") {
   const Project project;
   const Words words = sweep_of({"three_ulps", "mxnet_9844"}, {});
   Process first({project.command(with(words, {"--budget", "1h", "--out", "a", "--jobs", "1"}))});
   Process second({project.command(with(words, {"--out", "b"}))});
   CHECK(WEXITSTATUS(second.wait()) == 1);
   wait_until([&] { return std::filesystem::exists(project / "a/journal"); });
-  CHECK(has(project.opsweep(with(words, {"--out", "a", "--cases", "9"})).text, "keeps no journal"));
+  CHECK(has(project.opsweep(with(words, {"--out", "a", "--cases", "9"})).text, "still running"));
   first.signal(SIGTERM);
   CHECK(WEXITSTATUS(first.wait()) == 1);
   CHECK(project.seed_files().size() == 2);
   CHECK(project.opsweep({"replay", "seeds", "--impl", faults_plugin, "--kernel", "three_ulps"})
             .code == 1);
+}
+
+// Wrong while the file `wrong` is there, and as slow as the file `slow` has bytes, in tenths of a
+// second. It counts its launches in `launches`.
+const char* const moody = R"(#include <opsweep/kernel.hpp>
+  #include <sys/stat.h>
+  #include <unistd.h>
+  #include <fstream>
+  __global__ void add(const float* a, const float* b, float* y, long n, bool wrong) {
+    for (long i = threadIdx.x; i < n; i += blockDim.x) y[i] = wrong ? 7 : a[i] + b[i];
+  }
+  void launch(opsweep::Call& c) {
+    struct stat slow{};
+    if (stat("slow", &slow) == 0) usleep(100000 * slow.st_size);
+    add<<<1, 256, 0, c.stream()>>>(c.input(0).data<float>(), c.input(1).data<float>(),
+        c.output(0).data<float>(), c.output(0).size(), access("wrong", F_OK) == 0);
+    std::ofstream("launches", std::ios::app) << 'x';
+  }
+  OPSWEEP_KERNEL("moody", "add", "f32", launch);)";
+
+TEST_CASE("a slow kernel's fault outlives a stop, a kill and a budget") {
+  static const Scratch sources;
+  static const std::string source = sources.write("moody.cu", moody);
+  const Words words{"run", "--impl", source, "--seed", "3", "--jobs", "1"};
+  const Project project;
+  project.write("wrong", "");
+  const auto launches = [&] {
+    std::error_code none;
+    const auto size = std::filesystem::file_size(project / "launches", none);
+    return none ? 0 : size;
+  };
+
+  SECTION("it is saved before it is shrunk, and a pass on resuming does not clear it") {
+    const auto& [number, more] = GENERATE(std::pair(SIGTERM, Words{"--cases", "40"}),
+                                          std::pair(SIGTERM, Words{"--budget", "4s"}),
+                                          std::pair(SIGKILL, Words{"--cases", "3"}));
+    project.write("slow", "xxx");
+    Process sweep({project.command(with(words, more))});
+    wait_until([&] { return launches() >= (number == SIGTERM ? 3 : 1); });
+    if (number == SIGKILL) wait_until([&] { return !results_of(project)["kernels"].empty(); });
+    sweep.signal(number);
+    sweep.wait();
+    const Outcome left{0, "", results_of(project)};
+    CHECK(left.results["complete"] == false);
+    CHECK(left.causes("moody").contains("wrong_value"));
+    CHECK(has(left.kernel("moody")["findings"].at(0)["replay"], " replay add/f32/"));
+
+    project.shell("rm slow wrong");
+    const Outcome resumed = project.opsweep(with(with(words, more), {"--resume"}));
+    INFO(resumed.text);
+    CHECK(resumed.code == 1);
+    CHECK(resumed.results["complete"] == true);
+    CHECK(resumed.kernel("moody")["status"] == "flaky");
+  }
+
+  SECTION("every recorded seed is replayed, however short the budget") {
+    project.opsweep(with(words, {"--cases", "1"}));
+    project.shell("cd seeds/add; set -- *.json; for i in 1 2 3 4 5; do cp $1 $i.json; done");
+    project.shell("rm wrong; printf x >slow");
+    const Outcome outcome = project.opsweep(with(words, {"--budget", "300ms", "--jobs", "2"}));
+    CHECK(outcome.kernel("moody")["recorded_cases"] == project.seed_files().size());
+  }
+}
+
+TEST_CASE("a run that cannot begin leaves no earlier pass for the gate") {
+  const Project project;
+  project.write("policy.json", R"({"devices": ["sim"]})");
+  project.write("broken/seed.json", "{");
+  project.write("broken.cu", "#error no");
+  const Words good{"run", "add", "--dtype", "f32", "--cases", "5"};
+  const Words gate{"gate", "opsweep-out", "--policy", "policy.json"};
+  for (const Words& bad : {with(good, {"--seeds", "broken"}), with(good, {"--impl", "broken.cu"}),
+                           Words{"merge", "broken"}}) {
+    const Json before = project.opsweep(good).results;
+    CHECK(project.opsweep(gate).code == 0);
+    CHECK(project.opsweep(bad).results == before);
+    const Outcome shut = project.opsweep(gate);
+    CHECK(shut.code == 1);
+    CHECK(has(shut.text, "opsweep-out/superseded"));
+  }
+  const Outcome absent = project.opsweep(with(good, {"--device", "cuda:999"}));
+  CHECK(absent.code == 3);
+  CHECK(absent.results["kernels"].at(0)["status"] == "error");
+  CHECK(schema_errors("results.schema.json", project / "opsweep-out/results.json").empty());
+  CHECK(project.opsweep(gate).code == 1);
+}
+
+TEST_CASE("a report does not let a shorter rerun of the same code clear a failure") {
+  const Project project;
+  const Words words = sweep_of({"mirrored_window"}, {"--seed", "7"});
+  REQUIRE(project.opsweep(with(words, {"--cases", "30", "--out", "a", "--seeds", "x"})).code == 1);
+  REQUIRE(project.opsweep(with(words, {"--cases", "1", "--out", "b"})).code == 0);
+  CHECK(has(project.opsweep({"report", "a", "b"}).text, "failed earlier with the same code"));
+  project.shell(R"(sed -i 's/"hash": "./"hash": "x/' b/results.json)");
+  CHECK_FALSE(has(project.opsweep({"report", "a", "b"}).text, "with the same code"));
 }
 
 TEST_CASE("a budget goes to every kernel, and one that it does not reach has no verdict") {
