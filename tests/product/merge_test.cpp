@@ -37,7 +37,7 @@ TEST_CASE("merged shards have the cases, findings and seed files of one run") {
     CHECK(sharded.opsweep({merge.begin(), merge.end() - 1}).results["complete"] == false);
     const Outcome merged = sharded.opsweep(merge);
     INFO(merged.text);
-    CHECK(differences(substance(one, whole), substance(sharded, merged)) == std::string());
+    CHECK(Json::diff(substance(one, whole), substance(sharded, merged)) == Json::array());
     CHECK(merged.results["merged_shards"] == count);
     CHECK_FALSE(merged.results.contains("shard"));
     for (const char* out : {"opsweep-out", "shards/1"})

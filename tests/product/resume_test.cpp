@@ -43,11 +43,11 @@ TEST_CASE("killed at 50 random moments, a sweep resumes to the totals of an unbr
       status = sweep.stop();
       kills += WIFSIGNALED(status) ? 1 : 0;
       if (const Json left = results_of(project); left.is_object() && left["complete"] == true)
-        CHECK(differences(wanted, substance(project, {1, "", left})).empty());
+        CHECK(Json::diff(wanted, substance(project, {1, "", left})) == Json::array());
     }
     const Outcome resumed = project.opsweep(with(mixed, {"--resume"}));
     INFO(resumed.text);
-    REQUIRE(differences(wanted, substance(project, resumed)) == std::string());
+    REQUIRE(Json::diff(wanted, substance(project, resumed)) == Json::array());
   }
 }
 
@@ -90,8 +90,8 @@ TEST_CASE("a sweep that is asked to stop resumes to the same totals, with no see
   const std::string seed = results_of(project)["seed"];
   const Json resumed = substance(project, project.opsweep(with(unseeded, {"--resume"})));
   const Project unbroken;
-  CHECK(differences(substance(unbroken, unbroken.opsweep(with(unseeded, {"--seed", seed}))),
-                    resumed) == std::string());
+  CHECK(Json::diff(substance(unbroken, unbroken.opsweep(with(unseeded, {"--seed", seed}))),
+                   resumed) == Json::array());
   // As a requeued task may, once more.
   CHECK(substance(project, project.opsweep(with(unseeded, {"--resume"}))) == resumed);
 }
@@ -112,8 +112,8 @@ TEST_CASE("a full disk leaves no complete results, and a resume makes up for it"
     CHECK(has(full.output, "No space left on device"));
     CHECK(results_of(project)["complete"] != true);
     if (room >= 4000) CHECK(has(full.output, "FAIL"));
-    CHECK(differences(wanted, substance(project, project.opsweep(with(words, {"--resume"})))) ==
-          std::string());
+    CHECK(Json::diff(wanted, substance(project, project.opsweep(with(words, {"--resume"})))) ==
+          Json::array());
   }
 }
 
@@ -193,7 +193,8 @@ TEST_CASE("a slow kernel's fault outlives a stop, a kill and a budget") {
                                           std::pair(SIGKILL, Words{"--cases", "3"}));
     project.write("slow", "xxx");
     Process sweep({project.command(with(words, more))});
-    wait_until([&] { return launches() >= (number == SIGTERM ? 3 : 1); });
+    const unsigned enough = number == SIGTERM ? 3 : 1;
+    wait_until([&] { return launches() >= enough; });
     if (number == SIGKILL) wait_until([&] { return !results_of(project)["kernels"].empty(); });
     sweep.signal(number);
     sweep.wait();

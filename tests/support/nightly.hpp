@@ -32,10 +32,4 @@ inline Json substance(const Project& project, const Outcome& outcome) {
   return all;
 }
 
-inline std::string differences(const Json& wanted, const Json& got) {
-  return wanted == got
-             ? ""
-             : Json::diff(wanted, got).dump(1, ' ', false, Json::error_handler_t::replace);
-}
-
 }  // namespace opsweep::test
