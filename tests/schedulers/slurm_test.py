@@ -111,9 +111,13 @@ class SlurmTest(unittest.TestCase):
                         return pid
             return None
 
+        def has_recorded():
+            kernels = results_in(shard)["kernels"]
+            return any(finding["seed_file"] for kernel in kernels for finding in kernel["findings"])
+
         self.cluster.wait_for("the task to start", (shard / "results.json").exists, pause=0.01)
         pid = self.cluster.wait_for("its process", find)
-        self.cluster.wait_for("a finding", lambda: results_in(shard)["kernels"], pause=0.01)
+        self.cluster.wait_for("a finding", has_recorded, pause=0.01)
         os.kill(pid, signal.SIGSTOP)
         self.assertFalse(results_in(shard)["complete"])
         return pid
@@ -225,7 +229,8 @@ class SlurmTest(unittest.TestCase):
         self.assertEqual(self.verdict(night), 1)
         self.assertIn("shard 1 is unfinished", night.text("report.md"))
         self.assertTrue(totals(night.folder)[0]["findings"])
-        self.assertTrue(files_under(self.project / "my seeds"))
+        self.assertTrue(files_under(night.folder / "seeds"))
+        self.assertFalse(files_under(self.project / "my seeds"))
 
     def test_a_night_with_no_results_at_all_is_reported_as_an_error(self):
         night = Night(self, "night", [], ["no_such_operator"])
