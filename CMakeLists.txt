@@ -32,6 +32,11 @@ add_subdirectory(reports)
 add_subdirectory(harness)
 add_subdirectory(ops)
 
+# The Python module is made of the same objects as the program.
+set_target_properties(opsweep_core opsweep_reference opsweep_reports opsweep_system opsweep_generate
+                      opsweep_harness opsweep_cli PROPERTIES POSITION_INDEPENDENT_CODE ON
+                      CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+
 # All that bin/opsweep needs to run.
 add_custom_target(product)
 add_dependencies(product opsweep opsweep_worker opsweep_ops)

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstring>
+#include <memory>
 #include <span>
 #include <utility>
 #include <vector>
@@ -37,29 +38,41 @@ inline void store_bits(std::byte* to, int bytes, Bits bits) {
 // A tensor's values on the host, row-major, whatever their layout on the device.
 class Array {
  public:
-  Array(DType dtype, Shape shape)
-      : format_(&format_of(dtype)),
-        shape_(std::move(shape)),
-        size_(element_count(shape_)),
-        bytes_(size_ * format_->bytes) {}
+  // Of zeros.
+  Array(DType dtype, Shape shape);
+
+  // With whatever the memory held, for one that is about to be filled.
+  static Array unfilled(DType dtype, Shape shape);
+
+  // Over memory that is not its own, such as a mapped file, which `memory` keeps alive. Copies
+  // share it, and one that is written to takes a copy of the values first.
+  static Array borrowing(DType dtype, Shape shape, std::shared_ptr<const std::byte> memory);
+
+  Array(const Array& other);
+  Array(Array&& other) noexcept;
+  Array& operator=(Array other) noexcept;
+  ~Array();
 
   DType dtype() const { return format_->dtype; }
   const Format& format() const { return *format_; }
   const Shape& shape() const { return shape_; }
   std::int64_t size() const { return size_; }
-  std::span<std::byte> bytes() { return bytes_; }
-  std::span<const std::byte> bytes() const { return bytes_; }
+  std::span<const std::byte> bytes() const { return {data_, byte_count()}; }
+  std::span<std::byte> bytes() {
+    if (!own_) take_copy();
+    return {own_.get(), byte_count()};
+  }
 
   Bits operator[](std::int64_t i) const {
-    return load_bits(bytes_.data() + i * format_->bytes, format_->bytes);
+    return load_bits(data_ + i * format_->bytes, format_->bytes);
   }
   void set(std::int64_t i, Bits bits) {
-    store_bits(bytes_.data() + i * format_->bytes, format_->bytes, bits);
+    store_bits(bytes().data() + i * format_->bytes, format_->bytes, bits);
   }
 
   // The array of this shape whose elements lie at `first` plus multiples of `strides` in this one.
   Array gather(const Shape& shape, const Shape& strides, std::int64_t first = 0) const {
-    Array result(dtype(), shape);
+    Array result = unfilled(dtype(), shape);
     Walk walk(shape, strides);
     for (std::int64_t i = 0; i < result.size(); ++i, walk.next()) {
       result.set(i, (*this)[first + walk.offset()]);
@@ -67,13 +80,20 @@ class Array {
     return result;
   }
 
-  bool operator==(const Array&) const = default;
+  bool operator==(const Array& other) const;
 
  private:
+  Array(DType dtype, Shape shape, std::shared_ptr<const std::byte> borrowed);
+
+  std::size_t byte_count() const { return size_ * format_->bytes; }
+  void take_copy();
+
   const Format* format_;
   Shape shape_;
   std::int64_t size_;
-  std::vector<std::byte> bytes_;
+  std::unique_ptr<std::byte[]> own_;
+  std::shared_ptr<const std::byte> borrowed_;
+  const std::byte* data_;  // one of those two
 };
 
 // The largest finite number for an infinity, and 1 for a NaN.

@@ -103,14 +103,25 @@ Registration::Registration(std::unique_ptr<const Operator> op) {
   slot = std::move(op);
 }
 
+void add_own_operator(std::unique_ptr<const Operator> op) {
+  static std::vector<std::unique_ptr<const Operator>> replaced;  // a case may still point to one
+  auto& slot = registry()[op->name];
+  replaced.push_back(std::exchange(slot, std::move(op)));
+}
+
 std::vector<const Operator*> all_operators() {
   std::vector<const Operator*> operators;
   for (const auto& entry : registry()) operators.push_back(entry.second.get());
   return operators;
 }
 
+const Operator* operator_named(std::string_view name) {
+  const auto found = registry().find(name);
+  return found != registry().end() ? found->second.get() : nullptr;
+}
+
 const Operator& find_operator(std::string_view name) {
-  if (const auto found = registry().find(name); found != registry().end()) return *found->second;
+  if (const Operator* op = operator_named(name)) return *op;
   std::vector<std::string> names;
   for (const auto& entry : registry()) names.push_back(entry.first);
   throw BadInput(unknown("operator", name, names));

@@ -50,6 +50,7 @@ struct Signature {
   std::vector<Attribute> attributes = {};
   std::map<std::string, DType> fixed_dtypes = {};  // of tensors that do not follow the case's
   std::vector<std::string> axes = {};              // "[M,K]" for each tensor; none if pointwise
+  std::string definition = {};  // of a user's operator, the signature as its plugin spells it
 };
 
 inline std::vector<DTypes> float_dtypes() {
@@ -110,8 +111,15 @@ struct Registration {
   explicit Registration(std::unique_ptr<const Operator> op);
 };
 
+// Adds a user's operator, before any other thread starts. It takes the place of a built-in one of
+// its name, so that a release which adds that name breaks no plugin.
+void add_own_operator(std::unique_ptr<const Operator> op);
+
 // Sorted by name.
 std::vector<const Operator*> all_operators();
+
+// Null where there is none.
+const Operator* operator_named(std::string_view name);
 
 // Throws BadInput.
 const Operator& find_operator(std::string_view name);

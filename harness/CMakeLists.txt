@@ -34,8 +34,12 @@ target_link_libraries(opsweep_harness PUBLIC opsweep_generate opsweep_system ops
 
 file(GLOB doctor_sources CONFIGURE_DEPENDS doctor/*.cpp)
 file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp)
-add_executable(opsweep ${sources})
-target_link_libraries(opsweep PRIVATE opsweep_harness opsweep_reference CLI11::CLI11)
+list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+add_library(opsweep_cli STATIC ${sources})
+target_link_libraries(opsweep_cli PUBLIC opsweep_harness PRIVATE CLI11::CLI11)
+
+add_executable(opsweep cli/main.cpp)
+target_link_libraries(opsweep PRIVATE opsweep_cli opsweep_reference)
 set_target_properties(opsweep PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${OPSWEEP_BIN_DIR})
 set_source_files_properties(
   ${sources} ${doctor_sources} record/differences.cpp record/dump.cpp record/seed_file.cpp run/backtrace.cpp
