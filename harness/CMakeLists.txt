@@ -18,7 +18,7 @@ OPSWEEP_TOOLKIT_MAJOR=\"${CUDAToolkit_VERSION_MAJOR}\"")
 file(GLOB sources CONFIGURE_DEPENDS worker/*.cpp)
 add_executable(opsweep_worker ${sources})
 target_include_directories(opsweep_worker SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
-target_link_libraries(opsweep_worker PRIVATE opsweep_system)
+target_link_libraries(opsweep_worker PRIVATE opsweep_system opsweep_number)
 set_target_properties(opsweep_worker PROPERTIES OUTPUT_NAME opsweep-worker
                       RUNTIME_OUTPUT_DIRECTORY ${OPSWEEP_LIB_DIR})
 
@@ -46,7 +46,7 @@ set_source_files_properties(
   run/compile.cpp run/device.cpp run/plugin.cpp run/sanitizer.cpp run/sanitizer_log.cpp
   sweep/advice.cpp sweep/describe.cpp sweep/diagnose.cpp sweep/keep.cpp sweep/rates.cpp
   sweep/sanitize.cpp sweep/sweep.cpp sweep/conclude.cpp sweep/evidence.cpp sweep/state.cpp
-  record/results_file.cpp run/machine.cpp run/record_code.cpp
+  record/results_file.cpp run/machine.cpp run/own_operators.cpp run/record_code.cpp
   PROPERTIES COMPILE_OPTIONS ${OPSWEEP_COLD_CODE})
 
 # What --impl compiles against.

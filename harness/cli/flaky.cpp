@@ -35,17 +35,7 @@ Target read_target(const std::string& word) {
   return {word, {}, seed};
 }
 
-bool takes(const KernelEntry& kernel, const CaseName& name) {
-  return name.op == kernel.op && name.dtype == kernel.dtype &&
-         kernel.declarations.objection(generate(name)).empty();
-}
-
-}  // namespace
-
-int flaky_command(const Arguments& arguments) {
-  const std::uint64_t seed = sweep_seed(arguments);
-  const std::int64_t runs = parse_count(arguments.runs, "--runs", 1, most_reruns, default_runs);
-  const KernelFilter filter(arguments);
+std::pair<std::vector<Target>, Pins> read_targets(const Arguments& arguments) {
   std::vector<Target> targets;
   for (const std::string& word : arguments.targets) targets.push_back(read_target(word));
   if (targets.empty()) targets.push_back(read_target("*"));
@@ -57,7 +47,22 @@ int flaky_command(const Arguments& arguments) {
     }
     operators.insert(target.operators.begin(), target.operators.end());
   }
-  const Pins pinned = parse_pins(arguments, operators);
+  return {targets, parse_pins(arguments, operators)};
+}
+
+bool takes(const KernelEntry& kernel, const CaseName& name) {
+  return name.op == kernel.op && name.dtype == kernel.dtype &&
+         kernel.declarations.objection(generate(name)).empty();
+}
+
+}  // namespace
+
+int flaky_command(const Arguments& arguments) {
+  const std::uint64_t seed = sweep_seed(arguments);
+  const std::int64_t runs = parse_count(arguments.runs, "--runs", 1, most_reruns, default_runs);
+  const KernelFilter filter(arguments);
+  // A plugin may define operators, so with one these can be read only once it is loaded.
+  if (arguments.impls.empty()) read_targets(arguments);
 
   SweepSettings settings = sweep_settings(arguments);
   settings.purpose = SweepSettings::Purpose::rates;
@@ -65,6 +70,7 @@ int flaky_command(const Arguments& arguments) {
   say(fmt::format("seed {} {}", seed, where(settings.device)));
   const auto kernels =
       load_kernels(arguments.impls, arguments.nvcc_flags, settings.device, settings.timeout);
+  auto [targets, pinned] = read_targets(arguments);
   filter.require_matches(kernels);
 
   std::vector<Assignment> assignments;

@@ -7,7 +7,6 @@
 #include "harness/cli/commands.hpp"
 #include "harness/cli/options.hpp"
 #include "harness/cli/reporter.hpp"
-#include "harness/system/installation.hpp"
 #include "reports/json.hpp"
 
 namespace opsweep {
@@ -58,13 +57,8 @@ std::string operator_text(const Operator& op, const std::vector<const KernelEntr
 
 int list_command(const Arguments& arguments) {
   const KernelFilter filter(arguments);
-  std::set<const Operator*> wanted;
-  for (const std::string& target : arguments.targets) wanted.merge(match_operators(target));
-  // A plugin may use the device as it loads, so give it one wherever that is free of risk.
-  const bool simulate = !has_nvidia_gpu() && !installation::simulator().empty();
-  const auto kernels =
-      load_kernels(arguments.impls, arguments.nvcc_flags,
-                   simulate ? open_device("sim") : no_device(), SweepSettings().timeout);
+  const auto kernels = load_without_running(arguments);
+  const std::set<const Operator*> wanted = match_operators(arguments.targets);
   const bool narrowed =
       !arguments.impls.empty() || !arguments.kernels.empty() || !arguments.dtypes.empty();
 
@@ -74,7 +68,8 @@ int list_command(const Arguments& arguments) {
     for (const KernelEntry& kernel : kernels) {
       if (kernel.op == op && filter.admits(kernel)) own.push_back(&kernel);
     }
-    if (wanted.empty() ? narrowed && own.empty() : !wanted.contains(op)) continue;
+    const bool unused = arguments.targets.empty() && narrowed && own.empty();
+    if (!wanted.contains(op) || (unused && op->definition.empty())) continue;
     if (!arguments.json) say(operator_text(*op, own));
     json["operators"].push_back(operator_json(*op));
     for (const KernelEntry* kernel : own) {

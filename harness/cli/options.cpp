@@ -151,6 +151,20 @@ std::set<const Operator*> match_operators(const std::string& pattern) {
   throw BadInput(fmt::format("no operator matches '{}'; `opsweep list` shows them", pattern));
 }
 
+std::set<const Operator*> match_operators(const std::vector<std::string>& patterns) {
+  if (patterns.empty()) return match_operators("*");
+  std::set<const Operator*> operators;
+  for (const std::string& pattern : patterns) operators.merge(match_operators(pattern));
+  return operators;
+}
+
+std::vector<KernelEntry> load_without_running(const Arguments& arguments) {
+  // A plugin may use the device as it loads, so give it one wherever that is free of risk.
+  const bool simulate = !has_nvidia_gpu() && !installation::simulator().empty();
+  return load_kernels(arguments.impls, arguments.nvcc_flags,
+                      simulate ? open_device("sim") : no_device(), SweepSettings().timeout);
+}
+
 KernelFilter::KernelFilter(const Arguments& arguments) : names_(arguments.kernels) {
   for (const std::string& list : arguments.dtypes) {
     for (const std::string& word : split(list, ',')) dtypes_.insert(parse_dtypes(word));

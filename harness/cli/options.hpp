@@ -32,6 +32,12 @@ SweepSettings sweep_settings(const Arguments& arguments);
 // An operator's name, or a glob that matches at least one.
 std::set<const Operator*> match_operators(const std::string& pattern);
 
+// Those that any of these match; with none, all.
+std::set<const Operator*> match_operators(const std::vector<std::string>& patterns);
+
+// The kernels of --impl, with their operators, for a command that runs none of them.
+std::vector<KernelEntry> load_without_running(const Arguments& arguments);
+
 // --kernel and --dtype.
 class KernelFilter {
  public:

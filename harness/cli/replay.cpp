@@ -21,12 +21,14 @@ struct Target {
 };
 
 std::vector<Target> read_targets(const std::vector<std::string>& words) {
-  if (words.empty()) throw BadInput("replay needs a case's name, a seed file or a folder of them");
   std::vector<Target> targets;
   for (const std::string& word : words) {
     std::error_code ignored;
     if (std::filesystem::is_directory(word, ignored)) {
-      for (Seed& seed : read_seeds(word)) targets.push_back({std::move(seed), false});
+      std::vector<Path> passed_over;
+      for (Seed& seed : read_seeds(word, &passed_over)) targets.push_back({std::move(seed), false});
+      for (const Path& file : passed_over)
+        say(printable("note: no --impl defines the operator of " + file.string()));
     } else if (std::filesystem::exists(word, ignored) || lower(word).ends_with(".json")) {
       targets.push_back({read_seed(word)});
     } else if (word.find('/') == std::string::npos) {
@@ -41,7 +43,7 @@ std::vector<Target> read_targets(const std::vector<std::string>& words) {
     }
   }
   if (targets.empty())
-    throw NoVerdict("no_seeds", "there is no seed file in " + join(words, " or "));
+    throw NoVerdict("no_seeds", "there is no seed file to replay in " + join(words, " or "));
   return targets;
 }
 
@@ -117,15 +119,20 @@ void tell_differences(const Seed& seed, const Device& device) {
 
 int replay_command(const Arguments& arguments) {
   const KernelFilter filter(arguments);
-  std::vector<Target> targets = read_targets(arguments.targets);
+  if (arguments.targets.empty())
+    throw BadInput("replay needs a case's name, a seed file or a folder of them");
+  // A plugin may define operators, so with one these can be read only once it is loaded.
+  std::vector<Target> targets;
+  if (arguments.impls.empty()) targets = read_targets(arguments.targets);
   if (arguments.dump) check_writable(*arguments.dump);
   SweepSettings settings = sweep_settings(arguments);
   settings.purpose = SweepSettings::Purpose::replay;
-  say(fmt::format("replaying {} {}", counted(std::ssize(targets), "case"), where(settings.device)));
   std::set<const Operator*> wanted;
   for (const Target& target : targets) wanted.insert(target.seed.name.op);
   const auto kernels = load_kernels(arguments.impls, arguments.nvcc_flags, settings.device,
                                     settings.timeout, wanted);
+  if (targets.empty()) targets = read_targets(arguments.targets);
+  say(fmt::format("replaying {} {}", counted(std::ssize(targets), "case"), where(settings.device)));
   filter.require_matches(kernels);
 
   std::vector<Assignment> assignments;

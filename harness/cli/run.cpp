@@ -102,6 +102,25 @@ void record_refusal(const Arguments& arguments, Results results, const NoVerdict
   write_results(arguments.out, results);
 }
 
+// All of a sweep that names operators.
+struct Scope {
+  Scope(const Arguments& arguments, const Resumption& resumption) {
+    for (const std::string& target : arguments.targets)
+      wanted.emplace_back(target, match_operators(target));
+    if (wanted.empty()) wanted.emplace_back("*", match_operators("*"));
+    for (const auto& [target, matched] : wanted) operators.insert(matched.begin(), matched.end());
+    pinned = parse_pins(arguments, operators);
+    seeds = read_seeds(arguments.seeds);
+    std::erase_if(seeds, [&](const Seed& one) { return !operators.contains(one.name.op); });
+    resumption.keep_first_seeds(seeds);
+  }
+
+  std::vector<std::pair<std::string, std::set<const Operator*>>> wanted;
+  std::set<const Operator*> operators;
+  Pins pinned;
+  std::vector<Seed> seeds;
+};
+
 }  // namespace
 
 int run_command(const Arguments& arguments) {
@@ -112,23 +131,16 @@ int run_command(const Arguments& arguments) {
   const auto budget =
       arguments.budget ? std::optional(parse_seconds(*arguments.budget, "--budget")) : std::nullopt;
   const KernelFilter filter(arguments);
-  std::vector<std::pair<std::string, std::set<const Operator*>>> wanted;
-  for (const std::string& target : arguments.targets)
-    wanted.emplace_back(target, match_operators(target));
-  if (wanted.empty()) wanted.emplace_back("*", match_operators("*"));
-  std::set<const Operator*> all_wanted;
-  for (const auto& [target, operators] : wanted)
-    all_wanted.insert(operators.begin(), operators.end());
-  const Pins pinned = parse_pins(arguments, all_wanted);
+  if (arguments.impls.empty()) parse_pins(arguments, match_operators(arguments.targets));
   const Tier tier = parse_tier(arguments);
   const Shard shard = parse_shard(arguments, resumption.earlier().has_value());
   const Path seed_folder =
       shard.to_merge ? shard_seed_folder(arguments.out) : Path(arguments.seeds);
   check_writable(seed_folder);
   mark_superseded(arguments.out);
-  std::vector<Seed> seeds = read_seeds(arguments.seeds);
-  std::erase_if(seeds, [&](const Seed& one) { return !all_wanted.contains(one.name.op); });
-  resumption.keep_first_seeds(seeds);
+  // A plugin may define operators, so with one these can be read only once it is loaded.
+  std::optional<Scope> scope;
+  if (arguments.impls.empty()) scope.emplace(arguments, resumption);
 
   SweepSettings settings;
   try {
@@ -148,16 +160,20 @@ int run_command(const Arguments& arguments) {
   Results blank =
       blank_results(arguments, std::to_string(seed), settings.device, settings.tolerance);
   if (shard.to_merge) blank.shard = fmt::format("{}/{}", shard.number, shard.count);
-  blank.options = options_of(arguments, settings, pinned);
   std::vector<KernelEntry> kernels;
   try {
     kernels = load_kernels(arguments.impls, arguments.nvcc_flags, settings.device, settings.timeout,
-                           all_wanted);
+                           scope ? scope->operators : std::set<const Operator*>());
+    if (!scope) scope.emplace(arguments, resumption);
     filter.require_matches(kernels);
   } catch (const NoVerdict& refusal) {
     record_refusal(arguments, blank, refusal);
     throw;
   }
+  const auto& wanted = scope.value().wanted;
+  const Pins& pinned = scope.value().pinned;
+  const std::vector<Seed>& seeds = scope.value().seeds;
+  blank.options = options_of(arguments, settings, pinned);
 
   std::vector<Assignment> assignments;
   std::set<std::string> served;

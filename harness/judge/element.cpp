@@ -98,8 +98,11 @@ Ruling failing(Cause cause) { return {cause, {}}; }
 
 Ruling rule_on(const Expected& expected, Bits got, const Format& format, const Accuracy& accuracy) {
   if (!format.is_float()) {
-    return got == expected.bits || expected.also == format.value(got) ? Ruling()
-                                                                      : failing(Cause::wrong_value);
+    const double value = format.value(got);
+    if (got == expected.bits || expected.also == value) return {};
+    const bool step =
+        expected.steps > 0 && value >= expected.step_low && value <= expected.step_high;
+    return failing(step ? Cause::wrong_step : Cause::wrong_value);
   }
 
   const double right = format.to_double(expected.bits);

@@ -77,15 +77,19 @@ Layout read_layout(const Field& tensor) {
           layout["padding"].whole(0, 64), layout["offset"].whole(0, 256)};
 }
 
+Path file_beside(const Field& input) {
+  Path name = input["file"].text();
+  if (name != name.filename()) input["file"].must_be("the name of a file in the same folder");
+  return name;
+}
+
 Array read_input(const Field& input, DType dtype, const Path& folder) {
   Shape shape;
   for (const Field& extent : input["shape"].items())
     shape.push_back(extent.whole(0, max_case_elements));
   check_size(shape);
   if (input.has("file")) {
-    const Path name = input["file"].text();
-    if (name != name.filename()) input["file"].must_be("the name of a file in the same folder");
-    Array array = read_npy(folder / name, dtype);
+    Array array = read_npy(folder / file_beside(input), dtype);
     if (array.shape() != shape) input["file"].must_be("an array of shape " + bracketed(shape));
     return array;
   }
@@ -129,7 +133,6 @@ Case read_case(const Field& json, const CaseName& name, const Path& folder) {
 }
 
 Seed parse_seed_file(const Field& root, const Path& path) {
-  require_format(root, seed_format);
   Seed seed;
   seed.path = path;
   seed.name = parse_case_name(root["case"].text());
@@ -156,10 +159,49 @@ Seed parse_seed_file(const Field& root, const Path& path) {
   }
   if (root.has("device")) seed.device = read_device(root["device"]);
   seed.sanitizer = root.text_or_empty("sanitizer");
-  for (const Field& input : root["shrunk"]["inputs"].items()) {
-    if (input.has("file")) seed.beside_it.emplace_back(input["file"].text());
-  }
   return seed;
+}
+
+// A seed of a user's operator is not for a built-in one of the same name, nor the other way round.
+struct OtherOperator : BadInput {
+  using BadInput::BadInput;
+};
+
+std::string operator_in(const Field& root) { return split(trim(root["case"].text()), '/')[0]; }
+
+Seed parse_for_known_operator(const Field& root, const Path& path) {
+  require_format(root, seed_format);
+  const std::string recorded = root.text_or_empty("signature");
+  const Operator* op = operator_named(operator_in(root));
+  const std::string now = op != nullptr ? op->definition : "";
+  if (recorded.empty() != now.empty()) {
+    throw OtherOperator(fmt::format(
+        "seed file '{}': {}", path.string(),
+        recorded.empty() ? "it is of the built-in operator, which a plugin has replaced"
+                         : fmt::format("it is of your operator {}; give --impl the plugin that "
+                                       "defines it",
+                                       recorded)));
+  }
+  try {
+    return parse_seed_file(root, path);
+  } catch (const BadInput& error) {
+    if (recorded == now) throw;
+    throw BadInput(fmt::format("{}\n  it was recorded for {}\n  and the operator is now {}",
+                               error.what(), recorded, now));
+  }
+}
+
+// Whatever `read` throws is made to name the file.
+template <class Read>
+auto with_document(const Path& path, Read read) {
+  const MappedFile file(path);
+  try {
+    return read(JsonDocument(file.text(), most_mebibytes).root(), file.text());
+  } catch (const OtherOperator&) {
+    throw;
+  } catch (const BadInput& error) {
+    throw BadInput(fmt::format("seed file '{}': {}", path.string(), error.what()));
+  }
 }
 
 Path create_under_free_name(const Path& stem, std::string_view text) {
@@ -185,6 +227,7 @@ Path write_seed(const Path& folder, const Seed& seed, const SeedOrigin& origin) 
             {"case", name.text()},
             {"shrunk", case_json(seed.shrunk.value(), stem)},
             {"schedule", std::to_string(seed.shrunk->setup.schedule)}};
+  if (!name.op->definition.empty()) json["signature"] = name.op->definition;
   if (seed.reruns > 0) json["reruns"] = seed.reruns;
   if (!origin.finding.source.empty()) json["source"] = origin.finding.source;
   if (!origin.finding.other_source.empty()) json["other_source"] = origin.finding.other_source;
@@ -203,26 +246,29 @@ Path write_seed(const Path& folder, const Seed& seed, const SeedOrigin& origin) 
   return create_under_free_name(stem, json_text(json));
 }
 
+// It does not ask for the operator, which may be of a plugin that is not at hand.
 Path copy_seed(const Path& file, const Path& folder) {
-  const Seed seed = read_seed(file);
-  const Path to = folder / seed.name.op->name;
-  for (const Path& name : seed.beside_it)
-    create_file(to / name, MappedFile(file.parent_path() / name).text());
-  return create_under_free_name(to / file.stem(), MappedFile(file).text());
+  return with_document(file, [&](const Field& root, std::string_view text) {
+    require_format(root, seed_format);
+    const Path to = folder / file_word(operator_in(root));
+    for (const Field& input : root["shrunk"]["inputs"].items()) {
+      if (!input.has("file")) continue;
+      const Path name = file_beside(input);
+      create_file(to / name, MappedFile(file.parent_path() / name).text());
+    }
+    return create_under_free_name(to / file.stem(), text);
+  });
 }
 
 Seed read_seed(const Path& path) {
-  const MappedFile file(path);
-  try {
-    Seed seed = parse_seed_file(JsonDocument(file.text(), most_mebibytes).root(), path);
-    seed.hash = content_hash(file.text());
+  return with_document(path, [&](const Field& root, std::string_view text) {
+    Seed seed = parse_for_known_operator(root, path);
+    seed.hash = content_hash(text);
     return seed;
-  } catch (const BadInput& error) {
-    throw BadInput(fmt::format("seed file '{}': {}", path.string(), error.what()));
-  }
+  });
 }
 
-std::vector<Seed> read_seeds(const Path& folder) {
+std::vector<Seed> read_seeds(const Path& folder, std::vector<Path>* passed_over) {
   std::vector<Path> paths;
   if (!std::filesystem::is_directory(folder)) return {};
   for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
@@ -237,6 +283,8 @@ std::vector<Seed> read_seeds(const Path& folder) {
   for (const Path& path : paths) {
     try {
       seeds.push_back(read_seed(path));
+    } catch (const OtherOperator&) {
+      if (passed_over != nullptr) passed_over->push_back(path);
     } catch (const BadInput&) {
       // A sweep that shares the folder may have withdrawn it since it was listed.
       if (std::filesystem::exists(std::filesystem::symlink_status(path))) throw;

@@ -27,8 +27,7 @@ struct Seed {
   std::string toolkit = {};
   std::string sanitizer = {};
 
-  std::string hash = {};             // of the file
-  std::vector<Path> beside_it = {};  // the names of the files that hold its large inputs
+  std::string hash = {};  // of the file
 
   bool is_of(const std::string& kernel_name, Cause seen) const {
     return kernel == kernel_name && cause == name_of(seen);
@@ -52,8 +51,11 @@ Path copy_seed(const Path& file, const Path& folder);
 // A shard keeps its new seed files with its results, for merge to choose among.
 inline Path shard_seed_folder(const Path& out) { return out / "seeds"; }
 
-// Both throw BadInput, which names the file and what is wrong with it.
+// These throw BadInput, which names the file and what is wrong with it.
 Seed read_seed(const Path& path);
-std::vector<Seed> read_seeds(const Path& folder);  // every .json under it, sorted by path
+
+// Every .json under the folder, sorted by path, but for those of a user's operator that no plugin
+// has defined.
+std::vector<Seed> read_seeds(const Path& folder, std::vector<Path>* passed_over = nullptr);
 
 }  // namespace opsweep

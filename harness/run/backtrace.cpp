@@ -25,6 +25,7 @@ bool is_system_library(const Path& object) {
 bool is_plumbing(const std::string& frame) {
   return frame.find("/include/c++/") != std::string::npos ||
          frame.find("opsweep/kernel.hpp") != std::string::npos ||
+         frame.find("opsweep/operator.hpp") != std::string::npos ||
          frame.find("opsweep::Kernel::") != std::string::npos ||
          frame.starts_with("std::_Function_handler");
 }

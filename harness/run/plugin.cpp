@@ -6,6 +6,7 @@
 #include "core/text.hpp"
 #include "harness/run/backtrace.hpp"
 #include "harness/run/compile.hpp"
+#include "harness/run/own_operators.hpp"
 #include "harness/system/elf_file.hpp"
 #include "harness/system/installation.hpp"
 #include "harness/system/linkage.hpp"
@@ -41,12 +42,26 @@ Path examine(Plugin& plugin, const Device& device) {
   return real_runtime(soname);
 }
 
-std::vector<protocol::KernelText> ask(const Plugin& plugin, const WorkerSpec& spec, double limit) {
+// What a plugin registers, and how a worker was started that could load it.
+struct Contents {
+  std::vector<protocol::KernelText> kernels;
+  protocol::Operators operators;
+  WorkerSpec spec;
+};
+
+Contents ask(const Plugin& plugin, const WorkerSpec& spec, double limit) {
   const SharedMemory unused(memory_file("unused"), true);
   WorkerProcess worker(spec, unused, unused);
-  const auto reply = worker.receive(limit);
+  auto reply = worker.receive(limit);
+  Contents contents{{}, {}, spec};
   if (const auto* packet = std::get_if<wire::Packet>(&reply)) {
-    return packet->as<protocol::Ready>().kernels;
+    contents.kernels = packet->as<protocol::Ready>().kernels;
+    worker.send(protocol::Operators());
+    reply = worker.receive(limit);
+  }
+  if (const auto* packet = std::get_if<wire::Packet>(&reply)) {
+    contents.operators = packet->as<protocol::Operators>();
+    return contents;
   }
   const auto& fault = std::get<Fault>(reply);
   std::vector<std::string> lines = name_frames(fault.stack);
@@ -59,8 +74,7 @@ std::vector<protocol::KernelText> ask(const Plugin& plugin, const WorkerSpec& sp
 
 // A plugin of another C++ ABI is the environment's fault. It can still name its kernels, unless it
 // needs what is missing as it loads.
-std::vector<protocol::KernelText> after_load_failure(Plugin& plugin, const std::string& message,
-                                                     double limit) {
+Contents after_load_failure(Plugin& plugin, const std::string& message, double limit) {
   const LoadFailure failure = explain_load_failure(message, linked_libraries(plugin.worker.plugin));
   const std::string reason = fmt::format("{} does not load: {}", label(plugin), failure.reason);
   if (!failure.is_of_abi) throw BadInput(reason);
@@ -73,8 +87,7 @@ std::vector<protocol::KernelText> after_load_failure(Plugin& plugin, const std::
   }
 }
 
-std::vector<protocol::KernelText> registrations(Plugin& plugin, const Device& device,
-                                                double limit) {
+Contents registrations(Plugin& plugin, const Device& device, double limit) {
   const Path real = examine(plugin, device);
   try {
     if (!plugin.obstacle) return ask(plugin, plugin.worker, limit);
@@ -109,21 +122,29 @@ void add_entries(const std::shared_ptr<Plugin>& plugin, std::uint32_t index,
   }
 }
 
-void load(const std::shared_ptr<Plugin>& plugin, const Device& device, double limit,
-          std::vector<KernelEntry>& entries) {
-  std::vector<protocol::KernelText> kernels;
+// Adds its operators, and gives its kernels.
+std::vector<protocol::KernelText> load(Plugin& plugin, const Device& device, double timeout) {
+  const double limit = start_limit(device, timeout);
+  Contents contents;
   try {
-    kernels = registrations(*plugin, device, limit);
+    contents = registrations(plugin, device, limit);
   } catch (const NoVerdict& refusal) {
     if (refusal.code != "load_failed") throw;
-    kernels = after_load_failure(*plugin, refusal.what(), limit);
+    contents = after_load_failure(plugin, refusal.what(), limit);
   }
-  if (kernels.empty()) {
+  if (contents.kernels.empty() && contents.operators.all.empty()) {
     throw BadInput(
         fmt::format("{} registers no kernel; include <opsweep/kernel.hpp> and add "
                     "OPSWEEP_KERNEL(\"name\", \"operator\", \"f32\", launcher);",
-                    label(*plugin)));
+                    label(plugin)));
   }
+  add_own_operators(contents.operators, contents.spec, label(plugin), limit);
+  return contents.kernels;
+}
+
+void add_kernels(const std::shared_ptr<Plugin>& plugin,
+                 const std::vector<protocol::KernelText>& kernels,
+                 std::vector<KernelEntry>& entries) {
   for (std::uint32_t i = 0; i < kernels.size(); ++i) {
     try {
       add_entries(plugin, i, kernels[i], entries);
@@ -154,11 +175,11 @@ double start_limit(const Device& device, double timeout) {
 std::vector<KernelEntry> load_kernels(const std::vector<std::string>& impls,
                                       const std::vector<std::string>& flags, const Device& device,
                                       double timeout, const std::set<const Operator*>& wanted) {
-  std::vector<KernelEntry> entries;
+  std::vector<std::pair<std::shared_ptr<Plugin>, std::vector<protocol::KernelText>>> loaded;
   for (const Path& path : impls.empty() ? builtin_plugins(wanted) : std::vector<Path>()) {
     const auto plugin = std::make_shared<Plugin>();
     plugin->worker.plugin = path;
-    load(plugin, device, start_limit(device, timeout), entries);
+    loaded.emplace_back(plugin, load(*plugin, device, timeout));
   }
   for (const std::string& impl : impls) {
     const auto plugin = std::make_shared<Plugin>();
@@ -169,8 +190,11 @@ std::vector<KernelEntry> load_kernels(const std::vector<std::string>& impls,
     } else {
       plugin->worker.plugin = "." / Path(impl);  // dlopen would search for a bare name
     }
-    load(plugin, device, start_limit(device, timeout), entries);
+    loaded.emplace_back(plugin, load(*plugin, device, timeout));
   }
+  // Only now, since one plugin may define the operator of another's kernel.
+  std::vector<KernelEntry> entries;
+  for (const auto& [plugin, kernels] : loaded) add_kernels(plugin, kernels, entries);
   return entries;
 }
 

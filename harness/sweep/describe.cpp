@@ -157,7 +157,10 @@ std::string accepting_accuracy(const Failure& failure, const Arrays& outputs,
   }
   if (accepts([](Accuracy& a) { a.flushes_subnormals = true; })) return ".flushes_subnormals()";
   const DType dtype = c.dtype.input;
-  if (dtype == DType::f32 && accepts([](Accuracy& a) { a.multiplier = multipliers[0]; })) {
+  // In a user's operator it widens every product, and only a matrix product has three sizes.
+  const bool may_narrow = c.op->definition.empty() || c.frame().row.size() > 2;
+  if (dtype == DType::f32 && may_narrow &&
+      accepts([](Accuracy& a) { a.multiplier = multipliers[0]; })) {
     return fmt::format(".multiplies_in(\"{}\")", multipliers[0].name);
   }
   // A narrow accumulator widens every step of a formula, so it would cover for any small fault

@@ -13,13 +13,14 @@
 #include "harness/worker/last_words.hpp"
 #include "harness/worker/launcher.hpp"
 #include "harness/worker/machine.hpp"
+#include "harness/worker/references.hpp"
 
 namespace opsweep::worker {
 namespace {
 
 using protocol::Refusal;
 
-const OpsweepPlugin& load_plugin(const std::string& path, const Runtime& runtime, bool lazily) {
+void* open_plugin(const std::string& path, const Runtime& runtime, bool lazily) {
   if (runtime.sim_add_ptx != nullptr) {
     static const ElfFile file(path);
     const std::string_view ptx = file.section(".opsweep_ptx");
@@ -36,6 +37,10 @@ const OpsweepPlugin& load_plugin(const std::string& path, const Runtime& runtime
     }
     throw Refusal{"load_failed", error};
   }
+  return library;
+}
+
+const OpsweepPlugin& kernels_of(void* library) {
   static const OpsweepPlugin none{OPSWEEP_ABI_VERSION, nullptr, 0};
   const auto describe =
       reinterpret_cast<const OpsweepPlugin* (*)()>(dlsym(library, "opsweep_plugin"));
@@ -80,9 +85,11 @@ protocol::Done answer_depth(const OpsweepKernel& kernel, std::int64_t terms) {
   protocol::Ready ready;
   // Before the plugin, whose static constructors may already use the device.
   if (device >= 0) runtime.open_device(device, ready);
-  const OpsweepPlugin* plugin =
-      plugin_path.empty() ? nullptr
-                          : &load_plugin(plugin_path, runtime, device == protocol::names_only);
+  void* const library = plugin_path.empty()
+                            ? nullptr
+                            : open_plugin(plugin_path, runtime, device == protocol::names_only);
+  const OpsweepPlugin* plugin = library != nullptr ? &kernels_of(library) : nullptr;
+  References references(library);
   for (std::size_t i = 0; plugin != nullptr && i < plugin->kernel_count; ++i) {
     ready.kernels.push_back(text_of(plugin->kernels[i]));
   }
@@ -102,6 +109,10 @@ protocol::Done answer_depth(const OpsweepKernel& kernel, std::int64_t terms) {
       send(answer_depth(kernel(request.kernel), request.terms));
     } else if (packet.is<protocol::Fetch>()) {
       send(launcher.fetch(packet.as<protocol::Fetch>().repeat));
+    } else if (packet.is<protocol::Operators>()) {
+      send(references.list());
+    } else if (packet.is<protocol::AskReference>()) {
+      send(references.serve(packet.as<protocol::AskReference>()));
     } else if (packet.is<protocol::Survey>()) {
       send(survey(runtime));
     } else if (packet.is<protocol::AskTrip>()) {

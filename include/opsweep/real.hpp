@@ -1,0 +1,124 @@
+// The number that a reference is written over. It carries the formula's value in high precision,
+// and a bound on how far a kernel that follows the formula in floating point may be from it.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <stdexcept>
+#include <type_traits>
+
+#include <opsweep/operator.h>
+
+namespace opsweep {
+namespace detail {
+
+// Hidden whatever the compiler's flags are, so that no two plugins share it.
+__attribute__((visibility("hidden"))) inline const OpsweepEvaluation* evaluation = nullptr;
+
+inline const OpsweepEvaluation& current_evaluation() {
+  if (evaluation == nullptr) {
+    throw std::logic_error("arithmetic on an opsweep::Real works only inside a reference");
+  }
+  return *evaluation;
+}
+
+}  // namespace detail
+
+class Real {
+ public:
+  // A constant of the formula. The kernel may round it.
+  Real(double constant = 0) {
+    raw_.constant = constant;
+    raw_.owner = 0;
+  }
+
+  // Of an index, a count or a mask. Throws for a number that is not exactly a whole one.
+  std::int64_t whole() const {
+    const OpsweepEvaluation& in = detail::current_evaluation();
+    const double value = in.exact_value(in.context, &raw_);
+    if (!(std::abs(value) < 0x1p63 && value == std::trunc(value))) {
+      throw std::invalid_argument("whole() was asked of a number that is not exactly a whole one");
+    }
+    return static_cast<std::int64_t>(value);
+  }
+
+  // The terms of a sum and the factors of a product may come in any order.
+  friend Real operator+(const Real& a, const Real& b) { return of(opsweep_add, &a, &b); }
+  friend Real operator-(const Real& a, const Real& b) { return a + -b; }
+  friend Real operator*(const Real& a, const Real& b) { return of(opsweep_multiply, &a, &b); }
+  friend Real operator/(const Real& a, const Real& b) { return of(opsweep_divide, &a, &b); }
+  friend Real operator-(const Real& x) { return of(opsweep_negate, &x); }
+  Real& operator+=(const Real& x) { return *this = *this + x; }
+  Real& operator-=(const Real& x) { return *this = *this - x; }
+  Real& operator*=(const Real& x) { return *this = *this * x; }
+  Real& operator/=(const Real& x) { return *this = *this / x; }
+
+  friend Real abs(const Real& x) { return of(opsweep_abs, &x); }
+  friend Real sqrt(const Real& x) { return of(opsweep_sqrt, &x); }
+  friend Real rsqrt(const Real& x) { return of(opsweep_rsqrt, &x); }
+  friend Real exp(const Real& x) { return of(opsweep_exp, &x); }
+  friend Real expm1(const Real& x) { return of(opsweep_expm1, &x); }
+  friend Real log(const Real& x) { return of(opsweep_log, &x); }
+  friend Real log1p(const Real& x) { return of(opsweep_log1p, &x); }
+  friend Real pow(const Real& a, const Real& b) { return of(opsweep_pow, &a, &b); }
+  friend Real sin(const Real& x) { return of(opsweep_sin, &x); }
+  friend Real cos(const Real& x) { return of(opsweep_cos, &x); }
+  friend Real tanh(const Real& x) { return of(opsweep_tanh, &x); }
+  friend Real erf(const Real& x) { return of(opsweep_erf, &x); }
+  friend Real erfc(const Real& x) { return of(opsweep_erfc, &x); }
+
+  // min and max pass a NaN on, as PyTorch's do. fmin and fmax drop it, as CUDA's do.
+  friend Real min(const Real& a, const Real& b) { return of(opsweep_min, &a, &b); }
+  friend Real max(const Real& a, const Real& b) { return -min(-a, -b); }
+  friend Real fmin(const Real& a, const Real& b) { return of(opsweep_fmin, &a, &b); }
+  friend Real fmax(const Real& a, const Real& b) { return -fmin(-a, -b); }
+
+  // These have steps. Where rounding may put a kernel on the other side of one, the number carries
+  // both results on, and nothing between them.
+  friend Real floor(const Real& x) { return of(opsweep_floor, &x); }
+  friend Real ceil(const Real& x) { return -floor(-x); }
+  friend Real trunc(const Real& x) { return of(opsweep_trunc, &x); }
+  friend Real rint(const Real& x) { return of(opsweep_rint, &x); }    // a tie goes to even
+  friend Real round(const Real& x) { return of(opsweep_round, &x); }  // or away from zero
+
+  // So do comparisons, which give 1 or 0.
+  friend Real operator<(const Real& a, const Real& b) { return of(opsweep_less, &a, &b); }
+  friend Real operator<=(const Real& a, const Real& b) { return of(opsweep_less_equal, &a, &b); }
+  friend Real operator==(const Real& a, const Real& b) { return of(opsweep_equal, &a, &b); }
+  friend Real operator>(const Real& a, const Real& b) { return b < a; }
+  friend Real operator>=(const Real& a, const Real& b) { return b <= a; }
+  friend Real operator!=(const Real& a, const Real& b) { return 1 - (a == b); }
+  friend Real where(const Real& condition, const Real& then, const Real& otherwise) {
+    return of(opsweep_where, &condition, &then, &otherwise);
+  }
+
+  template <class T, class = std::enable_if_t<std::is_same_v<T, bool>>>
+  explicit operator T() const {
+    static_assert(sizeof(T) == 0,
+                  "a kernel may take the other branch: write where(condition, a, b), min or max, "
+                  "or use whole() on a mask");
+    return false;
+  }
+
+  // For an intermediate that a kernel may round to the inputs' dtype.
+  friend Real stored(const Real& x) { return of(opsweep_stored, &x); }
+
+  // A result that is not judged, as outside the kernel's domain.
+  static Real anything() { return of(opsweep_anything, nullptr); }
+
+ private:
+  friend class Input;
+
+  static Real of(OpsweepOperation operation, const Real* a, const Real* b = nullptr,
+                 const Real* c = nullptr) {
+    const auto raw = [](const Real* x) { return x != nullptr ? &x->raw_ : nullptr; };
+    const OpsweepEvaluation& in = detail::current_evaluation();
+    Real result;
+    in.apply(in.context, operation, raw(a), raw(b), raw(c), &result.raw_);
+    return result;
+  }
+
+  OpsweepReal raw_;
+};
+
+}  // namespace opsweep
