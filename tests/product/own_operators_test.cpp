@@ -23,7 +23,7 @@ TEST_CASE("each example's kernels pass, and its faulty twin is caught and replay
     const Json finding = outcome.kernel(name + "_faulty").at("findings").at(0);
     CHECK(finding.at("cause") == "wrong_value");
     CHECK(finding.at("shrunk_elements") <= 4);
-    CHECK(schema_errors("seed", project / finding.at("seed_file")).empty());
+    CHECK(schema_errors("seed.schema.json", project / finding.at("seed_file")).empty());
     CHECK(project.shell(finding.at("replay")).code == 1);
     CHECK(project.opsweep({"replay", "seeds", "--impl", example_of(name), "--kernel", name}).code ==
           0);
