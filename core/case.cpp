@@ -4,6 +4,7 @@
 
 #include <numeric>
 
+#include "core/case_size.hpp"
 #include "core/error.hpp"
 #include "core/operator.hpp"
 #include "core/text.hpp"
@@ -28,6 +29,11 @@ void check_in_place(const Outline& outline) {
     throw BadInput(fmt::format("{} cannot be written over {}, whose elements have another size",
                                op.outputs[output], op.inputs[input]));
   }
+}
+
+void check_sizes(const Outline& outline, std::int64_t most) {
+  if (outline.op->is_pointwise()) check_size(outline.frame.extents, most);
+  for (std::size_t i = 0; i < outline.setup.layouts.size(); ++i) check_size(outline.shape(i), most);
 }
 
 void check_repeats(const Outline& outline) {
@@ -73,8 +79,7 @@ Outline::Outline(const Operator& of, DTypes type, Shapes input_shapes, const Att
       outputs(frame.shapes(frame.outputs)),
       setup(std::move(with)) {
   setup.layouts.resize(inputs.size() + outputs.size());
-  if (op->is_pointwise()) check_size(frame.extents);
-  for (std::size_t tensor = 0; tensor < setup.layouts.size(); ++tensor) check_size(shape(tensor));
+  check_sizes(*this, max_device_elements);
   if (frame.work > max_case_work) {
     throw BadInput(fmt::format("{} on these shapes has {:.3g} terms, past the limit of {:.3g}",
                                op->name, frame.work, max_case_work));
@@ -124,18 +129,25 @@ Outline Outline::on_device() const {
 
 Frame Case::frame() const { return op->frame(shapes_of(inputs), attributes); }
 
+void check_runnable(const Outline& outline) { check_sizes(outline, max_case_elements); }
+
 void Case::complete() {
-  const Outline whole = outline();
-  setup = whole.setup;
-  attributes = whole.frame.attributes;
+  check_runnable(outline());
+  complete_for_judging(*this);
+}
+
+void complete_for_judging(Case& c) {
+  const Outline whole = c.outline();
+  c.setup = whole.setup;
+  c.attributes = whole.frame.attributes;
   for (const auto& [input, bound] : whole.frame.index_bounds) {
-    const Array& array = inputs[input];
+    const Array& array = c.inputs[input];
     for (std::int64_t i = 0; i < array.size(); ++i) {
       const std::int64_t value = array.format().to_integer(array[i]);
       if (value >= 0 && value < bound) continue;
-      throw BadInput(fmt::format("{}: {}{} is {}, and must be from 0 to {}", op->name,
-                                 op->inputs[input], bracketed(coordinates(array.shape(), i)), value,
-                                 bound - 1));
+      throw BadInput(fmt::format("{}: {}{} is {}, and must be from 0 to {}", c.op->name,
+                                 c.op->inputs[input], bracketed(coordinates(array.shape(), i)),
+                                 value, bound - 1));
     }
   }
 }

@@ -70,7 +70,7 @@ std::string Declaration::spelled() const {
     arguments.back() += "}";
   }
   if (!text.empty()) arguments.push_back('"' + text + '"');
-  if (name == "accepts" || name == "depth") arguments.emplace_back("fn");
+  if (name == "accepts" || (name == "depth" && numbers.empty())) arguments.emplace_back("fn");
   return fmt::format(".{}({})", name, join(arguments, ", "));
 }
 
@@ -98,6 +98,12 @@ Declarations::Declarations(const std::vector<Declaration>& declared, const Opera
 
 void Declarations::add(const Declaration& declaration, const Operator& op) {
   const std::string& name = declaration.name;
+  // A kernel's is a function, which only its worker can call.
+  if (name == "depth" && !declaration.numbers.empty()) {
+    const std::int64_t chain = whole(declaration, 0, "depth", 0, INT32_MAX);
+    accuracy.depth = [chain](std::int64_t terms) { return std::min(chain, terms); };
+    return;
+  }
   const std::pair<const char*, bool*> switches[] = {
       {"strided", &strided},
       {"broadcast", &broadcast},

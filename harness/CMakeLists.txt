@@ -27,10 +27,10 @@ file(GLOB sources CONFIGURE_DEPENDS generate/*.cpp)
 add_library(opsweep_generate STATIC ${sources})
 target_link_libraries(opsweep_generate PUBLIC opsweep_core)
 
-file(GLOB sources CONFIGURE_DEPENDS doctor/*.cpp judge/*.cpp record/*.cpp run/*.cpp shrink/*.cpp sweep/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS arrays/*.cpp doctor/*.cpp judge/*.cpp record/*.cpp run/*.cpp shrink/*.cpp sweep/*.cpp)
 add_library(opsweep_harness STATIC ${sources})
 target_link_libraries(opsweep_harness PUBLIC opsweep_generate opsweep_system opsweep_reports
-                      PRIVATE rapidcheck)
+                      PRIVATE rapidcheck ZLIB::ZLIB)
 
 file(GLOB doctor_sources CONFIGURE_DEPENDS doctor/*.cpp)
 file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp)
@@ -47,6 +47,8 @@ set_source_files_properties(
   sweep/advice.cpp sweep/describe.cpp sweep/diagnose.cpp sweep/keep.cpp sweep/rates.cpp
   sweep/sanitize.cpp sweep/sweep.cpp sweep/conclude.cpp sweep/evidence.cpp sweep/state.cpp
   record/results_file.cpp run/machine.cpp run/own_operators.cpp run/record_code.cpp
+  arrays/formats.cpp arrays/npy_header.cpp arrays/npz.cpp arrays/safetensors.cpp arrays/source.cpp
+  arrays/spill.cpp arrays/stored.cpp arrays/tensors.cpp arrays/zip.cpp record/given.cpp
   PROPERTIES COMPILE_OPTIONS ${OPSWEEP_COLD_CODE})
 
 # What --impl compiles against.

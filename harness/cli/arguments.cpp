@@ -101,11 +101,13 @@ void add_commands(CLI::App& app, Arguments& a) {
 
   CLI::App& compare = *app.add_subcommand("compare", "Judge arrays that you already have");
   compare.add_option("OP", a.targets, "The operator")->type_name("");
-  repeatable(compare, "--in", a.inputs, "FILE", "A .npy file for each input, in order");
-  repeatable(compare, "--got", a.got, "FILE", "A .npy file for each output, in order");
+  repeatable(compare, "--in", a.inputs, "FILE[:NAME]",
+             "Each input, in order, from .npy, .npz or safetensors");
+  repeatable(compare, "--got", a.got, "FILE[:NAME]", "Each output, in order");
+  repeatable(compare, "--declare", a.declarations, "TEXT", "As a kernel would: 'ulps(2)'");
   repeatable(compare, "--attr", a.attributes, "NAME=VALUE", "An attribute of the operator");
   repeatable(compare, "--dtype", a.dtypes, "DTYPE",
-             "The case's dtype, where the files hold bf16 as float32");
+             "The case's dtype, where the files hold its values in another");
   add_judging(compare, a);
 
   CLI::App& list = *app.add_subcommand("list", "Show the operators and their kernels");

@@ -20,6 +20,7 @@ struct Arguments {
   std::vector<std::string> shapes;
   std::vector<std::string> inputs;
   std::vector<std::string> got;
+  std::vector<std::string> declarations;
   std::vector<std::string> attributes;
   std::vector<std::string> baselines;
   std::vector<std::string> archs;

@@ -1,33 +1,24 @@
-#include <fmt/core.h>
-
+#include "core/case_size.hpp"
+#include "core/declaration_text.hpp"
 #include "core/text.hpp"
+#include "harness/arrays/tensors.hpp"
 #include "harness/cli/commands.hpp"
 #include "harness/cli/options.hpp"
 #include "harness/cli/reporter.hpp"
 #include "harness/judge/judge.hpp"
-#include "harness/record/npy.hpp"
 #include "harness/sweep/describe.hpp"
 
 namespace opsweep {
 namespace {
 
-void require_files(const std::vector<std::string>& files, const char* flag, const Operator& op,
-                   const std::vector<std::string>& names) {
-  if (files.size() == names.size()) return;
-  throw BadInput(fmt::format("{} takes one {} for each of {}, and got {}", op.name, flag,
-                             join(names, ", "), files.size()));
-}
-
-// That of the first file which follows the case's dtype. Where the operator has pairs, the first
-// output gives the second.
-DTypes dtype_in_files(const Operator& op, const Arguments& arguments) {
-  const DType first_output = npy_dtype(arguments.got[0]);
-  if (op.fixed_dtypes.contains(op.inputs[0])) return first_output;
-  const DTypes pair{npy_dtype(arguments.inputs[0]), first_output};
-  const auto starts_alike = [&](DTypes own) { return own.input == pair.input; };
-  if (std::count_if(op.dtypes.begin(), op.dtypes.end(), starts_alike) > 1) return pair;
-  const auto found = std::find_if(op.dtypes.begin(), op.dtypes.end(), starts_alike);
-  return found != op.dtypes.end() ? *found : pair.input;
+KernelResult ruled_out(const Case& c, const std::string& objection) {
+  KernelResult result;
+  result.op = c.op->name;
+  result.dtype = name_of(c.dtype);
+  result.reason_code = "not_applicable";
+  result.reason = "the arrays are outside what was declared: " + objection;
+  result.conclude();
+  return result;
 }
 
 KernelResult compare(const Case& c, const Arrays& got, const Accuracy& accuracy) {
@@ -61,36 +52,33 @@ int compare_command(const Arguments& arguments) {
         "compare takes one operator, as in: compare mod --in a.npy --in b.npy --got y.npy");
   }
   const Operator& op = find_operator(arguments.targets[0]);
-  Case c{&op, {}, {}, parse_attributes(arguments)};
-  for (const auto& [name, value] : c.attributes) op.attribute(name).check(value);
-  Accuracy accuracy;
-  accuracy.tolerance = parse_tolerance(arguments);
-  require_files(arguments.inputs, "--in", op, op.inputs);
-  require_files(arguments.got, "--got", op, op.outputs);
-  c.dtype = arguments.dtypes.empty() ? dtype_in_files(op, arguments)
-                                     : parse_dtypes(arguments.dtypes.back());
-  op.require(c.dtype);
+  const Attributes attributes = parse_attributes(arguments);
+  for (const auto& [name, value] : attributes) op.attribute(name).check(value);
+  Declarations declared = parse_declarations(arguments.declarations, op);
+  declared.broadcast = declared.any_axis = true;  // the arrays show that it takes this case
+  const auto tolerance = parse_tolerance(arguments);
+  std::optional<DTypes> asked;
+  if (!arguments.dtypes.empty()) asked = parse_dtypes(arguments.dtypes.back());
 
-  for (const std::string& file : arguments.inputs)
-    c.inputs.push_back(read_npy(file, op.dtype_of(c.inputs.size(), c.dtype)));
-  c.complete();
-  const Shapes shapes = c.outline().outputs;
-  Arrays got;
-  for (const std::string& file : arguments.got)
-    got.push_back(read_npy(file, op.dtype_of(c.inputs.size() + got.size(), c.dtype)));
-  for (std::size_t i = 0; i < got.size(); ++i) {
-    if (got[i].shape() == shapes[i]) continue;
-    throw BadInput(fmt::format("'{}' has shape {}, and {} must have shape {} for these inputs",
-                               arguments.got[i], bracketed(got[i].shape()), op.outputs[i],
-                               bracketed(shapes[i])));
-  }
-  accuracy.may_sum = c.outline().broadcasts();
+  const ArraySources inputs = open_arrays(arguments.inputs, op.inputs, "--in", op.name);
+  const ArraySources outputs = open_arrays(arguments.got, op.outputs, "--got", op.name);
+  const Outline outline = outline_for(op, dtype_for(op, inputs, outputs, asked), asked.has_value(),
+                                      attributes, inputs, outputs);
+  Case c{&op, outline.dtype, load_tensors(outline, inputs, 0), attributes};
+  complete_for_judging(c);
+  const Arrays got = load_tensors(outline, outputs, inputs.size());
+  Accuracy accuracy = declared.accuracy;
+  if (tolerance) accuracy.tolerance = tolerance;
+  accuracy.may_sum = accuracy.may_sum || outline.broadcasts();
 
-  Reporter reporter(arguments, blank_results(arguments, "", no_device(), accuracy.tolerance));
-  KernelResult result = compare(c, got, accuracy);
+  Reporter reporter(arguments, blank_results(arguments, "", no_device(), tolerance));
+  const std::string objection = declared.objection(c);
+  KernelResult result = objection.empty() ? compare(c, got, accuracy) : ruled_out(c, objection);
   std::vector<std::string> names;
-  for (const std::string& file : arguments.got) names.push_back(Path(file).filename());
+  for (const ArraySource& output : outputs) names.push_back(output.short_text());
   result.name = join(names, ", ");
+  result.declarations = declared.spelled;
+  result.asked_for = true;
   reporter.finished(result);
   return reporter.close();
 }

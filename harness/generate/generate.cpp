@@ -1,5 +1,6 @@
 #include "harness/generate/generate.hpp"
 
+#include "core/case_size.hpp"
 #include "harness/generate/layouts.hpp"
 
 namespace opsweep {
@@ -78,7 +79,9 @@ Outline outline_of(const CaseName& name) {
   Shapes shapes;
   for (const auto& [input, shape] : drawn.shapes) shapes.push_back(shape);
   if (name.broadcast && name.op->is_pointwise()) broadcast(shapes, name, key);
-  return {*name.op, name.dtype, std::move(shapes), drawn.attributes, std::move(setup)};
+  Outline outline(*name.op, name.dtype, std::move(shapes), drawn.attributes, std::move(setup));
+  check_runnable(outline);
+  return outline;
 }
 
 Case generate(const CaseName& name) {

@@ -10,11 +10,8 @@ namespace opsweep {
 
 std::string npy_bytes(const Array& array);
 
-// Versions 1 to 3, in either byte order and either axis order. The file must hold `wanted` if that
-// is given; f32 passes for bf16 where every value fits. Throws BadInput, before it allocates.
+// Into memory of its own. The file must hold `wanted` if that is given; f32 passes for bf16 where
+// every value fits. Throws BadInput, before it allocates.
 Array read_npy(const Path& path, std::optional<DType> wanted = {});
-
-// From the header alone. Throws BadInput.
-DType npy_dtype(const Path& path);
 
 }  // namespace opsweep

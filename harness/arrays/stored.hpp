@@ -1,0 +1,60 @@
+// An array as a file holds it. A reader gives one from the headers alone, having checked that the
+// file holds all that they claim. Readers throw BadInput, which does not name the file.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "core/format.hpp"
+#include "core/shape.hpp"
+
+namespace opsweep {
+
+// Bytes, and whatever keeps them in memory.
+struct Held {
+  std::string_view bytes;
+  std::shared_ptr<const void> owner;
+
+  Held part(std::size_t first, std::size_t count = std::string_view::npos) const {
+    return {bytes.substr(first, count), owner};
+  }
+};
+
+// Files have more of these than a case has dtypes.
+struct StoredType {
+  enum class Kind { real, whole, natural, flag };
+
+  const char* name;
+  std::string_view numpy;        // its 'descr', less the byte order
+  std::string_view safetensors;  // its "dtype"
+  Kind kind;
+  int bytes;
+  std::optional<DType> dtype;  // the one with the same bits, if there is one
+};
+
+// The type whose `spelling` is `code`.
+const StoredType& stored_type(std::string_view StoredType::*spelling, std::string_view code,
+                              std::string_view as_written);
+
+struct Stored {
+  const StoredType* type = nullptr;
+  Shape shape;
+  bool big_endian = false;
+  bool fortran_order = false;
+  std::function<Held()> data = {};  // which may have to be inflated, and may prove to be damaged
+
+  // Checks the shape, and that its elements take just so many bytes.
+  void require_bytes(std::uint64_t count) const;
+};
+
+// The arrays of a file, by name. One that cannot be read is refused only when it is asked for.
+using Contents = std::map<std::string, std::function<Stored()>>;
+
+// An unsigned little-endian field, which must lie within `bytes`.
+std::uint64_t field_at(std::string_view bytes, std::uint64_t offset, int size);
+
+}  // namespace opsweep

@@ -1,0 +1,104 @@
+#include "harness/arrays/tensors.hpp"
+
+#include <fmt/core.h>
+
+#include "core/error.hpp"
+#include "core/text.hpp"
+
+namespace opsweep {
+namespace {
+
+// The first array whose tensor has the case's dtype, and not one of its own.
+const ArraySource* first_following(const Operator& op, const ArraySources& sources,
+                                   const std::vector<std::string>& tensors) {
+  for (std::size_t i = 0; i < sources.size(); ++i) {
+    if (!op.fixed_dtypes.contains(tensors[i])) return &sources[i];
+  }
+  return nullptr;
+}
+
+DType dtype_of(const ArraySource& source) {
+  const StoredType& type = *source.stored.type;
+  if (type.dtype) return *type.dtype;
+  source.refuse(fmt::format(
+      "it holds {}, which is no operator's dtype; say with --dtype what to take it as", type.name));
+}
+
+// Labels and masks come in many types, and mean the same in all. Floats of two formats in one case
+// are most likely a mistake, and so is a result with fewer bits than it is to be judged to.
+void check_type(const ArraySource& source, const Format& wanted, bool fixed, bool asked,
+                bool output) {
+  const StoredType& type = *source.stored.type;
+  if (type.dtype == wanted.dtype) return;
+  const bool real = type.kind == StoredType::Kind::real;
+  std::string advice;
+  if (!wanted.is_float()) {
+    if (!real || fixed) return;
+  } else if (type.kind == StoredType::Kind::flag) {
+    return;
+  } else if (!real) {
+    if (type.bytes == 2) advice = "; if these are a float's bits, save them as that float";
+  } else if (!output || type.bytes > wanted.bytes) {
+    if (asked || fixed || (type.dtype == DType::f32 && wanted.dtype == DType::bf16)) return;
+    advice = fmt::format("; --dtype {} converts it, if no value changes", name_of(wanted.dtype));
+  }
+  source.refuse(
+      fmt::format("it holds {} where {} is needed{}", type.name, name_of(wanted.dtype), advice));
+}
+
+}  // namespace
+
+std::vector<DTypes> dtypes_for(const Operator& op, const ArraySources& inputs,
+                               std::optional<DTypes> asked) {
+  if (asked && op.has(*asked)) return {*asked};
+  const ArraySource* input = first_following(op, inputs, op.inputs);
+  if (!asked && input == nullptr) return op.dtypes;
+  const DTypes wanted = asked ? *asked : dtype_of(*input);
+  std::vector<DTypes> dtypes = op.dtypes;
+  std::erase_if(dtypes, [&](DTypes own) { return DTypes(own.input) != wanted; });
+  if (dtypes.empty()) op.require(wanted);
+  return dtypes;
+}
+
+DTypes dtype_for(const Operator& op, const ArraySources& inputs, const ArraySources& outputs,
+                 std::optional<DTypes> asked) {
+  const std::vector<DTypes> dtypes = dtypes_for(op, inputs, asked);
+  const ArraySource* output = first_following(op, outputs, op.outputs);
+  if (dtypes.size() == 1 || output == nullptr) return dtypes[0];
+  const DType found = dtype_of(*output);
+  for (const DTypes dtype : dtypes) {
+    if (dtype.output == found) return dtype;
+  }
+  output->refuse(
+      fmt::format("it holds {}, which {} does not give for these inputs", name_of(found), op.name));
+}
+
+Outline outline_for(const Operator& op, DTypes dtype, bool asked, const Attributes& attributes,
+                    const ArraySources& inputs, const ArraySources& outputs) {
+  Shapes shapes;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    check_type(inputs[i], format_of(op.dtype_of(i, dtype)), op.fixed_dtypes.contains(op.inputs[i]),
+               asked, false);
+    shapes.push_back(inputs[i].stored.shape);
+  }
+  Outline outline(op, dtype, shapes, attributes, {});
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    check_type(outputs[i], outline.format(inputs.size() + i),
+               op.fixed_dtypes.contains(op.outputs[i]), asked, true);
+    if (outputs[i].stored.shape == outline.outputs[i]) continue;
+    throw BadInput(fmt::format("'{}' has shape {}, and {} must have shape {} for these inputs",
+                               outputs[i].text(), bracketed(outputs[i].stored.shape), op.outputs[i],
+                               bracketed(outline.outputs[i])));
+  }
+  return outline;
+}
+
+Arrays load_tensors(const Outline& outline, const ArraySources& sources, std::size_t first) {
+  Arrays arrays;
+  for (const ArraySource& source : sources) {
+    arrays.push_back(source.load(outline.format(first + arrays.size()).dtype));
+  }
+  return arrays;
+}
+
+}  // namespace opsweep
