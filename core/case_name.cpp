@@ -78,6 +78,7 @@ CaseName parse(std::string_view text) {
   name.op = &find_operator(parts[0]);
   name.dtype = parse_dtypes(parts[1]);
   name.op->require(name.dtype);
+  if (parts[2] == "given") throw BadInput("its inputs came from files, so replay its seed file");
   name.family = name.op->family(parts[2], name.dtype).name;
   name.seed = parse_seed(parts[3], "the seed");
 

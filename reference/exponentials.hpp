@@ -14,20 +14,21 @@ template <class Real>
 struct Exponentials {
   using Number = Bounded<Real>;
 
-  // A logit of -inf has the weight 0.
-  explicit Exponentials(const std::vector<Number>& logits) : sum(logits[0]) {
+  // `logits` is a vector or a RowOf. A logit of -inf has the weight 0.
+  template <class Logits>
+  explicit Exponentials(const Logits& logits) : sum(logits[0]) {
     const Arithmetic& in = *logits[0].in;
-    bool zeros = true;
-    for (const Number& x : logits) {
+    for (std::int64_t k = 0; k < std::ssize(logits); ++k) {
+      const Number x = logits[k];
       if (is_masked(x)) continue;
       zeros = zeros && x.size() == 0 && x.error == 0;
       if (!(rough(x.value) <= rough(max)) && !std::isnan(rough(max))) max = x.value;
     }
     Total<Real> total(in);
-    for (const Number& x : logits) {
-      const Number weight = is_masked(x) ? x.exactly(0) : zeros ? x.exactly(1) : exp(shifted(x));
-      weights.push_back(weight);
-      total.add(weight);
+    for (std::int64_t k = 0; k < std::ssize(logits); ++k) {
+      const Number own = weight(k, logits[k]);
+      if (k < most_kept) kept.push_back(own);
+      total.add(own);
     }
     rescalings =
         zeros ? 0 : 6 * std::min(in.depth(total.terms), static_cast<double>(total.nonzero - 1));
@@ -35,6 +36,12 @@ struct Exponentials {
   }
 
   static bool is_masked(const Number& x) { return rough(x.value) == -infinity; }
+
+  // Of the logit x, which is the row's k-th.
+  Number weight(std::int64_t k, const Number& x) const {
+    if (k < std::ssize(kept)) return kept[k];
+    return is_masked(x) ? x.exactly(0) : zeros ? x.exactly(1) : exp(shifted(x));
+  }
 
   // A logit so far below the maximum that the difference may overflow still has a weight: none.
   Number shifted(const Number& x) const {
@@ -49,18 +56,31 @@ struct Exponentials {
         .widened(x.in->u * (std::abs(static_cast<double>(max)) + logarithm.size()));
   }
 
+  // Later weights are worked out again, so that a row of any length needs little memory.
+  static constexpr std::int64_t most_kept = 1 << 18;
+
   Real max = -infinity;
-  std::vector<Number> weights;
+  bool zeros = true;
+  std::vector<Number> kept;
   Number sum;
   double rescalings;  // in u
 };
 
+// One row of an input, read where it lies.
 template <class Real>
-std::vector<Bounded<Real>> row_of(const Work<Real>& work, int input, const Row& row) {
-  std::vector<Bounded<Real>> values;
-  for (std::int64_t k = 0, n = work.sizes['N']; k < n; ++k)
-    values.push_back(work.at(input, row[k]));
-  return values;
+struct RowOf {
+  const Work<Real>& work;
+  int input;
+  Row row;
+  std::int64_t length;
+
+  std::int64_t size() const { return length; }
+  Bounded<Real> operator[](std::int64_t k) const { return work.at(input, row[k]); }
+};
+
+template <class Real>
+RowOf<Real> row_of(const Work<Real>& work, int input, const Row& row) {
+  return {work, input, row, work.sizes['N']};
 }
 
 }  // namespace opsweep::reference

@@ -13,6 +13,7 @@ file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp)
 opsweep_add_tests(unit_tests ${sources})
 target_link_libraries(unit_tests PRIVATE opsweep_harness opsweep_reference test_support)
 
+add_subdirectory(arrays)
 add_subdirectory(manual)
 
 # The rest run real kernels, on the simulator whatever the machine has.

@@ -81,6 +81,8 @@ void add_commands(CLI::App& app, Arguments& a) {
                "Try every input of the unary operators, up to f32's 2^32");
   run.add_flag("--large", a.large, "Try tensors past 2^31 elements");
   single(run, "--shard", a.shard, "I/N", "Only every Nth case, from number I; needs a seed");
+  repeatable(run, "--in", a.inputs, "FILE[:NAME]",
+             "In place of seeded cases: each input, from .npy, .npz or safetensors");
   add_planning(run, a);
   single(run, "--seeds", a.seeds, "DIR", "Recorded failures, replayed first and added to [seeds]");
   add_reruns(run, a);

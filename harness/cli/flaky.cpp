@@ -5,6 +5,7 @@
 #include "harness/cli/options.hpp"
 #include "harness/cli/reporter.hpp"
 #include "harness/generate/generate.hpp"
+#include "harness/record/given.hpp"
 
 namespace opsweep {
 namespace {
@@ -22,8 +23,10 @@ struct Target {
 Target read_target(const std::string& word) {
   if (word.ends_with(".json")) {
     // Other seeds can be like a named case, and not like a shrunk one.
+    const Seed recorded = read_seed(word);
+    if (is_given(recorded.name)) return {word, {}, recorded};
     Seed whole;
-    whole.name = read_seed(word).name;
+    whole.name = recorded.name;
     return {word, {}, whole};
   }
   if (word.find('/') == std::string::npos || word.ends_with(".cu") || word.ends_with(".so")) {
@@ -50,9 +53,9 @@ std::pair<std::vector<Target>, Pins> read_targets(const Arguments& arguments) {
   return {targets, parse_pins(arguments, operators)};
 }
 
-bool takes(const KernelEntry& kernel, const CaseName& name) {
-  return name.op == kernel.op && name.dtype == kernel.dtype &&
-         kernel.declarations.objection(generate(name)).empty();
+bool takes(const KernelEntry& kernel, const Seed& seed) {
+  return seed.name.op == kernel.op && seed.name.dtype == kernel.dtype &&
+         kernel.declarations.objection(whole_case(seed)).empty();
 }
 
 }  // namespace
@@ -80,17 +83,18 @@ int flaky_command(const Arguments& arguments) {
     assignment.kernel = &kernel;
     std::vector<CaseName> models;
     for (Target& target : targets) {
-      if (target.named && takes(kernel, target.named->name)) {
+      if (target.named && takes(kernel, *target.named)) {
         assignment.seeds.push_back(&*target.named);
-        models.push_back(target.named->name);
+        if (!is_given(target.named->name)) models.push_back(target.named->name);
         target.served = true;
       } else if (target.operators.contains(kernel.op)) {
         assignment.planner.emplace(seed, *kernel.op, kernel.dtype, kernel.declarations, pinned);
         target.served = true;
       }
     }
-    if (!assignment.planner && models.empty()) continue;
-    if (!assignment.planner) assignment.planner.emplace(seed, models, kernel.declarations);
+    if (!assignment.planner && assignment.seeds.empty()) continue;
+    if (!assignment.planner && !models.empty())
+      assignment.planner.emplace(seed, models, kernel.declarations);
     assignments.push_back(std::move(assignment));
   }
 

@@ -8,6 +8,7 @@
 #include "harness/generate/generate.hpp"
 #include "harness/record/differences.hpp"
 #include "harness/record/dump.hpp"
+#include "harness/record/given.hpp"
 #include "harness/sweep/checker.hpp"
 #include "harness/system/installation.hpp"
 
@@ -54,7 +55,7 @@ bool is_taken(const Target& target, const SweepSettings& settings) {
     Checker checker(*kernel, settings.device, patience);
     try {
       return (target.seed.shrunk && checker.objection(*target.seed.shrunk).empty()) ||
-             checker.objection(generate(target.seed.name)).empty();
+             checker.objection(whole_case(target.seed)).empty();
     } catch (const NoVerdict&) {
       return true;  // the kernel's own result says what went wrong
     }
@@ -91,7 +92,7 @@ void dump_all(const Path& root, const std::vector<Target>& targets, const SweepS
     const std::string own =
         fmt::format("{}-{}", &target - targets.data() + 1, file_word(target.seed.name.text()));
     const Path folder = targets.size() == 1 ? root : root / own;
-    dump(folder, generate(target.seed.name), target, settings, results);
+    dump(folder, whole_case(target.seed), target, settings, results);
     if (target.seed.shrunk) dump(folder / "shrunk", *target.seed.shrunk, target, settings, results);
   }
 }

@@ -124,6 +124,7 @@ struct Scope {
 }  // namespace
 
 int run_command(const Arguments& arguments) {
+  if (!arguments.inputs.empty()) return run_given_command(arguments);
   const Resumption resumption(arguments);
   const std::uint64_t seed = choose_seed(arguments, resumption.earlier());
   const std::int64_t cases = parse_count(arguments.cases, "--cases", 1, most_cases,

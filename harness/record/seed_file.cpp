@@ -9,6 +9,7 @@
 #include "core/operator.hpp"
 #include "core/text.hpp"
 #include "harness/generate/generate.hpp"
+#include "harness/record/given.hpp"
 #include "harness/record/npy.hpp"
 #include "harness/system/installation.hpp"
 #include "reports/json.hpp"
@@ -135,8 +136,8 @@ Case read_case(const Field& json, const CaseName& name, const Path& folder) {
 Seed parse_seed_file(const Field& root, const Path& path) {
   Seed seed;
   seed.path = path;
-  seed.name = parse_case_name(root["case"].text());
-  outline_of(seed.name);
+  seed.name = parse_recorded_name(root["case"].text());
+  if (!is_given(seed.name)) outline_of(seed.name);
   seed.kernel = root["kernel"].text();
   seed.cause = lower(root["cause"].text());
   seed.shrunk = read_case(root["shrunk"], seed.name, path.parent_path());

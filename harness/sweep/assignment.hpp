@@ -41,6 +41,9 @@ struct SweepSettings {
 
   bool is_replay() const { return purpose == Purpose::replay; }
 
+  // `run --in` replays a case that is not on file, and so records what it finds.
+  bool runs_given() const { return is_replay() && seed_folder; }
+
   std::int64_t cases_of(const Assignment& assignment) const {
     return assignment.planner ? shard.share_of(assignment.planner->case_count(cases)) : 0;
   }

@@ -1,6 +1,7 @@
 #include "harness/sweep/batch.hpp"
 
 #include "harness/generate/generate.hpp"
+#include "harness/record/given.hpp"
 #include "harness/sweep/sanitize.hpp"
 #include "harness/system/stop.hpp"
 
@@ -43,7 +44,8 @@ class Cases {
     Faults seen;
     std::optional<std::int64_t> elements;
     for (const bool shrunk : {true, false}) {
-      if ((shrunk && !seed.shrunk) || has_cause(seen, Cause::timeout)) continue;
+      if ((shrunk ? !seed.shrunk : is_given(seed.name)) || has_cause(seen, Cause::timeout))
+        continue;
       const Stopwatch clock;
       const Case c = shrunk ? *seed.shrunk : generate(seed.name);
       tally_.seconds.generate += clock.seconds();

@@ -30,7 +30,7 @@ Finding undiagnosed(const Sighting& sighting) {
   finding.source = sighting.fault.source;
   finding.output = sighting.fault.output;
   finding.case_name = sighting.name.text();
-  finding.case_elements = outline_of(sighting.name).on_device().largest_tensor();
+  finding.case_elements = sighting.case_elements();
   finding.shrunk_elements = finding.case_elements;
   finding.notes = {"the sweep had not shrunk or recorded it yet; --resume does that"};
   finding.identity.site = sighting.fault.site;
@@ -158,6 +158,8 @@ KernelResult result_of(const KernelState& state, const KernelEntry& kernel,
   } else if (replay && result.cases == 0) {
     result.reason_code = "not_applicable";
     result.reason = "the case is not for this kernel: " + total.objection;
+    // A seed that does not apply leaves no gap, but these inputs were meant for these kernels.
+    result.asked_for = settings.runs_given() && !kernel.plugin->impl.empty();
   } else if (settings.shard.count > 1 && total.errors.judged == 0 && result.findings.empty()) {
     result.reason_code = "not_applicable";
     result.reason = result.cases == 0 ? "its cases are all in other shards"

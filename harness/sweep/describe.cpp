@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/text.hpp"
+#include "harness/judge/element.hpp"
 #include "harness/judge/judge.hpp"
 #include "harness/run/backtrace.hpp"
 #include "harness/shrink/steps.hpp"
@@ -94,6 +95,16 @@ bool is_judged(const Reference& reference, std::int64_t index) {
   return judged;
 }
 
+// A pass over a large array takes seconds, and its failing element alone rules most advice out.
+bool plainly_persists(const Failure& failure, const Array& got, const Accuracy& accuracy) {
+  const auto& [c, fault] = failure;
+  if (!fault.mismatch || got.size() <= 1 << 22 || got.shape() != c.frame().extents) return false;
+  const Mismatch& at = *fault.mismatch;
+  const auto expected = c.op->reference(c, at.output, accuracy)->settle(at.index);
+  return expected && expected->judged && !expected->coarse && expected->bits != at.got &&
+         rule_on(*expected, at.got, got.format(), accuracy).cause == fault.cause;
+}
+
 }  // namespace
 
 void describe(const Failure& failure, const Accuracy& accuracy, Finding& finding) {
@@ -139,6 +150,7 @@ std::string accepting_accuracy(const Failure& failure, const Arrays& outputs,
   const auto accepts = [&](auto declare) {
     Accuracy wider = accuracy;
     declare(wider);
+    if (plainly_persists(failure, outputs[at.output], wider)) return false;
     const Judgement judgement = judge(c, outputs, wider);
     // Ceasing to judge an element explains nothing, unless what came out was flushed to zero, or is
     // a probe that is too long or too large for a narrow accumulator.

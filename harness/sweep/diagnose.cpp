@@ -1,9 +1,6 @@
 #include "harness/sweep/diagnose.hpp"
 
-#include "harness/generate/generate.hpp"
-
 #include "harness/sweep/advice.hpp"
-
 #include "harness/sweep/describe.hpp"
 
 namespace opsweep {
@@ -61,7 +58,7 @@ void try_other_schedules(const Case& c, const Checker& checker, Experiments& exp
 Diagnosis diagnose(const Sighting& sighting, Checker& checker) {
   Finding finding;
   finding.case_name = sighting.name.text();
-  finding.case_elements = outline_of(sighting.name).on_device().largest_tensor();
+  finding.case_elements = sighting.case_elements();
   finding.count = sighting.cases;
   finding.elements = sighting.fault.elements;
 

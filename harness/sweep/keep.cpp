@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/text.hpp"
+#include "harness/record/given.hpp"
 
 namespace opsweep {
 namespace {
@@ -11,6 +12,7 @@ namespace {
 const Seed* already_on_file(const Diagnosis& diagnosis, const Assignment& assignment,
                             const SweepSettings& settings) {
   const Sighting& sighting = diagnosis.sighting;
+  if (settings.runs_given()) return nullptr;
   if (settings.is_replay() || sighting.origin == Sighting::Origin::own_seed) return sighting.seed;
   for (const Seed* seed : assignment.seeds) {
     if (diagnosis.reruns > 0 && seed->is_of(assignment.kernel->name, sighting.fault.cause)) {
@@ -20,13 +22,20 @@ const Seed* already_on_file(const Diagnosis& diagnosis, const Assignment& assign
   return nullptr;
 }
 
+// A given case's name does not replay it, and the seed file that it came from does.
+std::string replayed_word(const Sighting& sighting, const Finding& finding) {
+  if (!finding.seed_file.empty()) return finding.seed_file;
+  const bool on_file = is_given(sighting.name) && !sighting.seed->path.empty();
+  return on_file ? sighting.seed->path.string() : finding.case_name;
+}
+
 }  // namespace
 
 std::string replay_command(const Diagnosis& diagnosis, const Finding& finding,
                            const KernelEntry& kernel, const SweepSettings& settings) {
   std::vector<std::string> words{settings.program, "replay"};
   if (finding.seed_file.empty() && diagnosis.after) words.push_back(diagnosis.after->text());
-  words.push_back(finding.seed_file.empty() ? finding.case_name : finding.seed_file);
+  words.push_back(replayed_word(diagnosis.sighting, finding));
   const Plugin& plugin = *kernel.plugin;
   if (!plugin.impl.empty()) words.insert(words.end(), {"--impl", plugin.impl});
   for (const std::string& flag : plugin.flags) {

@@ -1,6 +1,7 @@
 #include "harness/sweep/rates.hpp"
 
 #include "harness/generate/generate.hpp"
+#include "harness/record/given.hpp"
 
 namespace opsweep {
 namespace {
@@ -33,7 +34,7 @@ bool same_inputs(CaseName a, const CaseName& b) {
 }
 
 // The run that drew attention to the case is not among those counted, since it would bias the rate.
-void rerun(const Case& c, const CaseName& name, Checker& checker, std::int64_t runs, Rate& rate,
+void rerun(const Case& c, const Sighting& origin, Checker& checker, std::int64_t runs, Rate& rate,
            Tally& total) {
   std::optional<Arrays> first_outputs;
   Tally own;
@@ -49,7 +50,7 @@ void rerun(const Case& c, const CaseName& name, Checker& checker, std::int64_t r
     rate.failures += faults.empty() ? 0 : 1;
     total.seconds.add(verdict.seconds);
     for (const Fault& fault : faults) {
-      Sighting sighting{.name = name};
+      Sighting sighting = origin;
       sighting.take(fault, verdict);
       own.add(sighting);
       const auto is_same = [&](const Sighting& known) { return known.fault.same_as(fault); };
@@ -59,7 +60,7 @@ void rerun(const Case& c, const CaseName& name, Checker& checker, std::int64_t r
     own.weigh_hangs();
   }
   for (Sighting& sighting : total.sightings) {
-    if (!same_inputs(sighting.name, name) || sighting.in_shrunk ||
+    if (!same_inputs(sighting.name, origin.name) || sighting.in_shrunk != origin.in_shrunk ||
         !sighting.fault.sanitizer.empty() || sighting.fault.cause == Cause::nondeterministic) {
       continue;
     }
@@ -77,23 +78,26 @@ std::vector<Rate> measure_rates(const Assignment& assignment, Checker& checker,
   const bool simulated = settings.device.simulated();
   std::vector<Rate> rates{{Rate::Over::seeds, total.cases, total.failed_cases, simulated}};
   try {
-    std::vector<CaseName> names;
-    for (const Seed* seed : assignment.seeds) names.push_back(seed->name);
-    if (total.obstacle) {
-      names.clear();
-    } else if (names.empty()) {
-      names.push_back(total.first_failed
-                          ? *total.first_failed
-                          : likeliest_to_vary(assignment.planner.value(), checker, total.cases));
+    std::vector<Sighting> origins;
+    for (const Seed* seed : assignment.seeds) {
+      origins.push_back({.name = seed->name, .seed = seed, .in_shrunk = is_given(seed->name)});
     }
-    for (const CaseName& name : names) {
-      const Case c = generate(name);
+    if (total.obstacle) {
+      origins.clear();
+    } else if (origins.empty()) {
+      origins.push_back({.name = total.first_failed ? *total.first_failed
+                                                    : likeliest_to_vary(assignment.planner.value(),
+                                                                        checker, total.cases)});
+    }
+    for (const Sighting& origin : origins) {
+      const CaseName& name = origin.name;
+      const Case c = origin.in_shrunk ? whole_case(*origin.seed) : generate(name);
       if (const std::string objection = checker.objection(c); !objection.empty()) {
         throw NoVerdict("not_applicable", name.text() + " is not for this kernel: " + objection);
       }
       checker.start_afresh();
       rates.push_back({Rate::Over::reruns, 0, 0, simulated, name.text()});
-      rerun(c, name, checker, settings.cases, rates.back(), total);
+      rerun(c, origin, checker, settings.cases, rates.back(), total);
     }
   } catch (const NoVerdict& obstacle) {
     total.obstacle = obstacle;

@@ -1,5 +1,6 @@
 #include "harness/sweep/state.hpp"
 
+#include "harness/record/given.hpp"
 #include "harness/worker/wire.hpp"
 #include "reports/json.hpp"
 #include "reports/read_results.hpp"
@@ -66,7 +67,7 @@ class FieldWalk {
   void visit(CaseName& name) {
     std::string text = name.op != nullptr ? name.text() : "";
     io_(text);
-    name = parse_case_name(text);
+    name = parse_recorded_name(text);
   }
   void visit(Finding& finding) {
     std::string text = finding_line(finding);

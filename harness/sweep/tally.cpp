@@ -1,6 +1,7 @@
 #include "harness/sweep/tally.hpp"
 
 #include "harness/generate/generate.hpp"
+#include "harness/record/given.hpp"
 
 namespace opsweep {
 namespace {
@@ -34,6 +35,11 @@ Case Sighting::make_case() const {
   Case c = in_shrunk ? seed->shrunk.value() : generate(name);
   c.setup.schedule = schedule;
   return c;
+}
+
+std::int64_t Sighting::case_elements() const {
+  const Outline outline = is_given(name) ? make_case().outline() : outline_of(name);
+  return outline.on_device().largest_tensor();
 }
 
 void Tally::add(const Verdict& verdict) {

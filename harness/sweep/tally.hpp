@@ -37,6 +37,9 @@ struct Sighting {
   std::int64_t merit() const;
 
   Case make_case() const;
+
+  // In the largest tensor of the case that `name` stands for.
+  std::int64_t case_elements() const;
 };
 
 struct Tally {

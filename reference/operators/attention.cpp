@@ -48,7 +48,7 @@ void weigh(const Work<Real>& w, const std::vector<Bounded<Real>>& scores, Index 
   std::vector<Total<Real>> totals(depth, w.total());
   double reach = 0;
   for (Index j = 0; j < std::ssize(scores); ++j) {
-    const auto p = narrowed((e.weights[j].rounded(e.rescalings) / e.sum).stored());
+    const auto p = narrowed((e.weight(j, scores[j]).rounded(e.rescalings) / e.sum).stored());
     for (Index d = 0; d < depth; ++d) {
       const auto v = narrowed(w.at(2, first_v + j * depth + d));
       reach = std::max(reach, v.size());

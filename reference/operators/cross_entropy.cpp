@@ -31,7 +31,7 @@ void logit_gradient(const Work<Real>& w) {
     const Exponentials<Real> e(logits);
     for (std::int64_t k = 0; k < n; ++k) {
       const auto p = e.is_masked(logits[k])
-                         ? e.weights[k] / e.sum
+                         ? e.weight(k, logits[k]) / e.sum
                          : exp(e.log_probability(logits[k]).stored()).rounded(4).stored();
       w.put(row * n + k, k == w.index(2, row) ? (p * g - g).rounded() : p * g, g.size());
     }

@@ -1,7 +1,5 @@
 // The operators that choose elements by their order. NaN counts as the largest, as in PyTorch.
 
-#include <numeric>
-
 #include "reference/composite.hpp"
 #include "reference/row_values.hpp"
 
@@ -11,45 +9,50 @@ namespace {
 bool exceeds(double a, double b) { return a > b || (std::isnan(a) && !std::isnan(b)); }
 
 // One row's values. A kernel that flushes cannot order subnormals, so their row is not judged.
+template <class Real>
 struct Ranked {
-  template <class Real>
-  Ranked(const Work<Real>& w, const Row& row) {
-    for (std::int64_t k = 0, n = w.sizes['N']; k < n; ++k) {
-      const double x = values.emplace_back(w.value(0, row[k]));
+  Ranked(const Work<Real>& work, const Row& of) : w(work), row(of), length(w.sizes['N']) {
+    bool zeros[2] = {};
+    for (std::int64_t k = 0; k < length; ++k) {
+      const double x = value(k);
       judged = judged && (std::isinf(x) || w.operand(x).error == 0);
+      if (x == 0) zeros[std::signbit(x) ? 1 : 0] = true;
     }
+    has_both_zeros = zeros[0] && zeros[1];
   }
 
-  // The first of ties comes first.
+  double value(std::int64_t column) const { return w.value(0, row[column]); }
+
+  // The first of ties comes first. Only the best k so far are held, in a heap.
   std::vector<std::int64_t> top(std::int64_t k) const {
-    std::vector<std::int64_t> order(values.size());
-    std::iota(order.begin(), order.end(), 0);
-    std::partial_sort(
-        order.begin(), order.begin() + k, order.end(), [&](std::int64_t a, std::int64_t b) {
-          return exceeds(values[a], values[b]) || (!exceeds(values[b], values[a]) && a < b);
-        });
-    order.resize(k);
-    return order;
-  }
-
-  // Both zeros are there, so either may be chosen.
-  bool has_both_zeros() const {
-    const auto has = [&](bool negative) {
-      return std::any_of(values.begin(), values.end(),
-                         [&](double x) { return x == 0 && std::signbit(x) == negative; });
+    const auto before = [&](std::int64_t a, std::int64_t b) {
+      return exceeds(value(a), value(b)) || (!exceeds(value(b), value(a)) && a < b);
     };
-    return has(true) && has(false);
+    std::vector<std::int64_t> best;
+    for (std::int64_t column = 0; column < length; ++column) {
+      if (column >= k) {
+        if (!before(column, best[0])) continue;
+        std::pop_heap(best.begin(), best.end(), before);
+        best.pop_back();
+      }
+      best.push_back(column);
+      std::push_heap(best.begin(), best.end(), before);
+    }
+    std::sort_heap(best.begin(), best.end(), before);
+    return best;
   }
 
-  std::vector<double> values;
+  const Work<Real>& w;
+  Row row;
+  std::int64_t length;
   bool judged = true;
+  bool has_both_zeros;  // so that either may be chosen
 };
 
 template <class Real>
 void largest(const Work<Real>& w, std::int64_t k, bool indices) {
   w.each_row([&](const Row& row) {
-    const Ranked ranked(w, row);
-    const bool any_zero = ranked.has_both_zeros();
+    const Ranked<Real> ranked(w, row);
     std::int64_t at = row.number * k;
     for (const std::int64_t column : ranked.top(k)) {
       if (!ranked.judged) {
@@ -57,7 +60,7 @@ void largest(const Work<Real>& w, std::int64_t k, bool indices) {
       } else if (indices) {
         w.put_whole(at++, column);
       } else {
-        w.put_exactly(at++, ranked.values[column], any_zero);
+        w.put_exactly(at++, ranked.value(column), ranked.has_both_zeros);
       }
     }
   });
@@ -68,14 +71,14 @@ template <class Real>
 void indices_among_ties(const Work<Real>& w, const Array& got) {
   const std::int64_t k = w.sizes['k'];
   w.each_row([&](const Row& row) {
-    const Ranked ranked(w, row);
+    const Ranked<Real> ranked(w, row);
     const std::vector<std::int64_t> top = ranked.top(k);
-    std::vector<bool> taken(ranked.values.size());
+    std::vector<bool> taken(ranked.length);
     for (std::int64_t place = 0; place < k; ++place) {
       const auto is_free = [&](std::int64_t column) {
         if (column < 0 || column >= std::ssize(taken) || taken[column]) return false;
-        const double x = ranked.values[column];
-        return !exceeds(x, ranked.values[top[place]]) && !exceeds(ranked.values[top[place]], x);
+        const double x = ranked.value(column);
+        return !exceeds(x, ranked.value(top[place])) && !exceeds(ranked.value(top[place]), x);
       };
       const std::int64_t at = row.number * k + place;
       std::int64_t column = got.format().to_integer(got[at]);

@@ -24,8 +24,8 @@ void probabilities(const Work<Real>& w) {
     const double by_logarithm = 11 * std::abs(std::log(e.sum.size())) + 11;
     for (std::int64_t k = 0; k < std::ssize(logits); ++k) {
       const bool is_zero = e.is_masked(logits[k]) && e.sum.size() >= 1 && !e.sum.is_lost();
-      w.put(row[k], is_zero ? e.weights[k] : (e.weights[k].stored() / e.sum).rounded(by_logarithm),
-            1);
+      const auto weight = e.weight(k, logits[k]);
+      w.put(row[k], is_zero ? weight : (weight.stored() / e.sum).rounded(by_logarithm), 1);
     }
   });
 }
