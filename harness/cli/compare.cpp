@@ -41,6 +41,9 @@ KernelResult compare(const Case& c, const Arrays& got, const Accuracy& accuracy)
   }
   result.seconds.check = clock.seconds();
   result.conclude();
+  if (result.reason_code == "nothing_judged" && result.elements > 1 << 16 && !accuracy.depth) {
+    result.reason += "; for a long sum, --declare 'depth(N)' narrows it";
+  }
   return result;
 }
 
