@@ -107,6 +107,7 @@ void add_commands(CLI::App& app, Arguments& a) {
              "Each input, in order, from .npy, .npz or safetensors");
   repeatable(compare, "--got", a.got, "FILE[:NAME]", "Each output, in order");
   repeatable(compare, "--declare", a.declarations, "TEXT", "As a kernel would: 'ulps(2)'");
+  repeatable(compare, "--impl", a.impls, "FILE", "A .cu file or a plugin that defines OP");
   repeatable(compare, "--attr", a.attributes, "NAME=VALUE", "An attribute of the operator");
   repeatable(compare, "--dtype", a.dtypes, "DTYPE",
              "The case's dtype, where the files hold its values in another");

@@ -54,6 +54,7 @@ int compare_command(const Arguments& arguments) {
     throw BadInput(
         "compare takes one operator, as in: compare mod --in a.npy --in b.npy --got y.npy");
   }
+  if (!arguments.impls.empty()) load_without_running(arguments);  // for its operators
   const Operator& op = find_operator(arguments.targets[0]);
   const Attributes attributes = parse_attributes(arguments);
   for (const auto& [name, value] : attributes) op.attribute(name).check(value);

@@ -31,7 +31,8 @@ void refuse_other_cases(const Arguments& arguments) {
 }
 
 // One for each dtype that the inputs suit, or that --dtype lists.
-std::vector<Seed> given_seeds(const Operator& op, const Arguments& arguments) {
+std::vector<Seed> given_seeds(const Arguments& arguments) {
+  const Operator& op = find_operator(arguments.targets[0]);
   const Attributes attributes = parse_attributes(arguments);
   const ArraySources inputs = open_arrays(arguments.inputs, op.inputs, "--in", op.name);
   std::set<DTypes> dtypes;
@@ -64,8 +65,9 @@ std::vector<Seed> given_seeds(const Operator& op, const Arguments& arguments) {
 int run_given_command(const Arguments& arguments) {
   refuse_other_cases(arguments);
   const KernelFilter filter(arguments);
-  const Operator& op = find_operator(arguments.targets[0]);
-  const std::vector<Seed> seeds = given_seeds(op, arguments);
+  // A plugin may define the operator, so with one the arrays can be read only once it is loaded.
+  std::vector<Seed> seeds;
+  if (arguments.impls.empty()) seeds = given_seeds(arguments);
   check_writable(arguments.seeds);
   mark_superseded(arguments.out);
 
@@ -74,8 +76,12 @@ int run_given_command(const Arguments& arguments) {
   settings.seed_folder = arguments.seeds;
   say(printable(
       fmt::format("running {} {}", join(arguments.inputs, ", "), where(settings.device))));
-  const auto kernels =
-      load_kernels(arguments.impls, arguments.nvcc_flags, settings.device, settings.timeout, {&op});
+  std::set<const Operator*> wanted;
+  for (const Seed& seed : seeds) wanted.insert(seed.name.op);
+  const auto kernels = load_kernels(arguments.impls, arguments.nvcc_flags, settings.device,
+                                    settings.timeout, wanted);
+  if (seeds.empty()) seeds = given_seeds(arguments);
+  const Operator& op = *seeds[0].name.op;
   filter.require_matches(kernels);
 
   std::vector<Assignment> assignments;

@@ -140,6 +140,15 @@ TEST_CASE("a user's failing inputs become a shrunk seed file that needs them no 
   CHECK(project.seed_files().size() == 1);
 }
 
+TEST_CASE("a user's arrays suit their own operator too") {
+  const Project project;
+  const std::string impl = source_root / "examples/operators/bias_gelu.cu";
+  const std::string file = data / "arrays/stored.npz";
+  const Words inputs{"bias_gelu", "--in", file + ":a", "--in", file + ":b", "--impl", impl};
+  CHECK(project.opsweep(joined(joined({"run"}, inputs), {"--kernel", "bias_gelu"})).code == 0);
+  CHECK(project.opsweep(joined({"compare", "--got", file + ":y"}, inputs)).code == 1);
+}
+
 TEST_CASE("given inputs show a fault of memory, and a kernel that refuses them has not passed") {
   const Project project;
   saved(project, "a.npy", array_of(DType::f32, Values(1001, 1)));
