@@ -26,7 +26,7 @@ cudaError_t kernel_call(const void* function, const Body& body) {
     if (kernel == nullptr) return cudaErrorInvalidDeviceFunction;
     try {
       if (pose().judges_code) {
-        device.registry.module_of(*kernel->binary);
+        device.registry.module_of(*kernel->binary, kernel->name);
         const cudaError_t refusal = pose().launch_error(kernel->binary->ptx, compute_capability);
         if (refusal != cudaSuccess) return refusal;
       }

@@ -18,7 +18,7 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* fu
     result.localSizeBytes = program.local.bytes;
     result.maxThreadsPerBlock = program.max_threads != 0 ? program.max_threads : max_block_threads;
     result.numRegs = 32;  // few enough never to limit occupancy; only ptxas knows the real number
-    result.ptxVersion = device.registry.module_of(*kernel.binary).index().target;
+    result.ptxVersion = device.registry.module_of(*kernel.binary, kernel.name).index().target;
     result.binaryVersion =
         std::max(pose().architecture.value_or(compute_capability), result.ptxVersion);
     result.maxDynamicSharedSizeBytes = dynamic_shared_limit(kernel, program);

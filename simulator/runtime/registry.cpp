@@ -36,8 +36,23 @@ const Span* Registry::find_variable(const void* host_variable) {
                                    : &variable_named(*found->second.binary, found->second.name);
 }
 
-Module& Registry::module_of(Binary& binary) {
+Module& Registry::module_of(Binary& binary, std::string_view name) {
   if (!binary.module) match_binaries();
+  const auto defines = [&](Module& module) {
+    const Variable* variable = module.find_variable(name);
+    return module.find_function(name) || (variable != nullptr && !variable->external);
+  };
+  if (binary.module && defines(*binary.module)) return *binary.module;
+  // A device link registers its files as one, and makes their private names unique.
+  for (Text& text : unmatched_) {
+    if (!std::includes(binary.kernel_names.begin(), binary.kernel_names.end(),
+                       text.kernel_names.begin(), text.kernel_names.end()))
+      continue;
+    if (!text.module) text.module = std::make_unique<Module>(text.ptx, memory_);
+    if (!defines(*text.module)) continue;
+    if (binary.ptx.empty()) binary.ptx = text.ptx;
+    return *text.module;
+  }
   if (!binary.module) throw Unsimulated("a source file whose PTX the plugin does not carry");
   return *binary.module;
 }
@@ -45,13 +60,13 @@ Module& Registry::module_of(Binary& binary) {
 Executable& Registry::executable_of(Kernel& kernel, bool fuse) {
   auto& linked = kernel.linked[fuse ? 1 : 0];
   if (!linked)
-    linked =
-        std::make_unique<Executable>(link_kernel(module_of(*kernel.binary), kernel.name, fuse));
+    linked = std::make_unique<Executable>(
+        link_kernel(module_of(*kernel.binary, kernel.name), kernel.name, fuse));
   return *linked;
 }
 
 const Span& Registry::variable_named(Binary& binary, std::string_view name) {
-  Module& module = module_of(binary);
+  Module& module = module_of(binary, name);
   const Variable* variable = module.find_variable(name);
   if (variable == nullptr)
     throw Unsimulated("variable " + readable_name(name) + ", which the PTX does not define");
@@ -71,7 +86,8 @@ void Registry::match_binaries() {
     std::sort(names.begin(), names.end());
     const auto text =
         std::find_if(unmatched_.begin(), unmatched_.end(), [&](const Text& candidate) {
-          return std::equal(names.begin(), names.end(), candidate.kernel_names.begin(),
+          return !candidate.module &&
+                 std::equal(names.begin(), names.end(), candidate.kernel_names.begin(),
                             candidate.kernel_names.end());
         });
     if (text == unmatched_.end()) continue;

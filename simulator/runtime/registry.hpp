@@ -14,7 +14,7 @@
 
 namespace opsweep::sim {
 
-// One compiled source file.
+// One compiled source file, or all those of a device link (-rdc).
 struct Binary {
   struct ManagedVariable {
     void** host_pointer;
@@ -57,7 +57,8 @@ class Registry {
   Kernel* find_kernel(const void* host_function);
   const Span* find_variable(const void* host_variable);
 
-  Module& module_of(Binary& binary);
+  // The one that defines this kernel or variable.
+  Module& module_of(Binary& binary, std::string_view name);
   Executable& executable_of(Kernel& kernel, bool fuse);
   const Span& variable_named(Binary& binary, std::string_view name);
 
@@ -65,6 +66,7 @@ class Registry {
   struct Text {
     std::string_view ptx;
     std::vector<std::string_view> kernel_names;
+    std::unique_ptr<Module> module = {};  // where it is one of several in a device link
   };
   struct Symbol {
     Binary* binary;
