@@ -1,8 +1,11 @@
 #include "harness/cli/arguments.hpp"
 
 #include <CLI/CLI.hpp>
+#include <iostream>
 
 #include "core/error.hpp"
+#include "harness/cli/completion.hpp"
+#include "harness/cli/examples.hpp"
 #include "harness/system/installation.hpp"
 
 namespace opsweep {
@@ -149,6 +152,32 @@ void add_nightly_commands(CLI::App& app, Arguments& a) {
   doctor.add_flag("--json", a.json, "As JSON");
 }
 
+void add_help_commands(CLI::App& app, Arguments& a) {
+  app.add_subcommand("completion", "Print the script that completes commands in a shell")
+      ->add_option("SHELL", a.targets, "bash, zsh or fish")
+      ->type_name("");
+  app.add_subcommand("help", "Show a command's options and examples")
+      ->add_option("COMMAND", a.targets, "The command")
+      ->type_name("");
+  for (CLI::App* command : app.get_subcommands({})) command->footer(footer_of(command->get_name()));
+  app.footer(footer_of(""));
+}
+
+Grammar grammar_of(const CLI::App& app) {
+  Grammar grammar{app.get_name(), app.get_description()};
+  for (const CLI::Option* option : app.get_options()) {
+    if (option->get_positional()) grammar.operand = option->get_name(true);
+    const std::string value = option->get_items_expected_max() > 0 ? option->get_type_name() : "";
+    for (const std::string& name : option->get_lnames())
+      grammar.flags.push_back({"--" + name, value, option->get_description()});
+    for (const std::string& name : option->get_snames())
+      grammar.flags.push_back({"-" + name, value, option->get_description()});
+  }
+  for (const CLI::App* command : app.get_subcommands({}))
+    grammar.commands.push_back(grammar_of(*command));
+  return grammar;
+}
+
 [[noreturn]] void reject(const CLI::App& app, const std::string& word) {
   Words choices;
   if (!word.starts_with('-')) {
@@ -161,6 +190,15 @@ void add_nightly_commands(CLI::App& app, Arguments& a) {
   throw BadInput(unknown("flag", word.substr(0, word.find('=')), choices));
 }
 
+std::string help_on(CLI::App& app, const Words& topics) {
+  app.clear();  // or it would be the help on `help`
+  if (topics.empty()) return app.help();
+  for (const CLI::App* command : app.get_subcommands({})) {
+    if (command->get_name() == topics[0]) return command->help(app.get_name());
+  }
+  reject(app, topics[0]);
+}
+
 }  // namespace
 
 std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
@@ -170,9 +208,13 @@ std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
   CLI::App app("Checks CUDA kernels against exact references, and says why they fail.", "opsweep");
   app.set_version_flag("--version", "opsweep " + installation::version());
   app.allow_extras()->require_subcommand(0, 1);
-  app.footer("Exit codes: 0 passed, 1 findings, 2 a wrong call or unreadable input, 3 no verdict.");
   add_commands(app, arguments);
   add_nightly_commands(app, arguments);
+  add_help_commands(app, arguments);
+  if (argc > 1 && arguments.words[0] == completion_request) {
+    std::cout << complete(grammar_of(app), {arguments.words.begin() + 1, arguments.words.end()});
+    return std::nullopt;
+  }
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {
@@ -188,7 +230,10 @@ std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
     if (word != "--") reject(command, word);
   }
   arguments.command = command.get_name();
-  return arguments;
+  if (arguments.command != "help" && arguments.command != "completion") return arguments;
+  std::cout << (arguments.command == "help" ? help_on(app, arguments.targets)
+                                            : completion_script(arguments.targets));
+  return std::nullopt;
 }
 
 }  // namespace opsweep

@@ -36,7 +36,7 @@ struct Arguments {
   bool resume = false;
 };
 
-// Nothing where it has printed help or the version. Throws BadInput.
+// Nothing where it has printed help, the version or completions. Throws BadInput.
 std::optional<Arguments> parse_arguments(int argc, const char* const* argv);
 
 }  // namespace opsweep

@@ -1,5 +1,9 @@
 #include "harness/system/installation.hpp"
 
+#include <cstdlib>
+
+#include "core/text.hpp"
+
 namespace opsweep::installation {
 namespace {
 
@@ -8,9 +12,34 @@ const Path& root() {
   return path;
 }
 
+bool is_there(const Path& path) {
+  std::error_code unreadable;
+  return std::filesystem::exists(path, unreadable);
+}
+
+std::string environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
 // The tool that the build used, or the one in PATH if that has gone.
 Path tool(const Path& built_with, const char* name) {
-  return std::filesystem::exists(built_with) ? built_with : Path(name);
+  return is_there(built_with) ? built_with : Path(name);
+}
+
+// A tarball may be unpacked on a machine that keeps its toolkit elsewhere.
+Path find_nvcc() {
+  std::vector<Path> places{OPSWEEP_NVCC, environment("CUDACXX")};
+  for (const std::string& folder : split(environment("PATH"), ':')) {
+    if (!folder.empty()) places.push_back(Path(folder) / "nvcc");
+  }
+  if (const Path home = environment("CUDA_HOME"); !home.empty())
+    places.push_back(home / "bin/nvcc");
+  places.emplace_back("/usr/local/cuda/bin/nvcc");
+  for (const Path& place : places) {
+    if (is_there(place)) return place;
+  }
+  return "nvcc";
 }
 
 }  // namespace
@@ -20,11 +49,24 @@ Path builtin_plugin() { return root() / "lib/opsweep/ops.so"; }
 Path cublas_plugin() { return root() / "lib/opsweep/cublas.so"; }
 Path simulator() { return OPSWEEP_HAS_SIMULATOR ? root() / "lib/opsweep/sim-runtime.so" : Path(); }
 Path include_folder() { return root() / "include"; }
+Path share_folder() { return root() / "share"; }
 
-Path nvcc() { return tool(OPSWEEP_NVCC, "nvcc"); }
+Path nvcc() {
+  static const Path path = find_nvcc();
+  return path;
+}
 Path host_compiler() { return tool(OPSWEEP_HOST_COMPILER, ""); }
 Path objcopy() { return tool(OPSWEEP_OBJCOPY, "objcopy"); }
-Path cuda_library_folder() { return OPSWEEP_CUDA_LIBRARIES; }
+
+Path cuda_library_folder() {
+  std::error_code ignored;
+  const Path toolkit = std::filesystem::canonical(nvcc(), ignored).parent_path().parent_path();
+  for (const Path& folder : {Path(OPSWEEP_CUDA_LIBRARIES), toolkit / "lib64", toolkit / "lib"}) {
+    if (folder.is_absolute() && is_there(folder / cudart_soname())) return folder;
+  }
+  return OPSWEEP_CUDA_LIBRARIES;
+}
+
 std::string toolkit_version() { return OPSWEEP_TOOLKIT_VERSION; }
 std::string cudart_soname() { return "libcudart.so." OPSWEEP_TOOLKIT_MAJOR; }
 std::string version() { return OPSWEEP_VERSION; }

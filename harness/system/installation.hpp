@@ -7,11 +7,14 @@ namespace opsweep::installation {
 
 // In ../lib/opsweep and ../include, from the running program.
 Path worker();
-Path builtin_plugin();
-Path cublas_plugin();  // absent where the toolkit has no cuBLAS
-Path simulator();      // empty where it was left out of the build
+Path builtin_plugin();  // absent where it was left out of the build
+Path cublas_plugin();   // absent where the toolkit has no cuBLAS
+Path simulator();       // empty where it was left out of the build
 Path include_folder();
+Path share_folder();
 
+// The build's own where that is still there; or else from CUDACXX, PATH, CUDA_HOME or
+// /usr/local/cuda.
 Path nvcc();
 Path host_compiler();  // empty for nvcc's own choice
 Path objcopy();
