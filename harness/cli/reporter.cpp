@@ -6,6 +6,7 @@
 #include <cstdio>
 
 #include "core/text.hpp"
+#include "harness/record/findings_channel.hpp"
 #include "harness/record/results_file.hpp"
 #include "harness/run/machine.hpp"
 #include "harness/system/installation.hpp"
@@ -160,6 +161,7 @@ int Reporter::close() {
   if (!results_.complete) say("incomplete: " + printable(results_.unfinished));
   say(fmt::format("{} in {:.1f} s; results in {}", summary_text(results_, palette_),
                   clock_.seconds(), printable(file.string())));
+  hand_over_findings(results_);
   if (!record_error_.empty()) throw BadInput(record_error_);
   return exit_code(results_);
 }
