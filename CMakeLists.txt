@@ -1,55 +1,72 @@
 cmake_minimum_required(VERSION 3.25)
 
-# PTX for Turing runs on every later GPU, and on the simulator. scripts/build adds machine code for
-# the GPUs that it finds.
-if(NOT DEFINED ENV{CUDAARCHS})
-  set(CMAKE_CUDA_ARCHITECTURES 75-virtual CACHE STRING "Architectures of the built-in kernels")
+# The cache belongs to the outermost project.
+if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
+  # PTX for Turing runs on every later GPU, and on the simulator. scripts/build adds machine code
+  # for the GPUs that it finds.
+  if(NOT DEFINED ENV{CUDAARCHS})
+    set(CMAKE_CUDA_ARCHITECTURES 75-virtual CACHE STRING "Architectures of the built-in kernels")
+  endif()
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Debug, Release, RelWithDebInfo or MinSizeRel")
+  set(CMAKE_CXX_FLAGS_RELEASE -O2 CACHE STRING "Flags of a release build")
 endif()
-set(CMAKE_CXX_FLAGS_RELEASE -O2 CACHE STRING "Flags of a release build")
 
 project(opsweep VERSION 0.1.0 LANGUAGES CXX CUDA)
 
 option(OPSWEEP_SIMULATOR "Build the simulator" ON)
 option(OPSWEEP_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(OPSWEEP_KERNELS "Build the built-in kernels" ${PROJECT_IS_TOP_LEVEL})
+option(OPSWEEP_INSTALL "Have `cmake --install` install opsweep" ${PROJECT_IS_TOP_LEVEL})
 
+if(NOT PROJECT_IS_TOP_LEVEL)
+  include(cmake/subproject.cmake)
+endif()
 include(cmake/build_options.cmake)
-include(cmake/plugin.cmake)
+include(cmake/interface.cmake)
 
 find_package(CUDAToolkit 12 REQUIRED)
-find_package(CLI11 REQUIRED)
-find_package(Eigen3 3.4 REQUIRED NO_MODULE)
-find_package(fmt REQUIRED)
-find_package(nlohmann_json 3 REQUIRED)
-find_package(rapidcheck REQUIRED)
-find_package(Threads REQUIRED)
-find_package(ZLIB REQUIRED)
-find_library(OPSWEEP_MPFR mpfr REQUIRED)
-find_library(OPSWEEP_XXHASH xxhash REQUIRED)
-find_path(OPSWEEP_RANDOM123 Random123/philox.h REQUIRED)
+include(cmake/dependencies.cmake)
 
 add_subdirectory(core)
 add_subdirectory(reference)
 add_subdirectory(reports)
 add_subdirectory(harness)
-add_subdirectory(ops)
 
 # The Python module is made of the same objects as the program.
 set_target_properties(opsweep_core opsweep_reference opsweep_reports opsweep_system opsweep_generate
                       opsweep_harness opsweep_cli PROPERTIES POSITION_INDEPENDENT_CODE ON
                       CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 
-# All that bin/opsweep needs to run.
-add_custom_target(product)
-add_dependencies(product opsweep opsweep_worker opsweep_ops)
-if(TARGET opsweep_cublas)
-  add_dependencies(product opsweep_cublas)
-endif()
+# The names that find_package(opsweep) gives too.
+add_library(opsweep_headers INTERFACE)
+add_library(opsweep::opsweep ALIAS opsweep_headers)
+add_executable(opsweep::program ALIAS opsweep)
+_opsweep_describe_headers(opsweep_headers "${PROJECT_SOURCE_DIR}/include")
+
 if(OPSWEEP_SIMULATOR)
   add_subdirectory(simulator)
-  add_dependencies(product opsweep_sim_runtime)
+endif()
+if(OPSWEEP_KERNELS OR OPSWEEP_TESTS)
+  add_subdirectory(ops)
 endif()
 
-add_subdirectory(examples/alexnet)
+# All that bin/opsweep needs to run.
+foreach(part opsweep opsweep_worker opsweep_sim_runtime opsweep_ops opsweep_cublas)
+  if(TARGET ${part})
+    add_dependencies(opsweep_headers ${part})
+  endif()
+endforeach()
+if(PROJECT_IS_TOP_LEVEL OR OPSWEEP_TESTS)
+  add_custom_target(product)
+  add_dependencies(product opsweep_headers)
+endif()
+
+if(TARGET product AND TARGET opsweep_ops)
+  add_subdirectory(examples/alexnet)
+endif()
+if(OPSWEEP_INSTALL)
+  include(cmake/install.cmake)
+endif()
 
 if(OPSWEEP_TESTS)
   include(cmake/testing.cmake)

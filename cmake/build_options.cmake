@@ -7,11 +7,12 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CUDA_STANDARD 17)
-set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ${PROJECT_IS_TOP_LEVEL})
 
 # The build tree has the shape of an installed one: bin/opsweep finds its parts in ../lib/opsweep.
-set(OPSWEEP_BIN_DIR ${PROJECT_BINARY_DIR}/bin)
-set(OPSWEEP_LIB_DIR ${PROJECT_BINARY_DIR}/lib/opsweep)
+# As generator expressions, they get no subfolder for the configuration.
+set(OPSWEEP_BIN_DIR $<1:${PROJECT_BINARY_DIR}/bin>)
+set(OPSWEEP_LIB_DIR $<1:${PROJECT_BINARY_DIR}/lib/opsweep>)
 
 # Not for CUDA: a cached compile would not leave the PTX that a plugin embeds.
 find_program(OPSWEEP_CCACHE ccache)

@@ -46,10 +46,11 @@ set_source_files_properties(
   run/compile.cpp run/device.cpp run/plugin.cpp run/sanitizer.cpp run/sanitizer_log.cpp
   sweep/advice.cpp sweep/describe.cpp sweep/diagnose.cpp sweep/keep.cpp sweep/rates.cpp
   sweep/sanitize.cpp sweep/sweep.cpp sweep/conclude.cpp sweep/evidence.cpp sweep/state.cpp
-  record/results_file.cpp run/machine.cpp run/own_operators.cpp run/record_code.cpp
+  record/findings_channel.cpp record/results_file.cpp run/machine.cpp run/own_operators.cpp run/record_code.cpp
   arrays/formats.cpp arrays/npy_header.cpp arrays/npz.cpp arrays/safetensors.cpp arrays/source.cpp
   arrays/spill.cpp arrays/stored.cpp arrays/tensors.cpp arrays/zip.cpp record/given.cpp
   PROPERTIES COMPILE_OPTIONS ${OPSWEEP_COLD_CODE})
 
-# What --impl compiles against.
+# What --impl compiles against, and the shells' completion scripts.
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include ${PROJECT_BINARY_DIR}/include SYMBOLIC)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/share ${PROJECT_BINARY_DIR}/share SYMBOLIC)

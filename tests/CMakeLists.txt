@@ -22,6 +22,7 @@ if(OPSWEEP_SIMULATOR)
   add_subdirectory(hardware)
   add_subdirectory(cublas)
   add_subdirectory(schedulers)
+  add_subdirectory(install)
 
   file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} faults/*.cu)
   opsweep_add_plugin(faults ${sources})

@@ -159,6 +159,9 @@ std::set<const Operator*> match_operators(const std::vector<std::string>& patter
 }
 
 std::vector<KernelEntry> load_without_running(const Arguments& arguments) {
+  // A build without the built-in kernels still has its operators.
+  if (arguments.impls.empty() && !std::filesystem::exists(installation::builtin_plugin()))
+    return {};
   // A plugin may use the device as it loads, so give it one wherever that is free of risk.
   const bool simulate = !has_nvidia_gpu() && !installation::simulator().empty();
   return load_kernels(arguments.impls, arguments.nvcc_flags,

@@ -30,7 +30,8 @@ std::vector<Patient> patients_of(const Request& request) {
   std::vector<Patient> patients;
   patients.reserve(request.impls.size());
   for (const std::string& impl : request.impls) patients.push_back({impl, "'" + impl + "'"});
-  if (!patients.empty()) return patients;
+  if (!patients.empty() || !std::filesystem::exists(installation::builtin_plugin()))
+    return patients;
   patients.push_back({installation::builtin_plugin(), "the built-in plugin", true});
   if (std::filesystem::exists(installation::cublas_plugin()))
     patients.push_back({installation::cublas_plugin(), "the cuBLAS plugin", true});

@@ -157,6 +157,11 @@ void add_kernels(const std::shared_ptr<Plugin>& plugin,
 
 // cuBLAS takes several times as long to load as a whole replay does.
 std::vector<Path> builtin_plugins(const std::set<const Operator*>& wanted) {
+  if (!std::filesystem::exists(installation::builtin_plugin())) {
+    throw NoVerdict("no_kernel",
+                    "this opsweep has no built-in kernels; name your own with --impl, or build it "
+                    "with -DOPSWEEP_KERNELS=ON");
+  }
   bool needs_cublas = wanted.empty();
   for (const char* name : {"matmul", "batched_matmul", "linear"})
     needs_cublas = needs_cublas || wanted.contains(&find_operator(name));

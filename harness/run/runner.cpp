@@ -146,6 +146,13 @@ Execution Runner::run(const Case& c, bool zeroed_outputs,
   try {
     execution.faults = faults_of(ending);
   } catch (const NoVerdict& obstacle) {
+    if (std::string_view(obstacle.what()).find("PTX the plugin does not carry") !=
+            std::string_view::npos &&
+        kernel_.plugin->has_ptx) {
+      throw NoVerdict(obstacle.code, std::string(obstacle.what()) +
+                                         "; a library that came ready built runs only on a GPU, so "
+                                         "give opsweep_add_plugin its target or its sources");
+    }
     if (obstacle.code != "unsimulated" || kernel_.plugin->has_ptx) throw;
     throw NoVerdict(obstacle.code,
                     "the plugin carries no PTX for the simulator; give --impl its "

@@ -14,12 +14,6 @@ function(add_simulator_kernels build architecture)
   set(target simulator_kernels_${build})
   opsweep_add_plugin(${target} ${arg_SOURCES})
   target_compile_options(${target} PRIVATE ${arg_OPTIONS})
-  if("-G" IN_LIST arg_OPTIONS)
-    # nvcc warns that -G supersedes -lineinfo.
-    get_target_property(options ${target} COMPILE_OPTIONS)
-    string(REPLACE "-lineinfo;" "" options "${options}")
-    set_target_properties(${target} PROPERTIES COMPILE_OPTIONS "${options}")
-  endif()
   set_target_properties(${target} PROPERTIES
     CUDA_ARCHITECTURES ${architecture}-virtual
     LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

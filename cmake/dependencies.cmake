@@ -1,0 +1,35 @@
+# The libraries that opsweep is built on. One that an enclosing project already has is used as it is.
+
+set(missing "")
+macro(opsweep_require target package)
+  if(NOT TARGET ${target})
+    find_package(${ARGN} QUIET)
+  endif()
+  if(NOT TARGET ${target})
+    list(APPEND missing ${package})
+  endif()
+endmacro()
+
+opsweep_require(CLI11::CLI11 libcli11-dev CLI11)
+opsweep_require(Eigen3::Eigen libeigen3-dev Eigen3 3.4 NO_MODULE)
+opsweep_require(fmt::fmt libfmt-dev fmt)
+opsweep_require(nlohmann_json::nlohmann_json nlohmann-json3-dev nlohmann_json 3)
+opsweep_require(rapidcheck librapidcheck-dev rapidcheck)
+opsweep_require(ZLIB::ZLIB zlib1g-dev ZLIB)
+find_package(Threads REQUIRED)
+find_library(OPSWEEP_MPFR mpfr)
+find_library(OPSWEEP_XXHASH xxhash)
+find_path(OPSWEEP_RANDOM123 Random123/philox.h)
+foreach(name MPFR XXHASH RANDOM123)
+  if(NOT OPSWEEP_${name})
+    string(TOLOWER lib${name}-dev package)
+    list(APPEND missing ${package})
+  endif()
+endforeach()
+
+if(missing)
+  list(JOIN missing " " missing)
+  message(FATAL_ERROR "opsweep needs libraries that were not found. On Debian or Ubuntu, run:\n"
+                      "  sudo apt-get install ${missing}\n"
+                      "Elsewhere, install the same and add their prefix to CMAKE_PREFIX_PATH.")
+endif()
