@@ -11,7 +11,15 @@ if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
   set(CMAKE_CXX_FLAGS_RELEASE -O2 CACHE STRING "Flags of a release build")
 endif()
 
-project(opsweep VERSION 0.1.0 LANGUAGES CXX CUDA)
+project(opsweep VERSION 0.1.0 LANGUAGES CXX)
+
+option(OPSWEEP_PYTHON "Build only the Python module, which needs no CUDA" OFF)
+if(OPSWEEP_PYTHON)
+  include(python/requirements.cmake)
+else()
+  enable_language(CUDA)
+  find_package(CUDAToolkit 12 REQUIRED)
+endif()
 
 option(OPSWEEP_SIMULATOR "Build the simulator" ON)
 option(OPSWEEP_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
@@ -24,7 +32,6 @@ endif()
 include(cmake/build_options.cmake)
 include(cmake/interface.cmake)
 
-find_package(CUDAToolkit 12 REQUIRED)
 include(cmake/dependencies.cmake)
 
 add_subdirectory(core)
@@ -36,6 +43,10 @@ add_subdirectory(harness)
 set_target_properties(opsweep_core opsweep_reference opsweep_reports opsweep_system opsweep_generate
                       opsweep_harness opsweep_cli PROPERTIES POSITION_INDEPENDENT_CODE ON
                       CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+if(OPSWEEP_PYTHON)
+  add_subdirectory(python)
+  return()
+endif()
 
 # The names that find_package(opsweep) gives too.
 add_library(opsweep_headers INTERFACE)

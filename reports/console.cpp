@@ -126,6 +126,10 @@ std::string rates_text(const KernelResult& kernel, Palette palette) {
 std::string describe(const DeviceInfo& device) {
   if (device.kind == "none") return "arrays from files";
   if (device.kind == "sim") return fmt::format("the simulator ({})", device.arch);
+  if (device.kind == "cpu") return "the CPU";
+  if (device.kind == "other") return device.name;
+  if (device.driver.empty())
+    return fmt::format("{} (cuda:{}, {})", device.name, device.index, device.arch);
   return fmt::format("{} (cuda:{}, {}, CUDA driver {})", device.name, device.index, device.arch,
                      device.driver);
 }

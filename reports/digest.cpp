@@ -74,7 +74,10 @@ std::vector<Caveat> caveats_of(const Track& track, const std::vector<Track>& tra
                              shards.size() == 1 ? "shard" : "the unmerged shards",
                              clipped(join(shards, ", "), 100)));
   }
-  if (track.device().kind != "cuda") {
+  if (track.device().kind == "cpu" || track.device().kind == "other") {
+    add("not_a_gpu",
+        fmt::format("these results are from {}, not from an NVIDIA GPU", describe(track.device())));
+  } else if (track.device().kind != "cuda") {
     add("not_a_gpu", track.device().kind == "sim"
                          ? "these results are from the simulator, not from a GPU"
                          : "these results are of saved arrays; no kernel ran");
@@ -112,7 +115,9 @@ std::string places(const std::vector<Track>& tracks) {
     if (!text.empty()) text += &track == &tracks.back() ? " and " : ", ";
     const std::string& tier = track.current()[0]->results.tier;
     const std::string& kind = track.device().kind;
-    text += kind == "cuda" ? track.label : kind == "sim" ? "the simulator" : "arrays from files";
+    text += kind == "cuda"  ? track.label
+            : kind == "sim" ? "the simulator"
+                            : describe(track.device());
     if (kind != "cuda" && !tier.empty()) text += fmt::format(" ({})", file_word(tier));
   }
   return text;

@@ -60,7 +60,9 @@ std::string read_device_word(const Field& json) {
   std::string word = lower(read_word(json));
   const std::string digits = word.starts_with("sm_") ? word.substr(3) : "";
   const std::uint64_t arch = digits.starts_with('0') ? 0 : parse_unsigned(digits).value_or(0);
-  if (word == "sim" || word == "cuda" || (arch >= 30 && arch <= 999)) return word;
+  if (word == "sim" || word == "cuda" || word == "cpu" || word == "other" ||
+      (arch >= 30 && arch <= 999))
+    return word;
   Words choices{"sim", "cuda", "sm_80", "sm_90"};
   // The architecture that its digits spell is a better guess than a neighbour.
   std::string spelt = word;

@@ -127,8 +127,8 @@ Results read_header(const Field& json) {
   results.complete = json["complete"].flag();
   results.device = read_device(json["device"]);
   const std::string& kind = results.device.kind;
-  if (kind != "cuda" && kind != "sim" && kind != "none")
-    json["device"]["kind"].must_be("cuda, sim or none");
+  if (kind != "cuda" && kind != "sim" && kind != "cpu" && kind != "other" && kind != "none")
+    json["device"]["kind"].must_be("cuda, sim, cpu, other or none");
   if (const auto tolerance = json.find("tolerance"))
     results.tolerance = {(*tolerance)["rtol"].size(), (*tolerance)["atol"].size()};
   results.sanitized = flag_or_false(json, "sanitized");

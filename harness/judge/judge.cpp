@@ -7,6 +7,13 @@
 namespace opsweep {
 namespace {
 
+// A wrong sign of zero is common and often meant. As a fault of its own it cannot hide a NaN.
+constexpr std::string_view zero_sign_site = "sign of zero";
+
+bool are_zeros(Bits expected, Bits got, const Format& format) {
+  return format.magnitude(expected) == 0 && format.magnitude(got) == 0;
+}
+
 std::string describe(Cause cause, const std::string& output, const Mismatch& mismatch,
                      const Format& format) {
   if (cause == Cause::unwritten_output) return "the kernel never wrote part of " + output;
@@ -19,7 +26,7 @@ std::string describe(Cause cause, const std::string& output, const Mismatch& mis
     return output +
            (exact ? " is not the correctly rounded result" : " is outside its error bound");
   }
-  if (format.magnitude(mismatch.expected) == 0 && format.magnitude(mismatch.got) == 0) {
+  if (are_zeros(mismatch.expected, mismatch.got, format)) {
     return output + " is a zero of the wrong sign";
   }
   return fmt::format("{} is {} where it should be {}", output, decimal(format.dtype, mismatch.got),
@@ -110,9 +117,14 @@ class Judge {
     Ruling ruling =
         rule_on(expected, element.got, format, expected.coarse ? undeclared : accuracy_);
     if (expected.coarse && !ruling.cause) return;
+    const auto site = [&] {
+      const bool sign =
+          ruling.cause == Cause::special_value && are_zeros(expected.bits, element.got, format);
+      return sign ? zero_sign_site : std::string_view();
+    };
     // MPFR settles the element that a finding will show, and any that fails narrowly.
     const bool narrow = std::abs(ruling.bound_fraction - 1) < 1e-4;
-    if (ruling.cause && (narrow || would_show(ruling, slot(*ruling.cause, expected)))) {
+    if (ruling.cause && (narrow || would_show(ruling, slot(*ruling.cause, site(), expected)))) {
       expected = reference.settle(element.index).value_or(expected);
       if (!expected.judged) return;
       ruling = rule_on(expected, element.got, format, accuracy_);
@@ -125,7 +137,8 @@ class Judge {
     if (!ruling.cause) return;
     element.expected = expected.bits;
     element.error = ruling.error;
-    Fault& fault = by_chance(*ruling.cause, expected) ? chance_steps_ : fault_for(*ruling.cause);
+    Fault& fault =
+        by_chance(*ruling.cause, expected) ? chance_steps_ : fault_for(*ruling.cause, site());
     if (would_show(ruling, &fault)) {
       show(fault, *ruling.cause, element, format);
       fault.severity = ruling.error ? ruling.bound_fraction : infinity;
@@ -151,21 +164,21 @@ class Judge {
     return cause == Cause::wrong_step && expected.steps > 1;
   }
 
-  const Fault* slot(Cause cause, const Expected& expected) {
-    if (!by_chance(cause, expected)) return find(cause);
+  const Fault* slot(Cause cause, std::string_view site, const Expected& expected) {
+    if (!by_chance(cause, expected)) return find(cause, site);
     return chance_steps_.elements > 0 ? &chance_steps_ : nullptr;
   }
 
-  Fault* find(Cause cause) {
+  Fault* find(Cause cause, std::string_view site = {}) {
     for (Fault& fault : result_.faults) {
-      if (fault.cause == cause) return &fault;
+      if (fault.cause == cause && fault.site == site) return &fault;
     }
     return nullptr;
   }
 
-  Fault& fault_for(Cause cause) {
-    Fault* known = find(cause);
-    return known != nullptr ? *known : result_.faults.emplace_back();
+  Fault& fault_for(Cause cause, std::string_view site = {}) {
+    if (Fault* known = find(cause, site)) return *known;
+    return result_.faults.emplace_back(make_fault(cause, "", std::string(site)));
   }
 
   const Case& case_;

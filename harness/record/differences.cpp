@@ -8,6 +8,7 @@ namespace opsweep {
 namespace {
 
 std::string device_text(const DeviceInfo& device) {
+  if (device.kind == "cpu") return "the CPU";
   return fmt::format("{} ({})", device.kind == "sim" ? "the simulator" : device.name, device.arch);
 }
 

@@ -11,6 +11,8 @@
 
 namespace opsweep {
 
+class Callee;
+
 struct Plugin {
   std::string impl;  // as the user gave it; empty for the built-in kernels
   std::vector<std::string> flags;
@@ -27,7 +29,8 @@ struct KernelEntry {
   const Operator* op = nullptr;
   DTypes dtype;
   Declarations declarations;
-  bool has_rivals = false;  // its plugin has another kernel for this operator and dtype
+  bool has_rivals = false;   // its plugin has another kernel for this operator and dtype
+  Callee* callee = nullptr;  // where it runs in this process, and its plugin is a blank
 };
 
 // The kernels of these .cu files and plugins, or the built-in ones if there are none. Throws

@@ -4,6 +4,7 @@
 
 #include "core/operator.hpp"
 #include "core/text.hpp"
+#include "harness/run/callee.hpp"
 
 namespace opsweep {
 namespace {
@@ -129,8 +130,14 @@ void Runner::read_repeats(const Image& image, std::int64_t repeats,
   }
 }
 
+void Runner::take_up(const CaseName& name, const Path& seed_file) {
+  if (kernel_.callee == nullptr) return;
+  kernel_.callee->take_up(seed_file.empty() ? name.text() : seed_file.string());
+}
+
 Execution Runner::run(const Case& c, bool zeroed_outputs,
                       const std::function<bool(const Arrays&)>& passes) {
+  if (kernel_.callee != nullptr) return kernel_.callee->run(c);
   const Outline outline = c.outline();
   const Image image(outline, zeroed_outputs);
   const std::span<std::byte> before = upload_.view(image.bytes());
@@ -195,6 +202,7 @@ std::int64_t Runner::ask(const Request& request, const char* function) {
 
 bool Runner::accepts(const Outline& outline) {
   if (!kernel_.declarations.has_predicate) return true;
+  if (kernel_.callee != nullptr) return kernel_.callee->accepts(outline);
   protocol::Launch request =
       launch_request(kernel_, outline.on_device(), Image(outline.on_device()));
   request.only_ask = 1;
@@ -203,7 +211,9 @@ bool Runner::accepts(const Outline& outline) {
 
 std::int64_t Runner::depth(std::int64_t terms) {
   if (const auto known = depths_.find(terms); known != depths_.end()) return known->second;
-  const std::int64_t chain = ask(protocol::AskDepth{kernel_.index, terms}, ".depth()");
+  const std::int64_t chain = kernel_.callee != nullptr
+                                 ? kernel_.callee->depth(terms)
+                                 : ask(protocol::AskDepth{kernel_.index, terms}, ".depth()");
   // No order of n terms has a longer chain than n, so a declaration can only tighten the bound.
   return depths_[terms] = std::clamp<std::int64_t>(chain, 0, terms);
 }

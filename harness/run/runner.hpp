@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "core/case_name.hpp"
 #include "harness/run/endings.hpp"
 #include "harness/run/image.hpp"
 #include "harness/run/patience.hpp"
@@ -27,6 +28,10 @@ class Runner {
  public:
   Runner(const KernelEntry& kernel, const Device& device, Patience& patience)
       : kernel_(kernel), device_(device), patience_(patience) {}
+
+  // The next runs are of this case, or of variations on it. A kernel that is called in this process
+  // may end it, so it has to keep the name where that outlives it.
+  void take_up(const CaseName& name, const Path& seed_file);
 
   // Of a repeated case it gives the first repeat that has a fault or that `passes` refuses, if any.
   Execution run(const Case& c, bool zeroed_outputs,

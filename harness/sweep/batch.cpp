@@ -104,6 +104,7 @@ class Cases {
 
  private:
   Verdict check(const Case& c, int reruns, Sighting& origin) {
+    checker_.runner().take_up(origin.name, origin.in_shrunk ? origin.seed->path : Path());
     Verdict verdict = checker_.check(c, reruns);
     tally_.add(verdict);
     if (verdict.execution.fairly_timed && checker_.device().info.kind == "cuda") {

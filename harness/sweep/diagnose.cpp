@@ -66,6 +66,7 @@ Diagnosis diagnose(const Sighting& sighting, Checker& checker) {
   const bool hangs = sighting.fault.cause == Cause::timeout;
   const bool sanitized = !sighting.fault.sanitizer.empty();
   Experiments experiments(checker, sighting.fault);
+  checker.runner().take_up(sighting.name, sighting.in_shrunk ? sighting.seed->path : Path());
   checker.start_afresh();
   finding.reruns = hangs ? 1 : classifying_reruns;
   finding.reruns_failed = failures(experiments, failure.c, finding.reruns);

@@ -1,0 +1,25 @@
+"""Checks array functions against exact references, and shrinks what fails."""
+
+from . import _native
+from ._caller import Input
+from ._check import assert_matches, check, replay
+from ._declarations import Declarations
+from ._results import Failure, Finding, NoVerdict, Number, Result
+
+__all__ = [
+    "Declarations",
+    "Failure",
+    "Finding",
+    "Input",
+    "NoVerdict",
+    "Number",
+    "Result",
+    "assert_matches",
+    "check",
+    "replay",
+]
+__version__ = _native.version
+
+# So that a traceback says opsweep.Failure.
+for _public in (Failure, NoVerdict):
+    _public.__module__ = __name__

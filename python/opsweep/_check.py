@@ -1,0 +1,314 @@
+"""check, replay and assert_matches."""
+
+import contextlib
+import functools
+import json
+import operator
+import os
+import sys
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+from . import _naming, _native, _session
+from ._caller import Caller, clamped_depth
+from ._declarations import Declaration, declarations_of, in_python, real, split_keywords
+from ._libraries import CPU, DTYPES, Device, Labelled, NotAnArray, dtype_name, open_library, to_host
+from ._results import Document, Result, reword, verdict
+
+Folder = str | os.PathLike[str]
+Function = Callable[..., Any]
+
+
+@dataclass(frozen=True)
+class Request:
+    name: str
+    op: str
+    dtype: str
+    declarations: Sequence[Declaration]
+    device: Device = CPU
+    seed: int = 0
+    cases: int = 0
+    reruns: int = 0
+    shapes: Sequence[Sequence[int]] = ()
+    attributes: dict[str, float] = field(default_factory=dict)
+    seed_folder: bytes = b""
+    replayed: bytes = b""
+
+
+def check(
+    op: str,
+    function: Function,
+    *,
+    dtype: Any = "f32",
+    library: Any = "numpy",
+    device: Any = None,
+    seed: int | None = None,
+    cases: int = 200,
+    shape: Any = None,
+    attrs: Mapping[str, float] | None = None,
+    name: str | None = None,
+    seeds: Folder | None = "seeds",
+    out: Folder | None = None,
+    **declarations: Any,
+) -> Result:
+    """Holds `function` to the operator `op`, on generated cases.
+
+    It is called with the operator's inputs as arrays of `library` (numpy, torch, cupy or jax) on
+    `device`, and its attributes as keywords. It returns an array, or a tuple of them.
+
+    `dtype` may be a list. `shape` pins the first input's shape, or is a list of shapes. `attrs`
+    pins attributes, as does a keyword of an attribute's name. Findings are recorded in the folder
+    `seeds` and tried first from then on. `out` is a folder for results.json. The other keywords are
+    those of `Declarations`.
+
+    Raises Failure with what was found, or NoVerdict where the check could not be made.
+    """
+    __tracebackhide__ = True
+    frame = sys._getframe(1)
+    _require_function(function, "check(op, function)")
+    declared, pinned = _keywords(op, declarations, attrs, check)
+    request = Request(
+        name=_name(name, function, frame),
+        op=op,
+        dtype="",
+        declarations=declarations_of(declared),
+        seed=_session.current().seed() if seed is None else _whole("seed", seed, 0, 2**64 - 1),
+        cases=_whole("cases", cases, 1, 10**12),
+        shapes=_shapes(shape),
+        attributes=pinned,
+        seed_folder=b"" if seeds is None else os.fsencode(Path(seeds)),
+    )
+    requests = [replace(request, dtype=one) for one in _dtypes(dtype)]
+    return _run(requests, function, library, device, declared, out, frame)
+
+
+def replay(
+    case: str | os.PathLike[str],
+    function: Function,
+    *,
+    library: Any = "numpy",
+    device: Any = None,
+    reruns: int = 0,
+    name: str | None = None,
+    out: Folder | None = None,
+    **declarations: Any,
+) -> Result:
+    """As `check`, on one case: its name or a seed file. A fault in any of the reruns counts."""
+    __tracebackhide__ = True
+    frame = sys._getframe(1)
+    _require_function(function, "replay(case, function)")
+    declared, _ = split_keywords(declarations, [], list(replay.__kwdefaults__ or {}))
+    op, dtype = _native.identify(os.fsencode(case))
+    request = Request(
+        name=_name(name, function, frame),
+        op=op,
+        dtype=dtype,
+        declarations=declarations_of(declared),
+        reruns=_whole("reruns", reruns, 0, 10**6),
+        replayed=os.fsencode(case),
+    )
+    return _run([request], function, library, device, declared, out, frame)
+
+
+def assert_matches(
+    op: str,
+    inputs: Any,
+    got: Any,
+    *,
+    attrs: Mapping[str, float] | None = None,
+    name: str | None = None,
+    **declarations: Any,
+) -> Result:
+    """Holds `got` to the exact result of `op` on `inputs`, within the operator's own bound.
+
+    Each is an array of any library or a sequence of them, whose dtypes give the case's. Attributes
+    go in `attrs` or as keywords, and so do the declarations on accuracy.
+
+    Raises Failure, or NoVerdict where no element could be judged.
+    """
+    __tracebackhide__ = True
+    declared, attributes = _keywords(op, declarations, attrs, assert_matches)
+    spelled = declarations_of(declared)
+    depth = functools.partial(clamped_depth, declared["depth"]) if "depth" in declared else None
+    arrays = _arrays("inputs", inputs), _arrays("got", got)
+    with _errors_in_python():
+        text = _native.compare(name or "got", op, spelled, *arrays, attributes, depth)
+    document = json.loads(text)
+    reword(document)
+    session = _session.current()
+    session.begin()
+    session.end(document)
+    return _conclude(document, None)
+
+
+def _run(
+    requests: list[Request],
+    function: Function,
+    library_name: Any,
+    device: Any,
+    declared: dict[str, Any],
+    out: Folder | None,
+    frame: FrameType,
+) -> Result:
+    __tracebackhide__ = True
+    session = _session.current()
+    dtypes = [_native.tensor_dtypes(request.op, request.dtype) for request in requests]
+    libraries = [open_library(library_name, device, ins + outs) for ins, outs in dtypes]
+    library = libraries[0]
+    if not library.has_layouts and (declared.get("strided") or declared.get("unaligned")):
+        raise ValueError(f"{library.name} has no strided or unaligned arrays")
+    options = {"library": library.name} | ({} if device is None else {"device": device}) | declared
+    arguments = f", {_naming.expression(function, frame)}{_naming.keywords_text(options, frame)}"
+    begun = False
+
+    def begin(file: Path) -> tuple[bytes, bytes, bytes, int]:
+        nonlocal begun
+        if not begun:
+            session.begin()
+            begun = True
+            if out is not None:
+                _native.mark_superseded(os.fsencode(out))
+        before = (
+            f"opsweep: the process ended while {requests[0].name} was being checked, in this case "
+            "or one shrunk from it:\nopsweep.replay("
+        )
+        return os.fsencode(file), os.fsencode(before), os.fsencode(arguments + ")\n"), session.stderr
+
+    def replay_line(case: str, reruns: int) -> str:
+        more = f", reruns={reruns}" if reruns else ""
+        return f"opsweep.replay({json.dumps(case, ensure_ascii=False)}{arguments}{more})"
+
+    documents = []
+    raised = None
+    try:
+        for request, library, (inputs, _) in zip(requests, libraries, dtypes):
+            caller = Caller(function, library, inputs, declared.get("accepts"), declared.get("depth"))
+            with (
+                _session.note_file(session.folder if out is None else Path(out)) as file,
+                _errors_in_python(),
+                _quiet_arithmetic(),
+                library.settings(),
+            ):
+                placed = replace(request, device=library.device)
+                documents.append(json.loads(_native.sweep(placed, caller, functools.partial(begin, file))))
+            raised = raised or caller.raised
+    except BaseException:
+        if begun:
+            session.end(None)
+        raise
+    document = _joined(documents)
+    reword(document, replay_line)
+    _suggest_library(document, function, library.name)
+    session.end(document)
+    if out is not None:
+        _native.write_results(os.fsencode(out), json.dumps(document))
+    return _conclude(document, raised)
+
+
+def _joined(documents: list[Document]) -> Document:
+    return {
+        **min(documents, key=lambda document: bool(document["complete"])),
+        "kernels": [kernel for document in documents for kernel in document["kernels"]],
+        "seconds": sum(document["seconds"] for document in documents),
+    }
+
+
+def _suggest_library(document: Document, function: Function, library: str) -> None:
+    own = _naming.library_of(function)
+    for kernel in document["kernels"]:
+        for finding in kernel["findings"]:
+            if finding["cause"] == "launch_error" and own not in (None, library):
+                finding["notes"].append(f'it was given {library} arrays; did you mean library="{own}"?')
+
+
+def _conclude(document: Document, raised: Exception | None) -> Result:
+    __tracebackhide__ = True
+    outcome = verdict(document)
+    if isinstance(outcome, Result):
+        return outcome
+    # An exception on some variation that shrinking tried is no part of the verdict.
+    causes = [finding.cause for finding in getattr(outcome, "findings", [])]
+    raise outcome from (raised if "launch_error" in causes or not causes else None)
+
+
+@contextlib.contextmanager
+def _quiet_arithmetic() -> Iterator[None]:
+    """The cases are meant to overflow, divide by zero and be empty."""
+    with np.errstate(all="ignore"), warnings.catch_warnings():
+        warnings.simplefilter("ignore", RuntimeWarning)
+        yield
+
+
+@contextlib.contextmanager
+def _errors_in_python() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(in_python(str(error))) from None
+
+
+def _require_function(function: object, usage: str) -> None:
+    if not callable(function):
+        raise TypeError(f"opsweep.{usage} needs a function, not {function!r:.80}")
+
+
+def _name(name: str | None, function: Function, frame: FrameType) -> str:
+    if name is not None and not (isinstance(name, str) and name):
+        raise TypeError(f"name must be a string that is not empty, not {name!r}")
+    return name or _naming.name_of(function, frame)
+
+
+def _keywords(
+    op: str, keywords: Mapping[str, Any], attrs: Mapping[str, float] | None, entry: Function
+) -> tuple[dict[str, Any], dict[str, float]]:
+    if not isinstance(op, str):
+        raise TypeError(f'the first argument is an operator\'s name, such as "mod", not {op!r:.80}')
+    own = list(entry.__kwdefaults__ or {})
+    declared, attributes = split_keywords(keywords, _native.attribute_names(op), own)
+    if not isinstance(attrs, Mapping | None):
+        raise TypeError(f'attrs must be a dict such as {{"eps": 1e-5}}, not {attrs!r}')
+    attributes = {**(attrs or {}), **attributes}
+    return declared, {str(name): real(name, value) for name, value in attributes.items()}
+
+
+def _whole(name: str, value: Any, least: int, most: int) -> int:
+    rule = f"{name} must be a whole number from {least} to {most}, not {value!r}"
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise TypeError(rule)
+    if not least <= value <= most:
+        raise ValueError(rule)
+    return operator.index(value)
+
+
+def _dtypes(dtype: Any) -> list[str]:
+    given = dtype.split(",") if isinstance(dtype, str) else dtype
+    names = [dtype_name(one) for one in (given if isinstance(given, (list, tuple)) else [given])]
+    if not names:
+        raise ValueError("dtype lists no dtype")
+    return list(dict.fromkeys(names))
+
+
+def _shapes(shape: Any) -> list[list[int]]:
+    if shape is None:
+        return []
+    shapes = shape if isinstance(shape, (list, tuple)) else [shape]
+    if not shapes or not all(isinstance(one, (list, tuple)) for one in shapes):
+        shapes = [shapes]
+    return [[_whole("each size in shape", size, 0, 2**62) for size in one] for one in shapes]
+
+
+def _arrays(what: str, given: Any) -> list[Labelled]:
+    try:
+        arrays = [to_host(one) for one in (given if isinstance(given, (list, tuple)) else [given])]
+    except NotAnArray as found:
+        raise TypeError(f"{what} must be an array or a sequence of arrays, and has {found}") from None
+    for _, dtype in arrays:
+        if dtype not in DTYPES.values():
+            raise ValueError(f"{what} has dtype {dtype}, and opsweep knows {', '.join(DTYPES)}")
+    return arrays

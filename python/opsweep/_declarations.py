@@ -1,0 +1,156 @@
+"""Declarations as keyword arguments: to the harness's form, and from its words back to Python's."""
+
+import difflib
+import numbers
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypedDict
+
+from ._libraries import dtype_name
+
+_AxisRule = tuple[int, int, int]
+_Sizes = tuple[int, int, Sequence[int]]
+
+
+class Declarations(TypedDict, total=False):
+    """The keywords that `check`, `replay` and `assert_matches` take besides attributes."""
+
+    strided: bool
+    broadcast: bool
+    unaligned: bool
+    any_axis: bool
+    deterministic: bool
+    in_place: tuple[int, int] | Sequence[tuple[int, int]]
+    multiple_of: int | _AxisRule | Sequence[_AxisRule]
+    dim: _Sizes | Sequence[_Sizes]
+    accepts: Callable[..., object]
+    finite_inputs: bool
+    any_zero_sign: bool
+    flushes_subnormals: bool
+    either_step: bool
+    exact_quotient: bool
+    ulps: float
+    tolerance: tuple[float, float]
+    rtol: float
+    atol: float
+    accumulates: Any
+    multiplies_in: Any
+    depth: Callable[[int], int]
+
+
+class Declaration(NamedTuple):
+    name: str
+    text: str = ""
+    numbers: Sequence[float] = ()
+
+
+KEYWORDS = Declarations.__annotations__
+_SWITCHES = [name for name, kind in KEYWORDS.items() if kind is bool]
+_RULES = {"in_place": "(output, input)", "multiple_of": "(input, axis, n)", "dim": "(input, axis, sizes)"}
+
+
+def real(name: str, value: Any) -> float:
+    if not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a number, not {value!r}")
+    return float(value)
+
+
+def _bound(name: str, value: Any) -> float:
+    if isinstance(value, bool):
+        raise TypeError(f"{name} must be a number, not {value!r}")
+    return real(name, value)
+
+
+def _rules(name: str, value: Any) -> list[Declaration]:
+    if name == "multiple_of" and isinstance(value, numbers.Integral):
+        value = (0, -1, value)
+    if name == "in_place" and isinstance(value, bool):
+        value = [(0, 0)] * value
+    wrong = TypeError(f"{name} takes {_RULES[name]} or a list of such, not {value!r}")
+    rules = []
+    try:
+        for rule in value if all(isinstance(one, Sequence) for one in value) else [value]:
+            parts = [*rule[:2], *rule[2]] if name == "dim" else rule
+            whole = all(isinstance(part, numbers.Integral) for part in parts)
+            if len(rule) != _RULES[name].count(",") + 1 or not whole:
+                raise wrong
+            rules.append(Declaration(name, numbers=[float(part) for part in parts]))
+    except (TypeError, LookupError):
+        raise wrong from None
+    return rules
+
+
+def _declared(name: str, value: Any) -> list[Declaration]:
+    if name in _SWITCHES:
+        if value not in (True, False):
+            raise TypeError(f"{name} must be True or False, not {value!r}")
+        return [Declaration(name)] if value else []
+    if name in _RULES:
+        return _rules(name, value)
+    if name in ("accepts", "depth"):
+        if not callable(value):
+            raise TypeError(f"{name} must be a function, not {value!r}")
+        return [Declaration(name)]
+    if name == "ulps":
+        return [Declaration(name, numbers=[_bound(name, value)])]
+    if name == "tolerance":
+        if not isinstance(value, Sequence) or len(value) != 2:
+            raise TypeError(f"tolerance takes (rtol, atol), not {value!r}")
+        return [Declaration(name, numbers=[_bound(name, part) for part in value])]
+    return [Declaration(name, dtype_name(value))]
+
+
+def split_keywords(
+    keywords: Mapping[str, Any], attribute_names: Sequence[str], others: Sequence[str]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The declarations that are not None, and the attributes. `others` are the call's own keywords."""
+    for name in keywords:
+        if name in ("any_stream", "zeroed_outputs"):
+            raise TypeError(f"{name} is for CUDA kernels; a function makes its own outputs and launches")
+        if name not in KEYWORDS and name not in attribute_names:
+            near = difflib.get_close_matches(name, [*KEYWORDS, *attribute_names, *others], 1)
+            hint = f"did you mean '{near[0]}'?" if near else "the declarations are " + ", ".join(KEYWORDS)
+            raise TypeError(f"unknown keyword '{name}'; {hint}")
+    given = {name: value for name, value in keywords.items() if value is not None}
+    return (
+        {name: value for name, value in given.items() if name in KEYWORDS},
+        {name: value for name, value in given.items() if name not in KEYWORDS},
+    )
+
+
+def declarations_of(keywords: Mapping[str, Any]) -> list[Declaration]:
+    given = dict(keywords)
+    if "rtol" in given or "atol" in given:
+        if "tolerance" in given:
+            raise TypeError("give tolerance, or rtol and atol, not both")
+        given["tolerance"] = [_bound(name, given.pop(name, 0)) for name in ("rtol", "atol")]
+    return [one for name, value in given.items() for one in _declared(name, value)]
+
+
+_SPELLED = re.compile(rf"(?<!\w)\.({'|'.join(KEYWORDS)})\(([^()]*)\)")
+_PHRASES = {
+    ".accepts([](const opsweep::Call& c) { return c.input(0).size() > 0; })": (
+        "accepts=lambda x, *others, **attributes: x.size > 0"
+    ),
+    "--shape": "shape=",
+    "--attr": "attrs=",
+    "replay with --dump for the rest": "the rest are in the seed file, if there is one",
+    "a fresh worker passes this case: look for a race, static state or earlier damage to the heap": (
+        "this case passes when it is run again: look for a race, or state that calls share"
+    ),
+    "the kernel ": "your function ",
+}
+
+
+def _keyword(match: re.Match[str]) -> str:
+    name, arguments = match[1], match[2].replace("{", "[").replace("}", "]")
+    if name in _SWITCHES:
+        return f"{name}=True"
+    return f"{name}=({arguments})" if "," in arguments else f"{name}={arguments}"
+
+
+def in_python(text: str) -> str:
+    """The harness's words, with `.ulps(2)` as `ulps=2` and flags as keywords."""
+    for phrase, python in _PHRASES.items():
+        text = text.replace(phrase, python)
+    return _SPELLED.sub(_keyword, text)

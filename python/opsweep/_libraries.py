@@ -1,0 +1,257 @@
+"""Hands arrays to each library and takes them back. Only bits move: nothing here rounds.
+
+The harness's side is a NumPy array in host memory, where bf16 travels as int16.
+"""
+
+import contextlib
+import difflib
+import importlib
+import sys
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Host = NDArray[Any]
+Labelled = tuple[Host, str]  # a contiguous array, and its dtype as opsweep names it
+
+ALIGNMENT = 256
+DTYPES = {
+    "float16": "f16",
+    "bfloat16": "bf16",
+    "float32": "f32",
+    "float64": "f64",
+    "int8": "i8",
+    "int32": "i32",
+    "int64": "i64",
+}
+# A dtype's `name` is worked out afresh each time, which would show in every case.
+_NUMPY_DTYPES = {np.dtype(name): ours for name, ours in DTYPES.items() if ours != "bf16"}
+
+
+class Device(NamedTuple):
+    kind: str  # cpu, cuda or other
+    name: str
+    arch: str = ""
+    number: int = 0
+
+
+CPU = Device("cpu", "cpu")
+
+
+class NotAnArray(TypeError):
+    pass
+
+
+def dtype_name(dtype: object) -> str:
+    """From one of ours or of any library. The harness refuses what is not known here."""
+    if isinstance(dtype, str):
+        name = dtype
+    elif type(dtype).__module__ == "torch":
+        name = str(dtype).removeprefix("torch.")
+    else:
+        try:
+            name = np.dtype(dtype).name  # type: ignore[call-overload]
+        except TypeError:
+            raise TypeError(f'dtype must be a name such as "f32", not {dtype!r}') from None
+    return DTYPES.get(name, name)
+
+
+def to_host(array: Any) -> Labelled:
+    if not isinstance(array, (np.ndarray, np.generic)):
+        torch = sys.modules.get("torch")
+        if torch is not None and isinstance(array, torch.Tensor):
+            return _tensor_to_host(array, torch)
+        array = _other_to_host(array)
+    name = _NUMPY_DTYPES.get(array.dtype)
+    if name is not None:
+        return np.asarray(array, order="C"), name
+    name = DTYPES.get(array.dtype.name, array.dtype.name)
+    if name == "bf16":
+        return np.asarray(array, order="C").view(np.int16), name
+    return np.asarray(array, dtype=array.dtype.newbyteorder("="), order="C"), name
+
+
+def _tensor_to_host(tensor: Any, torch: Any) -> Labelled:
+    name = dtype_name(tensor.dtype)
+    if name not in DTYPES.values():
+        return np.empty(0), name
+    tensor = tensor.detach().cpu().resolve_neg().contiguous()
+    return np.from_dlpack(tensor.view(torch.int16) if name == "bf16" else tensor), name
+
+
+def _other_to_host(array: Any) -> Host:
+    package = type(array).__module__.partition(".")[0]
+    if package == "cupy":
+        return np.asarray(array.get())
+    # NumPy's DLPack has no bf16, and JAX's own way also brings an array from its device.
+    if package in ("jax", "jaxlib"):
+        return np.asarray(array)
+    if hasattr(array, "__dlpack__"):
+        return np.from_dlpack(array)
+    raise NotAnArray("None" if array is None else f"a {type(array).__name__}")
+
+
+def _imported(module: str, why: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ImportError(f"{why} needs {module}, which cannot be imported: {error}") from error
+
+
+def _span(array: Host) -> tuple[Host, int, list[int]]:
+    """All the memory between an array's ends, its elements past alignment, and its strides."""
+    strides = [stride // array.itemsize for stride in array.strides]
+    size = 1 + sum((extent - 1) * stride for extent, stride in zip(array.shape, strides))
+    flat = np.lib.stride_tricks.as_strided(array, (size if array.size else 0,), (array.itemsize,))
+    return flat, array.ctypes.data % ALIGNMENT // array.itemsize, strides
+
+
+class Library:
+    """NumPy, and the base of the others."""
+
+    name = "numpy"
+    has_layouts = True
+
+    def __init__(self, device: Any, dtypes: Sequence[str]) -> None:
+        if device not in (None, "cpu"):
+            raise ValueError(f"NumPy's arrays cannot go to device {device!r}; name a library=")
+        self.device = CPU
+        if "bf16" in dtypes:
+            self.bf16 = _imported("ml_dtypes", "bf16 with NumPy").bfloat16
+
+    def settings(self) -> contextlib.AbstractContextManager[Any]:
+        """What must hold while the function is called."""
+        return contextlib.nullcontext()
+
+    def give(self, array: Host, dtype: str) -> Any:
+        """With the same strides and alignment."""
+        return array.view(self.bf16) if dtype == "bf16" else array
+
+    def take_back(self) -> None:
+        """Brings each given array that was a copy back to its original, so that a change shows."""
+
+
+class Torch(Library):
+    name = "torch"
+
+    def __init__(self, device: Any, dtypes: Sequence[str]) -> None:
+        self.torch = torch = _imported("torch", 'library="torch"')
+        try:
+            self.place = torch.empty(0, device="cpu" if device is None else device).device
+        except Exception as error:
+            raise ValueError(f"PyTorch cannot use device {device!r}: {error}") from error
+        self.moves = self.place.type != "cpu"
+        self.copies: list[tuple[Any, Any]] = []
+        self.device = Device("other", str(self.place)) if self.moves else CPU
+        if self.place.type == "cuda":
+            gpu = torch.cuda.get_device_properties(self.place)
+            self.device = Device("cuda", gpu.name, f"sm_{gpu.major}{gpu.minor}", self.place.index)
+            if torch.version.hip:
+                self.device = Device("other", gpu.name)
+
+    def settings(self) -> contextlib.AbstractContextManager[Any]:
+        # Triton launches on the current device, wherever its tensors are.
+        if self.place.type == "cuda":
+            return self.torch.cuda.device(self.place)  # type: ignore[no-any-return]
+        return super().settings()
+
+    def give(self, array: Host, dtype: str) -> Any:
+        tensor = self._moved(array) if self.moves else self.torch.from_dlpack(array)
+        return tensor.view(self.torch.bfloat16) if dtype == "bf16" else tensor
+
+    def _moved(self, array: Host) -> Any:
+        flat, offset, strides = _span(array)
+        original = self.torch.from_dlpack(flat)
+        copy = self.torch.empty(offset + flat.size, dtype=original.dtype, device=self.place)
+        copy[offset:] = original
+        self.copies.append((original, copy[offset:]))
+        return copy.as_strided(array.shape, strides, offset).detach()
+
+    def take_back(self) -> None:
+        while self.copies:
+            original, copy = self.copies.pop()
+            original.copy_(copy)
+
+
+class CuPy(Library):
+    name = "cupy"
+
+    def __init__(self, device: Any, dtypes: Sequence[str]) -> None:
+        super().__init__(None, dtypes)
+        self.cupy = cupy = _imported("cupy", 'library="cupy"')
+        self.copies: list[tuple[Host, Any]] = []
+        try:
+            if isinstance(device, str):
+                device = None if device == "cuda" else int(device.removeprefix("cuda:"))
+            self.place = cupy.cuda.Device(getattr(device, "id", device))
+            name = cupy.cuda.runtime.getDeviceProperties(self.place.id)["name"].decode()
+        except Exception as error:
+            raise ValueError(f"CuPy cannot use device {device!r}: {error}") from error
+        self.device = Device("cuda", name, f"sm_{self.place.compute_capability}", self.place.id)
+        if cupy.cuda.runtime.is_hip:
+            self.device = Device("other", name)
+
+    def settings(self) -> contextlib.AbstractContextManager[Any]:
+        return self.place  # type: ignore[no-any-return]
+
+    def give(self, array: Host, dtype: str) -> Any:
+        flat, offset, _ = _span(array)
+        copy = self.cupy.empty(offset + flat.size, flat.dtype)[offset:]
+        copy.set(flat)
+        self.copies.append((flat, copy))
+        element = self.bf16 if dtype == "bf16" else array.dtype
+        return self.cupy.ndarray(array.shape, element, copy.data, array.strides)
+
+    def take_back(self) -> None:
+        while self.copies:
+            original, copy = self.copies.pop()
+            original[...] = copy.get()
+
+
+class Jax(Library):
+    name = "jax"
+    has_layouts = False
+
+    def __init__(self, device: Any, dtypes: Sequence[str]) -> None:
+        self.jax = jax = _imported("jax", 'library="jax"')
+        super().__init__(None, dtypes)
+        self.wide = "f64" in dtypes or "i64" in dtypes
+        try:
+            if device is None:
+                (device,) = jax.numpy.zeros(()).devices()
+            elif isinstance(device, str):
+                platform, _, number = device.partition(":")
+                device = jax.devices(platform)[int(number or 0)]
+            self.device = CPU if device.platform == "cpu" else Device("other", device.device_kind)
+        except Exception as error:
+            raise ValueError(f"JAX cannot use device {device!r}: {error}") from error
+        self.place = device
+        if str(device).startswith("cuda"):
+            arch = "sm_" + device.compute_capability.replace(".", "")
+            self.device = Device("cuda", device.device_kind, arch, device.id)
+
+    def settings(self) -> contextlib.AbstractContextManager[Any]:
+        if not self.wide:
+            return super().settings()
+        # Otherwise JAX narrows 64-bit inputs without a word.
+        home = self.jax if hasattr(self.jax, "enable_x64") else self.jax.experimental
+        return home.enable_x64(True)  # type: ignore[no-any-return]
+
+    def give(self, array: Host, dtype: str) -> Any:
+        # A copy, since a donated buffer is written over.
+        return self.jax.device_put(super().give(array, dtype).copy(), self.place)
+
+
+LIBRARIES = {library.name: library for library in (Library, Torch, CuPy, Jax)}
+
+
+def open_library(library: object, device: Any, dtypes: Sequence[str]) -> Library:
+    """`library` is a name or a module."""
+    name = str(getattr(library, "__name__", library)).partition(".")[0].lower()
+    if name in LIBRARIES:
+        return LIBRARIES[name](device, dtypes)
+    near = ["torch"] if name == "triton" else difflib.get_close_matches(name, LIBRARIES, 1)
+    hint = f"did you mean '{near[0]}'?" if near else f"the choices are {', '.join(LIBRARIES)}"
+    raise ValueError(f"unknown library {library!r}; {hint}")

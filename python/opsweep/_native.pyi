@@ -1,0 +1,29 @@
+from collections.abc import Callable, Sequence
+
+from ._caller import Caller
+from ._check import Request
+from ._declarations import Declaration
+from ._libraries import Labelled
+
+version: str
+
+def sweep(
+    request: Request, caller: Caller, begin: Callable[[], tuple[bytes, bytes, bytes, int]], /
+) -> str: ...
+def compare(
+    name: str,
+    op: str,
+    declarations: Sequence[Declaration],
+    inputs: Sequence[Labelled],
+    got: Sequence[Labelled],
+    attributes: dict[str, float],
+    depth: Callable[[int], int] | None,
+    /,
+) -> str: ...
+def attribute_names(op: str, /) -> list[str]: ...
+def tensor_dtypes(op: str, dtype: str, /) -> tuple[list[str], list[str]]: ...
+def identify(replayed: bytes, /) -> tuple[str, str]: ...
+def results_text(json: str, /) -> str: ...
+def write_results(folder: bytes, json: str, /) -> None: ...
+def mark_superseded(folder: bytes, /) -> None: ...
+def main(arguments: Sequence[bytes], /) -> int: ...

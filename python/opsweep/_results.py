@@ -1,0 +1,147 @@
+"""Results as Python values and as text. Both are views of the harness's results.json."""
+
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from . import _native
+from ._declarations import in_python
+
+Document = dict[str, Any]  # as in docs/results.schema.json
+
+
+class Number(NamedTuple):
+    """One element. `decimal` is the shortest that reads back as it in its own dtype."""
+
+    name: str
+    decimal: str
+    hex: str
+
+    def __float__(self) -> float:
+        return float.fromhex(self.hex) if "p" in self.hex else float(self.decimal)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One fault, however many cases showed it. The numbers are those of the shrunk case."""
+
+    cause: str
+    case: str
+    message: str
+    dtype: str
+    count: int
+    shrunk_elements: int
+    inputs: tuple[Number, ...]
+    expected: Number | None
+    got: Number | None
+    index: tuple[int, ...] | None
+    accepted_by: str
+    seed_file: str
+    replay: str
+    text: str = field(repr=False)
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True)
+class Result:
+    """A check that passed."""
+
+    seed: int | None
+    cases: int
+    judged: int
+    not_judged: int
+    max_ulps: float
+    text: str = field(repr=False)
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class Failure(AssertionError):
+    """The function, or the arrays, are wrong. The message is the whole diagnosis."""
+
+    def __init__(self, text: str, findings: list[Finding] | None = None, seed: int | None = None) -> None:
+        super().__init__(text)
+        self.findings = findings or []
+        self.seed = seed
+
+
+class NoVerdict(RuntimeError):
+    """Nothing was found wrong, but the check was not made in full."""
+
+    def __init__(self, text: str, reason_code: str = "") -> None:
+        super().__init__(text)
+        self.reason_code = reason_code
+
+
+def reword(document: Document, replay: Callable[[str, int], str] | None = None) -> None:
+    """Makes the advice Python's. `replay` spells the call for a case and a number of reruns."""
+    for kernel in document["kernels"]:
+        if kernel.get("reason_code") not in (None, "bad_declaration", "device_error"):
+            kernel["reason"] = in_python(kernel["reason"])
+        kernel["notes"] = [in_python(note) for note in kernel.get("notes", [])]
+        for finding in kernel["findings"]:
+            if finding["cause"] != "launch_error":
+                finding["message"] = in_python(finding["message"])
+            finding["accepted_by"] = in_python(finding.get("accepted_by", ""))
+            finding["notes"] = [in_python(note) for note in finding.get("notes", [])]
+            finding["backtrace"] = finding.pop("output", "").splitlines()
+            if replay:
+                reruns = re.search(r" --reruns (\d+)$", finding["replay"])
+                case = finding["seed_file"] or finding["case"]
+                finding["replay"] = replay(case, int(reruns[1]) if reruns else 0)
+
+
+def _text(document: Document, kernels: list[Document]) -> str:
+    # The file keeps the harness's spelling of declarations, which the gate compares.
+    shown = [{**one, "declarations": [in_python(", ".join(one["declarations"]))]} for one in kernels]
+    return _native.results_text(json.dumps({**document, "kernels": shown})).rstrip()
+
+
+def _finding(document: Document, kernel: Document, found: Document) -> Finding:
+    alone = _text(document, [{**kernel, "findings": [found], "reason": ""}])
+    return Finding(
+        cause=found["cause"],
+        case=found["case"],
+        message=found["message"],
+        dtype=kernel["dtype"],
+        count=found["count"],
+        shrunk_elements=found["shrunk_elements"],
+        inputs=tuple(Number(**number) for number in found.get("inputs", [])),
+        expected=Number(**found["expected"]) if "expected" in found else None,
+        got=Number(**found["got"]) if "got" in found else None,
+        index=tuple(found["index"]) if "index" in found else None,
+        accepted_by=found["accepted_by"],
+        seed_file=found["seed_file"],
+        replay=found.get("replay", ""),
+        text=alone.partition("\n\n")[2] or alone.strip(),
+    )
+
+
+def verdict(document: Document) -> Result | Failure | NoVerdict:
+    kernels = document["kernels"]
+    seed = int(document["seed"]) if document["seed"] else None
+    text = "\n".join(_text(document, [kernel]) for kernel in kernels)
+    if not document["complete"]:
+        text += f"\nincomplete: {document['unfinished']}"
+    findings = [_finding(document, kernel, one) for kernel in kernels for one in kernel["findings"]]
+    if findings:
+        # pytest's summary shows the first line alone.
+        causes = ", ".join(dict.fromkeys(finding.cause for finding in findings))
+        return Failure(f"{causes} in {kernels[0]['name']}{', ' if seed is not None else ''}{text}", findings, seed)
+    for kernel in kernels:
+        if kernel["status"] != "pass":
+            return NoVerdict(text, kernel["reason_code"])
+    ulps = [kernel["error"]["max_ulps"] for kernel in kernels]
+    return Result(
+        seed=seed,
+        cases=sum(kernel["cases"] for kernel in kernels),
+        judged=sum(kernel["judged"] for kernel in kernels),
+        not_judged=sum(kernel["not_judged"] for kernel in kernels),
+        max_ulps=float("inf") if None in ulps else max(ulps),
+        text=text,
+    )
