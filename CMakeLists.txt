@@ -13,8 +13,8 @@ endif()
 
 project(opsweep VERSION 0.1.0 LANGUAGES CXX)
 
-option(OPSWEEP_PYTHON "Build only the Python module, which needs no CUDA" OFF)
-if(OPSWEEP_PYTHON)
+option(OPSWEEP_PYTHON_MODULE "Build only the Python module, which needs no CUDA" OFF)
+if(OPSWEEP_PYTHON_MODULE)
   include(python/requirements.cmake)
 else()
   enable_language(CUDA)
@@ -43,7 +43,7 @@ add_subdirectory(harness)
 set_target_properties(opsweep_core opsweep_reference opsweep_reports opsweep_system opsweep_generate
                       opsweep_harness opsweep_cli PROPERTIES POSITION_INDEPENDENT_CODE ON
                       CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
-if(OPSWEEP_PYTHON)
+if(OPSWEEP_PYTHON_MODULE)
   add_subdirectory(python)
   return()
 endif()

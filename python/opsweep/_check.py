@@ -138,7 +138,7 @@ def assert_matches(
     depth = functools.partial(clamped_depth, declared["depth"]) if "depth" in declared else None
     arrays = _arrays("inputs", inputs), _arrays("got", got)
     with _errors_in_python():
-        text = _native.compare(name or "got", op, spelled, *arrays, attributes, depth)
+        text = _native.compare(name or "result", op, spelled, *arrays, attributes, depth)
     document = json.loads(text)
     reword(document)
     session = _session.current()
@@ -178,7 +178,12 @@ def _run(
             f"opsweep: the process ended while {requests[0].name} was being checked, in this case "
             "or one shrunk from it:\nopsweep.replay("
         )
-        return os.fsencode(file), os.fsencode(before), os.fsencode(arguments + ")\n"), session.stderr
+        return (
+            os.fsencode(file),
+            os.fsencode(before),
+            os.fsencode(arguments + ")\n"),
+            session.stderr,
+        )
 
     def replay_line(case: str, reruns: int) -> str:
         more = f", reruns={reruns}" if reruns else ""
@@ -188,7 +193,9 @@ def _run(
     raised = None
     try:
         for request, library, (inputs, _) in zip(requests, libraries, dtypes):
-            caller = Caller(function, library, inputs, declared.get("accepts"), declared.get("depth"))
+            caller = Caller(
+                function, library, inputs, declared.get("accepts"), declared.get("depth")
+            )
             with (
                 _session.note_file(session.folder if out is None else Path(out)) as file,
                 _errors_in_python(),
@@ -196,7 +203,9 @@ def _run(
                 library.settings(),
             ):
                 placed = replace(request, device=library.device)
-                documents.append(json.loads(_native.sweep(placed, caller, functools.partial(begin, file))))
+                documents.append(
+                    json.loads(_native.sweep(placed, caller, functools.partial(begin, file)))
+                )
             raised = raised or caller.raised
     except BaseException:
         if begun:
@@ -224,7 +233,9 @@ def _suggest_library(document: Document, function: Function, library: str) -> No
     for kernel in document["kernels"]:
         for finding in kernel["findings"]:
             if finding["cause"] == "launch_error" and own not in (None, library):
-                finding["notes"].append(f'it was given {library} arrays; did you mean library="{own}"?')
+                finding["notes"].append(
+                    f'it was given {library} arrays; did you mean library="{own}"?'
+                )
 
 
 def _conclude(document: Document, raised: Exception | None) -> Result:
@@ -307,7 +318,9 @@ def _arrays(what: str, given: Any) -> list[Labelled]:
     try:
         arrays = [to_host(one) for one in (given if isinstance(given, (list, tuple)) else [given])]
     except NotAnArray as found:
-        raise TypeError(f"{what} must be an array or a sequence of arrays, and has {found}") from None
+        raise TypeError(
+            f"{what} must be an array or a sequence of arrays, and has {found}"
+        ) from None
     for _, dtype in arrays:
         if dtype not in DTYPES.values():
             raise ValueError(f"{what} has dtype {dtype}, and opsweep knows {', '.join(DTYPES)}")

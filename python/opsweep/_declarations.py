@@ -46,7 +46,11 @@ class Declaration(NamedTuple):
 
 KEYWORDS = Declarations.__annotations__
 _SWITCHES = [name for name, kind in KEYWORDS.items() if kind is bool]
-_RULES = {"in_place": "(output, input)", "multiple_of": "(input, axis, n)", "dim": "(input, axis, sizes)"}
+_RULES = {
+    "in_place": "(output, input)",
+    "multiple_of": "(input, axis, n)",
+    "dim": "(input, axis, sizes)",
+}
 
 
 def real(name: str, value: Any) -> float:
@@ -106,10 +110,16 @@ def split_keywords(
     """The declarations that are not None, and the attributes. `others` are the call's own keywords."""
     for name in keywords:
         if name in ("any_stream", "zeroed_outputs"):
-            raise TypeError(f"{name} is for CUDA kernels; a function makes its own outputs and launches")
+            raise TypeError(
+                f"{name} is for CUDA kernels; a function makes its own outputs and launches"
+            )
         if name not in KEYWORDS and name not in attribute_names:
             near = difflib.get_close_matches(name, [*KEYWORDS, *attribute_names, *others], 1)
-            hint = f"did you mean '{near[0]}'?" if near else "the declarations are " + ", ".join(KEYWORDS)
+            hint = (
+                f"did you mean '{near[0]}'?"
+                if near
+                else "the declarations are " + ", ".join(KEYWORDS)
+            )
             raise TypeError(f"unknown keyword '{name}'; {hint}")
     given = {name: value for name, value in keywords.items() if value is not None}
     return (

@@ -14,7 +14,12 @@ from ._libraries import LIBRARIES, dtype_name
 def _home(function: object) -> tuple[str, str] | None:
     """A module and a name in it. A library's own functions often misreport their module."""
     name = getattr(function, "__name__", None)
-    modules = [getattr(function, "__module__", None), *LIBRARIES, "torch.nn.functional", "jax.numpy"]
+    modules = [
+        getattr(function, "__module__", None),
+        *LIBRARIES,
+        "torch.nn.functional",
+        "jax.numpy",
+    ]
     # The public module first: jax.numpy and not jax._src.numpy.ufuncs.
     for module in sorted(filter(None, modules), key=lambda module: "._" in module):
         if isinstance(name, str) and vars(sys.modules.get(module, sys)).get(name) is function:

@@ -64,7 +64,9 @@ class Result:
 class Failure(AssertionError):
     """The function, or the arrays, are wrong. The message is the whole diagnosis."""
 
-    def __init__(self, text: str, findings: list[Finding] | None = None, seed: int | None = None) -> None:
+    def __init__(
+        self, text: str, findings: list[Finding] | None = None, seed: int | None = None
+    ) -> None:
         super().__init__(text)
         self.findings = findings or []
         self.seed = seed
@@ -98,7 +100,9 @@ def reword(document: Document, replay: Callable[[str, int], str] | None = None) 
 
 def _text(document: Document, kernels: list[Document]) -> str:
     # The file keeps the harness's spelling of declarations, which the gate compares.
-    shown = [{**one, "declarations": [in_python(", ".join(one["declarations"]))]} for one in kernels]
+    shown = [
+        {**one, "declarations": [in_python(", ".join(one["declarations"]))]} for one in kernels
+    ]
     return _native.results_text(json.dumps({**document, "kernels": shown})).rstrip()
 
 
@@ -132,7 +136,11 @@ def verdict(document: Document) -> Result | Failure | NoVerdict:
     if findings:
         # pytest's summary shows the first line alone.
         causes = ", ".join(dict.fromkeys(finding.cause for finding in findings))
-        return Failure(f"{causes} in {kernels[0]['name']}{', ' if seed is not None else ''}{text}", findings, seed)
+        return Failure(
+            f"{causes} in {kernels[0]['name']}{', ' if seed is not None else ''}{text}",
+            findings,
+            seed,
+        )
     for kernel in kernels:
         if kernel["status"] != "pass":
             return NoVerdict(text, kernel["reason_code"])

@@ -12,7 +12,6 @@ from typing import Protocol
 
 from ._results import Document
 
-NOTE_PATTERN = "case-in-hand-*.txt"
 _notes = itertools.count()
 
 
@@ -57,7 +56,7 @@ def current() -> Session:
 @contextlib.contextmanager
 def note_file(folder: Path) -> Iterator[Path]:
     """An empty file for the case in hand. Unless the process dies, it leaves nothing behind."""
-    name = NOTE_PATTERN.replace("*", f"{os.getpid()}-{next(_notes)}")
+    name = f"case-in-hand-{os.getpid()}-{next(_notes)}.txt"
     file = folder.absolute() / name
     made = not folder.exists()
     try:

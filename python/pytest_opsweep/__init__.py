@@ -1,0 +1,155 @@
+"""The pytest plugin: one seed for a session, and results that `report` and `gate` read.
+
+pytest loads it in every project, so it is apart from opsweep and imports that only once a test has.
+"""
+
+import argparse
+import os
+import secrets
+import sys
+import time
+from collections.abc import Generator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from opsweep._ledger import Ledger
+
+# opsweep reports to the last. There are several where pytest runs inside a test.
+sessions: list["Session"] = []
+
+
+def _seed(text: str) -> int:
+    if text.isascii() and text.isdigit() and int(text) < 2**64:
+        return int(text)
+    raise argparse.ArgumentTypeError(f"must be a whole number from 0 to {2**64 - 1}, not '{text}'")
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("opsweep")
+    group.addoption(
+        "--opsweep-seed",
+        type=_seed,
+        metavar="N",
+        help="the seed of each check that names none (default: OPSWEEP_SEED, or a fresh one)",
+    )
+    group.addoption(
+        "--opsweep-out",
+        default="opsweep-out",
+        metavar="DIR",
+        help="the folder for results.json (default: opsweep-out)",
+    )
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    session = Session(config)
+    config.pluginmanager.register(session, "opsweep-session")
+    sessions.append(session)
+    config.add_cleanup(session.close)
+
+
+class Session:
+    """Results ride on test reports, so under xdist they reach the one process that writes them."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self.config = config
+        self.folder: Path = config.invocation_params.dir / config.getoption("opsweep_out")
+        self.stderr = os.dup(2)  # during a test, what goes to 2 is captured and dies with it
+        self.worker: dict[str, Any] | None = getattr(config, "workerinput", None)
+        self.fresh_seed: int = (self.worker or {}).get("opsweep_seed", secrets.randbits(32))
+        self.started = time.time()
+        self.begun = False
+        self.pending: list[dict[str, Any] | None] = []
+        self.ledger: Ledger | None = None
+        self.unfinished = ""
+        self.summary: list[str] = []
+
+    def close(self) -> None:
+        sessions.remove(self)
+        os.close(self.stderr)
+
+    def seed(self) -> int:
+        from opsweep._session import environment_seed
+
+        given: int | None = self.config.getoption("opsweep_seed")
+        given = environment_seed() if given is None else given
+        return self.fresh_seed if given is None else given
+
+    def begin(self) -> None:
+        from opsweep._ledger import withdraw
+
+        if not self.begun:
+            withdraw(self.folder)
+            self.begun = True
+
+    def end(self, document: dict[str, Any] | None) -> None:
+        """None for a check that was cut short."""
+        self.pending.append(document)
+
+    def _enter(self, test: str, documents: list[dict[str, Any] | None]) -> None:
+        for document in documents:
+            from opsweep._ledger import Ledger
+
+            self.ledger = self.ledger or Ledger(self.folder)
+            if document is None:
+                self.unfinished = f"a check in {test} was cut short"
+            else:
+                self.ledger.add(test, document)
+
+    def _seed_line(self) -> str:
+        try:
+            return f"opsweep: seed {self.seed()} (--opsweep-seed={self.seed()} repeats it)"
+        except ValueError as error:
+            return f"opsweep: {error}"
+
+    def _crash_notes(self) -> list[Path]:
+        notes = sorted(self.folder.glob("case-in-hand-*.txt"))
+        return [note for note in notes if note.stat().st_mtime >= self.started - 1]
+
+    def pytest_report_collectionfinish(self) -> list[str]:
+        return [self._seed_line()] if "opsweep" in sys.modules else []
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput["opsweep_seed"] = self.fresh_seed
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, error: object) -> None:
+        if error:
+            self.unfinished = "one of pytest's workers died"
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_makereport(self) -> Generator[None, Any, None]:
+        report = (yield).get_result()
+        if self.pending:
+            report.opsweep, self.pending = self.pending, []
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if self.worker is None:
+            self._enter(report.nodeid, getattr(report, "opsweep", []))
+
+    def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
+        if self.worker is not None:
+            return
+        self._enter("pytest", self.pending)
+        if self.unfinished:
+            self.summary = [
+                note.read_text(errors="replace").strip() for note in self._crash_notes()
+            ]
+        if self.ledger is None:
+            return
+        ran_through = exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
+        if session.shouldfail or session.shouldstop or not ran_through:
+            self.unfinished = "pytest stopped before it was through"
+        self.summary.append(self._seed_line())
+        try:
+            self.summary += [f"opsweep: {line}" for line in self.ledger.close(self.unfinished)]
+        except ValueError as error:
+            self.summary.append(f"opsweep: error: {error}")
+            session.exitstatus = exitstatus or pytest.ExitCode.INTERNAL_ERROR
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        for line in self.summary:
+            terminalreporter.write_line(line)

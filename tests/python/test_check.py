@@ -1,0 +1,179 @@
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import opsweep
+
+
+def naive_mod(a, b):
+    return a - b * np.floor(a / b)
+
+
+def test_a_right_function_passes_and_leaves_nothing():
+    result = opsweep.check("mod", np.mod, dtype=["f16", np.float32, "i32"], seed=1, cases=50)
+    assert (result.seed, result.cases) == (1, 150) and result.judged > 10_000
+    assert "pass numpy.remainder (mod, f16)" in str(result)
+    assert not list(Path().iterdir())
+
+
+def test_bf16_and_numpy_scalars():
+    opsweep.check("add", np.add, dtype="bf16", seed=1)
+    opsweep.check("add", np.add, shape=(), seed=1)
+    opsweep.check("sum", np.sum, any_axis=True, seed=1)
+
+
+def test_a_seed_repeats_a_check(failure_of):
+    first, again, other = (failure_of("mod", naive_mod, seed=n, seeds=None) for n in (1, 1, 2))
+    assert isinstance(first, AssertionError)
+    assert first.findings == again.findings != other.findings
+    assert pickle.loads(pickle.dumps(first)).findings == first.findings
+
+
+def test_the_environment_gives_the_seed(monkeypatch, python):
+    script = "print(opsweep.check('add', np.add, cases=5).seed)"
+    assert python("a.py", a=script, environment={"OPSWEEP_SEED": "77"}).stdout == "77\n"
+    assert "OPSWEEP_SEED must be" in python("a.py", environment={"OPSWEEP_SEED": "x"}).stdout
+
+
+@pytest.mark.parametrize("seeds", ["seeds", None, 'odd "folder'])
+def test_each_replay_line_runs_and_fails_alike(seeds):
+    with pytest.raises(opsweep.Failure) as caught:
+        opsweep.check("mod", lambda a, b: naive_mod(a, b), seed=1, seeds=seeds, broadcast=True)
+    for finding in caught.value.findings:
+        assert Path(finding.seed_file).is_file() == (seeds is not None)
+        with pytest.raises(opsweep.Failure) as replayed:
+            eval(finding.replay)
+        assert finding.cause in [one.cause for one in replayed.value.findings]
+        opsweep.replay(finding.seed_file or finding.case, np.mod, broadcast=True)
+
+
+def test_a_recorded_fault_is_tried_first(failure_of):
+    def rare(x):
+        return np.floor(x) if x.size else np.zeros(1, x.dtype)
+
+    (found,) = failure_of("floor", rare).findings
+    (again,) = failure_of("floor", rare, cases=1).findings
+    assert again.seed_file == found.seed_file
+    opsweep.check("floor", rare, cases=1, seed=11, seeds=None)
+
+
+@pytest.mark.parametrize("declared", [False, True])
+def test_declarations_decide_the_layouts(declared):
+    seen = set()
+
+    def add(a, b):
+        seen.add("strided" if not a.flags.c_contiguous else "")
+        seen.add("unaligned" if a.size and a.ctypes.data % 256 else "")
+        seen.add("broadcast" if a.shape != b.shape else "")
+        return a + b
+
+    names = ["strided", "unaligned", "broadcast"]
+    opsweep.check("add", add, seed=1, **dict.fromkeys(names, declared))
+    assert seen == {"", *names * declared}
+
+
+def test_sizes_can_be_narrowed():
+    def sizes(**declared):
+        seen = set()
+        opsweep.check("floor", lambda x: seen.add(x.shape) or np.floor(x), seed=1, **declared)
+        return seen
+
+    assert {shape[-1] % 8 for shape in sizes(multiple_of=8)} == {0}
+    assert {shape[0] % 3 for shape in sizes(multiple_of=[(0, 0, 3), (0, -1, 2)])} == {0}
+    assert {shape[-1] for shape in sizes(dim=(0, -1, [5, 7]))} == {5, 7}
+    assert {len(shape) for shape in sizes(accepts=lambda x: x.ndim == 2)} == {2}
+    assert sizes(shape=(4, 6)) == {(4, 6)}
+
+
+def test_attributes_come_as_keywords_of_their_types():
+    seen = set()
+
+    def attention(q, k, v, *, scale, causal):
+        seen.add((type(scale), scale, type(causal)))
+        raise NotImplementedError
+
+    with pytest.raises(opsweep.Failure):
+        opsweep.check("attention", attention, seed=1, cases=3, attrs={"scale": 0.5})
+    assert (float, 0.5, bool) in seen
+
+
+@pytest.mark.parametrize(
+    ("function", "advice"),
+    [
+        (lambda a, b: np.mod(a, b) + np.float32(0), "any_zero_sign=True"),
+        (lambda a, b: np.nan_to_num(np.mod(a, b), nan=1, posinf=np.inf, neginf=-np.inf), None),
+        (lambda a, b: np.mod(a, b) if a.size else a.max(), "accepts=lambda x, *others"),
+    ],
+)
+def test_advice_is_python_that_accepts_the_function(failure_of, function, advice):
+    (finding,) = failure_of("mod", function).findings
+    if advice is None:
+        assert finding.accepted_by == ""
+        return
+    assert finding.accepted_by.startswith(advice) and advice in str(finding)
+    opsweep.check("mod", function, seed=11, **eval(f"dict({finding.accepted_by})"))
+
+
+def test_accuracy_can_be_declared(failure_of):
+    def nudged(a, b):
+        y = a + b
+        return np.where((abs(y) > 1) & (abs(y) < 1e30), np.nextafter(y, y * 2), y)
+
+    assert failure_of("add", nudged).findings[0].accepted_by == "ulps=1"
+    opsweep.check("add", nudged, seed=11, ulps=1)
+    opsweep.check("add", nudged, seed=11, rtol=1e-6, atol=1e-40)
+
+
+def test_depth_tightens_a_sums_bound(failure_of):
+    def in_order(x, axis):
+        return np.cumsum(x, axis)[..., -1]
+
+    opsweep.check("sum", in_order, shape=(4, 3000), seed=11, depth=lambda n: n)
+    failure_of("sum", in_order, shape=(4, 3000), depth=lambda n: 1)
+
+
+def test_results_that_vary(failure_of):
+    calls = iter(range(10**9))
+
+    def varies(x):
+        y = np.exp(x.astype(np.float64)).astype(x.dtype)
+        return np.where((y > 1) & (y < 9) & (next(calls) % 2 == 0), np.nextafter(y, y + 1), y)
+
+    opsweep.check("exp", varies, seed=1)
+    assert failure_of("exp", varies, deterministic=True).findings[0].cause == "nondeterministic"
+
+
+def test_inputs_outlive_the_call():
+    kept = []
+    opsweep.check("floor", lambda x: kept.append((x, x.tobytes())) or np.floor(x), seed=1)
+    assert all(array.tobytes() == was for array, was in kept)
+
+
+def test_out_is_gated(failure_of, python):
+    opsweep.check("add", np.add, seed=1, out="good")
+    failure_of("mod", naive_mod, out="bad")
+    assert json.loads(Path("good/results.json").read_text())["device"]["kind"] == "cpu"
+    assert python("-m", "opsweep", "gate", "good").returncode == 0
+    assert python("-m", "opsweep", "gate", "good", "bad").returncode == 1
+    for devices, code in (["cpu"], 0), (["cuda"], 1):
+        Path("policy.json").write_text(json.dumps({"devices": devices}))
+        assert python("-m", "opsweep", "gate", "good", "--policy", "policy.json").returncode == code
+    report = python("-m", "opsweep", "report", "bad").stdout
+    assert "the CPU" in report and "opsweep.replay(" in report and "saved arrays" not in report
+    assert python("-m", "opsweep", "run").returncode == 2
+
+
+def test_assert_matches():
+    x = np.linspace(-3, 3, 12, dtype=np.float32).reshape(3, 4)
+    assert opsweep.assert_matches("add", [x, x[0]], x + x[0]).judged == 12
+    opsweep.assert_matches("sum", x.T, x.T.sum(0), axis=0)
+    opsweep.assert_matches("cast", x.astype(">f4"), x.astype(np.float16))
+    wrong = x + x
+    wrong[2, 1] += 1e-3
+    with pytest.raises(opsweep.Failure) as caught:
+        opsweep.assert_matches("add", (x, x), wrong)
+    assert [(one.cause, one.index) for one in caught.value.findings] == [("wrong_value", (2, 1))]
+    opsweep.assert_matches("add", (x, x), wrong, atol=2e-3)

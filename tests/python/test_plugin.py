@@ -1,0 +1,93 @@
+import json
+import re
+from pathlib import Path
+
+import jsonschema
+import pytest
+
+DOCS = Path(__file__).parents[2] / "docs"
+PASSING = """
+    import pytest
+    @pytest.mark.parametrize("n", range(3))
+    def test_add(n):
+        opsweep.check("add", np.add, cases=20)
+    """
+FAILING = """
+    def test_sub():
+        opsweep.check("sub", np.add, cases=20)
+    """
+DYING = """
+    def test_dies():
+        opsweep.check("floor", lambda x: os.abort())
+    """
+
+
+@pytest.fixture
+def run_pytest(python):
+    plugins = ["-p", "opsweep", "-p", "xdist"]
+    alone = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}  # the others take seconds to load
+    return lambda *words, **files: python(
+        "-m", "pytest", *plugins, *words, environment=alone, **files
+    )
+
+
+@pytest.fixture
+def gate(python):
+    return lambda: python("-m", "opsweep", "gate", "opsweep-out")
+
+
+def results():
+    document = json.loads(Path("opsweep-out/results.json").read_text())
+    jsonschema.validate(document, json.loads((DOCS / "results.schema.json").read_text()))
+    return document
+
+
+@pytest.mark.parametrize("workers", [[], ["-n", "2"]])
+def test_a_session_has_one_seed_and_is_gated(run_pytest, gate, workers):
+    ended = run_pytest("-q", *workers, test_a=PASSING)
+    assert ended.returncode == 0, ended.stdout
+    assert f"opsweep: seed {results()['seed']} " in ended.stdout
+    kernels = results()["kernels"]
+    assert len({kernel["name"] for kernel in kernels}) == 3
+    assert len({kernel["elements"] for kernel in kernels}) == 1
+    assert gate().returncode == 0
+
+    ended = run_pytest("--opsweep-seed=5", *workers, test_b=FAILING)
+    assert ended.returncode == 1 and "seed 5 on the CPU" in ended.stdout
+    assert results()["complete"] and results()["seed"] == "5"
+    assert "numpy.add (sub, f32) on cpu failed" in gate().stdout
+    for seed_file in Path("seeds/sub").glob("*.json"):
+        schema = json.loads((DOCS / "seed.schema.json").read_text())
+        jsonschema.validate(json.loads(seed_file.read_text()), schema)
+
+
+@pytest.mark.parametrize("workers", [[], ["-n", "1", "--max-worker-restart=0"]])
+def test_a_crash_names_its_case_and_shuts_the_gate(run_pytest, gate, workers):
+    run_pytest(test_a=PASSING)
+    ended = run_pytest(*workers, test_b=DYING)
+    assert re.search(r'opsweep.replay\("floor/f32/.*, lambda x: os.abort\(\)', ended.stdout)
+    assert "incomplete" in gate().stdout
+
+
+def test_stopping_at_the_first_failure_is_incomplete(run_pytest):
+    run_pytest("-x", test_a=FAILING, test_b=PASSING)
+    assert not results()["complete"]
+
+
+def test_arrays_that_fail_reach_the_gate_and_those_that_pass_do_not_count(run_pytest, gate):
+    arrays = """
+        x = np.ones(2)
+        def test_right(): opsweep.assert_matches("add", [x, x], x + x)
+        def test_wrong(): opsweep.assert_matches("mul", [x, x], x + x)
+        """
+    run_pytest(test_a=PASSING, test_b=arrays)
+    assert [kernel["op"] for kernel in results()["kernels"]] == ["add"] * 3 + ["mul"]
+    assert gate().returncode == 1
+
+
+def test_a_project_without_opsweep_sees_nothing(python):
+    Path("test_other.py").write_text("import sys\ndef test(): assert 'opsweep' not in sys.modules")
+    ended = python("-m", "pytest", "-q", environment={"OPSWEEP_SEED": "nonsense"})
+    assert ended.returncode == 0 and "opsweep" not in ended.stdout
+    assert not Path("opsweep-out").exists()
+    assert "must be a whole number" in python("-m", "pytest", "--opsweep-seed=x").stdout
