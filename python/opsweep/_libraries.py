@@ -46,8 +46,8 @@ class NotAnArray(TypeError):
 
 def dtype_name(dtype: object) -> str:
     """From one of ours or of any library. The harness refuses what is not known here."""
-    if isinstance(dtype, str):
-        name = dtype
+    if isinstance(dtype, str) or dtype is None:  # NumPy takes None for float64
+        name = str(dtype)
     elif type(dtype).__module__ == "torch":
         name = str(dtype).removeprefix("torch.")
     else:
