@@ -199,7 +199,7 @@ std::pair<std::string, std::string> identify(const std::string& replayed) {
 
 std::string results_text(const std::string& json) {
   const Results results = parse_results(json);
-  const std::string text = kernel_text(results.kernels, Palette());
+  std::string text = kernel_text(results.kernels, Palette());
   if (results.device.kind == "none") return text;
   return fmt::format("{} on {}\n{}", results.command == "run" ? "seed " + results.seed : "replayed",
                      describe(results.device), text);
