@@ -101,7 +101,7 @@ class Ledger:
         if not self.groups:
             return []
         state = {"complete": not unfinished, "unfinished": unfinished}
-        documents = {
+        documents: dict[str, Document] = {
             label: _joined(sorted(entries, key=lambda entry: entry[0])) | state
             for label, entries in self.groups.items()
         }
