@@ -4,6 +4,7 @@
 
 #include <cstdio>
 
+#include "core/case_size.hpp"
 #include "core/text.hpp"
 #include "harness/cli/commands.hpp"
 #include "harness/cli/reporter.hpp"
@@ -153,7 +154,7 @@ std::string compare_arrays(const Subject& subject, Arrays inputs, const Arrays& 
   check_tensors(op, dtype, got, true);
   for (const auto& [name, value] : attributes) op.attribute(name).check(value);
   Case c{&op, dtype, std::move(inputs), attributes};
-  c.complete();
+  complete_for_judging(c);
   const Outline outline = c.outline();
   for (std::size_t i = 0; i < got.size(); ++i) {
     if (got[i].shape() == outline.outputs[i]) continue;
