@@ -43,10 +43,28 @@ void log_probabilities(const Work<Real>& w) {
   });
 }
 
+// PyTorch's logsumexp is no kernel but a chain of operators, so in 16 bits each step rounds to the
+// dtype. Rounding x - max and then its exponential moves a weight by a factor of e^(u |x - max| +
+// u), or to zero where it underflows; the maximum's own is exactly 1. Their sum rounds once more.
+// It may not overflow, since the result is then only about 11.
+template <class Real>
+Bounded<Real> stored_sum(const std::vector<Bounded<Real>>& logits, const Exponentials<Real>& e) {
+  const Arithmetic& in = *e.sum.in;
+  if (in.dtype.precision >= in.working.precision) return e.sum;
+  const double u = in.dtype.roundoff();
+  double moved = 0;
+  for (std::int64_t k = 0; k < std::ssize(logits); ++k) {
+    const double weight = e.weights[k].size(), gap = e.shifted(logits[k]).size();
+    if (weight > 0 && gap > 0)
+      moved += weight * std::expm1(u * (gap + 1)) + std::min(weight, in.underflow_of(in.dtype));
+  }
+  return e.sum.widened(moved + u * (e.sum.size() + e.sum.error + moved));
+}
+
 template <class Real>
 void log_sums(const Work<Real>& w) {
   each_softmax(w, [&](const Row& row, const auto& logits, const Exponentials<Real>& e) {
-    w.put(row.number, Bounded<Real>{e.max, 0, logits[0].in} + log(e.sum));
+    w.put(row.number, Bounded<Real>{e.max, 0, logits[0].in} + log(stored_sum(logits, e)).stored());
   });
 }
 
@@ -146,7 +164,9 @@ const Registration log_softmax = composite({
 const Registration logsumexp = composite({
     .name = "logsumexp",
     .description = {"the logarithm of the sum of e^x along the axis",
-                    exponentials + ", then a logarithm and an addition",
+                    exponentials +
+                        ", then a logarithm and an addition. In 16 bits each step may round to the "
+                        "dtype, as in PyTorch, but the sum may not overflow",
                     edges + ". N is at least 1"},
     .inputs = {{"x", "*N"}},
     .outputs = {{"y", "*"}},

@@ -23,15 +23,17 @@ void dropped(const Work<Real>& w) {
   }
 }
 
-// PyTorch takes one step at a time, each with its result in the dtype.
+// PyTorch adds the decay to g first, and keeps that, momentum * m and the new m in the dtype. A
+// kernel may add either of the other pairs first, and so round a sum that holds momentum * m.
 template <class Real>
 void stepped(const Work<Real>& w) {
   const auto rate = w.attribute("lr"), momentum = w.attribute("momentum"),
              decay = w.attribute("weight_decay");
   for (std::int64_t i = 0, n = w.sizes.rows(); i < n; ++i) {
-    const auto gradient = (w.at(1, i) + decay * w.at(0, i)).stored();
+    const auto g = w.at(1, i), decayed = decay * w.at(0, i), kept = momentum * w.at(2, i);
+    const double other_pair = kept.size() + std::max(g.size(), decayed.size());
     const auto velocity =
-        ((momentum * w.at(2, i)).stored() + gradient).widened(w.arithmetic.u * gradient.size());
+        (kept.stored() + (g + decayed).stored()).widened(w.arithmetic.u * other_pair);
     if (w.output == 0) {
       w.put(i, w.at(0, i) - rate * velocity.stored());
     } else {
@@ -78,7 +80,8 @@ const Registration backward = composite(dropout("dropout_grad", "dy", "dx"));
 const Registration sgd_update = composite({
     .name = "sgd_update",
     .description = {"m = momentum * m + g + weight_decay * w, and then w = w - lr * m",
-                    "One rounding for each operation, whose result may be stored in the dtype",
+                    "One rounding for each operation, with m's three terms in any order. g + "
+                    "weight_decay * w, momentum * m and the new m may be stored in the dtype",
                     "As PyTorch's SGD with no dampening, after its first step. With a momentum of "
                     "0 that keeps no m, so m is not judged"},
     .inputs = {{"w", "*"}, {"g", "*"}, {"m", "*"}},

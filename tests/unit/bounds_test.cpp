@@ -147,5 +147,30 @@ TEST_CASE("gelu may cancel as PyTorch's does, unless the kernel declares its ULP
   CHECK(verdict(row("elu", {-1e-8}), {0}) == "fail");
 }
 
+TEST_CASE("a 16-bit logsumexp may round each step, but not add in the dtype or overflow") {
+  const Case pair = row("logsumexp", {0.5, 1}, DType::f16);
+  CHECK(values_of(expected_output(pair, 0)) == Values{1.4736328125});  // MPFR: 1.47407698
+  CHECK(verdict(pair, {1.474609375}) == "pass");
+  CHECK(verdict(pair, {1.4765625}) == "fail");
+  CHECK(verdict(row("logsumexp", {1, 1, 1, 1}, DType::bf16), {2.375}) == "pass");
+  CHECK(verdict(row("logsumexp", {1, 1, 1, 1}, DType::bf16), {2.359375}) == "fail");
+  CHECK(verdict(row("logsumexp", Values(2200, 0), DType::f16), {std::log(2048)}) == "fail");
+  CHECK(verdict(row("logsumexp", Values(70'000, 0), DType::f16), {infinity}) == "fail");
+}
+
+TEST_CASE("SGD may add its three terms in any order, though two of them cancel") {
+  const double w = -1.3247609793375659, g = 0.00067138671875, m = -4.927246228062204e-06;
+  const double momentum = 0.9F, decay = 5e-4F;
+  const Case c =
+      make_case("sgd_update",
+                {array_of(DType::f64, {w}), array_of(DType::f64, {g}), array_of(DType::f64, {m})},
+                {{"lr", 1}, {"momentum", momentum}, {"weight_decay", decay}});
+  const double kept = momentum * m, decayed = decay * w;
+  for (const double sum : {kept + (g + decayed), (kept + g) + decayed, (kept + decayed) + g}) {
+    CHECK(verdict(c, {sum}, {}, 1) == "pass");
+    CHECK(verdict(c, {sum + 4e-19}, {}, 1) == "fail");
+  }
+}
+
 }  // namespace
 }  // namespace opsweep::test
