@@ -14,9 +14,7 @@ endif()
 project(opsweep VERSION 0.1.0 LANGUAGES CXX)
 
 option(OPSWEEP_PYTHON_MODULE "Build only the Python module, which needs no CUDA" OFF)
-if(OPSWEEP_PYTHON_MODULE)
-  include(python/requirements.cmake)
-else()
+if(NOT OPSWEEP_PYTHON_MODULE)
   enable_language(CUDA)
   find_package(CUDAToolkit 12 REQUIRED)
 endif()
@@ -31,7 +29,6 @@ if(NOT PROJECT_IS_TOP_LEVEL)
 endif()
 include(cmake/build_options.cmake)
 include(cmake/interface.cmake)
-
 include(cmake/dependencies.cmake)
 
 add_subdirectory(core)

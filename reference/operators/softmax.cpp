@@ -47,14 +47,14 @@ void log_probabilities(const Work<Real>& w) {
 // dtype. Rounding x - max and then its exponential moves a weight by a factor of e^(u |x - max| +
 // u), or to zero where it underflows; the maximum's own is exactly 1. Their sum rounds once more.
 // It may not overflow, since the result is then only about 11.
-template <class Real>
-Bounded<Real> stored_sum(const std::vector<Bounded<Real>>& logits, const Exponentials<Real>& e) {
+template <class Real, class Logits>
+Bounded<Real> stored_sum(const Logits& logits, const Exponentials<Real>& e) {
   const Arithmetic& in = *e.sum.in;
   if (in.dtype.precision >= in.working.precision) return e.sum;
   const double u = in.dtype.roundoff();
   double moved = 0;
   for (std::int64_t k = 0; k < std::ssize(logits); ++k) {
-    const double weight = e.weights[k].size(), gap = e.shifted(logits[k]).size();
+    const double weight = e.weight(k, logits[k]).size(), gap = e.shifted(logits[k]).size();
     if (weight > 0 && gap > 0)
       moved += weight * std::expm1(u * (gap + 1)) + std::min(weight, in.underflow_of(in.dtype));
   }
