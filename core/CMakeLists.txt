@@ -1,5 +1,5 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(opsweep_core STATIC ${sources})
 target_include_directories(opsweep_core PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
-target_include_directories(opsweep_core SYSTEM PUBLIC ${OPSWEEP_RANDOM123})
+target_include_directories(opsweep_core SYSTEM PUBLIC ${OPSWEEP_HWY} ${OPSWEEP_RANDOM123})
 target_link_libraries(opsweep_core PUBLIC fmt::fmt)

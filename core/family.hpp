@@ -43,6 +43,30 @@ struct Source {
   int partner = -1;  // an input with no partner of its own, whose values these are chosen to suit
 };
 
+class Array;
+
+// All that one input's draws are made from.
+struct Filling {
+  Bits (*source)(Draw&);
+  Key key;
+  std::uint64_t first_place;
+  const Plot& plot;
+  const Array* partner;
+  std::vector<std::int64_t> partner_strides;  // along this input's axes
+};
+
+// Gives a whole input the very bits that its source would, many at a time. It is for floats of up
+// to 32 bits, and needs has_vectors().
+using VectorSource = void (*)(const Filling&, Array&);
+
+// A namespace-scope one says which source a VectorSource stands in for.
+struct VectorTwin {
+  VectorTwin(Bits (*source)(Draw&), VectorSource twin);
+};
+
+// Null where the source has none.
+VectorSource vector_twin(Bits (*source)(Draw&));
+
 struct Family {
   std::string name;
   std::vector<Source> sources;  // one for each input

@@ -9,6 +9,7 @@
 
 #include "core/accuracy.hpp"
 #include "core/case.hpp"
+#include "core/estimates.hpp"
 #include "core/family.hpp"
 
 namespace opsweep {
@@ -24,6 +25,12 @@ class Reference {
   // Gives every element once, in any order, computed with at least 20 bits more than the dtype has.
   // Where several answers are right, as among ties, it follows `got` as far as that is one of them.
   virtual void expect(const Sink& sink, const Array* got) const = 0;
+
+  // The same, but it may first offer stretches of the output to the sieve, in a form that vector
+  // code can make and judge. Those that the sieve does not pass go to the sink.
+  virtual void sift(const Sieve& /*sieve*/, const Sink& sink, const Array& got) const {
+    expect(sink, &got);
+  }
 
   // One element again, with MPFR. Nothing where the bound dwarfs the reference's own error.
   virtual std::optional<Expected> settle(std::int64_t /*index*/) const { return {}; }

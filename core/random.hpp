@@ -31,6 +31,8 @@ class Key {
                         {{low(value_), high(value_)}});
   }
 
+  std::uint64_t value() const { return value_; }
+
  private:
   static std::uint32_t low(std::uint64_t x) { return static_cast<std::uint32_t>(x); }
   static std::uint32_t high(std::uint64_t x) { return static_cast<std::uint32_t>(x >> 32); }

@@ -30,15 +30,22 @@ class CompositeReference final : public Reference {
             format_of(c.dtype.input).is_float() ? format_of(c.dtype.input) : format_of(DType::f32),
             accuracy) {}
 
-  void expect(const Sink& sink, const Array* got) const override {
-    if (arithmetic_.dtype.dtype == DType::f64 || arithmetic_.sums.dtype == DType::f64) {
-      compute_(Work<Quad>(case_, sizes_, output_, arithmetic_, sink, got));
-    } else {
-      compute_(Work<double>(case_, sizes_, output_, arithmetic_, sink, got));
-    }
+  void expect(const Sink& sink, const Array* got) const override { give(nullptr, sink, got); }
+  void sift(const Sieve& sieve, const Sink& sink, const Array& got) const override {
+    give(&sieve, sink, &got);
   }
 
  private:
+  void give(const Sieve* sieve, const Sink& sink, const Array* got) const {
+    if (arithmetic_.dtype.dtype == DType::f64 || arithmetic_.sums.dtype == DType::f64) {
+      compute_(Work<Quad>(case_, sizes_, output_, arithmetic_, sink, got));
+    } else {
+      const Work<double> work(case_, sizes_, output_, arithmetic_, sink, got, sieve);
+      compute_(work);
+      work.flush();
+    }
+  }
+
   const Compute& compute_;
   const Case& case_;
   Sizes sizes_;

@@ -58,7 +58,7 @@ class Elementwise final : public Operator {
 std::unique_ptr<const Operator> define(const Unary& op) {
   return std::make_unique<Elementwise>(
       Signature{op.name, op.description, {"x"}, {"y"}, op.dtypes, op.families},
-      std::vector<OutputRules>{{.real = op.y}});
+      std::vector<OutputRules>{{.real = op.y, .in_lanes = op.in_lanes}});
 }
 
 std::unique_ptr<const Operator> define(const UnaryGradient& op) {
@@ -77,7 +77,8 @@ std::unique_ptr<const Operator> define(const Binary& op) {
   if (op.whole != nullptr) dtypes.insert(dtypes.end(), {DType::i32, DType::i64});
   return std::make_unique<Elementwise>(
       Signature{op.name, op.description, {"a", "b"}, {"y"}, dtypes, op.families},
-      std::vector<OutputRules>{{.real = op.y, .whole = op.whole, .step = op.step}});
+      std::vector<OutputRules>{
+          {.real = op.y, .whole = op.whole, .step = op.step, .in_lanes = op.in_lanes}});
 }
 
 std::unique_ptr<const Operator> define(const BinaryGradient& op) {

@@ -1,12 +1,14 @@
 #include "reference/elementwise_reference.hpp"
 
+#include "core/runs.hpp"
 #include "reference/expectation.hpp"
 #include "reference/quotient.hpp"
 
 namespace opsweep::reference {
 namespace {
 
-constexpr std::int64_t block_elements = 256;  // whose Expected stay in the first-level cache
+constexpr std::int64_t block_elements = 256;   // whose Expected stay in the first-level cache
+constexpr std::int64_t sifted_elements = 512;  // likewise, as doubles
 
 // Follows the inputs while an output's elements, or the terms of one element's sum, are visited.
 class Cursor {
@@ -51,18 +53,35 @@ class ElementwiseReference final : public Reference {
   }
 
   void expect(const Sink& sink, const Array* /*got*/) const override {
-    const std::int64_t size = element_count(output_shape_);
-    std::vector<Expected> block;
-    for (std::int64_t first = 0; first < size; first += block_elements) {
-      block.resize(std::min(block_elements, size - first));
-      if (!format_.is_float()) {
-        expect_whole(first, block);
-      } else if (format_.dtype == DType::f64) {
-        expect_real<Quad>(first, block);
+    expect_some(sink, 0, element_count(output_shape_));
+  }
+
+  void sift(const Sieve& sieve, const Sink& sink, const Array& got) const override {
+    if (terms_ != 1 || accuracy_.flushes_subnormals || !is_vectorised(input_format_))
+      return expect(sink, &got);
+    std::vector<Runs> runs;
+    runs.reserve(inputs_.size());
+    for (const Shape& strides : output_strides_) runs.emplace_back(output_shape_, strides);
+    // Beside a step, only the exact way can tell which side a result is on.
+    const double ulps = rules_.in_lanes == nullptr || rules_.step != Step::none
+                            ? 0
+                            : evaluate<double>({.a = 1, .b = 1}).ulps;
+    Buffers buffers;
+    int patience = 3;  // a kernel that is seldom plainly right is not worked out twice
+    for (std::int64_t first = 0; first < got.size(); first += sifted_elements) {
+      if (patience == 0) return expect_some(sink, first, got.size());
+      Estimates estimates{{first, std::min(sifted_elements, got.size() - first)}, buffers.exact};
+      read_operands(runs, estimates.where, buffers);
+      if (rules_.in_lanes != nullptr) {
+        rules_.in_lanes(buffers.operands[0], buffers.operands[1], buffers.exact,
+                        estimates.where.length);
+        estimates.common_ulps = ulps;
       } else {
-        expect_real<double>(first, block);
+        estimate(buffers, estimates);
       }
-      sink(first, block);
+      const bool passed = sieve(estimates);
+      if (!passed) expect_some(sink, first, first + estimates.where.length);
+      patience += passed ? 1 : -1;
     }
   }
 
@@ -94,6 +113,60 @@ class ElementwiseReference final : public Reference {
   }
 
  private:
+  using Buffer = double[sifted_elements + vector_slack];
+  struct Buffers {
+    alignas(64) Buffer operands[3], exact, atol, ulps;
+  };
+
+  void expect_some(const Sink& sink, std::int64_t first, std::int64_t end) const {
+    std::vector<Expected> block;
+    for (; first < end; first += block_elements) {
+      block.resize(std::min(block_elements, end - first));
+      if (!format_.is_float()) {
+        expect_whole(first, block);
+      } else if (format_.dtype == DType::f64) {
+        expect_real<Quad>(first, block);
+      } else {
+        expect_real<double>(first, block);
+      }
+      sink(first, block);
+    }
+  }
+
+  void read_operands(const std::vector<Runs>& runs, const Stretch& where, Buffers& buffers) const {
+    for (std::size_t input = 0; input < inputs_.size(); ++input) {
+      const Array& array = inputs_[input];
+      double* const to = buffers.operands[input];
+      runs[input].each(
+          where.first, where.length,
+          [&](std::int64_t at, std::int64_t offset, std::int64_t n, std::int64_t step) {
+            if (step != 0) return lanes::widen(array, {offset, n, 1, step}, to + at);
+            std::fill_n(to + at, n, input_format_.to_double(array[offset]));
+          });
+      std::fill_n(to + where.length, vector_slack, 1);
+    }
+  }
+
+  // A term with a second answer gets no bound here, so that the exact way weighs any but the first.
+  void estimate(Buffers& buffers, Estimates& estimates) const {
+    estimates.atol = buffers.atol;
+    estimates.ulps = buffers.ulps;
+    estimates.any_zero_sign = true;
+    for (std::int64_t i = 0; i < estimates.where.length; ++i) {
+      const auto read = [&](std::size_t input) {
+        return input < inputs_.size() ? buffers.operands[input][i] : 0;
+      };
+      const Term<double> term = apply_rule<double>(
+          rules_.gradient ? Operands{read(1), read(2), read(0)} : Operands{read(0), read(1)});
+      const bool plain = !term.neighbour && !term.also &&
+                         !(flushing_sum_ && std::abs(term.value) < 2 * format_.min_normal());
+      buffers.exact[i] = term.value;
+      buffers.ulps[i] = plain ? term.ulps : 0;
+      buffers.atol[i] = !term.judged || term.atol == infinity ? infinity : plain ? term.atol : 0;
+      estimates.any_zero_sign = estimates.any_zero_sign && (term.any_zero_sign || !term.judged);
+    }
+  }
+
   Operands operands(const Cursor& element, const Cursor& term) const {
     const auto read = [&](std::size_t i) {
       return i < inputs_.size() ? input_format_.to_double(inputs_[i][element[i] + term[i]]) : 0;

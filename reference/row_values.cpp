@@ -5,9 +5,34 @@
 namespace opsweep::reference {
 namespace {
 
-Bits scaled(Draw& draw, Bits bits, std::int64_t exponent) {
-  return draw.format.from_double(draw.format.to_double(bits) * two_to(static_cast<int>(exponent)));
+Bits signed_power(Draw& draw) {
+  const double size = two_to(static_cast<int>(draw.random.between(-1, 1)));
+  return draw.format.from_double(with_either_sign(draw.random, size));
 }
+
+bool is_at_an_end(const Draw& draw) {
+  return draw.column() == 0 || draw.column() == draw.plot.columns - 1;
+}
+
+Bits signed_one(Draw& draw) { return draw.format.from_double(with_either_sign(draw.random, 1)); }
+
+Bits tied_or_infinite(Draw& draw) {
+  if (!draw.random.one_in(3)) return wide_value(draw);
+  return draw.format.from_double(draw.random.one_in(8) ? infinity : -infinity);
+}
+
+}  // namespace
+
+std::int64_t chosen_column(const Draw& draw, Random& of_row) {
+  const std::int64_t last = draw.plot.columns - 1;
+  const std::int64_t any = of_row.between(0, last);
+  return of_row.pick(std::array{any, any, any, last, last, std::int64_t{0}});
+}
+
+Bits unit_value(Draw& draw) { return float_between(draw, -4, 1); }
+Bits positive_unit(Draw& draw) { return draw.format.magnitude(unit_value(draw)); }
+Bits negative_unit(Draw& draw) { return unit_value(draw) | draw.format.sign_bit(); }
+Bits zero_value(Draw& /*draw*/) { return 0; }
 
 Bits unit_or_byte(Draw& draw) {
   return draw.format.is_float() ? unit_value(draw) : draw.random.bits(8);
@@ -21,11 +46,6 @@ Bits positive_or_extreme(Draw& draw) {
 
 Bits spread_value(Draw& draw) { return float_between(draw, -12, 4); }
 
-Bits signed_power(Draw& draw) {
-  const double size = two_to(static_cast<int>(draw.random.between(-1, 1)));
-  return draw.format.from_double(with_either_sign(draw.random, size));
-}
-
 // One side of the product has full mantissas and the other powers of two, as the case decides.
 Bits hot_side(Draw& draw) {
   Random of_row = draw.of_row();
@@ -36,12 +56,6 @@ Bits hot_side(Draw& draw) {
 Bits cold_side(Draw& draw) {
   return draw.of_case().one_in(2) ? signed_power(draw) : unit_value(draw);
 }
-
-bool is_at_an_end(const Draw& draw) {
-  return draw.column() == 0 || draw.column() == draw.plot.columns - 1;
-}
-
-Bits signed_one(Draw& draw) { return draw.format.from_double(with_either_sign(draw.random, 1)); }
 
 // +2^15 and -2^15 at the ends, against ones. An f16 accumulator loses all that lies between them.
 Bits bracketing_side(Draw& draw) {
@@ -56,51 +70,46 @@ Bits bracketed_side(Draw& draw) {
 Bits logit_value(Draw& draw) { return draw.format.from_double(8 * signed_fraction(draw.random)); }
 
 // A mask that is a large finite number, over all of a row or most of it.
-Bits filled_row(Draw& draw) {
+RowFill row_fill(const Draw& draw) {
   Random of_row = draw.of_row();
   const double mask = std::max(of_row.pick(std::array{-2e4, -5e4, -1e6}), -draw.format.max());
-  const bool kept = of_row.one_in(2) && draw.random.one_in(4);
-  return kept ? unit_value(draw) : draw.format.from_double(mask);
+  return {draw.format.from_double(mask), 0, 0, of_row.one_in(2)};
 }
 
-Bits tied_or_infinite(Draw& draw) {
-  if (!draw.random.one_in(3)) return wide_value(draw);
-  return draw.format.from_double(draw.random.one_in(8) ? infinity : -infinity);
+Bits filled_row(Draw& draw) {
+  const RowFill fill = row_fill(draw);
+  return fill.keeps_some && draw.random.one_in(4) ? unit_value(draw) : fill.mask;
 }
 
-}  // namespace
-
-bool is_chosen(const Draw& draw, Random& of_row) {
-  const std::int64_t last = draw.plot.columns - 1;
-  const std::int64_t any = of_row.between(0, last);
-  return draw.column() == of_row.pick(std::array{any, any, any, last, last, std::int64_t{0}});
-}
-
-Bits unit_value(Draw& draw) { return float_between(draw, -4, 1); }
-Bits positive_unit(Draw& draw) { return draw.format.magnitude(unit_value(draw)); }
-Bits negative_unit(Draw& draw) { return unit_value(draw) | draw.format.sign_bit(); }
-Bits zero_value(Draw& /*draw*/) { return 0; }
-
-Bits scaled_row(Draw& draw) {
+double row_scale(const Draw& draw) {
   const int reach = draw.format.max_exponent / 3;
   Random of_row = draw.of_row();
   const std::int64_t exponent =
       of_row.one_in(2) ? of_row.between(-reach, reach) : of_row.between(-10, 0);
-  return scaled(draw, unit_value(draw), exponent);
+  return two_to(static_cast<int>(exponent));
 }
 
-Bits offset_row(Draw& draw) {
+Bits scaled_row(Draw& draw) {
+  return draw.format.from_double(draw.format.to_double(unit_value(draw)) * row_scale(draw));
+}
+
+double row_offset(const Draw& draw) {
   Random of_row = draw.of_row();
   const int most = std::min(
       {draw.format.precision - 2, draw.format.max_exponent - 1, 2 * draw.format.precision / 3 + 3});
   const double scale = two_to(static_cast<int>(of_row.between(3, most)));
   const double fraction = signed_fraction(of_row);
-  const double offset = scale * (fraction + (fraction < 0 ? -1 : 1));
-  return draw.format.from_double(offset + 2 * signed_fraction(draw.random));
+  return scale * (fraction + (fraction < 0 ? -1 : 1));
 }
 
+Bits offset_row(Draw& draw) {
+  return draw.format.from_double(row_offset(draw) + 2 * signed_fraction(draw.random));
+}
+
+double row_rise(const Draw& draw) { return draw.of_row().pick(std::array{2.0, 30.0, 200.0, -30.0}); }
+
 Bits ramp_row(Draw& draw) {
-  const double rise = draw.of_row().pick(std::array{2.0, 30.0, 200.0, -30.0});
+  const double rise = row_rise(draw);
   const double along = static_cast<double>(draw.column()) / static_cast<double>(draw.plot.columns);
   return draw.format.from_double(rise * along + signed_fraction(draw.random) / 64);
 }
@@ -110,15 +119,25 @@ Bits constant_row(Draw& draw) {
   return of_row.one_in(3) ? draw.format.from_double(4 * signed_fraction(of_row)) : 0;
 }
 
+RowFill row_mask(const Draw& draw) {
+  Random of_row = draw.of_row();
+  chosen_column(draw, of_row);
+  const std::int64_t edge = of_row.between(0, draw.plot.columns);
+  const std::int64_t way = of_row.between(0, 3);
+  return {draw.format.from_double(-infinity), way == 1 ? edge : 0,
+          way == 0   ? edge
+          : way == 1 ? draw.plot.columns
+                     : 0,
+          way == 2};
+}
+
 Bits masked_row(Draw& draw) {
   Random of_row = draw.of_row();
   if (is_chosen(draw, of_row)) return unit_value(draw);
-  const std::int64_t edge = of_row.between(0, draw.plot.columns);
-  const std::int64_t way = of_row.between(0, 3);
-  const bool kept = way == 0   ? draw.column() < edge
-                    : way == 1 ? draw.column() >= edge
-                               : way == 2 && draw.random.one_in(4);
-  return kept ? unit_value(draw) : draw.format.from_double(-infinity);
+  const RowFill fill = row_mask(draw);
+  const bool kept = (draw.column() >= fill.kept_from && draw.column() < fill.kept_to) ||
+                    (fill.keeps_some && draw.random.one_in(4));
+  return kept ? unit_value(draw) : fill.mask;
 }
 
 Bits nan_row(Draw& draw) {

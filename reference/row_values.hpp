@@ -26,8 +26,34 @@ Bits whole_row(Draw& draw);       // small whole numbers, and in some rows 2^(p-
 Bits one_hot_row(Draw& draw);     // one full mantissa, often in the last place
 Bits cancelling_row(Draw& draw);  // large numbers that cancel, around small whole ones
 
-// Whether this is the element of its row that `of_row`'s next draws single out.
-bool is_chosen(const Draw& draw, Random& of_row);
+// Of logits, and of the two sides of a matrix product.
+Bits logit_value(Draw& draw);
+Bits filled_row(Draw& draw);
+Bits unit_or_byte(Draw& draw);
+Bits positive_or_extreme(Draw& draw);
+Bits spread_value(Draw& draw);
+Bits hot_side(Draw& draw);
+Bits cold_side(Draw& draw);
+Bits bracketing_side(Draw& draw);
+Bits bracketed_side(Draw& draw);
+
+// The element of its row that `of_row`'s next draws single out.
+std::int64_t chosen_column(const Draw& draw, Random& of_row);
+inline bool is_chosen(const Draw& draw, Random& of_row) {
+  return draw.column() == chosen_column(draw, of_row);
+}
+
+// What the elements of one row share, for the sources above and their vector twins.
+struct RowFill {
+  Bits mask;
+  std::int64_t kept_from, kept_to;  // the columns that are not masked
+  bool keeps_some;                  // one in four of the others
+};
+RowFill row_fill(const Draw& draw);
+RowFill row_mask(const Draw& draw);
+double row_scale(const Draw& draw);
+double row_offset(const Draw& draw);
+double row_rise(const Draw& draw);
 
 // A family with one source for every input.
 Family uniform_family(std::string name, Bits (*source)(Draw&), int inputs = 1, int weight = 1);

@@ -108,8 +108,82 @@ Bits mixed_value(Draw& draw) {
 
 Bits decimal_value(Draw& draw) {
   const auto digits = static_cast<double>(whole_of_bits(draw.random, 10));
-  const double scale = draw.random.pick(std::array{10.0, 10.0, 100.0, 1000.0});
+  const double scale = draw.random.pick(decimal_scales);
   return draw.format.from_double(with_either_sign(draw.random, digits / scale));
 }
+
+// Together these two go through every pair of special values, in any long enough run of elements.
+Bits special_fast(Draw& draw) {
+  const auto values = special_values(draw.format);
+  return values[draw.place % values.size()];
+}
+
+Bits special_slow(Draw& draw) {
+  const auto values = special_values(draw.format);
+  return values[(draw.place / values.size() + draw.place) % values.size()];
+}
+
+Bits mostly_dense(Draw& draw) {
+  return draw.random.one_in(4) ? wide_value(draw) : dense_value(draw);
+}
+
+// b or -b, give or take a few places: ties, equality and cancellation.
+Bits close_to_partner(Draw& draw) {
+  const Format& format = draw.format;
+  const bool opposite = draw.random.one_in(2);
+  if (format.is_float()) return near(draw, draw.partner ^ (opposite ? format.sign_bit() : 0), 2);
+  const auto change = static_cast<Bits>(draw.random.between(-1, 1));
+  return ((opposite ? -draw.partner : draw.partner) + change) & format.mask();
+}
+
+// a + b, a * b or a / b is next to overflow, to the least normal number or to the least of all.
+Bits at_threshold(Draw& draw) {
+  const Format& format = draw.format;
+  const double b = format.to_double(draw.partner);
+  const double edge = draw.random.pick(range_ends(format));
+  const double a = draw.random.pick(std::array{edge - std::abs(b), edge / b, edge * b});
+  return near(draw, format.from_double(with_either_sign(draw.random, a)), 2);
+}
+
+// A divisor that leaves room for its multiples, most of the time.
+Bits step_divisor(Draw& draw) {
+  if (draw.random.one_in(8)) return wide_value(draw);
+  if (!draw.format.is_float()) return dense_value(draw);
+  return float_between(draw, -10, 3);
+}
+
+// The rounded product k * b for a whole k, or one of its neighbours: a / b is then so near k that a
+// rounded division cannot tell on which side it lies.
+Bits near_multiple(Draw& draw) {
+  const Format& format = draw.format;
+  if (format.is_float()) {
+    const auto k = static_cast<double>(whole_of_bits(draw.random, format.precision + 1));
+    const double product = with_either_sign(draw.random, k) * format.to_double(draw.partner);
+    return near(draw, format.from_double(product), 2);
+  }
+  const auto size = static_cast<Bits>(std::abs(format.to_integer(draw.partner)));
+  const int room = std::countl_zero(size) - 65 + 8 * format.bytes;
+  const Bits product = whole_of_bits(draw.random, std::max(room, 1)) * size;
+  const Bits change = draw.random.pick(std::array{Bits{0}, Bits{0}, Bits{1}, ~Bits{0}});
+  return ((draw.random.one_in(2) ? -product : product) + change) & format.mask();
+}
+
+// Evenly over the range where activations bend, or where exp is finite.
+Bits uniform_value(Draw& draw) {
+  const double reach = draw.random.pick(uniform_reaches(draw.format));
+  return draw.format.from_double(reach * signed_fraction(draw.random));
+}
+
+// Where exp(x), exp(2x), exp(x^2 / 2) or the exponential in gelu_tanh overflows, underflows or is
+// lost beside 1, in half, float or double; and softplus's threshold.
+Bits exponential_edge(Draw& draw) {
+  const double edge = draw.random.pick(exponential_edges(draw.random.pick(edge_powers)));
+  const double shift = draw.random.one_in(2) ? 0 : signed_fraction(draw.random) / 16;
+  return near(draw, draw.format.from_double(with_either_sign(draw.random, edge * (1 + shift))), 4);
+}
+
+Bits upstream_value(Draw& draw) { return float_between(draw, -4, 2); }
+
+Bits positive_value(Draw& draw) { return draw.format.magnitude(wide_value(draw)); }
 
 }  // namespace opsweep::reference

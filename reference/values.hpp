@@ -2,6 +2,7 @@
 // They use integer arithmetic and IEEE's four operations alone, which agree on every platform.
 #pragma once
 
+#include <array>
 #include <span>
 
 #include "core/family.hpp"
@@ -35,5 +36,35 @@ Bits wide_value(Draw& draw);     // every exponent, subnormals included; every l
 Bits whole_value(Draw& draw);    // small whole numbers
 Bits mixed_value(Draw& draw);    // special values among ordinary ones
 Bits decimal_value(Draw& draw);  // numbers as people type them: 0.1, -4.4
+Bits mostly_dense(Draw& draw);
+Bits positive_value(Draw& draw);
+Bits upstream_value(Draw& draw);
+Bits special_fast(Draw& draw);
+Bits special_slow(Draw& draw);
+Bits step_divisor(Draw& draw);
+Bits uniform_value(Draw& draw);
+Bits exponential_edge(Draw& draw);
+
+// Sources that suit a partner.
+Bits close_to_partner(Draw& draw);
+Bits at_threshold(Draw& draw);
+Bits near_multiple(Draw& draw);
+
+// What they and their vector twins pick from.
+inline constexpr std::array decimal_scales{10.0, 10.0, 100.0, 1000.0};
+inline constexpr std::array edge_powers{11, 14, 16, 24, 25, 53, 126, 128, 149, 150, 1022, 1024, 1074};
+
+constexpr std::array<double, 6> exponential_edges(double power) {
+  constexpr double ln2 = 0x1.62e42fefa39efp-1;
+  return {power * ln2, power * ln2, power * ln2 / 2, 20.0, 10.0625, 13.25};
+}
+
+constexpr std::array<double, 4> uniform_reaches(const Format& format) {
+  return {4.0, 12.0, 24.0, 0.75 * format.max_exponent};
+}
+
+constexpr std::array<double, 4> range_ends(const Format& format) {
+  return {format.max(), format.max(), format.min_normal(), format.ulp(0)};
+}
 
 }  // namespace opsweep::reference

@@ -41,16 +41,25 @@ Plot plot_of(const CaseName& name, const Frame& frame, int input, Key key) {
 }
 
 void fill(Case& c, int input, const Source& source, const Frame& frame, const CaseName& name,
-          Key key) {
+          Key key, Way way) {
   Array& array = c.inputs[input];
+  if (array.size() == 0) return;
   const Format& format = array.format();
   const Array* partner = source.partner >= 0 ? &c.inputs[source.partner] : nullptr;
   const bool paired = partner != nullptr && partner->size() > 0;
-  Walk meets(array.shape(), frame.strides_along(frame.inputs[paired ? source.partner : input],
-                                                frame.inputs[input]));
+  const Shape strides = paired
+                            ? frame.strides_along(frame.inputs[source.partner], frame.inputs[input])
+                            : Shape(array.shape().size());
   const std::uint64_t offset = Random(key.with("place")).word();
   const Key own = key.with(c.op->inputs[input]);
   const Plot plot = plot_of(name, frame, input, key);
+  // A twin works a block at a time, and counts on a partner that is not zero.
+  const VectorSource twin = way == Way::quick && is_vectorised(format) && array.size() >= 16 &&
+                                    paired == (partner != nullptr)
+                                ? vector_twin(source.draw)
+                                : nullptr;
+  if (twin != nullptr) return twin({source.draw, own, offset, plot, partner, strides}, array);
+  Walk meets(array.shape(), strides);
   for (std::int64_t i = 0; i < array.size(); ++i, meets.next()) {
     Draw draw{format, Random(own, i), offset + i, paired ? (*partner)[meets.offset()] : 0, i, plot};
     array.set(i, source.draw(draw));
@@ -84,17 +93,19 @@ Outline outline_of(const CaseName& name) {
   return outline;
 }
 
-Case generate(const CaseName& name) {
-  const Outline outline = outline_of(name);
+Case generate(const CaseName& name, Way way) { return generate(name, outline_of(name), way); }
+
+Case generate(const CaseName& name, const Outline& outline, Way way) {
+  const Key key = key_of(name);
   Case c{name.op, name.dtype, {}, outline.frame.attributes, outline.setup};
   for (const Shape& shape : outline.inputs)
-    c.inputs.emplace_back(outline.format(c.inputs.size()).dtype, shape);
+    c.inputs.push_back(Array::unfilled(outline.format(c.inputs.size()).dtype, shape));
 
   const std::vector<Source>& sources = name.op->family(name.family, name.dtype).sources;
   for (const bool with_partner : {false, true}) {
     for (int input = 0; input < std::ssize(sources); ++input) {
       if ((sources[input].partner >= 0) != with_partner) continue;
-      fill(c, input, sources[input], outline.frame, name, key_of(name));
+      fill(c, input, sources[input], outline.frame, name, key, way);
       if (name.finite) make_finite(c.inputs[input]);
     }
   }

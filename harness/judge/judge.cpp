@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "harness/judge/element.hpp"
+#include "harness/judge/sieve.hpp"
 
 namespace opsweep {
 namespace {
@@ -42,7 +43,7 @@ class Judge {
         poison_(poison),
         operand_(op_.has_family(every_family, c.dtype) ? &c.inputs.back() : nullptr) {}
 
-  void hear(const Reference& reference, const Array& got, int output) {
+  void hear(const Reference& reference, const Array& got, int output, Way way) {
     const Bits poison = poison_.first.empty() ? 0 : poison_.first[output];
     ErrorSummary& errors = result_.errors;
     in_step_ = op_.is_pointwise() && case_.inputs[op_.first_operand].shape() == got.shape();
@@ -59,7 +60,10 @@ class Judge {
         }
       }
     };
-    reference.expect(hear_some, &got);
+    if (way == Way::exact || !is_vectorised(got.format())) return reference.expect(hear_some, &got);
+    const Sifting sifting{got,      poison,   accuracy_,      case_.inputs[op_.first_operand],
+                          in_step_, operand_, largest_input_, errors};
+    reference.sift(std::cref(sifting), hear_some, got);
   }
 
   // A sum with many steps has so wide an interval that a plainly wrong kernel lands in it by
@@ -88,13 +92,7 @@ class Judge {
   double input_magnitude(const Mismatch& element) {
     const Array& operand = case_.inputs[op_.first_operand];
     if (in_step_) return std::abs(operand.format().value(operand[element.index]));
-    if (!largest_input_) {
-      largest_input_ = 0;
-      for (std::int64_t i = 0; i < operand.size(); ++i) {
-        const double size = std::abs(operand.format().value(operand[i]));
-        if (size > *largest_input_ && size < infinity) largest_input_ = size;
-      }
-    }
+    if (!largest_input_) largest_input_ = largest_finite(operand);
     return *largest_input_;
   }
 
@@ -195,10 +193,10 @@ class Judge {
 }  // namespace
 
 Judgement judge(const Case& c, const Arrays& outputs, const Accuracy& accuracy,
-                const PoisonEvidence& poison) {
+                const PoisonEvidence& poison, Way way) {
   Judge judge(c, accuracy, poison);
   for (int output = 0; output < std::ssize(outputs); ++output) {
-    judge.hear(*c.op->reference(c, output, accuracy), outputs[output], output);
+    judge.hear(*c.op->reference(c, output, accuracy), outputs[output], output, way);
   }
   return judge.finish();
 }

@@ -12,6 +12,7 @@ const Registration add(define(Binary{
     .families = arithmetic_families(),
     .y = [](const auto& p) { return p.exactly(p.a + p.b); },
     .whole = [](Whole a, Whole b) { return std::optional(a + b); },
+    .in_lanes = lanes::sums,
 }));
 
 const Registration sub(define(Binary{
@@ -20,6 +21,7 @@ const Registration sub(define(Binary{
     .families = arithmetic_families(),
     .y = [](const auto& p) { return p.exactly(p.a - p.b); },
     .whole = [](Whole a, Whole b) { return std::optional(a - b); },
+    .in_lanes = lanes::differences,
 }));
 
 const Registration add_grad(define(BinaryGradient{

@@ -5,6 +5,7 @@
 #include "reference/product.hpp"
 #include "reference/row_values.hpp"
 #include "reference/shapes.hpp"
+#include "reference/vector/references.hpp"
 
 namespace opsweep::reference {
 namespace {
@@ -38,8 +39,18 @@ void put_product(const Work<Real>& w, const Matrix& a, const Matrix& b, std::int
 template <class Real>
 void products(const Work<Real>& w, std::int64_t batches) {
   const std::int64_t m = w.sizes['M'], n = w.sizes['N'], k = w.sizes['K'];
+  const auto exactly = [&](const lanes::Product& p) {
+    put_product(w, plain(w, 0, p.m, k, p.a), plain(w, 1, k, n, p.b), p.y);
+  };
   for (std::int64_t i = 0; i < batches; ++i) {
-    put_product(w, plain(w, 0, m, k, i * m * k), plain(w, 1, k, n, i * k * n), i * m * n);
+    const lanes::Product product{m, n, k, i * m * k, i * k * n, i * m * n};
+    if constexpr (std::is_same_v<Real, double>) {
+      if (w.is_quick()) {
+        lanes::sift_product(w, product, exactly);
+        continue;
+      }
+    }
+    exactly(product);
   }
 }
 

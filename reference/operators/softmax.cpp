@@ -3,6 +3,7 @@
 #include "reference/composite.hpp"
 #include "reference/exponentials.hpp"
 #include "reference/row_values.hpp"
+#include "reference/vector/references.hpp"
 
 namespace opsweep::reference {
 namespace {
@@ -20,14 +21,21 @@ void each_softmax(const Work<Real>& w, Visit visit) {
 // exp(x - max - log(sum)), which amplifies the logarithm's 7 u and the argument's 4 u.
 template <class Real>
 void probabilities(const Work<Real>& w) {
-  each_softmax(w, [&](const Row& row, const auto& logits, const Exponentials<Real>& e) {
+  if (w.sizes['N'] == 0) return;
+  const auto exactly = [&](const Row& row) {
+    const auto logits = row_of(w, 0, row);
+    const Exponentials<Real> e(logits);
     const double by_logarithm = 11 * std::abs(std::log(e.sum.size())) + 11;
     for (std::int64_t k = 0; k < std::ssize(logits); ++k) {
       const bool is_zero = e.is_masked(logits[k]) && e.sum.size() >= 1 && !e.sum.is_lost();
       const auto weight = e.weight(k, logits[k]);
       w.put(row[k], is_zero ? weight : (weight.stored() / e.sum).rounded(by_logarithm), 1);
     }
-  });
+  };
+  if constexpr (std::is_same_v<Real, double>) {
+    if (w.is_quick()) return lanes::sift_softmax(w, exactly);
+  }
+  w.each_row(exactly);
 }
 
 template <class Real>

@@ -1,0 +1,63 @@
+// The quick way through a judgement. Most elements of most cases plainly pass, and vector code can
+// see that. Anything else goes the exact way, so the quick one never makes a finding.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+#include "core/format.hpp"
+
+namespace opsweep {
+
+// Whether this processor can run the vector code: AVX2 with FMA, or any aarch64.
+bool has_vectors();
+
+// Whether the vector code takes this dtype, too: a float of up to 32 bits.
+inline bool is_vectorised(const Format& format) {
+  return format.is_float() && format.bytes <= 4 && has_vectors();
+}
+
+// Tests hold the one to the other.
+enum class Way { quick, exact };
+
+// A buffer that vector code reads or writes has room for so many more elements than it holds.
+constexpr std::int64_t vector_slack = 16;
+
+// Some of a tensor's elements: `runs` runs, `pitch` apart, each of `length` elements `step` apart.
+struct Stretch {
+  std::int64_t first = 0;
+  std::int64_t length = 0;
+  std::int64_t runs = 1;
+  std::int64_t step = 1;
+  std::int64_t pitch = 0;
+
+  std::int64_t size() const { return length * runs; }
+  std::int64_t operator[](std::int64_t i) const {
+    return first + i / length * pitch + i % length * step;
+  }
+};
+
+// As Expected, with a bound that is no wider. Where it is 0 or absent, only the correctly rounded
+// result plainly passes, whatever tolerance was asked for.
+struct Estimates {
+  Stretch where;
+  const double* exact = nullptr;
+  const double* atol = nullptr;  // infinite for an element that is not judged
+  const double* ulps = nullptr;  // or else
+  double common_ulps = 0;
+  bool any_zero_sign = false;
+};
+
+// Whether every one of them plainly passes. Only then has it counted them.
+using Sieve = std::function<bool(const Estimates&)>;
+
+class Array;
+
+namespace lanes {
+
+// These elements of an array that is vectorised, as doubles.
+void widen(const Array& array, const Stretch& where, double* to);
+
+}  // namespace lanes
+
+}  // namespace opsweep

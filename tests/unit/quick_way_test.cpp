@@ -1,0 +1,185 @@
+// The vector code must give the inputs, the verdicts and the counts of the exact way.
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "harness/generate/generate.hpp"
+#include "harness/generate/planner.hpp"
+#include "harness/judge/judge.hpp"
+#include "tests/support/cases.hpp"
+#include "tests/support/catch.hpp"
+
+namespace opsweep::test {
+namespace {
+
+constexpr DType narrow_floats[] = {DType::f32, DType::f16, DType::bf16};
+
+// Those with vector code of their own, which get more cases.
+const std::set<std::string> tuned{"add",  "sub", "mul",     "div",    "mod",
+                                  "fmod", "exp", "softmax", "matmul", "batched_matmul"};
+
+// The cases of a sweep, but for the few very large ones.
+template <class Visit>
+void each_case(int count, int count_if_tuned, Visit visit) {
+  Declarations declared;
+  declared.broadcast = declared.any_axis = true;
+  for (const Operator* op : all_operators()) {
+    for (const DTypes dtype : op->dtypes) {
+      if (std::ranges::count(narrow_floats, dtype.input) == 0) continue;
+      const Planner planner(7, *op, dtype, declared, {});
+      for (int i = 0; i < (tuned.contains(op->name) ? count_if_tuned : count); ++i) {
+        const CaseName name = planner.plan(i, [](const Outline&) { return true; });
+        if (outline_of(name).largest_tensor() <= 1 << 14) visit(name);
+      }
+    }
+  }
+}
+
+TEST_CASE("a source's vector twin gives its very bits") {
+  each_case(24, 400, [](const CaseName& name) {
+    if (!(generate(name) == generate(name, Way::exact))) FAIL_CHECK(name.text());
+  });
+  CHECK(vector_twin(find_operator("mod").families[0].sources[0].draw) != nullptr);
+}
+
+// Each result is moved by up to `reach` times its bound. At 1, some stand at the very edge.
+Arrays moved_results(const Case& c, const Accuracy& accuracy, double reach, Random& random) {
+  Arrays outputs;
+  for (int output = 0; output < std::ssize(c.op->outputs); ++output) {
+    Array& array = outputs.emplace_back(expected_output(c, output));
+    const Format& format = array.format();
+    const std::vector<Expected> all = expected_of(c, output, accuracy);
+    for (std::int64_t i = 0; i < array.size() && format.is_float(); ++i) {
+      const double value = format.to_double(array[i]);
+      if (!all[i].judged || !std::isfinite(value)) continue;
+      const double ulp = format.ulp(value);
+      const double bound = (all[i].ulps + 0.5) * ulp + all[i].atol;
+      const double share = static_cast<double>(random.between(-1000, 1000)) / 1000 * reach;
+      const double moved = value + all[i].excess * ulp + share * std::max(bound - ulp / 2, 0.0);
+      if (format.round(moved) != value) array.set(i, format.from_double(moved));
+    }
+  }
+  return outputs;
+}
+
+// One element becomes a near miss, or something that only special rules decide.
+void spoil(Arrays& outputs, const Case& c, const Accuracy& accuracy, Random& random) {
+  Array& array = outputs.back();
+  const Format& format = array.format();
+  if (array.size() == 0 || !format.is_float()) return;
+  const std::int64_t i = random.between(0, array.size() - 1);
+  const Expected wanted = expected_of(c, static_cast<int>(outputs.size()) - 1, accuracy)[i];
+  const double value = format.to_double(wanted.bits);
+  const double past = 1.001 * wanted.atol + (wanted.ulps + 1) * format.ulp(value);
+  array.set(i, format.from_double(random.pick(
+                   std::array{value + past, value - past, value + format.ulp(value), -value, 0.0,
+                              not_a_number, infinity, format.max(), wanted.step_low})));
+}
+
+Accuracy draw_accuracy(Random& random) {
+  Accuracy accuracy;
+  switch (random.between(0, 11)) {
+    case 0: accuracy.ulps = static_cast<double>(random.between(0, 3)); break;
+    case 1: accuracy.tolerance = Tolerance{1e-3, random.one_in(2) ? 1e-5 : 0}; break;
+    case 2: accuracy.depth = [](std::int64_t n) { return std::min<std::int64_t>(n, 5); }; break;
+    case 3: accuracy.any_zero_sign = accuracy.either_step = true; break;
+    case 4: accuracy.may_sum = true; break;
+    case 5: accuracy.flushes_subnormals = true; break;
+    case 6: accuracy.accumulator = random.one_in(2) ? DType::f16 : DType::f64; break;
+    case 7: accuracy.multiplier = multipliers[0]; break;
+    default: break;
+  }
+  return accuracy;
+}
+
+std::string verdict_text(const Judgement& judgement) {
+  const ErrorSummary& errors = judgement.errors;
+  std::string text = fmt::format("{} judged, {} not; poison {}", errors.judged, errors.not_judged,
+                                 judgement.saw_poison);
+  for (const Fault& fault : judgement.faults) {
+    text += fmt::format("; {} {} x{} at {}", name_of(fault.cause), fault.site, fault.elements,
+                        fault.mismatch.value().index);
+  }
+  return text;
+}
+
+// A fraction may differ by what a bound's estimate gives away, which moves a few between bins.
+bool are_close(const ErrorSummary& a, const ErrorSummary& b) {
+  const auto close = [](double x, double y) {
+    return x == y || std::abs(x - y) <= 2e-3 * std::max(x, y) + 1e-6;
+  };
+  std::int64_t moved = 0;
+  std::int64_t all = 0;
+  for (std::size_t bin = 0; bin < a.histogram.size(); ++bin) {
+    moved += std::abs(a.histogram[bin] - b.histogram[bin]);
+    all += a.histogram[bin];
+  }
+  return close(a.max_ulps, b.max_ulps) && close(a.max_bound_fraction, b.max_bound_fraction) &&
+         close(a.atol_needed, b.atol_needed) && close(a.rtol_needed, b.rtol_needed) &&
+         std::ranges::equal(a.by_magnitude, b.by_magnitude, close) && moved <= 4 + all / 50;
+}
+
+TEST_CASE("the sieve passes only what the exact way passes, and counts it alike") {
+  int passed = 0;
+  int failed = 0;
+  each_case(10, 300, [&](const CaseName& name) {
+    Random random{Key(name.seed)};
+    const Case c = generate(name);
+    const Accuracy accuracy = draw_accuracy(random);
+    Arrays outputs =
+        moved_results(c, accuracy, random.pick(std::array{0.0, 0.3, 0.9, 1.01}), random);
+    if (random.one_in(2)) spoil(outputs, c, accuracy, random);
+    PoisonEvidence poison;
+    for (const Array& output : outputs)
+      poison.first.push_back(output.size() > 0 && random.one_in(8) ? output[0] : 0);
+    const Judgement quick = judge(c, outputs, accuracy, poison);
+    const Judgement exact = judge(c, outputs, accuracy, poison, Way::exact);
+    ++(exact.faults.empty() ? passed : failed);
+    if (verdict_text(quick) != verdict_text(exact))
+      FAIL_CHECK(name.text() << "\n" << verdict_text(quick) << "\n" << verdict_text(exact));
+    if (!are_close(quick.errors, exact.errors)) FAIL_CHECK(name.text() << " is counted otherwise");
+  });
+  CHECK(passed > 3000);
+  CHECK(failed > 2000);
+}
+
+// Else the two tests above would compare the exact way with itself.
+TEST_CASE("the tuned operators offer nearly all of a large case, and the estimates are right") {
+  if (!has_vectors()) return;
+  for (const std::string& op : tuned) {
+    for (const Family& family : find_operator(op).families) {
+      const std::string pins = op == "matmul"           ? "@shape0=37x300@shape1=300x50"
+                               : op == "batched_matmul" ? "@shape0=2x9x30@shape1=2x30x5"
+                                                        : "@shape0=64x257";
+      const Case c = generate(parse_case_name(fmt::format("{}/f32/{}/5{}", op, family.name, pins)));
+      const Accuracy accuracy;
+      const std::vector<Expected> all = expected_of(c, 0);
+      const Format& format = format_of(DType::f32);
+      std::int64_t offered = 0;
+      std::int64_t wrong = 0;
+      const auto sieve = [&](const Estimates& estimates) {
+        offered += estimates.where.size();
+        for (std::int64_t i = 0; i < estimates.where.size(); ++i) {
+          const Expected& exact = all[estimates.where[i]];
+          const double atol = estimates.atol != nullptr ? estimates.atol[i] : 0;
+          const double value = format.round(estimates.exact[i]);
+          const bool same = identical(value, format.to_double(exact.bits)) ||
+                            (estimates.any_zero_sign && value == format.to_double(exact.bits));
+          const bool bounded = atol <= exact.atol * (1 + 1e-9) && atol >= exact.atol * 0.999;
+          wrong += same && (bounded || std::isnan(value)) ? 0 : 1;
+        }
+        return true;
+      };
+      c.op->reference(c, 0, accuracy)
+          ->sift(
+              sieve, [](auto, auto) {}, expected_output(c, 0));
+      INFO(op << " " << family.name);
+      CHECK(offered == std::ssize(all));
+      CHECK(wrong == 0);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace opsweep::test
