@@ -23,18 +23,13 @@ enum class Way { quick, exact };
 // A buffer that vector code reads or writes has room for so many more elements than it holds.
 constexpr std::int64_t vector_slack = 16;
 
-// Some of a tensor's elements: `runs` runs, `pitch` apart, each of `length` elements `step` apart.
+// Some of a tensor's elements, evenly spaced.
 struct Stretch {
   std::int64_t first = 0;
   std::int64_t length = 0;
-  std::int64_t runs = 1;
   std::int64_t step = 1;
-  std::int64_t pitch = 0;
 
-  std::int64_t size() const { return length * runs; }
-  std::int64_t operator[](std::int64_t i) const {
-    return first + i / length * pitch + i % length * step;
-  }
+  std::int64_t operator[](std::int64_t i) const { return first + i * step; }
 };
 
 // As Expected, with a bound that is no wider. Where it is 0 or absent, only the correctly rounded

@@ -16,28 +16,34 @@ int Frame::find(const Axes& axes, int axis) {
 
 Shape Frame::shape(const Axes& axes) const {
   Shape result;
+  result.reserve(axes.size());
   for (const int axis : axes) result.push_back(axis == stretched ? 1 : extents[axis]);
   return result;
 }
 
 Shapes Frame::shapes(const std::vector<Axes>& tensors) const {
   Shapes result;
+  result.reserve(tensors.size());
   for (const Axes& axes : tensors) result.push_back(shape(axes));
   return result;
 }
 
 Shape Frame::strides(const Axes& axes) const {
-  const Shape own = row_major_strides(shape(axes));
   Shape result(extents.size());
-  for (std::size_t i = 0; i < axes.size(); ++i) {
-    if (axes[i] != stretched) result[axes[i]] = own[i];
+  std::int64_t stride = 1;
+  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
+    if (*axis == stretched) continue;
+    result[*axis] = stride;
+    stride *= std::max<std::int64_t>(extents[*axis], 1);
   }
   return result;
 }
 
 Shape Frame::strides_along(const Axes& of, const Axes& along) const {
+  if (along.empty()) return {};
   const Shape all = strides(of);
   Shape result;
+  result.reserve(along.size());
   for (const int axis : along) result.push_back(axis == stretched ? 0 : all[axis]);
   return result;
 }
@@ -78,8 +84,10 @@ Frame broadcast_frame(const Shapes& inputs) {
       ++extent;
     }
   }
+  frame.inputs.reserve(inputs.size() + 1);
   for (const Shape& shape : inputs) {
     Frame::Axes& axes = frame.inputs.emplace_back();
+    axes.reserve(shape.size());
     auto axis = static_cast<int>(frame.extents.size() - shape.size());
     for (const std::int64_t size : shape) {
       axes.push_back(size == frame.extents[axis] ? axis : Frame::stretched);

@@ -18,20 +18,21 @@ HWY_INLINE Doubles widened(const void* from) {
 template <class Stored>
 void widen_as(const Array& array, const Stretch& where, double* to) {
   constexpr std::int64_t bytes = sizeof(Stored);
-  const std::int64_t step = where.step * bytes;
-  for (std::int64_t run = 0; run < where.runs; ++run, to += where.length) {
-    const std::byte* from = array.bytes().data() + (where.first + run * where.pitch) * bytes;
-    std::int64_t i = 0;
-    for (; where.step == 1 && i + width <= where.length; i += width)
-      store(widened<Stored>(from + i * bytes), to + i);
-    for (; i < where.length; ++i) {
-      if constexpr (bytes == 4) {
-        to[i] = std::bit_cast<float>(static_cast<std::uint32_t>(load_bits(from + i * step, 4)));
-      } else {
-        to[i] = array.format().to_double(load_bits(from + i * step, 2));
-      }
+  const auto [first, length, step] = where;
+  const std::byte* const from = array.bytes().data() + first * bytes;
+  std::int64_t i = 0;
+  if (step == 1) {
+    for (; i + 4 * width <= length; i += 4 * width) {
+      // The next stretch is most likely the one that follows.
+      __builtin_prefetch(from + i * bytes + 4096);
+#pragma GCC unroll 4
+      for (std::int64_t k = 0; k < 4 * width; k += width)
+        store(widened<Stored>(from + (i + k) * bytes), to + i + k);
     }
+    for (; i + width <= length; i += width) store(widened<Stored>(from + i * bytes), to + i);
   }
+  for (const Format format = array.format(); i < length; ++i)
+    to[i] = format.to_double(load_bits(from + i * step * bytes, bytes));
 }
 
 void widen_any(const Array& array, const Stretch& where, double* to) {

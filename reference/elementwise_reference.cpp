@@ -72,7 +72,8 @@ class ElementwiseReference final : public Reference {
       if (patience == 0) return expect_some(sink, first, got.size());
       Estimates estimates{{first, std::min(sifted_elements, got.size() - first)}, buffers.exact};
       read_operands(runs, estimates.where, buffers);
-      if (rules_.in_lanes != nullptr) {
+      // Correct rounding is more than the vector functions can vouch for.
+      if (rules_.in_lanes != nullptr && (rules_.whole != nullptr || accuracy_.ulps != 0)) {
         rules_.in_lanes(buffers.operands[0], buffers.operands[1], buffers.exact,
                         estimates.where.length);
         estimates.common_ulps = ulps;
@@ -140,7 +141,7 @@ class ElementwiseReference final : public Reference {
       runs[input].each(
           where.first, where.length,
           [&](std::int64_t at, std::int64_t offset, std::int64_t n, std::int64_t step) {
-            if (step != 0) return lanes::widen(array, {offset, n, 1, step}, to + at);
+            if (step != 0) return lanes::widen(array, {offset, n, step}, to + at);
             std::fill_n(to + at, n, input_format_.to_double(array[offset]));
           });
       std::fill_n(to + where.length, vector_slack, 1);

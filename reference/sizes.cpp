@@ -18,7 +18,10 @@ std::string pattern_text(std::string_view pattern) {
 
 void Sizes::refuse(std::string_view rule) const {
   const std::string attributes = attributes_text(attributes_);
-  throw BadInput(fmt::format("{}: {} (given {}{}{})", op_->signature(), rule, bound_,
+  std::vector<std::string> tensors;
+  tensors.reserve(bound_.size());
+  for (const auto& [name, shape] : bound_) tensors.push_back(*name + " " + bracketed(shape));
+  throw BadInput(fmt::format("{}: {} (given {}{}{})", op_->signature(), rule, join(tensors, ", "),
                              bound_.empty() || attributes.empty() ? "" : "; ", attributes));
 }
 
@@ -56,7 +59,7 @@ void Sizes::choose_rows(Shape shape, bool may_be_empty) {
 }
 
 void Sizes::bind(const std::string& tensor, std::string_view pattern, const Shape& shape) {
-  bound_ += fmt::format("{}{} {}", bound_.empty() ? "" : ", ", tensor, bracketed(shape));
+  bound_.emplace_back(&tensor, shape);
   Shape lettered = shape;
   if (pattern.starts_with('*')) {
     Shape others = std::exchange(lettered, {});
@@ -95,7 +98,9 @@ void Sizes::require_attributes() const {
 }
 
 Shape Sizes::extents() const {
-  Shape all = star_.value_or(Shape());
+  Shape all;
+  all.reserve(max_rank + letters_.size());
+  if (star_) all.assign(star_->begin(), star_->end());
   for (const auto& [letter, size] : letters_) all.push_back(size);
   return all;
 }
@@ -103,6 +108,7 @@ Shape Sizes::extents() const {
 Frame::Axes Sizes::axes(std::string_view pattern) const {
   const auto others = static_cast<int>(star_ ? star_->size() : 0);
   Frame::Axes result;
+  result.reserve(others + pattern.size());
   for (const char letter : pattern) {
     if (letter == '*') {
       result.resize(others);
@@ -120,6 +126,7 @@ Frame::Axes Sizes::axes(std::string_view pattern) const {
 Shape Sizes::shape(std::string_view pattern) const {
   const Shape all = extents();
   Shape result;
+  result.reserve(max_rank);
   for (const int axis : axes(pattern)) result.push_back(all[axis]);
   return result;
 }

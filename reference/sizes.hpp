@@ -44,6 +44,7 @@ class Sizes {
   // A size that follows from others, by this formula.
   void derive(char letter, std::int64_t size, std::string_view formula);
 
+  // It keeps a pointer to `tensor`.
   void bind(const std::string& tensor, std::string_view pattern, const Shape& shape);
   void take_usual_attributes();
   void require_attributes() const;
@@ -69,7 +70,7 @@ class Sizes {
   Attributes attributes_;
   std::map<char, std::int64_t> letters_;
   std::optional<Shape> star_;
-  std::string bound_;  // the tensors so far, for messages
+  std::vector<std::pair<const std::string*, Shape>> bound_;  // the tensors so far, for messages
   bool conforming_ = false;
 };
 

@@ -21,16 +21,29 @@ void broadcast(Shapes& shapes, const CaseName& name, Key key) {
   std::copy(operands.begin(), operands.end(), shapes.begin() + first);
 }
 
+// What all of a case's inputs are drawn from.
+struct Keys {
+  explicit Keys(const CaseName& name)
+      : whole(key_of(name)),
+        of_case(whole.with("case")),
+        of_rows(whole.with("row")),
+        offset(Random(whole.with("place")).word()) {}
+
+  Key whole, of_case, of_rows;
+  std::uint64_t offset;
+};
+
 // The axes of a row are next to each other in any tensor.
-Plot plot_of(const CaseName& name, const Frame& frame, int input, Key key) {
+Plot plot_of(const CaseName& name, const Frame& frame, int input, const Keys& keys) {
   const auto bound = frame.index_bounds.find(input);
   Plot plot{name.seed,
-            key.with("case"),
-            key.with("row").with(input),
+            keys.of_case,
+            keys.of_rows.with(input),
             frame.attributes,
             1,
             1,
             bound != frame.index_bounds.end() ? bound->second : 0};
+  if (frame.row.empty()) return plot;
   const Shape strides = frame.strides(frame.inputs[input]);
   for (const int axis : frame.inputs[input]) {
     if (Frame::find(frame.row, axis) < 0) continue;
@@ -41,7 +54,7 @@ Plot plot_of(const CaseName& name, const Frame& frame, int input, Key key) {
 }
 
 void fill(Case& c, int input, const Source& source, const Frame& frame, const CaseName& name,
-          Key key, Way way) {
+          const Keys& keys, Way way) {
   Array& array = c.inputs[input];
   if (array.size() == 0) return;
   const Format& format = array.format();
@@ -50,9 +63,9 @@ void fill(Case& c, int input, const Source& source, const Frame& frame, const Ca
   const Shape strides = paired
                             ? frame.strides_along(frame.inputs[source.partner], frame.inputs[input])
                             : Shape(array.shape().size());
-  const std::uint64_t offset = Random(key.with("place")).word();
-  const Key own = key.with(c.op->inputs[input]);
-  const Plot plot = plot_of(name, frame, input, key);
+  const std::uint64_t offset = keys.offset;
+  const Key own = keys.whole.with(c.op->inputs[input]);
+  const Plot plot = plot_of(name, frame, input, keys);
   // A twin works a block at a time, and counts on a partner that is not zero.
   const VectorSource twin = way == Way::quick && is_vectorised(format) && array.size() >= 16 &&
                                     paired == (partner != nullptr)
@@ -72,10 +85,14 @@ Outline outline_of(const CaseName& name) {
   const Key key = key_of(name);
   Setup setup;
   setup.layouts.resize(name.op->inputs.size() + name.op->outputs.size());
-  Random for_strides(key.with("strides"));
-  if (name.strided) draw_strides(setup.layouts, for_strides);
-  Random for_offsets(key.with("offsets"));
-  if (name.unaligned) draw_offsets(setup.layouts, for_offsets);
+  if (name.strided) {
+    Random for_strides(key.with("strides"));
+    draw_strides(setup.layouts, for_strides);
+  }
+  if (name.unaligned) {
+    Random for_offsets(key.with("offsets"));
+    draw_offsets(setup.layouts, for_offsets);
+  }
   setup.in_place = name.in_place;
   setup.nonblocking_stream = name.nonblocking;
   setup.fuse = !name.unfused;
@@ -96,7 +113,7 @@ Outline outline_of(const CaseName& name) {
 Case generate(const CaseName& name, Way way) { return generate(name, outline_of(name), way); }
 
 Case generate(const CaseName& name, const Outline& outline, Way way) {
-  const Key key = key_of(name);
+  const Keys keys(name);
   Case c{name.op, name.dtype, {}, outline.frame.attributes, outline.setup};
   for (const Shape& shape : outline.inputs)
     c.inputs.push_back(Array::unfilled(outline.format(c.inputs.size()).dtype, shape));
@@ -105,7 +122,7 @@ Case generate(const CaseName& name, const Outline& outline, Way way) {
   for (const bool with_partner : {false, true}) {
     for (int input = 0; input < std::ssize(sources); ++input) {
       if ((sources[input].partner >= 0) != with_partner) continue;
-      fill(c, input, sources[input], outline.frame, name, key, way);
+      fill(c, input, sources[input], outline.frame, name, keys, way);
       if (name.finite) make_finite(c.inputs[input]);
     }
   }

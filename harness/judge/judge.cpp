@@ -61,9 +61,9 @@ class Judge {
       }
     };
     if (way == Way::exact || !is_vectorised(got.format())) return reference.expect(hear_some, &got);
-    const Sifting sifting{got,      poison,   accuracy_,      case_.inputs[op_.first_operand],
-                          in_step_, operand_, largest_input_, errors};
-    reference.sift(std::cref(sifting), hear_some, got);
+    Sifting sifting{got,      poison,   accuracy_,      case_.inputs[op_.first_operand],
+                    in_step_, operand_, largest_input_, errors};
+    reference.sift(std::ref(sifting), hear_some, got);
   }
 
   // A sum with many steps has so wide an interval that a plainly wrong kernel lands in it by

@@ -22,11 +22,11 @@ void each_softmax(const Work<Real>& w, Visit visit) {
 template <class Real>
 void probabilities(const Work<Real>& w) {
   if (w.sizes['N'] == 0) return;
-  const auto exactly = [&](const Row& row) {
+  const auto exactly = [&](const Row& row, std::int64_t first = 0) {
     const auto logits = row_of(w, 0, row);
     const Exponentials<Real> e(logits);
     const double by_logarithm = 11 * std::abs(std::log(e.sum.size())) + 11;
-    for (std::int64_t k = 0; k < std::ssize(logits); ++k) {
+    for (std::int64_t k = first; k < std::ssize(logits); ++k) {
       const bool is_zero = e.is_masked(logits[k]) && e.sum.size() >= 1 && !e.sum.is_lost();
       const auto weight = e.weight(k, logits[k]);
       w.put(row[k], is_zero ? weight : (weight.stored() / e.sum).rounded(by_logarithm), 1);

@@ -78,7 +78,11 @@ void truncated_remainders(const double* a, const double* b, double* result, std:
 }
 
 void exponentials(const double* a, const double* /*b*/, double* result, std::int64_t count) {
-  for (std::int64_t i = 0; i < count; i += width) store(exponential(load(a + i)), result + i);
+  for (std::int64_t i = 0; i < count; i += width) {
+    const Doubles x = load(a + i);
+    const Doubles power = exponential(hn::IfThenElse(x > all(700), all(700), x));
+    store(hn::IfThenZeroElse(x < all(-700), power), result + i);
+  }
 }
 
 }  // namespace opsweep::lanes

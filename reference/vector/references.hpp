@@ -7,8 +7,8 @@
 namespace opsweep::lanes {
 
 // These two offer the sieve what they can, and leave the rest to `exactly`.
-void sift_softmax(const reference::Work<double>& work,
-                  const std::function<void(const reference::Row&)>& exactly);
+using RestOfRow = std::function<void(const reference::Row&, std::int64_t first_column)>;
+void sift_softmax(const reference::Work<double>& work, const RestOfRow& exactly);
 
 struct Product {
   std::int64_t m, n, k;

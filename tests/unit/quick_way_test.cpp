@@ -104,6 +104,14 @@ std::string verdict_text(const Judgement& judgement) {
   return text;
 }
 
+std::string counts_text(const ErrorSummary& errors) {
+  std::string text = fmt::format("{} ULP, {} of the bound, atol {}, rtol {};", errors.max_ulps,
+                                 errors.max_bound_fraction, errors.atol_needed, errors.rtol_needed);
+  for (const std::int64_t count : errors.histogram) text += fmt::format(" {}", count);
+  for (const double fraction : errors.by_magnitude) text += fmt::format(" {:.3g}", fraction);
+  return text;
+}
+
 // A fraction may differ by what a bound's estimate gives away, which moves a few between bins.
 bool are_close(const ErrorSummary& a, const ErrorSummary& b) {
   const auto close = [](double x, double y) {
@@ -138,7 +146,10 @@ TEST_CASE("the sieve passes only what the exact way passes, and counts it alike"
     ++(exact.faults.empty() ? passed : failed);
     if (verdict_text(quick) != verdict_text(exact))
       FAIL_CHECK(name.text() << "\n" << verdict_text(quick) << "\n" << verdict_text(exact));
-    if (!are_close(quick.errors, exact.errors)) FAIL_CHECK(name.text() << " is counted otherwise");
+    if (!are_close(quick.errors, exact.errors))
+      FAIL_CHECK(name.text() << "\n"
+                             << counts_text(quick.errors) << "\n"
+                             << counts_text(exact.errors));
   });
   CHECK(passed > 3000);
   CHECK(failed > 2000);
@@ -159,8 +170,8 @@ TEST_CASE("the tuned operators offer nearly all of a large case, and the estimat
       std::int64_t offered = 0;
       std::int64_t wrong = 0;
       const auto sieve = [&](const Estimates& estimates) {
-        offered += estimates.where.size();
-        for (std::int64_t i = 0; i < estimates.where.size(); ++i) {
+        offered += estimates.where.length;
+        for (std::int64_t i = 0; i < estimates.where.length; ++i) {
           const Expected& exact = all[estimates.where[i]];
           const double atol = estimates.atol != nullptr ? estimates.atol[i] : 0;
           const double value = format.round(estimates.exact[i]);
