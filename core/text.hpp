@@ -15,6 +15,9 @@ std::string join(const std::vector<std::string>& pieces, std::string_view separa
 std::string_view trim(std::string_view text);
 std::string lower(std::string_view text);
 
+// As a shell matches a file. A name that holds a bracket still matches itself.
+bool glob_matches(const std::string& glob, const std::string& name);
+
 // Decimal digits alone, within 64 bits.
 std::optional<std::uint64_t> parse_unsigned(std::string_view text);
 

@@ -1,7 +1,6 @@
 #include "reports/policy.hpp"
 
 #include <fmt/core.h>
-#include <fnmatch.h>
 
 #include "core/error.hpp"
 #include "core/text.hpp"
@@ -24,7 +23,7 @@ constexpr std::string_view statuses_and_codes =
     "worker_failed keeps_hanging interrupted out_of_time";
 
 bool glob_admits(const std::string& glob, const std::string& word) {
-  return glob.empty() || glob == word || fnmatch(glob.c_str(), word.c_str(), 0) == 0;
+  return glob.empty() || glob_matches(glob, word);
 }
 
 [[noreturn]] void refuse(const Field& json, const std::string& problem) {

@@ -1,7 +1,6 @@
 #include "harness/cli/options.hpp"
 
 #include <fmt/core.h>
-#include <fnmatch.h>
 #include <sched.h>
 
 #include <random>
@@ -16,10 +15,6 @@ namespace {
 
 // Each GPU worker holds a CUDA context of some hundreds of megabytes.
 constexpr int most_default_gpu_jobs = 4;
-
-bool matches(const std::string& glob, const std::string& name) {
-  return glob == name || fnmatch(glob.c_str(), name.c_str(), 0) == 0;
-}
 
 // A finite number that is not negative, and the text after it.
 std::optional<std::pair<double, std::string>> leading_number(const std::string& text) {
@@ -145,7 +140,7 @@ std::set<const Operator*> match_operators(const std::string& pattern) {
   if (pattern.find_first_of("*?[") == std::string::npos) return {&find_operator(pattern)};
   std::set<const Operator*> operators;
   for (const Operator* op : all_operators()) {
-    if (matches(pattern, op->name)) operators.insert(op);
+    if (glob_matches(pattern, op->name)) operators.insert(op);
   }
   if (!operators.empty()) return operators;
   throw BadInput(fmt::format("no operator matches '{}'; `opsweep list` shows them", pattern));
@@ -175,7 +170,7 @@ KernelFilter::KernelFilter(const Arguments& arguments) : names_(arguments.kernel
 }
 
 bool KernelFilter::admits(const KernelEntry& kernel) const {
-  const auto named = [&](const std::string& glob) { return matches(glob, kernel.name); };
+  const auto named = [&](const std::string& glob) { return glob_matches(glob, kernel.name); };
   // A single dtype also selects the pairs that start from it.
   return (dtypes_.empty() || dtypes_.contains(kernel.dtype) ||
           dtypes_.contains(kernel.dtype.input)) &&
@@ -187,7 +182,7 @@ void KernelFilter::require_matches(const std::vector<KernelEntry>& kernels) cons
   for (const KernelEntry& kernel : kernels) known.insert(kernel.name);
   for (const std::string& glob : names_) {
     if (std::none_of(known.begin(), known.end(),
-                     [&](const auto& name) { return matches(glob, name); })) {
+                     [&](const auto& name) { return glob_matches(glob, name); })) {
       throw NoVerdict("no_kernel", unknown("kernel", glob, {known.begin(), known.end()}));
     }
   }

@@ -1,7 +1,6 @@
 #include "harness/doctor/coverage.hpp"
 
 #include <fmt/core.h>
-#include <fnmatch.h>
 
 #include <algorithm>
 #include <map>
@@ -14,10 +13,6 @@ namespace {
 
 using Words = std::vector<std::string>;
 using Served = std::map<const Operator*, std::set<DTypes>>;
-
-bool matches(const std::string& glob, const std::string& name) {
-  return glob == name || fnmatch(glob.c_str(), name.c_str(), 0) == 0;
-}
 
 // "mod (f16 f64)", for each operator that is served, but not in a dtype that is `wanted`.
 Words gaps(const Served& served, const std::function<bool(DTypes)>& wanted) {
@@ -37,12 +32,12 @@ Checks check_wishes(const std::vector<KernelEntry>& kernels, const Request& requ
   Checks checks;
   Served named;
   for (const KernelEntry& kernel : kernels) {
-    const auto is_its = [&](const std::string& glob) { return matches(glob, kernel.name); };
+    const auto is_its = [&](const std::string& glob) { return glob_matches(glob, kernel.name); };
     if (request.names.empty() || std::ranges::any_of(request.names, is_its))
       named[kernel.op].insert(kernel.dtype);
   }
   for (const std::string& glob : request.names) {
-    if (std::ranges::any_of(kernels, [&](auto& kernel) { return matches(glob, kernel.name); }))
+    if (std::ranges::any_of(kernels, [&](auto& kernel) { return glob_matches(glob, kernel.name); }))
       continue;
     checks.push_back(problem("coverage", "build", "no_kernel",
                              fmt::format("no kernel is named '{}'", glob),
