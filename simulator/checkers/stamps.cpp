@@ -18,7 +18,7 @@ Stamps::Stamps(const Launch& launch)
                                              std::bit_width(launch.shape().blocks() - 1))),
       thread_mask_((Stamp{1} << time_shift_) - (Stamp{1} << thread_shift)),
       sites_(1),
-      numbers_(launch.program().code.size()) {}
+      latest_(launch.program().code.size()) {}
 
 Stamp Stamps::stamp(const Access& access, uint64_t time) {
   const Warp& warp = access.warp;
@@ -27,17 +27,18 @@ Stamp Stamps::stamp(const Access& access, uint64_t time) {
                                UINT64_MAX >> time_shift_));
   }
   const SourceLine source = warp.source_of(access.instruction, first_lane(access.lanes));
-  std::vector<uint16_t>& numbers = numbers_[&access.instruction - code_];
-  auto number = std::ranges::find_if(
-      numbers, [&](uint16_t known) { return sites_[known].source.line == source.line; });
-  if (number == numbers.end()) {
+  uint16_t& latest = latest_[&access.instruction - code_];
+  uint16_t number = latest;
+  while (number != 0 && sites_[number].source.line != source.line) number = sites_[number].earlier;
+  if (number == 0) {
     if (sites_.size() > site_mask)
       refuse(access, fmt::format("a kernel that accesses memory from over {} places", site_mask));
-    number = numbers.insert(number, sites_.size());
-    sites_.push_back({&access.instruction, warp.origin_of(access.instruction).frame, source});
+    number = sites_.size();
+    sites_.push_back({&access.instruction, warp.origin_of(access.instruction).frame, source,
+                      std::exchange(latest, number)});
   }
   const uint64_t thread = warp.block().number() * max_block_threads + warp.index() * warp_size;
-  return time << time_shift_ | thread << thread_shift | *number;
+  return time << time_shift_ | thread << thread_shift | number;
 }
 
 }  // namespace opsweep::sim

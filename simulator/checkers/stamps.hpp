@@ -16,6 +16,7 @@ struct Site {
   const Instruction* instruction;
   uint32_t frame;
   SourceLine source;
+  uint16_t earlier;  // the number of the same instruction's site before this one, or 0
 
   const MemoryForm& form() const { return instruction->memory; }
 };
@@ -68,8 +69,8 @@ class Stamps {
   const Instruction* code_ = nullptr;
   unsigned time_shift_ = 0;
   Stamp thread_mask_ = 0;
-  std::vector<Site> sites_;                     // from 1
-  std::vector<std::vector<uint16_t>> numbers_;  // by instruction
+  std::vector<Site> sites_;       // from 1
+  std::vector<uint16_t> latest_;  // the number of each instruction's latest site, or 0
 };
 
 }  // namespace opsweep::sim

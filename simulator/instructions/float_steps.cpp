@@ -2,6 +2,10 @@
 
 #include <cfenv>
 
+#ifdef __x86_64__
+#include <xmmintrin.h>
+#endif
+
 namespace opsweep::sim {
 namespace {
 
@@ -11,6 +15,31 @@ void run_rounded(Warp& warp, const Instruction& instruction, LaneMask lanes) {
   std::fesetround(mode);
   instruction.inner(warp, instruction, lanes);
   std::fesetround(FE_TONEAREST);
+}
+
+#ifdef __x86_64__
+// fesetround also reads both units' settings back, and sets the x87's, which is slow. A launch runs
+// in the default environment, so there is nothing to read.
+template <unsigned mode>
+void run_rounded_by_vector_unit(Warp& warp, const Instruction& instruction, LaneMask lanes) {
+  _mm_setcsr(_MM_MASK_MASK | _MM_EXCEPT_MASK | mode);
+  instruction.inner(warp, instruction, lanes);
+  _mm_setcsr(_MM_MASK_MASK | _MM_EXCEPT_MASK);
+}
+#endif
+
+Handler rounding_handler(Rounding rounding) {
+#ifdef __x86_64__
+  // Without the instruction, the C library's fma asks the x87 for the mode.
+  if (host_has_avx2()) {
+    return rounding == Rounding::zero   ? run_rounded_by_vector_unit<_MM_ROUND_TOWARD_ZERO>
+           : rounding == Rounding::down ? run_rounded_by_vector_unit<_MM_ROUND_DOWN>
+                                        : run_rounded_by_vector_unit<_MM_ROUND_UP>;
+  }
+#endif
+  return rounding == Rounding::zero   ? run_rounded<FE_TOWARDZERO>
+         : rounding == Rounding::down ? run_rounded<FE_DOWNWARD>
+                                      : run_rounded<FE_UPWARD>;
 }
 
 template <class Half>
@@ -47,10 +76,7 @@ std::optional<Rounding> take_rounding(Decoder& decoder) {
 Slot apply_rounded(Decoder& decoder, Handler handler, Rounding rounding,
                    std::span<const Slot> sources) {
   if (rounding == Rounding::nearest) return decoder.apply(handler, sources);
-  const Handler outer = rounding == Rounding::zero   ? run_rounded<FE_TOWARDZERO>
-                        : rounding == Rounding::down ? run_rounded<FE_DOWNWARD>
-                                                     : run_rounded<FE_UPWARD>;
-  const Slot result = decoder.apply(outer, sources);
+  const Slot result = decoder.apply(rounding_handler(rounding), sources);
   decoder.linker().program().code.back().inner = handler;
   return result;
 }

@@ -24,6 +24,7 @@ template <class T>
   const auto* first = reinterpret_cast<const Vector*>(chosen);
   const auto* second = reinterpret_cast<const Vector*>(otherwise);
   const auto* bits = reinterpret_cast<const Vector*>(lane_bits<Word>.data());
+#pragma GCC unroll 8
   for (unsigned i = 0; i < vectors; ++i)
     out[i] = (bits[i] & Word{lanes}) == 0 ? second[i] : first[i];
 }
@@ -43,7 +44,9 @@ template <class T, class Value>
   T* to = spare.data();
 #else
   T* to = lanes == all_lanes ? row : spare.data();
+  // A row is a few vectors, and a loop over so few costs more than its body.
 #pragma GCC ivdep
+#pragma GCC unroll 4
 #endif
   for (unsigned lane = 0; lane < warp_size; ++lane) to[lane] = value(lane);
   if (to != row) blend_rows(row, to, row, lanes);
@@ -79,6 +82,9 @@ struct Map {
     if constexpr (std::is_same_v<Result, bool>) {
       using Word = BitsOf<std::common_type_t<Sources...>>;
       Word holds = 0;
+#ifndef __clang__
+#pragma GCC unroll 4
+#endif
       for (unsigned lane = 0; lane < warp_size; ++lane) {
         holds |= lane_bits<Word>[lane] & (Function{}(rows[lane]...) ? ~Word{0} : Word{0});
       }

@@ -86,6 +86,29 @@ struct LoadKernelParameter {
   }
 };
 
+// At an address that is computed, as in a loop over an array in a struct. Where all lanes read one
+// aligned place within the parameters, and the warp has met no garbage, no checker could object.
+template <class T>
+struct LoadParameterAt {
+  [[gnu::always_inline]] void operator()(Warp& warp, const Instruction& instruction,
+                                         LaneMask lanes) const {
+    const auto* addresses = warp.row<uint64_t>(instruction.slots[address_slot]);
+    const uint64_t first = addresses[first_lane(lanes)];
+    uint64_t differences = 0;
+    for (unsigned lane = 0; lane < warp_size; ++lane)
+      differences |=
+          (addresses[lane] ^ first) & ((lane_bits<uint64_t>[lane] & lanes) != 0 ? ~uint64_t{0} : 0);
+    const uint64_t offset = first + instruction.immediate - param_window;
+    const uint64_t bytes = warp.launch().program().parameter_bytes;
+    if (differences != 0 || warp.has_twin() || offset % sizeof(T) != 0 || offset >= bytes ||
+        bytes - offset < sizeof(T)) {
+      return instruction.inner(warp, instruction, lanes);
+    }
+    const T value = read<T>(warp.launch().parameters() + offset);
+    fill_row<BitsOf<T>>(warp, instruction.slots[0], lanes, [=](unsigned) { return value; });
+  }
+};
+
 template <template <class> class Body>
 Handler by_size(Type type) {
   if (size_of(type) <= 2)
@@ -163,7 +186,11 @@ void decode_load(Decoder& decoder) {
     }
     return;
   }
-  emit_access(decoder, transfer_handler(AccessKind::read, load.type), load.form, load.address);
+  Instruction& access =
+      emit_access(decoder, transfer_handler(AccessKind::read, load.type), load.form, load.address);
+  const MemoryForm& form = access.memory;
+  if (form.space == Space::param && form.elements == 1 && form.ordering == Ordering::weak)
+    access.inner = std::exchange(access.run, by_size<LoadParameterAt>(load.type));
   std::vector<Slot> values(load.elements.size());
   for (size_t i = 0; i < values.size(); ++i) values[i] = decoder.add_result(i);
   for (size_t i = 0; i < values.size(); ++i) decoder.assign(load.elements[i], load.type, values[i]);

@@ -3,7 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <charconv>
+#include <cstring>
 
 #include "simulator/ptx/unsimulated.hpp"
 
@@ -18,6 +21,20 @@ bool starts_name(char c) {
 // A number with no prefix such as 0x or 0f.
 bool is_decimal(std::string_view text) {
   return is_digit(text[0]) && (text[0] != '0' || text.size() == 1 || !starts_name(text[1]));
+}
+
+// Most of a module is in bodies that are skipped, and little of that is a brace, a quote or a
+// slash.
+size_t next_mark(std::string_view text, size_t at) {
+  using Bytes [[gnu::vector_size(16)]] = char;
+  for (Bytes some; at + sizeof some <= text.size(); at += sizeof some) {
+    std::memcpy(&some, &text[at], sizeof some);
+    const auto marks = std::bit_cast<std::array<uint64_t, 2>>((some == '{') | (some == '}') |
+                                                              (some == '"') | (some == '/'));
+    if (marks[0] != 0) return at + std::countr_zero(marks[0]) / 8;
+    if (marks[1] != 0) return at + 8 + std::countr_zero(marks[1]) / 8;
+  }
+  return at;
 }
 
 }  // namespace
@@ -78,7 +95,7 @@ void Lexer::skip_braces() {
       case '}': --depth, ++at_; break;
       case '"': at_ = after_string(at_); break;
       case '/': at_ = std::max(after_comment(at_), at_ + 1); break;
-      default: ++at_;
+      default: at_ = next_mark(text_, at_ + 1);
     }
   }
   advance();

@@ -33,6 +33,15 @@ void Session::begin(const OpsweepSimCase& settings) {
 
   checkers_.clear();
   observers_.clear();
+}
+
+// The checkers are made for a case's first launch, since between cases there is seldom one.
+Environment Session::environment() {
+  if (checkers_.empty()) make_checkers();
+  return {memory_, observers_, *this, settings_.step_budget, schedule_};
+}
+
+void Session::make_checkers() {
   // A GPU refuses a misaligned address before it looks at where that leads.
   for (const auto make : {make_alignment_checker, make_bounds_checker, make_input_checker,
                           make_barrier_checker, make_race_checker, make_uninitialised_checker}) {
@@ -41,6 +50,8 @@ void Session::begin(const OpsweepSimCase& settings) {
 }
 
 void Session::end() {
+  // A copy can put garbage in an output with no launch at all.
+  if (checkers_.empty()) make_checkers();
   for (Observer* observer : observers_) observer->on_case_end(memory_, *this);
   OpsweepSimCase defaults{};
   defaults.step_budget = uint64_t{1} << 32;

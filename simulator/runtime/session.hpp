@@ -19,14 +19,14 @@ class Session final : public FindingSink {
   void end();
 
   bool fuses() const { return settings_.fuse != 0; }
-  Environment environment() {
-    return {memory_, observers_, *this, settings_.step_budget, schedule_};
-  }
+  Environment environment();
 
   // Passes on what is no fault only once a case.
   void report(const Finding& finding) override;
 
  private:
+  void make_checkers();
+
   DeviceMemory& memory_;
   OpsweepSimCase settings_{};
   Schedule schedule_;

@@ -65,6 +65,23 @@ TEST_CASE("an address must be a multiple of the whole access's size") {
         "a multiple of 16");
 }
 
+TEST_CASE("a parameter at a computed address is checked like any memory") {
+  const auto load = [](const std::string& offset) {
+    return "mov.b64 %x0, pointer; cvt.u64.u32 %x1, " + offset +
+           "; add.u64 %x0, %x0, %x1; ld.param.u32 %r2, [%x0];";
+  };
+  const std::string index = "mov.u32 %r3, %ctaid.x; add.u32 %r3, %r3, ";
+  CHECK(faults_of(index + "4;" + load("%r3")).empty());
+  CHECK(faults_of(index + "2;" + load("%r3")).starts_with("misaligned: "));
+  CHECK(faults_of(index + "8;" + load("%r3")).starts_with("out_of_bounds: "));
+  // Each lane reads its own half of the pointer.
+  const std::string own_half = "shl.b32 %r3, %t, 2;" + load("%r3") +
+                               "cvt.u64.u32 %x2, %r2; shl.b32 %r3, %t, 5; shr.u64 %x3, %base, %r3;"
+                               "and.b64 %x3, %x3, 0xffffffff; sub.u64 d64, %x2, %x3;";
+  CHECK(evaluate_block(own_half, 2) == std::vector<uint64_t>{0, 0});
+  CHECK_THROWS(evaluate_block(own_half, 3));
+}
+
 TEST_CASE("a store to an input is reported once and is no fault") {
   const Arena arena;
   CHECK(PtxKernel("ld.u32 %r0, [%mine];").run(arena.a, 4) == cudaSuccess);
