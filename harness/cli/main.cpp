@@ -5,12 +5,14 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "harness/cli/commands.hpp"
+#include "harness/system/heap.hpp"
 #include "reports/results.hpp"
 
 namespace opsweep {
 namespace {
 
 int dispatch(const Arguments& arguments) {
+  if (arguments.command == "run" || arguments.command == "flaky") keep_freed_memory();
   if (arguments.command == "run") return run_command(arguments);
   if (arguments.command == "replay") return replay_command(arguments);
   if (arguments.command == "flaky") return flaky_command(arguments);

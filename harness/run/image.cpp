@@ -12,9 +12,39 @@ constexpr std::size_t guard_bytes = 512;
 
 void fill(std::span<std::byte> memory, int bytes, Bits bits) {
   for (int width = bytes; width < 8; width *= 2) bits |= bits << 8 * width;
+  std::array<Bits, 8> line;
+  line.fill(bits);
   std::size_t at = 0;
-  for (; at + 8 <= memory.size(); at += 8) store_bits(&memory[at], 8, bits);
-  for (; at < memory.size(); at += bytes) store_bits(&memory[at], bytes, bits);
+  for (; at + sizeof line <= memory.size(); at += sizeof line)
+    std::memcpy(&memory[at], line.data(), sizeof line);
+  std::memcpy(memory.data() + at, line.data(), memory.size() - at);
+}
+
+template <std::size_t bytes>
+void copy_row(std::byte* to, std::int64_t to_step, const std::byte* from, std::int64_t from_step,
+              std::int64_t count) {
+  for (std::int64_t i = 0; i < count; ++i)
+    std::memcpy(to + i * to_step * bytes, from + i * from_step * bytes, bytes);
+}
+
+// Copies a tensor's elements. Each side has them at the place's strides, or else row-major.
+void copy_strided(const protocol::TensorPlace& place, std::byte* to, bool to_strided,
+                  const std::byte* from, bool from_strided) {
+  if (place.bytes == 0) return;
+  const std::size_t bytes = place.element_size;
+  const auto copy = bytes == 1   ? copy_row<1>
+                    : bytes == 2 ? copy_row<2>
+                    : bytes == 4 ? copy_row<4>
+                                 : copy_row<8>;
+  Shape rows = place.dims;
+  const std::int64_t columns = rows.empty() ? 1 : std::exchange(rows.back(), 1);
+  const std::int64_t step = rows.empty() ? 1 : place.strides.back();
+  const std::int64_t count = element_count(place.dims);
+  Walk walk(rows, place.strides);
+  for (std::int64_t i = 0; i < count; i += columns, walk.next()) {
+    copy(to + (to_strided ? walk.offset() : i) * bytes, to_strided ? step : 1,
+         from + (from_strided ? walk.offset() : i) * bytes, from_strided ? step : 1, columns);
+  }
 }
 
 Fault changed_input(const std::string& name, const Array& before, const Array& after) {
@@ -42,6 +72,8 @@ Image::Image(Outline outline, bool zeroed_outputs)
     : outline_(std::move(outline)), zeroed_outputs_(zeroed_outputs) {
   const std::size_t inputs = outline_.inputs.size();
   const std::optional<InPlace>& in_place = outline_.setup.in_place;
+  places_.reserve(outline_.setup.layouts.size());
+  slots_.reserve(outline_.setup.layouts.size());
   std::size_t begin = 0;
   for (std::size_t tensor = 0; tensor < outline_.setup.layouts.size(); ++tensor) {
     if (in_place && tensor == inputs + in_place->output) {
@@ -55,14 +87,14 @@ Image::Image(Outline outline, bool zeroed_outputs)
     const std::size_t element = format.bytes;
     const Layout& layout = outline_.setup.layouts[tensor];
     const Shape& shape = outline_.shape(tensor);
-    const Shape strides = layout.strides(shape);
+    Shape strides = layout.strides(shape);
     std::int64_t span = 1;
     for (std::size_t axis = 0; axis < shape.size(); ++axis)
       span += (shape[axis] - 1) * strides[axis];
     if (element_count(shape) == 0) span = 0;
     const std::size_t offset = begin + guard_bytes + layout.offset * element;
-    places_.push_back({outline_.tensor_name(tensor), static_cast<int>(format.dtype), shape, strides,
-                       offset, span * element, element, tensor < inputs ? 1 : 0,
+    places_.push_back({outline_.tensor_name(tensor), static_cast<int>(format.dtype), shape,
+                       std::move(strides), offset, span * element, element, tensor < inputs ? 1 : 0,
                        tensor >= inputs && !zeroed_outputs ? 1 : 0});
     const std::size_t end = (offset + span * element + guard_bytes + alignment - 1) & -alignment;
     slots_.push_back({tensor, begin, end});
@@ -91,31 +123,21 @@ std::vector<protocol::Tiling> Image::tilings(const Image& whole) const {
 
 Array Image::gather(std::size_t tensor, std::span<const std::byte> memory) const {
   const protocol::TensorPlace& place = places_[tensor];
-  Array array(outline_.format(tensor).dtype, place.dims);
-  const std::byte* base = &memory[place.offset];
-  if (!outline_.setup.layouts[tensor].is_strided()) {
-    std::copy_n(base, place.bytes, array.bytes().data());
-    return array;
-  }
-  const int bytes = array.format().bytes;
-  Walk walk(place.dims, place.strides);
-  for (std::int64_t i = 0; i < array.size(); ++i, walk.next()) {
-    array.set(i, load_bits(base + walk.offset() * bytes, bytes));
+  Array array = Array::unfilled(outline_.format(tensor).dtype, place.dims);
+  if (outline_.setup.layouts[tensor].is_strided()) {
+    copy_strided(place, array.bytes().data(), false, &memory[place.offset], true);
+  } else {
+    std::copy_n(&memory[place.offset], place.bytes, array.bytes().data());
   }
   return array;
 }
 
 void Image::scatter(const Array& array, std::size_t tensor, std::span<std::byte> memory) const {
   const protocol::TensorPlace& place = places_[tensor];
-  std::byte* base = &memory[place.offset];
-  if (!outline_.setup.layouts[tensor].is_strided()) {
-    std::copy_n(array.bytes().data(), place.bytes, base);
-    return;
-  }
-  const int bytes = array.format().bytes;
-  Walk walk(place.dims, place.strides);
-  for (std::int64_t i = 0; i < array.size(); ++i, walk.next()) {
-    store_bits(base + walk.offset() * bytes, bytes, array[i]);
+  if (outline_.setup.layouts[tensor].is_strided()) {
+    copy_strided(place, &memory[place.offset], true, array.bytes().data(), false);
+  } else {
+    std::copy_n(array.bytes().data(), place.bytes, &memory[place.offset]);
   }
 }
 
@@ -124,8 +146,12 @@ void Image::write(const Case& c, std::span<std::byte> memory) const {
     const Format& format = outline_.format(slot.tensor);
     // An input's poison differs a little, so that copying it past an output's end shows.
     const bool input = slot.tensor < c.inputs.size();
-    fill(memory.subspan(slot.begin, slot.end - slot.begin), format.bytes,
-         poison_bits(format, c.setup.poison) ^ (input ? 3 : 0));
+    const Bits poison = poison_bits(format, c.setup.poison) ^ (input ? 3 : 0);
+    const protocol::TensorPlace& place = places_[slot.tensor];
+    const bool covered = input && !outline_.setup.layouts[slot.tensor].is_strided();
+    const std::size_t resume = place.offset + (covered ? place.bytes : 0);
+    fill(memory.subspan(slot.begin, place.offset - slot.begin), format.bytes, poison);
+    fill(memory.subspan(resume, slot.end - resume), format.bytes, poison);
     if (input) {
       scatter(c.inputs[slot.tensor], slot.tensor, memory);
     } else if (zeroed_outputs_) {
@@ -147,18 +173,33 @@ Fault Image::stray_write(const Slot& slot, std::size_t byte) const {
   return make_fault(Cause::out_of_bounds, fmt::format("the kernel wrote {} {}", where, place.name));
 }
 
+// Whether nothing has changed but the elements of an output, which it may put back as they were.
+bool Image::is_unharmed(const Slot& slot, std::span<const std::byte> before,
+                        std::span<std::byte> after) const {
+  const auto same = [&](std::size_t begin, std::size_t end) {
+    return std::memcmp(&before[begin], &after[begin], end - begin) == 0;
+  };
+  const protocol::TensorPlace& place = places_[slot.tensor];
+  if (place.read_only != 0) return same(slot.begin, slot.end);
+  if (outline_.setup.layouts[slot.tensor].is_strided()) {
+    copy_strided(place, &after[place.offset], true, &before[place.offset], true);
+    return same(slot.begin, slot.end);
+  }
+  if (same(slot.begin, place.offset) && same(place.offset + place.bytes, slot.end)) return true;
+  std::copy_n(&before[place.offset], place.bytes, &after[place.offset]);
+  return false;
+}
+
 Arrays Image::read(std::span<const std::byte> before, std::span<std::byte> after,
                    Faults& faults) const {
   Arrays outputs;
-  for (std::size_t tensor = outline_.inputs.size(); tensor < places_.size(); ++tensor) {
+  for (std::size_t tensor = outline_.inputs.size(); tensor < places_.size(); ++tensor)
     outputs.push_back(gather(tensor, after));
-    scatter(gather(tensor, before), tensor, after);
-  }
   const auto add = [&](Fault fault) {
     if (find_fault(faults, fault) == nullptr) faults.push_back(std::move(fault));
   };
   for (const Slot& slot : slots_) {
-    if (std::memcmp(&before[slot.begin], &after[slot.begin], slot.end - slot.begin) == 0) continue;
+    if (is_unharmed(slot, before, after)) continue;
     const Array original = gather(slot.tensor, before);
     if (const Array now = gather(slot.tensor, after); now != original) {
       add(changed_input(places_[slot.tensor].name, original, now));

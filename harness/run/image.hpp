@@ -15,6 +15,7 @@ class Image {
  public:
   explicit Image(Outline outline, bool zeroed_outputs = false);
 
+  const Outline& outline() const { return outline_; }
   std::size_t bytes() const { return slots_.back().end; }
   const std::vector<protocol::TensorPlace>& places() const { return places_; }
 
@@ -35,6 +36,8 @@ class Image {
 
   Array gather(std::size_t tensor, std::span<const std::byte> memory) const;
   void scatter(const Array& array, std::size_t tensor, std::span<std::byte> memory) const;
+  bool is_unharmed(const Slot& slot, std::span<const std::byte> before,
+                   std::span<std::byte> after) const;
   Fault stray_write(const Slot& slot, std::size_t byte) const;
 
   Outline outline_;

@@ -28,6 +28,8 @@ protocol::Launch launch_request(const KernelEntry& kernel, const Outline& outlin
   request.nonblocking = outline.setup.nonblocking_stream ? 1 : 0;
   request.fuse = outline.setup.fuse ? 1 : 0;
   request.schedule = outline.setup.schedule;
+  // compute-sanitizer would report a refusal to pin as an error.
+  request.may_pin = kernel.plugin->worker.sanitizer.empty() ? 1 : 0;
   request.garbage = outline.setup.poison;
   return request;
 }
@@ -48,6 +50,7 @@ void Runner::start() {
 }
 
 void Runner::restart() {
+  const std::lock_guard lock(using_worker_);
   if (worker_ && !kernel_.plugin->worker.sanitizer.empty()) {
     sanitizer_log_ = worker_->finish(start_limit(device_, patience_.timeout()));
   }
@@ -137,14 +140,15 @@ void Runner::take_up(const CaseName& name, const Path& seed_file) {
 
 Execution Runner::run(const Case& c, bool zeroed_outputs,
                       const std::function<bool(const Arrays&)>& passes) {
+  ++runs_;
   if (kernel_.callee != nullptr) return kernel_.callee->run(c);
-  const Outline outline = c.outline();
-  const Image image(outline, zeroed_outputs);
+  const std::lock_guard lock(using_worker_);
+  const Image image(c.outline(), zeroed_outputs);
   const std::span<std::byte> before = upload_.view(image.bytes());
   image.write(c, before);
 
   const Stopwatch clock;
-  const Ending ending = launch(outline, image, zeroed_outputs);
+  const Ending ending = launch(image.outline(), image, zeroed_outputs);
   const std::string printed = ending.went_wrong() ? worker_->output() : "";
   if (ending.death || ending.done.sticky != 0) restart();
 
@@ -192,6 +196,7 @@ Execution Runner::run(const Case& c, bool zeroed_outputs,
 
 template <class Request>
 std::int64_t Runner::ask(const Request& request, const char* function) {
+  const std::lock_guard lock(using_worker_);
   const Ending ending = exchange(request, patience_.timeout());
   if (!ending.went_wrong()) return ending.done.answer;
   restart();
@@ -210,10 +215,13 @@ bool Runner::accepts(const Outline& outline) {
 }
 
 std::int64_t Runner::depth(std::int64_t terms) {
+  std::unique_lock lock(using_depths_);
   if (const auto known = depths_.find(terms); known != depths_.end()) return known->second;
+  lock.unlock();
   const std::int64_t chain = kernel_.callee != nullptr
                                  ? kernel_.callee->depth(terms)
                                  : ask(protocol::AskDepth{kernel_.index, terms}, ".depth()");
+  lock.lock();
   // No order of n terms has a longer chain than n, so a declaration can only tighten the bound.
   return depths_[terms] = std::clamp<std::int64_t>(chain, 0, terms);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <mutex>
 #include <set>
 
 #include "core/case_name.hpp"
@@ -23,7 +24,8 @@ struct Execution {
   std::int64_t repeat = 0;  // of a repeated case, the one that `outputs` are from
 };
 
-// Every call throws NoVerdict where the kernel cannot be run.
+// Every call throws NoVerdict where the kernel cannot be run. `depth` is for any thread, and the
+// rest for one.
 class Runner {
  public:
   Runner(const KernelEntry& kernel, const Device& device, Patience& patience)
@@ -40,6 +42,9 @@ class Runner {
   // The kernel's own functions, from .accepts() and .depth().
   bool accepts(const Outline& outline);
   std::int64_t depth(std::int64_t terms);
+
+  // How often `run` has been called.
+  std::int64_t runs() const { return runs_; }
 
   // The next call gets a worker that has run nothing.
   void restart();
@@ -64,6 +69,9 @@ class Runner {
   SharedMemory download_{memory_file("download"), true};
   std::optional<WorkerProcess> worker_;
   bool has_launched_ = false;
+  std::int64_t runs_ = 0;
+  std::recursive_mutex using_worker_;  // `passes` asks for depths in the middle of a run
+  std::mutex using_depths_;            // apart, so that a known depth waits for no launch
   std::map<std::int64_t, std::int64_t> depths_;
   Finished sanitizer_log_;
 };

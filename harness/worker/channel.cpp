@@ -15,15 +15,21 @@ namespace {
   _exit(1);
 }
 
+std::string held;
+
 }  // namespace
 
-void send_bytes(const std::string& bytes) {
+void hold_bytes(const std::string& bytes) { held += bytes; }
+
+void send_bytes(const std::string& message) {
+  const std::string& bytes = held.empty() ? message : held += message;
   for (std::size_t sent = 0; sent < bytes.size();) {
     const ssize_t count =
         ::send(protocol::socket_fd, bytes.data() + sent, bytes.size() - sent, MSG_NOSIGNAL);
     if (count < 0 && errno != EINTR) leave();
     sent += std::max<ssize_t>(count, 0);
   }
+  held.clear();
 }
 
 wire::Packet receive() {

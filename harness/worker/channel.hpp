@@ -5,12 +5,15 @@
 
 namespace opsweep::worker {
 
-void send_bytes(const std::string& bytes);
+void send_bytes(const std::string& message);
 
 template <class Message>
 void send(const Message& message) {
   send_bytes(wire::encode(message));
 }
+
+// Sends it with the next message, which spares the harness a waking. A crash loses it.
+void hold_bytes(const std::string& bytes);
 
 wire::Packet receive();
 

@@ -12,8 +12,26 @@ namespace opsweep::worker {
 namespace {
 
 void forward_finding(const OpsweepSimFinding* finding, void* /*context*/) {
+  // These two say something only of a launch that runs to its end, and need no place.
+  if (const std::string_view kind = finding->kind; kind == "fused" || kind == "approximate") {
+    return hold_bytes(
+        wire::encode(protocol::Sighting{finding->kind, finding->message, "", "", 0, "", 0}));
+  }
   send(protocol::Sighting{finding->kind, finding->message, finding->kernel, finding->file,
                           finding->line, finding->other_file, finding->other_line});
+}
+
+// A refusal is no error of the kernel's, so it must not be left for the launcher to find.
+Pinning pinning(const Runtime& runtime, unsigned flags) {
+  if (runtime.pin == nullptr || runtime.unpin == nullptr) return {};
+  return {[&runtime, flags](void* memory, std::size_t bytes) {
+            if (runtime.pin(memory, bytes, flags) == cudaSuccess) return true;
+            runtime.last_error();
+            return false;
+          },
+          [&runtime](void* memory) {
+            if (runtime.unpin(memory) != cudaSuccess) runtime.last_error();
+          }};
 }
 
 // Far longer than a launcher takes to put a small kernel on an idle stream and have it run.
@@ -22,9 +40,18 @@ void pass(void* /*context*/) {}
 
 }  // namespace
 
+// The upload is mapped for reading alone, so that a launcher cannot spoil what is compared later.
+Launcher::Launcher(const Runtime& runtime, std::optional<Misfit> misfit)
+    : runtime_(runtime),
+      misfit_(std::move(misfit)),
+      upload_(Descriptor(protocol::upload_fd), false, pinning(runtime, cudaHostRegisterReadOnly)),
+      download_(Descriptor(protocol::download_fd), true,
+                pinning(runtime, cudaHostRegisterDefault)) {}
+
 protocol::Done Launcher::serve(const OpsweepKernel& kernel, const protocol::Launch& request) {
   if (request.only_ask == 0) reserve(arena_, request.device_bytes);
   std::vector<OpsweepTensor> tensors;
+  tensors.reserve(request.tensors.size());
   for (const protocol::TensorPlace& place : request.tensors) {
     tensors.push_back({request.only_ask != 0 ? nullptr : arena_->data() + place.offset, place.dtype,
                        static_cast<int>(place.dims.size()), place.dims.data(),
@@ -57,6 +84,10 @@ protocol::Done Launcher::launch(const OpsweepKernel& kernel, const protocol::Lau
   call.stream = own;
   tilings_ = request.tilings;
   host_bytes_ = request.bytes;
+  if (request.may_pin != 0) {
+    upload_.pin(host_bytes_);
+    download_.pin(host_bytes_);
+  }
   if (tilings_.empty()) {
     upload(request.bytes, own, request.nonblocking != 0);
   } else {
@@ -162,6 +193,7 @@ void Launcher::upload(std::size_t bytes, cudaStream_t own, bool late) {
 void Launcher::begin_simulation(const protocol::Launch& request, cudaStream_t own) const {
   if (runtime_.sim_begin == nullptr) return;
   std::vector<OpsweepSimRegion> regions;
+  regions.reserve(request.tensors.size());
   for (const protocol::TensorPlace& place : request.tensors) {
     if (place.name.empty()) continue;
     regions.push_back({place.name.c_str(), arena_->data() + place.offset, place.bytes,

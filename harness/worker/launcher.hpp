@@ -7,7 +7,7 @@
 #include <opsweep/plugin.h>
 
 #include "harness/system/device_code.hpp"
-#include "harness/system/shared_memory.hpp"
+#include "harness/system/pinned_memory.hpp"
 #include "harness/worker/runtime.hpp"
 
 namespace opsweep::worker {
@@ -15,8 +15,7 @@ namespace opsweep::worker {
 class Launcher {
  public:
   // `misfit` is why some of the plugin cannot run on this device, if that is so.
-  Launcher(const Runtime& runtime, std::optional<Misfit> misfit)
-      : runtime_(runtime), misfit_(std::move(misfit)) {}
+  Launcher(const Runtime& runtime, std::optional<Misfit> misfit);
 
   protocol::Done serve(const OpsweepKernel& kernel, const protocol::Launch& request);
 
@@ -35,8 +34,8 @@ class Launcher {
 
   const Runtime& runtime_;
   std::optional<Misfit> misfit_;
-  SharedMemory upload_{Descriptor(protocol::upload_fd), false};
-  SharedMemory download_{Descriptor(protocol::download_fd), true};
+  PinnedMemory upload_;
+  PinnedMemory download_;
   std::optional<DeviceMemory> arena_;
   std::optional<DeviceMemory> staging_;
   std::list<DeviceMemory> scratch_;

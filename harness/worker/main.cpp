@@ -9,6 +9,7 @@
 
 #include "core/error.hpp"
 #include "harness/system/code_record.hpp"
+#include "harness/system/heap.hpp"
 #include "harness/worker/channel.hpp"
 #include "harness/worker/last_words.hpp"
 #include "harness/worker/launcher.hpp"
@@ -101,6 +102,7 @@ protocol::Done answer_depth(const OpsweepKernel& kernel, std::int64_t terms) {
   };
   const bool may_misfit = plugin != nullptr && device >= 0 && !runtime.takes_any_code();
   Launcher launcher(runtime, may_misfit ? misfit_of(plugin_path, ready) : std::nullopt);
+  protocol::Launch launch;
   while (true) {
     const wire::Packet packet = receive();
     if (packet.is<protocol::Quit>()) std::exit(packet.as<protocol::Quit>().code);
@@ -118,8 +120,8 @@ protocol::Done answer_depth(const OpsweepKernel& kernel, std::int64_t terms) {
     } else if (packet.is<protocol::AskTrip>()) {
       send(round_trip(runtime, packet.as<protocol::AskTrip>()));
     } else {
-      const auto request = packet.as<protocol::Launch>();
-      send(launcher.serve(kernel(request.kernel), request));
+      packet.read_into(launch);
+      send(launcher.serve(kernel(launch.kernel), launch));
     }
   }
 }
@@ -134,6 +136,7 @@ int main(int argc, char** argv) {
     return 2;
   }
   std::setvbuf(stdout, nullptr, _IONBF, 0);  // what a launcher prints must survive its crash
+  keep_freed_memory();
   worker::die_with_harness();
   worker::record_stack_on_death();
   try {

@@ -83,10 +83,11 @@ struct Launch {
   std::vector<Tiling> tilings;  // only for a repeated case
   std::uint64_t bytes = 0, device_bytes = 0, step_budget = 0, schedule = 0;
   int nonblocking = 0, fuse = 1, garbage = 0;
+  int may_pin = 0;   // the shared memory
   int only_ask = 0;  // call the kernel's predicate and not its launcher
   void fields(auto& io) {
     io(kernel, tensors, inputs, attributes, tilings, bytes, device_bytes, step_budget, schedule,
-       nonblocking, fuse, garbage, only_ask);
+       nonblocking, fuse, garbage, may_pin, only_ask);
   }
 };
 

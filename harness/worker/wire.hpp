@@ -22,6 +22,10 @@ struct Header {
   std::uint32_t tag = 0;
 };
 
+// A string or the like, which is copied whole.
+template <class T>
+concept Numbers = std::is_arithmetic_v<std::remove_pointer_t<decltype(std::declval<T>().data())>>;
+
 // A message lists its fields once, in `void fields(auto& io) { io(a, b); }`, for both of these.
 class Writer {
  public:
@@ -36,6 +40,9 @@ class Writer {
   void put(const T& value) {
     if constexpr (std::is_arithmetic_v<T>) {
       bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
+    } else if constexpr (Numbers<T>) {
+      put(static_cast<std::uint32_t>(value.size()));
+      bytes.append(reinterpret_cast<const char*>(value.data()), value.size() * sizeof value[0]);
     } else if constexpr (requires { value.begin(); }) {
       put(static_cast<std::uint32_t>(value.size()));
       for (const auto& item : value) put(item);
@@ -61,6 +68,14 @@ class Reader {
       if (bytes_.size() < sizeof value) throw Garbled();
       std::memcpy(&value, bytes_.data(), sizeof value);
       bytes_.remove_prefix(sizeof value);
+    } else if constexpr (Numbers<T>) {
+      std::uint32_t count = 0;
+      take(count);
+      const std::size_t size = count * sizeof value[0];
+      if (size > bytes_.size()) throw Garbled();
+      value.resize(count);
+      if (size != 0) std::memcpy(value.data(), bytes_.data(), size);
+      bytes_.remove_prefix(size);
     } else if constexpr (requires { value.begin(); }) {
       std::uint32_t count = 0;
       take(count);
@@ -78,6 +93,7 @@ class Reader {
 template <class Message>
 std::string encode(const Message& message) {
   Writer writer;
+  writer.bytes.reserve(512);
   writer(std::uint32_t{0}, Message::tag, message);
   const auto size = static_cast<std::uint32_t>(writer.bytes.size() - sizeof(Header));
   std::memcpy(writer.bytes.data(), &size, sizeof size);
@@ -93,11 +109,17 @@ struct Packet {
     return tag == Message::tag;
   }
 
+  // Over an earlier message, whose memory it uses again.
+  template <class Message>
+  void read_into(Message& message) const {
+    if (!is<Message>()) throw Garbled();
+    Reader{body}(message);
+  }
+
   template <class Message>
   Message as() const {
-    if (!is<Message>()) throw Garbled();
     Message message;
-    Reader{body}(message);
+    read_into(message);
     return message;
   }
 };
