@@ -69,7 +69,7 @@ void add_running(CLI::App& app, Arguments& a) {
          "auto takes the simulator only where there is no GPU; cuda:all shares the work among all");
   app.add_flag("--sanitize", a.sanitize, "On a GPU, run each case under compute-sanitizer too");
   single(app, "--timeout", a.timeout, "TIME", "For one case, as 500ms, 30s or 2m [30s]");
-  single(app, "--jobs", a.jobs, "N", "Workers at once [one a core; at most 4 a GPU]");
+  single(app, "--jobs", a.jobs, "N", "Cores to use [all]");
   add_judging(app, a);
 }
 

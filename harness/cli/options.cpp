@@ -13,9 +13,6 @@
 namespace opsweep {
 namespace {
 
-// Each GPU worker holds a CUDA context of some hundreds of megabytes.
-constexpr int most_default_gpu_jobs = 4;
-
 // A finite number that is not negative, and the text after it.
 std::optional<std::pair<double, std::string>> leading_number(const std::string& text) {
   char* end = nullptr;
@@ -123,9 +120,7 @@ SweepSettings sweep_settings(const Arguments& arguments) {
   if (settings.jobs < gpus && arguments.jobs)
     throw BadInput(
         fmt::format("--jobs {} would leave some of the {} GPUs idle", settings.jobs, gpus));
-  if (!arguments.jobs && !settings.device.simulated())
-    settings.jobs = std::min(settings.jobs, most_default_gpu_jobs * gpus);
-  settings.jobs = settings.device.exclusive ? gpus : std::max(settings.jobs, gpus);
+  settings.jobs = std::max(settings.jobs, gpus);
   if (arguments.sanitize && !settings.device.simulated()) {
     const char* path = std::getenv("PATH");
     settings.device.sanitizer = find_sanitizer(path != nullptr ? path : "", installation::nvcc());

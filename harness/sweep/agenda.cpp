@@ -10,9 +10,9 @@ Agenda::Agenda(const SweepSettings& settings, std::int64_t kernels)
     : by_time_(settings.budget.has_value()) {
   const bool quick_start = settings.device.simulated();
   size_ = by_time_ ? (quick_start ? 8 : 200)
-                   : std::clamp<std::int64_t>(settings.cases * kernels / 64, quick_start ? 50 : 500,
+                   : std::clamp<std::int64_t>(settings.cases * kernels / 32, quick_start ? 50 : 500,
                                               quick_start ? 1000 : 20'000);
-  const double share = settings.budget.value_or(0) * settings.jobs /
+  const double share = settings.budget.value_or(0) * settings.workers() /
                        static_cast<double>(std::max<std::int64_t>(kernels, 1));
   slice_ = quick_start ? std::clamp(share / 8, 0.05, 2.0) : std::clamp(share / 8, 2.0, 15.0);
 }

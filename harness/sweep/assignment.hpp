@@ -34,10 +34,20 @@ struct SweepSettings {
   std::optional<Tolerance> tolerance;
   double timeout = 30;
   int reruns = 0;
-  int jobs = 1;
+  int jobs = 1;                     // threads
   std::optional<Path> seed_folder;  // where new findings are recorded, if they are
   std::string program;              // how to call opsweep, for replay commands
   std::string device_flag;          // --device, where it was given
+
+  // How many jobs have a worker at once. The others generate and judge for those.
+  int workers() const {
+    // Each holds a CUDA context of some hundreds of megabytes. A few let one's copies overlap
+    // another's kernel.
+    constexpr int most_on_a_gpu = 4;
+    const auto gpus = static_cast<int>(device.others.size() + 1);
+    if (device.exclusive) return std::min(jobs, gpus);
+    return device.simulated() ? jobs : std::min(jobs, most_on_a_gpu * gpus);
+  }
 
   bool is_replay() const { return purpose == Purpose::replay; }
 

@@ -2,36 +2,12 @@
 
 #include "harness/generate/generate.hpp"
 #include "harness/record/given.hpp"
+#include "harness/sweep/pipeline.hpp"
 #include "harness/sweep/sanitize.hpp"
 #include "harness/system/stop.hpp"
 
 namespace opsweep {
 namespace {
-
-// The first and the latest of the cases that a worker has run.
-class History {
- public:
-  const std::vector<CaseName>& names() const { return names_; }
-
-  void add(const CaseName& name, const Execution& execution) {
-    if (names_.size() == 2) names_.pop_back();
-    names_.push_back(name);
-    if (execution.worker_ended) names_.clear();
-  }
-
- private:
-  std::vector<CaseName> names_;
-};
-
-// A sweep reruns a few small cases unasked, to see whether results vary. Sums are the likeliest to.
-bool is_spot_checked(const CaseName& name, const Outline& outline) {
-  const auto is_sum = [&](const Shape& output) {
-    return element_count(output) < outline.largest_tensor();
-  };
-  const bool sums = std::any_of(outline.outputs.begin(), outline.outputs.end(), is_sum);
-  return outline.largest_tensor() <= 1 << 13 &&
-         Random(Key(name.seed).with("rerun")).one_in(sums ? 3 : 16);
-}
 
 class Cases {
  public:
@@ -56,8 +32,11 @@ class Cases {
       if (seed.after) checker_.start_afresh(seed.after);
       Sighting sighting{.name = seed.name, .seed = &seed, .in_shrunk = shrunk};
       sighting.earlier = seed.after ? std::vector{*seed.after} : history_.names();
-      const Verdict verdict = check(c, std::max(settings_.reruns, seed.reruns), sighting);
+      checker_.runner().take_up(seed.name, shrunk ? seed.path : Path());
+      const Verdict verdict = checker_.check(c, std::max(settings_.reruns, seed.reruns));
+      if (!shrunk) history_.add(seed.name, verdict.execution);
       elements = c.outline().on_device().largest_tensor();
+      count(c, *elements, verdict, sighting);
       for (const Fault& fault : verdict.execution.faults) {
         sighting.take(fault, verdict);
         sighting.rank(checker_.kernel().name);
@@ -75,22 +54,31 @@ class Cases {
     if (settings_.is_replay()) tally_.elements += *elements;
   }
 
-  void run_planned(std::int64_t index, const Planner& planner) {
+  void run_planned(const Batch& batch, const Planner& planner, Crew& crew,
+                   const std::function<bool()>& give_up) {
     checker_.override_tolerance(settings_.tolerance);
-    const Stopwatch clock;
-    const CaseName name = planner.plan(
-        index, [&](const Outline& outline) { return checker_.runner().accepts(outline); });
-    const Case c = generate(name);
-    const Outline outline = c.outline();
-    tally_.seconds.generate += clock.seconds();
-    // A rate needs every case to have had the same chance to fail.
-    const bool spot_check =
-        settings_.purpose == SweepSettings::Purpose::sweep && is_spot_checked(name, outline);
-    Sighting sighting{.name = name, .earlier = history_.names(), .number = index, .first = index};
-    const Verdict verdict = check(c, std::max(settings_.reruns, spot_check ? 1 : 0), sighting);
+    Pipeline pipeline(batch, planner, checker_, settings_, crew);
+    while (!tally_.obstacle) {
+      const std::optional<Checked> checked = pipeline.next(give_up);
+      if (!checked) return;
+      add(*checked);
+      tally_.weigh_hangs();
+    }
+  }
+
+  void sanitize() { to_sanitize_.run(tally_); }
+
+ private:
+  void add(const Checked& checked) {
+    const Verdict& verdict = checked.verdict;
+    Sighting sighting{.name = checked.name,
+                      .earlier = checked.earlier,
+                      .number = checked.number,
+                      .first = checked.number};
+    count(checked.c, checked.elements, verdict, sighting);
     ++tally_.cases;
-    tally_.elements += outline.on_device().largest_tensor();
-    tally_.patterns += patterns_in(name);
+    tally_.elements += checked.elements;
+    tally_.patterns += patterns_in(checked.name);
     if (verdict.execution.faults.empty()) return;
     for (const Fault& fault : verdict.execution.faults) {
       sighting.take(fault, verdict);
@@ -100,22 +88,15 @@ class Cases {
     if (!tally_.first_failed) tally_.first_failed = sighting.name;
   }
 
-  void sanitize() { to_sanitize_.run(tally_); }
-
- private:
-  Verdict check(const Case& c, int reruns, Sighting& origin) {
-    checker_.runner().take_up(origin.name, origin.in_shrunk ? origin.seed->path : Path());
-    Verdict verdict = checker_.check(c, reruns);
+  void count(const Case& c, std::int64_t elements, const Verdict& verdict, Sighting& origin) {
     tally_.add(verdict);
     if (verdict.execution.fairly_timed && checker_.device().info.kind == "cuda") {
       const double seconds = verdict.execution.device_seconds;
-      tally_.launches.add({1, c.outline().on_device().largest_tensor(), seconds, seconds, seconds});
+      tally_.launches.add({1, elements, seconds, seconds, seconds});
     }
     origin.schedule = c.setup.schedule;
     origin.gpu = checker_.device().info.index;
     to_sanitize_.add(origin, verdict.execution);
-    if (!origin.in_shrunk) history_.add(origin.name, verdict.execution);
-    return verdict;
   }
 
   Checker& checker_;
@@ -128,24 +109,19 @@ class Cases {
 }  // namespace
 
 Tally run_batch(const Batch& batch, const Assignment& assignment, Checker& checker,
-                const SweepSettings& settings, const std::function<bool()>& give_up) {
+                const SweepSettings& settings, Crew& crew, const std::function<bool()>& give_up) {
   Tally tally;
   Cases work(checker, settings, tally);
   checker.start_afresh();
   // Of the shards, the first alone replays what is recorded, so that it counts once.
   const bool recorded = batch.first == recorded_position;
   const std::int64_t seeds = settings.shard.number == 1 ? std::ssize(assignment.seeds) : 0;
-  const std::int64_t end = recorded ? seeds : batch.end;
   try {
-    for (std::int64_t i = recorded ? 0 : batch.first; i < end && !tally.obstacle && !give_up();
-         ++i) {
-      if (recorded) {
-        work.run_seed(*assignment.seeds[i]);
-      } else {
-        work.run_planned(settings.shard.index_of(i), assignment.planner.value());
-      }
+    for (std::int64_t i = 0; recorded && i < seeds && !tally.obstacle && !give_up(); ++i) {
+      work.run_seed(*assignment.seeds[i]);
       tally.weigh_hangs();
     }
+    if (!recorded) work.run_planned(batch, assignment.planner.value(), crew, give_up);
     // Cases that count must have had every check, even where the budget has run out.
     if (!tally.obstacle && !settings.device.sanitizer.empty() && (!give_up() || settings.budget))
       work.sanitize();

@@ -5,7 +5,6 @@
 #include "core/text.hpp"
 #include "harness/generate/generate.hpp"
 #include "harness/generate/schedules.hpp"
-#include "harness/judge/judge.hpp"
 #include "harness/run/image.hpp"
 #include "harness/sweep/blame.hpp"
 
@@ -62,14 +61,19 @@ Execution Checker::timed_run(const Case& c, bool zeroed, Seconds& seconds) {
   return execution;
 }
 
-void Checker::judge_outputs(const Case& c, Verdict& verdict) {
-  const Arrays& outputs = *verdict.execution.outputs;
+PoisonEvidence Checker::poison_of(const Case& c, const Arrays& outputs) const {
   PoisonEvidence poison;
   if (!kernel_.declarations.zeroed_outputs) {
     poison.first = poisons(outputs, c.setup.poison);
     if (c.setup.in_place) poison.first[c.setup.in_place->output] = 0;
   }
-  Judgement judgement = judge(c, outputs, accuracy_, poison);
+  return poison;
+}
+
+void Checker::judge_outputs(const Case& c, Verdict& verdict, std::optional<Judgement> known) {
+  const Arrays& outputs = verdict.execution.outputs.value();
+  PoisonEvidence poison = poison_of(c, outputs);
+  Judgement judgement = known ? std::move(*known) : judge(c, outputs, accuracy_, poison);
   if (judgement.saw_poison) {
     const Case other = with_other_poison(c);
     if (const Execution second = timed_run(other, false, verdict.seconds); second.outputs) {
@@ -97,11 +101,11 @@ Execution Checker::judged_run(const Case& c, Seconds& seconds) {
   return std::move(verdict.execution);
 }
 
-void Checker::conclude(const Case& c, Verdict& verdict) {
+void Checker::conclude(const Case& c, Verdict& verdict, std::optional<Judgement> known) {
   const Stopwatch clock;
   const double ran = verdict.seconds.kernel;
   if (verdict.execution.outputs) {
-    judge_outputs(c, verdict);
+    judge_outputs(c, verdict, std::move(known));
     keep_roots(verdict.execution.faults);
     blame(c, *this, verdict);
   }
@@ -113,17 +117,50 @@ Case Checker::rerun_of(Case c, std::int64_t number) const {
   return c;
 }
 
-Verdict Checker::check(const Case& c, int reruns) {
-  const Declarations& declared = kernel_.declarations;
-  Verdict verdict;
+Verdict Checker::check(const Case& c, int reruns) { return settle(c, first_run(c, reruns)); }
+
+Trial Checker::first_run(const Case& c, int reruns) {
+  Trial trial;
+  trial.reruns = std::max(reruns, kernel_.declarations.deterministic ? 1 : 0);
+  Verdict& verdict = trial.verdict;
   verdict.schedule = c.setup.schedule;
-  verdict.execution = timed_run(c, declared.zeroed_outputs, verdict.seconds);
-  conclude(c, verdict);
-  if (declared.deterministic) reruns = std::max(reruns, 1);
-  while (verdict.execution.faults.empty() && ++verdict.passes <= reruns) {
+  verdict.execution = timed_run(c, kernel_.declarations.zeroed_outputs, verdict.seconds);
+  return trial;
+}
+
+Trial Checker::launch(const Case& c, int reruns) {
+  Trial trial = first_run(c, reruns);
+  const Execution& first = trial.verdict.execution;
+  while (first.faults.empty() && trial.alike < trial.reruns && !trial.unlike) {
+    Execution again = timed_run(rerun_of(c, trial.alike + 1), kernel_.declarations.zeroed_outputs,
+                                trial.verdict.seconds);
+    if (again.faults.empty() && again.outputs == first.outputs) {
+      ++trial.alike;
+    } else {
+      trial.unlike = std::move(again);
+    }
+  }
+  return trial;
+}
+
+void Checker::judge_first(const Case& c, Trial& trial) const {
+  const Stopwatch clock;
+  if (const auto& outputs = trial.verdict.execution.outputs)
+    trial.judgement = judge(c, *outputs, accuracy_, poison_of(c, *outputs));
+  trial.verdict.seconds.check += clock.seconds();
+}
+
+Verdict Checker::settle(const Case& c, Trial trial) {
+  const Declarations& declared = kernel_.declarations;
+  Verdict verdict = std::move(trial.verdict);
+  conclude(c, verdict, std::move(trial.judgement));
+  if (verdict.execution.faults.empty()) verdict.passes = trial.alike;
+  while (verdict.execution.faults.empty() && ++verdict.passes <= trial.reruns) {
     const Case rerun = rerun_of(c, verdict.passes);
     Verdict again;
-    again.execution = timed_run(rerun, declared.zeroed_outputs, again.seconds);
+    again.execution = trial.unlike ? std::move(*trial.unlike)
+                                   : timed_run(rerun, declared.zeroed_outputs, again.seconds);
+    trial.unlike.reset();
     // Bits that have passed need no second judgement.
     const bool same = again.execution.outputs == verdict.execution.outputs;
     if (!same || !again.execution.faults.empty()) conclude(rerun, again);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/case_name.hpp"
+#include "harness/judge/judge.hpp"
 #include "harness/run/runner.hpp"
 #include "harness/run/sanitizer.hpp"
 #include "reports/results.hpp"
@@ -17,6 +18,23 @@ struct Verdict {
   std::uint64_t schedule = 0;  // under which the faults show
 };
 
+// A case's runs, made before any of them is judged.
+struct Trial {
+  Verdict verdict;                     // so far: the first run
+  int reruns = 0;                      // that are wanted
+  int alike = 0;                       // reruns that gave the first run's bits, and no fault
+  std::optional<Execution> unlike;     // the one after those, if it was made
+  std::optional<Judgement> judgement;  // of the first run
+
+  const Execution& last_run() const { return unlike ? *unlike : verdict.execution; }
+
+  // It has passed, with no need of another run.
+  bool is_clean() const {
+    return judgement && judgement->faults.empty() && !judgement->saw_poison &&
+           verdict.execution.faults.empty() && alike == reruns;
+  }
+};
+
 // For two runs that differ under .deterministic().
 Fault nondeterminism();
 
@@ -29,6 +47,12 @@ class Checker {
 
   // Throws NoVerdict. A fault in any of the 1 + `reruns` runs counts.
   Verdict check(const Case& c, int reruns = 0);
+
+  // The same in three steps, so that other cases may be launched while this one is judged.
+  // `judge_first` is for any thread. `settle` runs the case again unless the trial is clean.
+  Trial launch(const Case& c, int reruns);
+  void judge_first(const Case& c, Trial& trial) const;
+  Verdict settle(const Case& c, Trial trial);
 
   // One run, held to the reference, with no look into why it went wrong. Its time adds to
   // `seconds`.
@@ -57,8 +81,10 @@ class Checker {
   Runner& runner() { return runner_; }
 
  private:
-  void conclude(const Case& c, Verdict& verdict);
-  void judge_outputs(const Case& c, Verdict& verdict);
+  Trial first_run(const Case& c, int reruns);
+  PoisonEvidence poison_of(const Case& c, const Arrays& outputs) const;
+  void conclude(const Case& c, Verdict& verdict, std::optional<Judgement> known = {});
+  void judge_outputs(const Case& c, Verdict& verdict, std::optional<Judgement> known = {});
 
   const KernelEntry& kernel_;
   const Device& device_;

@@ -58,12 +58,13 @@ class Sweep {
       kernel.closed = kernel.has_all();
       if (kernel.closed) agenda_.close(kernel.index);
     }
+    most_jobs_ = std::max({agenda_.most_jobs(), std::ssize(kernels_), std::int64_t{1}});
   }
 
   void run() {
     // Those that a resume finds finished come first, since results are told in order.
     on_every_job([this](const Device& device) { conclude_all(device, true); });
-    on_every_job([this](const Device& device) { run_batches(device); });
+    run_all_batches();
     if (is_stopped() && !std::ranges::all_of(kernels_, is_closed)) interrupt();
     on_every_job([this](const Device& device) { conclude_all(device, false); });
     if (left_undiagnosed_) interrupt();
@@ -106,18 +107,26 @@ class Sweep {
       }
     };
     {
-      const std::int64_t jobs = std::min<std::int64_t>(settings_.jobs, most_jobs());
       std::vector<std::jthread> threads;
-      for (std::int64_t i = 1; i < jobs; ++i) threads.emplace_back(job, i);
+      for (std::int64_t i = 1, count = workers(); i < count; ++i) threads.emplace_back(job, i);
       job(0);
     }
     if (failure) std::rethrow_exception(failure);
   }
 
-  std::int64_t most_jobs() const { return std::max(agenda_.most_jobs(), std::ssize(kernels_)); }
+  std::int64_t workers() const { return std::min<std::int64_t>(settings_.workers(), most_jobs_); }
+
+  // The jobs that have no worker, and those that have no batch left, help the others.
+  void run_all_batches() {
+    const bool planned = std::ranges::any_of(kernels_, [](const Progress& kernel) {
+      return kernel.cases > 0 && kernel.assignment.kernel->callee == nullptr;
+    });
+    Crew crew(planned ? settings_.jobs - workers() : 0);
+    on_every_job([&](const Device& device) { crew.lead([&] { run_batches(device, crew); }); });
+  }
 
   // A worker serves one kernel only, so that what one launcher breaks is never blamed on another.
-  void run_batches(const Device& device) {
+  void run_batches(const Device& device, Crew& crew) {
     std::optional<std::size_t> own;
     std::optional<Checker> checker;
     while (const auto batch = take(own)) {
@@ -127,7 +136,7 @@ class Sweep {
       const bool recorded = batch->first == recorded_position;
       const Stopwatch clock;
       Ended ended{.end = batch->end, .tally = {}};
-      ended.tally = run_batch(*batch, kernel.assignment, *checker, settings_, [&] {
+      ended.tally = run_batch(*batch, kernel.assignment, *checker, settings_, crew, [&] {
         return kernel.closed || is_stopped() || (is_out_of_time() && !recorded);
       });
       // A budget promises no particular cases, so those that had every check count.
@@ -258,6 +267,7 @@ class Sweep {
   Journal* journal_;
   const double earlier_seconds_;
   const Stopwatch clock_;
+  std::int64_t most_jobs_ = 1;
   std::atomic<bool> halted_ = false;
   std::atomic<bool> left_undiagnosed_ = false;
   std::optional<NoVerdict> interruption_;
