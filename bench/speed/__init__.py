@@ -1,0 +1,1 @@
+"""The sections of scripts/bench that time the program, most of them beside its peers."""

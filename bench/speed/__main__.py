@@ -1,0 +1,20 @@
+"""python -m speed PROGRAM SECTION, from the repository's root, as scripts/bench runs it."""
+
+import sys
+
+from speed import founding, host, machine, startup, sweeps
+from speed.program import Program
+
+SECTIONS = {
+    "host": host.measure,
+    "sweep": sweeps.small_cases,
+    "startup": startup.measure,
+    "founding": founding.measure,
+    "scale": sweeps.scale,
+    "catalogue": sweeps.catalogue,
+}
+
+if len(sys.argv) != 3 or sys.argv[2] not in SECTIONS:
+    sys.exit(f"{__doc__}\nThe sections are {', '.join(SECTIONS)}.")
+print(machine.description())
+SECTIONS[sys.argv[2]](Program(sys.argv[1]))

@@ -1,0 +1,46 @@
+"""Generating, the reference and comparing: what bounds a sweep on a GPU."""
+
+from functools import partial
+
+from speed import machine, peers
+from speed.figures import Spread, Table, interleave, number, ratio
+from speed.program import Program
+from speed.work import Work
+
+REPEATS = 5
+PEER_SECONDS = 0.2
+OPERATORS = ("add", "mod", "exp", "softmax")
+
+# The work, its rounds of the families in one repeat, and the target.
+ROWS = [
+    *[(Work(op, (32, 32)), 160, 5) for op in OPERATORS],
+    *[(Work(op, (1024, 1024)), 1, 3) for op in OPERATORS],
+    (Work("matmul", (256, 256)), 1, 1),
+]
+
+
+def our_rate(opsweep: Program, work: Work, rounds: int, seed: int) -> float:
+    run = opsweep(f"{work.sweep(rounds, seed)} --jobs 1")
+    if run.total("elements") != run.total("cases") * work.elements:
+        raise SystemExit(f"opsweep's cases of {work} were of another size than the peers'")
+    return run.host_rate()
+
+
+def measure(opsweep: Program) -> None:
+    table = Table(
+        f"Generate + reference + compare in f32 on one core, in million elements/s, {REPEATS}"
+        f" times.\n{peers.description()}.",
+        *("work", *(peer.name for peer in peers.PEERS), "opsweep"),
+        *("times the faster peer", "target"),
+    )
+    machine.keep_freed_memory()
+    with machine.one_core():
+        for work, rounds, target in ROWS:
+            ours, *theirs = interleave(
+                REPEATS,
+                partial(our_rate, opsweep, work, rounds),
+                *(partial(peers.host_rate, peer, work, PEER_SECONDS) for peer in peers.PEERS),
+            )
+            rates = (number(Spread.of(each).median / 1e6) for each in (*theirs, ours))
+            times = ratio(ours, *theirs)
+            table.row(work, *rates, times, times.at_least(target))

@@ -1,0 +1,70 @@
+"""Whole sweeps on the simulator, with every check on, from start to exit."""
+
+from functools import partial
+
+from speed import machine
+from speed.figures import Spread, Table, interleave, ratio
+from speed.program import Program
+from speed.work import Work
+
+SMALL_MOD = Work("mod", (32, 32))
+PEAK_MEMORY = ["scripts/peak-memory"]
+
+
+def small_cases(opsweep: Program) -> None:
+    def rate(jobs: str, seed: int) -> float:
+        run = opsweep(f"{SMALL_MOD.sweep(800, seed)} {jobs}")
+        return run.total("cases") / run.seconds
+
+    table = Table(f"The whole sweep of {SMALL_MOD}, 5 times.", "what", "measured", "target")
+    one, two, default = interleave(5, *(partial(rate, j) for j in ("--jobs 1", "--jobs 2", "")))
+    for name, rates in (("with 1 job", one), ("with the default of a job a core", default)):
+        table.row(f"Cases/s {name}", Spread.of(rates), Spread.of(rates).at_least(5000))
+    gain = ratio(two, one)
+    verdict = gain.at_least(1.8) if machine.cores() > 1 else "no verdict: it needs 2 cores"
+    table.row("2 jobs against 1", gain, verdict)
+
+
+def catalogue(opsweep: Program) -> None:
+    table = Table("The default sweep, 3 times.", "what", "measured")
+    one, two = interleave(
+        3,
+        lambda seed: opsweep(f"run --seed {seed} --jobs 1").seconds,
+        lambda seed: opsweep(f"run --seed {seed} --jobs 2").seconds,
+    )
+    table.row("Seconds with 1 job", Spread.of(one))
+    table.row("Seconds with 2 jobs", Spread.of(two))
+    table.row("2 jobs against 1", ratio(one, two))
+    run = opsweep("run --seed 1", under=PEAK_MEMORY)
+    table.row("Kernels and cases", f"{len(run.results['kernels'])} and {run.total('cases'):,}")
+    table.row("Memory, workers included", run.printed.strip())
+
+
+def scale(opsweep: Program) -> None:
+    table = Table(
+        "Ten times the work with 1 job, 3 times. Memory is the peak, workers included.",
+        *("from", "to", "times the seconds", "target", "MB", "times the memory", "target"),
+    )
+
+    def compare(small: tuple[Work, int], large: tuple[Work, int]) -> None:
+        megabytes: dict[tuple[Work, int], list[float]] = {small: [], large: []}
+
+        def seconds(size: tuple[Work, int], seed: int) -> float:
+            work, rounds = size
+            run = opsweep(f"{work.sweep(rounds, seed)} --jobs 1", under=PEAK_MEMORY)
+            megabytes[size].append(float(run.printed.split()[0]))
+            # The sampler sees an exit up to a tenth of a second late.
+            return float(run.results["seconds"])
+
+        before, after = interleave(3, partial(seconds, small), partial(seconds, large))
+        time, memory = ratio(after, before), ratio(megabytes[large], megabytes[small])
+        table.row(
+            *(f"{work}, {work.cases(rounds):,} cases" for work, rounds in (small, large)),
+            *(time, time.at_most(10)),
+            " to ".join(f"{Spread.of(peaks).median:.0f}" for peaks in megabytes.values()),
+            *(memory, memory.at_most(10)),
+        )
+
+    for op in ("mod", "softmax"):
+        compare((Work(op, (1024, 1024)), 1), (Work(op, (10240, 1024)), 1))
+    compare((SMALL_MOD, 800), (SMALL_MOD, 8000))
