@@ -1,12 +1,28 @@
 #include "core/array.hpp"
 
+#include <sys/mman.h>
+
 namespace opsweep {
+namespace {
+
+// Touching a fresh page for the first time takes longer than filling it, unless it is a huge one.
+std::byte* allocate(std::size_t bytes) {
+  constexpr std::size_t page = 4096;
+  auto* const memory = new std::byte[bytes];
+  if (bytes >= 1 << 22) {
+    const std::size_t skipped = -reinterpret_cast<std::uintptr_t>(memory) % page;
+    madvise(memory + skipped, bytes - skipped, MADV_HUGEPAGE);
+  }
+  return memory;
+}
+
+}  // namespace
 
 Array::Array(DType dtype, Shape shape, std::shared_ptr<const std::byte> borrowed)
     : format_(&format_of(dtype)),
       shape_(std::move(shape)),
       size_(element_count(shape_)),
-      own_(borrowed ? nullptr : new std::byte[byte_count()]),
+      own_(borrowed ? nullptr : allocate(byte_count())),
       borrowed_(std::move(borrowed)),
       data_(borrowed_ ? borrowed_.get() : own_.get()) {}
 

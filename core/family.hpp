@@ -34,7 +34,9 @@ struct Draw {
   std::int64_t column() const { return index / plot.column_stride % plot.columns; }
 
   // Streams that start afresh, and alike, for each element of the row or of the whole case.
-  Random of_row() const { return Random(plot.row_key, index - column() * plot.column_stride); }
+  Random of_row() const {
+    return Random::of_element(plot.row_key, index - column() * plot.column_stride);
+  }
   Random of_case() const { return Random(plot.case_key); }
 };
 

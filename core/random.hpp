@@ -40,13 +40,48 @@ class Key {
   std::uint64_t value_;
 };
 
-// Each element of an input has a stream of its own, so elements can be made in any order.
+// Word number `position` of every element of an input. Philox would take as long as all the rest of
+// generating and judging, so an element's word is a keyed hash of its index: two rounds of multiply
+// and shift, with the constants of least bias from Chris Wellons's hash prospector.
+struct ElementWords {
+  static constexpr std::uint32_t multipliers[] = {0x21f0aaad, 0x735a2d97};
+
+  // The two keys are SplitMix64's output.
+  ElementWords(Key key, std::uint64_t position) {
+    std::uint64_t mixed = key.value() + (position + 1) * 0x9e3779b97f4a7c15;
+    mixed = (mixed ^ mixed >> 30) * 0xbf58476d1ce4e5b9;
+    mixed = (mixed ^ mixed >> 27) * 0x94d049bb133111eb;
+    mixed ^= mixed >> 31;
+    start = static_cast<std::uint32_t>(mixed);
+    middle = static_cast<std::uint32_t>(mixed >> 32);
+  }
+
+  static constexpr std::uint32_t stride = 0x9e3779b9;  // odd, so that no two indices meet
+
+  std::uint32_t operator()(std::uint64_t index) const {
+    std::uint32_t x = start + static_cast<std::uint32_t>(index) * stride;
+    x = (x ^ x >> 16) * multipliers[0];
+    x = (x ^ x >> 15 ^ middle) * multipliers[1];
+    return x ^ x >> 15;
+  }
+
+  std::uint32_t start, middle;
+};
+
 // Draw once in a statement: C++ leaves the order of operands and arguments to the compiler.
 class Random {
  public:
   explicit Random(Key key, std::uint64_t stream = 0) : key_(key), stream_(stream) {}
 
+  // Each element of an input has a stream of its own, so elements can be made in any order.
+  static Random of_element(Key key, std::uint64_t index) {
+    Random random(key, index);
+    random.hashed_ = true;
+    return random;
+  }
+
   std::uint32_t word() {
+    if (hashed_) return ElementWords(key_, drawn_++)(stream_);
     if (drawn_ % 4 == 0) words_ = key_.block(stream_, drawn_ / 4);
     return words_.v[drawn_++ % 4];
   }
@@ -75,6 +110,7 @@ class Random {
   std::uint64_t stream_;
   std::uint64_t drawn_ = 0;
   philox4x32_ctr_t words_{};
+  bool hashed_ = false;
 };
 
 }  // namespace opsweep

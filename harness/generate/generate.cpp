@@ -74,7 +74,9 @@ void fill(Case& c, int input, const Source& source, const Frame& frame, const Ca
   if (twin != nullptr) return twin({source.draw, own, offset, plot, partner, strides}, array);
   Walk meets(array.shape(), strides);
   for (std::int64_t i = 0; i < array.size(); ++i, meets.next()) {
-    Draw draw{format, Random(own, i), offset + i, paired ? (*partner)[meets.offset()] : 0, i, plot};
+    Draw draw{format,     Random::of_element(own, i),
+              offset + i, paired ? (*partner)[meets.offset()] : 0,
+              i,          plot};
     array.set(i, source.draw(draw));
   }
 }

@@ -20,7 +20,11 @@ struct Rows {
 
   Draw draw(std::int64_t row, std::int64_t column = 0) const {
     const std::int64_t index = (row / inner * columns + column) * inner + row % inner;
-    return {array.format(), Random(filling.key, index), filling.first_place + index, 0, index,
+    return {array.format(),
+            Random::of_element(filling.key, index),
+            filling.first_place + index,
+            0,
+            index,
             filling.plot};
   }
 
@@ -142,7 +146,8 @@ struct Masked : Reads<3> {
   HWY_INLINE Ints operator()(const D& d) const {
     const Ints place = d.read(of[column]);
     const D::Choice inside = hn::AndNot(place < d.read(of[kept_from]), place < d.read(of[kept_to]));
-    const D::Choice by_chance = hn::And(d.read(of[keeps_some]) > D::ints(0), D::one_in(d.word(0), 4));
+    const D::Choice by_chance =
+        hn::And(d.read(of[keeps_some]) > D::ints(0), D::one_in(d.word(0), 4));
     const Ints value = d.unit(hn::IfThenElse(inside, d.word(0), d.word(1)),
                               hn::IfThenElse(inside, d.word(1), d.word(2)));
     return hn::IfThenElse(hn::Or(inside, by_chance), value, d.read(of[mask]));
@@ -204,7 +209,8 @@ void fill_bracketed(const Filling& filling, Array& array) {
 }
 
 void fill_cold(const Filling& filling, Array& array) {
-  (Random(filling.plot.case_key).one_in(2) ? fill_with<SignedPower> : fill_with<Unit>)(filling, array);
+  (Random(filling.plot.case_key).one_in(2) ? fill_with<SignedPower> : fill_with<Unit>)(filling,
+                                                                                       array);
 }
 
 }  // namespace

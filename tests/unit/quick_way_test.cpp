@@ -43,6 +43,39 @@ TEST_CASE("a source's vector twin gives its very bits") {
   CHECK(vector_twin(find_operator("mod").families[0].sources[0].draw) != nullptr);
 }
 
+// Of the 4,096 cells of two 6-bit fields. Its mean is 4,095, and its deviation 90.
+template <class Pair>
+double chi_square(Pair pair) {
+  constexpr int samples = 1 << 17;
+  std::vector<int> cells(4096);
+  for (int i = 0; i < samples; ++i) {
+    const auto [a, b] = pair(i);
+    ++cells[a % 64 * 64 + b % 64];
+  }
+  double total = 0;
+  for (const int count : cells) total += (count - 32.0) * (count - 32.0) / 32;
+  return total;
+}
+
+TEST_CASE("an element's words are even, and tell nothing of its others or of its neighbours'") {
+  for (std::uint64_t seed = 0; seed < 4; ++seed) {
+    const Key key = Key(seed).with("a");
+    const ElementWords first(key, 0);
+    const std::pair<ElementWords, int> others[] = {
+        {{key, 1}, 0}, {{Key(seed).with("b"), 0}, 0}, {first, 1}, {first, 32}, {first, 1024}};
+    for (const auto& other : others) {
+      for (const int shift : {0, 13, 26}) {
+        const double score = chi_square([&](int i) {
+          return std::pair(first(i) >> shift, other.first(i + other.second) >> shift);
+        });
+        CHECK(std::abs(score - 4095) < 5 * 90);
+      }
+    }
+  }
+  const auto weak = [](std::uint32_t i) { return i * ElementWords::stride >> 26; };
+  CHECK(chi_square([&](int i) { return std::pair(weak(i), weak(i + 1)); }) > 10'000);
+}
+
 // Each result is moved by up to `reach` times its bound. At 1, some stand at the very edge.
 Arrays moved_results(const Case& c, const Accuracy& accuracy, double reach, Random& random) {
   Arrays outputs;
