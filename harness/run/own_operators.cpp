@@ -132,6 +132,7 @@ class RemoteReference {
 
 void add_own_operators(const protocol::Operators& texts, WorkerSpec spec, const std::string& label,
                        double timeout) {
+  static std::map<std::string, Path> places;  // lasts as long as the operators do
   spec.device = std::min(spec.device, -1);
   for (std::uint32_t i = 0; i < texts.all.size(); ++i) {
     const protocol::OperatorText& text = texts.all[i];
@@ -144,15 +145,16 @@ void add_own_operators(const protocol::Operators& texts, WorkerSpec spec, const 
                                  error.what(), text.signature));
     }
     const Operator* known = operator_named(op->name);
+    std::error_code ignored;
+    const Path place =
+        std::filesystem::weakly_canonical(std::filesystem::absolute(text.source), ignored);
     if (known == nullptr || known->definition.empty()) {
+      places[op->name] = place;
       add_own_operator(std::move(op));
       continue;
     }
     // A header that several sources include defines its operator in each.
-    const auto place = [](const Operator& of) {
-      return of.description.meaning.substr(of.description.meaning.find_last_of("/ ") + 1);
-    };
-    if (known->definition != op->definition || place(*known) != place(*op)) {
+    if (known->definition != op->definition || places[op->name] != place) {
       throw BadInput(fmt::format("the operator {} is defined twice, by {} and by {}", op->name,
                                  known->description.meaning, op->description.meaning));
     }

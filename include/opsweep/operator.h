@@ -79,7 +79,7 @@ struct OpsweepEvaluation {
 struct OpsweepOperator {
   const char* signature;
   const char* source; /* "file:line" */
-  /* A letter for each parameter of the reference: r for a Real, n for a plain number, i for an
+  /* A letter for each parameter of the reference: r for a Real, n for an integer, i for an
    * Input, o for an Output and w for a Real&. A last w stands for a Real that it returns. */
   const char* parameters;
   void* self;

@@ -104,7 +104,9 @@ constexpr char letter_of() {
   using T = std::decay_t<Parameter>;
   static_assert(std::is_same_v<T, Real> || std::is_same_v<T, Input> || std::is_same_v<T, Output> ||
                     std::is_arithmetic_v<T>,
-                "a reference takes Real, Input, Output, Real& or, for an attribute, a number");
+                "a reference takes Real, Input, Output, Real& or, for an attribute, an integer");
+  static_assert(!std::is_floating_point_v<T>,
+                "take a fractional attribute as a Real, since a kernel rounds it too");
   if (std::is_same_v<Parameter, Real&>) return 'w';
   if (std::is_arithmetic_v<T>) return 'n';
   return std::is_same_v<T, Real> ? 'r' : std::is_same_v<T, Input> ? 'i' : 'o';
@@ -161,7 +163,7 @@ void call_reference(const std::function<Result(Parameters...)>& reference,
   if constexpr (std::is_void_v<Result>) {
     std::apply(reference, arguments);
   } else {
-    argument<Real&>(sizeof...(Parameters)) = std::apply(reference, arguments);
+    argument<Real&>(sizeof...(Parameters)) += std::apply(reference, arguments);
   }
 }
 

@@ -61,6 +61,9 @@ class Real {
   friend Real log(const Real& x) { return of(opsweep_log, &x); }
   friend Real log1p(const Real& x) { return of(opsweep_log1p, &x); }
   friend Real pow(const Real& a, const Real& b) { return of(opsweep_pow, &a, &b); }
+  friend Real exp2(const Real& x) { return pow(Real(2), x); }
+  friend Real log2(const Real& x) { return log(x) * 1.4426950408889634; }
+  friend Real fma(const Real& a, const Real& b, const Real& c) { return a * b + c; }
   friend Real sin(const Real& x) { return of(opsweep_sin, &x); }
   friend Real cos(const Real& x) { return of(opsweep_cos, &x); }
   friend Real tanh(const Real& x) { return of(opsweep_tanh, &x); }

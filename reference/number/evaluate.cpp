@@ -40,6 +40,9 @@ class Evaluation {
         nest_.inputs,   static_cast<std::int32_t>(nest_.attributes.size()),
         this,           read,
         apply,          exact_value};
+    for (std::vector<OpsweepReal>& output : elements_) {
+      for (OpsweepReal& element : output) element.owner = unset;
+    }
     for (std::int64_t left = element_count(nest_.loop); left > 0 && problem_.empty(); --left) {
       for (std::size_t tensor = nest_.inputs; tensor < slices_.size(); ++tensor) {
         if (is_shared(tensor)) continue;
@@ -68,8 +71,12 @@ class Evaluation {
     const std::string& name = nest_.tensors[wanted_].name;
     const Outcomes<Real> outcomes(steps_, own);
     const std::byte* got = memory_[nest_.inputs];
+    // What nothing was added to is 0, unless that is all of it.
+    const auto is_set = [](const OpsweepReal& element) { return element.owner != unset; };
+    const bool zeros = is_shared(wanted_) && (element_count(nest_.loop) == 0 ||
+                                              std::ranges::any_of(elements_[wanted_], is_set));
     for (const OpsweepReal& element : elements_[wanted_]) {
-      if (element.owner == unset) {
+      if (!is_set(element) && !zeros) {
         problem_ = "never set " + name + bracketed({&element - elements_[wanted_].data()});
         return;
       }
@@ -128,9 +135,8 @@ class Evaluation {
     auto& self = *static_cast<Evaluation*>(context);
     const Stepped<Real> number = self.load(x);
     const Figure<Real> exact = self.steps_.closed(number.exact, true);
-    // An integer past 2^24 has the error of its conversion, which an index never undergoes.
-    const bool converted = exact.true_value && exact.chain == Figure<Real>::Chain::none;
-    return number.step == 0 && (exact.error == 0 || converted) ? exact.near() : not_a_number;
+    return number.step == 0 && (exact.error == 0 || exact.is_operand()) ? exact.near()
+                                                                        : not_a_number;
   }
 
   const Nest& nest_;

@@ -29,8 +29,15 @@ struct Figure {
   bool is_nan() const { return !is_lost() && std::isnan(near()); }
   bool is_finite() const { return !is_lost() && std::isfinite(near()); }
 
+  // An integer past 2^24 has the error of its conversion, which one that is passed on never has.
+  bool is_operand() const { return true_value && chain == Chain::none; }
+
   // A correct kernel may give anything.
   static Figure lost() { return {.error = infinity}; }
+
+  // Lost, but for being at least an eighth of the largest number: a kernel may have an infinity.
+  static Figure huge() { return {infinity, infinity}; }
+  bool is_huge() const { return is_lost() && value > 0; }
 };
 
 template <class Real>
@@ -85,6 +92,11 @@ class Figures {
   }
 
   Number add(const Number& a, const Number& b) const {
+    if (a.is_huge() || b.is_huge()) {
+      const Number other = closed(a.is_huge() ? b : a);
+      const bool positive = other.is_huge() || other.near() >= other.error;
+      return positive ? Number::huge() : Number::lost();
+    }
     if (a.is_lost() || b.is_lost()) return Number::lost();
     if (!a.is_finite() || !b.is_finite()) return special_sum(a, b);
     const Number x = as_sum(a);
@@ -114,12 +126,20 @@ class Figures {
   Number divide(const Number& left, const Number& right) const {
     const Number a = closed(left);
     const Number b = closed(right);
+    // So 1 / (1 + exp(-x)) is judged where the exponential overflows.
+    if (b.is_huge() && a.is_finite() && as_product(a).large < in.working.max() / 2)
+      return {0, 16 * ((a.size() + a.error) / in.working.max()) + in.tiny};
     if (a.is_lost() || b.is_lost()) return Number::lost();
     if (a.is_nan() || b.is_nan()) return {not_a_number};
     // The sign of a zero is not followed, and so neither is that of the infinity which it gives.
     if (b.value == 0)
       return a.value == 0 && a.error + b.error == 0 ? Number{not_a_number} : Number::lost();
     if (!a.is_finite() || !b.is_finite()) return special_product(a.value / b.value, a, b);
+    // A power of two has an exact reciprocal, so every way of dividing is this product.
+    if (b.error == 0 && b.chain == Chain::none && unit_of(b.size()) == b.size() &&
+        fits(1 / b.value) && b.size() < in.working.max() / 4) {
+      return multiply(a, {1 / b.value});
+    }
     const Number x = as_product(a);
     const Number y = as_product(b);
     const Number result = plain((bounded(a) / bounded(b)).rounded(x.count + y.count));
@@ -128,6 +148,7 @@ class Figures {
   }
 
   static Number negate(Number x) {
+    if (x.is_lost()) return Number::lost();
     x.value = -x.value;
     return x;
   }

@@ -21,12 +21,17 @@ class Functions : public Figures<Real> {
 
   Number unary(OpsweepOperation function, const Number& argument) const {
     const Number x = closed(argument);
-    if (x.is_lost() || x.is_nan()) return x;
+    if (x.is_lost()) return Number::lost();
+    if (x.is_nan()) return x;
     if (function == opsweep_abs) return {x.value < 0 ? -x.value : x.value, x.error};
     if (function == opsweep_stored) return x.is_finite() ? plain(bounded(x).stored()) : x;
     if (!x.is_finite()) return special(value_of(function, x.value), x, x);
     if (const auto edge = at_edge(function, x)) return *edge;
-    if (function == opsweep_exp) return plain(exp(bounded(x)));
+    if (function == opsweep_exp) {
+      const Number power = plain(exp(bounded(x)));
+      const bool overflows = x.near() - x.error > std::log(in.working.max() / 4);
+      return power.is_lost() && overflows ? Number::huge() : power;
+    }
     if (function == opsweep_log) return plain(log(bounded(x)));
     if (function == opsweep_rsqrt) return plain(inverse_root(bounded(x)));
     const double carried = x.error == 0 ? 0 : x.error * slope(function, x.near(), x.error);

@@ -44,9 +44,10 @@ class Outcomes {
                              : std::abs(static_cast<double>(x.value - Real(value))) - x.error;
   }
 
-  Expected expectation(const Number& x, std::optional<Bits> got) const {
+  Expected expectation(Number x, std::optional<Bits> got) const {
     Expected expected;
     if (!format_.is_float()) {
+      if (x.is_operand()) x.error = 0;
       expected.judged = x.is_finite() && x.size() + x.error < 0x1p53 &&
                         x.near() + x.error < two_to(8 * format_.bytes - 1) &&
                         x.near() - x.error >= -two_to(8 * format_.bytes - 1);

@@ -153,7 +153,7 @@ void Notation::check_parameters(std::string_view parameters) {
   elementwise = parameters.find_first_of("io") == std::string_view::npos;
   for (std::size_t i = 0; i < attributes.size(); ++i) {
     require(parameters[inputs + i] == 'r' || parameters[inputs + i] == 'n',
-            "the reference must take " + attributes[i].name + " as a Real or a plain number");
+            "the reference must take " + attributes[i].name + " as a Real or an integer");
   }
   for (std::size_t i = 0; i < tensors.size(); ++i) {
     const Tensor& tensor = tensors[i];

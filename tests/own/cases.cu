@@ -121,6 +121,9 @@ OPSWEEP_KERNEL("column_sum_ok", "column_sum", "f64", column_sum<0>).depth([](int
 });
 OPSWEEP_KERNEL("column_sum_short", "column_sum", "f64", column_sum<1>);
 
+OPSWEEP_OPERATOR("total(x[...,1]) -> y[]", [](Input x) { return x[0]; });
+OPSWEEP_KERNEL("total_ok", "total", "f64", column_sum<0>);
+
 OPSWEEP_OPERATOR(
     "window(table[V,W], id[...] i64 < V; k = 3 or 5, stride = 1 or 2) -> y[..., (W-k)/stride + 1]",
     [](Input table, Real id, int k, int stride, Output y) {
@@ -139,6 +142,8 @@ OPSWEEP_OPERATOR("hangs(x) -> y", [](Real x) {
   return x;
 });
 OPSWEEP_OPERATOR("forgets(x[...,N]) -> y[...,N]", [](Input x, Output y) { y[0] = x[0]; });
+OPSWEEP_OPERATOR("idles(x[...,N]) -> y[N]", [](Input, Output) {});
+OPSWEEP_KERNEL("copy", "idles", "f64", column_sum<0>);
 OPSWEEP_OPERATOR("remembers(x) -> y", [](Real x) {
   static const Real nothing = exp(Real(1)) * 0;
   return x + nothing;

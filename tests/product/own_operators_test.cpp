@@ -32,11 +32,11 @@ TEST_CASE("each example's kernels pass, and its faulty twin is caught and replay
 
 TEST_CASE("steps, integers, indices, windows and sums over the rows are judged both ways") {
   const Project project;
-  const Outcome outcome = project.opsweep(
-      {"run", "bucket", "quantise", "column_sum", "window", "--impl", cases, "--seed", "3"});
+  const Outcome outcome = project.opsweep({"run", "bucket", "quantise", "column_sum", "total",
+                                           "window", "--impl", cases, "--seed", "3"});
   INFO(outcome.text);
   for (const char* name :
-       {"bucket_ok", "bucket_either_ok", "quantise_ok", "column_sum_ok", "window_ok"}) {
+       {"bucket_ok", "bucket_either_ok", "quantise_ok", "column_sum_ok", "total_ok", "window_ok"}) {
     CHECK(outcome.kernel(name).at("status") == "pass");
   }
   CHECK(outcome.causes("bucket_rounded") == Causes{"wrong_step"});
@@ -63,11 +63,10 @@ TEST_CASE("the bounds that formulas work out pass other authors' ways, and catch
 
 TEST_CASE("a reference that goes wrong is blamed, and the kernel is not") {
   const Project project;
-  const std::pair<const char*, const char*> rows[] = {{"throws", "threw: x has no index"},
-                                                      {"crashes", "SIGABRT"},
-                                                      {"hangs", "hung or is too slow"},
-                                                      {"forgets", "never set y[1]"},
-                                                      {"remembers", "static variable"}};
+  const std::pair<const char*, const char*> rows[] = {
+      {"throws", "threw: x has no index"}, {"crashes", "SIGABRT"},
+      {"hangs", "hung or is too slow"},    {"forgets", "never set y[1]"},
+      {"idles", "never set y[0]"},         {"remembers", "static variable"}};
   for (const auto& [op, words] : rows) {
     const Outcome outcome =
         project.opsweep({"run", op, "--impl", cases, "--seed", "3", "--timeout", "5s"});
@@ -114,10 +113,11 @@ TEST_CASE("an operator that is defined wrongly, or twice, is refused with its pl
   CHECK(wrong.code == 2);
   CHECK(has(wrong.text, "a.cu:2"));
   CHECK(has(wrong.text, "must take 2 inputs"));
-  const Outcome twice = project.opsweep(
-      {"run", "--impl", example_of("rotary"), "--impl", defining("b.cu", "rotary(x) -> y")});
+  std::filesystem::create_directory(project / "other");
+  const Outcome twice = project.opsweep({"run", "--impl", defining("b.cu", "g(x) -> y"), "--impl",
+                                         defining("other/b.cu", "g(x) -> y")});
   CHECK(twice.code == 2);
-  CHECK(has(twice.text, "rotary is defined twice"));
+  CHECK(has(twice.text, "g is defined twice"));
 }
 
 }  // namespace

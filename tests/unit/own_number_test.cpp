@@ -170,6 +170,23 @@ TEST_CASE("any other step passes on both sides only where rounding can reach it"
   CHECK(f.verdict(rounded(0.25F), 3) == Cause::wrong_value);  // the product is exact
 }
 
+TEST_CASE("a division by a power of two is exact, so its ties count") {
+  const Formulas<float, double> f;
+  const auto tie = f.apply(opsweep_rint, f.apply(opsweep_divide, f.operand(10), f.operand(4)));
+  CHECK(f.verdict(tie, 2) == std::nullopt);
+  CHECK(f.verdict(tie, 3) == Cause::wrong_value);
+}
+
+TEST_CASE("a sigmoid is judged where its exponential overflows") {
+  const Formulas<float, double> f;
+  const auto sum = f.apply(opsweep_add, f.operand(1), f.apply(opsweep_exp, f.operand(89)));
+  const auto silu = f.apply(opsweep_divide, f.operand(-89), sum);
+  CHECK(f.verdict(silu, 0) == std::nullopt);
+  CHECK(f.verdict(silu, -89 * std::exp(-89.0F)) == std::nullopt);
+  CHECK(f.verdict(silu, NAN) == Cause::special_value);
+  CHECK_FALSE(f.expected(sum, 0).judged);
+}
+
 TEST_CASE("a sum that is exact in every order gets no allowance") {
   const Formulas<float, double> f;
   auto total = f.operand(0x1p22F + 1);
