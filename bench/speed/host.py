@@ -14,8 +14,8 @@ OPERATORS = ("add", "mod", "exp", "softmax")
 # The work, its rounds of the families in one repeat, and the target.
 ROWS = [
     *[(Work(op, (32, 32)), 160, 5) for op in OPERATORS],
-    *[(Work(op, (1024, 1024)), 1, 3) for op in OPERATORS],
-    (Work("matmul", (256, 256)), 1, 1),
+    *[(Work(op, (1024, 1024)), 2, 3) for op in OPERATORS],
+    (Work("matmul", (256, 256)), 4, 1),
 ]
 
 

@@ -9,6 +9,11 @@ namespace {
 constexpr std::int64_t most_waiting = 64;
 constexpr std::size_t most_waiting_bytes = std::size_t{256} << 20;
 
+// Small cases are generated, and judged, so many at a time. Each launch leaves the caches to the
+// worker, and the first case after one takes half as long again as the rest.
+constexpr std::int64_t burst_cases = 16;
+constexpr std::size_t burst_bytes = 1 << 18;
+
 // A sweep reruns a few small cases unasked, to see whether results vary. Sums are the likeliest to.
 bool is_spot_checked(const CaseName& name, const Outline& outline) {
   const auto is_sum = [&](const Shape& output) {
@@ -95,6 +100,21 @@ bool Pipeline::plan_next() {
   return true;
 }
 
+bool Pipeline::plan_burst() {
+  if (checker_.kernel().callee != nullptr) return plan_next();
+  while (std::ssize(planned_) < burst_cases && planned_bytes_ < burst_bytes && plan_next())
+    continue;
+  for (const auto& entry : planned_) {
+    if (!entry->obstacle && !std::exchange(entry->offered, true)) entry->generating.offer();
+  }
+  return !planned_.empty();
+}
+
+void Pipeline::judge_burst() {
+  for (Entry* entry : std::exchange(unjudged_, {})) entry->judging.offer();
+  unjudged_bytes_ = 0;
+}
+
 void Pipeline::plan_ahead() {
   if (checker_.kernel().callee != nullptr) return;
   const std::int64_t wanted = std::min(4 * crew_.share(), most_waiting);
@@ -134,7 +154,9 @@ void Pipeline::launch_next() {
     history_.add(entry.result.name, last);
     last_run_ = entry.position;
     entry.went_wrong = !last.faults.empty();
-    entry.judging.offer();
+    unjudged_.push_back(&entry);
+    unjudged_bytes_ += entry.bytes;
+    if (std::ssize(unjudged_) == burst_cases || unjudged_bytes_ >= burst_bytes) judge_burst();
   } catch (...) {
     entry.obstacle = std::current_exception();
   }
@@ -149,6 +171,7 @@ bool Pipeline::is_due(const Entry& entry) const {
 }
 
 Checked Pipeline::settle_first() {
+  if (!unjudged_.empty() && unjudged_.front() == launched_.front().get()) judge_burst();
   const std::unique_ptr<Entry> entry = std::move(launched_.front());
   launched_.pop_front();
   launched_bytes_ -= entry->bytes;
@@ -181,7 +204,7 @@ std::optional<Checked> Pipeline::next(const std::function<bool()>& give_up) {
           (first.judging.has_succeeded() && first.trial && first.trial->is_clean()))
         return settle_first();
     }
-    if (give_up() || (planned_.empty() && !plan_next())) break;
+    if (give_up() || (planned_.empty() && !plan_burst())) break;
     launch_next();
   }
   if (launched_.empty()) return std::nullopt;

@@ -38,6 +38,8 @@ class Pipeline {
   struct Entry;
 
   bool plan_next();
+  bool plan_burst();
+  void judge_burst();
   void plan_ahead();
   void launch_next();
   std::int64_t lag_of(const Entry& entry) const;
@@ -53,6 +55,8 @@ class Pipeline {
   std::int64_t clean_from_;  // no case from this position on has been settled with a fault
   std::deque<std::unique_ptr<Entry>> planned_;
   std::deque<std::unique_ptr<Entry>> launched_;
+  std::vector<Entry*> unjudged_;  // the last of those, not yet offered
+  std::size_t unjudged_bytes_ = 0;
   std::size_t planned_bytes_ = 0;
   std::size_t launched_bytes_ = 0;
   History history_;

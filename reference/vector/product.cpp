@@ -13,11 +13,11 @@ using reference::Work;
 
 constexpr int tile_rows = 4;
 constexpr int tile_vectors = 3;
-constexpr std::int64_t depth_step = 256;           // so that a panel stays in the first-level cache
-constexpr std::int64_t block_elements = 1 << 14;   // of the result, judged at once
-constexpr std::int64_t most_elements = 1 << 22;    // in b, which is held three times over
-constexpr std::int64_t longest_sum = 1 << 14;      // whose sizes a float adds up to 0.1%
-constexpr std::int64_t panel_multiple = 48;        // every type's panels divide it
+constexpr std::int64_t depth_step = 256;          // so that a panel stays in the first-level cache
+constexpr std::int64_t block_elements = 1 << 14;  // of the result, judged at once
+constexpr std::int64_t most_elements = 1 << 22;   // in b, which is held three times over
+constexpr std::int64_t longest_sum = 1 << 14;     // whose sizes a float adds up to 0.1%
+constexpr std::int64_t panel_multiple = 48;       // every type's panels divide it
 
 std::int64_t rounded_up(std::int64_t n, std::int64_t to) { return (n + to - 1) / to * to; }
 
@@ -89,17 +89,26 @@ struct Multiplication {
 
 // What is known of some elements of an operand.
 struct Survey {
+  HWY_INLINE Survey() {}  // NOLINT(modernize-use-equals-default): an implicit one has no vectors
+
   std::int64_t zeros = 0;
-  bool negative = false;
-  bool extreme = false;  // a product or a sum of sizes could leave a float's normal range
+  Doubles largest = all(0);
+  Doubles least = all(1);
+  Doubles signs = all(0);
+
+  bool has_signs() const { return any(hn::CopySign(all(1), signs) < all(0)); }
+
+  // A product or a sum of sizes could leave a float's normal range.
+  bool is_extreme() const { return any(hn::Or(largest > all(0x1p50), least < all(0x1p-50))); }
 
   // Gives the largest power of two that divides each; infinity for 0 and NaN.
   HWY_INLINE Doubles add(Doubles x, Which counted) {
     const Doubles size = hn::Abs(x);
     const Which present = size > all(0);
     zeros += static_cast<std::int64_t>(hn::CountTrue(f64, hn::And(counted, x == all(0))));
-    negative |= any(x < all(0));
-    extreme |= any(hn::Or(size > all(0x1p50), hn::And(present, size < all(0x1p-50))));
+    largest = hn::Max(largest, hn::IfThenElseZero(present, size));
+    least = hn::Min(least, hn::IfThenElse(present, size, all(1)));
+    signs = hn::Or(signs, x);
     const auto bits = hn::BitCast(u64, size);
     const Doubles lowest = size - hn::BitCast(f64, hn::And(bits, bits - hn::Set(u64, 1)));
     const Doubles unit = hn::IfThenElse(size == hn::And(size, all(infinity)), size, lowest);
@@ -112,23 +121,25 @@ class Products {
   // Whether b is of the kind that this can take.
   bool take_right(const Work<double>& work, const Product& p) {
     padded_ = rounded_up(p.n, panel_multiple);
-    right_ = {};
+    Survey right;
     units_.assign(padded_, infinity);
     line_.assign(padded_, 0);
     for (std::int64_t k = 0; k < p.k; ++k) {
       widen(work.input(1), {p.b + k * p.n, p.n}, line_.data());
       for (std::int64_t j = 0; j < p.n; j += width) {
-        const Doubles unit = right_.add(load(&line_[j]), hn::FirstN(f64, p.n - j));
+        const Doubles unit = right.add(load(&line_[j]), hn::FirstN(f64, p.n - j));
         store(hn::Min(unit, load(&units_[j])), &units_[j]);
       }
       values_.pack(line_.data(), k, p.k, padded_);
       sizes_.pack(line_.data(), k, p.k, padded_);
     }
-    for (std::int64_t k = 0; k < p.k && right_.zeros > 0; ++k) {
+    for (std::int64_t k = 0; k < p.k && right.zeros > 0; ++k) {
       widen(work.input(1), {p.b + k * p.n, p.n}, line_.data());
       counts_.pack(line_.data(), k, p.k, padded_);
     }
-    return !right_.extreme;
+    right_ = {right.zeros > 0, right.has_signs(), largest(right.largest),
+              *std::min_element(units_.begin(), units_.end())};
+    return !right.is_extreme();
   }
 
   bool sift(const Work<double>& work, const Product& p) {
@@ -143,12 +154,17 @@ class Products {
         unit = hn::Min(unit, left.add(load(&left_[i * p.k + k]), hn::FirstN(f64, p.k - k)));
       rows_[i] = {-largest(hn::Neg(unit)), static_cast<double>(p.k - (left.zeros - zeros))};
     }
-    if (left.extreme) return false;
+    if (left.is_extreme()) return false;
     values_.multiply(left_.data(), p.m, p.n, p.k, padded_);
-    const bool has_signs = left.negative || right_.negative;
+    // Sums that are all probes need no more, and a sum of one term is its own size.
+    const double terms = std::ranges::max(rows_, {}, &Line::terms).terms;
+    const double unit = std::ranges::min(rows_, {}, &Line::unit).unit * right_.unit;
+    const bool probes = terms * largest(left.largest) * right_.largest < 0x1p24 * unit;
+    const bool has_signs = !probes && terms > 1 && (left.has_signs() || right_.has_signs);
+    const bool counted = !probes && right_.has_zeros;
     if (has_signs) sizes_.multiply(left_.data(), p.m, p.n, p.k, padded_);
-    if (right_.zeros > 0) counts_.multiply(left_.data(), p.m, p.n, p.k, padded_);
-    bound(work, p, has_signs);
+    if (counted) counts_.multiply(left_.data(), p.m, p.n, p.k, padded_);
+    bound(work, p, has_signs, counted);
     return work.offer({p.y, p.m * p.n}, exact_.data(), errors_.data());
   }
 
@@ -158,7 +174,7 @@ class Products {
   }
 
   // Total::result. Sizes that were added in float may be a little high, so they are taken down.
-  void bound(const Work<double>& work, const Product& p, bool has_signs) {
+  void bound(const Work<double>& work, const Product& p, bool has_signs, bool counted) {
     const reference::Arithmetic& in = work.arithmetic;
     exact_.resize(std::max<std::size_t>(exact_.size(), p.m * p.n + vector_slack));
     errors_.resize(exact_.size());
@@ -168,13 +184,13 @@ class Products {
     for (std::int64_t i = 0; i < p.m; ++i) {
       for (std::int64_t j = 0, at = i * padded_; j < p.n; j += width, at += width) {
         const Doubles value = load(&values_.result[at]);
-        const Doubles sizes = has_signs ? read(sizes_.result[at]) * at_least : value;
-        const Doubles terms = right_.zeros > 0 ? read(counts_.result[at]) : all(rows_[i].terms);
+        const Doubles sizes = has_signs ? read(sizes_.result[at]) * at_least : hn::Abs(value);
+        const Doubles terms = counted ? read(counts_.result[at]) : all(rows_[i].terms);
         const Which fits = hn::PromoteTo(f64, hn::DemoteTo(f32_half, value)) == value;
         const Which probe = hn::Or(sizes < all(0x1p24 * rows_[i].unit) * load(&units_[j]),
                                    hn::And(terms == all(1), fits));
-        const Doubles error = hn::MulAdd(hn::Min(depth, terms) * all(2 * in.u), sizes,
-                                         terms * all(2 * in.tiny));
+        const Doubles error =
+            hn::MulAdd(hn::Min(depth, terms) * all(2 * in.u), sizes, terms * all(2 * in.tiny));
         store(value, &exact_[i * p.n + j]);
         store(hn::IfThenZeroElse(probe, error * last_rounding), &errors_[i * p.n + j]);
       }
@@ -189,7 +205,10 @@ class Products {
   Multiplication<Aspect::size> sizes_;
   Multiplication<Aspect::presence> counts_;
   std::int64_t padded_ = 0;
-  Survey right_;
+  struct {
+    bool has_zeros, has_signs;
+    double largest, unit;
+  } right_{};
   std::vector<double> units_, line_, left_, exact_, errors_;
   std::vector<Line> rows_;
 };
@@ -204,7 +223,8 @@ void sift_product(const Work<double>& work, const Product& product,
       rounded_up(n, panel_multiple) * k > most_elements || !products.take_right(work, product)) {
     return exactly(product);
   }
-  const std::int64_t step = rounded_up(std::max<std::int64_t>(block_elements / std::max(n, k), 32), tile_rows);
+  const std::int64_t step =
+      rounded_up(std::max<std::int64_t>(block_elements / std::max(n, k), 32), tile_rows);
   for (std::int64_t first = 0; first < m; first += step) {
     const Product part{std::min(step, m - first), n, k, a + first * k, b, y + first * n};
     // One refusal is seldom alone, and the exact way pays for b each time that it starts.
