@@ -17,7 +17,7 @@ constexpr int policy_format = 1;
 // What a waiver may name besides a finding's cause.
 constexpr std::string_view statuses_and_codes =
     "skipped error missing unsimulated no_kernel device_too_small not_applicable missing_arch "
-    "bad_reference "
+    "bad_reference bound_too_wide "
     "ptx_too_new static_runtime load_failed too_few_cases nothing_judged bad_declaration "
     "out_of_memory device_error no_device no_runtime no_process no_sanitizer sanitizer_failed "
     "worker_failed keeps_hanging interrupted out_of_time";

@@ -1,3 +1,4 @@
+#include "harness/sweep/compare.hpp"
 #include "core/case_size.hpp"
 #include "core/declaration_text.hpp"
 #include "core/text.hpp"
@@ -5,8 +6,6 @@
 #include "harness/cli/commands.hpp"
 #include "harness/cli/options.hpp"
 #include "harness/cli/reporter.hpp"
-#include "harness/judge/judge.hpp"
-#include "harness/sweep/describe.hpp"
 
 namespace opsweep {
 namespace {
@@ -18,32 +17,6 @@ KernelResult ruled_out(const Case& c, const std::string& objection) {
   result.reason_code = "not_applicable";
   result.reason = "the arrays are outside what was declared: " + objection;
   result.conclude();
-  return result;
-}
-
-KernelResult compare(const Case& c, const Arrays& got, const Accuracy& accuracy) {
-  const Stopwatch clock;
-  const Judgement judgement = judge(c, got, accuracy);
-  KernelResult result;
-  result.op = c.op->name;
-  result.dtype = name_of(c.dtype);
-  result.cases = 1;
-  result.elements = c.outline().largest_tensor();
-  result.errors = judgement.errors;
-  for (const Fault& fault : judgement.faults) {
-    Finding& finding = result.findings.emplace_back();
-    const Failure failure{c, fault};
-    describe(failure, accuracy, finding);
-    finding.count = 1;
-    finding.elements = fault.elements;
-    finding.case_elements = result.elements;
-    finding.accepted_by = accepting_accuracy(failure, got, accuracy);
-  }
-  result.seconds.check = clock.seconds();
-  result.conclude();
-  if (result.reason_code == "nothing_judged" && result.elements > 1 << 16 && !accuracy.depth) {
-    result.reason += "; for a long sum, --declare 'depth(N)' narrows it";
-  }
   return result;
 }
 
@@ -77,7 +50,8 @@ int compare_command(const Arguments& arguments) {
 
   Reporter reporter(arguments, blank_results(arguments, "", no_device(), tolerance));
   const std::string objection = declared.objection(c);
-  KernelResult result = objection.empty() ? compare(c, got, accuracy) : ruled_out(c, objection);
+  KernelResult result =
+      objection.empty() ? compare_outputs(c, got, accuracy) : ruled_out(c, objection);
   std::vector<std::string> names;
   for (const ArraySource& output : outputs) names.push_back(output.short_text());
   result.name = join(names, ", ");
