@@ -61,6 +61,10 @@ std::vector<std::string> KernelResult::notes_on_counts() const {
     all.emplace_back(
         "over a quarter of its results were not judged; where that is because long sums have too "
         "wide a bound, .depth(fn) narrows it");
+  } else if (errors.judged > 0 && errors.not_judged > errors.judged) {
+    all.emplace_back(
+        "over half of its results were not judged, since they are undefined or have a bound too "
+        "wide to fail; a pass says nothing of those");
   }
   return all;
 }

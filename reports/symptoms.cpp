@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cctype>
 
 #include "core/text.hpp"
 
@@ -36,6 +37,20 @@ bool is_symptom(const Finding& minor, const Finding& major) {
          has(evidence::wrong_on_ordinary_values);
 }
 
+// One note for each cause. Two faults may share cases, so their counts do not add up.
+void note_symptom(Finding& major, const Finding& minor) {
+  const std::string start = fmt::format("{}{} in ", note_start, name_of(minor.cause));
+  const auto known = std::ranges::find_if(
+      major.notes, [&](const std::string& note) { return note.starts_with(start); });
+  if (known == major.notes.end())
+    return major.notes.push_back(start + counted(minor.count, "case"));
+  std::int64_t count = 0;
+  for (const unsigned char letter : known->substr(start.size())) {
+    if (std::isdigit(letter) != 0) count = 10 * count + (letter - '0');
+  }
+  *known = fmt::format("{}at least {}", start, counted(std::max(count, minor.count), "case"));
+}
+
 }  // namespace
 
 std::string evidence::shows(Cause cause, const std::string& site, const std::string& sanitizer) {
@@ -63,8 +78,7 @@ std::vector<Finding> fold_symptoms(std::vector<Finding>& findings) {
       ++minor;
       continue;
     }
-    major->notes.push_back(fmt::format("{}{} in {}", note_start, name_of(minor->cause),
-                                       counted(minor->count, "case")));
+    note_symptom(*major, *minor);
     symptoms.push_back(std::move(*minor));
     minor = findings.erase(minor);
   }
