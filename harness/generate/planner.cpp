@@ -140,7 +140,7 @@ CaseName Planner::ordinary(std::int64_t index, int attempt, Random& random) cons
     if (rank > 1) name.pins.attributes.emplace("axis", random.between(0, rank - 2));
   }
   // A schedule slows the simulator, which the rare shapes cannot afford.
-  if (random.one_in(2) && round > 0 && !rare) name.schedule = draw_schedule(random);
+  if (random.one_in(2) && round > 0 && !rare && schedules_) name.schedule = draw_schedule(random);
   return name;
 }
 

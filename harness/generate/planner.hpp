@@ -33,6 +33,9 @@ class Planner {
   // Cases that differ from these, in turn, by their seed and schedule alone.
   Planner(std::uint64_t sweep_seed, std::vector<CaseName> models, Declarations declarations);
 
+  // For what never runs on the simulator. The cases are otherwise the same.
+  void omit_schedules() { schedules_ = false; }
+
   // The other tiers have a count of their own.
   std::int64_t case_count(std::int64_t asked_for) const;
 
@@ -52,6 +55,7 @@ class Planner {
   Declarations declarations_;
   Key key_;
   Tier tier_ = Tier::ordinary;
+  bool schedules_ = true;
   std::vector<std::string> rota_;  // the families, each as often as its weight
   std::vector<CaseName> models_;
 };

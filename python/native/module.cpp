@@ -41,6 +41,17 @@ Arrays arrays_of(nb::handle pairs) {
   return arrays;
 }
 
+// The array of a pair is None where its dtype is not one of ours.
+Outputs outputs_of(nb::handle pairs) {
+  Outputs outputs;
+  for (const nb::handle pair : pairs) {
+    const nb::object array = pair[0];
+    const std::string& dtype = outputs.dtypes.emplace_back(text(pair[1]));
+    if (!array.is_none()) outputs.arrays.push_back(array_from(array, parse_dtype(dtype)));
+  }
+  return outputs;
+}
+
 Subject subject_of(const std::string& name, const std::string& op, nb::handle declarations) {
   Subject subject;
   subject.name = name;
@@ -89,7 +100,7 @@ std::string compare(const std::string& name, const std::string& op, nb::handle d
     subject.depth = [depth](std::int64_t terms) { return nb::cast<std::int64_t>(depth(terms)); };
   }
   const DefaultArithmetic arithmetic;
-  return compare_arrays(subject, arrays_of(inputs), arrays_of(got), attributes_of(attributes));
+  return compare_arrays(subject, arrays_of(inputs), outputs_of(got), attributes_of(attributes));
 }
 
 nb::list attribute_names(const std::string& op) {

@@ -3,14 +3,14 @@
 #include <fmt/core.h>
 
 #include <cstdio>
+#include <set>
 
 #include "core/case_size.hpp"
 #include "core/text.hpp"
 #include "harness/cli/commands.hpp"
 #include "harness/cli/reporter.hpp"
 #include "harness/generate/generate.hpp"
-#include "harness/judge/judge.hpp"
-#include "harness/sweep/describe.hpp"
+#include "harness/sweep/compare.hpp"
 #include "reports/json.hpp"
 #include "reports/read_results.hpp"
 
@@ -63,31 +63,74 @@ std::vector<Seed> recorded_seeds(const Plan& plan, const KernelEntry& kernel, co
   return seeds;
 }
 
-void check_tensors(const Operator& op, DTypes dtype, const Arrays& arrays, bool outputs) {
-  const std::vector<std::string>& names = outputs ? op.outputs : op.inputs;
-  if (arrays.size() != names.size()) {
+// The dtypes of the operator that take these inputs. There are several where only an output tells
+// them apart. Throws BadInput where there is none.
+std::vector<DTypes> dtypes_taking(const Operator& op, const Arrays& inputs) {
+  if (inputs.size() != op.inputs.size()) {
     throw BadInput(fmt::format("{} has {} ({}), and got {}", op.name,
-                               counted(std::ssize(names), outputs ? "output" : "input"),
-                               join(names, ", "), arrays.size()));
+                               counted(std::ssize(op.inputs), "input"), join(op.inputs, ", "),
+                               inputs.size()));
   }
-  for (std::size_t i = 0; i < arrays.size(); ++i) {
-    const DType wanted = op.dtype_of(i + (outputs ? op.inputs.size() : 0), dtype);
-    if (arrays[i].dtype() == wanted) continue;
-    throw BadInput(fmt::format("{} has dtype {}, and must have dtype {} for {} in {}", names[i],
-                               name_of(arrays[i].dtype()), name_of(wanted), op.name,
-                               name_of(dtype)));
-  }
+  const auto first_misfit = [&](DTypes dtype) {
+    std::size_t i = 0;
+    while (i < inputs.size() && inputs[i].dtype() == op.dtype_of(i, dtype)) ++i;
+    return i;
+  };
+  std::vector<DTypes> taking = op.dtypes;
+  std::erase_if(taking, [&](DTypes dtype) { return first_misfit(dtype) < inputs.size(); });
+  if (!taking.empty()) return taking;
+  const DTypes nearest = std::ranges::max(op.dtypes, {}, first_misfit);
+  const std::size_t i = first_misfit(nearest);
+  if (i == 0 && !op.fixed_dtypes.contains(op.inputs[0])) op.require(inputs[0].dtype());
+  throw BadInput(fmt::format("{} has dtype {}, and must have dtype {} for {} in {}", op.inputs[i],
+                             name_of(inputs[i].dtype()), name_of(op.dtype_of(i, nearest)), op.name,
+                             name_of(nearest)));
 }
 
-// That of the first array which follows the case's dtype. Where the operator has pairs, the first
-// output gives the second.
-DTypes dtype_of_arrays(const Operator& op, const Arrays& inputs, const Arrays& got) {
-  if (inputs.empty() || got.empty()) return op.dtypes[0];
-  if (op.fixed_dtypes.contains(op.inputs[0])) return got[0].dtype();
-  const DTypes pair{inputs[0].dtype(), got[0].dtype()};
-  std::vector<DTypes> alike = op.dtypes;
-  std::erase_if(alike, [&](DTypes own) { return own.input != pair.input; });
-  return alike.empty() ? pair.input : alike.size() == 1 ? alike[0] : pair;
+// Why these cannot be the case's outputs whatever their values, or nothing.
+std::optional<Fault> misfit(const Outline& outline, const std::vector<DTypes>& dtypes,
+                            const Outputs& got) {
+  const Operator& op = *outline.op;
+  const auto refuse = [](const char* site, const std::string& message) {
+    return make_fault(Cause::launch_error, message, site);
+  };
+  if (got.dtypes.size() != op.outputs.size()) {
+    return refuse("count", fmt::format("{} has {} ({}), and got {}", op.name,
+                                       counted(std::ssize(op.outputs), "output"),
+                                       join(op.outputs, ", "), got.dtypes.size()));
+  }
+  for (std::size_t i = 0; i < op.outputs.size(); ++i) {
+    const std::size_t tensor = op.inputs.size() + i;
+    if (got.dtypes[i] == name_of(op.dtype_of(tensor, outline.dtype))) continue;
+    std::set<std::string> wanted;
+    for (const DTypes dtype : dtypes) wanted.insert(name_of(op.dtype_of(tensor, dtype)));
+    return refuse("dtype", fmt::format("{} has dtype {}, and must have dtype {}", op.outputs[i],
+                                       got.dtypes[i],
+                                       join(std::vector(wanted.begin(), wanted.end()), " or ")));
+  }
+  for (std::size_t i = 0; i < op.outputs.size(); ++i) {
+    if (got.arrays[i].shape() == outline.outputs[i]) continue;
+    return refuse("shape", fmt::format("{} has shape {}, and must have shape {} for these inputs",
+                                       op.outputs[i], bracketed(got.arrays[i].shape()),
+                                       bracketed(outline.outputs[i])));
+  }
+  return {};
+}
+
+KernelResult refused(const Outline& outline, const Fault& fault) {
+  KernelResult result;
+  result.op = outline.op->name;
+  result.dtype = name_of(outline.dtype);
+  result.cases = 1;
+  result.elements = outline.largest_tensor();
+  Finding& finding = result.findings.emplace_back();
+  finding.cause = fault.cause;
+  finding.message = fault.message;
+  finding.identity.site = fault.site;
+  finding.count = 1;
+  finding.case_elements = finding.shrunk_elements = result.elements;
+  result.conclude();
+  return result;
 }
 
 int complain(const char* label, const std::exception& error, int code) {
@@ -124,6 +167,7 @@ std::string sweep_function(const Subject& subject, const Plan& plan, const Calle
       pins.shapes.emplace(pins.shapes.size(), shape);
     }
     assignment.planner.emplace(plan.seed, *kernel.op, kernel.dtype, kernel.declarations, pins);
+    assignment.planner->omit_schedules();
     seeds = recorded_seeds(plan, kernel, pins);
     settings.cases = plan.cases;
     if (!plan.seed_folder.empty()) settings.seed_folder = plan.seed_folder;
@@ -144,52 +188,32 @@ std::string sweep_function(const Subject& subject, const Plan& plan, const Calle
   return results_json(results);
 }
 
-std::string compare_arrays(const Subject& subject, Arrays inputs, const Arrays& got,
+std::string compare_arrays(const Subject& subject, Arrays inputs, const Outputs& got,
                            const Attributes& attributes) {
   const Stopwatch clock;
   const Operator& op = find_operator(subject.op);
-  const DTypes dtype = dtype_of_arrays(op, inputs, got);
-  op.require(dtype);
-  check_tensors(op, dtype, inputs, false);
-  check_tensors(op, dtype, got, true);
+  std::vector<DTypes> dtypes = dtypes_taking(op, inputs);
+  const auto fitting = std::ranges::find_if(dtypes, [&](DTypes dtype) {
+    return !got.dtypes.empty() && got.dtypes[0] == name_of(op.dtype_of(inputs.size(), dtype));
+  });
+  if (fitting != dtypes.end()) dtypes = {DTypes(*fitting)};
   for (const auto& [name, value] : attributes) op.attribute(name).check(value);
-  Case c{&op, dtype, std::move(inputs), attributes};
+  Case c{&op, dtypes[0], std::move(inputs), attributes};
   complete_for_judging(c);
   const Outline outline = c.outline();
-  for (std::size_t i = 0; i < got.size(); ++i) {
-    if (got[i].shape() == outline.outputs[i]) continue;
-    throw BadInput(fmt::format("{} has shape {}, and must have shape {} for these inputs",
-                               op.outputs[i], bracketed(got[i].shape()),
-                               bracketed(outline.outputs[i])));
-  }
   Declarations declared(subject.declarations, op);
   Accuracy& accuracy = declared.accuracy;
   accuracy.may_sum = accuracy.may_sum || outline.broadcasts();
   accuracy.depth = subject.depth;
 
   Results results = blank("compare", "", no_device().info);
-  KernelResult& result = results.kernels.emplace_back();
-  const Judgement judgement = judge(c, got, accuracy);
+  const std::optional<Fault> fault = misfit(outline, dtypes, got);
+  KernelResult& result = results.kernels.emplace_back(
+      fault ? refused(outline, *fault) : compare_outputs(c, got.arrays, accuracy));
   result.name = subject.name;
-  result.op = op.name;
-  result.dtype = name_of(dtype);
   result.declarations = declared.spelled;
-  result.cases = 1;
-  result.elements = outline.largest_tensor();
-  result.errors = judgement.errors;
-  for (const Fault& fault : judgement.faults) {
-    Finding& finding = result.findings.emplace_back();
-    const Failure failure{c, fault};
-    describe(failure, accuracy, finding);
-    finding.count = 1;
-    finding.elements = fault.elements;
-    finding.case_elements = result.elements;
-    finding.identity.site = fault.site;
-    finding.accepted_by = accepting_accuracy(failure, got, accuracy);
-  }
-  result.conclude();
   results.complete = true;
-  results.seconds = result.seconds.check = clock.seconds();
+  results.seconds = clock.seconds();
   return results_json(results);
 }
 
@@ -211,6 +235,11 @@ int run_command_line(const std::vector<std::string>& words) try {
   for (const std::string& word : words) argv.push_back(word.c_str());
   const auto arguments = parse_arguments(static_cast<int>(argv.size()), argv.data());
   if (!arguments) return exit_passed;
+  if (!arguments->impls.empty()) {
+    throw BadInput(
+        "--impl needs the opsweep program, which is built with nvcc; the Python package loads no "
+        "plugin, and has the built-in operators alone");
+  }
   if (arguments->command == "report") return report_command(*arguments);
   if (arguments->command == "gate") return gate_command(*arguments);
   if (arguments->command == "merge") return merge_command(*arguments);

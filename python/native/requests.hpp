@@ -29,13 +29,18 @@ struct Plan {
   std::string replayed;     // a case's name or a seed file, in place of all the above
 };
 
+struct Outputs {
+  std::vector<std::string> dtypes;  // as Python names them
+  Arrays arrays;                    // without those of a dtype that opsweep does not have
+};
+
 // Gives the function, told which inputs it may overwrite. It is asked once the request is known to
 // be good, and must outlive the call.
 using CalleeSource = std::function<Callee&(const std::vector<InPlace>&)>;
 
 // These throw BadInput.
 std::string sweep_function(const Subject& subject, const Plan& plan, const CalleeSource& callee);
-std::string compare_arrays(const Subject& subject, Arrays inputs, const Arrays& got,
+std::string compare_arrays(const Subject& subject, Arrays inputs, const Outputs& got,
                            const Attributes& attributes);
 
 // The operator and dtype of a case's name or a seed file.

@@ -19,7 +19,7 @@ from . import _naming, _native, _session
 from ._caller import Caller, clamped_depth
 from ._declarations import Declaration, declarations_of, in_python, real, split_keywords
 from ._libraries import CPU, DTYPES, Device, Labelled, NotAnArray, dtype_name, open_library, to_host
-from ._results import Document, Result, reword, verdict
+from ._results import Document, Failure, NoVerdict, Result, reword, verdict
 
 Folder = str | os.PathLike[str]
 Function = Callable[..., Any]
@@ -71,21 +71,22 @@ def check(
     """
     __tracebackhide__ = True
     frame = sys._getframe(1)
-    _require_function(function, "check(op, function)")
-    declared, pinned = _keywords(op, declarations, attrs, check)
-    request = Request(
-        name=_name(name, function, frame),
-        op=op,
-        dtype="",
-        declarations=declarations_of(declared),
-        seed=_session.current().seed() if seed is None else _whole("seed", seed, 0, 2**64 - 1),
-        cases=_whole("cases", cases, 1, 10**12),
-        shapes=_shapes(shape),
-        attributes=pinned,
-        seed_folder=b"" if seeds is None else os.fsencode(Path(seeds)),
-    )
-    requests = [replace(request, dtype=one) for one in _dtypes(dtype)]
-    return _run(requests, function, library, device, declared, out, frame)
+    with _asked_for(out):
+        _require_function(function, "check(op, function)")
+        declared, pinned = _keywords(op, declarations, attrs, check)
+        request = Request(
+            name=_name(name, function, frame),
+            op=op,
+            dtype="",
+            declarations=declarations_of(declared),
+            seed=_session.current().seed() if seed is None else _whole("seed", seed, 0, 2**64 - 1),
+            cases=_whole("cases", cases, 1, 10**12),
+            shapes=_shapes(shape),
+            attributes=pinned,
+            seed_folder=b"" if seeds is None else os.fsencode(Path(seeds)),
+        )
+        requests = [replace(request, dtype=one) for one in _dtypes(dtype)]
+        return _run(requests, function, library, device, declared, out, frame)
 
 
 def replay(
@@ -102,18 +103,19 @@ def replay(
     """As `check`, on one case: its name or a seed file. A fault in any of the reruns counts."""
     __tracebackhide__ = True
     frame = sys._getframe(1)
-    _require_function(function, "replay(case, function)")
-    declared, _ = split_keywords(declarations, [], list(replay.__kwdefaults__ or {}))
-    op, dtype = _native.identify(os.fsencode(case))
-    request = Request(
-        name=_name(name, function, frame),
-        op=op,
-        dtype=dtype,
-        declarations=declarations_of(declared),
-        reruns=_whole("reruns", reruns, 0, 10**6),
-        replayed=os.fsencode(case),
-    )
-    return _run([request], function, library, device, declared, out, frame)
+    with _asked_for(out):
+        _require_function(function, "replay(case, function)")
+        declared, _ = split_keywords(declarations, [], list(replay.__kwdefaults__ or {}))
+        op, dtype = _native.identify(os.fsencode(case))
+        request = Request(
+            name=_name(name, function, frame),
+            op=op,
+            dtype=dtype,
+            declarations=declarations_of(declared),
+            reruns=_whole("reruns", reruns, 0, 10**6),
+            replayed=os.fsencode(case),
+        )
+        return _run([request], function, library, device, declared, out, frame)
 
 
 def assert_matches(
@@ -130,21 +132,41 @@ def assert_matches(
     Each is an array of any library or a sequence of them, whose dtypes give the case's. Attributes
     go in `attrs` or as keywords, and so do the declarations on accuracy.
 
-    Raises Failure, or NoVerdict where no element could be judged.
+    Raises Failure, or NoVerdict where no element could be judged or a gross error passed only
+    because a long sum's bound is so wide. Warns where a pass says little.
     """
     __tracebackhide__ = True
-    declared, attributes = _keywords(op, declarations, attrs, assert_matches)
-    spelled = declarations_of(declared)
-    depth = functools.partial(clamped_depth, declared["depth"]) if "depth" in declared else None
-    arrays = _arrays("inputs", inputs), _arrays("got", got)
-    with _errors_in_python():
-        text = _native.compare(name or "result", op, spelled, *arrays, attributes, depth)
-    document = json.loads(text)
-    reword(document)
+    with _asked_for(None):
+        declared, attributes = _keywords(op, declarations, attrs, assert_matches)
+        spelled = declarations_of(declared)
+        depth = functools.partial(clamped_depth, declared["depth"]) if "depth" in declared else None
+        arrays = _inputs(inputs), _outputs(got)
+        with _errors_in_python():
+            text = _native.compare(name or "result", op, spelled, *arrays, attributes, depth)
+        document = json.loads(text)
+        reword(document)
+        _session.current().end(document)
+        result = _conclude(document, None)
+    for note in document["kernels"][0]["notes"]:
+        warnings.warn(f"opsweep: {op}: {note}", stacklevel=2)
+    return result
+
+
+@contextlib.contextmanager
+def _asked_for(out: Folder | None) -> Iterator[None]:
+    """Withdraws earlier results, and tells the session of a check that ends without any."""
+    __tracebackhide__ = True
     session = _session.current()
     session.begin()
-    session.end(document)
-    return _conclude(document, None)
+    try:
+        if out is not None:
+            _native.mark_superseded(os.fsencode(out))
+        yield
+    except (Failure, NoVerdict):
+        raise
+    except BaseException:
+        session.end(None)
+        raise
 
 
 def _run(
@@ -163,17 +185,11 @@ def _run(
     library = libraries[0]
     if not library.has_layouts and (declared.get("strided") or declared.get("unaligned")):
         raise ValueError(f"{library.name} has no strided or unaligned arrays")
-    options = {"library": library.name} | ({} if device is None else {"device": device}) | declared
+    options = {"library": library.name} | ({} if device is None else {"device": device})
+    options |= {key: value for key, value in declared.items() if declarations_of({key: value})}
     arguments = f", {_naming.expression(function, frame)}{_naming.keywords_text(options, frame)}"
-    begun = False
 
     def begin(file: Path) -> tuple[bytes, bytes, bytes, int]:
-        nonlocal begun
-        if not begun:
-            session.begin()
-            begun = True
-            if out is not None:
-                _native.mark_superseded(os.fsencode(out))
         before = (
             f"opsweep: the process ended while {requests[0].name} was being checked, in this case "
             "or one shrunk from it:\nopsweep.replay("
@@ -191,26 +207,19 @@ def _run(
 
     documents = []
     raised = None
-    try:
-        for request, library, (inputs, _) in zip(requests, libraries, dtypes):
-            caller = Caller(
-                function, library, inputs, declared.get("accepts"), declared.get("depth")
+    for request, library, (inputs, _) in zip(requests, libraries, dtypes):
+        caller = Caller(function, library, inputs, declared.get("accepts"), declared.get("depth"))
+        with (
+            _session.note_file(session.folder if out is None else Path(out)) as file,
+            _errors_in_python(),
+            _quiet_arithmetic(),
+            library.settings(),
+        ):
+            placed = replace(request, device=library.device)
+            documents.append(
+                json.loads(_native.sweep(placed, caller, functools.partial(begin, file)))
             )
-            with (
-                _session.note_file(session.folder if out is None else Path(out)) as file,
-                _errors_in_python(),
-                _quiet_arithmetic(),
-                library.settings(),
-            ):
-                placed = replace(request, device=library.device)
-                documents.append(
-                    json.loads(_native.sweep(placed, caller, functools.partial(begin, file)))
-                )
-            raised = raised or caller.raised
-    except BaseException:
-        if begun:
-            session.end(None)
-        raise
+        raised = raised or caller.raised
     document = _joined(documents)
     reword(document, replay_line)
     _suggest_library(document, function, library.name)
@@ -316,12 +325,21 @@ def _shapes(shape: Any) -> list[list[int]]:
 
 def _arrays(what: str, given: Any) -> list[Labelled]:
     try:
-        arrays = [to_host(one) for one in (given if isinstance(given, (list, tuple)) else [given])]
+        return [to_host(one) for one in (given if isinstance(given, (list, tuple)) else [given])]
     except NotAnArray as found:
         raise TypeError(
             f"{what} must be an array or a sequence of arrays, and has {found}"
         ) from None
+
+
+def _inputs(given: Any) -> list[Labelled]:
+    arrays = _arrays("inputs", given)
     for _, dtype in arrays:
         if dtype not in DTYPES.values():
-            raise ValueError(f"{what} has dtype {dtype}, and opsweep knows {', '.join(DTYPES)}")
+            raise ValueError(f"inputs has dtype {dtype}, and opsweep knows {', '.join(DTYPES)}")
     return arrays
+
+
+def _outputs(given: Any) -> list[Labelled | tuple[None, str]]:
+    """A dtype that opsweep does not have is a wrong result like any other."""
+    return [one if one[1] in DTYPES.values() else (None, one[1]) for one in _arrays("got", given)]

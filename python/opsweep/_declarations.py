@@ -142,6 +142,8 @@ _PHRASES = {
     ".accepts([](const opsweep::Call& c) { return c.input(0).size() > 0; })": (
         "accepts=lambda x, *others, **attributes: x.size > 0"
     ),
+    "--declare 'depth(N)'": "depth=lambda n: N",
+    "--rtol and --atol": "rtol= and atol=",
     "--shape": "shape=",
     "--attr": "attrs=",
     "replay with --dump for the rest": "the rest are in the seed file, if there is one",

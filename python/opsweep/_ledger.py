@@ -20,12 +20,16 @@ def withdraw(folder: Path) -> None:
 
     Where it cannot be written, the session's end says so.
     """
-    nothing = {"format": 1, "seed": "", "complete": False, "unfinished": RUNNING, "kernels": []}
     with contextlib.suppress(ValueError, OSError):
         if (folder / "results.json").exists():
             _native.mark_superseded(os.fsencode(folder))
         else:
-            _write(folder, {**nothing, "command": "run", "device": {"kind": "none"}})
+            _write(folder, _nothing(RUNNING))
+
+
+def _nothing(unfinished: str) -> Document:
+    state = {"complete": False, "unfinished": unfinished, "kernels": []}
+    return {"format": 1, "seed": "", "command": "run", "device": {"kind": "none"}, **state}
 
 
 def _write(folder: Path, document: Document) -> None:
@@ -99,7 +103,8 @@ class Ledger:
 
     def _save(self, unfinished: str) -> list[Path]:
         if not self.groups:
-            return []
+            _write(self.folder, _nothing(unfinished))
+            return [self.folder]
         state = {"complete": not unfinished, "unfinished": unfinished}
         documents: dict[str, Document] = {
             label: _joined(sorted(entries, key=lambda entry: entry[0])) | state

@@ -15,7 +15,7 @@ def compare(
     op: str,
     declarations: Sequence[Declaration],
     inputs: Sequence[Labelled],
-    got: Sequence[Labelled],
+    got: Sequence[Labelled | tuple[None, str]],
     attributes: dict[str, float],
     depth: Callable[[int], int] | None,
     /,

@@ -4,6 +4,7 @@ pytest loads it in every project, so it is apart from opsweep and imports that o
 """
 
 import argparse
+import contextlib
 import os
 import secrets
 import sys
@@ -19,6 +20,12 @@ if TYPE_CHECKING:
 
 # opsweep reports to the last. There are several where pytest runs inside a test.
 sessions: list["Session"] = []
+
+_MARK = pytest.StashKey[Path]()  # where this session was the one to leave it
+_RUNS_NO_TEST = [
+    *("help", "version", "markers", "cacheshow", "collectonly"),
+    *("showfixtures", "show_fixtures_per_test", "setuponly", "setupplan"),
+]
 
 
 def _seed(text: str) -> int:
@@ -37,13 +44,38 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
     group.addoption(
         "--opsweep-out",
-        default="opsweep-out",
         metavar="DIR",
         help="the folder for results.json (default: opsweep-out)",
     )
 
 
+def _folder(config: pytest.Config) -> Path:
+    return config.invocation_params.dir / (config.known_args_namespace.opsweep_out or "opsweep-out")
+
+
+def _supersede(config: pytest.Config) -> None:
+    """Leaves the mark of harness/record/results_file.cpp on an earlier session's results.
+
+    A session can die in its first import, before anything shows whether it uses opsweep.
+    """
+    options, folder = config.known_args_namespace, _folder(config)
+    if any(getattr(options, name, False) for name in _RUNS_NO_TEST):
+        return
+    with contextlib.suppress(OSError):
+        if (folder / "results.json").exists():
+            (folder / "superseded").touch(exist_ok=False)
+            config.stash[_MARK] = folder / "superseded"
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    _supersede(early_config)
+
+
 def pytest_configure(config: pytest.Config) -> None:
+    # A conftest.py that loads this plugin does so after the first options were read.
+    config.known_args_namespace.opsweep_out = config.getoption("opsweep_out")
+    _supersede(config)
     session = Session(config)
     config.pluginmanager.register(session, "opsweep-session")
     sessions.append(session)
@@ -55,7 +87,7 @@ class Session:
 
     def __init__(self, config: pytest.Config) -> None:
         self.config = config
-        self.folder: Path = config.invocation_params.dir / config.getoption("opsweep_out")
+        self.folder = _folder(config)
         self.stderr = os.dup(2)  # during a test, what goes to 2 is captured and dies with it
         self.worker: dict[str, Any] | None = getattr(config, "workerinput", None)
         self.fresh_seed: int = (self.worker or {}).get("opsweep_seed", secrets.randbits(32))
@@ -64,6 +96,7 @@ class Session:
         self.pending: list[dict[str, Any] | None] = []
         self.ledger: Ledger | None = None
         self.unfinished = ""
+        self.failed_elsewhere = ""
         self.summary: list[str] = []
 
     def close(self) -> None:
@@ -85,7 +118,7 @@ class Session:
             self.begun = True
 
     def end(self, document: dict[str, Any] | None) -> None:
-        """None for a check that was cut short."""
+        """None for a check that was called wrongly, or cut short."""
         self.pending.append(document)
 
     def _enter(self, test: str, documents: list[dict[str, Any] | None]) -> None:
@@ -94,7 +127,7 @@ class Session:
 
             self.ledger = self.ledger or Ledger(self.folder)
             if document is None:
-                self.unfinished = f"a check in {test} was cut short"
+                self.unfinished = f"a check in {test} gave no verdict"
             else:
                 self.ledger.add(test, document)
 
@@ -127,8 +160,31 @@ class Session:
             report.opsweep, self.pending = self.pending, []
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if self.worker is None:
-            self._enter(report.nodeid, getattr(report, "opsweep", []))
+        if self.worker is not None:
+            return
+        documents = getattr(report, "opsweep", [])
+        self._enter(report.nodeid, documents)
+        kernels = [kernel for document in filter(None, documents) for kernel in document["kernels"]]
+        # It may have been on its way to a check.
+        if report.failed and all(kernel["status"] == "pass" for kernel in kernels):
+            self.failed_elsewhere = f"{report.nodeid} failed, and no check says why"
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            self.failed_elsewhere = f"{report.nodeid} could not be collected"
+
+    def _end_without_checks(self, exitstatus: int) -> None:
+        mark = self.config.stash.get(_MARK, None)
+        if mark is None:
+            return
+        meant_to_check = "opsweep" in sys.modules or self.config.getoption("opsweep_out")
+        if exitstatus == pytest.ExitCode.OK and not meant_to_check:
+            mark.unlink(missing_ok=True)
+        else:
+            self.summary.append(
+                f"opsweep: no check was made, so the earlier results in {self.folder} now read as "
+                f"incomplete; to use them, remove {mark}"
+            )
 
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         if self.worker is not None:
@@ -139,7 +195,9 @@ class Session:
                 note.read_text(errors="replace").strip() for note in self._crash_notes()
             ]
         if self.ledger is None:
+            self._end_without_checks(exitstatus)
             return
+        self.unfinished = self.unfinished or self.failed_elsewhere
         ran_through = exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
         if session.shouldfail or session.shouldstop or not ran_through:
             self.unfinished = "pytest stopped before it was through"

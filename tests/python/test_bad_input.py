@@ -80,9 +80,12 @@ def test_a_wrong_call(options, error, message):
     ("inputs", "got", "error", "message"),
     [
         ([X], X, ValueError, r"add has 2 inputs \(a, b\), and got 1"),
-        ([X, X], X[:2], ValueError, r"y has shape \[2\], and must have shape \[3\]"),
-        ([X, X], X.astype(np.float64), ValueError, "y has dtype f64, and must have dtype f32"),
-        ([X, X], X.astype(np.uint8), ValueError, "got has dtype uint8"),
+        ([X, X.astype(np.float64)], X, ValueError, "b has dtype f64, and must have dtype f32"),
+        ([X, X.astype(np.uint8)], X, ValueError, "inputs has dtype uint8"),
+        ([X, X], X[:2], opsweep.Failure, r"y has shape \[2\], and must have shape \[3\]"),
+        ([X, X], X.astype(np.float64), opsweep.Failure, "y has dtype f64, and must have dtype f32"),
+        ([X, X], X.astype(np.uint8), opsweep.Failure, "y has dtype uint8, and must have dtype f32"),
+        ([X, X], [X, X], opsweep.Failure, r"add has 1 output \(y\), and got 2"),
         ([X, 1.0], X, TypeError, "inputs must be an array"),
         ([X[:0], X[:0]], X[:0], opsweep.NoVerdict, "every output was empty"),
     ],
@@ -138,3 +141,21 @@ def test_a_dead_interpreter_leaves_the_case(python, death, number):
     assert line.startswith('opsweep.replay("floor/f32/')
     assert number == signal.SIGKILL or line in ended.stdout
     assert python("b.py", b=f"from kernel import dies\n{line}").returncode == -number
+
+
+def test_a_plugin_needs_the_full_program(python):
+    np.save("x.npy", X)
+    words = ["-m", "opsweep", "compare", "floor", "--in", "x.npy", "--got", "x.npy"]
+    assert python(*words).returncode == 0
+    Path("k.cu").touch()
+    for command in words, ["-m", "opsweep", "run"], ["-m", "opsweep", "list"]:
+        ended = python(*command, "--impl", "k.cu")
+        assert ended.returncode == 2 and "needs the opsweep program" in ended.stdout
+
+
+def test_a_wrong_call_withdraws_the_results_in_its_folder(python):
+    opsweep.check("add", np.add, cases=20, out="out")
+    assert python("-m", "opsweep", "gate", "out").returncode == 0
+    with pytest.raises(TypeError):
+        opsweep.check("add", np.add, ulp=1, out="out")
+    assert python("-m", "opsweep", "gate", "out").returncode == 1

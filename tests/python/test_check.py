@@ -177,3 +177,23 @@ def test_assert_matches():
         opsweep.assert_matches("add", (x, x), wrong)
     assert [(one.cause, one.index) for one in caught.value.findings] == [("wrong_value", (2, 1))]
     opsweep.assert_matches("add", (x, x), wrong, atol=2e-3)
+
+
+def test_a_symptom_is_noted_once(failure_of):
+    assert str(failure_of("add", np.subtract)).count("it also shows as special_value") == 1
+
+
+def test_a_replay_line_has_only_what_matters(failure_of):
+    failure = failure_of("add", np.subtract, broadcast=False, strided=True, ulps=0)
+    assert failure.findings[0].replay.endswith('library="numpy", strided=True, ulps=0)')
+
+
+def test_case_names_have_no_schedule():
+    names = []
+
+    def floor(x):
+        names.extend(note.read_text() for note in Path("out").glob("case-in-hand-*"))
+        return np.floor(x)
+
+    opsweep.check("floor", floor, seed=1, out="out")
+    assert len(names) >= 200 and not any("@schedule" in name for name in names)

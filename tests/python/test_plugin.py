@@ -3,7 +3,10 @@ import re
 from pathlib import Path
 
 import jsonschema
+import numpy as np
 import pytest
+
+import opsweep
 
 DOCS = Path(__file__).parents[2] / "docs"
 PASSING = """
@@ -15,6 +18,12 @@ PASSING = """
 FAILING = """
     def test_sub():
         opsweep.check("sub", np.add, cases=20)
+    """
+CAUGHT_TYPO = """
+    import pytest
+    @pytest.mark.xfail
+    def test_typo():
+        opsweep.check("add", np.add, ulp=1)
     """
 DYING = """
     def test_dies():
@@ -67,6 +76,41 @@ def test_a_crash_names_its_case_and_shuts_the_gate(run_pytest, gate, workers):
     ended = run_pytest(*workers, test_b=DYING)
     assert re.search(r'opsweep.replay\("floor/f32/.*, lambda x: os.abort\(\)', ended.stdout)
     assert "incomplete" in gate().stdout
+
+
+@pytest.mark.parametrize(
+    ("words", "files"),
+    [
+        ([], {"test_b": "import missing"}),
+        (["-n", "1"], {"test_b": "import missing"}),
+        (["--continue-on-collection-errors"], {"test_b": "import missing"}),
+        ([], {"test_b": "os._exit(1)"}),
+        ([], {"conftest": "import missing"}),
+        (["missing.py"], {}),
+        (["-k", "nothing"], {}),
+        (["test_b.py"], {"test_b": "import pytest\ndef test(): pytest.skip()"}),
+        ([], {"test_b": "def test(): opsweep.assert_matches('floor', np.ones(1), 1 / 0)"}),
+        ([], {"test_b": "def test(): opsweep.assert_matches('floor', np.ones(1), np.ones(2))"}),
+        ([], {"test_b": CAUGHT_TYPO}),
+    ],
+)
+def test_a_session_that_goes_wrong_shuts_the_gate(run_pytest, gate, words, files):
+    opsweep.check("add", np.add, cases=20, out="opsweep-out")
+    run_pytest(*words, test_a=PASSING, **files)
+    assert gate().returncode == 1
+
+
+def test_only_a_session_that_goes_wrong_withdraws_results(run_pytest, gate):
+    Path("test_other.py").write_text("def test_right(): pass\ndef test_wrong(): assert False")
+    run_pytest("test_a.py", test_a=PASSING)
+    run_pytest("--collect-only")
+    run_pytest("test_other.py", "-k", "right")
+    assert gate().returncode == 0
+    assert "earlier results" in run_pytest("test_other.py").stdout
+    run_pytest("test_other.py", "-k", "right")
+    assert gate().returncode == 1
+    run_pytest("test_a.py")
+    assert gate().returncode == 0
 
 
 def test_stopping_at_the_first_failure_is_incomplete(run_pytest):
