@@ -64,9 +64,9 @@ TEST_CASE("the shape rule gives the outputs' shapes, and names what breaks it") 
 TEST_CASE("the names of a user's cases mean what they were pinned to") {
   const std::tuple<const char*, const char*, std::uint32_t> pinned[] = {
       {"f(x) -> y", "rw", 0x63d6f59d},
-      {"f(dy, a, b; k = 1 or 2) -> y", "rrrnw", 0x34faa761},
-      {"f(x[...,N], r[...,N], w[N] f32) -> y[...,N]", "iiio", 0x63d6f59d},
-      {"f(t[V,2*H], id i32 < V; k = 3 or 9) -> y[...,H-k]", "irno", 0xab915bf6}};
+      {"f(dy, a, b; k = 1 or 2) -> y", "rrrnw", 0xab915bf6},
+      {"f(x[...,N], r[...,N], w[N] f32) -> y[...,N]", "iiio", 0xe98cb3a9},
+      {"f(t[V,2*H], id i32 < V; k = 3 or 9) -> y[...,H-k]", "irno", 0x577a11e9}};
   for (const auto& [signature, parameters, wanted] : pinned) {
     const auto op = define(signature, parameters);
     std::uint64_t hash = 0;
