@@ -39,11 +39,12 @@ class Runs {
   // So many of the table's elements, as the strides lay them along the shape.
   template <class From, class To>
   void spread(const From* table, std::int64_t first, std::int64_t count, To* to) const {
-    each(first, count, [&](std::int64_t at, std::int64_t offset, std::int64_t n, std::int64_t step) {
-      if (step == 0) return void(std::fill_n(to + at, n, table[offset]));
-      if (step == 1) return void(std::copy_n(table + offset, n, to + at));
-      for (std::int64_t i = 0; i < n; ++i) to[at + i] = table[offset + i * step];
-    });
+    each(first, count,
+         [&](std::int64_t at, std::int64_t offset, std::int64_t n, std::int64_t step) {
+           if (step == 0) return void(std::fill_n(to + at, n, table[offset]));
+           if (step == 1) return void(std::copy_n(table + offset, n, to + at));
+           for (std::int64_t i = 0; i < n; ++i) to[at + i] = table[offset + i * step];
+         });
   }
 
  private:

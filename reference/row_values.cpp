@@ -106,7 +106,9 @@ Bits offset_row(Draw& draw) {
   return draw.format.from_double(row_offset(draw) + 2 * signed_fraction(draw.random));
 }
 
-double row_rise(const Draw& draw) { return draw.of_row().pick(std::array{2.0, 30.0, 200.0, -30.0}); }
+double row_rise(const Draw& draw) {
+  return draw.of_row().pick(std::array{2.0, 30.0, 200.0, -30.0});
+}
 
 Bits ramp_row(Draw& draw) {
   const double rise = row_rise(draw);

@@ -52,7 +52,8 @@ Bits near_multiple(Draw& draw);
 
 // What they and their vector twins pick from.
 inline constexpr std::array decimal_scales{10.0, 10.0, 100.0, 1000.0};
-inline constexpr std::array edge_powers{11, 14, 16, 24, 25, 53, 126, 128, 149, 150, 1022, 1024, 1074};
+inline constexpr std::array edge_powers{11,  14,  16,  24,   25,   53,  126,
+                                        128, 149, 150, 1022, 1024, 1074};
 
 constexpr std::array<double, 6> exponential_edges(double power) {
   constexpr double ln2 = 0x1.62e42fefa39efp-1;

@@ -67,9 +67,13 @@ std::vector<std::string> gather_evidence(const Diagnosis& diagnosis, Checker& ch
     signs.insert(evidence::passes_on_zeros);
   if (cause == Cause::special_value || cause == Cause::wrong_step) {
     // If ordinary values in their place go far wrong too, the special ones are not to blame.
-    const auto ordinary = experiments.attempt(with_ordinary_values(c));
-    if (ordinary && ordinary->worst_ulps > far_wrong_ulps)
-      signs.insert(evidence::wrong_on_ordinary_values);
+    // A kernel that reads between strided elements gets a NaN from one kind of poison.
+    Case ordinary = with_ordinary_values(c);
+    for (int kind = 0; kind < poison_patterns; ++kind, ordinary = with_other_poison(ordinary)) {
+      const auto fault = experiments.attempt(ordinary);
+      if (fault && fault->worst_ulps > far_wrong_ulps)
+        signs.insert(evidence::wrong_on_ordinary_values);
+    }
   }
   return {signs.begin(), signs.end()};
 }

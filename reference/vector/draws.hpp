@@ -73,7 +73,8 @@ struct Draws {
   };
   HWY_INLINE Range range(int least, int most) const {
     least = std::max(least, format.min_exponent() - format.precision + 1);
-    return {ints(least + format.max_exponent), ints(std::min(most, format.max_exponent) - least + 1)};
+    return {ints(least + format.max_exponent),
+            ints(std::min(most, format.max_exponent) - least + 1)};
   }
   static HWY_INLINE Range either(Choice choice, const Range& a, const Range& b) {
     return {hn::IfThenElse(choice, a.least, b.least), hn::IfThenElse(choice, a.count, b.count)};

@@ -145,8 +145,8 @@ struct ExponentialEdge : Reads<8, Half> {
   HWY_INLINE Ints operator()(const D& d) const {
     const Ints place = D::below(d.word(0), D::ints(reference::edge_powers.size())) * D::ints(6) +
                        D::below(d.word(1), D::ints(6));
-    const Doubles edge =
-        hn::GatherIndex(f64, edges.data(), hn::PromoteTo(hn::RebindToSigned<decltype(f64)>(), place));
+    const Doubles edge = hn::GatherIndex(f64, edges.data(),
+                                         hn::PromoteTo(hn::RebindToSigned<decltype(f64)>(), place));
     const D::Choice plain = D::one_in(d.word(2), 2);
     const Doubles shift =
         hn::IfThenElseZero(D::real(d.word(2)) < all(0), d.signed_fraction(3) * all(0.0625));

@@ -101,7 +101,11 @@ TEST_CASE("the default sweep catches each of the catalogue's faults, and its see
       const Outcome outcome = project.sweep(row.kernel);
       INFO(outcome.text);
       REQUIRE(outcome.code == 1);
-      const Json& finding = outcome.kernel(row.kernel)["findings"].at(0);
+      // A fault that makes a NaN may, just short of that, make a wrong value, which a report leads
+      // with.
+      const Json& findings = outcome.kernel(row.kernel)["findings"];
+      const bool second = row.cause == Cause::special_value && findings.size() > 1;
+      const Json& finding = findings.at(second ? 1 : 0);
       CHECK(finding["cause"] == name_of(row.cause));
       CHECK(finding.value("accepted_by", "") == row.accepted_by);
       CHECK(project.shell(finding["replay"]).causes(row.kernel).contains(name_of(row.cause)));
