@@ -1,10 +1,7 @@
 #include <csignal>
-#include <cstdio>
-#include <filesystem>
 
-#include "core/error.hpp"
-#include "core/text.hpp"
 #include "harness/cli/commands.hpp"
+#include "harness/cli/exit_code.hpp"
 #include "harness/system/heap.hpp"
 #include "reports/results.hpp"
 
@@ -24,11 +21,6 @@ int dispatch(const Arguments& arguments) {
   return list_command(arguments);
 }
 
-int complain(const char* label, const std::exception& error, int code) {
-  std::fprintf(stderr, "opsweep: %s: %s\n", label, printable(error.what()).c_str());
-  return code;
-}
-
 }  // namespace
 }  // namespace opsweep
 
@@ -38,16 +30,8 @@ int main(int argc, char** argv) {
   std::signal(SIGPIPE, [](int) {});
   // An ignored SIGCHLD, inherited from a careless parent, would lose every worker's status.
   std::signal(SIGCHLD, SIG_DFL);
-  try {
+  return exit_code_of([&] {
     const auto arguments = parse_arguments(argc, argv);
     return arguments ? dispatch(*arguments) : exit_passed;
-  } catch (const BadInput& error) {
-    return complain("error", error, exit_bad_input);
-  } catch (const std::filesystem::filesystem_error& error) {
-    return complain("error", error, exit_bad_input);
-  } catch (const NoVerdict& error) {
-    return complain("no verdict", error, exit_no_verdict);
-  } catch (const std::exception& error) {
-    return complain("internal error", error, exit_no_verdict);
-  }
+  });
 }

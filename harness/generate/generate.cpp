@@ -66,7 +66,7 @@ void fill(Case& c, int input, const Source& source, const Frame& frame, const Ca
   const std::uint64_t offset = keys.offset;
   const Key own = keys.whole.with(c.op->inputs[input]);
   const Plot plot = plot_of(name, frame, input, keys);
-  // A twin works a block at a time, and counts on a partner that is not zero.
+  // A twin works a block at a time, and cannot take a partner that is empty.
   const VectorSource twin = way == Way::quick && is_vectorised(format) && array.size() >= 16 &&
                                     paired == (partner != nullptr)
                                 ? vector_twin(source.draw)

@@ -2,12 +2,12 @@
 
 #include <fmt/core.h>
 
-#include <cstdio>
 #include <set>
 
 #include "core/case_size.hpp"
 #include "core/text.hpp"
 #include "harness/cli/commands.hpp"
+#include "harness/cli/exit_code.hpp"
 #include "harness/cli/reporter.hpp"
 #include "harness/generate/generate.hpp"
 #include "harness/sweep/compare.hpp"
@@ -133,9 +133,24 @@ KernelResult refused(const Outline& outline, const Fault& fault) {
   return result;
 }
 
-int complain(const char* label, const std::exception& error, int code) {
-  std::fprintf(stderr, "opsweep: %s: %s\n", label, printable(error.what()).c_str());
-  return code;
+int dispatch(const std::vector<std::string>& words) {
+  std::vector<const char*> argv{"opsweep"};
+  for (const std::string& word : words) argv.push_back(word.c_str());
+  const auto arguments = parse_arguments(static_cast<int>(argv.size()), argv.data());
+  if (!arguments) return exit_passed;
+  if (!arguments->impls.empty()) {
+    throw BadInput(
+        "--impl needs the opsweep program, which is built with nvcc; the Python package loads no "
+        "plugin, and has the built-in operators alone");
+  }
+  if (arguments->command == "report") return report_command(*arguments);
+  if (arguments->command == "gate") return gate_command(*arguments);
+  if (arguments->command == "merge") return merge_command(*arguments);
+  if (arguments->command == "compare") return compare_command(*arguments);
+  throw BadInput(fmt::format(
+      "'{}' needs the opsweep program, which is built with nvcc; the Python package has "
+      "report, gate, merge and compare",
+      arguments->command));
 }
 
 }  // namespace
@@ -230,32 +245,8 @@ std::string results_text(const std::string& json) {
                      describe(results.device), text);
 }
 
-int run_command_line(const std::vector<std::string>& words) try {
-  std::vector<const char*> argv{"opsweep"};
-  for (const std::string& word : words) argv.push_back(word.c_str());
-  const auto arguments = parse_arguments(static_cast<int>(argv.size()), argv.data());
-  if (!arguments) return exit_passed;
-  if (!arguments->impls.empty()) {
-    throw BadInput(
-        "--impl needs the opsweep program, which is built with nvcc; the Python package loads no "
-        "plugin, and has the built-in operators alone");
-  }
-  if (arguments->command == "report") return report_command(*arguments);
-  if (arguments->command == "gate") return gate_command(*arguments);
-  if (arguments->command == "merge") return merge_command(*arguments);
-  if (arguments->command == "compare") return compare_command(*arguments);
-  throw BadInput(fmt::format(
-      "'{}' needs the opsweep program, which is built with nvcc; the Python package has "
-      "report, gate, merge and compare",
-      arguments->command));
-} catch (const BadInput& error) {
-  return complain("error", error, exit_bad_input);
-} catch (const std::filesystem::filesystem_error& error) {
-  return complain("error", error, exit_bad_input);
-} catch (const NoVerdict& error) {
-  return complain("no verdict", error, exit_no_verdict);
-} catch (const std::exception& error) {
-  return complain("internal error", error, exit_no_verdict);
+int run_command_line(const std::vector<std::string>& words) {
+  return exit_code_of([&] { return dispatch(words); });
 }
 
 }  // namespace opsweep::python
