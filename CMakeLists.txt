@@ -28,6 +28,7 @@ if(NOT PROJECT_IS_TOP_LEVEL)
   include(cmake/subproject.cmake)
 endif()
 include(cmake/build_options.cmake)
+include(cmake/precompiled.cmake)
 include(cmake/interface.cmake)
 include(cmake/dependencies.cmake)
 
@@ -37,9 +38,11 @@ add_subdirectory(reports)
 add_subdirectory(harness)
 
 # The Python module is made of the same objects as the program.
-set_target_properties(opsweep_core opsweep_reference opsweep_reports opsweep_system opsweep_generate
-                      opsweep_harness opsweep_cli PROPERTIES POSITION_INDEPENDENT_CODE ON
+set(libraries opsweep_core opsweep_reference opsweep_reports opsweep_system opsweep_generate
+              opsweep_harness opsweep_cli)
+set_target_properties(${libraries} PROPERTIES POSITION_INDEPENDENT_CODE ON
                       CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+opsweep_share_headers(opsweep_usual ${libraries})
 if(OPSWEEP_PYTHON_MODULE)
   add_subdirectory(python)
   return()

@@ -17,7 +17,8 @@ set(OPSWEEP_LIB_DIR $<1:${PROJECT_BINARY_DIR}/lib/opsweep>)
 # Not for CUDA: a cached compile would not leave the PTX that a plugin embeds.
 find_program(OPSWEEP_CCACHE ccache)
 if(OPSWEEP_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${OPSWEEP_CCACHE})
+  # Without these two, it caches nothing that uses a precompiled header.
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_SLOPPINESS=pch_defines,time_macros ${OPSWEEP_CCACHE})
 endif()
 
 # Case generation, the references and the simulator all count on each operation rounding once.

@@ -28,3 +28,4 @@ set_target_properties(opsweep_sim_runtime PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${OPSWEEP_LIB_DIR}
   LINK_DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/exports.map
   VISIBILITY_INLINES_HIDDEN ON)
+opsweep_share_headers(opsweep_sim_usual opsweep_sim_runtime)
