@@ -11,6 +11,10 @@ void ErrorSummary::add(double bound_fraction, double relative, double absolute,
   rtol_needed = std::max(rtol_needed, relative);
   atol_needed = std::max(atol_needed, absolute);
   ++histogram[std::ranges::lower_bound(fraction_edges, bound_fraction) - fraction_edges.begin()];
+  note_magnitude(input_magnitude, bound_fraction);
+}
+
+void ErrorSummary::note_magnitude(double input_magnitude, double bound_fraction) {
   if (std::isnan(input_magnitude)) return;
   const auto above = std::ranges::upper_bound(magnitude_exponents, std::ilogb(input_magnitude));
   double& worst = by_magnitude[above - magnitude_exponents.begin()];

@@ -36,6 +36,9 @@ struct ErrorSummary {
   void add(double bound_fraction, double relative, double absolute, double input_magnitude);
 
   void add(const ErrorSummary& other);
+
+  // For `by_magnitude` alone.
+  void note_magnitude(double input_magnitude, double bound_fraction);
 };
 
 }  // namespace opsweep

@@ -50,8 +50,9 @@ class Array;
 
 namespace lanes {
 
-// These elements of an array that is vectorised, as doubles.
+// Copies these elements of an array that is vectorised.
 void widen(const Array& array, const Stretch& where, double* to);
+void widen(const Array& array, const Stretch& where, float* to);
 
 }  // namespace lanes
 

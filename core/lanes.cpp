@@ -4,38 +4,37 @@ HWY_BEFORE_NAMESPACE();
 namespace opsweep::lanes {
 namespace {
 
-template <class Stored>
-HWY_INLINE Doubles widened(const void* from) {
-  const auto stored =
-      hn::LoadU(hn::Rebind<Stored, decltype(f64)>(), static_cast<const Stored*>(from));
-  if constexpr (std::is_same_v<Stored, float>) {
-    return hn::PromoteTo(f64, stored);
+template <class Stored, class Tag>
+HWY_INLINE hn::Vec<Tag> widened(Tag tag, const void* from) {
+  const auto stored = hn::LoadU(hn::Rebind<Stored, Tag>(), static_cast<const Stored*>(from));
+  if constexpr (std::is_same_v<Stored, hn::TFromD<Tag>>) {
+    return stored;
+  } else if constexpr (sizeof(hn::TFromD<Tag>) == 2 * sizeof(Stored)) {
+    return hn::PromoteTo(tag, stored);
   } else {
-    return hn::PromoteTo(f64, hn::PromoteTo(f32_half, stored));
+    return hn::PromoteTo(tag, hn::PromoteTo(f32_half, stored));
   }
 }
 
-template <class Stored>
-void widen_as(const Array& array, const Stretch& where, double* to) {
+template <class Stored, class To>
+void widen_as(const Array& array, const Stretch& where, To* to) {
   constexpr std::int64_t bytes = sizeof(Stored);
+  constexpr hn::ScalableTag<To> tag;
+  constexpr std::int64_t lanes = hn::MaxLanes(tag);
   const auto [first, length, step] = where;
   const std::byte* const from = array.bytes().data() + first * bytes;
   std::int64_t i = 0;
   if (step == 1) {
-    for (; i + 4 * width <= length; i += 4 * width) {
-      // The next stretch is most likely the one that follows.
-      __builtin_prefetch(from + i * bytes + 4096);
 #pragma GCC unroll 4
-      for (std::int64_t k = 0; k < 4 * width; k += width)
-        store(widened<Stored>(from + (i + k) * bytes), to + i + k);
-    }
-    for (; i + width <= length; i += width) store(widened<Stored>(from + i * bytes), to + i);
+    for (; i + lanes <= length; i += lanes)
+      hn::StoreU(widened<Stored>(tag, from + i * bytes), tag, to + i);
   }
   for (const Format format = array.format(); i < length; ++i)
-    to[i] = format.to_double(load_bits(from + i * step * bytes, bytes));
+    to[i] = static_cast<To>(format.to_double(load_bits(from + i * step * bytes, bytes)));
 }
 
-void widen_any(const Array& array, const Stretch& where, double* to) {
+template <class To>
+void widen_any(const Array& array, const Stretch& where, To* to) {
   if (array.dtype() == DType::f32) return widen_as<float>(array, where, to);
   if (array.dtype() == DType::f16) return widen_as<hwy::float16_t>(array, where, to);
   widen_as<hwy::bfloat16_t>(array, where, to);
@@ -46,5 +45,9 @@ void widen_any(const Array& array, const Stretch& where, double* to) {
 HWY_AFTER_NAMESPACE();
 
 void opsweep::lanes::widen(const Array& array, const Stretch& where, double* to) {
+  widen_any(array, where, to);
+}
+
+void opsweep::lanes::widen(const Array& array, const Stretch& where, float* to) {
   widen_any(array, where, to);
 }

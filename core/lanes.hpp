@@ -26,9 +26,13 @@ namespace hn = hwy::HWY_NAMESPACE;
 inline constexpr hn::ScalableTag<double> f64;
 inline constexpr hn::ScalableTag<std::uint64_t> u64;
 inline constexpr hn::Rebind<float, decltype(f64)> f32_half;  // as many as there are doubles
+inline constexpr hn::ScalableTag<float> f32;
+inline constexpr hn::ScalableTag<std::int32_t> i32;
 using Doubles = hn::Vec<decltype(f64)>;
+using Floats = hn::Vec<decltype(f32)>;
 using Which = hn::Mask<decltype(f64)>;
 constexpr std::int64_t width = hn::MaxLanes(f64);
+constexpr std::int64_t f32_width = hn::MaxLanes(f32);
 
 HWY_INLINE Doubles all(double x) { return hn::Set(f64, x); }
 HWY_INLINE Doubles load(const double* from) { return hn::LoadU(f64, from); }

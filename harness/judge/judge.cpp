@@ -132,7 +132,11 @@ class Judge {
       result_.errors.add(ruling.bound_used, ruling.relative, ruling.error->absolute,
                          input_magnitude(element));
     }
-    if (!ruling.cause) return;
+    if (!ruling.cause) {
+      if (are_zeros(expected.bits, element.got, format))
+        note_ulps(std::abs(expected.excess), element.index);
+      return;
+    }
     element.expected = expected.bits;
     element.error = ruling.error;
     Fault& fault =

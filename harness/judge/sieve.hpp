@@ -18,8 +18,6 @@ struct Sifting {
   const Array* lone_operand;
   std::optional<double>& largest_operand;
   ErrorSummary& errors;
-  std::array<float, 256>
-      records{};  // no more than errors.by_magnitude, for each exponent of a float
 
   bool operator()(const Estimates& estimates);
 };

@@ -1,9 +1,8 @@
-// The bound of reference/product.cpp, for operands that are not narrowed. Eigen chooses its vectors
-// as it is compiled, so the products are made here.
+// The bound of reference/product.cpp, for operands that are not narrowed.
 
 #include "reference/vector/references.hpp"
 
-#include "core/lanes.hpp"
+#include "reference/vector/multiplication.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace opsweep::lanes {
@@ -11,108 +10,46 @@ namespace {
 
 using reference::Work;
 
-constexpr int tile_rows = 4;
-constexpr int tile_vectors = 3;
-constexpr std::int64_t depth_step = 256;          // so that a panel stays in the first-level cache
-constexpr std::int64_t block_elements = 1 << 14;  // of the result, judged at once
-constexpr std::int64_t most_elements = 1 << 22;   // in b, which is held three times over
-constexpr std::int64_t longest_sum = 1 << 14;     // whose sizes a float adds up to 0.1%
-constexpr std::int64_t panel_multiple = 48;       // every type's panels divide it
+constexpr std::int64_t offered_elements = 1 << 9;  // of the result, judged at once
+constexpr std::int64_t most_elements = 1 << 25;    // in b, which is copied
+constexpr std::int64_t longest_sum = 1 << 14;      // whose sizes a float adds up to 0.1%
 
-std::int64_t rounded_up(std::int64_t n, std::int64_t to) { return (n + to - 1) / to * to; }
-
-// What a product is taken of: the values in double, or their sizes or presence in float.
-enum class Aspect { value, size, presence };
-
-template <Aspect Of>
-struct Multiplication {
-  using T = std::conditional_t<Of == Aspect::value, double, float>;
-  static constexpr hn::ScalableTag<T> tag{};
-  static constexpr std::int64_t lanes = hn::MaxLanes(tag);
-  static constexpr std::int64_t panel = tile_vectors * lanes;
-
-  static HWY_INLINE void convert(const double* from, T* to) {
-    const Doubles x = load(from);
-    if constexpr (Of == Aspect::value) {
-      store(x, to);
-    } else {
-      const Doubles y = Of == Aspect::size ? hn::Abs(x) : hn::IfThenZeroElse(x == all(0), all(1));
-      hn::StoreU(hn::DemoteTo(f32_half, y), f32_half, to);
-    }
-  }
-
-  // One row of b, whose length is padded with zeros, into each panel.
-  void pack(const double* row, std::int64_t at, std::int64_t k, std::int64_t padded) {
-    right.resize(std::max<std::size_t>(right.size(), k * padded));
-    for (std::int64_t j = 0; j < padded; j += panel) {
-      for (std::int64_t i = 0; i < panel; i += width)
-        convert(row + j + i, &right[j * k + at * panel + i]);
-    }
-  }
-
-  void multiply(const double* a, std::int64_t rows, std::int64_t n, std::int64_t k,
-                std::int64_t padded) {
-    rows = rounded_up(rows, tile_rows);
-    left.resize(std::max<std::size_t>(left.size(), rows * k + vector_slack));
-    for (std::int64_t i = 0; i < rows * k; i += width) convert(a + i, &left[i]);
-    result.assign(rows * padded, 0);
-    for (std::int64_t from = 0; from < k; from += depth_step) {
-      for (std::int64_t j = 0; j < n; j += panel) {
-        for (std::int64_t i = 0; i < rows; i += tile_rows) {
-          add_tile(&left[i * k + from], k, &right[j * k + from * panel],
-                   std::min(depth_step, k - from), &result[i * padded + j], padded);
-        }
-      }
-    }
-  }
-
-  static HWY_NOINLINE void add_tile(const T* a, std::int64_t a_pitch, const T* b,
-                                    std::int64_t depth, T* y, std::int64_t y_pitch) {
-    hn::Vec<decltype(tag)> sums[tile_rows * tile_vectors];
-#pragma GCC unroll 12
-    for (int i = 0; i < tile_rows * tile_vectors; ++i)
-      sums[i] = hn::LoadU(tag, y + i / tile_vectors * y_pitch + i % tile_vectors * lanes);
-    for (std::int64_t k = 0; k < depth; ++k, b += panel) {
-#pragma GCC unroll 12
-      for (int i = 0; i < tile_rows * tile_vectors; ++i) {
-        sums[i] = hn::MulAdd(hn::Set(tag, a[i / tile_vectors * a_pitch + k]),
-                             hn::LoadU(tag, b + i % tile_vectors * lanes), sums[i]);
-      }
-    }
-#pragma GCC unroll 12
-    for (int i = 0; i < tile_rows * tile_vectors; ++i)
-      hn::StoreU(sums[i], tag, y + i / tile_vectors * y_pitch + i % tile_vectors * lanes);
-  }
-
-  std::vector<T> left, right, result;
-};
+HWY_INLINE Floats floats(double x) { return hn::Set(f32, static_cast<float>(x)); }
 
 // What is known of some elements of an operand.
 struct Survey {
   HWY_INLINE Survey() {}  // NOLINT(modernize-use-equals-default): an implicit one has no vectors
 
   std::int64_t zeros = 0;
-  Doubles largest = all(0);
-  Doubles least = all(1);
-  Doubles signs = all(0);
+  Floats most = floats(0);
+  Floats least = floats(1);
+  Floats signs = floats(0);
 
-  bool has_signs() const { return any(hn::CopySign(all(1), signs) < all(0)); }
+  double largest() const { return hn::GetLane(hn::MaxOfLanes(f32, most)); }
+  bool has_signs() const { return !hn::AllFalse(i32, hn::BitCast(i32, signs) < hn::Zero(i32)); }
 
   // A product or a sum of sizes could leave a float's normal range.
-  bool is_extreme() const { return any(hn::Or(largest > all(0x1p50), least < all(0x1p-50))); }
+  bool is_extreme() const {
+    return !hn::AllFalse(f32, hn::Or(most > floats(0x1p50), least < floats(0x1p-50)));
+  }
 
-  // Gives the largest power of two that divides each; infinity for 0 and NaN.
-  HWY_INLINE Doubles add(Doubles x, Which counted) {
-    const Doubles size = hn::Abs(x);
-    const Which present = size > all(0);
-    zeros += static_cast<std::int64_t>(hn::CountTrue(f64, hn::And(counted, x == all(0))));
-    largest = hn::Max(largest, hn::IfThenElseZero(present, size));
-    least = hn::Min(least, hn::IfThenElse(present, size, all(1)));
+  // Of the first `count`. Gives the largest power of two that divides each; infinity for 0 and NaN.
+  HWY_INLINE Floats add(const float* from, std::int64_t count) {
+    Floats x = hn::LoadU(f32, from);
+    if (count < f32_width) {
+      x = hn::IfThenElseZero(hn::FirstN(f32, count), x);
+      zeros -= f32_width - count;
+    }
+    const Floats size = hn::Abs(x);
+    const auto present = size > floats(0);
+    zeros += static_cast<std::int64_t>(hn::CountTrue(f32, x == floats(0)));
+    most = hn::Max(most, hn::IfThenElseZero(present, size));
+    least = hn::Min(least, hn::IfThenElse(present, size, floats(1)));
     signs = hn::Or(signs, x);
-    const auto bits = hn::BitCast(u64, size);
-    const Doubles lowest = size - hn::BitCast(f64, hn::And(bits, bits - hn::Set(u64, 1)));
-    const Doubles unit = hn::IfThenElse(size == hn::And(size, all(infinity)), size, lowest);
-    return hn::IfThenElse(hn::And(counted, present), unit, all(infinity));
+    const auto bits = hn::BitCast(i32, size);
+    const Floats lowest = size - hn::BitCast(f32, hn::And(bits, bits - hn::Set(i32, 1)));
+    const Floats unit = hn::IfThenElse(size == hn::And(size, floats(infinity)), size, lowest);
+    return hn::IfThenElse(present, unit, floats(infinity));
   }
 };
 
@@ -120,97 +57,118 @@ class Products {
  public:
   // Whether b is of the kind that this can take.
   bool take_right(const Work<double>& work, const Product& p) {
-    padded_ = rounded_up(p.n, panel_multiple);
+    b_.reshape(p.k, p.n);
+    units_.assign(b_.pitch, static_cast<float>(infinity));
     Survey right;
-    units_.assign(padded_, infinity);
-    line_.assign(padded_, 0);
     for (std::int64_t k = 0; k < p.k; ++k) {
-      widen(work.input(1), {p.b + k * p.n, p.n}, line_.data());
-      for (std::int64_t j = 0; j < p.n; j += width) {
-        const Doubles unit = right.add(load(&line_[j]), hn::FirstN(f64, p.n - j));
-        store(hn::Min(unit, load(&units_[j])), &units_[j]);
-      }
-      values_.pack(line_.data(), k, p.k, padded_);
-      sizes_.pack(line_.data(), k, p.k, padded_);
+      float* const row = b_[k];
+      float* const units = units_.data();
+      widen(work.input(1), {p.b + k * p.n, p.n}, row);
+      for (std::int64_t j = 0, n = p.n; j < n; j += f32_width)
+        hn::StoreU(hn::Min(right.add(row + j, n - j), hn::LoadU(f32, units + j)), f32, units + j);
     }
-    for (std::int64_t k = 0; k < p.k && right.zeros > 0; ++k) {
-      widen(work.input(1), {p.b + k * p.n, p.n}, line_.data());
-      counts_.pack(line_.data(), k, p.k, padded_);
-    }
-    right_ = {right.zeros > 0, right.has_signs(), largest(right.largest),
-              *std::min_element(units_.begin(), units_.end())};
+    right_ = {right.zeros > 0, right.has_signs(), right.largest(), std::ranges::min(units_)};
     return !right.is_extreme();
   }
 
-  bool sift(const Work<double>& work, const Product& p) {
-    left_.assign(rounded_up(p.m, tile_rows) * p.k + vector_slack, 0);
-    widen(work.input(0), {p.a, p.m * p.k}, left_.data());
+  // Gives the number of rows that the sieve took.
+  std::int64_t sift(const Work<double>& work, const Product& p) {
+    a_.reshape(p.m, p.k);
     rows_.resize(p.m);
     Survey left;
     for (std::int64_t i = 0; i < p.m; ++i) {
+      float* const row = a_[i];
+      widen(work.input(0), {p.a + i * p.k, p.k}, row);
       const std::int64_t zeros = left.zeros;
-      Doubles unit = all(infinity);
-      for (std::int64_t k = 0; k < p.k; k += width)
-        unit = hn::Min(unit, left.add(load(&left_[i * p.k + k]), hn::FirstN(f64, p.k - k)));
-      rows_[i] = {-largest(hn::Neg(unit)), static_cast<double>(p.k - (left.zeros - zeros))};
+      Floats unit = floats(infinity);
+      for (std::int64_t k = 0; k < p.k; k += f32_width)
+        unit = hn::Min(unit, left.add(row + k, p.k - k));
+      rows_[i] = {hn::GetLane(hn::MinOfLanes(f32, unit)),
+                  static_cast<double>(p.k - (left.zeros - zeros))};
     }
-    if (left.is_extreme()) return false;
-    values_.multiply(left_.data(), p.m, p.n, p.k, padded_);
-    // Sums that are all probes need no more, and a sum of one term is its own size.
+    if (left.is_extreme()) return 0;
+    // Sums that are all probes need no sizes or counts, and are exact in float too. A sum of one
+    // term is its own size.
     const double terms = std::ranges::max(rows_, {}, &Line::terms).terms;
     const double unit = std::ranges::min(rows_, {}, &Line::unit).unit * right_.unit;
-    const bool probes = terms * largest(left.largest) * right_.largest < 0x1p24 * unit;
-    const bool has_signs = !probes && terms > 1 && (left.has_signs() || right_.has_signs);
-    const bool counted = !probes && right_.has_zeros;
-    if (has_signs) sizes_.multiply(left_.data(), p.m, p.n, p.k, padded_);
-    if (counted) counts_.multiply(left_.data(), p.m, p.n, p.k, padded_);
-    bound(work, p, has_signs, counted);
-    return work.offer({p.y, p.m * p.n}, exact_.data(), errors_.data());
+    const bool probes = terms * left.largest() * right_.largest < 0x1p24 * unit;
+    const Made made{probes, !probes && terms > 1 && (left.has_signs() || right_.has_signs),
+                    !probes && right_.has_zeros};
+    made.in_float ? probes_.multiply(a_, b_) : values_.multiply(a_, b_);
+    if (made.sizes) sizes_.multiply(a_, b_);
+    if (made.counts) counts_.multiply(a_, b_);
+
+    const std::int64_t step = std::max<std::int64_t>(offered_elements / p.n, 1);
+    exact_.resize(std::max<std::size_t>(exact_.size(), step * p.n + vector_slack));
+    errors_.resize(exact_.size());
+    for (std::int64_t first = 0; first < p.m; first += step) {
+      const std::int64_t count = std::min(step, p.m - first);
+      bound(work, made, first, count);
+      if (!work.offer({p.y + first * p.n, count * p.n}, exact_.data(), errors_.data()))
+        return first;
+    }
+    return p.m;
   }
 
  private:
-  static HWY_INLINE Doubles read(const float& first) {
-    return hn::PromoteTo(f64, hn::LoadU(f32_half, &first));
-  }
-
-  // Total::result. Sizes that were added in float may be a little high, so they are taken down.
-  void bound(const Work<double>& work, const Product& p, bool has_signs, bool counted) {
-    const reference::Arithmetic& in = work.arithmetic;
-    exact_.resize(std::max<std::size_t>(exact_.size(), p.m * p.n + vector_slack));
-    errors_.resize(exact_.size());
-    const Doubles depth = all(in.depth(p.k));
-    const Doubles at_least = all(has_signs ? 1 - static_cast<double>(p.k) * in.u : 1);
-    const Doubles last_rounding = all(1 + 2 * work.format().roundoff());
-    for (std::int64_t i = 0; i < p.m; ++i) {
-      for (std::int64_t j = 0, at = i * padded_; j < p.n; j += width, at += width) {
-        const Doubles value = load(&values_.result[at]);
-        const Doubles sizes = has_signs ? read(sizes_.result[at]) * at_least : hn::Abs(value);
-        const Doubles terms = counted ? read(counts_.result[at]) : all(rows_[i].terms);
-        const Which fits = hn::PromoteTo(f64, hn::DemoteTo(f32_half, value)) == value;
-        const Which probe = hn::Or(sizes < all(0x1p24 * rows_[i].unit) * load(&units_[j]),
-                                   hn::And(terms == all(1), fits));
-        const Doubles error =
-            hn::MulAdd(hn::Min(depth, terms) * all(2 * in.u), sizes, terms * all(2 * in.tiny));
-        store(value, &exact_[i * p.n + j]);
-        store(hn::IfThenZeroElse(probe, error * last_rounding), &errors_[i * p.n + j]);
-      }
-    }
-  }
-
   struct Line {
     double unit, terms;
   };
 
-  Multiplication<Aspect::value> values_;
-  Multiplication<Aspect::size> sizes_;
-  Multiplication<Aspect::presence> counts_;
-  std::int64_t padded_ = 0;
+  struct Made {
+    bool in_float, sizes, counts;
+  };
+
+  static HWY_INLINE Doubles read(const float* first) {
+    return hn::PromoteTo(f64, hn::LoadU(f32_half, first));
+  }
+
+  // Total::result. Sizes that were added in float may be a little high, so they are taken down.
+  void bound(const Work<double>& work, Made made, std::int64_t first, std::int64_t count) {
+    const reference::Arithmetic& in = work.arithmetic;
+    const std::int64_t n = b_.columns;
+    const double last_rounding = 1 + 2 * work.format().roundoff();
+    const Doubles depth = all(in.depth(b_.rows));
+    const Doubles at_least = all(1 - static_cast<double>(b_.rows) * in.u);
+    const Doubles by_size = all(2 * in.u * last_rounding);
+    const Doubles by_term = all(2 * in.tiny * last_rounding);
+    const float* const units = units_.data();
+    for (std::int64_t i = first; i < first + count; ++i) {
+      double* const exact = &exact_[(i - first) * n];
+      double* const errors = &errors_[(i - first) * n];
+      const double* const values = made.in_float ? nullptr : values_.result[i];
+      const float* const probes = made.in_float ? probes_.result[i] : nullptr;
+      const float* const all_sizes = made.sizes ? sizes_.result[i] : nullptr;
+      const float* const counts = made.counts ? counts_.result[i] : nullptr;
+      const Line row = rows_[i];
+      for (std::int64_t j = 0; j < n; j += width) {
+        const Doubles value = made.in_float ? read(probes + j) : load(values + j);
+        const Doubles sizes = made.sizes ? read(all_sizes + j) * at_least : hn::Abs(value);
+        const Doubles terms = made.counts ? read(counts + j) : all(row.terms);
+        Which probe = sizes < all(0x1p24 * row.unit) * read(units + j);
+        if (made.counts || row.terms == 1) {
+          const Which fits = hn::PromoteTo(f64, hn::DemoteTo(f32_half, value)) == value;
+          probe = hn::Or(probe, hn::And(terms == all(1), fits));
+        }
+        const Doubles error = hn::MulAdd(hn::Min(depth, terms) * by_size, sizes, terms * by_term);
+        store(value, exact + j);
+        store(hn::IfThenZeroElse(probe, error), errors + j);
+      }
+    }
+  }
+
+  Padded<float> a_, b_;
+  Multiplication<double, Aspect::value> values_;
+  Multiplication<float, Aspect::value> probes_;
+  Multiplication<float, Aspect::size> sizes_;
+  Multiplication<float, Aspect::presence> counts_;
   struct {
     bool has_zeros, has_signs;
     double largest, unit;
   } right_{};
-  std::vector<double> units_, line_, left_, exact_, errors_;
-  std::vector<Line> rows_;
+  std::vector<float> units_;  // of b's columns
+  std::vector<Line> rows_;    // of a
+  std::vector<double> exact_, errors_;
 };
 
 }  // namespace
@@ -219,16 +177,20 @@ void sift_product(const Work<double>& work, const Product& product,
                   const std::function<void(const Product&)>& exactly) {
   thread_local Products products;
   const auto [m, n, k, a, b, y] = product;
+  const std::int64_t pitch = n + 4 * f32_width;  // or less
   if (work.arithmetic.accuracy.multiplier || m * n * k == 0 || k > longest_sum ||
-      rounded_up(n, panel_multiple) * k > most_elements || !products.take_right(work, product)) {
+      pitch * std::max<std::int64_t>(k, 64) > most_elements ||
+      !products.take_right(work, product)) {
     return exactly(product);
   }
-  const std::int64_t step =
-      rounded_up(std::max<std::int64_t>(block_elements / std::max(n, k), 32), tile_rows);
+  // Enough rows at once to repay laying out b, unless they are very long.
+  const std::int64_t step = rounded_up(std::min<std::int64_t>(64, (1 << 20) / pitch), tile_rows);
   for (std::int64_t first = 0; first < m; first += step) {
-    const Product part{std::min(step, m - first), n, k, a + first * k, b, y + first * n};
+    const std::int64_t rows = std::min(step, m - first);
+    const std::int64_t end =
+        first + products.sift(work, {rows, n, k, a + first * k, b, y + first * n});
     // One refusal is seldom alone, and the exact way pays for b each time that it starts.
-    if (!products.sift(work, part)) return exactly({m - first, n, k, part.a, b, part.y});
+    if (end < first + rows) return exactly({m - end, n, k, a + end * k, b, y + end * n});
   }
 }
 
