@@ -61,12 +61,12 @@ struct Filling {
 // to 32 bits, and needs has_vectors().
 using VectorSource = void (*)(const Filling&, Array&);
 
-// A namespace-scope one says which source a VectorSource stands in for.
-struct VectorTwin {
-  VectorTwin(Bits (*source)(Draw&), VectorSource twin);
+// A namespace-scope one says which source each VectorSource stands in for.
+struct VectorTwins {
+  VectorTwins(bool avx512, std::initializer_list<std::pair<Bits (*)(Draw&), VectorSource>> twins);
 };
 
-// Null where the source has none.
+// Of the kind of vector that is in use. Null where the source has none.
 VectorSource vector_twin(Bits (*source)(Draw&));
 
 struct Family {

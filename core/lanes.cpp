@@ -1,7 +1,8 @@
+#define HWY_TARGET_INCLUDE "core/lanes.cpp"
 #include "core/lanes.hpp"
 
 HWY_BEFORE_NAMESPACE();
-namespace opsweep::lanes {
+namespace opsweep::lanes::HWY_NAMESPACE {
 namespace {
 
 template <class Stored, class Tag>
@@ -41,13 +42,19 @@ void widen_any(const Array& array, const Stretch& where, To* to) {
 }
 
 }  // namespace
-}  // namespace opsweep::lanes
+}  // namespace opsweep::lanes::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
-void opsweep::lanes::widen(const Array& array, const Stretch& where, double* to) {
-  widen_any(array, where, to);
+#if HWY_ONCE
+namespace opsweep::lanes {
+
+void widen(const Array& array, const Stretch& where, double* to) {
+  OPSWEEP_IN_LANES(widen_any<double>)(array, where, to);
 }
 
-void opsweep::lanes::widen(const Array& array, const Stretch& where, float* to) {
-  widen_any(array, where, to);
+void widen(const Array& array, const Stretch& where, float* to) {
+  OPSWEEP_IN_LANES(widen_any<float>)(array, where, to);
 }
+
+}  // namespace opsweep::lanes
+#endif

@@ -1,25 +1,18 @@
-// Highway, set up for the one kind of vector that has_vectors() looks for. Only the functions
-// between HWY_BEFORE_NAMESPACE() and HWY_AFTER_NAMESPACE() use it, so the program starts on any
-// processor. No other header may be included between those, and no such function may run at
-// start-up.
-#pragma once
+// What all the vector code uses. Like the headers that include it, it is read once for each kind of
+// vector, and so has no guard. Only the functions between HWY_BEFORE_NAMESPACE() and
+// HWY_AFTER_NAMESPACE() have vector instructions, so the program starts on any processor. No other
+// header may be included between those, and no such function may run at start-up.
 
 #include <numbers>
 
 #include "core/array.hpp"
 #include "core/estimates.hpp"
-
-#define HWY_COMPILE_ONLY_STATIC
-#define HWY_DISABLE_PCLMUL_AES
-#if defined(__x86_64__)
-#define HWY_BASELINE_TARGETS HWY_AVX2
-#elif defined(__aarch64__)
-#define HWY_DISABLED_TARGETS (HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128)
-#endif
+#include "core/vector_kinds.hpp"
+// After that.
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace opsweep::lanes {
+namespace opsweep::lanes::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
@@ -84,5 +77,5 @@ HWY_INLINE Doubles exponential(Doubles x) {
   return hn::MulAdd(odd, r, even) * hn::BitCast(f64, hn::ShiftLeft<52>(hn::BitCast(u64, shifted)));
 }
 
-}  // namespace opsweep::lanes
+}  // namespace opsweep::lanes::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

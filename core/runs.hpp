@@ -21,30 +21,18 @@ class Runs {
     }
   }
 
-  // Calls visit(place among the `count`, offset, length, stride).
-  template <class Visit>
-  void each(std::int64_t first, std::int64_t count, Visit visit) const {
-    for (std::int64_t done = 0; done < count;) {
-      std::int64_t rest = first + done;
-      std::int64_t offset = 0;
-      const std::int64_t left = axes_[0].extent - rest % axes_[0].extent;
-      for (int axis = 0; axis < rank_; rest /= axes_[axis++].extent)
-        offset += rest % axes_[axis].extent * axes_[axis].stride;
-      const std::int64_t length = std::min(left, count - done);
-      visit(done, offset, length, axes_[0].stride);
-      done += length;
-    }
-  }
+  struct Run {
+    std::int64_t offset, length, step;
+  };
 
-  // So many of the table's elements, as the strides lay them along the shape.
-  template <class From, class To>
-  void spread(const From* table, std::int64_t first, std::int64_t count, To* to) const {
-    each(first, count,
-         [&](std::int64_t at, std::int64_t offset, std::int64_t n, std::int64_t step) {
-           if (step == 0) return void(std::fill_n(to + at, n, table[offset]));
-           if (step == 1) return void(std::copy_n(table + offset, n, to + at));
-           for (std::int64_t i = 0; i < n; ++i) to[at + i] = table[offset + i * step];
-         });
+  // The one that starts at this element, cut to `most` elements.
+  Run at(std::int64_t index, std::int64_t most) const {
+    Run run{0, std::min(axes_[0].extent - index % axes_[0].extent, most), axes_[0].stride};
+    int axis = 0;
+    for (; axis + 1 < rank_; index /= axes_[axis++].extent)
+      run.offset += index % axes_[axis].extent * axes_[axis].stride;
+    run.offset += index * axes_[axis].stride;
+    return run;
   }
 
  private:

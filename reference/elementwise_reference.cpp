@@ -138,12 +138,15 @@ class ElementwiseReference final : public Reference {
     for (std::size_t input = 0; input < inputs_.size(); ++input) {
       const Array& array = inputs_[input];
       double* const to = buffers.operands[input];
-      runs[input].each(
-          where.first, where.length,
-          [&](std::int64_t at, std::int64_t offset, std::int64_t n, std::int64_t step) {
-            if (step != 0) return lanes::widen(array, {offset, n, step}, to + at);
-            std::fill_n(to + at, n, input_format_.to_double(array[offset]));
-          });
+      for (std::int64_t done = 0; done < where.length;) {
+        const auto [offset, length, step] = runs[input].at(where.first + done, where.length - done);
+        if (step != 0) {
+          lanes::widen(array, {offset, length, step}, to + done);
+        } else {
+          std::fill_n(to + done, length, input_format_.to_double(array[offset]));
+        }
+        done += length;
+      }
       std::fill_n(to + where.length, vector_slack, 1);
     }
   }

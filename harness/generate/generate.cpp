@@ -1,6 +1,7 @@
 #include "harness/generate/generate.hpp"
 
 #include "core/case_size.hpp"
+#include "core/processor.hpp"
 #include "harness/generate/layouts.hpp"
 
 namespace opsweep {
@@ -66,6 +67,7 @@ void fill(Case& c, int input, const Source& source, const Frame& frame, const Ca
   const std::uint64_t offset = keys.offset;
   const Key own = keys.whole.with(c.op->inputs[input]);
   const Plot plot = plot_of(name, frame, input, keys);
+  const VectorsFor vectors(array.size());
   // A twin works a block at a time, and cannot take a partner that is empty.
   const VectorSource twin = way == Way::quick && is_vectorised(format) && array.size() >= 16 &&
                                     paired == (partner != nullptr)
@@ -103,9 +105,10 @@ Outline outline_of(const CaseName& name) {
   setup.poison = static_cast<int>(Random(key.with("poison")).between(0, poison_patterns - 1));
 
   Random for_shape(key.with("shape"));
-  const Pins drawn = name.op->draw(name.pins, name.seed % shape_kinds, for_shape);
+  Pins drawn = name.op->draw(name.pins, name.seed % shape_kinds, for_shape);
   Shapes shapes;
-  for (const auto& [input, shape] : drawn.shapes) shapes.push_back(shape);
+  shapes.reserve(drawn.shapes.size());
+  for (auto& [input, shape] : drawn.shapes) shapes.push_back(std::move(shape));
   if (name.broadcast && name.op->is_pointwise()) broadcast(shapes, name, key);
   Outline outline(*name.op, name.dtype, std::move(shapes), drawn.attributes, std::move(setup));
   check_runnable(outline);
@@ -117,6 +120,7 @@ Case generate(const CaseName& name, Way way) { return generate(name, outline_of(
 Case generate(const CaseName& name, const Outline& outline, Way way) {
   const Keys keys(name);
   Case c{name.op, name.dtype, {}, outline.frame.attributes, outline.setup};
+  c.inputs.reserve(outline.inputs.size());
   for (const Shape& shape : outline.inputs)
     c.inputs.push_back(Array::unfilled(outline.format(c.inputs.size()).dtype, shape));
 

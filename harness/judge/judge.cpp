@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "core/processor.hpp"
 #include "harness/judge/element.hpp"
 #include "harness/judge/sieve.hpp"
 
@@ -61,6 +62,7 @@ class Judge {
       }
     };
     if (way == Way::exact || !is_vectorised(got.format())) return reference.expect(hear_some, &got);
+    const VectorsFor vectors(std::max(got.size(), case_.inputs[op_.first_operand].size()));
     Sifting sifting{got,      poison,   accuracy_,      case_.inputs[op_.first_operand],
                     in_step_, operand_, largest_input_, errors};
     reference.sift(std::ref(sifting), hear_some, got);

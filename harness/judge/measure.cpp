@@ -3,10 +3,11 @@
 
 #include "harness/judge/measure.hpp"
 
+#define HWY_TARGET_INCLUDE "harness/judge/measure.cpp"
 #include "core/lanes.hpp"
 
 HWY_BEFORE_NAMESPACE();
-namespace opsweep::lanes {
+namespace opsweep::lanes::HWY_NAMESPACE {
 namespace {
 
 // An estimate is far closer to the exact result than this share of its bound.
@@ -198,12 +199,6 @@ Measures measure_by(const Results& results, const Estimates& estimates, const Ac
   return Measuring<Kind, false>(results, estimates, accuracy).run();
 }
 
-}  // namespace
-}  // namespace opsweep::lanes
-HWY_AFTER_NAMESPACE();
-
-namespace opsweep::lanes {
-
 Measures measure(const Results& results, const Estimates& estimates, const Accuracy& accuracy) {
   const bool varies = estimates.atol != nullptr || estimates.ulps != nullptr;
   const auto by = !varies && estimates.common_ulps == 0 ? measure_by<Bound::none>
@@ -213,4 +208,16 @@ Measures measure(const Results& results, const Estimates& estimates, const Accur
   return by(results, estimates, accuracy);
 }
 
+}  // namespace
+}  // namespace opsweep::lanes::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace opsweep::lanes {
+
+Measures measure(const Results& results, const Estimates& estimates, const Accuracy& accuracy) {
+  return OPSWEEP_IN_LANES(measure)(results, estimates, accuracy);
+}
+
 }  // namespace opsweep::lanes
+#endif

@@ -1,9 +1,11 @@
 #include "harness/judge/sieve.hpp"
 
+#define HWY_TARGET_INCLUDE "harness/judge/sieve.cpp"
 #include "core/lanes.hpp"
 #include "harness/judge/measure.hpp"
 
-namespace opsweep {
+HWY_BEFORE_NAMESPACE();
+namespace opsweep::lanes::HWY_NAMESPACE {
 namespace {
 
 // By a float's biased exponent.
@@ -17,33 +19,6 @@ constexpr auto magnitude_bins = [] {
 }();
 
 constexpr std::int64_t word_bits = 64;
-
-struct Buffers {
-  void make_room(std::int64_t size) {
-    if (std::ssize(used) >= size + word_bits) return;
-    ulps.resize(size + word_bits);
-    used.resize(size + word_bits);
-    copies.resize(size + word_bits);
-  }
-
-  // In place if they can be. A copy lasts until the next is made.
-  const float* floats_of(const Array& array, const Stretch& where) {
-    if (array.dtype() == DType::f32 && where.step == 1)
-      return reinterpret_cast<const float*>(array.bytes().data()) + where.first;
-    lanes::widen(array, where, copies.data());
-    return copies.data();
-  }
-
-  std::vector<double> ulps;
-  std::vector<float> used, copies;
-};
-
-}  // namespace
-}  // namespace opsweep
-
-HWY_BEFORE_NAMESPACE();
-namespace opsweep::lanes {
-namespace {
 
 void add_to_histogram(const float* used, std::int64_t size, const Measures& measures,
                       ErrorSummary& errors) {
@@ -69,9 +44,9 @@ void note_magnitudes(const float* operand, const float* used, std::int64_t size,
     std::uint64_t which = 0;
 #pragma GCC unroll 8
     for (std::int64_t i = 0; i < word_bits; i += f32_width) {
-      std::uint8_t bits[8];
+      std::uint8_t bits[8] = {};
       hn::StoreMaskBits(f32, hn::LoadU(f32, used + first + i) > hn::Zero(f32), bits);
-      which |= std::uint64_t{bits[0]} << i;
+      which |= std::bit_cast<std::uint64_t>(bits) << i;
     }
     for (; which != 0; which &= which - 1) {
       const std::int64_t i = first + std::countr_zero(which);
@@ -110,16 +85,42 @@ Bits largest_below(const Array& array, Bits limit) {
 }
 
 }  // namespace
-}  // namespace opsweep::lanes
+}  // namespace opsweep::lanes::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
+#if HWY_ONCE
 namespace opsweep {
+namespace {
+
+using lanes::HWY_NAMESPACE::word_bits;
+
+struct Buffers {
+  void make_room(std::int64_t size) {
+    if (std::ssize(used) >= size + word_bits) return;
+    ulps.resize(size + word_bits);
+    used.resize(size + word_bits);
+    copies.resize(size + word_bits);
+  }
+
+  // In place if they can be. A copy lasts until the next is made.
+  const float* floats_of(const Array& array, const Stretch& where) {
+    if (array.dtype() == DType::f32 && where.step == 1)
+      return reinterpret_cast<const float*>(array.bytes().data()) + where.first;
+    lanes::widen(array, where, copies.data());
+    return copies.data();
+  }
+
+  std::vector<double> ulps;
+  std::vector<float> used, copies;
+};
+
+}  // namespace
 
 double largest_finite(const Array& array) {
   const Format& format = array.format();
   if (is_vectorised(format)) {
-    const auto scan =
-        format.bytes == 4 ? lanes::largest_below<std::int32_t> : lanes::largest_below<std::int16_t>;
+    const auto scan = format.bytes == 4 ? OPSWEEP_IN_LANES(largest_below<std::int32_t>)
+                                        : OPSWEEP_IN_LANES(largest_below<std::int16_t>);
     return format.to_double(scan(array, format.infinity_bits()));
   }
   double largest = 0;
@@ -162,9 +163,10 @@ bool Sifting::operator()(const Estimates& estimates) {
   errors.max_bound_fraction = std::max(errors.max_bound_fraction, measures.used);
   errors.rtol_needed = std::max(errors.rtol_needed, measures.relative);
   errors.atol_needed = std::max(errors.atol_needed, measures.absolute);
-  lanes::add_to_histogram(buffers.used.data(), size, measures, errors);
+  OPSWEEP_IN_LANES(add_to_histogram)(buffers.used.data(), size, measures, errors);
   if (in_step) {
-    lanes::note_magnitudes(buffers.floats_of(operand, where), buffers.used.data(), size, errors);
+    OPSWEEP_IN_LANES(note_magnitudes)
+    (buffers.floats_of(operand, where), buffers.used.data(), size, errors);
   } else {
     if (!largest_operand) largest_operand = largest_finite(operand);
     errors.note_magnitude(*largest_operand, measures.used);
@@ -173,3 +175,4 @@ bool Sifting::operator()(const Estimates& estimates) {
 }
 
 }  // namespace opsweep
+#endif

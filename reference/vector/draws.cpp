@@ -1,7 +1,8 @@
+#define HWY_TARGET_INCLUDE "reference/vector/draws.cpp"
 #include "reference/vector/draws.hpp"
 
 HWY_BEFORE_NAMESPACE();
-namespace opsweep::lanes {
+namespace opsweep::lanes::HWY_NAMESPACE {
 namespace {
 
 constexpr hn::ScalableTag<std::uint32_t> u32;
@@ -41,9 +42,11 @@ bool Block::next(int word_count) {
   if (filling.partner != nullptr) {
     const std::byte* bytes = filling.partner->bytes().data();
     if (format.bytes == 4) {
-      partners.spread(reinterpret_cast<const std::int32_t*>(bytes), first, count, partner);
+      spread(partners, reinterpret_cast<const std::int32_t*>(bytes), first, count, partner);
     } else {
-      partners.spread(reinterpret_cast<const std::uint16_t*>(bytes), first, count, partner);
+      PerElement<std::uint16_t> halves;
+      spread(partners, reinterpret_cast<const std::uint16_t*>(bytes), first, count, halves);
+      std::copy_n(halves, count, partner);
     }
   }
   return count > 0;
@@ -55,5 +58,5 @@ void Block::put() {
   std::copy_n(result, count, reinterpret_cast<std::uint16_t*>(to));
 }
 
-}  // namespace opsweep::lanes
+}  // namespace opsweep::lanes::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -1,15 +1,37 @@
 // Draw, for as many elements at once as a vector has lanes. A source's twin reads the same words of
 // each element's stream, and works out every branch where the source takes one.
-#pragma once
 
 #include "core/lanes.hpp"
 #include "core/runs.hpp"
 #include "reference/row_values.hpp"
 
 HWY_BEFORE_NAMESPACE();
-namespace opsweep::lanes {
+namespace opsweep::lanes::HWY_NAMESPACE {
 
 constexpr std::int64_t block_size = 256;
+
+// One number for each element of a block.
+template <class T>
+using PerElement = T[block_size + vector_slack];
+
+// So many of the table's elements, as the runs lay them out. It may write a vector past the end.
+template <class T>
+HWY_INLINE void spread(const Runs& runs, const T* table, std::int64_t first, std::int64_t count,
+                       T* to) {
+  constexpr hn::ScalableTag<T> tag;
+  for (std::int64_t done = 0; done < count;) {
+    const auto [offset, length, step] = runs.at(first + done, count - done);
+    if (step == 0) {
+      for (std::int64_t i = 0; i < length; i += hn::MaxLanes(tag))
+        hn::StoreU(hn::Set(tag, table[offset]), tag, to + done + i);
+    } else if (step == 1) {
+      std::copy_n(table + offset, length, to + done);
+    } else {
+      for (std::int64_t i = 0; i < length; ++i) to[done + i] = table[offset + i * step];
+    }
+    done += length;
+  }
+}
 
 // The first words of the streams of some consecutive elements, and their partners.
 struct Block {
@@ -28,8 +50,8 @@ struct Block {
   std::int64_t first = 0;
   std::int64_t count = 0;
   alignas(64) std::int32_t words[8][block_size];
-  alignas(64) std::int32_t partner[block_size];
-  alignas(64) std::int32_t result[block_size];
+  alignas(64) PerElement<std::int32_t> partner;
+  alignas(64) PerElement<std::int32_t> result;
 };
 
 // Integers take a whole vector, and a source that needs doubles half of one.
@@ -182,5 +204,5 @@ struct Reads {
   using Ints = typename D::Ints;
 };
 
-}  // namespace opsweep::lanes
+}  // namespace opsweep::lanes::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

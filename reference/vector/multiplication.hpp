@@ -1,10 +1,9 @@
 // A matrix product in vectors. Eigen chooses its vectors as it is compiled, so it cannot make them.
-#pragma once
 
 #include "core/lanes.hpp"
 
 HWY_BEFORE_NAMESPACE();
-namespace opsweep::lanes {
+namespace opsweep::lanes::HWY_NAMESPACE {
 
 constexpr int tile_rows = 4;
 constexpr int tile_vectors = 3;
@@ -109,5 +108,5 @@ class Multiplication {
   Padded<T> left_;
 };
 
-}  // namespace opsweep::lanes
+}  // namespace opsweep::lanes::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -2,10 +2,11 @@
 
 #include "reference/vector/references.hpp"
 
+#define HWY_TARGET_INCLUDE "reference/vector/product.cpp"
 #include "reference/vector/multiplication.hpp"
 
 HWY_BEFORE_NAMESPACE();
-namespace opsweep::lanes {
+namespace opsweep::lanes::HWY_NAMESPACE {
 namespace {
 
 using reference::Work;
@@ -173,8 +174,8 @@ class Products {
 
 }  // namespace
 
-void sift_product(const Work<double>& work, const Product& product,
-                  const std::function<void(const Product&)>& exactly) {
+void sift_any_product(const Work<double>& work, const Product& product,
+                      const std::function<void(const Product&)>& exactly) {
   thread_local Products products;
   const auto [m, n, k, a, b, y] = product;
   const std::int64_t pitch = n + 4 * f32_width;  // or less
@@ -194,5 +195,16 @@ void sift_product(const Work<double>& work, const Product& product,
   }
 }
 
-}  // namespace opsweep::lanes
+}  // namespace opsweep::lanes::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace opsweep::lanes {
+
+void sift_product(const reference::Work<double>& work, const Product& product,
+                  const std::function<void(const Product&)>& exactly) {
+  OPSWEEP_IN_LANES(sift_any_product)(work, product, exactly);
+}
+
+}  // namespace opsweep::lanes
+#endif

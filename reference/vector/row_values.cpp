@@ -1,10 +1,11 @@
 // The twins of the sources in reference/row_values.cpp. What a row's elements share is worked out
 // once, by the source's own code, which also makes the few elements that stand out.
 
+#define HWY_TARGET_INCLUDE "reference/vector/row_values.cpp"
 #include "reference/vector/draws.hpp"
 
 HWY_BEFORE_NAMESPACE();
-namespace opsweep::lanes {
+namespace opsweep::lanes::HWY_NAMESPACE {
 namespace {
 
 // An input as [outer, columns, inner].
@@ -101,8 +102,8 @@ struct Logit : Reads<3, Half> {
 // Its elements take one number from their row, and their place along it.
 template <int Words>
 struct OfRow : Reads<Words, Half> {
-  double own[block_size] = {};
-  double along[block_size] = {};
+  PerElement<double> own = {};
+  PerElement<double> along = {};
 };
 
 struct Scaled : OfRow<2> {
@@ -133,15 +134,15 @@ void fill_by_rows(const Filling& filling, Array& array) {
     along[column] = static_cast<double>(column) / static_cast<double>(rows.columns);
   Twin twin;
   for (Block block(filling, array); block.next(Twin::words);) {
-    rows.by_row.spread(own.data(), block.first, block.count, twin.own);
-    if (!along.empty()) rows.by_column.spread(along.data(), block.first, block.count, twin.along);
+    spread(rows.by_row, own.data(), block.first, block.count, twin.own);
+    if (!along.empty()) spread(rows.by_column, along.data(), block.first, block.count, twin.along);
     run_twin(twin, block);
   }
 }
 
 struct Masked : Reads<3> {
   enum Field { mask, kept_from, kept_to, keeps_some, column, fields };
-  std::int32_t of[fields][block_size] = {};
+  PerElement<std::int32_t> of[fields] = {};
 
   HWY_INLINE Ints operator()(const D& d) const {
     const Ints place = d.read(of[column]);
@@ -171,8 +172,8 @@ void fill_masked(const Filling& filling, Array& array) {
   Masked twin;
   for (Block block(filling, array); block.next(Masked::words);) {
     for (int field = 0; field < Masked::fields; ++field) {
-      (field == Masked::column ? rows.by_column : rows.by_row)
-          .spread(tables[field].data(), block.first, block.count, twin.of[field]);
+      spread(field == Masked::column ? rows.by_column : rows.by_row, tables[field].data(),
+             block.first, block.count, twin.of[field]);
     }
     run_twin(twin, block);
   }
@@ -186,7 +187,7 @@ void fill_constant(const Filling& filling, Array& array) {
     values[row] = static_cast<std::int32_t>(filling.source(first));
   }
   for (Block block(filling, array); block.next(0); block.put())
-    rows.by_row.spread(values.data(), block.first, block.count, block.result);
+    spread(rows.by_row, values.data(), block.first, block.count, block.result);
 }
 
 void fill_zeros(const Filling& /*filling*/, Array& array) {
@@ -214,40 +215,37 @@ void fill_cold(const Filling& filling, Array& array) {
 }
 
 }  // namespace
-}  // namespace opsweep::lanes
+}  // namespace opsweep::lanes::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
-namespace opsweep::reference {
+namespace opsweep::lanes::HWY_NAMESPACE {
 namespace {
 
-using lanes::Between;
-using lanes::but_for_chosen;
-using lanes::fill_by_rows;
-using lanes::fill_with;
-using lanes::Sign;
+using namespace reference;
 
-const VectorTwin twins[] = {{unit_value, fill_with<lanes::Unit>},
-                            {unit_or_byte, fill_with<lanes::Unit>},
-                            {positive_unit, fill_with<Between<-4, 1, Sign::positive>>},
-                            {positive_or_extreme, fill_with<Between<-4, 1, Sign::positive>>},
-                            {negative_unit, fill_with<Between<-4, 1, Sign::negative>>},
-                            {spread_value, fill_with<Between<-12, 4>>},
-                            {small_whole, fill_with<lanes::TinyWhole>},
-                            {logit_value, fill_with<lanes::Logit>},
-                            {zero_value, lanes::fill_zeros},
-                            {scaled_row, fill_by_rows<lanes::Scaled, row_scale>},
-                            {offset_row, fill_by_rows<lanes::Offset, row_offset>},
-                            {ramp_row, fill_by_rows<lanes::Ramp, row_rise>},
-                            {constant_row, lanes::fill_constant},
-                            {filled_row, lanes::fill_masked<row_fill>},
-                            {masked_row, but_for_chosen<lanes::fill_masked<row_mask>>},
-                            {nan_row, but_for_chosen<fill_with<lanes::Unit>>},
-                            {whole_row, but_for_chosen<fill_with<lanes::NonzeroWhole>>},
-                            {one_hot_row, but_for_chosen<lanes::fill_zeros>},
-                            {hot_side, but_for_chosen<lanes::fill_zeros>},
-                            {cold_side, lanes::fill_cold},
-                            {bracketing_side, lanes::fill_bracketed},
-                            {bracketed_side, lanes::fill_bracketed}};
+const VectorTwins twins(HWY_TARGET == HWY_AVX3,
+                        {{unit_value, fill_with<Unit>},
+                         {unit_or_byte, fill_with<Unit>},
+                         {positive_unit, fill_with<Between<-4, 1, Sign::positive>>},
+                         {positive_or_extreme, fill_with<Between<-4, 1, Sign::positive>>},
+                         {negative_unit, fill_with<Between<-4, 1, Sign::negative>>},
+                         {spread_value, fill_with<Between<-12, 4>>},
+                         {small_whole, fill_with<TinyWhole>},
+                         {logit_value, fill_with<Logit>},
+                         {zero_value, fill_zeros},
+                         {scaled_row, fill_by_rows<Scaled, row_scale>},
+                         {offset_row, fill_by_rows<Offset, row_offset>},
+                         {ramp_row, fill_by_rows<Ramp, row_rise>},
+                         {constant_row, fill_constant},
+                         {filled_row, fill_masked<row_fill>},
+                         {masked_row, but_for_chosen<fill_masked<row_mask>>},
+                         {nan_row, but_for_chosen<fill_with<Unit>>},
+                         {whole_row, but_for_chosen<fill_with<NonzeroWhole>>},
+                         {one_hot_row, but_for_chosen<fill_zeros>},
+                         {hot_side, but_for_chosen<fill_zeros>},
+                         {cold_side, fill_cold},
+                         {bracketing_side, fill_bracketed},
+                         {bracketed_side, fill_bracketed}});
 
 }  // namespace
-}  // namespace opsweep::reference
+}  // namespace opsweep::lanes::HWY_NAMESPACE

@@ -4,10 +4,13 @@
 
 #include "reference/vector/references.hpp"
 
+#define HWY_TARGET_INCLUDE "reference/vector/softmax.cpp"
 #include "core/lanes.hpp"
+// After that.
+#include <hwy/contrib/math/math-inl.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace opsweep::lanes {
+namespace opsweep::lanes::HWY_NAMESPACE {
 namespace {
 
 using reference::Arithmetic;
@@ -27,34 +30,44 @@ struct Shares {
   Number scale, by_gap, by_weight, constant;
 };
 
-// Nothing where the row has a NaN, +inf or nothing but -inf, or its sum has no bound.
-std::optional<Shares<double>> shares_of(const Sums<double>& row, std::int64_t columns,
-                                        const Arithmetic& in) {
-  if (!std::isfinite(row.top) || !(row.weight >= 1)) return {};
+// One number for each row of a block.
+using PerRow = double[block_elements + width];
+
+// Total::result and what follows it, for the first `rows` lanes, into `to` from `first`. False
+// where a row has a NaN, +inf or nothing but -inf, or its sum has no bound.
+HWY_INLINE bool share_out(const Sums<Doubles>& row, std::int64_t rows, double depth,
+                          const Arithmetic& in, Shares<PerRow>& to, std::int64_t first) {
+  const Doubles u = all(in.u);
+  const Doubles tiny = all(in.tiny);
   // A weight's own error, in the same three parts. In a row of zeros it has none.
-  const double inexact = row.nonzero > 0 ? 1 : 0;
-  Shares<double> own{1 / row.weight, inexact * 4 * in.u, inexact * 5 * in.u, inexact * in.tiny};
-  reference::Total<double> total(in);
-  total.value = total.sizes = row.weight;
-  total.errors = own.by_gap * row.gaps + own.by_weight * row.weight + own.constant * row.terms;
-  total.unit = 1;
-  total.terms = columns;
-  total.nonzero = static_cast<std::int64_t>(row.terms);
-  const double rescalings = inexact * 6 * std::min(in.depth(columns), row.terms - 1);
-  const double error = total.result().rounded(rescalings).error;
-  if (!(error < row.weight / 4)) return {};
+  const Doubles inexact = hn::IfThenElseZero(row.nonzero > all(0), all(1));
+  Shares<Doubles> own{all(1) / row.weight, inexact * all(4) * u, inexact * all(5) * u,
+                      inexact * tiny};
+  const Doubles brought =
+      own.by_gap * row.gaps + own.by_weight * row.weight + own.constant * row.terms;
+  const Doubles added =
+      hn::IfThenZeroElse(hn::And(brought == all(0), row.weight < all(0x1p24)),
+                         brought + hn::Min(all(depth), row.terms) * u * (row.weight + brought) +
+                             all(2) * row.terms * tiny);
+  const Doubles rescalings = inexact * all(6) * hn::Min(all(depth), row.terms - all(1));
+  const Doubles error = added + rescalings * u * (row.weight + added) + tiny;
+  const Which bounded = hn::And(hn::And(hn::Abs(row.top) < all(infinity), row.weight >= all(1)),
+                                error < row.weight * all(0.25));
+  if (any(hn::AndNot(bounded, hn::FirstN(f64, std::min(rows, width))))) return false;
 
   if (in.dtype.bytes == 2) {
-    own.by_weight += inexact * in.dtype.roundoff();
-    own.constant += inexact * in.underflow_of(in.dtype);
+    own.by_weight = own.by_weight + inexact * all(in.dtype.roundoff());
+    own.constant = own.constant + inexact * all(in.underflow_of(in.dtype));
   }
-  const double roundings = (4 + 11 * std::log(row.weight) + 11) * in.u;
-  const double last = 1 + 2 * in.dtype.roundoff();
-  const double carried = last * (1 + roundings) / (row.weight - error);
-  return Shares<double>{
-      own.scale, own.by_gap * carried,
-      (own.by_weight + error * own.scale) * carried + last * roundings * own.scale,
-      own.constant * carried + last * 2 * in.tiny};
+  const Doubles roundings = (all(4 + 11) + all(11) * hn::Log(f64, row.weight)) * u;
+  const Doubles last = all(1 + 2 * in.dtype.roundoff());
+  const Doubles carried = last * (all(1) + roundings) / (row.weight - error);
+  store(own.scale, to.scale + first);
+  store(own.by_gap * carried, to.by_gap + first);
+  store((own.by_weight + error * own.scale) * carried + last * roundings * own.scale,
+        to.by_weight + first);
+  store(own.constant * carried + last * all(2) * tiny, to.constant + first);
+  return true;
 }
 
 HWY_INLINE Doubles gap_of(Doubles x, Doubles top) {
@@ -86,43 +99,62 @@ HWY_INLINE void put(Doubles x, Doubles gap, Doubles weight, const Shares<Doubles
   store(hn::IfThenElseZero(x > all(-infinity), error), atol);
 }
 
-// Room for three lines of doubles.
+// Room for four lines of doubles.
 struct Lines {
   explicit Lines(std::int64_t length) {
     thread_local std::vector<double> buffer;
     const std::int64_t room = length + vector_slack;
-    if (std::ssize(buffer) < 3 * room) buffer.resize(3 * room);
+    if (std::ssize(buffer) < 4 * room) buffer.resize(4 * room);
     logits = buffer.data();
-    values = logits + room;
+    weights = logits + room;
+    values = weights + room;
     atols = values + room;
   }
-  double *logits, *values, *atols;
+  double *logits, *weights, *values, *atols;
 };
 
-// One row that lies in `lines` from `first`. It spills a little into the next row's results.
-bool work_out_row(const Lines& lines, std::int64_t first, std::int64_t columns,
-                  const Arithmetic& in) {
-  double* const logits = lines.logits + first;
-  double* const values = lines.values + first;
-  double* const atols = lines.atols + first;
-  const Doubles next_row = load(logits + columns);
-  store(all(-infinity), logits + columns);
-  Doubles top = all(-infinity);
-  for (std::int64_t k = 0; k < columns; k += width) top = hn::Max(top, load(logits + k));
-  Sums<Doubles> sums{hn::MaxOfLanes(f64, top), all(0), all(0), all(0), all(0)};
-  for (std::int64_t k = 0; k < columns; k += width)
-    store(add_weight(load(logits + k), sums), values + k);
-  const auto row = shares_of({hn::GetLane(sums.top), largest(sums.nonzero), sum_of(sums.weight),
-                              sum_of(sums.gaps), sum_of(sums.terms)},
-                             columns, in);
-  if (!row) return false;
-  const Shares<Doubles> shares{all(row->scale), all(row->by_gap), all(row->by_weight),
-                               all(row->constant)};
-  for (std::int64_t k = 0; k < columns; k += width) {
-    const Doubles x = load(logits + k);
-    put(x, gap_of(x, sums.top), load(values + k), shares, values + k, atols + k);
+// Whole rows that lie one after another in `lines`. Each spills a little into the next one's
+// results, before those are written.
+bool work_out_rows(const Lines lines, std::int64_t rows, std::int64_t columns,
+                   const Arithmetic& in) {
+  const std::int64_t last = (columns - 1) / width * width;
+  const Which inside = hn::FirstN(f64, columns - last);
+  Sums<PerRow> of;
+  for (std::int64_t row = 0; row < rows; ++row) {
+    const double* const logits = lines.logits + row * columns;
+    double* const weights = lines.weights + row * columns;
+    const Doubles end = hn::IfThenElse(inside, load(logits + last), all(-infinity));
+    Doubles top = end;
+    for (std::int64_t k = 0; k < last; k += width) top = hn::Max(top, load(logits + k));
+    Sums<Doubles> sums{hn::MaxOfLanes(f64, top), all(0), all(0), all(0), all(0)};
+    for (std::int64_t k = 0; k < last; k += width)
+      store(add_weight(load(logits + k), sums), weights + k);
+    store(add_weight(end, sums), weights + last);
+    of.top[row] = hn::GetLane(sums.top);
+    of.nonzero[row] = any(sums.nonzero > all(0)) ? 1 : 0;
+    of.weight[row] = sum_of(sums.weight);
+    of.gaps[row] = sum_of(sums.gaps);
+    of.terms[row] = sum_of(sums.terms);
   }
-  store(next_row, logits + columns);
+  for (double* const each : {of.top, of.nonzero, of.weight, of.gaps, of.terms})
+    store(all(1), each + rows);
+
+  Shares<PerRow> shares;
+  const double depth = in.depth(columns);
+  for (std::int64_t i = 0; i < rows; i += width) {
+    const Sums<Doubles> sums{load(of.top + i), load(of.nonzero + i), load(of.weight + i),
+                             load(of.gaps + i), load(of.terms + i)};
+    if (!share_out(sums, rows - i, depth, in, shares, i)) return false;
+  }
+  for (std::int64_t row = 0; row < rows; ++row) {
+    const Doubles top = all(of.top[row]);
+    const Shares<Doubles> own{all(shares.scale[row]), all(shares.by_gap[row]),
+                              all(shares.by_weight[row]), all(shares.constant[row])};
+    for (std::int64_t k = row * columns; k < (row + 1) * columns; k += width) {
+      const Doubles x = load(lines.logits + k);
+      put(x, gap_of(x, top), load(lines.weights + k), own, lines.values + k, lines.atols + k);
+    }
+  }
   return true;
 }
 
@@ -135,9 +167,9 @@ void sift_last_axis(const Work<double>& work, const RestOfRow& exactly) {
     const std::int64_t count = std::min(step, rows - first);
     const Stretch where{first * columns, count * columns};
     widen(work.input(0), where, lines.logits);
-    std::int64_t done = 0;
-    while (done < count && work_out_row(lines, done * columns, columns, work.arithmetic)) ++done;
-    if (done == count && work.offer(where, lines.values, lines.atols)) continue;
+    if (work_out_rows(lines, count, columns, work.arithmetic) &&
+        work.offer(where, lines.values, lines.atols))
+      continue;
     for (std::int64_t row = first; row < first + count; ++row) exactly(work.row(row), 0);
   }
 }
@@ -166,19 +198,9 @@ class Band {
       for (std::int64_t i = 0, rows = rows_; i < rows; i += width)
         add_weight(load(x + i), sums_[i / width]);
     }
-    for (std::int64_t i = 0; i < rows_; ++i) {
-      const Sums<Doubles>& all_sums = sums_[i / width];
-      const std::size_t lane = i % width;
-      const auto row =
-          shares_of({hn::ExtractLane(all_sums.top, lane), hn::ExtractLane(all_sums.nonzero, lane),
-                     hn::ExtractLane(all_sums.weight, lane), hn::ExtractLane(all_sums.gaps, lane),
-                     hn::ExtractLane(all_sums.terms, lane)},
-                    columns_, work_.arithmetic);
-      if (!row) return false;
-      shares_.scale[i] = row->scale;
-      shares_.by_gap[i] = row->by_gap;
-      shares_.by_weight[i] = row->by_weight;
-      shares_.constant[i] = row->constant;
+    const Arithmetic& in = work_.arithmetic;
+    for (std::int64_t i = 0; i < rows_; i += width) {
+      if (!share_out(sums_[i / width], rows_ - i, in.depth(columns_), in, shares_, i)) return false;
     }
     return true;
   }
@@ -213,7 +235,7 @@ class Band {
   const std::int64_t rows_, columns_;
   const Lines lines_;
   Sums<Doubles> sums_[block_elements / width];
-  Shares<double[block_elements]> shares_;
+  Shares<PerRow> shares_;
 };
 
 void sift_other_axis(const Work<double>& work, const RestOfRow& exactly) {
@@ -229,11 +251,18 @@ void sift_other_axis(const Work<double>& work, const RestOfRow& exactly) {
 }
 
 }  // namespace
-}  // namespace opsweep::lanes
+}  // namespace opsweep::lanes::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
-void opsweep::lanes::sift_softmax(const Work<double>& work, const RestOfRow& exactly) {
-  if (work.sizes.inner() != 1) return sift_other_axis(work, exactly);
-  if (work.sizes['N'] <= longest_row) return sift_last_axis(work, exactly);
+#if HWY_ONCE
+namespace opsweep::lanes {
+
+void sift_softmax(const reference::Work<double>& work, const RestOfRow& exactly) {
+  if (work.sizes.inner() != 1) return OPSWEEP_IN_LANES(sift_other_axis)(work, exactly);
+  if (work.sizes['N'] <= HWY_NAMESPACE::longest_row)
+    return OPSWEEP_IN_LANES(sift_last_axis)(work, exactly);
   work.each_row([&](const reference::Row& row) { exactly(row, 0); });
 }
+
+}  // namespace opsweep::lanes
+#endif

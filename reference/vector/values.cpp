@@ -1,9 +1,10 @@
 // The twins of the sources in reference/values.cpp.
 
+#define HWY_TARGET_INCLUDE "reference/vector/values.cpp"
 #include "reference/vector/draws.hpp"
 
 HWY_BEFORE_NAMESPACE();
-namespace opsweep::lanes {
+namespace opsweep::lanes::HWY_NAMESPACE {
 namespace {
 
 struct Dense : Reads<3> {
@@ -157,30 +158,30 @@ struct ExponentialEdge : Reads<8, Half> {
 };
 
 }  // namespace
-}  // namespace opsweep::lanes
+}  // namespace opsweep::lanes::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
-namespace opsweep::reference {
+namespace opsweep::lanes::HWY_NAMESPACE {
 namespace {
 
-using lanes::fill_with;
+using namespace reference;
 
-const VectorTwin twins[] = {{dense_value, fill_with<lanes::Dense>},
-                            {wide_value, fill_with<lanes::Wide<false>>},
-                            {positive_value, fill_with<lanes::Wide<true>>},
-                            {upstream_value, fill_with<lanes::Upstream>},
-                            {whole_value, fill_with<lanes::SmallWhole>},
-                            {mostly_dense, fill_with<lanes::MostlyDense>},
-                            {mixed_value, lanes::fill_mixed},
-                            {special_fast, lanes::fill_special<false>},
-                            {special_slow, lanes::fill_special<true>},
-                            {step_divisor, fill_with<lanes::StepDivisor>},
-                            {close_to_partner, fill_with<lanes::Close>},
-                            {at_threshold, fill_with<lanes::Threshold>},
-                            {near_multiple, fill_with<lanes::NearMultiple>},
-                            {decimal_value, fill_with<lanes::Decimal>},
-                            {uniform_value, fill_with<lanes::Uniform>},
-                            {exponential_edge, fill_with<lanes::ExponentialEdge>}};
+const VectorTwins twins(HWY_TARGET == HWY_AVX3, {{dense_value, fill_with<Dense>},
+                                                 {wide_value, fill_with<Wide<false>>},
+                                                 {positive_value, fill_with<Wide<true>>},
+                                                 {upstream_value, fill_with<Upstream>},
+                                                 {whole_value, fill_with<SmallWhole>},
+                                                 {mostly_dense, fill_with<MostlyDense>},
+                                                 {mixed_value, fill_mixed},
+                                                 {special_fast, fill_special<false>},
+                                                 {special_slow, fill_special<true>},
+                                                 {step_divisor, fill_with<StepDivisor>},
+                                                 {close_to_partner, fill_with<Close>},
+                                                 {at_threshold, fill_with<Threshold>},
+                                                 {near_multiple, fill_with<NearMultiple>},
+                                                 {decimal_value, fill_with<Decimal>},
+                                                 {uniform_value, fill_with<Uniform>},
+                                                 {exponential_edge, fill_with<ExponentialEdge>}});
 
 }  // namespace
-}  // namespace opsweep::reference
+}  // namespace opsweep::lanes::HWY_NAMESPACE

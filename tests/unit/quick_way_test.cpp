@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "core/processor.hpp"
 #include "harness/generate/generate.hpp"
 #include "harness/generate/planner.hpp"
 #include "harness/judge/judge.hpp"
@@ -18,6 +19,23 @@ constexpr DType narrow_floats[] = {DType::f32, DType::f16, DType::bf16};
 // Those with vector code of their own, which get more cases.
 const std::set<std::string> tuned{"add",  "sub", "mul",     "div",    "mod",
                                   "fmod", "exp", "softmax", "matmul", "batched_matmul"};
+
+// With one, a test runs again for each kind of vector that the processor has, whatever the sizes.
+class EachKind {
+ public:
+  EachKind() {
+    VectorsFor::avx512_from = 0;
+    vectors_.emplace(0);
+    const int kinds = uses_avx512() ? 2 : 1;
+    if (GENERATE_COPY(range(0, kinds)) == 0) VectorsFor::avx512_from = INT64_MAX;
+    vectors_.emplace(0);
+  }
+  ~EachKind() { VectorsFor::avx512_from = usual_; }
+
+ private:
+  std::int64_t usual_ = VectorsFor::avx512_from;
+  std::optional<VectorsFor> vectors_;
+};
 
 // The cases of a sweep, but for the few very large ones.
 template <class Visit>
@@ -37,6 +55,7 @@ void each_case(int count, int count_if_tuned, Visit visit) {
 }
 
 TEST_CASE("a source's vector twin gives its very bits") {
+  const EachKind kind;
   each_case(24, 400, [](const CaseName& name) {
     if (!(generate(name) == generate(name, Way::exact))) FAIL_CHECK(name.text());
   });
@@ -162,6 +181,7 @@ bool are_close(const ErrorSummary& a, const ErrorSummary& b) {
 }
 
 TEST_CASE("the sieve passes only what the exact way passes, and counts it alike") {
+  const EachKind kind;
   int passed = 0;
   int failed = 0;
   each_case(10, 300, [&](const CaseName& name) {
@@ -190,6 +210,7 @@ TEST_CASE("the sieve passes only what the exact way passes, and counts it alike"
 
 // Else the two tests above would compare the exact way with itself.
 TEST_CASE("the tuned operators offer nearly all of a large case, and the estimates are right") {
+  const EachKind kind;
   if (!has_vectors()) return;
   for (const std::string& op : tuned) {
     for (const Family& family : find_operator(op).families) {

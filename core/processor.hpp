@@ -1,0 +1,26 @@
+// Which kind of vector a case is generated and judged with.
+#pragma once
+
+#include <cstdint>
+
+namespace opsweep {
+
+// While one lives, this thread's vector code is for an array of so many elements. AVX-512 slows the
+// code around it, which costs a small case more than it gains.
+class VectorsFor {
+ public:
+  explicit VectorsFor(std::int64_t elements);
+  VectorsFor(const VectorsFor&) = delete;
+  VectorsFor& operator=(const VectorsFor&) = delete;
+  ~VectorsFor();
+
+  // The least for which AVX-512 is used, where the processor has it. Tests change it.
+  static inline std::int64_t avx512_from = 1 << 14;
+
+ private:
+  bool before_;
+};
+
+bool uses_avx512();
+
+}  // namespace opsweep
