@@ -32,7 +32,9 @@ struct Arithmetic {
 
   // The longest chain of additions in a sum of this many terms.
   double depth(std::int64_t terms) const {
-    return static_cast<double>(accuracy.depth ? accuracy.depth(terms) : terms);
+    if (!accuracy.depth) return static_cast<double>(terms);
+    if (terms != last_depth_.first) last_depth_ = {terms, accuracy.depth(terms)};
+    return static_cast<double>(last_depth_.second);
   }
 
   const Format& dtype;
@@ -41,6 +43,10 @@ struct Arithmetic {
   const Format& working;
   double u;
   double tiny;
+
+ private:
+  // Every row asks the same, and the kernel's answers are behind a lock.
+  mutable std::pair<std::int64_t, std::int64_t> last_depth_{-1, 0};
 };
 
 // An infinite error means that a correct kernel may give anything: an operand was infinite, an

@@ -63,8 +63,9 @@ class CompositeOperator final : public Operator {
       sizes.bind(inputs[input], op_.inputs[input].axes, shape);
     op_.draw(sizes, kind, random);
     apply_rules(sizes);
-    for (int input = 0; input < std::ssize(inputs); ++input)
-      pins.shapes[input] = sizes.shape(op_.inputs[input].axes);
+    for (int input = 0; input < std::ssize(inputs); ++input) {
+      if (!pins.shapes.contains(input)) pins.shapes[input] = sizes.shape(op_.inputs[input].axes);
+    }
     pins.attributes = sizes.attributes();
     return pins;
   }
@@ -104,8 +105,7 @@ class CompositeOperator final : public Operator {
     const auto first_axes = [&](std::string_view letters) {
       Frame::Axes found;
       for (const char letter : letters) {
-        const Frame::Axes own = sizes.axes({&letter, 1});
-        if (!own.empty()) found.push_back(own[0]);
+        if (const int axis = sizes.first_axis(letter); axis >= 0) found.push_back(axis);
       }
       return found;
     };
@@ -121,9 +121,10 @@ class CompositeOperator final : public Operator {
     frame.attributes = sizes.attributes();
     frame.row = first_axes(op_.row);
     frame.long_axes = first_axes(op_.long_axes);
-    for (const int axis : first_axes({&op_.batch, 1})) frame.batch = axis;
+    frame.batch = sizes.first_axis(op_.batch);
     frame.work = 1;
-    for (const std::int64_t extent : op_.loops.empty() ? frame.extents : sizes.shape(op_.loops)) {
+    const Shape loops = op_.loops.empty() ? Shape() : sizes.shape(op_.loops);
+    for (const std::int64_t extent : op_.loops.empty() ? frame.extents : loops) {
       frame.work *= static_cast<double>(extent);
     }
     return frame;

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <numeric>
+
 #include "core/error.hpp"
 #include "reference/elementwise_reference.hpp"
 #include "reference/families.hpp"
@@ -17,6 +19,7 @@ class Elementwise final : public Operator {
 
   // Inputs that are not pinned take the broadcast of those that are.
   Pins draw(Pins pins, int kind, Random& random) const override {
+    if (pins.shapes.size() == inputs.size()) return pins;
     Shapes given;
     for (const auto& [input, shape] : pins.shapes) given.push_back(shape);
     const Shape whole = given.empty() ? draw_shape(kind, random) : broadcast_frame(given).extents;
@@ -31,13 +34,16 @@ class Elementwise final : public Operator {
 
  private:
   Frame make_frame(const Shapes& shapes, const Attributes& /*given*/) const override {
-    Frame frame = broadcast_frame({shapes.begin() + first_operand, shapes.end()});
-    const Frame::Axes whole = broadcast_frame({frame.extents}).inputs[0];
+    Frame frame = first_operand == 0
+                      ? broadcast_frame(shapes)
+                      : broadcast_frame({shapes.begin() + first_operand, shapes.end()});
+    Frame::Axes whole(frame.extents.size());
+    std::iota(whole.begin(), whole.end(), 0);
     frame.batch = whole.empty() ? -1 : 0;
     frame.work = 1;
     for (const std::int64_t extent : frame.extents) frame.work *= static_cast<double>(extent);
     if (first_operand == 0) {
-      frame.outputs = {whole};
+      frame.outputs.push_back(std::move(whole));
       return frame;
     }
     if (shapes[0] != frame.extents) {

@@ -60,19 +60,20 @@ void Sizes::choose_rows(Shape shape, bool may_be_empty) {
 
 void Sizes::bind(const std::string& tensor, std::string_view pattern, const Shape& shape) {
   bound_.emplace_back(&tensor, shape);
-  Shape lettered = shape;
+  std::span<const std::int64_t> lettered = shape;
   if (pattern.starts_with('*')) {
-    Shape others = std::exchange(lettered, {});
+    Shape others = shape;
+    lettered = {};
     pattern.remove_prefix(1);
     if (!pattern.empty()) {
       if (shape.empty()) refuse(tensor + " must have an axis");
       const int axis = row_axis(std::ssize(shape));
       others.erase(others.begin() + axis);
-      lettered = {shape[axis]};
+      lettered = {&shape[axis], 1};
     }
     if (star_ && *star_ != others)
       refuse(tensor + " must have the same shape as the input before it");
-    star_ = others;
+    star_ = std::move(others);
   }
   if (lettered.size() != pattern.size())
     refuse(fmt::format("{} must have rank {}", tensor, pattern.size()));
@@ -105,6 +106,12 @@ Shape Sizes::extents() const {
   return all;
 }
 
+int Sizes::first_axis(char letter) const {
+  const auto others = static_cast<int>(star_ ? star_->size() : 0);
+  if (letter == '*') return others > 0 ? 0 : -1;
+  return others + static_cast<int>(std::distance(letters_.begin(), letters_.find(letter)));
+}
+
 Frame::Axes Sizes::axes(std::string_view pattern) const {
   const auto others = static_cast<int>(star_ ? star_->size() : 0);
   Frame::Axes result;
@@ -115,10 +122,8 @@ Frame::Axes Sizes::axes(std::string_view pattern) const {
       std::iota(result.begin(), result.end(), 0);
       continue;
     }
-    const auto axis =
-        static_cast<int>(others + std::distance(letters_.begin(), letters_.find(letter)));
     const bool moved = pattern[0] == '*' && has("axis");
-    result.insert(moved ? result.begin() + whole("axis") : result.end(), axis);
+    result.insert(moved ? result.begin() + whole("axis") : result.end(), first_axis(letter));
   }
   return result;
 }
@@ -133,7 +138,8 @@ Shape Sizes::shape(std::string_view pattern) const {
 
 std::int64_t Sizes::inner() const {
   const Shape& others = star_.value();
-  return has("axis") ? element_count({others.begin() + whole("axis"), others.end()}) : 1;
+  if (!has("axis") || whole("axis") == std::ssize(others)) return 1;
+  return element_count({others.begin() + whole("axis"), others.end()});
 }
 
 }  // namespace opsweep::reference

@@ -136,7 +136,8 @@ CaseName Planner::ordinary(std::int64_t index, int attempt, Random& random) cons
   if (base_.pins.shapes.empty()) obey(name, declarations_.axis_rules, random);
   if (declarations_.any_axis && name.op->has_attribute("axis") && round > 0 && !rare &&
       random.one_in(2)) {
-    const auto rank = std::ssize(outline_of(name).inputs[0]);
+    const auto rank = name.pins.shapes.contains(0) ? std::ssize(name.pins.shapes[0])
+                                                   : std::ssize(outline_of(name).inputs[0]);
     if (rank > 1) name.pins.attributes.emplace("axis", random.between(0, rank - 2));
   }
   // A schedule slows the simulator, which the rare shapes cannot afford.
@@ -191,14 +192,18 @@ CaseName Planner::large(std::int64_t index, int attempt, Random& random) const {
   return name;
 }
 
-CaseName Planner::plan(std::int64_t index, const Predicate& accepts) const {
+CaseName Planner::plan(std::int64_t index, const Predicate& accepts,
+                       std::optional<Outline>* kept) const {
   std::string objection;
   for (int attempt = 0; attempt < attempts; ++attempt) {
     try {
       CaseName name = candidate(index, attempt);
-      const Outline outline = outline_of(name);
+      Outline outline = outline_of(name);
       objection = declarations_.objection(outline);
-      if (objection.empty() && accepts(outline)) return name;
+      if (objection.empty() && accepts(outline)) {
+        if (kept != nullptr) *kept = std::move(outline);
+        return name;
+      }
       if (objection.empty()) objection = "its .accepts() predicate refused";
     } catch (const BadInput& broken_rule) {
       // The kernel's own objection to some other candidate says more.

@@ -40,8 +40,9 @@ class Planner {
   std::int64_t case_count(std::int64_t asked_for) const;
 
   // Case number `index`, whatever the cases before it were. Throws NoVerdict where the declarations
-  // and the kernel's own predicate turn down every candidate.
-  CaseName plan(std::int64_t index, const Predicate& accepts) const;
+  // and the kernel's own predicate turn down every candidate. `kept` gets the case's outline.
+  CaseName plan(std::int64_t index, const Predicate& accepts,
+                std::optional<Outline>* kept = nullptr) const;
 
  private:
   CaseName candidate(std::int64_t index, int attempt) const;

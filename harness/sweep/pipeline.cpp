@@ -79,10 +79,8 @@ bool Pipeline::plan_next() {
   Checked& result = entry.result;
   result.number = settings_.shard.index_of(entry.position);
   try {
-    result.name = planner_.plan(result.number, [&](const Outline& outline) {
-      entry.outline = outline;
-      return checker_.runner().accepts(outline);
-    });
+    const auto accepts = [&](const Outline& outline) { return checker_.runner().accepts(outline); };
+    result.name = planner_.plan(result.number, accepts, &entry.outline);
     const Outline& outline = entry.outline.value();
     result.elements = outline.setup.repeats == 1 ? outline.largest_tensor()
                                                  : outline.on_device().largest_tensor();
