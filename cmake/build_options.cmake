@@ -33,6 +33,3 @@ if(OPSWEEP_SANITIZE)
     "$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=address,undefined;-fno-sanitize-recover=all;-g1>")
   add_link_options("$<$<LINK_LANGUAGE:CXX>:-fsanitize=address,undefined>")
 endif()
-
-# For files that run once a command or a finding. Optimising them would only slow the build.
-set(OPSWEEP_COLD_CODE -O0)

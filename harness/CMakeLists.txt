@@ -40,6 +40,10 @@ target_link_libraries(opsweep_cli PUBLIC opsweep_harness PRIVATE CLI11::CLI11)
 
 add_executable(opsweep cli/main.cpp)
 target_link_libraries(opsweep PRIVATE opsweep_cli opsweep_reference)
+# A small case spends a third of its time in glibc's allocator. A wheel does without the library.
+if(OPSWEEP_MIMALLOC AND NOT OPSWEEP_SANITIZE AND NOT OPSWEEP_PYTHON_MODULE)
+  target_link_libraries(opsweep PRIVATE ${OPSWEEP_MIMALLOC})
+endif()
 set_target_properties(opsweep PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${OPSWEEP_BIN_DIR})
 set_source_files_properties(
   ${sources} ${doctor_sources} record/differences.cpp record/dump.cpp record/seed_file.cpp run/backtrace.cpp

@@ -16,6 +16,9 @@ set_source_files_properties(
   api/cublas.cpp api/kernel_queries.cpp api/memory_hints.cpp api/properties.cpp
   checkers/describe_access.cpp machine/warp_findings.cpp runtime/pose.cpp
   PROPERTIES COMPILE_OPTIONS ${OPSWEEP_COLD_CODE})
+# For the reason that opsweep_link_hot_code_first gives.
+opsweep_split_sources(opsweep_sim_runtime cold hot)
+set_property(TARGET opsweep_sim_runtime PROPERTY SOURCES ${hot} ${cold})
 
 configure_file(exports.map.in exports.map @ONLY)
 target_link_options(opsweep_sim_runtime PRIVATE

@@ -1,0 +1,38 @@
+# For files that run once a command or a finding. Optimising them would only slow the build.
+set(OPSWEEP_COLD_CODE -O0)
+
+# The absolute paths of a target's sources that are compiled so, and of the rest.
+function(opsweep_split_sources target cold_sources hot_sources)
+  get_target_property(folder ${target} SOURCE_DIR)
+  get_target_property(sources ${target} SOURCES)
+  set(cold "")
+  set(hot "")
+  foreach(source IN LISTS sources)
+    cmake_path(ABSOLUTE_PATH source BASE_DIRECTORY ${folder})
+    get_property(options SOURCE ${source} TARGET_DIRECTORY ${target} PROPERTY COMPILE_OPTIONS)
+    if(OPSWEEP_COLD_CODE IN_LIST options)
+      list(APPEND cold ${source})
+    else()
+      list(APPEND hot ${source})
+    endif()
+  endforeach()
+  set(${cold_sources} ${cold} PARENT_SCOPE)
+  set(${hot_sources} ${hot} PARENT_SCOPE)
+endfunction()
+
+# opsweep_link_hot_code_first(<target> <library>...)
+# Of the copies of an inline function or a template, the linker keeps the first that it meets. A
+# cold file's copy would make the standard containers several times slower for every caller.
+function(opsweep_link_hot_code_first target)
+  foreach(library IN LISTS ARGN)
+    opsweep_split_sources(${library} cold hot)
+    get_target_property(folder ${library} SOURCE_DIR)
+    set(names "")
+    foreach(source IN LISTS hot)
+      cmake_path(RELATIVE_PATH source BASE_DIRECTORY ${folder})
+      list(APPEND names ${source})
+    endforeach()
+    list(JOIN names "|" names)
+    target_sources(${target} PRIVATE "$<FILTER:$<TARGET_OBJECTS:${library}>,INCLUDE,/(${names})[.]o$>")
+  endforeach()
+endfunction()
