@@ -10,9 +10,9 @@ namespace opsweep::lanes::HWY_NAMESPACE {
 
 constexpr std::int64_t block_size = 256;
 
-// One number for each element of a block.
+// One number for each element of a block, and room for a vector more.
 template <class T>
-using PerElement = T[block_size + vector_slack];
+using PerElement = T[block_size + hn::MaxLanes(hn::ScalableTag<T>())];
 
 // So many of the table's elements, as the runs lay them out. It may write a vector past the end.
 template <class T>
