@@ -26,6 +26,13 @@ def gradient(forward, bias_axis=None):
     return backward
 
 
+def int_mm(a, b):
+    """PyTorch leaves this to oneDNN only on a processor with VNNI. Held to AVX2 there, as
+    scripts/peer-check holds it, oneDNN saturates each pair of products at 16 bits."""
+    with torch.backends.mkldnn.flags(enabled=False, allow_tf32=None):
+        return torch._int_mm(a, b)
+
+
 def along(function):
     return lambda *inputs, axis: function(*inputs, axis)
 
@@ -125,7 +132,7 @@ def function(op, dtype):
     if op == "cast":
         return lambda x: x.to(DTYPES[dtype.split("-")[1]])
     if dtype == "i8-i32":
-        return torch._int_mm
+        return int_mm
     if dtype == "f32" and op in ("quantize", "dequantize"):
         return quantize if op == "quantize" else dequantize
     if op.startswith("lrn") and dtype in ("f16", "bf16"):
