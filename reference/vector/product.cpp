@@ -176,9 +176,12 @@ class Products {
 
 void sift_any_product(const Work<double>& work, const Product& product,
                       const std::function<void(const Product&)>& exactly) {
-  thread_local Products products;
   const auto [m, n, k, a, b, y] = product;
   const std::int64_t pitch = n + 4 * f32_width;  // or less
+  // A thread keeps its buffers for the next case, unless they are large.
+  thread_local Products kept;
+  Products passing;
+  Products& products = pitch * k <= 1 << 21 ? kept : passing;
   if (work.arithmetic.accuracy.multiplier || m * n * k == 0 || k > longest_sum ||
       pitch * std::max<std::int64_t>(k, 64) > most_elements ||
       !products.take_right(work, product)) {
