@@ -64,6 +64,7 @@ Multiplier parse_multiplier(const std::string& text) {
 
 std::string Declaration::spelled() const {
   std::vector<std::string> arguments;
+  arguments.reserve(numbers.size());
   for (const double value : numbers) arguments.push_back(fmt::format("{}", value));
   if (name == "dim" && arguments.size() > 2) {
     arguments[2] = fmt::format("{{{}", arguments[2]);

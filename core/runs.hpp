@@ -13,6 +13,7 @@ class Runs {
   Runs(const Shape& shape, const Shape& strides) {
     for (std::size_t axis = shape.size(); axis-- > 0;) {
       if (shape[axis] == 1) continue;
+      // NOLINTNEXTLINE(bugprone-branch-clone): they differ
       if (rank_ > 0 && strides[axis] == axes_[rank_ - 1].stride * axes_[rank_ - 1].extent) {
         axes_[rank_ - 1].extent *= shape[axis];
       } else {

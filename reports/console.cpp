@@ -41,6 +41,7 @@ std::string title(const KernelResult& kernel, const std::string& dtypes) {
 
 void add_numbers(std::vector<Detail>& details, const Finding& finding) {
   std::vector<std::pair<const char*, Number>> numbers;
+  numbers.reserve(finding.inputs.size() + 2);
   for (const Number& input : finding.inputs)
     numbers.emplace_back(numbers.empty() ? "input" : "", input);
   if (finding.expected) numbers.emplace_back("expected", *finding.expected);

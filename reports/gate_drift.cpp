@@ -78,8 +78,8 @@ std::optional<std::string> crept_error(const KernelResult& before, const KernelR
   const ErrorSummary& is = now.errors;
   const double rise = is.max_bound_fraction - was.max_bound_fraction;
   if (was.judged == 0 || is.max_bound_fraction < 0.25 || !(rise >= 0.15)) return std::nullopt;
-  const std::string worst = fmt::format("uses up to {:.0f}% of its error bound, against {:.0f}%",
-                                        100 * is.max_bound_fraction, 100 * was.max_bound_fraction);
+  std::string worst = fmt::format("uses up to {:.0f}% of its error bound, against {:.0f}%",
+                                  100 * is.max_bound_fraction, 100 * was.max_bound_fraction);
   // The largest error is one result, which another seed or a longer sweep moves by chance. So the
   // share of results far into the bound must have grown as well.
   const double length = static_cast<double>(is.judged) / static_cast<double>(was.judged);

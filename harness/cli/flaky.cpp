@@ -40,6 +40,7 @@ Target read_target(const std::string& word) {
 
 std::pair<std::vector<Target>, Pins> read_targets(const Arguments& arguments) {
   std::vector<Target> targets;
+  targets.reserve(arguments.targets.size());
   for (const std::string& word : arguments.targets) targets.push_back(read_target(word));
   if (targets.empty()) targets.push_back(read_target("*"));
   std::set<const Operator*> operators;

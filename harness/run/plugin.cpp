@@ -104,6 +104,7 @@ void add_entries(const std::shared_ptr<Plugin>& plugin, std::uint32_t index,
   if (trim(text.name).empty()) throw BadInput("its name is empty");
   const Operator& op = find_operator(text.op);
   std::vector<Declaration> declared;
+  declared.reserve(text.declarations.size());
   for (const auto& d : text.declarations) declared.push_back({d.name, d.text, d.numbers});
   const Declarations declarations(declared, op);
   for (const std::string& word : split(text.dtypes, ',')) {

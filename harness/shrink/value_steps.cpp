@@ -96,6 +96,7 @@ std::vector<ShrinkStep> value_steps(const Failure& failure) {
   const Shape place = mismatch ? frame.place(frame.outputs[mismatch->output], mismatch->index)
                                : Shape(frame.extents.size());
   std::vector<std::int64_t> focus;
+  focus.reserve(frame.inputs.size());
   for (const Frame::Axes& axes : frame.inputs) focus.push_back(frame.index_at(axes, place));
   steps.push_back(ones_except(focus));
 

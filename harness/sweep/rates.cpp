@@ -79,6 +79,7 @@ std::vector<Rate> measure_rates(const Assignment& assignment, Checker& checker,
   std::vector<Rate> rates{{Rate::Over::seeds, total.cases, total.failed_cases, simulated}};
   try {
     std::vector<Sighting> origins;
+    origins.reserve(assignment.seeds.size());
     for (const Seed* seed : assignment.seeds) {
       origins.push_back({.name = seed->name, .seed = seed, .in_shrunk = is_given(seed->name)});
     }

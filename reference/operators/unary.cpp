@@ -28,21 +28,27 @@ Registration library(const char* name, const char* meaning, const std::vector<Fa
 
 const Registration all[] = {
     library<2, 1>(
-        "exp", "e^x", exponential_families(), [](auto x) { return exp(x); }, lanes::exponentials),
-    library<1, 1>("expm1", "e^x - 1", exponential_families(), [](auto x) { return expm1(x); }),
+        "exp", "e^x", exponential_families(), [](const auto& x) { return exp(x); },
+        lanes::exponentials),
+    library<1, 1>("expm1", "e^x - 1", exponential_families(),
+                  [](const auto& x) { return expm1(x); }),
     library<1, 1>("log", "the natural logarithm of x", logarithm_families(),
-                  [](auto x) { return log(x); }),
-    library<1, 1>("log1p", "log(1 + x)", logarithm_families(), [](auto x) { return log1p(x); }),
+                  [](const auto& x) { return log(x); }),
+    library<1, 1>("log1p", "log(1 + x)", logarithm_families(),
+                  [](const auto& x) { return log1p(x); }),
     library<0, 0>("sqrt", "the square root of x", logarithm_families(),
-                  [](auto x) { return sqrt(x); }),
+                  [](const auto& x) { return sqrt(x); }),
     // 1 / sqrt(x), with its two roundings, is within 1.5 ULP of the exact result and so passes too.
-    library<2, 1>("rsqrt", "1 / sqrt(x)", logarithm_families(), [](auto x) { return 1 / sqrt(x); }),
-    library<2, 2>("sin", "the sine of x", periodic_families(), [](auto x) { return sin(x); }),
-    library<2, 2>("cos", "the cosine of x", periodic_families(), [](auto x) { return cos(x); }),
+    library<2, 1>("rsqrt", "1 / sqrt(x)", logarithm_families(),
+                  [](const auto& x) { return 1 / sqrt(x); }),
+    library<2, 2>("sin", "the sine of x", periodic_families(),
+                  [](const auto& x) { return sin(x); }),
+    library<2, 2>("cos", "the cosine of x", periodic_families(),
+                  [](const auto& x) { return cos(x); }),
     library<2, 2>("erf", "the error function of x", exponential_families(),
-                  [](auto x) { return erf(x); }),
+                  [](const auto& x) { return erf(x); }),
     library<2, 1>("tanh", "the hyperbolic tangent of x", exponential_families(),
-                  [](auto x) { return tanh(x); })};
+                  [](const auto& x) { return tanh(x); })};
 
 }  // namespace
 }  // namespace opsweep::reference

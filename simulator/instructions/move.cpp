@@ -21,6 +21,7 @@ Type part_type(Decoder& decoder, Type type, const Operand& whole) {
 Slot pack(Decoder& decoder, Type type, const Operand& vector) {
   const Type part = part_type(decoder, type, vector);
   std::vector<Slot> parts;
+  parts.reserve(vector.parts.size());
   for (const Operand& operand : vector.parts) parts.push_back(decoder.source(operand, part));
   for (unsigned bytes = size_of(part); parts.size() > 1; bytes *= 2) {
     const Handler join = bytes == 4

@@ -83,7 +83,7 @@ std::string output_of(const std::function<void()>& action) {
   dup2(original, STDOUT_FILENO);
   close(original);
   std::string text(200, '\0');
-  std::rewind(capture);
+  REQUIRE(std::fseek(capture, 0, SEEK_SET) == 0);
   text.resize(std::fread(text.data(), 1, text.size(), capture));
   std::fclose(capture);
   return text;
@@ -145,7 +145,8 @@ TEST_CASE("fusion decides what the naive mod gives") {
   LAUNCHER("optimised", naive_mod)(1, 0.1F, y.data());
   LAUNCHER("optimised", naive_mod)(1, 0.1F, y.data());
   CHECK(y.read()[0] == (fuse ? -0x1p-26F : 0));
-  CHECK(run.reports("fused").size() == (fuse ? 1 : 0));
+  const auto fused = run.reports("fused");
+  CHECK(fused.size() == (fuse ? 1 : 0));
 }
 
 TEST_CASE("a struct parameter can be indexed at run time") {
@@ -210,8 +211,9 @@ TEST_CASE("a fault gives the kernel and the user's line, even from inside a tool
   const int line = launcher(buffer.data(), 4);
   CHECK(RUNTIME(cudaDeviceSynchronize)() == cudaErrorIllegalAddress);
   INFO(build);
-  REQUIRE(run.reports("out_of_bounds").size() == 1);
-  const Report report = run.reports("out_of_bounds")[0];
+  const auto reports = run.reports("out_of_bounds");
+  REQUIRE(reports.size() == 1);
+  const Report& report = reports[0];
   CHECK(report.kernel.ends_with(in_header ? "::atomic_kernel" : "::store_kernel<1>"));
   CHECK(report.file.ends_with("kernels/language.cu"));
   CHECK(report.line == line);
