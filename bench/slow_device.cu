@@ -1,9 +1,5 @@
 // A stand-in for a device that works while the host is free: it adds on the host, which is quick,
-// and then sleeps. With 50 cases there is one worker, so a second job can only generate and judge.
-//
-//   opsweep run --impl bench/slow_device.cu --shape 1024x1024 --cases 50 --jobs 1    (then 2)
-//
-// `seconds.kernel` over the sweep's time is the share of it in which the worker had work.
+// and then sleeps. `scripts/bench overlap` runs it.
 
 #include <unistd.h>
 

@@ -8,6 +8,7 @@ from speed.program import Program
 SECTIONS = {
     "host": host.measure,
     "sweep": sweeps.small_cases,
+    "overlap": sweeps.overlap,
     "startup": startup.measure,
     "founding": founding.measure,
     "scale": sweeps.scale,

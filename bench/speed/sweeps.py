@@ -25,6 +25,23 @@ def small_cases(opsweep: Program) -> None:
     table.row("2 jobs against 1", gain, verdict)
 
 
+def overlap(opsweep: Program) -> None:
+    """With 50 cases there is one worker, so a second job can only generate and judge."""
+
+    def busy(jobs: int, seed: int) -> float:
+        run = opsweep(
+            "run --impl bench/slow_device.cu --shape 1024x1024 --cases 50"
+            f" --seed {seed} --jobs {jobs}"
+        )
+        share: float = run.results["kernels"][0]["seconds"]["kernel"] / run.results["seconds"]
+        return 100 * share
+
+    busy(1, 0)  # compiles it
+    table = Table("A stand-in device, 5 times.", "jobs", "% of the sweep in which it has work")
+    for jobs, shares in enumerate(interleave(5, partial(busy, 1), partial(busy, 2)), 1):
+        table.row(jobs, Spread.of(shares))
+
+
 def catalogue(opsweep: Program) -> None:
     table = Table("The default sweep, 3 times.", "what", "measured")
     one, two = interleave(
