@@ -104,6 +104,13 @@ void normalise(const Work<Real>& w, bool centred) {
   });
 }
 
+// Autograd, and many a kernel, takes the slope's term from the raw x and scale^3 / 2N. This is the
+// share of that term which is lost if that factor underflows.
+double lost_with_the_cube(double scale, std::int64_t n, const Arithmetic& in) {
+  const double cube = scale * scale * scale / 2 / static_cast<double>(n);
+  return cube < in.working.min_normal() ? std::min(1.0, in.tiny / cube) : 0;
+}
+
 // scale * (g - mean(g) - xhat * mean(g * xhat)), with g = dy * weight. Kernels group the factors
 // scale and 1 / N in many ways, which costs the largest term up to 8 roundings more.
 template <class Real>
@@ -123,11 +130,14 @@ void input_gradient(const Work<Real>& w, bool centred) {
       weighted.add(g[k] * x[k]);
     }
     const auto offset = (plain.result() / w.count(n)).rounded(8);
-    const auto slope = (weighted.result() / w.count(n)).rounded(8);
+    auto slope = (weighted.result() / w.count(n)).rounded(8);
+    const double lost = lost_with_the_cube(moments.scale.size(), n, w.arithmetic);
+    if (lost > 0) slope = slope.widened(lost * slope.size());
     const double reach = moments.scale.size() * (plain.sizes + weighted.sizes);
     for (std::int64_t k = 0; k < n; ++k) {
-      w.put(row[k], (g[k].rounded(8) - offset - x[k] * slope) * moments.scale,
-            reach + moments.scale.size() * g[k].size());
+      const auto dx = (g[k].rounded(8) - offset - x[k] * slope) * moments.scale;
+      lost == 1 ? w.put_coarsely(row[k], dx)
+                : w.put(row[k], dx, reach + moments.scale.size() * g[k].size());
     }
   });
 }
@@ -183,7 +193,10 @@ const std::string layer_bound =
     "the bound grows with mean / deviation";
 const std::string stored = ". The normalised x may be stored in the dtype";
 const std::string gradient_bound =
-    "The forward bound, carried through sums of N terms for dx and over the rows for the rest";
+    "The forward bound, carried through sums of N terms for dx and over the rows for the rest. "
+    "Kernels may cube 1 / deviation. Where that over 2N may flush to zero, in float from a "
+    "deviation of about 2^42 / cbrt(N), a row of dx counts as not judged, and fails only by more "
+    "than the term that is lost";
 
 const Registration layer_norm = composite({
     .name = "layer_norm",

@@ -120,6 +120,27 @@ TEST_CASE("whole numbers show an RMS norm that divides by N - 1 at a model's wid
   CHECK(verdict(c, Values(4096, std::sqrt(4095.0 / 4096))) == "fail");
 }
 
+TEST_CASE("a norm's gradient may lose its slope only where the cube of its scale underflows") {
+  // With x = (size, -size) and dy = (1, -1), dx is 0, and dy / size without the slope's term.
+  const std::string op = GENERATE("rms_norm_grad", "layer_norm_grad");
+  const auto [dtype, last_safe] = GENERATE(std::pair{f32, 41}, std::pair{DType::f64, 340});
+  const auto with = [&, type = dtype](int exponent, double slopes_lost) {
+    const double size = std::ldexp(1.0, exponent);
+    const Case c = make_case(
+        op, {array_of(type, {1, -1}), array_of(type, {size, -size}), array_of(type, {1, 1})});
+    Arrays outputs;
+    for (int i = 0; i < std::ssize(c.op->outputs); ++i) outputs.push_back(expected_output(c, i));
+    outputs[0] = array_of(type, {slopes_lost / size, -slopes_lost / size});
+    return judge(c, outputs, {});
+  };
+  CHECK(with(last_safe - 1, 0).errors.not_judged == 0);
+  CHECK(with(last_safe - 1, 0).faults.empty());
+  CHECK_FALSE(with(last_safe - 1, 1e-3).faults.empty());
+  CHECK(with(last_safe + 1, 1).faults.empty());
+  CHECK(with(last_safe + 1, 1).errors.not_judged == 2);
+  CHECK_FALSE(with(last_safe + 1, 2).faults.empty());
+}
+
 TEST_CASE("top-k takes any order of ties, and no index twice") {
   const Case c = row("topk", {5, 7, 5, 5, 1}, f32, {{"k", 3}});
   CHECK(verdict(c, {1, 0, 2}, {}, 1) == "pass");
