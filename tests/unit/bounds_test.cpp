@@ -9,13 +9,19 @@ namespace {
 
 constexpr DType f32 = DType::f32;
 
-// "pass", "fail", or "unjudged" where no element could fail. The other outputs are right.
-std::string verdict(const Case& c, const Values& got, const Accuracy& accuracy = {},
-                    int output = 0) {
+// The other outputs are right.
+Judgement judgement_of(const Case& c, const Values& got, const Accuracy& accuracy = {},
+                       int output = 0) {
   Arrays outputs;
   for (int i = 0; i < std::ssize(c.op->outputs); ++i) outputs.push_back(expected_output(c, i));
   outputs[output] = array_of(outputs[output].dtype(), got, outputs[output].shape());
-  const Judgement judgement = judge(c, outputs, accuracy);
+  return judge(c, outputs, accuracy);
+}
+
+// "pass", "fail", or "unjudged" where no element could fail.
+std::string verdict(const Case& c, const Values& got, const Accuracy& accuracy = {},
+                    int output = 0) {
+  const Judgement judgement = judgement_of(c, got, accuracy, output);
   return !judgement.faults.empty() ? "fail" : judgement.errors.judged == 0 ? "unjudged" : "pass";
 }
 
@@ -128,10 +134,7 @@ TEST_CASE("a norm's gradient may lose its slope only where the cube of its scale
     const double size = std::ldexp(1.0, exponent);
     const Case c = make_case(
         op, {array_of(type, {1, -1}), array_of(type, {size, -size}), array_of(type, {1, 1})});
-    Arrays outputs;
-    for (int i = 0; i < std::ssize(c.op->outputs); ++i) outputs.push_back(expected_output(c, i));
-    outputs[0] = array_of(type, {slopes_lost / size, -slopes_lost / size});
-    return judge(c, outputs, {});
+    return judgement_of(c, {slopes_lost / size, -slopes_lost / size});
   };
   CHECK(with(last_safe - 1, 0).errors.not_judged == 0);
   CHECK(with(last_safe - 1, 0).faults.empty());
