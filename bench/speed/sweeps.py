@@ -37,7 +37,7 @@ def overlap(opsweep: Program) -> None:
         return 100 * share
 
     busy(1, 0)  # compiles it
-    table = Table("A stand-in device, 5 times.", "jobs", "% of the sweep in which it has work")
+    table = Table("A stand-in device, 5 times.", "jobs", "% of the sweep spent on launches")
     for jobs, shares in enumerate(interleave(5, partial(busy, 1), partial(busy, 2)), 1):
         table.row(jobs, Spread.of(shares))
 
