@@ -33,11 +33,11 @@ Tolerance tolerance_of(int test, const Format& format) {
 // Integers are normal too, with a deviation of 30.
 Case with_normal_values(Case c, std::mt19937_64& engine) {
   std::normal_distribution<double> normal;
-  const Frame frame = c.frame();
+  const IterationSpace space = c.space();
   for (int input = 0; input < std::ssize(c.inputs); ++input) {
     Array& array = c.inputs[input];
     const Format& format = array.format();
-    for (std::int64_t i = 0; i < array.size() && !frame.index_bounds.contains(input); ++i) {
+    for (std::int64_t i = 0; i < array.size() && !space.index_bounds.contains(input); ++i) {
       const double x = normal(engine);
       array.set(
           i, format.is_float() ? format.from_double(x) : format.from_integer(std::lround(30 * x)));
@@ -73,15 +73,15 @@ bool is_close(const Case& c, const Arrays& outputs, int test) {
 std::array<bool, usual_tests> usual_verdicts(const Assignment& assignment, const Device& device,
                                              std::uint64_t seed) {
   const KernelEntry& kernel = *assignment.kernel;
-  Patience patience(timeout, 1);
-  Runner runner(kernel, device, patience);
+  AdaptiveTimeout limit(timeout, 1);
+  Runner runner(kernel, device, limit);
   std::mt19937_64 engine(seed);
   std::array<bool, usual_tests> failed{};
   // From past the sweep's first round, whose cases are all plain.
   for (int index = 11, done = 0; done < usual_cases; ++index) {
     const CaseName name = assignment.planner.value().plan(
-        index, [&](const Outline& outline) { return runner.accepts(outline); });
-    if (outline_of(name).frame.work < 2) continue;
+        index, [&](const CaseSpec& spec) { return runner.accepts(spec); });
+    if (spec_of(name).space.work < 2) continue;
     const Case c = with_normal_values(generate(name), engine);
     const auto outputs = runner.run(c, kernel.declarations.zeroed_outputs).outputs;
     for (int test = 0; test < usual_tests; ++test)

@@ -12,40 +12,39 @@
 namespace opsweep {
 namespace {
 
-void check_in_place(const Outline& outline) {
-  const Operator& op = *outline.op;
-  const auto [output, input] = outline.setup.in_place.value();
+void check_in_place(const CaseSpec& spec) {
+  const Operator& op = *spec.op;
+  const auto [output, input] = spec.setup.in_place.value();
   if (output < 0 || output >= std::ssize(op.outputs) || input < 0 ||
       input >= std::ssize(op.inputs)) {
     throw BadInput(fmt::format("{} has no output {} or no input {}", op.name, output, input));
   }
   // An input that is stretched is read again after its element has been written.
-  const Shape& shape = op.is_pointwise() ? outline.frame.extents : outline.outputs[output];
-  if (outline.outputs[output] != shape || outline.inputs[input] != shape) {
+  const Shape& shape = op.is_pointwise() ? spec.space.extents : spec.outputs[output];
+  if (spec.outputs[output] != shape || spec.inputs[input] != shape) {
     throw BadInput(fmt::format("{} cannot be written over {} unless both have shape {}",
                                op.outputs[output], op.inputs[input], bracketed(shape)));
   }
-  if (outline.format(input).bytes != outline.format(op.inputs.size() + output).bytes) {
+  if (spec.format(input).bytes != spec.format(op.inputs.size() + output).bytes) {
     throw BadInput(fmt::format("{} cannot be written over {}, whose elements have another size",
                                op.outputs[output], op.inputs[input]));
   }
 }
 
-void check_sizes(const Outline& outline, std::int64_t most) {
-  if (outline.op->is_pointwise()) check_size(outline.frame.extents, most);
-  for (std::size_t i = 0; i < outline.setup.layouts.size(); ++i) check_size(outline.shape(i), most);
+void check_sizes(const CaseSpec& spec, std::int64_t most) {
+  if (spec.op->is_pointwise()) check_size(spec.space.extents, most);
+  for (std::size_t i = 0; i < spec.setup.layouts.size(); ++i) check_size(spec.shape(i), most);
 }
 
-void check_repeats(const Outline& outline) {
-  const std::vector<Layout>& layouts = outline.setup.layouts;
+void check_repeats(const CaseSpec& spec) {
+  const std::vector<Layout>& layouts = spec.setup.layouts;
   const bool plain = std::count(layouts.begin(), layouts.end(), Layout()) == std::ssize(layouts);
-  if (outline.frame.batch < 0 || outline.broadcasts() || outline.setup.in_place || !plain) {
+  if (spec.space.batch < 0 || spec.broadcasts() || spec.setup.in_place || !plain) {
     throw BadInput(
         "a repeated case needs an axis of independent rows, and plain tensors: not broadcast, "
         "strided, unaligned or in place");
   }
-  if (outline.setup.repeats >
-      max_device_elements / std::max<std::int64_t>(outline.largest_tensor(), 1)) {
+  if (spec.setup.repeats > max_device_elements / std::max<std::int64_t>(spec.largest_tensor(), 1)) {
     throw BadInput(fmt::format("repeated, it is past the limit of {} elements in a tensor",
                                grouped(max_device_elements)));
   }
@@ -70,19 +69,19 @@ Shape Layout::strides(const Shape& shape) const {
   return result;
 }
 
-Outline::Outline(const Operator& of, DTypes type, Shapes input_shapes, const Attributes& attributes,
-                 Setup with)
+CaseSpec::CaseSpec(const Operator& of, DTypes type, Shapes input_shapes,
+                   const Attributes& attributes, Setup with)
     : op(&of),
       dtype(type),
       inputs(std::move(input_shapes)),
-      frame(op->frame(inputs, attributes)),
-      outputs(frame.shapes(frame.outputs)),
+      space(op->space(inputs, attributes)),
+      outputs(space.shapes(space.outputs)),
       setup(std::move(with)) {
   setup.layouts.resize(inputs.size() + outputs.size());
   check_sizes(*this, max_device_elements);
-  if (frame.work > max_case_work) {
+  if (space.work > max_case_work) {
     throw BadInput(fmt::format("{} on these shapes has {:.3g} terms, past the limit of {:.3g}",
-                               op->name, frame.work, max_case_work));
+                               op->name, space.work, max_case_work));
   }
   if (setup.repeats != 1) check_repeats(*this);
   if (!setup.in_place) return;
@@ -90,25 +89,25 @@ Outline::Outline(const Operator& of, DTypes type, Shapes input_shapes, const Att
   setup.layouts[inputs.size() + setup.in_place->output] = setup.layouts[setup.in_place->input];
 }
 
-const Shape& Outline::shape(std::size_t tensor) const {
+const Shape& CaseSpec::shape(std::size_t tensor) const {
   return tensor < inputs.size() ? inputs[tensor] : outputs[tensor - inputs.size()];
 }
 
-const Format& Outline::format(std::size_t tensor) const {
+const Format& CaseSpec::format(std::size_t tensor) const {
   return format_of(op->dtype_of(tensor, dtype));
 }
 
-std::string Outline::tensor_name(std::size_t tensor) const {
+std::string CaseSpec::tensor_name(std::size_t tensor) const {
   return tensor < inputs.size() ? "input " + op->inputs[tensor]
                                 : "output " + op->outputs[tensor - inputs.size()];
 }
 
-bool Outline::broadcasts() const {
+bool CaseSpec::broadcasts() const {
   return op->is_pointwise() &&
          std::adjacent_find(inputs.begin(), inputs.end(), std::not_equal_to()) != inputs.end();
 }
 
-std::int64_t Outline::largest_tensor() const {
+std::int64_t CaseSpec::largest_tensor() const {
   std::int64_t largest = 0;
   for (std::size_t i = 0; i < setup.layouts.size(); ++i) {
     largest = std::max(largest, element_count(shape(i)));
@@ -116,31 +115,31 @@ std::int64_t Outline::largest_tensor() const {
   return largest;
 }
 
-Outline Outline::on_device() const {
-  Outline whole = *this;
+CaseSpec CaseSpec::on_device() const {
+  CaseSpec whole = *this;
   if (setup.repeats == 1) return whole;
-  whole.frame.extents[frame.batch] *= setup.repeats;
-  whole.frame.work *= static_cast<double>(setup.repeats);
-  whole.inputs = whole.frame.shapes(frame.inputs);
-  whole.outputs = whole.frame.shapes(frame.outputs);
+  whole.space.extents[space.batch] *= setup.repeats;
+  whole.space.work *= static_cast<double>(setup.repeats);
+  whole.inputs = whole.space.shapes(space.inputs);
+  whole.outputs = whole.space.shapes(space.outputs);
   whole.setup.repeats = 1;
   return whole;
 }
 
-Frame Case::frame() const { return op->frame(shapes_of(inputs), attributes); }
+IterationSpace Case::space() const { return op->space(shapes_of(inputs), attributes); }
 
-void check_runnable(const Outline& outline) { check_sizes(outline, max_case_elements); }
+void check_runnable(const CaseSpec& spec) { check_sizes(spec, max_case_elements); }
 
 void Case::complete() {
-  check_runnable(outline());
+  check_runnable(spec());
   complete_for_judging(*this);
 }
 
 void complete_for_judging(Case& c) {
-  const Outline whole = c.outline();
+  const CaseSpec whole = c.spec();
   c.setup = whole.setup;
-  c.attributes = whole.frame.attributes;
-  for (const auto& [input, bound] : whole.frame.index_bounds) {
+  c.attributes = whole.space.attributes;
+  for (const auto& [input, bound] : whole.space.index_bounds) {
     const Array& array = c.inputs[input];
     for (std::int64_t i = 0; i < array.size(); ++i) {
       const std::int64_t value = array.format().to_integer(array[i]);

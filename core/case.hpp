@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/array.hpp"
-#include "core/frame.hpp"
+#include "core/iteration_space.hpp"
 
 namespace opsweep {
 
@@ -40,7 +40,8 @@ struct Setup {
   bool fuse = true;            // the simulator fuses multiplies and adds as ptxas does
   int poison = 0;              // which pattern fills the outputs and guard zones
   std::uint64_t schedule = 0;  // the order in which the simulator runs threads; a GPU has its own
-  std::int64_t repeats = 1;    // of the tensors along the frame's batch axis, on the device alone
+  std::int64_t repeats =
+      1;  // of the tensors along the iteration space's batch axis, on the device alone
 
   bool operator==(const Setup&) const = default;
 };
@@ -48,17 +49,17 @@ struct Setup {
 constexpr int poison_patterns = 3;
 
 // A case before its values are drawn: enough to tell whether a kernel takes it.
-struct Outline {
+struct CaseSpec {
   const Operator* op = nullptr;
   DTypes dtype;
   Shapes inputs;
-  Frame frame;
+  IterationSpace space;
   Shapes outputs;
   Setup setup;
 
   // Works out the outputs, and checks every size. Throws BadInput.
-  Outline(const Operator& of, DTypes type, Shapes input_shapes, const Attributes& attributes,
-          Setup with);
+  CaseSpec(const Operator& of, DTypes type, Shapes input_shapes, const Attributes& attributes,
+           Setup with);
 
   // The inputs, then the outputs.
   const Shape& shape(std::size_t tensor) const;
@@ -69,7 +70,7 @@ struct Outline {
   std::int64_t largest_tensor() const;
 
   // As the kernel sees it, with its repeats multiplied out.
-  Outline on_device() const;
+  CaseSpec on_device() const;
 };
 
 struct Case {
@@ -79,8 +80,8 @@ struct Case {
   Attributes attributes = {};
   Setup setup = {};
 
-  Outline outline() const { return {*op, dtype, shapes_of(inputs), attributes, setup}; }
-  Frame frame() const;
+  CaseSpec spec() const { return {*op, dtype, shapes_of(inputs), attributes, setup}; }
+  IterationSpace space() const;
 
   // For a case that no name made: fills in layouts and usual attributes, and checks its indices.
   // Throws BadInput.

@@ -49,7 +49,7 @@ void apply_suffix(CaseName& name, const std::string& key, const std::string& val
   for (const Attribute& attribute : name.op->attributes) {
     keys.push_back(attribute.name);
     if (key != attribute.name) continue;
-    attribute.check(name.pins.attributes[key] = parse_attribute(key, value));
+    attribute.check(name.overrides.attributes[key] = parse_attribute(key, value));
     return;
   }
   for (const auto& [word, member] : switches) {
@@ -62,7 +62,7 @@ void apply_suffix(CaseName& name, const std::string& key, const std::string& val
   for (int input = 0; input < std::ssize(name.op->inputs); ++input) {
     keys.push_back(fmt::format("shape{}", input));
     if (key != keys.back()) continue;
-    name.pins.shapes[input] = parse_shape(value);
+    name.overrides.shapes[input] = parse_shape(value);
     return;
   }
   throw BadInput(unknown("suffix", key, keys));
@@ -99,10 +99,10 @@ std::string CaseName::text() const {
   for (const auto& [word, member] : switches) {
     if (this->*member) suffixes.insert(fmt::format("@{}=1", word));
   }
-  for (const auto& [key, value] : pins.attributes)
+  for (const auto& [key, value] : overrides.attributes)
     suffixes.insert(fmt::format("@{}={}", key, value));
   if (repeats != 1) suffixes.insert(fmt::format("@repeat={}", repeats));
-  for (const auto& [input, shape] : pins.shapes) {
+  for (const auto& [input, shape] : overrides.shapes) {
     suffixes.insert(fmt::format("@shape{}={}", input, shape_word(shape)));
   }
   if (in_place) suffixes.insert(fmt::format("@in_place={}-{}", in_place->output, in_place->input));

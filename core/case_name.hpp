@@ -16,7 +16,7 @@ struct CaseName {
   std::uint64_t seed = 0;
 
   // The suffixes.
-  Pins pins;  // @shape0=3x4 pins input 0, and @axis=1 an attribute
+  Overrides overrides;  // @shape0=3x4 pins input 0, and @axis=1 an attribute
   std::int64_t repeats = 1;
   std::optional<InPlace> in_place;
   std::uint64_t schedule = 0;

@@ -7,7 +7,7 @@
 namespace opsweep {
 
 // Throws BadInput if a tensor is past max_case_elements.
-void check_runnable(const Outline& outline);
+void check_runnable(const CaseSpec& spec);
 
 // Case::complete(), without that check.
 void complete_for_judging(Case& c);

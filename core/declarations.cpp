@@ -144,16 +144,16 @@ void Declarations::add(const Declaration& declaration, const Operator& op) {
   }
 }
 
-std::string Declarations::objection(const Outline& outline) const {
-  const Setup& setup = outline.setup;
-  if (!broadcast && outline.broadcasts()) return "it needs .broadcast()";
+std::string Declarations::objection(const CaseSpec& spec) const {
+  const Setup& setup = spec.setup;
+  if (!broadcast && spec.broadcasts()) return "it needs .broadcast()";
   for (const Layout& layout : setup.layouts) {
     if (!strided && layout.is_strided()) return "it needs .strided()";
     if (!unaligned && layout.offset != 0) return "it needs .unaligned()";
   }
-  const auto axis = outline.frame.attributes.find("axis");
-  if (!any_axis && axis != outline.frame.attributes.end() &&
-      axis->second + 1 != static_cast<double>(outline.inputs[0].size())) {
+  const auto axis = spec.space.attributes.find("axis");
+  if (!any_axis && axis != spec.space.attributes.end() &&
+      axis->second + 1 != static_cast<double>(spec.inputs[0].size())) {
     return "it needs .any_axis()";
   }
   if (!any_stream && setup.nonblocking_stream) return "it needs .any_stream()";
@@ -162,7 +162,7 @@ std::string Declarations::objection(const Outline& outline) const {
     return fmt::format("it needs .in_place({}, {})", setup.in_place->output, setup.in_place->input);
   }
   for (const AxisRule& rule : axis_rules) {
-    const Shape shape = outline.on_device().inputs[rule.input];
+    const Shape shape = spec.on_device().inputs[rule.input];
     if (std::ssize(shape) < rule.least_rank() || !rule.allows(shape[rule.axis_in(shape)])) {
       return fmt::format("{} rules out shape {}", rule.sizes.empty() ? ".multiple_of()" : ".dim()",
                          bracketed(shape));
@@ -173,7 +173,7 @@ std::string Declarations::objection(const Outline& outline) const {
 
 std::string Declarations::objection(const Case& c) const {
   if (finite_inputs && !c.is_finite()) return ".finite_inputs() rules out its values";
-  return objection(c.outline());
+  return objection(c.spec());
 }
 
 }  // namespace opsweep

@@ -39,7 +39,7 @@ struct Declarations {
 
   // The declaration that stands between the kernel and a case, or "". A predicate is asked apart,
   // since it is the user's code.
-  std::string objection(const Outline& outline) const;
+  std::string objection(const CaseSpec& spec) const;
   std::string objection(const Case& c) const;
 
   std::vector<std::string> spelled;

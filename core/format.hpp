@@ -39,7 +39,7 @@ struct Format {
   constexpr Bits sign_bit() const { return Bits{1} << (8 * bytes - 1); }
   constexpr Bits mask() const { return sign_bit() | (sign_bit() - 1); }
 
-  Bits from_whole(std::int64_t value) const {
+  Bits from_int64(std::int64_t value) const {
     return is_float() ? from_double(static_cast<double>(value)) : from_integer(value);
   }
 

@@ -17,10 +17,10 @@ auto& registry() {
 
 }  // namespace
 
-Frame Operator::frame(const Shapes& shapes, const Attributes& given) const {
+IterationSpace Operator::space(const Shapes& shapes, const Attributes& given) const {
   require_inputs(shapes.size());
   for (const auto& [attribute_name, value] : given) attribute(attribute_name).check(value);
-  return make_frame(shapes, given);
+  return make_space(shapes, given);
 }
 
 bool Operator::has(DTypes dtype) const {

@@ -53,7 +53,8 @@ struct Signature {
   std::vector<std::string> outputs;
   std::vector<DTypes> dtypes;
   std::vector<Family> families;
-  int first_operand = 0;  // inputs before this one (dy) always have the frame's whole shape
+  int first_operand =
+      0;  // inputs before this one (dy) always have the iteration space's whole shape
   std::vector<Attribute> attributes = {};
   std::map<std::string, DType> fixed_dtypes = {};  // of tensors that do not follow the case's
   std::vector<std::string> axes = {};              // "[M,K]" for each tensor; none if pointwise
@@ -65,7 +66,7 @@ inline std::vector<DTypes> float_dtypes() {
 }
 
 // Some or all of a case's shapes and attributes.
-struct Pins {
+struct Overrides {
   std::map<int, Shape> shapes;  // by input
   Attributes attributes;
 };
@@ -79,10 +80,10 @@ class Operator : public Signature {
   virtual ~Operator() = default;
 
   // Throws BadInput with the rule that the shapes or attributes break.
-  Frame frame(const Shapes& shapes, const Attributes& given) const;
+  IterationSpace space(const Shapes& shapes, const Attributes& given) const;
 
   // Draws whatever is not pinned. Like a family, this never changes once released.
-  virtual Pins draw(Pins pins, int kind, Random& random) const = 0;
+  virtual Overrides draw(Overrides overrides, int kind, Random& random) const = 0;
 
   // These shapes, with each size that follows from others, such as dy's, worked out afresh.
   virtual Shapes conform(const Shapes& shapes, const Attributes& /*given*/) const { return shapes; }
@@ -110,7 +111,7 @@ class Operator : public Signature {
 
  private:
   // The count of shapes and each attribute's range have been checked.
-  virtual Frame make_frame(const Shapes& shapes, const Attributes& given) const = 0;
+  virtual IterationSpace make_space(const Shapes& shapes, const Attributes& given) const = 0;
 };
 
 // A namespace-scope Registration adds an operator, so that no central list names them.

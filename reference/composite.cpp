@@ -57,17 +57,18 @@ class CompositeOperator final : public Operator {
  public:
   explicit CompositeOperator(Composite op) : Operator(signature_of(op)), op_(std::move(op)) {}
 
-  Pins draw(Pins pins, int kind, Random& random) const override {
-    Sizes sizes(*this, pins.attributes);
-    for (const auto& [input, shape] : pins.shapes)
+  Overrides draw(Overrides overrides, int kind, Random& random) const override {
+    Sizes sizes(*this, overrides.attributes);
+    for (const auto& [input, shape] : overrides.shapes)
       sizes.bind(inputs[input], op_.inputs[input].axes, shape);
     op_.draw(sizes, kind, random);
     apply_rules(sizes);
     for (int input = 0; input < std::ssize(inputs); ++input) {
-      if (!pins.shapes.contains(input)) pins.shapes[input] = sizes.shape(op_.inputs[input].axes);
+      if (!overrides.shapes.contains(input))
+        overrides.shapes[input] = sizes.shape(op_.inputs[input].axes);
     }
-    pins.attributes = sizes.attributes();
-    return pins;
+    overrides.attributes = sizes.attributes();
+    return overrides;
   }
 
   Shapes conform(const Shapes& shapes, const Attributes& given) const override {
@@ -100,34 +101,34 @@ class CompositeOperator final : public Operator {
     return sizes;
   }
 
-  Frame make_frame(const Shapes& shapes, const Attributes& given) const override {
+  IterationSpace make_space(const Shapes& shapes, const Attributes& given) const override {
     const Sizes sizes = sizes_of(shapes, given);
     const auto first_axes = [&](std::string_view letters) {
-      Frame::Axes found;
+      IterationSpace::Axes found;
       for (const char letter : letters) {
         if (const int axis = sizes.first_axis(letter); axis >= 0) found.push_back(axis);
       }
       return found;
     };
-    Frame frame;
-    frame.extents = sizes.extents();
+    IterationSpace space;
+    space.extents = sizes.extents();
     for (const Tensor& input : op_.inputs) {
-      const auto number = static_cast<int>(frame.inputs.size());
+      const auto number = static_cast<int>(space.inputs.size());
       if (input.indexes != 0)
-        frame.index_bounds[number] = input.indexes == '2' ? 2 : sizes[input.indexes];
-      frame.inputs.push_back(sizes.axes(input.axes));
+        space.index_bounds[number] = input.indexes == '2' ? 2 : sizes[input.indexes];
+      space.inputs.push_back(sizes.axes(input.axes));
     }
-    for (const Tensor& output : op_.outputs) frame.outputs.push_back(sizes.axes(output.axes));
-    frame.attributes = sizes.attributes();
-    frame.row = first_axes(op_.row);
-    frame.long_axes = first_axes(op_.long_axes);
-    frame.batch = sizes.first_axis(op_.batch);
-    frame.work = 1;
+    for (const Tensor& output : op_.outputs) space.outputs.push_back(sizes.axes(output.axes));
+    space.attributes = sizes.attributes();
+    space.row = first_axes(op_.row);
+    space.long_axes = first_axes(op_.long_axes);
+    space.batch = sizes.first_axis(op_.batch);
+    space.work = 1;
     const Shape loops = op_.loops.empty() ? Shape() : sizes.shape(op_.loops);
-    for (const std::int64_t extent : op_.loops.empty() ? frame.extents : loops) {
-      frame.work *= static_cast<double>(extent);
+    for (const std::int64_t extent : op_.loops.empty() ? space.extents : loops) {
+      space.work *= static_cast<double>(extent);
     }
-    return frame;
+    return space;
   }
 
   Composite op_;

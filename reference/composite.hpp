@@ -29,7 +29,8 @@ struct Composite {
   void (*rules)(Sizes& sizes) = nullptr;
   Compute compute;
 
-  std::string row = "N";  // these three are the Frame's, as letters; a star is its first axis
+  std::string row =
+      "N";  // these three are the IterationSpace's, as letters; a star is its first axis
   std::string long_axes = "*N";
   char batch = '*';
   std::string loops = {};  // the axes of its loop nest, where that is not all of them

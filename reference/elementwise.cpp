@@ -18,13 +18,13 @@ class Elementwise final : public Operator {
       : Operator(std::move(signature)), rules_(std::move(rules)) {}
 
   // Inputs that are not pinned take the broadcast of those that are.
-  Pins draw(Pins pins, int kind, Random& random) const override {
-    if (pins.shapes.size() == inputs.size()) return pins;
+  Overrides draw(Overrides overrides, int kind, Random& random) const override {
+    if (overrides.shapes.size() == inputs.size()) return overrides;
     Shapes given;
-    for (const auto& [input, shape] : pins.shapes) given.push_back(shape);
-    const Shape whole = given.empty() ? draw_shape(kind, random) : broadcast_frame(given).extents;
-    for (int input = 0; input < std::ssize(inputs); ++input) pins.shapes.emplace(input, whole);
-    return pins;
+    for (const auto& [input, shape] : overrides.shapes) given.push_back(shape);
+    const Shape whole = given.empty() ? draw_shape(kind, random) : broadcast_space(given).extents;
+    for (int input = 0; input < std::ssize(inputs); ++input) overrides.shapes.emplace(input, whole);
+    return overrides;
   }
 
   std::unique_ptr<Reference> reference(const Case& c, int output,
@@ -33,27 +33,27 @@ class Elementwise final : public Operator {
   }
 
  private:
-  Frame make_frame(const Shapes& shapes, const Attributes& /*given*/) const override {
-    Frame frame = first_operand == 0
-                      ? broadcast_frame(shapes)
-                      : broadcast_frame({shapes.begin() + first_operand, shapes.end()});
-    Frame::Axes whole(frame.extents.size());
+  IterationSpace make_space(const Shapes& shapes, const Attributes& /*given*/) const override {
+    IterationSpace space = first_operand == 0
+                               ? broadcast_space(shapes)
+                               : broadcast_space({shapes.begin() + first_operand, shapes.end()});
+    IterationSpace::Axes whole(space.extents.size());
     std::iota(whole.begin(), whole.end(), 0);
-    frame.batch = whole.empty() ? -1 : 0;
-    frame.work = 1;
-    for (const std::int64_t extent : frame.extents) frame.work *= static_cast<double>(extent);
+    space.batch = whole.empty() ? -1 : 0;
+    space.work = 1;
+    for (const std::int64_t extent : space.extents) space.work *= static_cast<double>(extent);
     if (first_operand == 0) {
-      frame.outputs.push_back(std::move(whole));
-      return frame;
+      space.outputs.push_back(std::move(whole));
+      return space;
     }
-    if (shapes[0] != frame.extents) {
+    if (shapes[0] != space.extents) {
       throw BadInput(fmt::format("{}: dy must have the shape of {}, {}, not {}", name,
                                  shapes.size() == 2 ? "x" : "a and b broadcast",
-                                 bracketed(frame.extents), bracketed(shapes[0])));
+                                 bracketed(space.extents), bracketed(shapes[0])));
     }
-    frame.outputs = frame.inputs;
-    frame.inputs.insert(frame.inputs.begin(), whole);
-    return frame;
+    space.outputs = space.inputs;
+    space.inputs.insert(space.inputs.begin(), whole);
+    return space;
   }
 
   std::vector<OutputRules> rules_;

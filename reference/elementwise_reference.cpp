@@ -34,18 +34,18 @@ class ElementwiseReference final : public Reference {
         accuracy_(accuracy),
         input_format_(format_of(c.dtype.input)),
         format_(format_of(c.dtype.output)) {
-    const Frame frame = c.frame();
-    const Frame::Axes& kept = frame.outputs[output];
-    Frame::Axes summed;
-    for (int axis = 0; axis < std::ssize(frame.extents); ++axis) {
+    const IterationSpace space = c.space();
+    const IterationSpace::Axes& kept = space.outputs[output];
+    IterationSpace::Axes summed;
+    for (int axis = 0; axis < std::ssize(space.extents); ++axis) {
       if (std::find(kept.begin(), kept.end(), axis) == kept.end()) summed.push_back(axis);
     }
-    output_shape_ = frame.shape(kept);
-    sum_shape_ = frame.shape(summed);
+    output_shape_ = space.shape(kept);
+    sum_shape_ = space.shape(summed);
     terms_ = element_count(sum_shape_);
-    for (const Frame::Axes& input : frame.inputs) {
-      output_strides_.push_back(frame.strides_along(input, kept));
-      sum_strides_.push_back(frame.strides_along(input, summed));
+    for (const IterationSpace::Axes& input : space.inputs) {
+      output_strides_.push_back(space.strides_along(input, kept));
+      sum_strides_.push_back(space.strides_along(input, summed));
     }
     flushing_sum_ = rules.gradient && accuracy.may_sum &&
                     accumulator(format_, accuracy).dtype == DType::f32 &&
@@ -67,9 +67,9 @@ class ElementwiseReference final : public Reference {
                             ? 0
                             : evaluate<double>({.a = 1, .b = 1}).ulps;
     Buffers buffers;
-    int patience = 3;  // a kernel that is seldom plainly right is not worked out twice
+    int timeout = 3;  // a kernel that is seldom plainly right is not worked out twice
     for (std::int64_t first = 0; first < got.size(); first += sifted_elements) {
-      if (patience == 0) return expect_some(sink, first, got.size());
+      if (timeout == 0) return expect_some(sink, first, got.size());
       Estimates estimates{{first, std::min(sifted_elements, got.size() - first)}, buffers.exact};
       read_operands(runs, estimates.where, buffers);
       // Correct rounding is more than the vector functions can vouch for.
@@ -82,7 +82,7 @@ class ElementwiseReference final : public Reference {
       }
       const bool passed = sieve(estimates);
       if (!passed) expect_some(sink, first, first + estimates.where.length);
-      patience += passed ? 1 : -1;
+      timeout += passed ? 1 : -1;
     }
   }
 

@@ -172,7 +172,7 @@ Bits index_value(Draw& draw) {
   return draw.random.between(0, last);
 }
 
-Bits small_whole(Draw& draw) { return draw.format.from_whole(draw.random.between(-4, 4)); }
+Bits small_whole(Draw& draw) { return draw.format.from_int64(draw.random.between(-4, 4)); }
 
 Bits whole_row(Draw& draw) {
   Random of_row = draw.of_row();

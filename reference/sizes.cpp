@@ -112,9 +112,9 @@ int Sizes::first_axis(char letter) const {
   return others + static_cast<int>(std::distance(letters_.begin(), letters_.find(letter)));
 }
 
-Frame::Axes Sizes::axes(std::string_view pattern) const {
+IterationSpace::Axes Sizes::axes(std::string_view pattern) const {
   const auto others = static_cast<int>(star_ ? star_->size() : 0);
-  Frame::Axes result;
+  IterationSpace::Axes result;
   result.reserve(others + pattern.size());
   for (const char letter : pattern) {
     if (letter == '*') {

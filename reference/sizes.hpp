@@ -55,7 +55,7 @@ class Sizes {
   // The star's axes come first, then the letters in alphabetical order.
   Shape extents() const;
   int first_axis(char letter) const;  // -1 for a star of no axes
-  Frame::Axes axes(std::string_view pattern) const;
+  IterationSpace::Axes axes(std::string_view pattern) const;
   Shape shape(std::string_view pattern) const;
   const Attributes& attributes() const { return attributes_; }
 

@@ -98,7 +98,7 @@ Bits wide_value(Draw& draw) {
 
 Bits whole_value(Draw& draw) {
   const std::int64_t most = draw.random.one_in(4) ? 120 : 8;
-  return draw.format.from_whole(draw.random.between(-most, most));
+  return draw.format.from_int64(draw.random.between(-most, most));
 }
 
 Bits mixed_value(Draw& draw) {

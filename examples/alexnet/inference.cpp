@@ -33,7 +33,7 @@ Array quantized_layer(const Layer& layer, const Arrays& inputs, const Run& run) 
     return layer.is("linear") ? otherwise : static_cast<Index>(whole.attributes.at(name));
   };
   const Shape xs = as_image(inputs[0].shape()), ws = as_image(layer.weights),
-              ys = as_image(whole.outline().outputs[0]);
+              ys = as_image(whole.spec().outputs[0]);
   const Index stride = attribute("stride_h", 1), pad = attribute("pad_h", 0),
               groups = attribute("groups", 1);
   const Index filters = ws[0] / groups, taps = ws[1] * ws[2] * ws[3], places = ys[2] * ys[3],
@@ -58,7 +58,7 @@ Array quantized_layer(const Layer& layer, const Arrays& inputs, const Run& run) 
         call("matmul",
              {w.levels.gather({filters, taps}, {taps, 1}, group * filters * taps), columns}))[0]);
   }
-  return filled(inputs[0].dtype(), whole.outline().outputs[0], [&](Index i) {
+  return filled(inputs[0].dtype(), whole.spec().outputs[0], [&](Index i) {
     const Index filter = i / places % ws[0];
     const Index patch = i / places / ws[0] * places + i % places;
     return at(sums[filter / filters], filter % filters * patches + patch) * x.scale * w.scale +

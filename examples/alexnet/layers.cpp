@@ -50,8 +50,8 @@ Arrays by_reference(const std::string& /*layer*/, const Case& c) {
 
 Kernels::Kernels(const std::vector<std::string>& impls, Device device, int timed_runs)
     : device_(std::move(device)), seconds_(timed_runs) {
-  if (!impls.empty()) kernels_ = load_kernels(impls, {}, device_, patience_.timeout());
-  for (KernelEntry& kernel : load_kernels({}, {}, device_, patience_.timeout()))
+  if (!impls.empty()) kernels_ = load_kernels(impls, {}, device_, timeout_.full());
+  for (KernelEntry& kernel : load_kernels({}, {}, device_, timeout_.full()))
     kernels_.push_back(std::move(kernel));
 }
 
@@ -68,7 +68,7 @@ Checker& Kernels::checker_for(const Case& c) {
   for (const KernelEntry& kernel : kernels_) {
     if (kernel.op != c.op || kernel.dtype != c.dtype) continue;
     if (!checker_ || &checker_->kernel() != &kernel)
-      checker_ = std::make_unique<Checker>(kernel, device_, patience_);
+      checker_ = std::make_unique<Checker>(kernel, device_, timeout_);
     if (checker_->objection(c).empty()) return *checker_;
   }
   throw NoVerdict("no_kernel",

@@ -38,7 +38,7 @@ class Kernels {
 
   Device device_;
   std::vector<KernelEntry> kernels_;
-  Patience patience_{120, 120};
+  AdaptiveTimeout timeout_{120, 120};
   std::unique_ptr<Checker> checker_;  // only one, since each holds a worker with a CUDA context
   std::vector<double> seconds_;
   std::int64_t calls_ = 0;

@@ -11,8 +11,8 @@ namespace {
 
 using Kind = StoredType::Kind;
 
-std::optional<Bits> from_whole(std::int64_t value, const Format& to) {
-  const Bits bits = to.from_whole(value);
+std::optional<Bits> from_int64(std::int64_t value, const Format& to) {
+  const Bits bits = to.from_int64(value);
   if (!to.is_float()) return to.to_integer(bits) == value ? std::optional(bits) : std::nullopt;
   const double rounded = to.to_double(bits);
   const bool exact = std::abs(rounded) < 0x1p63 && static_cast<std::int64_t>(rounded) == value;
@@ -26,7 +26,7 @@ std::optional<Bits> from_real(Bits bits, const Format& from, const Format& to) {
   const double value = from.to_double(bits);
   if (!to.is_float()) {
     if (!(std::abs(value) < 0x1p63) || value != std::trunc(value)) return std::nullopt;
-    return from_whole(static_cast<std::int64_t>(value), to);
+    return from_int64(static_cast<std::int64_t>(value), to);
   }
   const Bits narrow = to.from_double(value);
   return std::isnan(value) || to.to_double(narrow) == value ? std::optional(narrow) : std::nullopt;
@@ -39,8 +39,8 @@ std::int64_t signed_value(Bits bits, int bytes) {
 
 std::optional<Bits> converted(Bits bits, const StoredType& from, const Format& to) {
   if (from.kind == Kind::real) return from_real(bits, format_of(from.dtype.value_or(to.dtype)), to);
-  if (from.kind == Kind::whole) return from_whole(signed_value(bits, from.bytes), to);
-  return bits > INT64_MAX ? std::nullopt : from_whole(static_cast<std::int64_t>(bits), to);
+  if (from.kind == Kind::whole) return from_int64(signed_value(bits, from.bytes), to);
+  return bits > INT64_MAX ? std::nullopt : from_int64(static_cast<std::int64_t>(bits), to);
 }
 
 [[noreturn]] void refuse(const Stored& stored, std::int64_t index, Bits bits, DType dtype) {

@@ -73,30 +73,30 @@ DTypes dtype_for(const Operator& op, const ArraySources& inputs, const ArraySour
       fmt::format("it holds {}, which {} does not give for these inputs", name_of(found), op.name));
 }
 
-Outline outline_for(const Operator& op, DTypes dtype, bool asked, const Attributes& attributes,
-                    const ArraySources& inputs, const ArraySources& outputs) {
+CaseSpec spec_for(const Operator& op, DTypes dtype, bool asked, const Attributes& attributes,
+                  const ArraySources& inputs, const ArraySources& outputs) {
   Shapes shapes;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     check_type(inputs[i], format_of(op.dtype_of(i, dtype)), op.fixed_dtypes.contains(op.inputs[i]),
                asked, false);
     shapes.push_back(inputs[i].stored.shape);
   }
-  Outline outline(op, dtype, shapes, attributes, {});
+  CaseSpec spec(op, dtype, shapes, attributes, {});
   for (std::size_t i = 0; i < outputs.size(); ++i) {
-    check_type(outputs[i], outline.format(inputs.size() + i),
-               op.fixed_dtypes.contains(op.outputs[i]), asked, true);
-    if (outputs[i].stored.shape == outline.outputs[i]) continue;
+    check_type(outputs[i], spec.format(inputs.size() + i), op.fixed_dtypes.contains(op.outputs[i]),
+               asked, true);
+    if (outputs[i].stored.shape == spec.outputs[i]) continue;
     throw BadInput(fmt::format("'{}' has shape {}, and {} must have shape {} for these inputs",
                                outputs[i].text(), bracketed(outputs[i].stored.shape), op.outputs[i],
-                               bracketed(outline.outputs[i])));
+                               bracketed(spec.outputs[i])));
   }
-  return outline;
+  return spec;
 }
 
-Arrays load_tensors(const Outline& outline, const ArraySources& sources, std::size_t first) {
+Arrays load_tensors(const CaseSpec& spec, const ArraySources& sources, std::size_t first) {
   Arrays arrays;
   for (const ArraySource& source : sources) {
-    arrays.push_back(source.load(outline.format(first + arrays.size()).dtype));
+    arrays.push_back(source.load(spec.format(first + arrays.size()).dtype));
   }
   return arrays;
 }

@@ -18,11 +18,11 @@ DTypes dtype_for(const Operator& op, const ArraySources& inputs, const ArraySour
                  std::optional<DTypes> asked);
 
 // Checks, from the headers alone, that the arrays can be the tensors of a case, and gives its
-// outline. `outputs` may be empty. Floats change their format only if the dtype was `asked` for.
-Outline outline_for(const Operator& op, DTypes dtype, bool asked, const Attributes& attributes,
-                    const ArraySources& inputs, const ArraySources& outputs);
+// spec. `outputs` may be empty. Floats change their format only if the dtype was `asked` for.
+CaseSpec spec_for(const Operator& op, DTypes dtype, bool asked, const Attributes& attributes,
+                  const ArraySources& inputs, const ArraySources& outputs);
 
-// As the outline's tensors from number `first` on.
-Arrays load_tensors(const Outline& outline, const ArraySources& sources, std::size_t first);
+// As the spec's tensors from number `first` on.
+Arrays load_tensors(const CaseSpec& spec, const ArraySources& sources, std::size_t first);
 
 }  // namespace opsweep

@@ -39,14 +39,14 @@ int compare_command(const Arguments& arguments) {
 
   const ArraySources inputs = open_arrays(arguments.inputs, op.inputs, "--in", op.name);
   const ArraySources outputs = open_arrays(arguments.got, op.outputs, "--got", op.name);
-  const Outline outline = outline_for(op, dtype_for(op, inputs, outputs, asked), asked.has_value(),
-                                      attributes, inputs, outputs);
-  Case c{&op, outline.dtype, load_tensors(outline, inputs, 0), attributes};
+  const CaseSpec spec = spec_for(op, dtype_for(op, inputs, outputs, asked), asked.has_value(),
+                                 attributes, inputs, outputs);
+  Case c{&op, spec.dtype, load_tensors(spec, inputs, 0), attributes};
   complete_for_judging(c);
-  const Arrays got = load_tensors(outline, outputs, inputs.size());
+  const Arrays got = load_tensors(spec, outputs, inputs.size());
   Accuracy accuracy = declared.accuracy;
   if (tolerance) accuracy.tolerance = tolerance;
-  accuracy.may_sum = accuracy.may_sum || outline.broadcasts();
+  accuracy.may_sum = accuracy.may_sum || spec.broadcasts();
 
   Reporter reporter(arguments, blank_results(arguments, "", no_device(), tolerance));
   const std::string objection = declared.objection(c);

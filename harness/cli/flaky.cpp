@@ -34,11 +34,11 @@ Target read_target(const std::string& word) {
   }
   Seed seed;
   seed.name = parse_case_name(word);
-  outline_of(seed.name);
+  spec_of(seed.name);
   return {word, {}, seed};
 }
 
-std::pair<std::vector<Target>, Pins> read_targets(const Arguments& arguments) {
+std::pair<std::vector<Target>, Overrides> read_targets(const Arguments& arguments) {
   std::vector<Target> targets;
   targets.reserve(arguments.targets.size());
   for (const std::string& word : arguments.targets) targets.push_back(read_target(word));
@@ -51,7 +51,7 @@ std::pair<std::vector<Target>, Pins> read_targets(const Arguments& arguments) {
     }
     operators.insert(target.operators.begin(), target.operators.end());
   }
-  return {targets, parse_pins(arguments, operators)};
+  return {targets, parse_overrides(arguments, operators)};
 }
 
 bool takes(const KernelEntry& kernel, const Seed& seed) {

@@ -89,19 +89,19 @@ Attributes parse_attributes(const Arguments& arguments) {
   return attributes;
 }
 
-Pins parse_pins(const Arguments& arguments, const std::set<const Operator*>& operators) {
-  Pins pins{{}, parse_attributes(arguments)};
+Overrides parse_overrides(const Arguments& arguments, const std::set<const Operator*>& operators) {
+  Overrides overrides{{}, parse_attributes(arguments)};
   for (const std::string& shape : arguments.shapes)
-    pins.shapes.emplace(pins.shapes.size(), parse_shape(shape));
+    overrides.shapes.emplace(overrides.shapes.size(), parse_shape(shape));
   std::set<std::string> known;
   for (const Operator* op : operators) {
     for (const Attribute& attribute : op->attributes) known.insert(attribute.name);
   }
-  for (const auto& [name, value] : pins.attributes) {
+  for (const auto& [name, value] : overrides.attributes) {
     if (!known.contains(name))
       throw BadInput(unknown("attribute", name, {known.begin(), known.end()}));
   }
-  return pins;
+  return overrides;
 }
 
 SweepSettings sweep_settings(const Arguments& arguments) {

@@ -24,7 +24,7 @@ std::optional<Tolerance> parse_tolerance(const Arguments& arguments);
 Attributes parse_attributes(const Arguments& arguments);
 
 // --shape and --attr. One of these operators must have each attribute.
-Pins parse_pins(const Arguments& arguments, const std::set<const Operator*>& operators);
+Overrides parse_overrides(const Arguments& arguments, const std::set<const Operator*>& operators);
 
 // Opens the device last, so that a wrong call is reported before a missing GPU.
 SweepSettings sweep_settings(const Arguments& arguments);

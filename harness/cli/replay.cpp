@@ -40,7 +40,7 @@ std::vector<Target> read_targets(const std::vector<std::string>& words) {
     } else {
       Seed& seed = targets.emplace_back().seed;
       seed.name = parse_case_name(word);
-      outline_of(seed.name);
+      spec_of(seed.name);
     }
   }
   if (targets.empty())
@@ -51,8 +51,8 @@ std::vector<Target> read_targets(const std::vector<std::string>& words) {
 // Those whose declarations and predicate take the shrunk case or the whole one.
 bool is_taken(const Target& target, const SweepSettings& settings) {
   return std::any_of(target.kernels.begin(), target.kernels.end(), [&](const KernelEntry* kernel) {
-    Patience patience(settings.timeout, settings.timeout);
-    Checker checker(*kernel, settings.device, patience);
+    AdaptiveTimeout timeout(settings.timeout, settings.timeout);
+    Checker checker(*kernel, settings.device, timeout);
     try {
       return (target.seed.shrunk && checker.objection(*target.seed.shrunk).empty()) ||
              checker.objection(whole_case(target.seed)).empty();
@@ -76,8 +76,8 @@ void dump(const Path& folder, const Case& c, const Target& target, const SweepSe
           const Results& results) {
   dump_case(folder, c);
   for (const KernelEntry* kernel : target.kernels) {
-    Patience patience(settings.timeout, settings.timeout);
-    Checker checker(*kernel, settings.device, patience);
+    AdaptiveTimeout timeout(settings.timeout, settings.timeout);
+    Checker checker(*kernel, settings.device, timeout);
     if (!gives_outputs(*kernel, results) || !checker.objection(c).empty()) continue;
     if (const auto outputs = checker.runner().run(c, kernel->declarations.zeroed_outputs).outputs) {
       dump_outputs(folder, *c.op, *outputs,

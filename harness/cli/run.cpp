@@ -51,7 +51,8 @@ std::uint64_t choose_seed(const Arguments& arguments, const std::optional<Result
 
 // Spelled one way, so that the same sweep typed otherwise still merges and resumes.
 std::map<std::string, std::string> options_of(const Arguments& arguments,
-                                              const SweepSettings& settings, const Pins& pinned) {
+                                              const SweepSettings& settings,
+                                              const Overrides& pinned) {
   std::map<std::string, std::string> options;
   const auto add = [&](const char* name, const std::set<std::string>& words) {
     if (!words.empty()) options[name] = join({words.begin(), words.end()}, " ");
@@ -109,7 +110,7 @@ struct Scope {
       wanted.emplace_back(target, match_operators(target));
     if (wanted.empty()) wanted.emplace_back("*", match_operators("*"));
     for (const auto& [target, matched] : wanted) operators.insert(matched.begin(), matched.end());
-    pinned = parse_pins(arguments, operators);
+    pinned = parse_overrides(arguments, operators);
     seeds = read_seeds(arguments.seeds);
     std::erase_if(seeds, [&](const Seed& one) { return !operators.contains(one.name.op); });
     resumption.keep_first_seeds(seeds);
@@ -117,7 +118,7 @@ struct Scope {
 
   std::vector<std::pair<std::string, std::set<const Operator*>>> wanted;
   std::set<const Operator*> operators;
-  Pins pinned;
+  Overrides pinned;
   std::vector<Seed> seeds;
 };
 
@@ -132,7 +133,7 @@ int run_command(const Arguments& arguments) {
   const auto budget =
       arguments.budget ? std::optional(parse_seconds(*arguments.budget, "--budget")) : std::nullopt;
   const KernelFilter filter(arguments);
-  if (arguments.impls.empty()) parse_pins(arguments, match_operators(arguments.targets));
+  if (arguments.impls.empty()) parse_overrides(arguments, match_operators(arguments.targets));
   const Tier tier = parse_tier(arguments);
   const Shard shard = parse_shard(arguments, resumption.earlier().has_value());
   const Path seed_folder =
@@ -172,7 +173,7 @@ int run_command(const Arguments& arguments) {
     throw;
   }
   const auto& wanted = scope.value().wanted;
-  const Pins& pinned = scope.value().pinned;
+  const Overrides& pinned = scope.value().pinned;
   const std::vector<Seed>& seeds = scope.value().seeds;
   blank.options = options_of(arguments, settings, pinned);
 

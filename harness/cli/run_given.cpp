@@ -46,14 +46,13 @@ std::vector<Seed> given_seeds(const Arguments& arguments) {
 
   std::vector<Seed> seeds;
   for (const DTypes dtype : dtypes) {
-    const Outline outline =
-        outline_for(op, dtype, !arguments.dtypes.empty(), attributes, inputs, {});
+    const CaseSpec spec = spec_for(op, dtype, !arguments.dtypes.empty(), attributes, inputs, {});
     try {
-      check_runnable(outline);
+      check_runnable(spec);
     } catch (const BadInput& error) {
       throw BadInput(fmt::format("{}; run a slice, or judge the whole with compare", error.what()));
     }
-    Case c{&op, dtype, load_tensors(outline, inputs, 0), attributes};
+    Case c{&op, dtype, load_tensors(spec, inputs, 0), attributes};
     c.complete();
     seeds.push_back(given_seed_of(std::move(c)));
   }

@@ -86,10 +86,10 @@ Checks judge_launches(const std::vector<Attempt>& attempts,
                       const Gpu& gpu, const Request& request) {
   const std::string where = fmt::format("{} on {}", patient.label, gpu.name());
   std::optional<Check> code;
-  std::optional<Misfit> misfit;
+  std::optional<ArchMismatch> mismatch;
   if (units && !gpu.takes_any_code) {
     code = check_code(*units, patient.label, gpu.target, gpu.name());
-    misfit = find_misfit(*units, gpu.target);
+    mismatch = find_arch_mismatch(*units, gpu.target);
   }
 
   Checks checks;
@@ -99,7 +99,7 @@ Checks judge_launches(const std::vector<Attempt>& attempts,
     const KernelEntry& kernel = *attempt.kernel;
     const bool refused = attempt.obstacle && is_of_code(attempt.obstacle->code);
     // Where no file can run, a launcher's failure is only its way of meeting the driver's error.
-    if (misfit && (refused || (misfit->whole && attempt.fault))) {
+    if (mismatch && (refused || (mismatch->whole && attempt.fault))) {
       unfit.push_back(title(kernel));
     } else if (attempt.obstacle) {
       held_up.try_emplace(attempt.obstacle->what(), *attempt.obstacle, Words())
@@ -122,7 +122,7 @@ Checks judge_launches(const std::vector<Attempt>& attempts,
   }
   if (!code) return checks;
   code->items = unfit;
-  if (misfit && passed != 0 && unfit.empty())
+  if (mismatch && passed != 0 && unfit.empty())
     code = note("architecture", code->message + "; but the driver refused no launch");
   checks.insert(checks.begin(), *code);
   return checks;

@@ -5,7 +5,7 @@
 #include <map>
 
 #include "core/text.hpp"
-#include "harness/doctor/informant.hpp"
+#include "harness/doctor/system_probe.hpp"
 #include "harness/system/installation.hpp"
 
 namespace opsweep::doctor {
@@ -111,7 +111,7 @@ std::vector<Gpu> open_devices(std::string_view choice, Checks& checks) {
 
   protocol::Survey survey;
   try {
-    survey = Informant({runtime, "", -1}).ask<protocol::Survey>(survey);
+    survey = SystemProbe({runtime, "", -1}).ask<protocol::Survey>(survey);
   } catch (const NoVerdict& error) {
     checks.push_back(problem(
         "driver", "machine", error.code, error.what(),

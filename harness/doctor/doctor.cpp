@@ -9,9 +9,9 @@
 #include "core/text.hpp"
 #include "harness/doctor/blame.hpp"
 #include "harness/doctor/coverage.hpp"
-#include "harness/doctor/informant.hpp"
 #include "harness/doctor/numa.hpp"
 #include "harness/doctor/plugin_file.hpp"
+#include "harness/doctor/system_probe.hpp"
 #include "harness/doctor/toolkit.hpp"
 #include "harness/run/compile.hpp"
 #include "harness/system/installation.hpp"
@@ -41,7 +41,7 @@ std::vector<Patient> patients_of(const Request& request) {
 // The loader's own complaint, if it has one, on the runtime that the device uses.
 std::optional<LoadFailure> loader_failure(const Path& plugin, const Path& runtime) {
   try {
-    const Informant worker({runtime, std::filesystem::absolute(plugin), -1});
+    const SystemProbe worker({runtime, std::filesystem::absolute(plugin), -1});
   } catch (const NoVerdict& refusal) {
     if (refusal.code == "load_failed")
       return explain_load_failure(refusal.what(), linked_libraries(plugin));
@@ -126,7 +126,7 @@ class Examination {
                                                 bool is_absent) {
     if (!codes_.contains(plugin)) codes_[plugin] = find_code(plugin);
     const auto& [units, gap] = codes_[plugin];
-    if (gap.empty() || (units && find_misfit(*units, target))) return units;
+    if (gap.empty() || (units && find_arch_mismatch(*units, target))) return units;
     const std::string message =
         (units ? check_code(*units, patient.label, target, device).message
                : fmt::format("doctor cannot tell whether {} runs on {}", patient.label, device)) +

@@ -13,13 +13,12 @@ namespace {
 constexpr int candidates = 32;
 
 // How far a case is from being small, yet large enough that a launcher cannot skip its kernel.
-double awkwardness(const Outline& outline) {
+double awkwardness(const CaseSpec& spec) {
   const auto is_empty = [](const Shape& shape) { return element_count(shape) == 0; };
-  if (std::ranges::any_of(outline.inputs, is_empty) ||
-      std::ranges::any_of(outline.outputs, is_empty))
+  if (std::ranges::any_of(spec.inputs, is_empty) || std::ranges::any_of(spec.outputs, is_empty))
     return 1e30;
-  const double size = std::max(static_cast<double>(outline.largest_tensor()),
-                               static_cast<double>(outline.frame.work) / 16);
+  const double size = std::max(static_cast<double>(spec.largest_tensor()),
+                               static_cast<double>(spec.space.work) / 16);
   return std::max({32 / size, size / 2048, 1.0});
 }
 
@@ -28,8 +27,8 @@ CaseName small_case(const KernelEntry& kernel, Runner& runner) {
   CaseName best;
   double least = 1e31;
   for (int index = 0; index < candidates && least > 1; ++index) {
-    CaseName name = planner.plan(index, [&](const Outline& each) { return runner.accepts(each); });
-    if (const double own = awkwardness(outline_of(name)); own < least) {
+    CaseName name = planner.plan(index, [&](const CaseSpec& each) { return runner.accepts(each); });
+    if (const double own = awkwardness(spec_of(name)); own < least) {
       least = own;
       best = std::move(name);
     }
@@ -38,7 +37,7 @@ CaseName small_case(const KernelEntry& kernel, Runner& runner) {
 }
 
 std::optional<Fault> first_fault(const KernelEntry& kernel, const Case& c, Runner& shared,
-                                 const Device& device, Patience& patience) {
+                                 const Device& device, AdaptiveTimeout& timeout) {
   const Execution execution = shared.run(c, kernel.declarations.zeroed_outputs);
   Faults faults = execution.faults;
   // With no .depth() the bound is that of the worst order, so it is never too tight.
@@ -47,7 +46,7 @@ std::optional<Fault> first_fault(const KernelEntry& kernel, const Case& c, Runne
   if (faults.empty()) return {};
   if (has_cause(faults, Cause::timeout)) return faults.front();
   shared.restart();  // also for a GPU that takes one process at a time
-  const Faults alone = Checker(kernel, device, patience).check(c).execution.faults;
+  const Faults alone = Checker(kernel, device, timeout).check(c).execution.faults;
   if (!alone.empty()) return alone.front();
   faults.front().message +=
       "; it passed in a worker of its own, so it is flaky or an earlier kernel did harm";
@@ -61,10 +60,10 @@ std::vector<Attempt> launch_each(const std::vector<const KernelEntry*>& kernels,
   std::vector<Attempt> attempts;
   if (kernels.empty()) return attempts;
   // A first launch on a GPU may wait for the driver to compile the PTX.
-  Patience patience(device.simulated() ? 30 : 120, 10);
+  AdaptiveTimeout timeout(device.simulated() ? 30 : 120, 10);
   // A runner takes its kernel by reference at each call, and its worker holds the whole plugin.
   KernelEntry current = *kernels.front();
-  Runner shared(current, device, patience);
+  Runner shared(current, device, timeout);
   for (const KernelEntry* kernel : kernels) {
     current = *kernel;
     Attempt& attempt = attempts.emplace_back();
@@ -72,7 +71,7 @@ std::vector<Attempt> launch_each(const std::vector<const KernelEntry*>& kernels,
     try {
       const CaseName name = small_case(*kernel, shared);
       attempt.case_name = name.text();
-      attempt.fault = first_fault(*kernel, generate(name), shared, device, patience);
+      attempt.fault = first_fault(*kernel, generate(name), shared, device, timeout);
     } catch (const NoVerdict& obstacle) {
       attempt.obstacle = obstacle;
     }

@@ -7,7 +7,7 @@
 #include <fstream>
 
 #include "core/text.hpp"
-#include "harness/doctor/informant.hpp"
+#include "harness/doctor/system_probe.hpp"
 
 namespace opsweep::doctor {
 namespace {
@@ -44,7 +44,7 @@ Check describe(const Node& node) {
 void make_trips(const Gpu& gpu, const std::vector<Node>& nodes, Checks& checks) {
   std::string from = "the host";
   try {
-    Informant worker({gpu.runtime, "", gpu.device.info.index});
+    SystemProbe worker({gpu.runtime, "", gpu.device.info.index});
     const auto travel = [&](int node) {
       from = node < 0 ? "the host" : fmt::format("node {}", node);
       const auto trip = worker.ask<protocol::Trip>(protocol::AskTrip{node, trip_bytes});

@@ -111,10 +111,10 @@ KnownCode find_code(const Path& plugin) {
 
 Check check_code(const std::vector<CodeUnit>& units, const std::string& label,
                  const CodeTarget& target, const std::string& device) {
-  if (const auto misfit = find_misfit(units, target)) {
-    return problem("architecture", "build", misfit->code,
-                   fmt::format("{} on {}: {}", label, device, misfit->reason),
-                   fix_for_code(misfit->code, own_toolkit(), target));
+  if (const auto mismatch = find_arch_mismatch(units, target)) {
+    return problem("architecture", "build", mismatch->code,
+                   fmt::format("{} on {}: {}", label, device, mismatch->reason),
+                   fix_for_code(mismatch->code, own_toolkit(), target));
   }
   if (units.empty()) return ok("architecture", label + " has no device code of its own");
   std::set<std::string> images;

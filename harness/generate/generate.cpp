@@ -15,7 +15,7 @@ void broadcast(Shapes& shapes, const CaseName& name, Key key) {
   Shapes operands(shapes.begin() + first, shapes.end());
   std::vector<bool> pinned;
   for (int input = first; input < std::ssize(shapes); ++input) {
-    pinned.push_back(name.pins.shapes.contains(input));
+    pinned.push_back(name.overrides.shapes.contains(input));
   }
   Random random(key.with("broadcast"));
   draw_broadcast(operands, pinned, random);
@@ -35,38 +35,38 @@ struct Keys {
 };
 
 // The axes of a row are next to each other in any tensor.
-Plot plot_of(const CaseName& name, const Frame& frame, int input, const Keys& keys) {
-  const auto bound = frame.index_bounds.find(input);
+Plot plot_of(const CaseName& name, const IterationSpace& space, int input, const Keys& keys) {
+  const auto bound = space.index_bounds.find(input);
   Plot plot{name.seed,
             keys.of_case,
             keys.of_rows.with(input),
-            frame.attributes,
+            space.attributes,
             1,
             1,
-            bound != frame.index_bounds.end() ? bound->second : 0};
-  if (frame.row.empty()) return plot;
-  const Shape strides = frame.strides(frame.inputs[input]);
-  for (const int axis : frame.inputs[input]) {
-    if (Frame::find(frame.row, axis) < 0) continue;
-    plot.columns *= frame.extents[axis];
+            bound != space.index_bounds.end() ? bound->second : 0};
+  if (space.row.empty()) return plot;
+  const Shape strides = space.strides(space.inputs[input]);
+  for (const int axis : space.inputs[input]) {
+    if (IterationSpace::find(space.row, axis) < 0) continue;
+    plot.columns *= space.extents[axis];
     plot.column_stride = strides[axis];
   }
   return plot;
 }
 
-void fill(Case& c, int input, const Source& source, const Frame& frame, const CaseName& name,
-          const Keys& keys, Way way) {
+void fill(Case& c, int input, const Source& source, const IterationSpace& space,
+          const CaseName& name, const Keys& keys, Way way) {
   Array& array = c.inputs[input];
   if (array.size() == 0) return;
   const Format& format = array.format();
   const Array* partner = source.partner >= 0 ? &c.inputs[source.partner] : nullptr;
   const bool paired = partner != nullptr && partner->size() > 0;
   const Shape strides = paired
-                            ? frame.strides_along(frame.inputs[source.partner], frame.inputs[input])
+                            ? space.strides_along(space.inputs[source.partner], space.inputs[input])
                             : Shape(array.shape().size());
   const std::uint64_t offset = keys.offset;
   const Key own = keys.whole.with(c.op->inputs[input]);
-  const Plot plot = plot_of(name, frame, input, keys);
+  const Plot plot = plot_of(name, space, input, keys);
   const VectorsFor vectors(array.size());
   // A twin works a block at a time, and cannot take a partner that is empty.
   const VectorSource twin = way == Way::quick && is_vectorised(format) && array.size() >= 16 &&
@@ -85,7 +85,7 @@ void fill(Case& c, int input, const Source& source, const Frame& frame, const Ca
 
 }  // namespace
 
-Outline outline_of(const CaseName& name) {
+CaseSpec spec_of(const CaseName& name) {
   const Key key = key_of(name);
   Setup setup;
   setup.layouts.resize(name.op->inputs.size() + name.op->outputs.size());
@@ -105,30 +105,30 @@ Outline outline_of(const CaseName& name) {
   setup.poison = static_cast<int>(Random(key.with("poison")).between(0, poison_patterns - 1));
 
   Random for_shape(key.with("shape"));
-  Pins drawn = name.op->draw(name.pins, name.seed % shape_kinds, for_shape);
+  Overrides drawn = name.op->draw(name.overrides, name.seed % shape_kinds, for_shape);
   Shapes shapes;
   shapes.reserve(drawn.shapes.size());
   for (auto& [input, shape] : drawn.shapes) shapes.push_back(std::move(shape));
   if (name.broadcast && name.op->is_pointwise()) broadcast(shapes, name, key);
-  Outline outline(*name.op, name.dtype, std::move(shapes), drawn.attributes, std::move(setup));
-  check_runnable(outline);
-  return outline;
+  CaseSpec spec(*name.op, name.dtype, std::move(shapes), drawn.attributes, std::move(setup));
+  check_runnable(spec);
+  return spec;
 }
 
-Case generate(const CaseName& name, Way way) { return generate(name, outline_of(name), way); }
+Case generate(const CaseName& name, Way way) { return generate(name, spec_of(name), way); }
 
-Case generate(const CaseName& name, const Outline& outline, Way way) {
+Case generate(const CaseName& name, const CaseSpec& spec, Way way) {
   const Keys keys(name);
-  Case c{name.op, name.dtype, {}, outline.frame.attributes, outline.setup};
-  c.inputs.reserve(outline.inputs.size());
-  for (const Shape& shape : outline.inputs)
-    c.inputs.push_back(Array::unfilled(outline.format(c.inputs.size()).dtype, shape));
+  Case c{name.op, name.dtype, {}, spec.space.attributes, spec.setup};
+  c.inputs.reserve(spec.inputs.size());
+  for (const Shape& shape : spec.inputs)
+    c.inputs.push_back(Array::unfilled(spec.format(c.inputs.size()).dtype, shape));
 
   const std::vector<Source>& sources = name.op->family(name.family, name.dtype).sources;
   for (const bool with_partner : {false, true}) {
     for (int input = 0; input < std::ssize(sources); ++input) {
       if ((sources[input].partner >= 0) != with_partner) continue;
-      fill(c, input, sources[input], outline.frame, name, keys, way);
+      fill(c, input, sources[input], spec.space, name, keys, way);
       if (name.finite) make_finite(c.inputs[input]);
     }
   }

@@ -6,10 +6,10 @@
 namespace opsweep {
 
 // Both throw BadInput where the suffixes break a rule of the operator or a limit.
-Outline outline_of(const CaseName& name);
+CaseSpec spec_of(const CaseName& name);
 Case generate(const CaseName& name, Way way = Way::quick);
 
-// For a caller that has the name's outline already.
-Case generate(const CaseName& name, const Outline& outline, Way way = Way::quick);
+// For a caller that has the name's spec already.
+Case generate(const CaseName& name, const CaseSpec& spec, Way way = Way::quick);
 
 }  // namespace opsweep

@@ -9,32 +9,32 @@ namespace {
 constexpr int single_element_kind = 11;
 
 // Pins the first input that has this axis, and brings those that were pinned up to date.
-void pin_axis(CaseName& name, const Frame& frame, int axis) {
-  for (int input = 0; input < std::ssize(frame.inputs); ++input) {
-    if (Frame::find(frame.inputs[input], axis) < 0) continue;
-    name.pins.shapes[input] = {};
+void pin_axis(CaseName& name, const IterationSpace& space, int axis) {
+  for (int input = 0; input < std::ssize(space.inputs); ++input) {
+    if (IterationSpace::find(space.inputs[input], axis) < 0) continue;
+    name.overrides.shapes[input] = {};
     break;
   }
-  for (auto& [input, shape] : name.pins.shapes) shape = frame.shape(frame.inputs[input]);
+  for (auto& [input, shape] : name.overrides.shapes) shape = space.shape(space.inputs[input]);
 }
 
 // Axis number `which` of those that the operator wants long, with the rest as small as they go.
 bool pin_long_axis(CaseName& name, std::size_t which, std::int64_t extra, Random& random) {
   // Only some seeds give a rank that has every such axis.
   CaseName best = name;
-  Frame frame;
+  IterationSpace space;
   for (int i = 0; i < 24; ++i) {
     CaseName trial = name;
     trial.seed = seed_of_kind(single_element_kind, random);
-    const Frame other = outline_of(trial).frame;
-    if (other.long_axes.size() <= frame.long_axes.size()) continue;
+    const IterationSpace other = spec_of(trial).space;
+    if (other.long_axes.size() <= space.long_axes.size()) continue;
     best = trial;
-    frame = other;
+    space = other;
   }
-  if (which >= frame.long_axes.size()) return false;
-  const bool flat = frame.row.empty() && frame.long_axes.size() == 1;
-  frame.extents[frame.long_axes[which]] = (flat ? 1 << 18 : 65535) + extra;
-  pin_axis(best, frame, frame.long_axes[which]);
+  if (which >= space.long_axes.size()) return false;
+  const bool flat = space.row.empty() && space.long_axes.size() == 1;
+  space.extents[space.long_axes[which]] = (flat ? 1 << 18 : 65535) + extra;
+  pin_axis(best, space, space.long_axes[which]);
   name = best;
   return true;
 }
@@ -45,21 +45,21 @@ std::int64_t allowed_size(const AxisRule& rule, std::int64_t size, Random& rando
 }
 
 // An operator that takes any rank gets one that has the axes which the rules speak of.
-Frame frame_for(CaseName& name, const std::vector<AxisRule>& rules) {
-  const Outline outline = outline_of(name);
+IterationSpace space_for(CaseName& name, const std::vector<AxisRule>& rules) {
+  const CaseSpec spec = spec_of(name);
   const bool pointwise = name.op->is_pointwise();
-  Shape first = pointwise ? outline.frame.extents : outline.inputs[0];
+  Shape first = pointwise ? spec.space.extents : spec.inputs[0];
   for (const AxisRule& rule : rules) {
     const auto missing =
-        rule.least_rank() - std::ssize(pointwise ? first : outline.inputs[rule.input]);
-    if (missing > 0 && (pointwise || first.size() == outline.inputs[rule.input].size())) {
+        rule.least_rank() - std::ssize(pointwise ? first : spec.inputs[rule.input]);
+    if (missing > 0 && (pointwise || first.size() == spec.inputs[rule.input].size())) {
       first.insert(first.begin(), missing, 1);
     }
   }
-  if (pointwise) return name.op->frame(Shapes(outline.inputs.size(), first), {});
-  if (first == outline.inputs[0]) return outline.frame;
-  name.pins.shapes[0] = first;
-  return outline_of(name).frame;
+  if (pointwise) return name.op->space(Shapes(spec.inputs.size(), first), {});
+  if (first == spec.inputs[0]) return spec.space;
+  name.overrides.shapes[0] = first;
+  return spec_of(name).space;
 }
 
 }  // namespace
@@ -88,9 +88,9 @@ bool pin_rare_shape(CaseName& name, std::int64_t index, Random& random) {
   if (!pointwise) {
     if (!pin_long_axis(rare, tall ? 0 : 1, extra, random)) return false;
   } else if (is_matrix) {
-    rare.pins.shapes[0] = tall ? Shape{65535 + extra, 1} : Shape{1, 65535 + extra};
+    rare.overrides.shapes[0] = tall ? Shape{65535 + extra, 1} : Shape{1, 65535 + extra};
   } else {
-    rare.pins.shapes[0] = {(index % 1000 == 999 ? 1 << 20 : 1 << 18) + extra};
+    rare.overrides.shapes[0] = {(index % 1000 == 999 ? 1 << 20 : 1 << 18) + extra};
   }
   name = rare;
   return true;
@@ -98,40 +98,40 @@ bool pin_rare_shape(CaseName& name, std::int64_t index, Random& random) {
 
 void obey(CaseName& name, const std::vector<AxisRule>& rules, Random& random) {
   if (rules.empty()) return;
-  Frame frame = frame_for(name, rules);
-  const Frame before = frame;
-  Frame::Axes ruled;
+  IterationSpace space = space_for(name, rules);
+  const IterationSpace before = space;
+  IterationSpace::Axes ruled;
   for (const AxisRule& rule : rules) {
-    const Frame::Axes& axes = frame.inputs[rule.input];
+    const IterationSpace::Axes& axes = space.inputs[rule.input];
     if (std::ssize(axes) < rule.least_rank()) return;
-    const int axis = ruled.emplace_back(axes[rule.axis_in(frame.shape(axes))]);
-    frame.extents[axis] = allowed_size(rule, frame.extents[axis], random);
-    name.pins.shapes[name.op->is_pointwise() ? 0 : rule.input] = {};
+    const int axis = ruled.emplace_back(axes[rule.axis_in(space.shape(axes))]);
+    space.extents[axis] = allowed_size(rule, space.extents[axis], random);
+    name.overrides.shapes[name.op->is_pointwise() ? 0 : rule.input] = {};
   }
   // The free axes give way, so that a large fixed width does not multiply the case's size. A rare
   // case keeps its long axis for as long as that is affordable.
-  for (const auto& [input, shape] : name.pins.shapes) {
-    const Frame::Axes& axes = frame.inputs[input];
+  for (const auto& [input, shape] : name.overrides.shapes) {
+    const IterationSpace::Axes& axes = space.inputs[input];
     const std::int64_t drawn = element_count(before.shape(axes));
     const std::int64_t most =
         drawn > 65535 ? std::max<std::int64_t>(4 * drawn, 1 << 20) : 4 * drawn;
     for (const int axis : axes) {
-      while (Frame::find(ruled, axis) < 0 && frame.extents[axis] > 3 &&
-             element_count(frame.shape(axes)) > most) {
-        frame.extents[axis] /= 2;
+      while (IterationSpace::find(ruled, axis) < 0 && space.extents[axis] > 3 &&
+             element_count(space.shape(axes)) > most) {
+        space.extents[axis] /= 2;
       }
     }
   }
-  Shapes shapes = frame.shapes(frame.inputs);
-  if (name.pins.shapes.size() > 1) shapes = name.op->conform(shapes, frame.attributes);
-  for (auto& [input, shape] : name.pins.shapes) shape = shapes[input];
+  Shapes shapes = space.shapes(space.inputs);
+  if (name.overrides.shapes.size() > 1) shapes = name.op->conform(shapes, space.attributes);
+  for (auto& [input, shape] : name.overrides.shapes) shape = shapes[input];
 }
 
 void multiply_batch(CaseName& name, std::int64_t factor) {
-  Frame frame = outline_of(name).frame;
-  if (frame.batch < 0) throw BadInput("its tensors have no axis of independent rows");
-  frame.extents[frame.batch] *= factor;
-  pin_axis(name, frame, frame.batch);
+  IterationSpace space = spec_of(name).space;
+  if (space.batch < 0) throw BadInput("its tensors have no axis of independent rows");
+  space.extents[space.batch] *= factor;
+  pin_axis(name, space, space.batch);
 }
 
 }  // namespace opsweep

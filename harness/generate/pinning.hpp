@@ -17,7 +17,7 @@ bool pin_rare_shape(CaseName& name, std::int64_t index, Random& random);
 // Meets .multiple_of() and .dim().
 void obey(CaseName& name, const std::vector<AxisRule>& rules, Random& random);
 
-// Multiplies the size along the frame's batch axis.
+// Multiplies the size along the iteration space's batch axis.
 void multiply_batch(CaseName& name, std::int64_t factor);
 
 }  // namespace opsweep

@@ -24,16 +24,17 @@ constexpr LargeCase large_cases[] = {
     {10, std::int64_t{1} << 31}, {5, std::int64_t{1} << 31}, {1, std::int64_t{1} << 32}};
 
 // The sizes of the tensors that have the batch axis, largest first.
-Shape batched_sizes(const Outline& outline) {
-  const Frame& frame = outline.frame;
+Shape batched_sizes(const CaseSpec& spec) {
+  const IterationSpace& space = spec.space;
   Shape sizes;
-  for (const auto* tensors : {&frame.inputs, &frame.outputs}) {
-    for (const Frame::Axes& axes : *tensors) {
-      if (Frame::find(axes, frame.batch) >= 0) sizes.push_back(element_count(frame.shape(axes)));
+  for (const auto* tensors : {&space.inputs, &space.outputs}) {
+    for (const IterationSpace::Axes& axes : *tensors) {
+      if (IterationSpace::find(axes, space.batch) >= 0)
+        sizes.push_back(element_count(space.shape(axes)));
     }
   }
   std::sort(sizes.rbegin(), sizes.rend());
-  if (frame.batch < 0 || sizes[0] == 0) throw BadInput("its tensors have no rows to repeat");
+  if (space.batch < 0 || sizes[0] == 0) throw BadInput("its tensors have no rows to repeat");
   return sizes;
 }
 
@@ -51,11 +52,11 @@ std::int64_t pattern_count(DTypes dtype) {
 std::int64_t patterns_in(const CaseName& name) {
   if (name.family != every_family) return 0;
   return std::min(
-      {element_count(outline_of(name).inputs.back()), every_stretch, pattern_count(name.dtype)});
+      {element_count(spec_of(name).inputs.back()), every_stretch, pattern_count(name.dtype)});
 }
 
 Planner::Planner(std::uint64_t sweep_seed, const Operator& op, DTypes dtype,
-                 Declarations declarations, const Pins& pinned, Tier tier)
+                 Declarations declarations, const Overrides& pinned, Tier tier)
     : declarations_(std::move(declarations)),
       key_(Key(sweep_seed).with(op.name).with(name_of(dtype))),
       tier_(tier) {
@@ -63,15 +64,15 @@ Planner::Planner(std::uint64_t sweep_seed, const Operator& op, DTypes dtype,
   base_.dtype = dtype;
   base_.finite = declarations_.finite_inputs && format_of(dtype.input).is_float();
   if (pinned.shapes.size() > op.inputs.size()) op.require_inputs(pinned.shapes.size());
-  base_.pins.shapes = pinned.shapes;
+  base_.overrides.shapes = pinned.shapes;
   for (const auto& [name, value] : pinned.attributes) {
-    if (op.has_attribute(name)) op.attribute(name).check(base_.pins.attributes[name] = value);
+    if (op.has_attribute(name)) op.attribute(name).check(base_.overrides.attributes[name] = value);
   }
   // What is pinned may not suit what one seed draws for the rest.
   for (int kind = shape_kinds - 1;; --kind) {
     try {
       base_.seed = kind;
-      outline_of(base_);
+      spec_of(base_);
       break;
     } catch (const BadInput&) {
       if (kind == 0) throw;
@@ -103,7 +104,7 @@ CaseName Planner::candidate(std::int64_t index, int attempt) const {
   if (!models_.empty()) return like_model(index, random);
   if (tier_ == Tier::large) return large(index, attempt, random);
   if (tier_ == Tier::exhaustive) return exhaustive(index, attempt, random);
-  if (index == exhaustive_index && attempt < first_choices && base_.pins.shapes.empty() &&
+  if (index == exhaustive_index && attempt < first_choices && base_.overrides.shapes.empty() &&
       has_tier(*base_.op, base_.dtype, Tier::exhaustive) &&
       format_of(base_.dtype.input).bytes == 2) {
     return exhaustive(0, attempt, random);
@@ -128,17 +129,18 @@ CaseName Planner::ordinary(std::int64_t index, int attempt, Random& random) cons
   const bool first_choice = attempt < first_choices;
   name.seed =
       seed_of_kind(first_choice ? (9 * round + turn) % shape_kinds : random.bits(4), random);
-  const bool rare = first_choice && name.pins.shapes.empty() && pin_rare_shape(name, index, random);
+  const bool rare =
+      first_choice && name.overrides.shapes.empty() && pin_rare_shape(name, index, random);
 
   // The first round is plain, so a fault that needs no special layout is shown without one.
-  const bool long_vector = rare && name.op->is_pointwise() && name.pins.shapes[0].size() == 1;
+  const bool long_vector = rare && name.op->is_pointwise() && name.overrides.shapes[0].size() == 1;
   if (!first_choice || (round > 0 && !long_vector)) widen(name, random);
-  if (base_.pins.shapes.empty()) obey(name, declarations_.axis_rules, random);
+  if (base_.overrides.shapes.empty()) obey(name, declarations_.axis_rules, random);
   if (declarations_.any_axis && name.op->has_attribute("axis") && round > 0 && !rare &&
       random.one_in(2)) {
-    const auto rank = name.pins.shapes.contains(0) ? std::ssize(name.pins.shapes[0])
-                                                   : std::ssize(outline_of(name).inputs[0]);
-    if (rank > 1) name.pins.attributes.emplace("axis", random.between(0, rank - 2));
+    const auto rank = name.overrides.shapes.contains(0) ? std::ssize(name.overrides.shapes[0])
+                                                        : std::ssize(spec_of(name).inputs[0]);
+    if (rank > 1) name.overrides.attributes.emplace("axis", random.between(0, rank - 2));
   }
   // A schedule slows the simulator, which the rare shapes cannot afford.
   if (random.one_in(2) && round > 0 && !rare && schedules_) name.schedule = draw_schedule(random);
@@ -166,11 +168,11 @@ CaseName Planner::exhaustive(std::int64_t stretch, int attempt, Random& random) 
   name.family = every_family;
   name.seed = stretch;
   const std::int64_t patterns = std::min(pattern_count(name.dtype), every_stretch);
-  name.pins.shapes[0] = {patterns};
+  name.overrides.shapes[0] = {patterns};
   if (attempt == 0) return name;
-  name.pins.shapes[0] = {1, 1 << random.between(3, 12)};
+  name.overrides.shapes[0] = {1, 1 << random.between(3, 12)};
   obey(name, declarations_.axis_rules, random);
-  const std::int64_t size = std::max<std::int64_t>(outline_of(name).largest_tensor(), 1);
+  const std::int64_t size = std::max<std::int64_t>(spec_of(name).largest_tensor(), 1);
   multiply_batch(name, (patterns + size - 1) / size);
   return name;
 }
@@ -183,25 +185,24 @@ CaseName Planner::large(std::int64_t index, int attempt, Random& random) const {
   name.family = "dense";
   name.seed = seed_of_kind(attempt < first_choices ? wanted.kind : random.bits(4), random);
   obey(name, declarations_.axis_rules, random);
-  multiply_batch(name,
-                 std::max<std::int64_t>((1 << 20) / batched_sizes(outline_of(name))[0], 2) | 1);
+  multiply_batch(name, std::max<std::int64_t>((1 << 20) / batched_sizes(spec_of(name))[0], 2) | 1);
   // Every tensor that is near the largest in size goes past the mark.
-  Shape sizes = batched_sizes(outline_of(name));
+  Shape sizes = batched_sizes(spec_of(name));
   while (4 * sizes.back() < sizes[0]) sizes.pop_back();
   name.repeats = wanted.past / sizes.back() + 2;
   return name;
 }
 
 CaseName Planner::plan(std::int64_t index, const Predicate& accepts,
-                       std::optional<Outline>* kept) const {
+                       std::optional<CaseSpec>* kept) const {
   std::string objection;
   for (int attempt = 0; attempt < attempts; ++attempt) {
     try {
       CaseName name = candidate(index, attempt);
-      Outline outline = outline_of(name);
-      objection = declarations_.objection(outline);
-      if (objection.empty() && accepts(outline)) {
-        if (kept != nullptr) *kept = std::move(outline);
+      CaseSpec spec = spec_of(name);
+      objection = declarations_.objection(spec);
+      if (objection.empty() && accepts(spec)) {
+        if (kept != nullptr) *kept = std::move(spec);
         return name;
       }
       if (objection.empty()) objection = "its .accepts() predicate refused";
@@ -210,10 +211,10 @@ CaseName Planner::plan(std::int64_t index, const Predicate& accepts,
       if (objection.empty()) objection = broken_rule.what();
     }
   }
-  if (!base_.pins.shapes.empty() || !base_.pins.attributes.empty()) {
+  if (!base_.overrides.shapes.empty() || !base_.overrides.attributes.empty()) {
     throw NoVerdict("too_few_cases",
                     fmt::format("the kernel does not take the case that {} pins: {}",
-                                base_.pins.shapes.empty() ? "--attr" : "--shape", objection));
+                                base_.overrides.shapes.empty() ? "--attr" : "--shape", objection));
   }
   throw NoVerdict(
       "too_few_cases",

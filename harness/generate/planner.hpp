@@ -24,11 +24,11 @@ std::int64_t patterns_in(const CaseName& name);
 
 class Planner {
  public:
-  using Predicate = std::function<bool(const Outline&)>;
+  using Predicate = std::function<bool(const CaseSpec&)>;
 
   // `pinned` is from --shape and --attr. Throws BadInput if it breaks a rule.
   Planner(std::uint64_t sweep_seed, const Operator& op, DTypes dtype, Declarations declarations,
-          const Pins& pinned, Tier tier = Tier::ordinary);
+          const Overrides& pinned, Tier tier = Tier::ordinary);
 
   // Cases that differ from these, in turn, by their seed and schedule alone.
   Planner(std::uint64_t sweep_seed, std::vector<CaseName> models, Declarations declarations);
@@ -40,9 +40,9 @@ class Planner {
   std::int64_t case_count(std::int64_t asked_for) const;
 
   // Case number `index`, whatever the cases before it were. Throws NoVerdict where the declarations
-  // and the kernel's own predicate turn down every candidate. `kept` gets the case's outline.
+  // and the kernel's own predicate turn down every candidate. `kept` gets the case's spec.
   CaseName plan(std::int64_t index, const Predicate& accepts,
-                std::optional<Outline>* kept = nullptr) const;
+                std::optional<CaseSpec>* kept = nullptr) const;
 
  private:
   CaseName candidate(std::int64_t index, int attempt) const;

@@ -208,10 +208,10 @@ Judgement judge(const Case& c, const Arrays& outputs, const Accuracy& accuracy,
 }
 
 Array expected_output(const Case& c, int output) {
-  const Outline outline = c.outline();
-  const Format& format = outline.format(c.inputs.size() + output);
+  const CaseSpec spec = c.spec();
+  const Format& format = spec.format(c.inputs.size() + output);
   const Bits blank = format.is_float() ? format.from_double(not_a_number) : 0;
-  Array array(format.dtype, outline.outputs[output]);
+  Array array(format.dtype, spec.outputs[output]);
   const Accuracy accuracy;
   const auto keep = [&](std::int64_t index, std::span<const Expected> some) {
     for (const Expected& expected : some)

@@ -26,7 +26,7 @@ class Journal {
   static std::optional<Header> header_in(const Path& folder);
 
   // Nothing where another sweep is using the folder, and still is after so many seconds.
-  static std::optional<Journal> open(const Path& folder, double patience);
+  static std::optional<Journal> open(const Path& folder, double timeout);
 
   // Removes an earlier sweep's, which a later --resume must not take for this one's.
   void discard();

@@ -46,14 +46,13 @@ void add_values(Json& json, const Array& array, const Path& stem) {
 }
 
 Json case_json(const Case& c, const Path& stem) {
-  const Outline outline = c.outline();
+  const CaseSpec spec = c.spec();
   Json json;
-  for (std::size_t i = 0; i < outline.setup.layouts.size(); ++i) {
+  for (std::size_t i = 0; i < spec.setup.layouts.size(); ++i) {
     const bool input = i < c.inputs.size();
     Json tensor{{"name", input ? c.op->inputs[i] : c.op->outputs[i - c.inputs.size()]},
-                {"shape", outline.shape(i)}};
-    if (outline.setup.layouts[i] != Layout())
-      tensor["layout"] = layout_json(outline.setup.layouts[i]);
+                {"shape", spec.shape(i)}};
+    if (spec.setup.layouts[i] != Layout()) tensor["layout"] = layout_json(spec.setup.layouts[i]);
     if (input) add_values(tensor, c.inputs[i], stem);
     json[input ? "inputs" : "outputs"].push_back(tensor);
   }
@@ -137,7 +136,7 @@ Seed parse_seed_file(const Field& root, const Path& path) {
   Seed seed;
   seed.path = path;
   seed.name = parse_recorded_name(root["case"].text());
-  if (!is_given(seed.name)) outline_of(seed.name);
+  if (!is_given(seed.name)) spec_of(seed.name);
   seed.kernel = root["kernel"].text();
   seed.cause = lower(root["cause"].text());
   seed.shrunk = read_case(root["shrunk"], seed.name, path.parent_path());
@@ -147,7 +146,7 @@ Seed parse_seed_file(const Field& root, const Path& path) {
   if (root.has("reruns")) seed.reruns = root["reruns"].whole(0, most_reruns);
   if (root.has("after")) {
     seed.after = parse_case_name(root["after"].text());
-    if (outline_of(*seed.after).op != seed.name.op || seed.after->dtype != seed.name.dtype) {
+    if (spec_of(*seed.after).op != seed.name.op || seed.after->dtype != seed.name.dtype) {
       root["after"].must_be("a case of the same operator and dtype");
     }
   }

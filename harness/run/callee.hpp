@@ -16,7 +16,7 @@ class Callee {
 
   virtual void take_up(const std::string& replayed_by) = 0;
   virtual Execution run(const Case& c) = 0;
-  virtual bool accepts(const Outline& outline) = 0;
+  virtual bool accepts(const CaseSpec& spec) = 0;
   virtual std::int64_t depth(std::int64_t terms) = 0;
 };
 

@@ -14,9 +14,11 @@ std::string error_text(const protocol::Done& done) {
   return fmt::format("{}: {}", done.error_name, done.error_text);
 }
 
-bool is_misfit(const std::string& code) { return code == "missing_arch" || code == "ptx_too_new"; }
+bool is_arch_mismatch(const std::string& code) {
+  return code == "missing_arch" || code == "ptx_too_new";
+}
 
-void blame_environment(const protocol::Done& done, const protocol::Sighting* misfit) {
+void blame_environment(const protocol::Done& done, const protocol::RuntimeFinding* mismatch) {
   static const std::map<std::string, const char*> codes{
       {"cudaErrorNoKernelImageForDevice", "missing_arch"},
       {"cudaErrorUnsupportedPtxVersion", "ptx_too_new"},
@@ -28,15 +30,15 @@ void blame_environment(const protocol::Done& done, const protocol::Sighting* mis
   const auto found = codes.find(done.error_name);
   std::string code = found != codes.end() ? found->second : "";
   // A file that did not load also leaves these, which are otherwise the launcher's own doing.
-  if (misfit != nullptr && (done.error_name == "cudaErrorInvalidDeviceFunction" ||
-                            done.error_name == "cudaErrorInvalidSymbol")) {
-    code = misfit->kind;
+  if (mismatch != nullptr && (done.error_name == "cudaErrorInvalidDeviceFunction" ||
+                              done.error_name == "cudaErrorInvalidSymbol")) {
+    code = mismatch->kind;
   }
   if (code.empty()) return;
-  if (!is_misfit(code)) throw NoVerdict(code, error_text(done));
-  const std::string cause = misfit == nullptr
+  if (!is_arch_mismatch(code)) throw NoVerdict(code, error_text(done));
+  const std::string cause = mismatch == nullptr
                                 ? error_text(done)
-                                : fmt::format("{} ({})", misfit->message, done.error_name);
+                                : fmt::format("{} ({})", mismatch->message, done.error_name);
   throw NoVerdict(code, cause + "; `opsweep doctor` gives the fix");
 }
 
@@ -94,17 +96,17 @@ std::string line_text(const std::string& file, int line) {
 
 }  // namespace
 
-std::string source_of(const protocol::Sighting& sighting) {
-  if (sighting.file.empty()) return short_name(sighting.kernel);
-  return fmt::format("{}:{} in {}", short_path(sighting.file), sighting.line,
-                     short_name(sighting.kernel));
+std::string source_of(const protocol::RuntimeFinding& reported) {
+  if (reported.file.empty()) return short_name(reported.kernel);
+  return fmt::format("{}:{} in {}", short_path(reported.file), reported.line,
+                     short_name(reported.kernel));
 }
 
-Fault fault_at(Cause cause, const protocol::Sighting& sighting) {
-  Fault fault = make_fault(cause, sighting.message);
-  fault.source = source_of(sighting);
-  fault.other_source = line_text(sighting.other_file, sighting.other_line);
-  const std::string first = line_text(sighting.file, sighting.line);
+Fault fault_at(Cause cause, const protocol::RuntimeFinding& reported) {
+  Fault fault = make_fault(cause, reported.message);
+  fault.source = source_of(reported);
+  fault.other_source = line_text(reported.other_file, reported.other_line);
+  const std::string first = line_text(reported.file, reported.line);
   const std::string& second = fault.other_source;
   // A loop that never ends is stopped at any of its lines, or by the clock.
   if (cause == Cause::timeout) return fault;
@@ -123,17 +125,17 @@ Faults faults_of(const Ending& ending) {
   const protocol::Done done = with_quoted_error(ending);
   Faults faults;
   bool explained = false;
-  const protocol::Sighting* misfit = nullptr;
-  for (const protocol::Sighting& sighting : ending.sightings) {
-    if (sighting.kind == "unsimulated") {
-      const std::string place = sighting.file.empty() ? "" : ", at " + source_of(sighting);
-      throw NoVerdict("unsimulated", "the simulator cannot run " + sighting.message + place);
+  const protocol::RuntimeFinding* mismatch = nullptr;
+  for (const protocol::RuntimeFinding& reported : ending.findings) {
+    if (reported.kind == "unsimulated") {
+      const std::string place = reported.file.empty() ? "" : ", at " + source_of(reported);
+      throw NoVerdict("unsimulated", "the simulator cannot run " + reported.message + place);
     }
-    if (is_misfit(sighting.kind)) misfit = &sighting;
-    const auto cause = find_cause(sighting.kind);
+    if (is_arch_mismatch(reported.kind)) mismatch = &reported;
+    const auto cause = find_cause(reported.kind);
     // A launcher may try a call, clear its error and do something else.
     if (!cause || (*cause == Cause::launch_error && !ending.went_wrong())) continue;
-    Fault fault = fault_at(*cause, sighting);
+    Fault fault = fault_at(*cause, reported);
     explained = explained || !is_only_observed(*cause);
     // A GPU gives no error of its own for a hang or a bad barrier.
     const bool has_error = *cause != Cause::timeout && *cause != Cause::bad_sync;
@@ -143,7 +145,7 @@ Faults faults_of(const Ending& ending) {
     }
     if (find_fault(faults, fault) == nullptr) faults.push_back(std::move(fault));
   }
-  blame_environment(done, misfit);
+  blame_environment(done, mismatch);
   keep_roots(faults);
   if (explained) return faults;
   if (!done.error_name.empty()) {

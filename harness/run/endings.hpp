@@ -7,7 +7,7 @@
 namespace opsweep {
 
 struct Ending {
-  std::vector<protocol::Sighting> sightings;
+  std::vector<protocol::RuntimeFinding> findings;
   protocol::Done done;
   std::optional<Fault> death;
 
@@ -19,9 +19,9 @@ struct Ending {
 Faults faults_of(const Ending& ending);
 
 // The fault that a checker saw, with its places as its identity.
-Fault fault_at(Cause cause, const protocol::Sighting& sighting);
+Fault fault_at(Cause cause, const protocol::RuntimeFinding& reported);
 
 // "file:line in kernel"
-std::string source_of(const protocol::Sighting& sighting);
+std::string source_of(const protocol::RuntimeFinding& reported);
 
 }  // namespace opsweep

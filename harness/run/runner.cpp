@@ -12,25 +12,25 @@ namespace {
 // The simulator's memory is the host's, which a repeated case is meant to spare.
 constexpr std::uint64_t most_simulated_bytes = 1 << 30;
 
-// `outline` and `image` are as on the device.
-protocol::Launch launch_request(const KernelEntry& kernel, const Outline& outline,
-                                const Image& image) {
+// `spec` and `buffer` are as on the device.
+protocol::Launch launch_request(const KernelEntry& kernel, const CaseSpec& spec,
+                                const DeviceBuffer& buffer) {
   protocol::Launch request;
   request.kernel = kernel.index;
-  request.tensors = image.places();
-  request.inputs = static_cast<int>(outline.inputs.size());
-  for (const auto& [name, value] : outline.frame.attributes)
+  request.tensors = buffer.places();
+  request.inputs = static_cast<int>(spec.inputs.size());
+  for (const auto& [name, value] : spec.space.attributes)
     request.attributes.push_back({name, value});
-  request.bytes = request.device_bytes = image.bytes();
+  request.bytes = request.device_bytes = buffer.bytes();
   // Steps with no block finishing: room for one thread to do the whole case by a slow formula.
-  request.step_budget = 20'000'000 + 5'000 * outline.largest_tensor() +
-                        200 * static_cast<std::uint64_t>(outline.frame.work);
-  request.nonblocking = outline.setup.nonblocking_stream ? 1 : 0;
-  request.fuse = outline.setup.fuse ? 1 : 0;
-  request.schedule = outline.setup.schedule;
+  request.step_budget = 20'000'000 + 5'000 * spec.largest_tensor() +
+                        200 * static_cast<std::uint64_t>(spec.space.work);
+  request.nonblocking = spec.setup.nonblocking_stream ? 1 : 0;
+  request.fuse = spec.setup.fuse ? 1 : 0;
+  request.schedule = spec.setup.schedule;
   // compute-sanitizer would report a refusal to pin as an error.
   request.may_pin = kernel.plugin->worker.sanitizer.empty() ? 1 : 0;
-  request.garbage = outline.setup.poison;
+  request.garbage = spec.setup.poison;
   return request;
 }
 
@@ -43,7 +43,7 @@ void Runner::start() {
   spec.device = device_.info.index;
   worker_.emplace(spec, upload_, download_);
   has_launched_ = false;
-  const auto reply = worker_->receive(start_limit(device_, patience_.timeout()));
+  const auto reply = worker_->receive(start_limit(device_, timeout_.full()));
   if (const Fault* fault = std::get_if<Fault>(&reply)) {
     throw NoVerdict("load_failed", "the plugin did not load a second time: " + fault->message);
   }
@@ -52,7 +52,7 @@ void Runner::start() {
 void Runner::restart() {
   const std::lock_guard lock(using_worker_);
   if (worker_ && !kernel_.plugin->worker.sanitizer.empty()) {
-    sanitizer_log_ = worker_->finish(start_limit(device_, patience_.timeout()));
+    sanitizer_log_ = worker_->finish(start_limit(device_, timeout_.full()));
   }
   worker_.reset();
 }
@@ -70,11 +70,11 @@ Ending Runner::exchange(const Request& request, double limit) {
         ending.death = std::get<Fault>(std::move(reply));
         return ending;
       }
-      if (!packet->is<protocol::Sighting>()) {
+      if (!packet->is<protocol::RuntimeFinding>()) {
         ending.done = packet->as<protocol::Done>();
         return ending;
       }
-      ending.sightings.push_back(packet->as<protocol::Sighting>());
+      ending.findings.push_back(packet->as<protocol::RuntimeFinding>());
     }
   } catch (const wire::Garbled&) {
     ending.death = make_fault(Cause::crash, "the launcher wrote over the worker's own state");
@@ -85,15 +85,15 @@ Ending Runner::exchange(const Request& request, double limit) {
   }
 }
 
-Ending Runner::launch(const Outline& outline, const Image& image, bool zeroed_outputs) {
+Ending Runner::launch(const CaseSpec& spec, const DeviceBuffer& buffer, bool zeroed_outputs) {
   // A block for each of 65,536 rows is a moment's work for a GPU, and many seconds' for the
   // simulator, where the step budget finds a hang sooner anyway.
-  const bool slow = device_.simulated() && !outline.op->is_pointwise();
-  const double limit = patience_.limit() * (slow && outline.largest_tensor() > 65535 ? 10 : 1);
-  if (outline.setup.repeats == 1) return exchange(launch_request(kernel_, outline, image), limit);
+  const bool slow = device_.simulated() && !spec.op->is_pointwise();
+  const double limit = timeout_.limit() * (slow && spec.largest_tensor() > 65535 ? 10 : 1);
+  if (spec.setup.repeats == 1) return exchange(launch_request(kernel_, spec, buffer), limit);
 
-  const Outline whole = outline.on_device();
-  const Image on_device(whole, zeroed_outputs);
+  const CaseSpec whole = spec.on_device();
+  const DeviceBuffer on_device(whole, zeroed_outputs);
   const std::string need = fmt::format("a case with {} elements in a tensor needs {:.1f} GiB",
                                        grouped(whole.largest_tensor()),
                                        static_cast<double>(on_device.bytes()) * 0x1p-30);
@@ -101,12 +101,12 @@ Ending Runner::launch(const Outline& outline, const Image& image, bool zeroed_ou
     throw NoVerdict("device_too_small", need + ", and the simulator gives a repeated case 1 GiB");
   }
   protocol::Launch request = launch_request(kernel_, whole, on_device);
-  request.bytes = image.bytes();
-  request.tilings = image.tilings(on_device);
+  request.bytes = buffer.bytes();
+  request.tilings = buffer.tilings(on_device);
   // The tilings leave out the padding that aligns each tensor.
-  std::ranges::copy(upload_.view(image.bytes()), download_.view(image.bytes()).begin());
+  std::ranges::copy(upload_.view(buffer.bytes()), download_.view(buffer.bytes()).begin());
   try {
-    return exchange(request, 10 * patience_.limit());
+    return exchange(request, 10 * timeout_.limit());
   } catch (const NoVerdict& refusal) {
     if (refusal.code != "out_of_memory") throw;
     throw NoVerdict("device_too_small",
@@ -115,18 +115,18 @@ Ending Runner::launch(const Outline& outline, const Image& image, bool zeroed_ou
 }
 
 // Most repeats hold the same bits as the one before, and need no second judgement.
-void Runner::read_repeats(const Image& image, std::int64_t repeats,
+void Runner::read_repeats(const DeviceBuffer& buffer, std::int64_t repeats,
                           const std::function<bool(const Arrays&)>& passes, Execution& execution) {
   Arrays& outputs = execution.outputs.value();
   bool passed = passes(outputs);
   while (passed && execution.faults.empty() && execution.repeat + 1 < repeats) {
     const auto repeat = static_cast<std::uint64_t>(++execution.repeat);
-    if (exchange(protocol::Fetch{repeat}, patience_.timeout()).went_wrong()) {
+    if (exchange(protocol::Fetch{repeat}, timeout_.full()).went_wrong()) {
       restart();
       throw NoVerdict("device_error", "the results of a repeated case could not be read back");
     }
     Arrays next =
-        image.read(upload_.view(image.bytes()), download_.view(image.bytes()), execution.faults);
+        buffer.read(upload_.view(buffer.bytes()), download_.view(buffer.bytes()), execution.faults);
     if (next == outputs) continue;
     outputs = std::move(next);
     passed = passes(outputs);
@@ -143,12 +143,12 @@ Execution Runner::run(const Case& c, bool zeroed_outputs,
   ++runs_;
   if (kernel_.callee != nullptr) return kernel_.callee->run(c);
   const std::lock_guard lock(using_worker_);
-  const Image image(c.outline(), zeroed_outputs);
-  const std::span<std::byte> before = upload_.view(image.bytes());
-  image.write(c, before);
+  const DeviceBuffer buffer(c.spec(), zeroed_outputs);
+  const std::span<std::byte> before = upload_.view(buffer.bytes());
+  buffer.write(c, before);
 
   const Stopwatch clock;
-  const Ending ending = launch(image.outline(), image, zeroed_outputs);
+  const Ending ending = launch(buffer.spec(), buffer, zeroed_outputs);
   const std::string printed = ending.went_wrong() ? worker_->output() : "";
   if (ending.death || ending.done.sticky != 0) restart();
 
@@ -171,23 +171,23 @@ Execution Runner::run(const Case& c, bool zeroed_outputs,
   }
   for (Fault& fault : execution.faults) fault.output = printed;
   if (has_cause(execution.faults, Cause::timeout)) {
-    patience_.hung();
+    timeout_.hung();
   } else {
-    patience_.finished(clock.seconds());
+    timeout_.finished(clock.seconds());
   }
   if (ending.went_wrong()) return execution;
 
-  execution.outputs = image.read(before, download_.view(image.bytes()), execution.faults);
+  execution.outputs = buffer.read(before, download_.view(buffer.bytes()), execution.faults);
   execution.device_seconds = ending.done.seconds;
   // The first launch loads the code, and one on a non-blocking stream is held back on purpose.
   execution.fairly_timed = std::exchange(has_launched_, true) && !c.setup.nonblocking_stream;
-  if (c.setup.repeats > 1 && passes) read_repeats(image, c.setup.repeats, passes, execution);
-  for (const protocol::Sighting& sighting : ending.sightings) {
-    if (sighting.kind == "fused") execution.fused = true;
-    if (sighting.kind == "approximate") execution.approximate.insert(sighting.message);
+  if (c.setup.repeats > 1 && passes) read_repeats(buffer, c.setup.repeats, passes, execution);
+  for (const protocol::RuntimeFinding& reported : ending.findings) {
+    if (reported.kind == "fused") execution.fused = true;
+    if (reported.kind == "approximate") execution.approximate.insert(reported.message);
     for (Fault& fault : execution.faults) {
-      if (sighting.kind == "input_written" && fault.cause == Cause::input_modified) {
-        fault.source = source_of(sighting);
+      if (reported.kind == "input_written" && fault.cause == Cause::input_modified) {
+        fault.source = source_of(reported);
       }
     }
   }
@@ -197,7 +197,7 @@ Execution Runner::run(const Case& c, bool zeroed_outputs,
 template <class Request>
 std::int64_t Runner::ask(const Request& request, const char* function) {
   const std::lock_guard lock(using_worker_);
-  const Ending ending = exchange(request, patience_.timeout());
+  const Ending ending = exchange(request, timeout_.full());
   if (!ending.went_wrong()) return ending.done.answer;
   restart();
   throw NoVerdict("bad_declaration",
@@ -205,11 +205,11 @@ std::int64_t Runner::ask(const Request& request, const char* function) {
                               ending.death ? ending.death->message : ending.done.thrown));
 }
 
-bool Runner::accepts(const Outline& outline) {
+bool Runner::accepts(const CaseSpec& spec) {
   if (!kernel_.declarations.has_predicate) return true;
-  if (kernel_.callee != nullptr) return kernel_.callee->accepts(outline);
+  if (kernel_.callee != nullptr) return kernel_.callee->accepts(spec);
   protocol::Launch request =
-      launch_request(kernel_, outline.on_device(), Image(outline.on_device()));
+      launch_request(kernel_, spec.on_device(), DeviceBuffer(spec.on_device()));
   request.only_ask = 1;
   return ask(request, ".accepts()") != 0;
 }

@@ -6,9 +6,9 @@
 #include <set>
 
 #include "core/case_name.hpp"
+#include "harness/run/adaptive_timeout.hpp"
+#include "harness/run/device_buffer.hpp"
 #include "harness/run/endings.hpp"
-#include "harness/run/image.hpp"
-#include "harness/run/patience.hpp"
 #include "harness/run/plugin.hpp"
 
 namespace opsweep {
@@ -28,8 +28,8 @@ struct Execution {
 // rest for one.
 class Runner {
  public:
-  Runner(const KernelEntry& kernel, const Device& device, Patience& patience)
-      : kernel_(kernel), device_(device), patience_(patience) {}
+  Runner(const KernelEntry& kernel, const Device& device, AdaptiveTimeout& timeout)
+      : kernel_(kernel), device_(device), timeout_(timeout) {}
 
   // The next runs are of this case, or of variations on it. A kernel that is called in this process
   // may end it, so it has to keep the name where that outlives it.
@@ -40,7 +40,7 @@ class Runner {
                 const std::function<bool(const Arrays&)>& passes = {});
 
   // The kernel's own functions, from .accepts() and .depth().
-  bool accepts(const Outline& outline);
+  bool accepts(const CaseSpec& spec);
   std::int64_t depth(std::int64_t terms);
 
   // How often `run` has been called.
@@ -54,8 +54,8 @@ class Runner {
 
  private:
   void start();
-  Ending launch(const Outline& outline, const Image& image, bool zeroed_outputs);
-  void read_repeats(const Image& image, std::int64_t repeats,
+  Ending launch(const CaseSpec& spec, const DeviceBuffer& buffer, bool zeroed_outputs);
+  void read_repeats(const DeviceBuffer& buffer, std::int64_t repeats,
                     const std::function<bool(const Arrays&)>& passes, Execution& execution);
   template <class Request>
   Ending exchange(const Request& request, double limit);
@@ -64,7 +64,7 @@ class Runner {
 
   const KernelEntry& kernel_;
   const Device& device_;
-  Patience& patience_;
+  AdaptiveTimeout& timeout_;
   SharedMemory upload_{memory_file("upload"), true};
   SharedMemory download_{memory_file("download"), true};
   std::optional<WorkerProcess> worker_;

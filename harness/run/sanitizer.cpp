@@ -57,8 +57,8 @@ Path find_sanitizer(const std::string& folders, const Path& nvcc) {
 Faults sanitize(const KernelEntry& kernel, const Device& device, double timeout,
                 const std::string& tool, std::span<const CaseSource> cases) {
   const KernelEntry watched = under_tool(kernel, device.sanitizer, tool);
-  Patience patience(slowdown * timeout, slowdown * timeout);
-  Runner runner(watched, device, patience);
+  AdaptiveTimeout limit(slowdown * timeout, slowdown * timeout);
+  Runner runner(watched, device, limit);
   const std::string trouble = run_all(runner, cases, kernel.declarations.zeroed_outputs);
   runner.restart();
 

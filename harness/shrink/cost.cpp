@@ -38,7 +38,7 @@ Cost cost_of(const Case& c) {
     for (const std::int64_t extent : input.shape()) ranks += input.size() == 0 ? extent : 0;
     for (std::int64_t i = 0; i < input.size(); ++i) digits += intricacy(input.format(), input[i]);
   }
-  terms = static_cast<std::int64_t>(std::min(c.frame().work, max_case_work));
+  terms = static_cast<std::int64_t>(std::min(c.space().work, max_case_work));
   // Broadcasting can make an output larger than every input.
   if (broadcasts != 0) largest = terms;
   for (const Layout& each : c.setup.layouts) {

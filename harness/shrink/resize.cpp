@@ -39,19 +39,19 @@ Case mended(Case c) {
         array = window_of(array, axis, 0, shapes[input][axis]);
     }
   }
-  for (const auto& [input, bound] : c.frame().index_bounds)
+  for (const auto& [input, bound] : c.space().index_bounds)
     shift_indices(c.inputs[input], 0, bound);
   return c;
 }
 
 Case with_window(const Case& c, int axis, std::int64_t start, std::int64_t length) {
-  const Frame frame = c.frame();
+  const IterationSpace space = c.space();
   Case result = c;
   for (int i = 0; i < std::ssize(c.inputs); ++i) {
-    const auto bound = frame.index_bounds.find(i);
-    if (const int own = Frame::find(frame.inputs[i], axis); own >= 0) {
+    const auto bound = space.index_bounds.find(i);
+    if (const int own = IterationSpace::find(space.inputs[i], axis); own >= 0) {
       result.inputs[i] = window_of(c.inputs[i], own, start, length);
-    } else if (bound != frame.index_bounds.end() && bound->second == frame.extents[axis]) {
+    } else if (bound != space.index_bounds.end() && bound->second == space.extents[axis]) {
       shift_indices(result.inputs[i], -start, bound->second);  // they follow their elements
     }
   }
@@ -59,13 +59,13 @@ Case with_window(const Case& c, int axis, std::int64_t start, std::int64_t lengt
 }
 
 Case without_axis(const Case& c, int axis) {
-  const Frame frame = c.frame();
+  const IterationSpace space = c.space();
   Case smaller = c;
   for (std::size_t i = 0; i < c.inputs.size(); ++i) {
     Shape shape = c.inputs[i].shape();
     // A stretched axis is known by its place from the end alone.
-    const auto own = c.op->is_pointwise() ? axis - std::ssize(frame.extents) + std::ssize(shape)
-                                          : Frame::find(frame.inputs[i], axis);
+    const auto own = c.op->is_pointwise() ? axis - std::ssize(space.extents) + std::ssize(shape)
+                                          : IterationSpace::find(space.inputs[i], axis);
     if (own < 0 || shape[own] == 0) continue;
     Shape strides = row_major_strides(shape);
     shape.erase(shape.begin() + own);

@@ -6,10 +6,11 @@
 
 namespace opsweep {
 
-// The same case with the frame's `axis` cut to `length` from `start`, or repeated to reach it.
+// The same case with the iteration space's `axis` cut to `length` from `start`, or repeated to
+// reach it.
 Case with_window(const Case& c, int axis, std::int64_t start, std::int64_t length);
 
-// Drops an axis of the frame by keeping its first slice.
+// Drops an axis of the iteration space by keeping its first slice.
 Case without_axis(const Case& c, int axis);
 
 // After a change of shapes, attributes or values: brings the sizes that follow from others, and

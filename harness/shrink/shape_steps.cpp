@@ -18,10 +18,10 @@ std::set<std::int64_t> shorter_lengths(std::int64_t extent) {
 }
 
 Case flattened(const Case& c) {
-  const Frame frame = c.frame();
+  const IterationSpace space = c.space();
   Case flat = c;
   for (std::size_t i = 0; i < c.inputs.size(); ++i) {
-    const Array whole = c.inputs[i].gather(frame.extents, frame.strides(frame.inputs[i]));
+    const Array whole = c.inputs[i].gather(space.extents, space.strides(space.inputs[i]));
     flat.inputs[i] = whole.gather({whole.size()}, {1});
   }
   return flat;
@@ -69,18 +69,18 @@ void add_attribute_steps(const Case& c, std::vector<ShrinkStep>& steps) {
 
 }  // namespace
 
-Shape place_behind(const Frame& frame, const Mismatch& at) {
-  Shape place = frame.place(frame.outputs[at.output], at.index);
-  for (const int axis : frame.row) place[axis] = -1;
+Shape place_behind(const IterationSpace& space, const Mismatch& at) {
+  Shape place = space.place(space.outputs[at.output], at.index);
+  for (const int axis : space.row) place[axis] = -1;
   return place;
 }
 
 std::vector<ShrinkStep> shape_steps(const Failure& failure) {
-  const Frame frame = failure.c.frame();
-  const int rank = static_cast<int>(frame.extents.size());
+  const IterationSpace space = failure.c.space();
+  const int rank = static_cast<int>(space.extents.size());
   const auto& mismatch = failure.fault.mismatch;
   const Shape focus =
-      mismatch ? frame.place(frame.outputs[mismatch->output], mismatch->index) : Shape(rank, -1);
+      mismatch ? space.place(space.outputs[mismatch->output], mismatch->index) : Shape(rank, -1);
   // Each try of a repeated case takes long, and a fault that needs the repeats needs their size.
   if (failure.c.setup.repeats != 1) return {setup_step([](Setup& setup) { setup.repeats = 1; })};
   std::vector<ShrinkStep> steps;
@@ -89,7 +89,7 @@ std::vector<ShrinkStep> shape_steps(const Failure& failure) {
 
   // Most faults of value need nothing but the element that showed them.
   if (mismatch) {
-    steps.emplace_back([=, behind = place_behind(frame, *mismatch)](Case c) {
+    steps.emplace_back([=, behind = place_behind(space, *mismatch)](Case c) {
       for (int axis = 0; axis < rank; ++axis) {
         if (behind[axis] >= 0) c = with_window(c, axis, behind[axis], 1);
       }
@@ -98,8 +98,8 @@ std::vector<ShrinkStep> shape_steps(const Failure& failure) {
   }
   if (failure.c.op->is_pointwise()) steps.emplace_back(flattened);
   for (int axis = 0; axis < rank; ++axis) {
-    const std::int64_t extent = frame.extents[axis];
-    if (extent == 1 || element_count(frame.extents) == 0) {
+    const std::int64_t extent = space.extents[axis];
+    if (extent == 1 || element_count(space.extents) == 0) {
       steps.emplace_back([=](const Case& c) { return without_axis(c, axis); });
     }
     for (const std::int64_t length : shorter_lengths(extent)) {

@@ -25,7 +25,8 @@ inline std::optional<double> plainest(const Attribute& attribute) {
   return std::max(attribute.least, 0.0);
 }
 
-// The frame's coordinates of the inputs behind a failing element; -1 where all of an axis counts.
-Shape place_behind(const Frame& frame, const Mismatch& at);
+// The iteration space's coordinates of the inputs behind a failing element; -1 where all of an axis
+// counts.
+Shape place_behind(const IterationSpace& space, const Mismatch& at);
 
 }  // namespace opsweep

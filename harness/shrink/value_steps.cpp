@@ -41,7 +41,7 @@ ShrinkStep ones_except(std::vector<std::int64_t> spared) {
     for (std::size_t input = 0; input < c.inputs.size(); ++input) {
       Array& array = c.inputs[input];
       for (std::int64_t i = 0; i < array.size(); ++i) {
-        if (i != spared[input]) array.set(i, array.format().from_whole(1));
+        if (i != spared[input]) array.set(i, array.format().from_int64(1));
       }
     }
     return mended(std::move(c));
@@ -52,7 +52,7 @@ ShrinkStep ones_except(std::vector<std::int64_t> spared) {
 ShrinkStep filled(std::size_t input, std::int64_t value) {
   return [=](Case c) {
     Array& array = c.inputs[input];
-    for (std::int64_t i = 0; i < array.size(); ++i) array.set(i, array.format().from_whole(value));
+    for (std::int64_t i = 0; i < array.size(); ++i) array.set(i, array.format().from_int64(value));
     return mended(std::move(c));
   };
 }
@@ -84,20 +84,21 @@ std::vector<ShrinkStep> fill_steps(const Failure& failure) {
 std::vector<ShrinkStep> value_steps(const Failure& failure) {
   if (failure.c.setup.repeats != 1) return {};
   const Arrays& inputs = failure.c.inputs;
-  const Frame frame = failure.c.frame();
+  const IterationSpace space = failure.c.space();
   const bool pointwise = failure.c.op->is_pointwise();
   const std::int64_t size =
-      pointwise ? element_count(frame.extents) : failure.c.outline().largest_tensor();
+      pointwise ? element_count(space.extents) : failure.c.spec().largest_tensor();
   std::vector<ShrinkStep> steps{ones_except(std::vector<std::int64_t>(inputs.size(), -1))};
   for (ShrinkStep& step : fill_steps(failure)) steps.push_back(std::move(step));
   const auto& mismatch = failure.fault.mismatch;
-  if (element_count(frame.extents) == 0 || (!mismatch && size > 1)) return steps;
+  if (element_count(space.extents) == 0 || (!mismatch && size > 1)) return steps;
 
-  const Shape place = mismatch ? frame.place(frame.outputs[mismatch->output], mismatch->index)
-                               : Shape(frame.extents.size());
+  const Shape place = mismatch ? space.place(space.outputs[mismatch->output], mismatch->index)
+                               : Shape(space.extents.size());
   std::vector<std::int64_t> focus;
-  focus.reserve(frame.inputs.size());
-  for (const Frame::Axes& axes : frame.inputs) focus.push_back(frame.index_at(axes, place));
+  focus.reserve(space.inputs.size());
+  for (const IterationSpace::Axes& axes : space.inputs)
+    focus.push_back(space.index_at(axes, place));
   steps.push_back(ones_except(focus));
 
   if (const Format& format = inputs[0].format(); pointwise && format.is_float()) {

@@ -14,11 +14,10 @@ namespace {
 
 // A kernel that loses its tail passes on every multiple of some width.
 std::string accepting_width(const Case& c, Experiments& experiments) try {
-  const Outline outline = c.outline();
-  const Shape& extents = outline.frame.extents;
-  if (outline.inputs[0].empty() || outline.broadcasts() || outline.on_device().frame.work > 4096)
-    return {};
-  const int last = outline.frame.inputs[0].back();
+  const CaseSpec spec = c.spec();
+  const Shape& extents = spec.space.extents;
+  if (spec.inputs[0].empty() || spec.broadcasts() || spec.on_device().space.work > 4096) return {};
+  const int last = spec.space.inputs[0].back();
   for (std::int64_t width = 2; width <= 1024; width *= 2) {
     if (extents[last] % width == 0) continue;
     const auto passes = [&](std::int64_t times) {

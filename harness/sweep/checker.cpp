@@ -5,7 +5,7 @@
 #include "core/text.hpp"
 #include "harness/generate/generate.hpp"
 #include "harness/generate/schedules.hpp"
-#include "harness/run/image.hpp"
+#include "harness/run/device_buffer.hpp"
 #include "harness/sweep/blame.hpp"
 
 namespace opsweep {
@@ -24,11 +24,11 @@ Fault nondeterminism() {
   return make_fault(Cause::nondeterministic, "two runs on one input gave different bits");
 }
 
-Checker::Checker(const KernelEntry& kernel, const Device& device, Patience& patience)
+Checker::Checker(const KernelEntry& kernel, const Device& device, AdaptiveTimeout& timeout)
     : kernel_(kernel),
       device_(device),
-      timeout_(patience.timeout()),
-      runner_(kernel, device, patience),
+      timeout_(timeout.full()),
+      runner_(kernel, device, timeout),
       accuracy_(kernel.declarations.accuracy) {
   if (kernel.declarations.has_depth) {
     accuracy_.depth = [this](std::int64_t terms) { return runner_.depth(terms); };
@@ -41,7 +41,7 @@ void Checker::override_tolerance(const std::optional<Tolerance>& tolerance) {
 
 std::string Checker::objection(const Case& c) {
   std::string objection = kernel_.declarations.objection(c);
-  if (objection.empty() && !runner_.accepts(c.outline())) return "its .accepts() predicate refuses";
+  if (objection.empty() && !runner_.accepts(c.spec())) return "its .accepts() predicate refuses";
   return objection;
 }
 

@@ -40,7 +40,7 @@ Fault nondeterminism();
 
 class Checker {
  public:
-  Checker(const KernelEntry& kernel, const Device& device, Patience& patience);
+  Checker(const KernelEntry& kernel, const Device& device, AdaptiveTimeout& timeout);
 
   // In place of the kernel's own bound; nothing gives that back.
   void override_tolerance(const std::optional<Tolerance>& tolerance);

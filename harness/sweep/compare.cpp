@@ -103,7 +103,7 @@ KernelResult compare_outputs(const Case& c, const Arrays& got, const Accuracy& a
   result.op = c.op->name;
   result.dtype = name_of(c.dtype);
   result.cases = 1;
-  result.elements = c.outline().largest_tensor();
+  result.elements = c.spec().largest_tensor();
   result.errors = judgement.errors;
   for (const Fault& fault : judgement.faults) {
     Finding& finding = result.findings.emplace_back();

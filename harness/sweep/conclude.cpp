@@ -12,10 +12,10 @@
 namespace opsweep {
 namespace {
 
-const Finding* finding_of(const Sighting& sighting, const std::vector<Finding>& findings) {
+const Finding* finding_of(const FaultRecord& record, const std::vector<Finding>& findings) {
   for (const Finding& finding : findings) {
-    if (finding.cause == sighting.fault.cause && finding.identity.site == sighting.fault.site &&
-        finding.identity.rank == sighting.merit()) {
+    if (finding.cause == record.fault.cause && finding.identity.site == record.fault.site &&
+        finding.identity.rank == record.rank()) {
       return &finding;
     }
   }
@@ -23,67 +23,67 @@ const Finding* finding_of(const Sighting& sighting, const std::vector<Finding>& 
 }
 
 // What is known of a fault before it has been rerun and shrunk.
-Finding undiagnosed(const Sighting& sighting) {
+Finding undiagnosed(const FaultRecord& record) {
   Finding finding;
-  finding.cause = sighting.fault.cause;
-  finding.message = sighting.fault.message;
-  finding.source = sighting.fault.source;
-  finding.output = sighting.fault.output;
-  finding.case_name = sighting.name.text();
-  finding.case_elements = sighting.case_elements();
+  finding.cause = record.fault.cause;
+  finding.message = record.fault.message;
+  finding.source = record.fault.source;
+  finding.output = record.fault.output;
+  finding.case_name = record.name.text();
+  finding.case_elements = record.case_elements();
   finding.shrunk_elements = finding.case_elements;
   finding.notes = {"the sweep had not shrunk or recorded it yet; --resume does that"};
-  finding.identity.site = sighting.fault.site;
+  finding.identity.site = record.fault.site;
   finding.identity.rank = (std::int64_t{1} << 60) + 1;  // after any that has been
   return finding;
 }
 
-// The sightings' findings, with all that later cases have added.
-std::vector<Finding> up_to_date(const Tally& total, const std::vector<Finding>& findings) {
+// The fault records' findings, with all that later cases have added.
+std::vector<Finding> up_to_date(const KernelStats& total, const std::vector<Finding>& findings) {
   std::vector<Finding> all;
-  for (const Sighting& sighting : total.sightings) {
-    const Finding* known = finding_of(sighting, findings);
-    Finding& finding = all.emplace_back(known != nullptr ? *known : undiagnosed(sighting));
-    finding.count = sighting.cases;
-    finding.elements = sighting.fault.elements;
-    finding.identity.first = sighting.first;
+  for (const FaultRecord& record : total.records) {
+    const Finding* known = finding_of(record, findings);
+    Finding& finding = all.emplace_back(known != nullptr ? *known : undiagnosed(record));
+    finding.count = record.cases;
+    finding.elements = record.fault.elements;
+    finding.identity.first = record.first;
     finding.identity.ordinal = std::ssize(all) - 1;
-    raise_worst_ulps(finding, sighting.fault.worst_ulps);
+    raise_worst_ulps(finding, record.fault.worst_ulps);
   }
   return all;
 }
 
-Diagnosis diagnose_on_its_device(const Sighting& sighting, const KernelEntry& kernel,
+Diagnosis diagnose_on_its_device(const FaultRecord& record, const KernelEntry& kernel,
                                  const SweepSettings& settings, const Device& own,
-                                 Patience& patience) {
+                                 AdaptiveTimeout& timeout) {
   // One GPU of several may be at fault. Another job may hold it, if it takes one process only.
-  const Device device = own.exclusive ? own : settings.device.on(sighting.gpu);
-  Checker checker(kernel, device, patience);
-  checker.override_tolerance(settings.tolerance_for(sighting.seed));
-  Diagnosis diagnosis = diagnose(sighting, checker);
+  const Device device = own.exclusive ? own : settings.device.on(record.gpu);
+  Checker checker(kernel, device, timeout);
+  checker.override_tolerance(settings.tolerance_for(record.seed));
+  Diagnosis diagnosis = diagnose(record, checker);
   diagnosis.finding.identity.evidence = gather_evidence(diagnosis, checker);
-  if (settings.device.indices().size() > 1) diagnosis.finding.gpu = sighting.gpu;
+  if (settings.device.indices().size() > 1) diagnosis.finding.gpu = record.gpu;
   return diagnosis;
 }
 
 }  // namespace
 
 bool has_undiagnosed(const KernelState& state) {
-  return std::ranges::any_of(state.total.sightings, [&](const Sighting& sighting) {
-    return finding_of(sighting, state.findings) == nullptr;
+  return std::ranges::any_of(state.total.records, [&](const FaultRecord& record) {
+    return finding_of(record, state.findings) == nullptr;
   });
 }
 
 std::string update_findings(KernelState& state, const Assignment& assignment,
                             const SweepSettings& settings, const Device& device,
-                            Patience& patience) {
+                            AdaptiveTimeout& timeout) {
   std::vector<Diagnosis> fresh;
   std::vector<Finding> all = state.findings;
-  for (const Sighting& sighting : state.total.sightings) {
-    if (finding_of(sighting, state.findings) != nullptr) continue;
+  for (const FaultRecord& record : state.total.records) {
+    if (finding_of(record, state.findings) != nullptr) continue;
     try {
       fresh.push_back(
-          diagnose_on_its_device(sighting, *assignment.kernel, settings, device, patience));
+          diagnose_on_its_device(record, *assignment.kernel, settings, device, timeout));
     } catch (const Stopped&) {
       break;
     }
@@ -118,7 +118,7 @@ std::string update_findings(KernelState& state, const Assignment& assignment,
 
 KernelResult result_of(const KernelState& state, const KernelEntry& kernel,
                        const SweepSettings& settings, const std::optional<NoVerdict>& cut_short) {
-  const Tally& total = state.total;
+  const KernelStats& total = state.total;
   KernelResult result;
   result.name = kernel.name;
   result.op = kernel.op->name;

@@ -24,21 +24,22 @@ Number number(const std::string& name, const Shape& shape, std::int64_t index, D
 }
 
 // The elements of each input that went into the failing one.
-void add_inputs(const Case& c, const Frame& frame, const Shape& place, const Shape& focus,
+void add_inputs(const Case& c, const IterationSpace& space, const Shape& place, const Shape& focus,
                 Finding& finding) {
   const bool pointwise = c.op->is_pointwise();
   const std::int64_t most_shown = pointwise ? most_terms_shown : most_elements_shown;
   std::int64_t most_terms = 0;
   for (std::size_t input = 0; input < c.inputs.size(); ++input) {
     const Array& array = c.inputs[input];
-    Frame::Axes summed = frame.inputs[input];
-    std::erase_if(summed, [&](int axis) { return axis == Frame::stretched || place[axis] >= 0; });
-    const Shape terms = frame.shape(summed);
-    const std::int64_t first = frame.index_at(frame.inputs[input], place);
-    Walk walk(terms, frame.strides_along(frame.inputs[input], summed));
+    IterationSpace::Axes summed = space.inputs[input];
+    std::erase_if(summed,
+                  [&](int axis) { return axis == IterationSpace::stretched || place[axis] >= 0; });
+    const Shape terms = space.shape(summed);
+    const std::int64_t first = space.index_at(space.inputs[input], place);
+    Walk walk(terms, space.strides_along(space.inputs[input], summed));
     // Of a long row, where each run of equal elements starts, and the failing element's own.
     const bool by_runs = !pointwise && element_count(terms) > most_shown;
-    const std::int64_t own = frame.index_at(frame.inputs[input], focus);
+    const std::int64_t own = space.index_at(space.inputs[input], focus);
     std::optional<Bits> last;
     for (std::int64_t i = 0, shown = 0; i < element_count(terms); ++i, walk.next()) {
       const std::int64_t index = first + walk.offset();
@@ -60,26 +61,26 @@ void add_inputs(const Case& c, const Frame& frame, const Shape& place, const Sha
 }
 
 // Nothing for the plainest case of all, a single element.
-std::string tensors_text(const Outline& outline) {
-  const Setup& setup = outline.setup;
+std::string tensors_text(const CaseSpec& spec) {
+  const Setup& setup = spec.setup;
   std::vector<std::string> parts;
-  bool plain = outline.op->is_pointwise() && outline.largest_tensor() == 1 &&
-               !outline.broadcasts() && outline.inputs[0].size() == 1;
+  bool plain = spec.op->is_pointwise() && spec.largest_tensor() == 1 && !spec.broadcasts() &&
+               spec.inputs[0].size() == 1;
   for (std::size_t i = 0; i < setup.layouts.size(); ++i) {
     const Layout& layout = setup.layouts[i];
-    std::string part = split(outline.tensor_name(i), ' ')[1] + " " + bracketed(outline.shape(i));
-    if (layout.is_strided()) part += " with strides " + bracketed(layout.strides(outline.shape(i)));
+    std::string part = split(spec.tensor_name(i), ' ')[1] + " " + bracketed(spec.shape(i));
+    if (layout.is_strided()) part += " with strides " + bracketed(layout.strides(spec.shape(i)));
     if (layout.offset != 0) {
-      part += fmt::format(" {} past alignment",
-                          counted(layout.offset * outline.format(i).bytes, "byte"));
+      part +=
+          fmt::format(" {} past alignment", counted(layout.offset * spec.format(i).bytes, "byte"));
     }
     plain = plain && layout == Layout();
     parts.push_back(part);
   }
-  if (!outline.frame.attributes.empty()) parts.push_back(attributes_text(outline.frame.attributes));
+  if (!spec.space.attributes.empty()) parts.push_back(attributes_text(spec.space.attributes));
   if (setup.in_place) {
-    parts.push_back(outline.op->outputs[setup.in_place->output] + " written over " +
-                    outline.op->inputs[setup.in_place->input]);
+    parts.push_back(spec.op->outputs[setup.in_place->output] + " written over " +
+                    spec.op->inputs[setup.in_place->input]);
   }
   if (setup.nonblocking_stream) parts.emplace_back("on a non-blocking stream");
   if (setup.schedule != 0) parts.push_back(fmt::format("under schedule {}", setup.schedule));
@@ -98,7 +99,7 @@ bool is_judged(const Reference& reference, std::int64_t index) {
 // A pass over a large array takes seconds, and its failing element alone rules most advice out.
 bool plainly_persists(const Failure& failure, const Array& got, const Accuracy& accuracy) {
   const auto& [c, fault] = failure;
-  if (!fault.mismatch || got.size() <= 1 << 22 || got.shape() != c.frame().extents) return false;
+  if (!fault.mismatch || got.size() <= 1 << 22 || got.shape() != c.space().extents) return false;
   const Mismatch& at = *fault.mismatch;
   const auto expected = c.op->reference(c, at.output, accuracy)->settle(at.index);
   return expected && expected->judged && !expected->coarse && expected->bits != at.got &&
@@ -117,22 +118,22 @@ void describe(const Failure& failure, const Accuracy& accuracy, Finding& finding
   if (!fault.note.empty()) finding.notes.push_back(fault.note);
   finding.output = fault.output;
   finding.backtrace = name_frames(fault.stack);
-  const Outline outline = c.outline();
-  finding.tensors = tensors_text(outline.on_device());
-  finding.shrunk_elements = outline.on_device().largest_tensor();
+  const CaseSpec spec = c.spec();
+  finding.tensors = tensors_text(spec.on_device());
+  finding.shrunk_elements = spec.on_device().largest_tensor();
 
-  const Frame& frame = outline.frame;
+  const IterationSpace& space = spec.space;
   if (!fault.mismatch) {
-    const Shape origin(frame.extents.size());
-    if (element_count(frame.extents) == 1) add_inputs(c, frame, origin, origin, finding);
+    const Shape origin(space.extents.size());
+    if (element_count(space.extents) == 1) add_inputs(c, space, origin, origin, finding);
     return;
   }
   const Mismatch& at = *fault.mismatch;
-  const Shape& shape = outline.outputs[at.output];
+  const Shape& shape = spec.outputs[at.output];
   finding.index = coordinates(shape, at.index);
-  add_inputs(c, frame, place_behind(frame, at), frame.place(frame.outputs[at.output], at.index),
+  add_inputs(c, space, place_behind(space, at), space.place(space.outputs[at.output], at.index),
              finding);
-  const DType dtype = outline.format(c.inputs.size() + at.output).dtype;
+  const DType dtype = spec.format(c.inputs.size() + at.output).dtype;
   finding.expected = number(c.op->outputs[at.output], shape, at.index, dtype, at.expected);
   finding.got = number(c.op->outputs[at.output], shape, at.index, dtype, at.got);
   if (fault.cause == Cause::wrong_step || fault.cause == Cause::wrong_value) {
@@ -170,19 +171,19 @@ std::string accepting_accuracy(const Failure& failure, const Arrays& outputs,
   if (accepts([](Accuracy& a) { a.flushes_subnormals = true; })) return ".flushes_subnormals()";
   const DType dtype = c.dtype.input;
   // In a user's operator it widens every product, and only a matrix product has three sizes.
-  const bool may_narrow = c.op->definition.empty() || c.frame().row.size() > 2;
+  const bool may_narrow = c.op->definition.empty() || c.space().row.size() > 2;
   if (dtype == DType::f32 && may_narrow &&
       accepts([](Accuracy& a) { a.multiplier = multipliers[0]; })) {
     return fmt::format(".multiplies_in(\"{}\")", multipliers[0].name);
   }
   // A narrow accumulator widens every step of a formula, so it would cover for any small fault
   // where there is nothing to add up.
-  const Frame frame = c.frame();
-  const bool adds = c.op->is_pointwise() ? c.outline().broadcasts()
+  const IterationSpace space = c.space();
+  const bool adds = c.op->is_pointwise() ? c.spec().broadcasts()
                     : dtype == DType::f64
-                        ? !frame.row.empty()
-                        : element_count(frame.shape(frame.row)) > 1 ||
-                              frame.work > static_cast<double>(outputs[at.output].size());
+                        ? !space.row.empty()
+                        : element_count(space.shape(space.row)) > 1 ||
+                              space.work > static_cast<double>(outputs[at.output].size());
   const DType narrow = dtype == DType::f64 ? DType::f32 : dtype;
   if (adds && dtype != DType::f32 && format_of(dtype).is_float() &&
       accepts([&](Accuracy& a) { a.accumulator = narrow; })) {

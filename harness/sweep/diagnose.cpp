@@ -22,9 +22,9 @@ int failures(Experiments& experiments, const Case& c, int runs) {
 
 // The earlier case after which a fresh worker always shows the fault. A workspace is sized by the
 // first call, and a stale buffer or a damaged heap is most likely the last one's.
-std::optional<CaseName> earlier_cause(const Sighting& sighting, const Case& c, Checker& checker) {
-  for (const CaseName& name : sighting.earlier) {
-    Experiments experiments(checker, sighting.fault);
+std::optional<CaseName> earlier_cause(const FaultRecord& record, const Case& c, Checker& checker) {
+  for (const CaseName& name : record.earlier) {
+    Experiments experiments(checker, record.fault);
     experiments.isolate(name);
     if (failures(experiments, c, classifying_reruns) == classifying_reruns) return name;
   }
@@ -55,23 +55,23 @@ void try_other_schedules(const Case& c, const Checker& checker, Experiments& exp
 
 }  // namespace
 
-Diagnosis diagnose(const Sighting& sighting, Checker& checker) {
+Diagnosis diagnose(const FaultRecord& record, Checker& checker) {
   Finding finding;
-  finding.case_name = sighting.name.text();
-  finding.case_elements = sighting.case_elements();
-  finding.count = sighting.cases;
-  finding.elements = sighting.fault.elements;
+  finding.case_name = record.name.text();
+  finding.case_elements = record.case_elements();
+  finding.count = record.cases;
+  finding.elements = record.fault.elements;
 
-  Failure failure{sighting.make_case(), sighting.fault};
-  const bool hangs = sighting.fault.cause == Cause::timeout;
-  const bool sanitized = !sighting.fault.sanitizer.empty();
-  Experiments experiments(checker, sighting.fault);
-  checker.runner().take_up(sighting.name, sighting.in_shrunk ? sighting.seed->path : Path());
+  Failure failure{record.make_case(), record.fault};
+  const bool hangs = record.fault.cause == Cause::timeout;
+  const bool sanitized = !record.fault.sanitizer.empty();
+  Experiments experiments(checker, record.fault);
+  checker.runner().take_up(record.name, record.in_shrunk ? record.seed->path : Path());
   checker.start_afresh();
   finding.reruns = hangs ? 1 : classifying_reruns;
   finding.reruns_failed = failures(experiments, failure.c, finding.reruns);
   const auto after = finding.reruns_failed == 0 && !sanitized
-                         ? earlier_cause(sighting, failure.c, checker)
+                         ? earlier_cause(record, failure.c, checker)
                          : std::nullopt;
   if (after) {
     experiments.isolate(after);
@@ -81,7 +81,7 @@ Diagnosis diagnose(const Sighting& sighting, Checker& checker) {
   }
   // On the simulator, a pass under another schedule casts no doubt on this one.
   const bool simulated = checker.device().simulated();
-  const bool repeats = !finding.is_flaky() && (simulated || sighting.passes == 0);
+  const bool repeats = !finding.is_flaky() && (simulated || record.passes == 0);
   const int tries =
       repeats || hangs || sanitized ? 1 : tries_needed(experiments, failure.c, finding);
   if (finding.reruns_failed == 0) {
@@ -89,16 +89,16 @@ Diagnosis diagnose(const Sighting& sighting, Checker& checker) {
         "a fresh worker passes this case: look for a race, static state or earlier damage to the "
         "heap");
   }
-  if (repeats && simulated && !hangs && sighting.fault.cause != Cause::nondeterministic) {
+  if (repeats && simulated && !hangs && record.fault.cause != Cause::nondeterministic) {
     try_other_schedules(failure.c, checker, experiments, finding);
   }
   if (!after) {
-    finding.reruns += sighting.passes + sighting.failures;
-    finding.reruns_failed += sighting.failures;
+    finding.reruns += record.passes + record.failures;
+    finding.reruns_failed += record.failures;
   }
   experiments.try_each(tries);
 
-  if (!sighting.in_shrunk || sighting.origin != Sighting::Origin::own_seed) {
+  if (!record.in_shrunk || record.origin != FaultRecord::Origin::own_seed) {
     // A smaller case that only just fails would read like a quibble.
     const double least = failure.fault.cause == Cause::wrong_value
                              ? std::min(failure.fault.severity, plain_severity) / 2
@@ -120,16 +120,16 @@ Diagnosis diagnose(const Sighting& sighting, Checker& checker) {
     failure = std::move(shrunk);
   }
   // Shrinking waited less than the user asked for.
-  if (hangs && failure.fault.source.empty()) failure.fault.message = sighting.fault.message;
-  failure.fault.worst_ulps = std::max(failure.fault.worst_ulps, sighting.fault.worst_ulps);
-  finding.identity.site = sighting.fault.site;
-  finding.identity.rank = sighting.merit();
+  if (hangs && failure.fault.source.empty()) failure.fault.message = record.fault.message;
+  failure.fault.worst_ulps = std::max(failure.fault.worst_ulps, record.fault.worst_ulps);
+  finding.identity.site = record.fault.site;
+  finding.identity.rank = record.rank();
   finding.identity.worst_ulps = failure.fault.worst_ulps;
   describe(failure, checker.accuracy(), finding);
   finding.accepted_by =
-      accepting_declaration(failure, sighting.make_case(), checker.accuracy(), experiments);
+      accepting_declaration(failure, record.make_case(), checker.accuracy(), experiments);
   note_simulation(failure, experiments, finding);
-  return {sighting, std::move(failure.c), std::move(finding), after,
+  return {record, std::move(failure.c), std::move(finding), after,
           repeats ? 0 : std::max(100, 5 * tries)};
 }
 

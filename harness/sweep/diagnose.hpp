@@ -1,19 +1,19 @@
-// From a sighting to a finding: rerun, shrink and explain.
+// From a fault record to a finding: rerun, shrink and explain.
 #pragma once
 
 #include "harness/sweep/assignment.hpp"
-#include "harness/sweep/tally.hpp"
+#include "harness/sweep/kernel_stats.hpp"
 
 namespace opsweep {
 
 struct Diagnosis {
-  Sighting sighting;
+  FaultRecord record;
   Case shrunk;
   Finding finding;                // with no seed file or replay command yet
   std::optional<CaseName> after;  // the earlier call that the fault needs
   int reruns = 0;                 // that a replay should allow, where even this very case can pass
 };
 
-Diagnosis diagnose(const Sighting& sighting, Checker& checker);
+Diagnosis diagnose(const FaultRecord& record, Checker& checker);
 
 }  // namespace opsweep

@@ -17,7 +17,7 @@ Case with_ordinary_values(Case c) {
     for (std::int64_t i = 0; i < input.size(); ++i) {
       const std::int64_t size = 31 - 9 * count++ % 29;
       input.set(
-          i, input.format().from_whole((input[i] & input.format().sign_bit()) != 0 ? -size : size));
+          i, input.format().from_int64((input[i] & input.format().sign_bit()) != 0 ? -size : size));
     }
   }
   return mended(std::move(c));

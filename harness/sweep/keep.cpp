@@ -11,11 +11,11 @@ namespace {
 // A fault is on file if its own seed shows it again, or might have but for its being rare.
 const Seed* already_on_file(const Diagnosis& diagnosis, const Assignment& assignment,
                             const SweepSettings& settings) {
-  const Sighting& sighting = diagnosis.sighting;
+  const FaultRecord& record = diagnosis.record;
   if (settings.runs_given()) return nullptr;
-  if (settings.is_replay() || sighting.origin == Sighting::Origin::own_seed) return sighting.seed;
+  if (settings.is_replay() || record.origin == FaultRecord::Origin::own_seed) return record.seed;
   for (const Seed* seed : assignment.seeds) {
-    if (diagnosis.reruns > 0 && seed->is_of(assignment.kernel->name, sighting.fault.cause)) {
+    if (diagnosis.reruns > 0 && seed->is_of(assignment.kernel->name, record.fault.cause)) {
       return seed;
     }
   }
@@ -23,10 +23,10 @@ const Seed* already_on_file(const Diagnosis& diagnosis, const Assignment& assign
 }
 
 // A given case's name does not replay it, and the seed file that it came from does.
-std::string replayed_word(const Sighting& sighting, const Finding& finding) {
+std::string replayed_word(const FaultRecord& record, const Finding& finding) {
   if (!finding.seed_file.empty()) return finding.seed_file;
-  const bool on_file = is_given(sighting.name) && !sighting.seed->path.empty();
-  return on_file ? sighting.seed->path.string() : finding.case_name;
+  const bool on_file = is_given(record.name) && !record.seed->path.empty();
+  return on_file ? record.seed->path.string() : finding.case_name;
 }
 
 }  // namespace
@@ -35,7 +35,7 @@ std::string replay_command(const Diagnosis& diagnosis, const Finding& finding,
                            const KernelEntry& kernel, const SweepSettings& settings) {
   std::vector<std::string> words{settings.program, "replay"};
   if (finding.seed_file.empty() && diagnosis.after) words.push_back(diagnosis.after->text());
-  words.push_back(replayed_word(diagnosis.sighting, finding));
+  words.push_back(replayed_word(diagnosis.record, finding));
   const Plugin& plugin = *kernel.plugin;
   if (!plugin.impl.empty()) words.insert(words.end(), {"--impl", plugin.impl});
   for (const std::string& flag : plugin.flags) {
@@ -76,14 +76,14 @@ std::string keep(const Diagnosis& diagnosis, Finding& finding, const Assignment&
                      kernel.name,
                      kernel.plugin->impl,
                      name_of(finding.cause),
-                     diagnosis.sighting.name,
+                     diagnosis.record.name,
                      diagnosis.shrunk,
                      settings.tolerance,
                      diagnosis.after,
                      diagnosis.reruns};
     try {
       finding.seed_file = write_seed(*settings.seed_folder, fresh,
-                                     {finding, settings.device.on(diagnosis.sighting.gpu).info,
+                                     {finding, settings.device.on(diagnosis.record.gpu).info,
                                       kernel.plugin->flags, kernel.declarations.spelled});
     } catch (const BadInput& error) {
       trouble = error.what();

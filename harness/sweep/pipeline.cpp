@@ -15,38 +15,38 @@ constexpr std::int64_t burst_cases = 16;
 constexpr std::size_t burst_bytes = 1 << 18;
 
 // A sweep reruns a few small cases unasked, to see whether results vary. Sums are the likeliest to.
-bool is_spot_checked(const CaseName& name, const Outline& outline) {
+bool is_spot_checked(const CaseName& name, const CaseSpec& spec) {
   const auto is_sum = [&](const Shape& output) {
-    return element_count(output) < outline.largest_tensor();
+    return element_count(output) < spec.largest_tensor();
   };
-  const bool sums = std::any_of(outline.outputs.begin(), outline.outputs.end(), is_sum);
-  return outline.largest_tensor() <= 1 << 13 &&
+  const bool sums = std::any_of(spec.outputs.begin(), spec.outputs.end(), is_sum);
+  return spec.largest_tensor() <= 1 << 13 &&
          Random(Key(name.seed).with("rerun")).one_in(sums ? 3 : 16);
 }
 
-std::size_t bytes_of(const Outline& outline) {
+std::size_t bytes_of(const CaseSpec& spec) {
   std::size_t bytes = 0;
-  for (std::size_t tensor = 0; tensor < outline.setup.layouts.size(); ++tensor)
-    bytes += element_count(outline.shape(tensor)) * outline.format(tensor).bytes;
+  for (std::size_t tensor = 0; tensor < spec.setup.layouts.size(); ++tensor)
+    bytes += element_count(spec.shape(tensor)) * spec.format(tensor).bytes;
   return bytes;
 }
 
 }  // namespace
 
 struct Pipeline::Entry {
-  Entry(std::int64_t place, Crew& crew, const Checker& checker)
+  Entry(std::int64_t place, ThreadPool& pool, const Checker& checker)
       : position(place),
-        generating(crew,
+        generating(pool,
                    [this] {
                      const Stopwatch clock;
-                     result.c = generate(result.name, outline.value());
+                     result.c = generate(result.name, spec.value());
                      generate_seconds += clock.seconds();
                    }),
-        judging(crew, [this, &checker] { checker.judge_first(result.c, trial.value()); }) {}
+        judging(pool, [this, &checker] { checker.judge_first(result.c, trial.value()); }) {}
 
   std::int64_t position;
   Checked result;
-  std::optional<Outline> outline;
+  std::optional<CaseSpec> spec;
   std::size_t bytes = 0;
   int reruns = 0;
   double generate_seconds = 0;
@@ -55,16 +55,16 @@ struct Pipeline::Entry {
   bool went_wrong = false;     // as its launch alone shows
   std::exception_ptr obstacle;
   // Last, so that no helper is at work when the rest goes.
-  Crew::Task generating;
-  Crew::Task judging;
+  ThreadPool::Task generating;
+  ThreadPool::Task judging;
 };
 
 Pipeline::Pipeline(const Batch& batch, const Planner& planner, Checker& checker,
-                   const SweepSettings& settings, Crew& crew)
+                   const SweepSettings& settings, ThreadPool& pool)
     : planner_(planner),
       checker_(checker),
       settings_(settings),
-      crew_(crew),
+      pool_(pool),
       unplanned_(batch.first),
       end_(batch.end),
       clean_from_(batch.first) {}
@@ -75,19 +75,19 @@ Pipeline::~Pipeline() = default;
 bool Pipeline::plan_next() {
   if (unplanned_ >= end_) return false;
   const Stopwatch clock;
-  Entry& entry = *planned_.emplace_back(std::make_unique<Entry>(unplanned_++, crew_, checker_));
+  Entry& entry = *planned_.emplace_back(std::make_unique<Entry>(unplanned_++, pool_, checker_));
   Checked& result = entry.result;
   result.number = settings_.shard.index_of(entry.position);
   try {
-    const auto accepts = [&](const Outline& outline) { return checker_.runner().accepts(outline); };
-    result.name = planner_.plan(result.number, accepts, &entry.outline);
-    const Outline& outline = entry.outline.value();
-    result.elements = outline.setup.repeats == 1 ? outline.largest_tensor()
-                                                 : outline.on_device().largest_tensor();
-    entry.bytes = bytes_of(outline);
+    const auto accepts = [&](const CaseSpec& spec) { return checker_.runner().accepts(spec); };
+    result.name = planner_.plan(result.number, accepts, &entry.spec);
+    const CaseSpec& spec = entry.spec.value();
+    result.elements =
+        spec.setup.repeats == 1 ? spec.largest_tensor() : spec.on_device().largest_tensor();
+    entry.bytes = bytes_of(spec);
     // A rate needs every case to have had the same chance to fail.
     const bool spot_check =
-        settings_.purpose == SweepSettings::Purpose::sweep && is_spot_checked(result.name, outline);
+        settings_.purpose == SweepSettings::Purpose::sweep && is_spot_checked(result.name, spec);
     entry.reruns = std::max(settings_.reruns, spot_check ? 1 : 0);
   } catch (...) {
     entry.obstacle = std::current_exception();
@@ -115,7 +115,7 @@ void Pipeline::judge_burst() {
 
 void Pipeline::plan_ahead() {
   if (checker_.kernel().callee != nullptr) return;
-  const std::int64_t wanted = std::min(4 * crew_.share(), most_waiting);
+  const std::int64_t wanted = std::min(4 * pool_.share(), most_waiting);
   while (wanted > 0 && planned_bytes_ <= most_waiting_bytes) {
     if (!planned_.empty()) {
       Entry& last = *planned_.back();

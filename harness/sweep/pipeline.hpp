@@ -9,9 +9,9 @@
 #include <deque>
 #include <memory>
 
-#include "harness/sweep/agenda.hpp"
+#include "harness/sweep/batch_scheduler.hpp"
 #include "harness/sweep/history.hpp"
-#include "harness/system/crew.hpp"
+#include "harness/system/thread_pool.hpp"
 
 namespace opsweep {
 
@@ -27,7 +27,7 @@ struct Checked {
 class Pipeline {
  public:
   Pipeline(const Batch& batch, const Planner& planner, Checker& checker,
-           const SweepSettings& settings, Crew& crew);
+           const SweepSettings& settings, ThreadPool& pool);
   ~Pipeline();
 
   // The cases in order, and then nothing. Once `give_up` says so it launches no new case, and gives
@@ -49,7 +49,7 @@ class Pipeline {
   const Planner& planner_;
   Checker& checker_;
   const SweepSettings& settings_;
-  Crew& crew_;
+  ThreadPool& pool_;
   std::int64_t unplanned_;  // the first such position
   std::int64_t end_;
   std::int64_t clean_from_;  // no case from this position on has been settled with a fault

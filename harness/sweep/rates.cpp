@@ -9,12 +9,12 @@ namespace {
 // Where nothing failed, the best hope is the case with the longest sums, and then the most threads,
 // among those that are cheap enough to run many times.
 CaseName likeliest_to_vary(const Planner& planner, Checker& checker, std::int64_t cases) {
-  const auto accepts = [&](const Outline& outline) { return checker.runner().accepts(outline); };
+  const auto accepts = [&](const CaseSpec& spec) { return checker.runner().accepts(spec); };
   const auto promise = [](const CaseName& name) {
-    const Outline outline = outline_of(name);
-    const std::int64_t size = outline.largest_tensor();
+    const CaseSpec spec = spec_of(name);
+    const std::int64_t size = spec.largest_tensor();
     std::int64_t terms = 1;
-    for (const Shape& output : outline.outputs) {
+    for (const Shape& output : spec.outputs) {
       terms = std::max(terms, size / std::max<std::int64_t>(element_count(output), 1));
     }
     // Other families add up exactly, or to an infinity, in any order.
@@ -34,10 +34,10 @@ bool same_inputs(CaseName a, const CaseName& b) {
 }
 
 // The run that drew attention to the case is not among those counted, since it would bias the rate.
-void rerun(const Case& c, const Sighting& origin, Checker& checker, std::int64_t runs, Rate& rate,
-           Tally& total) {
+void rerun(const Case& c, const FaultRecord& origin, Checker& checker, std::int64_t runs,
+           Rate& rate, KernelStats& total) {
   std::optional<Arrays> first_outputs;
-  Tally own;
+  KernelStats own;
   while (rate.runs < runs && !own.obstacle) {
     Verdict verdict = checker.check(checker.rerun_of(c, rate.runs + 1));
     Faults& faults = verdict.execution.faults;
@@ -50,22 +50,21 @@ void rerun(const Case& c, const Sighting& origin, Checker& checker, std::int64_t
     rate.failures += faults.empty() ? 0 : 1;
     total.seconds.add(verdict.seconds);
     for (const Fault& fault : faults) {
-      Sighting sighting = origin;
-      sighting.take(fault, verdict);
-      own.add(sighting);
-      const auto is_same = [&](const Sighting& known) { return known.fault.same_as(fault); };
-      if (std::none_of(total.sightings.begin(), total.sightings.end(), is_same))
-        total.add(sighting);
+      FaultRecord record = origin;
+      record.take(fault, verdict);
+      own.add(record);
+      const auto is_same = [&](const FaultRecord& known) { return known.fault.same_as(fault); };
+      if (std::none_of(total.records.begin(), total.records.end(), is_same)) total.add(record);
     }
     own.weigh_hangs();
   }
-  for (Sighting& sighting : total.sightings) {
-    if (!same_inputs(sighting.name, origin.name) || sighting.in_shrunk != origin.in_shrunk ||
-        !sighting.fault.sanitizer.empty() || sighting.fault.cause == Cause::nondeterministic) {
+  for (FaultRecord& record : total.records) {
+    if (!same_inputs(record.name, origin.name) || record.in_shrunk != origin.in_shrunk ||
+        !record.fault.sanitizer.empty() || record.fault.cause == Cause::nondeterministic) {
       continue;
     }
-    sighting.passes += static_cast<int>(rate.runs - rate.failures);
-    sighting.failures += static_cast<int>(rate.failures);
+    record.passes += static_cast<int>(rate.runs - rate.failures);
+    record.failures += static_cast<int>(rate.failures);
   }
   total.rerun += rate.runs - rate.failures > 1 ? 1 : 0;
   total.varied += rate.varied > 0 ? 1 : 0;
@@ -74,11 +73,11 @@ void rerun(const Case& c, const Sighting& origin, Checker& checker, std::int64_t
 }  // namespace
 
 std::vector<Rate> measure_rates(const Assignment& assignment, Checker& checker,
-                                const SweepSettings& settings, Tally& total) {
+                                const SweepSettings& settings, KernelStats& total) {
   const bool simulated = settings.device.simulated();
   std::vector<Rate> rates{{Rate::Over::seeds, total.cases, total.failed_cases, simulated}};
   try {
-    std::vector<Sighting> origins;
+    std::vector<FaultRecord> origins;
     origins.reserve(assignment.seeds.size());
     for (const Seed* seed : assignment.seeds) {
       origins.push_back({.name = seed->name, .seed = seed, .in_shrunk = is_given(seed->name)});
@@ -90,7 +89,7 @@ std::vector<Rate> measure_rates(const Assignment& assignment, Checker& checker,
                                                     : likeliest_to_vary(assignment.planner.value(),
                                                                         checker, total.cases)});
     }
-    for (const Sighting& origin : origins) {
+    for (const FaultRecord& origin : origins) {
       const CaseName& name = origin.name;
       const Case c = origin.in_shrunk ? whole_case(*origin.seed) : generate(name);
       if (const std::string objection = checker.objection(c); !objection.empty()) {

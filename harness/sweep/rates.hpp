@@ -3,13 +3,13 @@
 #pragma once
 
 #include "harness/sweep/assignment.hpp"
-#include "harness/sweep/tally.hpp"
+#include "harness/sweep/kernel_stats.hpp"
 
 namespace opsweep {
 
 // The rate over the seeds that `total` has counted, then one over the reruns of each named case, or
 // else of a case of its own choosing. What the reruns find is added to `total`.
 std::vector<Rate> measure_rates(const Assignment& assignment, Checker& checker,
-                                const SweepSettings& settings, Tally& total);
+                                const SweepSettings& settings, KernelStats& total);
 
 }  // namespace opsweep

@@ -2,7 +2,7 @@
 
 namespace opsweep {
 
-void SanitizerQueue::add(const Sighting& origin, const Execution& plain) {
+void SanitizerQueue::add(const FaultRecord& origin, const Execution& plain) {
   if (checker_.device().sanitizer.empty()) return;
   if (!plain.worker_ended) {
     finished_.push_back(origin);
@@ -12,17 +12,17 @@ void SanitizerQueue::add(const Sighting& origin, const Execution& plain) {
   }
 }
 
-void SanitizerQueue::run(Tally& tally) const {
-  run_tool("memcheck", bad_address_, tally);
-  for (const char* tool : sanitizer_tools) run_tool(tool, finished_, tally);
+void SanitizerQueue::run(KernelStats& stats) const {
+  run_tool("memcheck", bad_address_, stats);
+  for (const char* tool : sanitizer_tools) run_tool(tool, finished_, stats);
 }
 
-void SanitizerQueue::run_tool(const std::string& tool, const std::vector<Sighting>& origins,
-                              Tally& tally) const {
+void SanitizerQueue::run_tool(const std::string& tool, const std::vector<FaultRecord>& origins,
+                              KernelStats& stats) const {
   if (origins.empty()) return;
   std::vector<CaseSource> cases;
   cases.reserve(origins.size());
-  for (const Sighting& origin : origins) cases.emplace_back([&] { return origin.make_case(); });
+  for (const FaultRecord& origin : origins) cases.emplace_back([&] { return origin.make_case(); });
   for (const Fault& fault : checker_.sanitized(tool, cases)) {
     // A process for each case would take seconds each, so the guilty one is found by halving.
     std::span<const CaseSource> suspects = cases;
@@ -31,10 +31,10 @@ void SanitizerQueue::run_tool(const std::string& tool, const std::vector<Sightin
       const bool shows = find_fault(checker_.sanitized(tool, half), fault) != nullptr;
       suspects = shows ? half : suspects.subspan(half.size());
     }
-    Sighting sighting = origins[suspects.data() - cases.data()];
-    sighting.fault = fault;
-    sighting.rank(checker_.kernel().name);
-    tally.add(sighting);
+    FaultRecord record = origins[suspects.data() - cases.data()];
+    record.fault = fault;
+    record.set_origin(checker_.kernel().name);
+    stats.add(record);
   }
 }
 

@@ -1,7 +1,7 @@
 // --sanitize: after a batch has run plainly, each of compute-sanitizer's tools runs it again.
 #pragma once
 
-#include "harness/sweep/tally.hpp"
+#include "harness/sweep/kernel_stats.hpp"
 
 namespace opsweep {
 
@@ -10,17 +10,18 @@ class SanitizerQueue {
   explicit SanitizerQueue(Checker& checker) : checker_(checker) {}
 
   // `origin` says which case it is, and `plain` how its plain run went.
-  void add(const Sighting& origin, const Execution& plain);
+  void add(const FaultRecord& origin, const Execution& plain);
 
-  // Adds a sighting for each report, at the first case that shows it. Throws NoVerdict.
-  void run(Tally& tally) const;
+  // Adds a fault record for each report, at the first case that shows it. Throws NoVerdict.
+  void run(KernelStats& stats) const;
 
  private:
-  void run_tool(const std::string& tool, const std::vector<Sighting>& origins, Tally& tally) const;
+  void run_tool(const std::string& tool, const std::vector<FaultRecord>& origins,
+                KernelStats& stats) const;
 
   Checker& checker_;
-  std::vector<Sighting> finished_;
-  std::vector<Sighting>
+  std::vector<FaultRecord> finished_;
+  std::vector<FaultRecord>
       bad_address_;  // the first case to end at one, for memcheck to give the line
 };
 

@@ -84,7 +84,7 @@ class FieldWalk {
     (*this)(f.cause, f.site, f.message, f.source, f.other_source, f.note, f.sanitizer, f.elements,
             f.mismatch, f.severity, f.worst_ulps, f.output, f.stack);
   }
-  void visit(Sighting& s) {
+  void visit(FaultRecord& s) {
     (*this)(s.fault, s.name, s.seed, s.in_shrunk, s.origin, s.cases, s.earlier, s.number, s.first,
             s.gpu, s.schedule, s.passes, s.failures);
   }
@@ -92,9 +92,9 @@ class FieldWalk {
     (*this)(e.judged, e.not_judged, e.max_ulps, e.worst_input, e.max_bound_fraction, e.rtol_needed,
             e.atol_needed, e.histogram, e.by_magnitude);
   }
-  void visit(Tally& t) {
+  void visit(KernelStats& t) {
     (*this)(t.cases, t.recorded_cases, t.elements, t.patterns, t.failed_cases, t.rerun, t.varied,
-            t.seconds, t.launches, t.errors, t.approximate, t.sightings, t.first_failed, t.obstacle,
+            t.seconds, t.launches, t.errors, t.approximate, t.records, t.first_failed, t.obstacle,
             t.objection);
   }
   void visit(KernelState& s) { (*this)(s.next, s.total, s.seconds, s.findings, s.set_aside); }
@@ -107,9 +107,11 @@ class FieldWalk {
 
 KernelState KernelState::with_set_aside() const {
   KernelState all = *this;
-  for (const Sighting& sighting : set_aside) {
-    const auto is_same = [&](const Sighting& known) { return known.fault.same_as(sighting.fault); };
-    if (std::ranges::none_of(all.total.sightings, is_same)) all.total.add(sighting);
+  for (const FaultRecord& record : set_aside) {
+    const auto is_same = [&](const FaultRecord& known) {
+      return known.fault.same_as(record.fault);
+    };
+    if (std::ranges::none_of(all.total.records, is_same)) all.total.add(record);
   }
   return all;
 }

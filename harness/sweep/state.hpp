@@ -2,7 +2,7 @@
 #pragma once
 
 #include "harness/sweep/assignment.hpp"
-#include "harness/sweep/tally.hpp"
+#include "harness/sweep/kernel_stats.hpp"
 
 namespace opsweep {
 
@@ -11,13 +11,14 @@ constexpr std::int64_t recorded_position = -1;
 
 struct KernelState {
   std::int64_t next = recorded_position;  // `total` covers every position before this
-  Tally total;
-  double seconds = 0;             // that jobs have spent on those cases
-  std::vector<Finding> findings;  // one for each sighting diagnosed so far, with no symptom folded
+  KernelStats total;
+  double seconds = 0;  // that jobs have spent on those cases
+  std::vector<Finding>
+      findings;  // one for each fault record diagnosed so far, with no symptom folded
 
   // From batches that were stopped, and will run again. A rare fault may not show a second time,
   // and is no less a finding.
-  std::vector<Sighting> set_aside;
+  std::vector<FaultRecord> set_aside;
 
   // With those that `total` lacks added to it.
   KernelState with_set_aside() const;

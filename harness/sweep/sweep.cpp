@@ -15,7 +15,7 @@ namespace {
 
 struct Ended {
   std::int64_t end = 0;
-  Tally tally;
+  KernelStats stats;
   double seconds = 0;
   bool whole = true;  // else it was stopped, and a resume runs it again
 };
@@ -26,14 +26,14 @@ struct Progress {
       : index(place),
         assignment(work),
         cases(settings.cases_of(work)),
-        patience(settings.timeout, settings.device.simulated() ? 0.5 : 2.0) {}
+        timeout(settings.timeout, settings.device.simulated() ? 0.5 : 2.0) {}
 
   bool has_all() const { return state.next >= cases || state.total.obstacle; }
 
   const std::size_t index;
   const Assignment& assignment;
   const std::int64_t cases;
-  Patience patience;
+  AdaptiveTimeout timeout;
   KernelState state;
   std::map<std::int64_t, Ended> waiting;  // by first position
   std::atomic<bool> closed = false;       // its total is final
@@ -50,15 +50,15 @@ class Sweep {
         listener_(listener),
         journal_(journal),
         earlier_seconds_(journal != nullptr ? journal->seconds() : 0),
-        agenda_(settings, std::ssize(assignments)) {
+        scheduler_(settings, std::ssize(assignments)) {
     for (const Assignment& assignment : assignments) {
       Progress& kernel = kernels_.emplace_back(kernels_.size(), assignment, settings);
       if (journal != nullptr && journal->states().contains(kernel.index)) restore(kernel);
-      agenda_.enter(kernel.cases, kernel.state);
+      scheduler_.enter(kernel.cases, kernel.state);
       kernel.closed = kernel.has_all();
-      if (kernel.closed) agenda_.close(kernel.index);
+      if (kernel.closed) scheduler_.close(kernel.index);
     }
-    most_jobs_ = std::max({agenda_.most_jobs(), std::ssize(kernels_), std::int64_t{1}});
+    most_jobs_ = std::max({scheduler_.most_jobs(), std::ssize(kernels_), std::int64_t{1}});
   }
 
   void run() {
@@ -91,7 +91,7 @@ class Sweep {
       return !std::filesystem::exists(finding.seed_file, ignored);
     });
     const KernelState state = kernel.state.with_set_aside();
-    if (!state.total.sightings.empty()) tell_findings(kernel, state);
+    if (!state.total.records.empty()) tell_findings(kernel, state);
   }
 
   void on_every_job(const std::function<void(const Device&)>& work) {
@@ -121,22 +121,22 @@ class Sweep {
     const bool planned = std::ranges::any_of(kernels_, [](const Progress& kernel) {
       return kernel.cases > 0 && kernel.assignment.kernel->callee == nullptr;
     });
-    Crew crew(planned ? settings_.jobs - workers() : 0);
-    on_every_job([&](const Device& device) { crew.lead([&] { run_batches(device, crew); }); });
+    ThreadPool pool(planned ? settings_.jobs - workers() : 0);
+    on_every_job([&](const Device& device) { pool.lead([&] { run_batches(device, pool); }); });
   }
 
   // A worker serves one kernel only, so that what one launcher breaks is never blamed on another.
-  void run_batches(const Device& device, Crew& crew) {
+  void run_batches(const Device& device, ThreadPool& pool) {
     std::optional<std::size_t> own;
     std::optional<Checker> checker;
     while (const auto batch = take(own)) {
       Progress& kernel = kernels_[batch->kernel];
       if (std::exchange(own, batch->kernel) != own || !checker)
-        checker.emplace(*kernel.assignment.kernel, device, kernel.patience);
+        checker.emplace(*kernel.assignment.kernel, device, kernel.timeout);
       const bool recorded = batch->first == recorded_position;
       const Stopwatch clock;
-      Ended ended{.end = batch->end, .tally = {}};
-      ended.tally = run_batch(*batch, kernel.assignment, *checker, settings_, crew, [&] {
+      Ended ended{.end = batch->end, .stats = {}};
+      ended.stats = run_batch(*batch, kernel.assignment, *checker, settings_, pool, [&] {
         return kernel.closed || is_stopped() || (is_out_of_time() && !recorded);
       });
       // A budget promises no particular cases, so those that had every check count.
@@ -157,33 +157,33 @@ class Sweep {
 
   std::optional<Batch> take(std::optional<std::size_t> own) {
     const std::lock_guard lock(mutex_);
-    return is_stopped() || is_out_of_time() ? std::nullopt : agenda_.take(own);
+    return is_stopped() || is_out_of_time() ? std::nullopt : scheduler_.take(own);
   }
 
   void add(Progress& kernel, const Batch& batch, Ended ended) {
     const std::lock_guard lock(mutex_);
-    agenda_.done(batch, ended.tally.cases, ended.seconds);
+    scheduler_.done(batch, ended.stats.cases, ended.seconds);
     if (kernel.closed) return;
     kernel.waiting.emplace(batch.first, std::move(ended));
     KernelState& state = kernel.state;
     while (!kernel.has_all() && kernel.waiting.contains(state.next) &&
            kernel.waiting.at(state.next).whole) {
       const Ended next = std::move(kernel.waiting.extract(state.next).mapped());
-      state.total.add(next.tally);
+      state.total.add(next.stats);
       state.seconds += next.seconds;
       state.next = next.end;
     }
     if (is_stopped()) {
       for (const auto& [first, left] : kernel.waiting)
-        state.set_aside.insert(state.set_aside.end(), left.tally.sightings.begin(),
-                               left.tally.sightings.end());
+        state.set_aside.insert(state.set_aside.end(), left.stats.records.begin(),
+                               left.stats.records.end());
     }
     kernel.closed = kernel.has_all();
-    if (kernel.closed) agenda_.close(kernel.index);
+    if (kernel.closed) scheduler_.close(kernel.index);
     note(kernel);
-    listener_.progressed(
-        settings_.budget ? std::min(seconds() / *settings_.budget, 1.0) : agenda_.fraction_taken(),
-        *kernel.assignment.kernel);
+    listener_.progressed(settings_.budget ? std::min(seconds() / *settings_.budget, 1.0)
+                                          : scheduler_.fraction_taken(),
+                         *kernel.assignment.kernel);
   }
 
   // With the lock held. A sweep that could not be resumed is better stopped now than lost later.
@@ -221,7 +221,7 @@ class Sweep {
       tell_findings(kernel, state);
     }
     const std::string trouble =
-        update_findings(state, kernel.assignment, settings_, device, kernel.patience);
+        update_findings(state, kernel.assignment, settings_, device, kernel.timeout);
     const std::lock_guard lock(mutex_);
     if (!trouble.empty()) listener_.could_not_record("a finding has no seed file: " + trouble);
     kernel.state.findings = state.findings;
@@ -240,7 +240,7 @@ class Sweep {
     KernelState state = kernel.state;  // no batch adds to it now
     std::optional<NoVerdict> cut_short;
     if (!kernel.closed) {
-      for (const auto& [first, ended] : kernel.waiting) state.total.add(ended.tally);
+      for (const auto& [first, ended] : kernel.waiting) state.total.add(ended.stats);
       if (state.total.cases == 0)
         cut_short.emplace("out_of_time", "the budget ran out before its turn");
       if (interruption_) cut_short = interruption_;
@@ -248,10 +248,10 @@ class Sweep {
     state = state.with_set_aside();
     std::vector<Rate> rates;
     if (settings_.purpose == SweepSettings::Purpose::rates) {
-      Checker checker(*kernel.assignment.kernel, device, kernel.patience);
+      Checker checker(*kernel.assignment.kernel, device, kernel.timeout);
       rates = measure_rates(kernel.assignment, checker, settings_, state.total);
     }
-    if (!state.total.sightings.empty()) diagnose(kernel, state, device);
+    if (!state.total.records.empty()) diagnose(kernel, state, device);
     if (has_undiagnosed(state)) left_undiagnosed_ = true;
     KernelResult result = result_of(state, *kernel.assignment.kernel, settings_, cut_short);
     result.rates = std::move(rates);
@@ -273,7 +273,7 @@ class Sweep {
   std::optional<NoVerdict> interruption_;
 
   std::mutex mutex_;
-  Agenda agenda_;
+  BatchScheduler scheduler_;
   std::deque<Progress> kernels_;
   std::size_t told_ = 0;
 };

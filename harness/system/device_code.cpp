@@ -79,7 +79,8 @@ const DeviceCode* chosen_image(const CodeUnit& unit, const CodeTarget& target) {
   return best;
 }
 
-std::optional<Misfit> find_misfit(const std::vector<CodeUnit>& units, const CodeTarget& target) {
+std::optional<ArchMismatch> find_arch_mismatch(const std::vector<CodeUnit>& units,
+                                               const CodeTarget& target) {
   std::vector<const CodeUnit*> unfit;
   std::vector<std::string> images;
   bool lacks_architecture = false;
@@ -100,18 +101,19 @@ std::optional<Misfit> find_misfit(const std::vector<CodeUnit>& units, const Code
   const bool whole =
       unfit.size() == units.size() && units.front().doubt != CodeUnit::Doubt::what_was_kept;
   if (lacks_architecture) {
-    return Misfit{"missing_arch",
-                  fmt::format("{0}, and sm_{1} needs machine code for sm_{1} or PTX for "
-                              "compute_{1} or lower",
-                              has, target.architecture),
-                  whole};
+    return ArchMismatch{"missing_arch",
+                        fmt::format("{0}, and sm_{1} needs machine code for sm_{1} or PTX for "
+                                    "compute_{1} or lower",
+                                    has, target.architecture),
+                        whole};
   }
-  return Misfit{"ptx_too_new",
-                fmt::format("{}, and compiling that for sm_{} takes a driver for CUDA {}, where "
-                            "this one is for {}",
-                            has, target.architecture, dotted_version(driver_needed),
-                            dotted_version(target.driver.value_or(0))),
-                whole};
+  return ArchMismatch{
+      "ptx_too_new",
+      fmt::format("{}, and compiling that for sm_{} takes a driver for CUDA {}, where "
+                  "this one is for {}",
+                  has, target.architecture, dotted_version(driver_needed),
+                  dotted_version(target.driver.value_or(0))),
+      whole};
 }
 
 }  // namespace opsweep

@@ -46,12 +46,13 @@ int first_cuda_for_ptx(int ptx_version);
 const DeviceCode* chosen_image(const CodeUnit& unit, const CodeTarget& target);
 
 // Why some source files cannot run there.
-struct Misfit {
+struct ArchMismatch {
   std::string code;    // "missing_arch" or "ptx_too_new"
   std::string reason;  // what they have, and what the device needs
   bool whole = false;  // no file can run
 };
 
-std::optional<Misfit> find_misfit(const std::vector<CodeUnit>& units, const CodeTarget& target);
+std::optional<ArchMismatch> find_arch_mismatch(const std::vector<CodeUnit>& units,
+                                               const CodeTarget& target);
 
 }  // namespace opsweep

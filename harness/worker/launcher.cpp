@@ -15,10 +15,10 @@ void forward_finding(const OpsweepSimFinding* finding, void* /*context*/) {
   // These two say something only of a launch that runs to its end, and need no place.
   if (const std::string_view kind = finding->kind; kind == "fused" || kind == "approximate") {
     return hold_bytes(
-        wire::encode(protocol::Sighting{finding->kind, finding->message, "", "", 0, "", 0}));
+        wire::encode(protocol::RuntimeFinding{finding->kind, finding->message, "", "", 0, "", 0}));
   }
-  send(protocol::Sighting{finding->kind, finding->message, finding->kernel, finding->file,
-                          finding->line, finding->other_file, finding->other_line});
+  send(protocol::RuntimeFinding{finding->kind, finding->message, finding->kernel, finding->file,
+                                finding->line, finding->other_file, finding->other_line});
 }
 
 // A refusal is no error of the kernel's, so it must not be left for the launcher to find.
@@ -41,9 +41,9 @@ void pass(void* /*context*/) {}
 }  // namespace
 
 // The upload is mapped for reading alone, so that a launcher cannot spoil what is compared later.
-Launcher::Launcher(const Runtime& runtime, std::optional<Misfit> misfit)
+Launcher::Launcher(const Runtime& runtime, std::optional<ArchMismatch> mismatch)
     : runtime_(runtime),
-      misfit_(std::move(misfit)),
+      mismatch_(std::move(mismatch)),
       upload_(Descriptor(protocol::upload_fd), false, pinning(runtime, cudaHostRegisterReadOnly)),
       download_(Descriptor(protocol::download_fd), true,
                 pinning(runtime, cudaHostRegisterDefault)) {}
@@ -95,7 +95,8 @@ protocol::Done Launcher::launch(const OpsweepKernel& kernel, const protocol::Lau
   }
   begin_simulation(request, own);
   // Beforehand, since a launcher may answer the driver's error by exiting.
-  if (misfit_) send(protocol::Sighting{misfit_->code, misfit_->reason, "", "", 0, "", 0});
+  if (mismatch_)
+    send(protocol::RuntimeFinding{mismatch_->code, mismatch_->reason, "", "", 0, "", 0});
 
   protocol::Done done;
   const Stopwatch clock;
@@ -120,11 +121,11 @@ protocol::Done Launcher::launch(const OpsweepKernel& kernel, const protocol::Lau
   scratch_.clear();
   protocol::Done fetched = fetch(0);
   if (fetched.sticky != 0) return fetched;
-  if (misfit_ && done.error_name.empty() && wrote_nothing(request)) {
+  if (mismatch_ && done.error_name.empty() && wrote_nothing(request)) {
     // A launcher that clears its own error would leave only unwritten outputs to be blamed.
     done.error_name =
-        runtime_.error_name(misfit_->code == "missing_arch" ? cudaErrorNoKernelImageForDevice
-                                                            : cudaErrorUnsupportedPtxVersion);
+        runtime_.error_name(mismatch_->code == "missing_arch" ? cudaErrorNoKernelImageForDevice
+                                                              : cudaErrorUnsupportedPtxVersion);
     done.error_text = "the launcher reported no error, but no kernel wrote anything";
   }
   return done;

@@ -14,8 +14,8 @@ namespace opsweep::worker {
 
 class Launcher {
  public:
-  // `misfit` is why some of the plugin cannot run on this device, if that is so.
-  Launcher(const Runtime& runtime, std::optional<Misfit> misfit);
+  // `mismatch` is why some of the plugin cannot run on this device, if that is so.
+  Launcher(const Runtime& runtime, std::optional<ArchMismatch> mismatch);
 
   protocol::Done serve(const OpsweepKernel& kernel, const protocol::Launch& request);
 
@@ -33,7 +33,7 @@ class Launcher {
   static void* give_scratch(void* self, std::size_t bytes);
 
   const Runtime& runtime_;
-  std::optional<Misfit> misfit_;
+  std::optional<ArchMismatch> mismatch_;
   PinnedMemory upload_;
   PinnedMemory download_;
   std::optional<DeviceMemory> arena_;

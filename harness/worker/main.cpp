@@ -11,7 +11,7 @@
 #include "harness/system/code_record.hpp"
 #include "harness/system/heap.hpp"
 #include "harness/worker/channel.hpp"
-#include "harness/worker/last_words.hpp"
+#include "harness/worker/crash_handler.hpp"
 #include "harness/worker/launcher.hpp"
 #include "harness/worker/machine.hpp"
 #include "harness/worker/references.hpp"
@@ -53,13 +53,14 @@ const OpsweepPlugin& kernels_of(void* library) {
   return plugin;
 }
 
-std::optional<Misfit> misfit_of(const std::string& path, const protocol::Ready& device) {
+std::optional<ArchMismatch> arch_mismatch_of(const std::string& path,
+                                             const protocol::Ready& device) {
   try {
     const ElfFile file(path);
     auto units = build_record(file);
     if (!units) units = header_record(file);
     if (!units) return {};
-    return find_misfit(*units, {device.major * 10 + device.minor, device.driver});
+    return find_arch_mismatch(*units, {device.major * 10 + device.minor, device.driver});
   } catch (const BadInput&) {
     return {};  // the driver has the last word, and this only explains it
   }
@@ -100,8 +101,8 @@ protocol::Done answer_depth(const OpsweepKernel& kernel, std::int64_t terms) {
     if (i >= ready.kernels.size()) throw Refusal{"load_failed", "the plugin has changed"};
     return plugin->kernels[i];
   };
-  const bool may_misfit = plugin != nullptr && device >= 0 && !runtime.takes_any_code();
-  Launcher launcher(runtime, may_misfit ? misfit_of(plugin_path, ready) : std::nullopt);
+  const bool may_mismatch = plugin != nullptr && device >= 0 && !runtime.takes_any_code();
+  Launcher launcher(runtime, may_mismatch ? arch_mismatch_of(plugin_path, ready) : std::nullopt);
   protocol::Launch launch;
   while (true) {
     const wire::Packet packet = receive();

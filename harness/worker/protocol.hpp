@@ -73,7 +73,7 @@ struct Tiling {
   void fields(auto& io) { io(on_host, on_device, bytes, runs, repeats); }
 };
 
-// Answered by any number of Sighting, then Done.
+// Answered by any number of RuntimeFinding, then Done.
 struct Launch {
   static constexpr std::uint32_t tag = 3;
   std::uint32_t kernel = 0;
@@ -99,8 +99,8 @@ struct AskDepth {
   void fields(auto& io) { io(kernel, terms); }
 };
 
-// An OpsweepSimFinding; or a Misfit of the plugin, with its code as the kind.
-struct Sighting {
+// An OpsweepSimFinding; or a ArchMismatch of the plugin, with its code as the kind.
+struct RuntimeFinding {
   static constexpr std::uint32_t tag = 5;
   std::string kind, message, kernel, file;
   int line = 0;

@@ -20,10 +20,10 @@ nb::dlpack::dtype numpy_dtype(const Format& format) {
           static_cast<std::uint8_t>(8 * format.bytes), 1};
 }
 
-nb::dict keywords_of(const Outline& outline) {
+nb::dict keywords_of(const CaseSpec& spec) {
   nb::dict keywords;
-  for (const auto& [name, value] : outline.frame.attributes) {
-    const Attribute& attribute = outline.op->attribute(name);
+  for (const auto& [name, value] : spec.space.attributes) {
+    const Attribute& attribute = spec.op->attribute(name);
     if (!attribute.whole) {
       keywords[name.c_str()] = value;
     } else if (attribute.least == 0 && attribute.most == 1) {
@@ -52,8 +52,8 @@ Fault fault_of(nb::handle complaint) {
 }
 
 // `returned` has a pair of an array and its dtype's name for each output.
-void take_outputs(const nb::list& returned, const Outline& outline, Execution& execution) {
-  const Operator& op = *outline.op;
+void take_outputs(const nb::list& returned, const CaseSpec& spec, Execution& execution) {
+  const Operator& op = *spec.op;
   const auto refuse = [&](const char* site, const std::string& what) {
     execution.faults.push_back(
         make_fault(Cause::launch_error, "your function returned " + what, site));
@@ -66,16 +66,16 @@ void take_outputs(const nb::list& returned, const Outline& outline, Execution& e
   }
   Arrays outputs;
   for (std::size_t i = 0; i < op.outputs.size(); ++i) {
-    const DType dtype = outline.format(op.inputs.size() + i).dtype;
+    const DType dtype = spec.format(op.inputs.size() + i).dtype;
     if (const auto got = nb::cast<std::string>(returned[i][1]); got != name_of(dtype)) {
       return refuse("dtype", fmt::format("{} with dtype {}, and it must have dtype {}",
                                          op.outputs[i], got, name_of(dtype)));
     }
     const Shape& shape = outputs.emplace_back(array_from(returned[i][0], dtype)).shape();
-    if (shape != outline.outputs[i]) {
+    if (shape != spec.outputs[i]) {
       return refuse("shape",
                     fmt::format("{} with shape {}, and it must have shape {}", op.outputs[i],
-                                bracketed(shape), bracketed(outline.outputs[i])));
+                                bracketed(shape), bracketed(spec.outputs[i])));
     }
   }
   execution.outputs = std::move(outputs);
@@ -103,24 +103,24 @@ Function::Function(nb::handle caller, std::vector<InPlace> overwritten, CaseNote
 Execution Function::run(const Case& c) {
   if (c.setup.repeats != 1)
     throw NoVerdict("not_applicable", "a case of the large tier is for a CUDA kernel alone");
-  const Outline outline = c.outline();
-  const Image image(outline);
+  const CaseSpec spec = c.spec();
+  const DeviceBuffer buffer(spec);
   // Fresh memory for each call, since the function may keep what it is given.
-  const std::span memory(static_cast<std::byte*>(operator new(image.bytes(), alignment)),
-                         image.bytes());
+  const std::span memory(static_cast<std::byte*>(operator new(buffer.bytes(), alignment)),
+                         buffer.bytes());
   const nb::capsule owner(memory.data(),
                           [](void* block) noexcept { operator delete(block, alignment); });
-  image.write(c, memory);
+  buffer.write(c, memory);
   const std::vector<std::byte> before(memory.begin(), memory.end());
 
   nb::list inputs;
   for (std::size_t i = 0; i < c.inputs.size(); ++i) {
-    const protocol::TensorPlace& place = image.places()[i];
+    const protocol::TensorPlace& place = buffer.places()[i];
     const std::vector<std::size_t> shape(place.dims.begin(), place.dims.end());
     inputs.append(nb::ndarray<nb::numpy>(&memory[place.offset], shape.size(), shape.data(), owner,
-                                         place.strides.data(), numpy_dtype(outline.format(i))));
+                                         place.strides.data(), numpy_dtype(spec.format(i))));
   }
-  const nb::dict keywords = keywords_of(outline);
+  const nb::dict keywords = keywords_of(spec);
   arithmetic_.leave();
   const nb::object returned = call_(inputs, keywords);
   arithmetic_.enter();
@@ -130,24 +130,24 @@ Execution Function::run(const Case& c) {
     execution.faults.push_back(fault_of(returned));
     return execution;
   }
-  take_outputs(nb::borrow<nb::list>(returned), outline, execution);
+  take_outputs(nb::borrow<nb::list>(returned), spec, execution);
   for (const InPlace& allowed : overwritten_) {
-    const protocol::TensorPlace& place = image.places()[allowed.input];
+    const protocol::TensorPlace& place = buffer.places()[allowed.input];
     std::memcpy(&memory[place.offset], &before[place.offset], place.bytes);
   }
   if (std::memcmp(before.data(), memory.data(), before.size()) != 0)
-    image.read(before, memory, execution.faults);
+    buffer.read(before, memory, execution.faults);
   return execution;
 }
 
-bool Function::accepts(const Outline& outline) {
+bool Function::accepts(const CaseSpec& spec) {
   nb::list inputs;
-  for (std::size_t i = 0; i < outline.inputs.size(); ++i) {
-    const Shape& shape = outline.inputs[i];
-    inputs.append(nb::make_tuple(tuple_of(shape), tuple_of(outline.setup.layouts[i].strides(shape)),
-                                 name_of(outline.format(i).dtype)));
+  for (std::size_t i = 0; i < spec.inputs.size(); ++i) {
+    const Shape& shape = spec.inputs[i];
+    inputs.append(nb::make_tuple(tuple_of(shape), tuple_of(spec.setup.layouts[i].strides(shape)),
+                                 name_of(spec.format(i).dtype)));
   }
-  const nb::object answer = caller_.attr("accepts")(inputs, keywords_of(outline));
+  const nb::object answer = caller_.attr("accepts")(inputs, keywords_of(spec));
   if (!nb::isinstance<bool>(answer)) fault_of(answer);
   return nb::cast<bool>(answer);
 }

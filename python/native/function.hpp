@@ -41,7 +41,7 @@ class Function final : public Callee {
 
   void take_up(const std::string& replayed_by) override { note_.write(replayed_by); }
   Execution run(const Case& c) override;
-  bool accepts(const Outline& outline) override;
+  bool accepts(const CaseSpec& spec) override;
   std::int64_t depth(std::int64_t terms) override;
 
  private:

@@ -44,21 +44,22 @@ Seed read_replayed(const std::string& word) {
     return read_seed(word);
   Seed seed;
   seed.name = parse_case_name(word);
-  outline_of(seed.name);
+  spec_of(seed.name);
   return seed;
 }
 
 // A function may take no shapes or attributes but the pinned ones.
-std::vector<Seed> recorded_seeds(const Plan& plan, const KernelEntry& kernel, const Pins& pins) {
+std::vector<Seed> recorded_seeds(const Plan& plan, const KernelEntry& kernel,
+                                 const Overrides& overrides) {
   if (plan.seed_folder.empty()) return {};
   std::vector<Seed> seeds = read_seeds(Path(plan.seed_folder) / kernel.op->name);
-  const bool pinned = !pins.shapes.empty() || !pins.attributes.empty();
+  const bool pinned = !overrides.shapes.empty() || !overrides.attributes.empty();
   std::erase_if(seeds, [&](const Seed& seed) {
-    const Pins& own = seed.name.pins;
+    const Overrides& own = seed.name.overrides;
     return seed.name.op != kernel.op || seed.name.dtype != kernel.dtype ||
            (pinned &&
-            (seed.kernel != kernel.name || !std::ranges::includes(own.shapes, pins.shapes) ||
-             !std::ranges::includes(own.attributes, pins.attributes)));
+            (seed.kernel != kernel.name || !std::ranges::includes(own.shapes, overrides.shapes) ||
+             !std::ranges::includes(own.attributes, overrides.attributes)));
   });
   return seeds;
 }
@@ -71,16 +72,16 @@ std::vector<DTypes> dtypes_taking(const Operator& op, const Arrays& inputs) {
                                counted(std::ssize(op.inputs), "input"), join(op.inputs, ", "),
                                inputs.size()));
   }
-  const auto first_misfit = [&](DTypes dtype) {
+  const auto first_mismatch = [&](DTypes dtype) {
     std::size_t i = 0;
     while (i < inputs.size() && inputs[i].dtype() == op.dtype_of(i, dtype)) ++i;
     return i;
   };
   std::vector<DTypes> taking = op.dtypes;
-  std::erase_if(taking, [&](DTypes dtype) { return first_misfit(dtype) < inputs.size(); });
+  std::erase_if(taking, [&](DTypes dtype) { return first_mismatch(dtype) < inputs.size(); });
   if (!taking.empty()) return taking;
-  const DTypes nearest = std::ranges::max(op.dtypes, {}, first_misfit);
-  const std::size_t i = first_misfit(nearest);
+  const DTypes nearest = std::ranges::max(op.dtypes, {}, first_mismatch);
+  const std::size_t i = first_mismatch(nearest);
   if (i == 0 && !op.fixed_dtypes.contains(op.inputs[0])) op.require(inputs[0].dtype());
   throw BadInput(fmt::format("{} has dtype {}, and must have dtype {} for {} in {}", op.inputs[i],
                              name_of(inputs[i].dtype()), name_of(op.dtype_of(i, nearest)), op.name,
@@ -88,9 +89,9 @@ std::vector<DTypes> dtypes_taking(const Operator& op, const Arrays& inputs) {
 }
 
 // Why these cannot be the case's outputs whatever their values, or nothing.
-std::optional<Fault> misfit(const Outline& outline, const std::vector<DTypes>& dtypes,
-                            const Outputs& got) {
-  const Operator& op = *outline.op;
+std::optional<Fault> mismatch(const CaseSpec& spec, const std::vector<DTypes>& dtypes,
+                              const Outputs& got) {
+  const Operator& op = *spec.op;
   const auto refuse = [](const char* site, const std::string& message) {
     return make_fault(Cause::launch_error, message, site);
   };
@@ -101,7 +102,7 @@ std::optional<Fault> misfit(const Outline& outline, const std::vector<DTypes>& d
   }
   for (std::size_t i = 0; i < op.outputs.size(); ++i) {
     const std::size_t tensor = op.inputs.size() + i;
-    if (got.dtypes[i] == name_of(op.dtype_of(tensor, outline.dtype))) continue;
+    if (got.dtypes[i] == name_of(op.dtype_of(tensor, spec.dtype))) continue;
     std::set<std::string> wanted;
     for (const DTypes dtype : dtypes) wanted.insert(name_of(op.dtype_of(tensor, dtype)));
     return refuse("dtype", fmt::format("{} has dtype {}, and must have dtype {}", op.outputs[i],
@@ -109,20 +110,20 @@ std::optional<Fault> misfit(const Outline& outline, const std::vector<DTypes>& d
                                        join(std::vector(wanted.begin(), wanted.end()), " or ")));
   }
   for (std::size_t i = 0; i < op.outputs.size(); ++i) {
-    if (got.arrays[i].shape() == outline.outputs[i]) continue;
+    if (got.arrays[i].shape() == spec.outputs[i]) continue;
     return refuse("shape", fmt::format("{} has shape {}, and must have shape {} for these inputs",
                                        op.outputs[i], bracketed(got.arrays[i].shape()),
-                                       bracketed(outline.outputs[i])));
+                                       bracketed(spec.outputs[i])));
   }
   return {};
 }
 
-KernelResult refused(const Outline& outline, const Fault& fault) {
+KernelResult refused(const CaseSpec& spec, const Fault& fault) {
   KernelResult result;
-  result.op = outline.op->name;
-  result.dtype = name_of(outline.dtype);
+  result.op = spec.op->name;
+  result.dtype = name_of(spec.dtype);
   result.cases = 1;
-  result.elements = outline.largest_tensor();
+  result.elements = spec.largest_tensor();
   Finding& finding = result.findings.emplace_back();
   finding.cause = fault.cause;
   finding.message = fault.message;
@@ -175,15 +176,15 @@ std::string sweep_function(const Subject& subject, const Plan& plan, const Calle
   assignment.kernel = &kernel;
   std::vector<Seed> seeds;
   if (plan.replayed.empty()) {
-    Pins pins{{}, plan.attributes};
-    for (const auto& [name, value] : pins.attributes) kernel.op->attribute(name);
+    Overrides overrides{{}, plan.attributes};
+    for (const auto& [name, value] : overrides.attributes) kernel.op->attribute(name);
     for (const Shape& shape : plan.shapes) {
       check_size(shape);
-      pins.shapes.emplace(pins.shapes.size(), shape);
+      overrides.shapes.emplace(overrides.shapes.size(), shape);
     }
-    assignment.planner.emplace(plan.seed, *kernel.op, kernel.dtype, kernel.declarations, pins);
+    assignment.planner.emplace(plan.seed, *kernel.op, kernel.dtype, kernel.declarations, overrides);
     assignment.planner->omit_schedules();
-    seeds = recorded_seeds(plan, kernel, pins);
+    seeds = recorded_seeds(plan, kernel, overrides);
     settings.cases = plan.cases;
     if (!plan.seed_folder.empty()) settings.seed_folder = plan.seed_folder;
   } else {
@@ -215,16 +216,16 @@ std::string compare_arrays(const Subject& subject, Arrays inputs, const Outputs&
   for (const auto& [name, value] : attributes) op.attribute(name).check(value);
   Case c{&op, dtypes[0], std::move(inputs), attributes};
   complete_for_judging(c);
-  const Outline outline = c.outline();
+  const CaseSpec spec = c.spec();
   Declarations declared(subject.declarations, op);
   Accuracy& accuracy = declared.accuracy;
-  accuracy.may_sum = accuracy.may_sum || outline.broadcasts();
+  accuracy.may_sum = accuracy.may_sum || spec.broadcasts();
   accuracy.depth = subject.depth;
 
   Results results = blank("compare", "", no_device().info);
-  const std::optional<Fault> fault = misfit(outline, dtypes, got);
+  const std::optional<Fault> fault = mismatch(spec, dtypes, got);
   KernelResult& result = results.kernels.emplace_back(
-      fault ? refused(outline, *fault) : compare_outputs(c, got.arrays, accuracy));
+      fault ? refused(spec, *fault) : compare_outputs(c, got.arrays, accuracy));
   result.name = subject.name;
   result.declarations = declared.spelled;
   results.complete = true;

@@ -100,20 +100,20 @@ class OwnOperator final : public Operator {
         notation_(std::move(notation)),
         evaluator_(std::move(evaluator)) {}
 
-  Pins draw(Pins pins, int kind, Random& random) const override {
+  Overrides draw(Overrides overrides, int kind, Random& random) const override {
     for (const Notation::Choice& choice : notation_.attributes)
-      pins.attributes.emplace(choice.name, random.pick(choice.values));
-    std::map<int, Shape> known = pins.shapes;
+      overrides.attributes.emplace(choice.name, random.pick(choice.values));
+    std::map<int, Shape> known = overrides.shapes;
     if (is_pointwise() && !known.empty()) {
       Shapes given;
       for (const auto& [input, shape] : known) given.push_back(shape);
-      known = {{0, broadcast_frame(given).extents}};
+      known = {{0, broadcast_space(given).extents}};
     }
-    ShapeRule rule(notation_, known, pins.attributes);
+    ShapeRule rule(notation_, known, overrides.attributes);
     rule.draw(kind, random);
     for (int input = 0; input < std::ssize(inputs); ++input)
-      pins.shapes.emplace(input, rule.shape(input));
-    return pins;
+      overrides.shapes.emplace(input, rule.shape(input));
+    return overrides;
   }
 
   Shapes conform(const Shapes& shapes, const Attributes& given) const override {
@@ -126,14 +126,14 @@ class OwnOperator final : public Operator {
 
   std::unique_ptr<Reference> reference(const Case& c, int output,
                                        const Accuracy& accuracy) const override {
-    const Frame frame = c.frame();
-    Frame::Axes loop = frame.outputs.back();
+    const IterationSpace space = c.space();
+    IterationSpace::Axes loop = space.outputs.back();
     if (!notation_.elementwise) {
       loop.clear();
-      for (int axis = 0; axis < std::ssize(frame.extents) - std::ssize(frame.row); ++axis)
+      for (int axis = 0; axis < std::ssize(space.extents) - std::ssize(space.row); ++axis)
         loop.push_back(axis);
     }
-    Nest nest{frame.shape(loop),
+    Nest nest{space.shape(loop),
               {},
               {},
               static_cast<std::int32_t>(inputs.size()),
@@ -142,18 +142,18 @@ class OwnOperator final : public Operator {
     const bool leads = std::ranges::any_of(notation_.tensors, &Notation::Tensor::leading);
     for (const Notation::Tensor& tensor : notation_.tensors) {
       const std::size_t i = nest.tensors.size();
-      const Frame::Axes& own =
-          i < inputs.size() ? frame.inputs[i] : frame.outputs[i - inputs.size()];
-      const Shape whole = frame.shape(own);
+      const IterationSpace::Axes& own =
+          i < inputs.size() ? space.inputs[i] : space.outputs[i - inputs.size()];
+      const Shape whole = space.shape(own);
       const auto own_rank = notation_.elementwise ? 0 : std::ssize(tensor.axes);
       nest.tensors.push_back({tensor.name,
                               static_cast<std::int32_t>(dtype_of(i, c.dtype)),
-                              frame.strides_along(own, loop),
+                              space.strides_along(own, loop),
                               {whole.end() - own_rank, whole.end()},
                               !tensor.leading && leads && !notation_.elementwise ? 1 : 0});
     }
     for (const Attribute& each : attributes)
-      nest.attributes.push_back(frame.attributes.at(each.name));
+      nest.attributes.push_back(space.attributes.at(each.name));
     return std::make_unique<OwnReference>(evaluator_, std::move(nest), c, accuracy);
   }
 
@@ -164,12 +164,12 @@ class OwnOperator final : public Operator {
     return all;
   }
 
-  Frame make_frame(const Shapes& shapes, const Attributes& given) const override {
-    if (!is_pointwise()) return ShapeRule(notation_, by_input(shapes), given).frame();
-    const Frame operands = broadcast_frame(shapes);
-    Frame frame = ShapeRule(notation_, {{0, operands.extents}}, given).frame();
-    frame.inputs = operands.inputs;
-    return frame;
+  IterationSpace make_space(const Shapes& shapes, const Attributes& given) const override {
+    if (!is_pointwise()) return ShapeRule(notation_, by_input(shapes), given).space();
+    const IterationSpace operands = broadcast_space(shapes);
+    IterationSpace space = ShapeRule(notation_, {{0, operands.extents}}, given).space();
+    space.inputs = operands.inputs;
+    return space;
   }
 
   Notation notation_;

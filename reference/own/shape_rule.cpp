@@ -146,46 +146,48 @@ Shape ShapeRule::shape(std::size_t tensor) const {
   return result;
 }
 
-Frame ShapeRule::frame() const {
-  Frame frame;
-  frame.extents = leading_.value_or(Shape());
-  frame.attributes = attributes_;
-  const auto leading = static_cast<int>(frame.extents.size());
+IterationSpace ShapeRule::space() const {
+  IterationSpace space;
+  space.extents = leading_.value_or(Shape());
+  space.attributes = attributes_;
+  const auto leading = static_cast<int>(space.extents.size());
   std::map<std::string, int> places;  // a size that a tensor has twice is two axes
   for (const Notation::Tensor& tensor : notation_.tensors) {
-    const bool input = frame.inputs.size() < notation_.inputs;
+    const bool input = space.inputs.size() < notation_.inputs;
     if (tensor.bound) {
       const std::int64_t bound = size_of(*tensor.bound, tensor.name);
       if (bound > (tensor.dtype == DType::i8 ? 128 : INT32_MAX))
         refuse(fmt::format("{} cannot hold indices below {}", tensor.name, bound));
-      frame.index_bounds[static_cast<int>(frame.inputs.size())] = bound;
+      space.index_bounds[static_cast<int>(space.inputs.size())] = bound;
     }
-    Frame::Axes& axes = (input ? frame.inputs : frame.outputs).emplace_back();
+    IterationSpace::Axes& axes = (input ? space.inputs : space.outputs).emplace_back();
     for (int axis = 0; tensor.leading && axis < leading; ++axis) axes.push_back(axis);
     std::map<std::string, int> seen;
     for (const Formula& formula : tensor.axes) {
       const auto [place, fresh] = places.emplace(
-          fmt::format("{} {}", formula.text(), seen[formula.text()]++), frame.extents.size());
-      if (fresh) frame.extents.push_back(size_of(formula, tensor.name));
-      if (fresh && !notation_.elementwise) frame.row.push_back(place->second);
+          fmt::format("{} {}", formula.text(), seen[formula.text()]++), space.extents.size());
+      if (fresh) space.extents.push_back(size_of(formula, tensor.name));
+      if (fresh && !notation_.elementwise) space.row.push_back(place->second);
       axes.push_back(place->second);
     }
   }
 
-  frame.work = std::accumulate(frame.extents.begin(), frame.extents.begin() + leading, 1.0,
+  space.work = std::accumulate(space.extents.begin(), space.extents.begin() + leading, 1.0,
                                std::multiplies());
   for (const std::string& size : notation_.sizes)
-    frame.work *= static_cast<double>(sizes_.at(size));
-  frame.work = std::max(frame.work, largest_tensor());
+    space.work *= static_cast<double>(sizes_.at(size));
+  space.work = std::max(space.work, largest_tensor());
   // With several sizes, nothing says how the reference's work grows with one of them.
-  if (frame.work <= most_beside_a_long_axis) {
-    if (leading > 0) frame.long_axes.push_back(0);
+  if (space.work <= most_beside_a_long_axis) {
+    if (leading > 0) space.long_axes.push_back(0);
     if (notation_.sizes.size() == 1 && !notation_.tensors[0].axes.empty())
-      frame.long_axes.push_back(frame.inputs[0].back());
+      space.long_axes.push_back(space.inputs[0].back());
   }
-  const auto has_rows = [](const Frame::Axes& axes) { return !axes.empty() && axes[0] == 0; };
-  if (leading > 0 && std::ranges::all_of(frame.outputs, has_rows)) frame.batch = 0;
-  return frame;
+  const auto has_rows = [](const IterationSpace::Axes& axes) {
+    return !axes.empty() && axes[0] == 0;
+  };
+  if (leading > 0 && std::ranges::all_of(space.outputs, has_rows)) space.batch = 0;
+  return space;
 }
 
 }  // namespace opsweep::reference

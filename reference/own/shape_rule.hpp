@@ -18,7 +18,7 @@ class ShapeRule {
   void draw(int kind, Random& random);
 
   Shape shape(std::size_t tensor) const;
-  Frame frame() const;
+  IterationSpace space() const;
 
   const Attributes& attributes() const { return attributes_; }
 

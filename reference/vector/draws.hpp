@@ -143,7 +143,7 @@ struct Draws {
     const auto half = hn::DemoteTo(hn::Rebind<hwy::float16_t, Tag>(), x);
     return hn::PromoteTo(tag, hn::BitCast(hn::Rebind<std::uint16_t, Tag>(), half));
   }
-  HWY_INLINE Ints from_whole(Ints x) const { return bits_of(hn::ConvertTo(single, x)); }
+  HWY_INLINE Ints from_int64(Ints x) const { return bits_of(hn::ConvertTo(single, x)); }
 
   // The rest are for Half. No source gives them a NaN.
   HWY_INLINE Ints from_double(Doubles x) const {

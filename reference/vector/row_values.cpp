@@ -68,7 +68,7 @@ using Unit = Between<-4, 1>;
 
 struct TinyWhole : Reads<1> {
   HWY_INLINE Ints operator()(const D& d) const {
-    return d.from_whole(D::below(d.word(0), D::ints(9)) - D::ints(4));
+    return d.from_int64(D::below(d.word(0), D::ints(9)) - D::ints(4));
   }
 };
 
@@ -78,12 +78,12 @@ HWY_INLINE Draws<Whole>::Ints signed_by(const Draws<Whole>& d, int word, Draws<W
 
 struct NonzeroWhole : Reads<2> {
   HWY_INLINE Ints operator()(const D& d) const {
-    return signed_by(d, 1, d.from_whole(D::below(d.word(0), D::ints(4)) + D::ints(1)));
+    return signed_by(d, 1, d.from_int64(D::below(d.word(0), D::ints(4)) + D::ints(1)));
   }
 };
 
 struct SignedOne : Reads<1> {
-  HWY_INLINE Ints operator()(const D& d) const { return signed_by(d, 0, d.from_whole(D::ints(1))); }
+  HWY_INLINE Ints operator()(const D& d) const { return signed_by(d, 0, d.from_int64(D::ints(1))); }
 };
 
 struct SignedPower : Reads<2> {

@@ -30,7 +30,7 @@ struct Upstream : Reads<2> {
 struct SmallWhole : Reads<2> {
   HWY_INLINE Ints operator()(const D& d) const {
     const Ints most = hn::IfThenElse(D::one_in(d.word(0), 4), D::ints(120), D::ints(8));
-    return d.from_whole(D::below(d.word(1), most + most + D::ints(1)) - most);
+    return d.from_int64(D::below(d.word(1), most + most + D::ints(1)) - most);
   }
 };
 

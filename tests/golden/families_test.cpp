@@ -17,9 +17,9 @@ struct Hash {
 };
 
 void add_case(Hash& hash, const Case& c) {
-  const Outline outline = c.outline();
+  const CaseSpec spec = c.spec();
   for (std::size_t tensor = 0; tensor < c.setup.layouts.size(); ++tensor) {
-    const Shape& shape = outline.shape(tensor);
+    const Shape& shape = spec.shape(tensor);
     hash.add(shape.size());
     for (const std::int64_t extent : shape) hash.add(extent);
     for (const std::int64_t stride : c.setup.layouts[tensor].strides(shape)) hash.add(stride);

@@ -132,7 +132,7 @@ TEST_CASE("a user's failing inputs become a shrunk seed file that needs them no 
   CHECK(has(rates.text, name + " always fails"));
   CHECK(project.opsweep(joined({"flaky", seed, "--runs", "5"}, fixed)).code == 0);
 
-  // The second sweep reads the sighting back from the journal.
+  // The second sweep reads the fault record back from the journal.
   for (int i = 0; i < 2; ++i) {
     const Outcome later = project.sweep("mxnet_9844", {"--cases", "1", "--resume"});
     CHECK(later.kernel("mxnet_9844")["findings"].at(0)["case"] == name);

@@ -68,7 +68,7 @@ bool is_caught(Checker& checker, std::uint64_t sweep_seed, Cause cause) {
   const KernelEntry& kernel = checker.kernel();
   const Planner planner(sweep_seed, *kernel.op, kernel.dtype, kernel.declarations, {});
   for (std::int64_t i = 0; i < planner.case_count(200); ++i) {
-    const CaseName name = planner.plan(i, [](const Outline&) { return true; });
+    const CaseName name = planner.plan(i, [](const CaseSpec&) { return true; });
     if (has_cause(checker.check(generate(name)).execution.faults, cause)) return true;
   }
   return false;
@@ -127,11 +127,11 @@ TEST_CASE("each fault from a public report is caught under 20 sweep seeds") {
   rows.insert(rows.end(), reported.begin(), reported.end());
   const Device device = open_device("sim");
   const std::vector<KernelEntry> kernels = load_kernels({faults_plugin}, {}, device, 30);
-  Patience patience{30, 30};
+  AdaptiveTimeout timeout{30, 30};
   for (const Row& row : rows) {
     const auto kernel = std::ranges::find(kernels, row.kernel, &KernelEntry::name);
     REQUIRE(kernel != kernels.end());
-    Checker checker(*kernel, device, patience);
+    Checker checker(*kernel, device, timeout);
     for (std::uint64_t seed = 1; seed <= 20; ++seed) {
       CAPTURE(row.kernel, seed);
       CHECK(is_caught(checker, seed, row.cause));

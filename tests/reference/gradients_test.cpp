@@ -99,7 +99,7 @@ Arrays forward_inputs(const Case& c) {
     const Index input = position(c.op->inputs, name);
     const Index output = position(c.op->outputs, 'd' + name);
     inputs.push_back(input >= 0 ? c.inputs[input]
-                                : Array(c.dtype.input, c.outline().outputs.at(output)));
+                                : Array(c.dtype.input, c.spec().outputs.at(output)));
   }
   return inputs;
 }
@@ -147,7 +147,7 @@ void compare_through_y(const CaseName& name, Tally& tally) {
   CaseName of_x = name;
   of_x.op = &forward;
   of_x.family = Random(Key(name.seed)).pick(forward.families).name;
-  of_x.pins = {{{0, c.inputs[1].shape()}}, c.attributes};
+  of_x.overrides = {{{0, c.inputs[1].shape()}}, c.attributes};
   Differences differences(forward, generate(of_x).inputs, c.inputs[0], c.attributes);
   const Format& format = format_of(c.dtype.output);
   for (Index i = 0; i < c.inputs[1].size(); ++i) {

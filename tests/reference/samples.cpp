@@ -22,14 +22,14 @@ Attributes draw_whole_attributes(const Operator& op, Random& random) {
 }
 
 // Sizes for the letters of the operator's signature, which may break its rules.
-Pins draw_pins(const Operator& op, Random& random) {
-  Pins pins{{}, draw_whole_attributes(op, random)};
+Overrides draw_overrides(const Operator& op, Random& random) {
+  Overrides overrides{{}, draw_whole_attributes(op, random)};
   std::map<std::string, Shape> sizes;
   Shape& others = sizes["..."];
   others.resize(random.between(0, 2));
   for (std::int64_t& extent : others) extent = random.between(1, 4);
   if (op.has_attribute("groups")) {
-    const auto groups = static_cast<std::int64_t>(pins.attributes["groups"]);
+    const auto groups = static_cast<std::int64_t>(overrides.attributes["groups"]);
     sizes["c"] = {random.between(1, 2)};
     sizes["C"] = {groups * sizes["c"][0]};
     sizes["O"] = {groups * random.between(1, 2)};
@@ -38,7 +38,7 @@ Pins draw_pins(const Operator& op, Random& random) {
     if (op.inputs[input] == "dy" || op.axes[input] == "[]") continue;
     const std::string& pattern = op.axes[input];
     const auto letters = split(pattern.substr(1, pattern.size() - 2), ',');
-    Shape& shape = pins.shapes[input];
+    Shape& shape = overrides.shapes[input];
     for (const std::string& letter : letters) {
       const bool is_long = letters.size() < 4 || letter == "H" || letter == "W";
       const std::int64_t least = random.one_in(4) ? 0 : 1;
@@ -48,16 +48,16 @@ Pins draw_pins(const Operator& op, Random& random) {
     }
     if (op.has_attribute("axis")) {
       const auto axis = random.between(-std::ssize(shape), std::ssize(shape) - 1);
-      pins.attributes.emplace("axis", axis);
+      overrides.attributes.emplace("axis", axis);
     }
   }
-  return pins;
+  return overrides;
 }
 
 bool is_small(const CaseName& name, double terms) {
   try {
-    const Outline outline = outline_of(name);
-    return outline.frame.work <= terms && static_cast<double>(outline.largest_tensor()) <= terms;
+    const CaseSpec spec = spec_of(name);
+    return spec.space.work <= terms && static_cast<double>(spec.largest_tensor()) <= terms;
   } catch (const BadInput&) {
     return false;
   }
@@ -68,11 +68,11 @@ CaseName small_case(CaseName name, int number, double terms, int points, Random&
   for (int attempt = 0; attempt < 10000; ++attempt) {
     name.seed = random.word();
     if (op.is_pointwise()) {
-      name.pins.shapes[0] = number % 4 == 3 ? Shape{2, 1, points / 2} : Shape{points / 2, 2};
+      name.overrides.shapes[0] = number % 4 == 3 ? Shape{2, 1, points / 2} : Shape{points / 2, 2};
       name.broadcast = number % 2 == 1;
       return name;
     }
-    if (number % 2 == 1) name.pins = draw_pins(op, random);
+    if (number % 2 == 1) name.overrides = draw_overrides(op, random);
     if (is_small(name, terms)) return name;
   }
   throw std::runtime_error("no small case like " + name.text());
@@ -103,7 +103,7 @@ std::vector<CaseName> small_cases(const Operator& op, int count, double terms, i
 }
 
 std::vector<Expected> expected_once(const Case& c, int output) {
-  std::vector<Expected> expected(element_count(c.outline().outputs[output]));
+  std::vector<Expected> expected(element_count(c.spec().outputs[output]));
   std::vector<int> times(expected.size());
   const auto keep = [&](std::int64_t index, std::span<const Expected> some) {
     for (const Expected& element : some) {

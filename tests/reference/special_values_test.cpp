@@ -11,7 +11,7 @@ constexpr double inf = infinity;
 
 // The right answers for an output are these, rounded to its dtype, and all are judged.
 void check_output(const Case& c, const Values& wanted, int output = 0) {
-  const Format& format = c.outline().format(c.inputs.size() + output);
+  const Format& format = c.spec().format(c.inputs.size() + output);
   const auto expected = expected_once(c, output);
   REQUIRE(expected.size() == wanted.size());
   for (std::size_t i = 0; i < wanted.size(); ++i) {

@@ -9,13 +9,13 @@ namespace opsweep::test {
 namespace {
 
 void compare(const CaseName& name, const Case& c, Tally& tally) {
-  const Outline outline = c.outline();
+  const CaseSpec spec = c.spec();
   const Tensors exact = definitions().at(c.op->name)(tensors_of(c.inputs), c.attributes);
-  REQUIRE(exact.size() == outline.outputs.size());
+  REQUIRE(exact.size() == spec.outputs.size());
   const Accuracy accuracy;
   for (int output = 0; output < std::ssize(exact); ++output) {
-    REQUIRE(exact[output].shape == outline.outputs[output]);
-    const Format& format = outline.format(c.inputs.size() + output);
+    REQUIRE(exact[output].shape == spec.outputs[output]);
+    const Format& format = spec.format(c.inputs.size() + output);
     const auto expected = expected_once(c, output);
     const auto reference = c.op->reference(c, output, accuracy);
     tally.elements += std::ssize(expected);

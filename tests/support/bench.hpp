@@ -12,7 +12,7 @@ class Bench : SweepListener {
   explicit Bench(const Words& impls) : kernels_(load_kernels(impls, {}, device, 30)) {}
 
   Execution check(const std::string& name, const Case& c) {
-    return Checker(kernel(name, c.dtype), device, patience_).check(c).execution;
+    return Checker(kernel(name, c.dtype), device, timeout_).check(c).execution;
   }
 
   KernelResult sweep(const std::string& name, std::int64_t cases) {
@@ -40,7 +40,7 @@ class Bench : SweepListener {
   void finished(const KernelResult& result) override { result_ = result; }
   void could_not_record(const std::string& error) override { throw std::runtime_error(error); }
 
-  Patience patience_{30, 30};
+  AdaptiveTimeout timeout_{30, 30};
   std::vector<KernelEntry> kernels_;
   KernelResult result_;
 };

@@ -39,7 +39,7 @@ Case case_of(const std::string& op, DType dtype, const Values& inputs) {
 }
 
 std::vector<Expected> expected_of(const Case& c, int output, const Accuracy& accuracy) {
-  std::vector<Expected> expected(element_count(c.outline().outputs[output]));
+  std::vector<Expected> expected(element_count(c.spec().outputs[output]));
   const auto keep = [&](std::int64_t first, std::span<const Expected> some) {
     std::copy(some.begin(), some.end(), expected.begin() + first);
   };

@@ -189,8 +189,7 @@ TEST_CASE("floats change format only when asked, and a result never gains bits")
     const Operator& op = find_operator("floor");
     const ArraySources inputs{open_array(sample(in))}, outputs{open_array(sample(got))};
     return message_of<BadInput>([&] {
-      outline_for(op, dtype_for(op, inputs, outputs, asked), asked.has_value(), {}, inputs,
-                  outputs);
+      spec_for(op, dtype_for(op, inputs, outputs, asked), asked.has_value(), {}, inputs, outputs);
     });
   };
   CHECK(problem("bf16.npy", "stored.npz:y", {}).empty());

@@ -14,16 +14,16 @@ namespace opsweep::test {
 namespace {
 
 std::vector<CaseName> plan(const Operator& op, const std::vector<Declaration>& declared = {},
-                           const Pins& pins = {}, Tier tier = Tier::ordinary) {
-  const Planner planner(3, op, op.dtypes[0], Declarations(declared, op), pins, tier);
+                           const Overrides& overrides = {}, Tier tier = Tier::ordinary) {
+  const Planner planner(3, op, op.dtypes[0], Declarations(declared, op), overrides, tier);
   std::vector<CaseName> names(planner.case_count(200));
   for (int i = 0; i < std::ssize(names); ++i)
-    names[i] = planner.plan(i, [](const Outline&) { return true; });
+    names[i] = planner.plan(i, [](const CaseSpec&) { return true; });
   return names;
 }
 
 std::string refusal(const std::string& name) {
-  return message_of<BadInput>([&] { outline_of(parse_case_name(name)); });
+  return message_of<BadInput>([&] { spec_of(parse_case_name(name)); });
 }
 
 TEST_CASE(
@@ -33,12 +33,11 @@ TEST_CASE(
     std::set<std::string> families;
     std::set<std::int64_t> sizes;
     for (const CaseName& name : plan(*op, {{"any_axis", "", {}}})) {
-      const Outline outline = outline_of(name);
-      const Outline again = outline_of(parse_case_name(name.text()));
-      REQUIRE(
-          (again.inputs == outline.inputs && again.frame.attributes == outline.frame.attributes));
+      const CaseSpec spec = spec_of(name);
+      const CaseSpec again = spec_of(parse_case_name(name.text()));
+      REQUIRE((again.inputs == spec.inputs && again.space.attributes == spec.space.attributes));
       families.insert(name.family);
-      sizes.insert(outline.largest_tensor());
+      sizes.insert(spec.largest_tensor());
     }
     CHECK(families.size() == op->families.size());
     CHECK(*sizes.begin() <= 1);
@@ -50,9 +49,9 @@ TEST_CASE("a row operator gets the last axis, unless it declares any") {
   const auto axes = [](const std::vector<Declaration>& declared) {
     std::set<double> from_the_end;
     for (const CaseName& name : plan(find_operator("softmax"), declared)) {
-      const Outline outline = outline_of(name);
-      from_the_end.insert(static_cast<double>(outline.inputs[0].size()) -
-                          outline.frame.attributes.at("axis"));
+      const CaseSpec spec = spec_of(name);
+      from_the_end.insert(static_cast<double>(spec.inputs[0].size()) -
+                          spec.space.attributes.at("axis"));
     }
     return from_the_end;
   };
@@ -63,27 +62,26 @@ TEST_CASE("a row operator gets the last axis, unless it declares any") {
 TEST_CASE("declared sizes reach every tensor that shares the axis") {
   for (const CaseName& name : plan(find_operator("matmul"), {{"multiple_of", "", {0, 1, 16}},
                                                              {"dim", "", {1, 1, 24, 40}}})) {
-    const Shapes shapes = outline_of(name).inputs;
+    const Shapes shapes = spec_of(name).inputs;
     REQUIRE(shapes[1][0] % 16 == 0);
     REQUIRE((shapes[1][1] == 24 || shapes[1][1] == 40));
   }
   for (const CaseName& name : plan(find_operator("rms_norm"),
                                    {{"dim", "", {1, 0, 768}}, {"multiple_of", "", {0, -2, 2}}})) {
-    const Outline outline = outline_of(name);
-    REQUIRE(outline.inputs[0].back() == 768);
-    REQUIRE(outline.largest_tensor() <= 1 << 20);
+    const CaseSpec spec = spec_of(name);
+    REQUIRE(spec.inputs[0].back() == 768);
+    REQUIRE(spec.largest_tensor() <= 1 << 20);
   }
 }
 
 TEST_CASE("a pinned shape or attribute is kept, and the rest is drawn to suit") {
   for (const CaseName& name :
        plan(find_operator("conv2d"), {}, {{{0, {2, 6, 4, 9}}}, {{"stride_w", 2}}})) {
-    const Outline outline = outline_of(name);
-    REQUIRE(outline.inputs[0] == Shape{2, 6, 4, 9});
-    REQUIRE(outline.frame.attributes.at("stride_w") == 2);
+    const CaseSpec spec = spec_of(name);
+    REQUIRE(spec.inputs[0] == Shape{2, 6, 4, 9});
+    REQUIRE(spec.space.attributes.at("stride_w") == 2);
   }
-  CHECK(outline_of(parse_case_name("sum/f32/dense/1@axis=-3@shape0=2x3x4")).outputs[0] ==
-        Shape{3, 4});
+  CHECK(spec_of(parse_case_name("sum/f32/dense/1@axis=-3@shape0=2x3x4")).outputs[0] == Shape{3, 4});
 }
 
 TEST_CASE("a shape or attribute that an operator does not allow is refused with its rule") {
@@ -129,7 +127,7 @@ TEST_CASE("an exhaustive sweep's cases are each bit pattern once") {
 
   const Planner planner(1, op, DType::f32, {}, {}, Tier::exhaustive);
   REQUIRE(planner.case_count(200) == 4096);
-  const Array last = generate(planner.plan(4095, [](const Outline&) { return true; })).inputs[0];
+  const Array last = generate(planner.plan(4095, [](const CaseSpec&) { return true; })).inputs[0];
   CHECK((last[0] == 0xfff00000 && last[last.size() - 1] == 0xffffffff));
 }
 
@@ -139,12 +137,12 @@ TEST_CASE(
     const auto names = plan(*op, {}, {}, Tier::large);
     for (const CaseName& name : names) {
       INFO(name.text());
-      const Outline outline = outline_of(name);
-      CHECK(outline.on_device().largest_tensor() > std::int64_t{1}
-                                                       << (&name == &names.back() ? 32 : 31));
-      CHECK(outline.largest_tensor() < 1 << 21);
-      CHECK_FALSE(std::has_single_bit(
-          static_cast<std::uint64_t>(outline.frame.extents[outline.frame.batch])));
+      const CaseSpec spec = spec_of(name);
+      CHECK(spec.on_device().largest_tensor() > std::int64_t{1}
+                                                    << (&name == &names.back() ? 32 : 31));
+      CHECK(spec.largest_tensor() < 1 << 21);
+      CHECK_FALSE(
+          std::has_single_bit(static_cast<std::uint64_t>(spec.space.extents[spec.space.batch])));
     }
   }
 }
@@ -160,7 +158,7 @@ TEST_CASE("every operator's cases survive a seed file, and shrink to one element
       INFO(seed.name.text());
       CHECK(read_seed(write_seed(folder / "seeds", seed, {{}, {}, {}, {}})).shrunk == seed.shrunk);
       const auto always = [](const Case&) { return std::optional(Fault()); };
-      CHECK(shrink({*seed.shrunk, {}}, always, 600).c.outline().largest_tensor() == 1);
+      CHECK(shrink({*seed.shrunk, {}}, always, 600).c.spec().largest_tensor() == 1);
     }
   }
 }

@@ -58,7 +58,7 @@ TEST_CASE("a case's name is read in any order and written sorted") {
             .text() == sorted);
   CHECK(parse_case_name("mod/f32/wide/1@strided=1@schedule=7").text() ==
         "mod/f32/wide/1@schedule=7@strided=1");
-  CHECK(parse_case_name("floor/f16/wide/0@shape0=scalar").pins.shapes.at(0).empty());
+  CHECK(parse_case_name("floor/f16/wide/0@shape0=scalar").overrides.shapes.at(0).empty());
 }
 
 TEST_CASE("a malformed case name is refused with its cause") {
@@ -86,11 +86,11 @@ TEST_CASE("a malformed case name is refused with its cause") {
 }
 
 TEST_CASE("shapes broadcast as NumPy's do") {
-  CHECK(broadcast_frame({{3, 1, 5}, {4, 1}}).extents == Shape{3, 4, 5});
-  CHECK(broadcast_frame({{1}, {0, 1}}).extents == Shape{0, 1});
-  CHECK(has(message_of<BadInput>([] { broadcast_frame({{2, 3}, {2}}); }), "sizes 3 and 2"));
+  CHECK(broadcast_space({{3, 1, 5}, {4, 1}}).extents == Shape{3, 4, 5});
+  CHECK(broadcast_space({{1}, {0, 1}}).extents == Shape{0, 1});
+  CHECK(has(message_of<BadInput>([] { broadcast_space({{2, 3}, {2}}); }), "sizes 3 and 2"));
   CHECK(has(message_of<BadInput>([] {
-              find_operator("mul_grad").frame({{3}, {2, 3}, {3}}, {});
+              find_operator("mul_grad").space({{3}, {2, 3}, {3}}, {});
             }),
             "dy must have the shape"));
 }

@@ -19,9 +19,9 @@ DeviceCode ptx(int architecture, int version = 8000, char suffix = 0) {
   return {true, architecture, suffix, version};
 }
 
-// The misfit's code, or "".
+// The mismatch's code, or "".
 std::string fit(const std::vector<DeviceCode>& images, const CodeTarget& target) {
-  return find_misfit({{"", images}}, target).value_or(Misfit()).code;
+  return find_arch_mismatch({{"", images}}, target).value_or(ArchMismatch()).code;
 }
 
 }  // namespace

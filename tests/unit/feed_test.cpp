@@ -1,9 +1,9 @@
-// The parts that keep a device fed: the crew, its share of workers, and pinned memory.
+// The parts that keep a device fed: the thread pool, its share of workers, and pinned memory.
 #include <latch>
 
 #include "harness/sweep/assignment.hpp"
-#include "harness/system/crew.hpp"
 #include "harness/system/pinned_memory.hpp"
+#include "harness/system/thread_pool.hpp"
 #include "tests/support/catch.hpp"
 
 namespace opsweep::test {
@@ -11,14 +11,14 @@ namespace {
 
 TEST_CASE("each task is done once, with or without helpers, and throws to its owner") {
   for (const int helpers : {0, 1, 5}) {
-    Crew crew(helpers);
+    ThreadPool pool(helpers);
     std::vector<int> done(500);
-    std::deque<Crew::Task> tasks;
-    for (int& count : done) tasks.emplace_back(crew, [&count] { ++count; }).offer();
-    for (Crew::Task& task : tasks) task.finish();
+    std::deque<ThreadPool::Task> tasks;
+    for (int& count : done) tasks.emplace_back(pool, [&count] { ++count; }).offer();
+    for (ThreadPool::Task& task : tasks) task.finish();
     CHECK(done == std::vector(500, 1));
 
-    Crew::Task failing(crew, [] { throw std::range_error("no"); });
+    ThreadPool::Task failing(pool, [] { throw std::range_error("no"); });
     failing.offer();
     CHECK_THROWS_AS(failing.finish(), std::range_error);
     CHECK_FALSE(failing.has_succeeded());
@@ -26,17 +26,17 @@ TEST_CASE("each task is done once, with or without helpers, and throws to its ow
 }
 
 TEST_CASE("a leader that is through does the tasks of one that is not") {
-  Crew crew(0);
+  ThreadPool pool(0);
   std::latch begun(1);
   std::thread::id doer;
   std::jthread other([&] {
     begun.wait();
-    crew.lead([] {});
+    pool.lead([] {});
   });
-  crew.lead([&] {
+  pool.lead([&] {
     begun.count_down();
-    while (crew.share() == 0) std::this_thread::yield();
-    Crew::Task task(crew, [&] { doer = std::this_thread::get_id(); });
+    while (pool.share() == 0) std::this_thread::yield();
+    ThreadPool::Task task(pool, [&] { doer = std::this_thread::get_id(); });
     task.offer();
     while (!task.has_succeeded()) std::this_thread::yield();
   });

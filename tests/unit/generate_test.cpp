@@ -13,14 +13,14 @@ namespace {
 
 std::vector<CaseName> plan(std::uint64_t seed, const std::string& op_name,
                            const std::vector<Declaration>& declared, const Shapes& shapes = {}) {
-  Pins pinned;
+  Overrides pinned;
   for (const Shape& shape : shapes) pinned.shapes.emplace(pinned.shapes.size(), shape);
   const Operator& op = find_operator(op_name);
   const Planner planner(seed, op, DType::f32, Declarations(declared, op), pinned);
   std::vector<CaseName> names;
   names.reserve(200);
   for (int i = 0; i < 200; ++i)
-    names.push_back(planner.plan(i, [](const Outline&) { return true; }));
+    names.push_back(planner.plan(i, [](const CaseSpec&) { return true; }));
   return names;
 }
 
@@ -30,12 +30,12 @@ TEST_CASE("a kernel that declares nothing gets plain cases of every rank and siz
   std::set<std::int64_t> sizes;
   std::set<int> poisons;
   for (const CaseName& name : plan(5, "mod", {})) {
-    const Outline outline = outline_of(name);
-    REQUIRE(Declarations().objection(outline).empty());
-    ranks.insert(outline.inputs[0].size());
+    const CaseSpec spec = spec_of(name);
+    REQUIRE(Declarations().objection(spec).empty());
+    ranks.insert(spec.inputs[0].size());
     families.insert(name.family);
-    sizes.insert(outline.largest_tensor());
-    poisons.insert(outline.setup.poison);
+    sizes.insert(spec.largest_tensor());
+    poisons.insert(spec.setup.poison);
   }
   CHECK(ranks == std::set<std::size_t>{0, 1, 2, 3, 4, 5});
   CHECK(families.size() == find_operator("mod").families.size());
@@ -55,7 +55,7 @@ TEST_CASE("declarations select names, and a name gives the same case from its te
     REQUIRE(generate(parse_case_name(name.text())) == c);
     REQUIRE(c.is_finite());
     REQUIRE(c.inputs[2].shape().end()[-2] % 6 == 0);
-    broadcasts += c.outline().broadcasts() ? 1 : 0;
+    broadcasts += c.spec().broadcasts() ? 1 : 0;
     in_place += c.setup.in_place ? 1 : 0;
   }
   CHECK(broadcasts > 20);
@@ -64,7 +64,7 @@ TEST_CASE("declarations select names, and a name gives the same case from its te
 
 TEST_CASE("a pinned shape is kept, and one that breaks a rule is refused") {
   for (const CaseName& name : plan(1, "add", {{"broadcast", "", {}}}, {{4, 5}})) {
-    REQUIRE(outline_of(name).inputs[0] == Shape{4, 5});
+    REQUIRE(spec_of(name).inputs[0] == Shape{4, 5});
   }
   CHECK(has(message_of<BadInput>([] { plan(1, "add", {}, {{4}, {5}}); }), "do not broadcast"));
   CHECK(has(message_of<BadInput>([] { plan(1, "floor", {}, {{4}, {4}}); }), "floor takes 1 input"));
@@ -101,12 +101,12 @@ TEST_CASE("near_step puts a rounded quotient on the wrong side often, where dens
 
 TEST_CASE("no layout puts two elements in one place") {
   REQUIRE(rc::check([](std::uint64_t seed) {
-    const Outline outline =
-        outline_of(parse_case_name("add/f32/dense/" + std::to_string(seed) + "@strided=1"));
+    const CaseSpec spec =
+        spec_of(parse_case_name("add/f32/dense/" + std::to_string(seed) + "@strided=1"));
     for (std::size_t tensor = 0; tensor < 3; ++tensor) {
-      const Shape& shape = outline.shape(tensor);
+      const Shape& shape = spec.shape(tensor);
       std::set<std::int64_t> offsets;
-      Walk walk(shape, outline.setup.layouts[tensor].strides(shape));
+      Walk walk(shape, spec.setup.layouts[tensor].strides(shape));
       for (std::int64_t i = 0; i < element_count(shape); ++i, walk.next())
         offsets.insert(walk.offset());
       RC_ASSERT(std::ssize(offsets) == element_count(shape));

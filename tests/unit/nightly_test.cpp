@@ -1,7 +1,7 @@
 #include "core/error.hpp"
 #include "harness/judge/judge.hpp"
 #include "harness/record/journal.hpp"
-#include "harness/sweep/agenda.hpp"
+#include "harness/sweep/batch_scheduler.hpp"
 #include "reports/json.hpp"
 #include "reports/read_results.hpp"
 #include "tests/support/cases.hpp"
@@ -15,17 +15,17 @@ TEST_CASE("a budget gives kernels like shares of time, however long their cases 
   SweepSettings settings;
   settings.device.info.kind = GENERATE("sim", "cuda");
   settings.budget = 3600;
-  Agenda agenda(settings, std::ssize(costs));
-  for (std::size_t i = 0; i < costs.size(); ++i) agenda.enter(1'000'000'000'000, {});
+  BatchScheduler scheduler(settings, std::ssize(costs));
+  for (std::size_t i = 0; i < costs.size(); ++i) scheduler.enter(1'000'000'000'000, {});
   std::vector<double> spent(costs.size());
   std::vector<std::int64_t> next(costs.size(), recorded_position);
   bool in_order = true;
   for (double clock = 0; clock < 3600;) {
-    const Batch batch = agenda.take({}).value();
+    const Batch batch = scheduler.take({}).value();
     in_order = in_order && std::exchange(next[batch.kernel], batch.end) == batch.first;
     const std::int64_t cases = batch.first == recorded_position ? 0 : batch.end - batch.first;
     const double seconds = 0.01 + static_cast<double>(cases) * costs[batch.kernel];
-    agenda.done(batch, cases, seconds);
+    scheduler.done(batch, cases, seconds);
     spent[batch.kernel] += seconds;
     clock += seconds;
   }

@@ -48,10 +48,10 @@ TEST_CASE("a reference whose parameters do not fit its signature is refused") {
 
 TEST_CASE("the shape rule gives the outputs' shapes, and names what breaks it") {
   const auto op = define("f(x[...,2*H], w[H,H]; k = 3) -> y[...,(H-k)/2+1]", "iino");
-  const Frame frame = op->frame({{5, 14}, {7, 7}}, {});
-  CHECK(frame.shapes(frame.outputs) == Shapes{{5, 3}});
+  const IterationSpace space = op->space({{5, 14}, {7, 7}}, {});
+  CHECK(space.shapes(space.outputs) == Shapes{{5, 3}});
   const auto broken = [&](const Shapes& shapes, const Attributes& given = {}) {
-    return message_of<BadInput>([&] { op->frame(shapes, given); });
+    return message_of<BadInput>([&] { op->space(shapes, given); });
   };
   CHECK(has(broken({{5, 15}, {7, 7}}), "2*H in x would be 14, not 15"));
   CHECK(has(broken({{14}, {7, 6}}), "H in w would be 7, not 6"));

@@ -47,8 +47,8 @@ void each_case(int count, int count_if_tuned, Visit visit) {
       if (std::ranges::count(narrow_floats, dtype.input) == 0) continue;
       const Planner planner(7, *op, dtype, declared, {});
       for (int i = 0; i < (tuned.contains(op->name) ? count_if_tuned : count); ++i) {
-        const CaseName name = planner.plan(i, [](const Outline&) { return true; });
-        if (outline_of(name).largest_tensor() <= 1 << 14) visit(name);
+        const CaseName name = planner.plan(i, [](const CaseSpec&) { return true; });
+        if (spec_of(name).largest_tensor() <= 1 << 14) visit(name);
       }
     }
   }
@@ -214,10 +214,11 @@ TEST_CASE("the tuned operators offer nearly all of a large case, and the estimat
   if (!has_vectors()) return;
   for (const std::string& op : tuned) {
     for (const Family& family : find_operator(op).families) {
-      const std::string pins = op == "matmul"           ? "@shape0=37x300@shape1=300x50"
-                               : op == "batched_matmul" ? "@shape0=2x9x30@shape1=2x30x5"
-                                                        : "@shape0=64x257";
-      const Case c = generate(parse_case_name(fmt::format("{}/f32/{}/5{}", op, family.name, pins)));
+      const std::string overrides = op == "matmul"           ? "@shape0=37x300@shape1=300x50"
+                                    : op == "batched_matmul" ? "@shape0=2x9x30@shape1=2x30x5"
+                                                             : "@shape0=64x257";
+      const Case c =
+          generate(parse_case_name(fmt::format("{}/f32/{}/5{}", op, family.name, overrides)));
       const Accuracy accuracy;
       const std::vector<Expected> all = expected_of(c, 0);
       const Format& format = format_of(DType::f32);

@@ -1,8 +1,8 @@
 #include "core/error.hpp"
 #include "harness/generate/generate.hpp"
 #include "harness/run/device.hpp"
+#include "harness/run/device_buffer.hpp"
 #include "harness/run/endings.hpp"
-#include "harness/run/image.hpp"
 #include "tests/support/cases.hpp"
 #include "tests/support/catch.hpp"
 
@@ -13,7 +13,7 @@ namespace {
 std::string after_touching(std::size_t tensor, std::ptrdiff_t distance) {
   Case c = generate(parse_case_name("add/f32/dense/1@shape0=5"));
   c.setup.layouts = {{}, {.step = 2}, {.step = 2, .offset = 1}};
-  const Image image(c.outline());
+  const DeviceBuffer image(c.spec());
   std::vector<std::byte> before(image.bytes());
   image.write(c, before);
   std::vector<std::byte> after = before;
@@ -40,7 +40,7 @@ TEST_CASE("guard zones catch a stray write with no help from the simulator") {
 }
 
 TEST_CASE("tensors are aligned to 256 bytes unless the case says otherwise") {
-  const Image image(outline_of(parse_case_name("mul_grad/f16/dense/1@shape0=3x7")));
+  const DeviceBuffer image(spec_of(parse_case_name("mul_grad/f16/dense/1@shape0=3x7")));
   for (const auto& place : image.places()) CHECK(place.offset % 256 == 0);
 }
 

@@ -21,7 +21,7 @@ Case shrunk(const std::string& name, Predicate fails, int attempts = 600) {
 TEST_CASE("a fault that needs nothing shrinks to one plain element of ones") {
   const Case c = shrunk("add/f32/wide/4@broadcast=1@nonblocking=1@strided=1@unaligned=1",
                         [](const Case&) { return true; });
-  CHECK(c.outline().inputs == Shapes{{1}, {1}});
+  CHECK(c.spec().inputs == Shapes{{1}, {1}});
   CHECK(values_of(c.inputs[0]) == Values{1});
   CHECK(c.setup.layouts == std::vector<Layout>(3));
   CHECK_FALSE(c.setup.nonblocking_stream);
@@ -49,7 +49,7 @@ TEST_CASE("shrinking keeps the layout, the broadcast or the value that a fault n
 
   const Case sum = shrunk("mul_grad/f32/dense/1@shape0=9x40@shape2=40",
                           [](const Case& c) { return c.inputs[2].size() < c.inputs[0].size(); });
-  CHECK(sum.outline().largest_tensor() == 2);
+  CHECK(sum.spec().largest_tensor() == 2);
 
   const Case nan = shrunk("add/f32/special/1@shape0=23", [](const Case& c) {
     const Values a = values_of(c.inputs[0]);

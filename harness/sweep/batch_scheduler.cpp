@@ -1,4 +1,4 @@
-#include "harness/sweep/agenda.hpp"
+#include "harness/sweep/batch_scheduler.hpp"
 
 #include <algorithm>
 
@@ -6,7 +6,7 @@ namespace opsweep {
 
 // There must be enough batches to keep many jobs busy, each worth the start of a worker, and none
 // so long that much is lost with it.
-Agenda::Agenda(const SweepSettings& settings, std::int64_t kernels)
+BatchScheduler::BatchScheduler(const SweepSettings& settings, std::int64_t kernels)
     : by_time_(settings.budget.has_value()) {
   const bool quick_start = settings.device.simulated();
   size_ = by_time_ ? (quick_start ? 8 : 200)
@@ -17,11 +17,11 @@ Agenda::Agenda(const SweepSettings& settings, std::int64_t kernels)
   slice_ = quick_start ? std::clamp(share / 8, 0.05, 2.0) : std::clamp(share / 8, 2.0, 15.0);
 }
 
-void Agenda::enter(std::int64_t cases, const KernelState& state) {
+void BatchScheduler::enter(std::int64_t cases, const KernelState& state) {
   kernels_.push_back({state.next, cases, state.total.cases, state.seconds});
 }
 
-std::optional<std::size_t> Agenda::choose(std::optional<std::size_t> own) const {
+std::optional<std::size_t> BatchScheduler::choose(std::optional<std::size_t> own) const {
   // By cases: the job's own kernel, else one that nobody has begun, else any.
   const auto cost = [&](std::size_t i) {
     const Entry& kernel = kernels_[i];
@@ -35,7 +35,7 @@ std::optional<std::size_t> Agenda::choose(std::optional<std::size_t> own) const 
   return best;
 }
 
-std::int64_t Agenda::size_for(const Entry& kernel) const {
+std::int64_t BatchScheduler::size_for(const Entry& kernel) const {
   if (kernel.next == recorded_position) return 1;
   if (!by_time_ || kernel.cases == 0) return size_;
   // The first few cases say little of the rest, so a batch grows by steps.
@@ -44,7 +44,7 @@ std::int64_t Agenda::size_for(const Entry& kernel) const {
       std::clamp(slice_ * cases / std::max(kernel.seconds, 1e-6), 1.0, 8 * cases));
 }
 
-std::optional<Batch> Agenda::take(std::optional<std::size_t> own) {
+std::optional<Batch> BatchScheduler::take(std::optional<std::size_t> own) {
   const auto chosen = choose(own);
   if (!chosen) return std::nullopt;
   Entry& kernel = kernels_[*chosen];
@@ -55,14 +55,14 @@ std::optional<Batch> Agenda::take(std::optional<std::size_t> own) {
   return batch;
 }
 
-void Agenda::done(const Batch& batch, std::int64_t cases, double seconds) {
+void BatchScheduler::done(const Batch& batch, std::int64_t cases, double seconds) {
   Entry& kernel = kernels_[batch.kernel];
   --kernel.running;
   kernel.cases += cases;
   kernel.seconds += seconds;
 }
 
-double Agenda::fraction_taken() const {
+double BatchScheduler::fraction_taken() const {
   double sum = 0;
   for (const Entry& kernel : kernels_) {
     sum += kernel.next >= kernel.end
@@ -72,7 +72,7 @@ double Agenda::fraction_taken() const {
   return sum / static_cast<double>(std::max<std::size_t>(kernels_.size(), 1));
 }
 
-std::int64_t Agenda::most_jobs() const {
+std::int64_t BatchScheduler::most_jobs() const {
   std::int64_t batches = 0;
   for (const Entry& kernel : kernels_)
     batches += 1 + std::min<std::int64_t>((kernel.end + size_ - 1) / size_, 1 << 20);

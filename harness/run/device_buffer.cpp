@@ -1,4 +1,4 @@
-#include "harness/run/image.hpp"
+#include "harness/run/device_buffer.hpp"
 
 #include <fmt/core.h>
 
@@ -68,32 +68,32 @@ Bits poison_bits(const Format& format, int pattern) {
   return patterns[pattern] >> (64 - 8 * format.bytes);
 }
 
-Image::Image(Outline outline, bool zeroed_outputs)
-    : outline_(std::move(outline)), zeroed_outputs_(zeroed_outputs) {
-  const std::size_t inputs = outline_.inputs.size();
-  const std::optional<InPlace>& in_place = outline_.setup.in_place;
-  places_.reserve(outline_.setup.layouts.size());
-  slots_.reserve(outline_.setup.layouts.size());
+DeviceBuffer::DeviceBuffer(CaseSpec spec, bool zeroed_outputs)
+    : spec_(std::move(spec)), zeroed_outputs_(zeroed_outputs) {
+  const std::size_t inputs = spec_.inputs.size();
+  const std::optional<InPlace>& in_place = spec_.setup.in_place;
+  places_.reserve(spec_.setup.layouts.size());
+  slots_.reserve(spec_.setup.layouts.size());
   std::size_t begin = 0;
-  for (std::size_t tensor = 0; tensor < outline_.setup.layouts.size(); ++tensor) {
+  for (std::size_t tensor = 0; tensor < spec_.setup.layouts.size(); ++tensor) {
     if (in_place && tensor == inputs + in_place->output) {
       places_[in_place->input].read_only = 0;
       places_.push_back(places_[in_place->input]);
       places_.back().name.clear();
-      places_.back().dtype = static_cast<int>(outline_.format(tensor).dtype);
+      places_.back().dtype = static_cast<int>(spec_.format(tensor).dtype);
       continue;
     }
-    const Format& format = outline_.format(tensor);
+    const Format& format = spec_.format(tensor);
     const std::size_t element = format.bytes;
-    const Layout& layout = outline_.setup.layouts[tensor];
-    const Shape& shape = outline_.shape(tensor);
+    const Layout& layout = spec_.setup.layouts[tensor];
+    const Shape& shape = spec_.shape(tensor);
     Shape strides = layout.strides(shape);
     std::int64_t span = 1;
     for (std::size_t axis = 0; axis < shape.size(); ++axis)
       span += (shape[axis] - 1) * strides[axis];
     if (element_count(shape) == 0) span = 0;
     const std::size_t offset = begin + guard_bytes + layout.offset * element;
-    places_.push_back({outline_.tensor_name(tensor), static_cast<int>(format.dtype), shape,
+    places_.push_back({spec_.tensor_name(tensor), static_cast<int>(format.dtype), shape,
                        std::move(strides), offset, span * element, element, tensor < inputs ? 1 : 0,
                        tensor >= inputs && !zeroed_outputs ? 1 : 0});
     const std::size_t end = (offset + span * element + guard_bytes + alignment - 1) & -alignment;
@@ -102,8 +102,8 @@ Image::Image(Outline outline, bool zeroed_outputs)
   }
 }
 
-std::vector<protocol::Tiling> Image::tilings(const Image& whole) const {
-  const Frame& frame = outline_.frame;
+std::vector<protocol::Tiling> DeviceBuffer::tilings(const DeviceBuffer& whole) const {
+  const IterationSpace& space = spec_.space;
   std::vector<protocol::Tiling> all;
   for (std::size_t tensor = 0; tensor < places_.size(); ++tensor) {
     const protocol::TensorPlace& here = places_[tensor];
@@ -111,9 +111,9 @@ std::vector<protocol::Tiling> Image::tilings(const Image& whole) const {
     all.push_back({here.offset - guard_bytes, there.offset - guard_bytes, guard_bytes});
     all.push_back({here.offset + here.bytes, there.offset + there.bytes, guard_bytes});
     if (here.bytes == 0) continue;
-    const std::size_t inputs = frame.inputs.size();
-    const int axis = Frame::find(
-        tensor < inputs ? frame.inputs[tensor] : frame.outputs[tensor - inputs], frame.batch);
+    const std::size_t inputs = space.inputs.size();
+    const int axis = IterationSpace::find(
+        tensor < inputs ? space.inputs[tensor] : space.outputs[tensor - inputs], space.batch);
     const std::uint64_t runs =
         element_count({here.dims.begin(), here.dims.begin() + std::max(axis, 0)});
     all.push_back({here.offset, there.offset, here.bytes / runs, runs, there.bytes / here.bytes});
@@ -121,10 +121,10 @@ std::vector<protocol::Tiling> Image::tilings(const Image& whole) const {
   return all;
 }
 
-Array Image::gather(std::size_t tensor, std::span<const std::byte> memory) const {
+Array DeviceBuffer::gather(std::size_t tensor, std::span<const std::byte> memory) const {
   const protocol::TensorPlace& place = places_[tensor];
-  Array array = Array::unfilled(outline_.format(tensor).dtype, place.dims);
-  if (outline_.setup.layouts[tensor].is_strided()) {
+  Array array = Array::unfilled(spec_.format(tensor).dtype, place.dims);
+  if (spec_.setup.layouts[tensor].is_strided()) {
     copy_strided(place, array.bytes().data(), false, &memory[place.offset], true);
   } else {
     std::copy_n(&memory[place.offset], place.bytes, array.bytes().data());
@@ -132,23 +132,24 @@ Array Image::gather(std::size_t tensor, std::span<const std::byte> memory) const
   return array;
 }
 
-void Image::scatter(const Array& array, std::size_t tensor, std::span<std::byte> memory) const {
+void DeviceBuffer::scatter(const Array& array, std::size_t tensor,
+                           std::span<std::byte> memory) const {
   const protocol::TensorPlace& place = places_[tensor];
-  if (outline_.setup.layouts[tensor].is_strided()) {
+  if (spec_.setup.layouts[tensor].is_strided()) {
     copy_strided(place, &memory[place.offset], true, array.bytes().data(), false);
   } else {
     std::copy_n(array.bytes().data(), place.bytes, &memory[place.offset]);
   }
 }
 
-void Image::write(const Case& c, std::span<std::byte> memory) const {
+void DeviceBuffer::write(const Case& c, std::span<std::byte> memory) const {
   for (const Slot& slot : slots_) {
-    const Format& format = outline_.format(slot.tensor);
+    const Format& format = spec_.format(slot.tensor);
     // An input's poison differs a little, so that copying it past an output's end shows.
     const bool input = slot.tensor < c.inputs.size();
     const Bits poison = poison_bits(format, c.setup.poison) ^ (input ? 3 : 0);
     const protocol::TensorPlace& place = places_[slot.tensor];
-    const bool covered = input && !outline_.setup.layouts[slot.tensor].is_strided();
+    const bool covered = input && !spec_.setup.layouts[slot.tensor].is_strided();
     const std::size_t resume = place.offset + (covered ? place.bytes : 0);
     fill(memory.subspan(slot.begin, place.offset - slot.begin), format.bytes, poison);
     fill(memory.subspan(resume, slot.end - resume), format.bytes, poison);
@@ -160,7 +161,7 @@ void Image::write(const Case& c, std::span<std::byte> memory) const {
   }
 }
 
-Fault Image::stray_write(const Slot& slot, std::size_t byte) const {
+Fault DeviceBuffer::stray_write(const Slot& slot, std::size_t byte) const {
   const protocol::TensorPlace& place = places_[slot.tensor];
   const auto distance = [&](std::size_t bytes) {
     return counted(static_cast<std::int64_t>(bytes / place.element_size) + 1, "element");
@@ -174,14 +175,14 @@ Fault Image::stray_write(const Slot& slot, std::size_t byte) const {
 }
 
 // Whether nothing has changed but the elements of an output, which it may put back as they were.
-bool Image::is_unharmed(const Slot& slot, std::span<const std::byte> before,
-                        std::span<std::byte> after) const {
+bool DeviceBuffer::is_unharmed(const Slot& slot, std::span<const std::byte> before,
+                               std::span<std::byte> after) const {
   const auto same = [&](std::size_t begin, std::size_t end) {
     return std::memcmp(&before[begin], &after[begin], end - begin) == 0;
   };
   const protocol::TensorPlace& place = places_[slot.tensor];
   if (place.read_only != 0) return same(slot.begin, slot.end);
-  if (outline_.setup.layouts[slot.tensor].is_strided()) {
+  if (spec_.setup.layouts[slot.tensor].is_strided()) {
     copy_strided(place, &after[place.offset], true, &before[place.offset], true);
     return same(slot.begin, slot.end);
   }
@@ -190,10 +191,10 @@ bool Image::is_unharmed(const Slot& slot, std::span<const std::byte> before,
   return false;
 }
 
-Arrays Image::read(std::span<const std::byte> before, std::span<std::byte> after,
-                   Faults& faults) const {
+Arrays DeviceBuffer::read(std::span<const std::byte> before, std::span<std::byte> after,
+                          Faults& faults) const {
   Arrays outputs;
-  for (std::size_t tensor = outline_.inputs.size(); tensor < places_.size(); ++tensor)
+  for (std::size_t tensor = spec_.inputs.size(); tensor < places_.size(); ++tensor)
     outputs.push_back(gather(tensor, after));
   const auto add = [&](Fault fault) {
     if (find_fault(faults, fault) == nullptr) faults.push_back(std::move(fault));

@@ -15,9 +15,9 @@ struct Batch {
 // With a number of cases, batches are fixed, so what is found does not depend on the number of jobs
 // or on a resume, even where a launcher keeps state. With a budget, the kernel that has had the
 // least time goes next, for a slice of time.
-class Agenda {
+class BatchScheduler {
  public:
-  Agenda(const SweepSettings& settings, std::int64_t kernels);
+  BatchScheduler(const SweepSettings& settings, std::int64_t kernels);
 
   // Each kernel in turn: how many cases it is to have, and where it stands.
   void enter(std::int64_t cases, const KernelState& state);

@@ -7,15 +7,15 @@ namespace opsweep {
 
 // How long one kernel's next case may take. Once it has hung there is a finding whatever follows,
 // so later cases wait only a good many times longer than its slowest finished one.
-class Patience {
+class AdaptiveTimeout {
  public:
-  Patience(double timeout, double least) : timeout_(timeout), least_(least) {}
+  AdaptiveTimeout(double timeout, double least) : timeout_(timeout), least_(least) {}
 
   double limit() const {
     const std::lock_guard lock(mutex_);
     return has_hung_ ? std::min(timeout_, std::max(least_, 20 * slowest_)) : timeout_;
   }
-  double timeout() const { return timeout_; }
+  double full() const { return timeout_; }
 
   void finished(double seconds) {
     const std::lock_guard lock(mutex_);

@@ -1,11 +1,11 @@
-#include "harness/system/crew.hpp"
+#include "harness/system/thread_pool.hpp"
 
 #include <algorithm>
 #include <system_error>
 
 namespace opsweep {
 
-void Crew::Task::run() noexcept {
+void ThreadPool::Task::run() noexcept {
   try {
     work_();
   } catch (...) {
@@ -13,37 +13,37 @@ void Crew::Task::run() noexcept {
   }
 }
 
-Crew::Task::~Task() {
+ThreadPool::Task::~Task() {
   if (state_ == State::kept || state_ == State::done) return;
-  std::unique_lock lock(crew_.mutex_);
-  std::erase(crew_.offers_, this);
-  crew_.has_result_.wait(lock, [&] { return state_ != State::taken; });
+  std::unique_lock lock(pool_.mutex_);
+  std::erase(pool_.offers_, this);
+  pool_.has_result_.wait(lock, [&] { return state_ != State::taken; });
 }
 
-void Crew::Task::offer() {
-  if (crew_.helpers_ == 0) {
+void ThreadPool::Task::offer() {
+  if (pool_.helpers_ == 0) {
     run();
     state_ = State::done;
     return;
   }
   {
-    const std::lock_guard lock(crew_.mutex_);
-    crew_.offers_.push_back(this);
+    const std::lock_guard lock(pool_.mutex_);
+    pool_.offers_.push_back(this);
     state_ = State::offered;
   }
-  crew_.has_offer_.notify_one();
+  pool_.has_offer_.notify_one();
 }
 
-void Crew::Task::finish() {
+void ThreadPool::Task::finish() {
   if (state_ == State::offered || state_ == State::taken) {
-    std::unique_lock lock(crew_.mutex_);
-    if (std::erase(crew_.offers_, this) != 0) state_ = State::kept;
+    std::unique_lock lock(pool_.mutex_);
+    if (std::erase(pool_.offers_, this) != 0) state_ = State::kept;
     // Offers that wait mean that the host is the slow part, so this core must not idle.
     while (state_ == State::taken) {
-      if (crew_.offers_.empty()) {
-        crew_.has_result_.wait(lock);
+      if (pool_.offers_.empty()) {
+        pool_.has_result_.wait(lock);
       } else {
-        crew_.run_first_offer(lock);
+        pool_.run_first_offer(lock);
       }
     }
   }
@@ -54,7 +54,7 @@ void Crew::Task::finish() {
   if (failure_) std::rethrow_exception(failure_);
 }
 
-Crew::Crew(std::int64_t helpers) {
+ThreadPool::ThreadPool(std::int64_t helpers) {
   threads_.reserve(helpers);
   try {
     for (; helpers_ < helpers; ++helpers_)
@@ -64,13 +64,13 @@ Crew::Crew(std::int64_t helpers) {
   }
 }
 
-Crew::~Crew() {
+ThreadPool::~ThreadPool() {
   const std::lock_guard lock(mutex_);
   dismissed_ = true;
   has_offer_.notify_all();
 }
 
-void Crew::lead(const std::function<void()>& work) {
+void ThreadPool::lead(const std::function<void()>& work) {
   const auto step_down = [&] {
     const std::lock_guard lock(mutex_);
     if (--leaders_ == 0) has_offer_.notify_all();
@@ -88,12 +88,12 @@ void Crew::lead(const std::function<void()>& work) {
   --helpers_;
 }
 
-std::int64_t Crew::share() const {
+std::int64_t ThreadPool::share() const {
   const std::int64_t leaders = std::max<std::int64_t>(leaders_, 1);
   return (helpers_ + leaders - 1) / leaders;
 }
 
-void Crew::help(const std::function<bool()>& is_wanted) {
+void ThreadPool::help(const std::function<bool()>& is_wanted) {
   std::unique_lock lock(mutex_);
   while (is_wanted()) {
     if (offers_.empty()) {
@@ -104,7 +104,7 @@ void Crew::help(const std::function<bool()>& is_wanted) {
   }
 }
 
-void Crew::run_first_offer(std::unique_lock<std::mutex>& lock) {
+void ThreadPool::run_first_offer(std::unique_lock<std::mutex>& lock) {
   Task& task = *offers_.front();
   offers_.pop_front();
   task.state_ = Task::State::taken;

@@ -1,4 +1,4 @@
-#include "harness/sweep/tally.hpp"
+#include "harness/sweep/kernel_stats.hpp"
 
 #include "harness/generate/generate.hpp"
 #include "harness/record/given.hpp"
@@ -14,35 +14,35 @@ bool hangs_too_often(std::int64_t hangs, std::int64_t cases) {
 
 }  // namespace
 
-void Sighting::take(const Fault& seen, const Verdict& verdict) {
+void FaultRecord::take(const Fault& seen, const Verdict& verdict) {
   fault = seen;
   passes = verdict.passes;
   schedule = verdict.schedule;
   if (!in_shrunk) name.schedule = schedule;
 }
 
-void Sighting::rank(const std::string& kernel) {
+void FaultRecord::set_origin(const std::string& kernel) {
   origin = in_shrunk ? Origin::other_seed : Origin::name;
   if (seed != nullptr && seed->is_of(kernel, fault.cause)) origin = Origin::own_seed;
 }
 
-std::int64_t Sighting::merit() const {
+std::int64_t FaultRecord::rank() const {
   if (origin == Origin::name) return number;
   return origin == Origin::own_seed ? -2 : std::int64_t{1} << 60;
 }
 
-Case Sighting::make_case() const {
+Case FaultRecord::make_case() const {
   Case c = in_shrunk ? seed->shrunk.value() : generate(name);
   c.setup.schedule = schedule;
   return c;
 }
 
-std::int64_t Sighting::case_elements() const {
-  const Outline outline = is_given(name) ? make_case().outline() : outline_of(name);
-  return outline.on_device().largest_tensor();
+std::int64_t FaultRecord::case_elements() const {
+  const CaseSpec spec = is_given(name) ? make_case().spec() : spec_of(name);
+  return spec.on_device().largest_tensor();
 }
 
-void Tally::add(const Verdict& verdict) {
+void KernelStats::add(const Verdict& verdict) {
   rerun += verdict.passes > 1 ? 1 : 0;
   varied += verdict.varied ? 1 : 0;
   seconds.add(verdict.seconds);
@@ -50,21 +50,21 @@ void Tally::add(const Verdict& verdict) {
   approximate.insert(verdict.execution.approximate.begin(), verdict.execution.approximate.end());
 }
 
-void Tally::add(const Sighting& sighting) {
-  for (Sighting& known : sightings) {
-    if (!known.fault.same_as(sighting.fault)) continue;
-    Sighting merged = sighting.origin < known.origin ? sighting : known;
+void KernelStats::add(const FaultRecord& record) {
+  for (FaultRecord& known : records) {
+    if (!known.fault.same_as(record.fault)) continue;
+    FaultRecord merged = record.origin < known.origin ? record : known;
     merged.first = known.first;
-    merged.cases = known.cases + sighting.cases;
-    merged.fault.elements = known.fault.elements + sighting.fault.elements;
-    merged.fault.worst_ulps = std::max(known.fault.worst_ulps, sighting.fault.worst_ulps);
+    merged.cases = known.cases + record.cases;
+    merged.fault.elements = known.fault.elements + record.fault.elements;
+    merged.fault.worst_ulps = std::max(known.fault.worst_ulps, record.fault.worst_ulps);
     known = std::move(merged);
     return;
   }
-  sightings.push_back(sighting);
+  records.push_back(record);
 }
 
-void Tally::add(const Tally& later) {
+void KernelStats::add(const KernelStats& later) {
   cases += later.cases;
   recorded_cases += later.recorded_cases;
   elements += later.elements;
@@ -77,16 +77,16 @@ void Tally::add(const Tally& later) {
   launches.add(later.launches);
   errors.add(later.errors);
   approximate.insert(later.approximate.begin(), later.approximate.end());
-  for (const Sighting& sighting : later.sightings) add(sighting);
+  for (const FaultRecord& record : later.records) add(record);
   if (!obstacle) obstacle = later.obstacle;
   if (objection.empty()) objection = later.objection;
   weigh_hangs();
 }
 
-void Tally::weigh_hangs() {
-  for (const Sighting& sighting : sightings) {
-    if (!obstacle && sighting.fault.cause == Cause::timeout &&
-        hangs_too_often(sighting.cases, cases + recorded_cases)) {
+void KernelStats::weigh_hangs() {
+  for (const FaultRecord& record : records) {
+    if (!obstacle && record.fault.cause == Cause::timeout &&
+        hangs_too_often(record.cases, cases + recorded_cases)) {
       obstacle.emplace("keeps_hanging", "it keeps hanging, so its sweep ended there");
     }
   }

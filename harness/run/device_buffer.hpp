@@ -11,16 +11,16 @@ namespace opsweep {
 // fmaxf swallows a NaN and a comparison may swallow the others.
 Bits poison_bits(const Format& format, int pattern);
 
-class Image {
+class DeviceBuffer {
  public:
-  explicit Image(Outline outline, bool zeroed_outputs = false);
+  explicit DeviceBuffer(CaseSpec spec, bool zeroed_outputs = false);
 
-  const Outline& outline() const { return outline_; }
+  const CaseSpec& spec() const { return spec_; }
   std::size_t bytes() const { return slots_.back().end; }
   const std::vector<protocol::TensorPlace>& places() const { return places_; }
 
-  // Where each piece of this image goes in `whole`, the image of the same case on the device.
-  std::vector<protocol::Tiling> tilings(const Image& whole) const;
+  // Where each piece of this buffer goes in `whole`, the buffer of the same case on the device.
+  std::vector<protocol::Tiling> tilings(const DeviceBuffer& whole) const;
 
   void write(const Case& c, std::span<std::byte> memory) const;
 
@@ -40,7 +40,7 @@ class Image {
                    std::span<std::byte> after) const;
   Fault stray_write(const Slot& slot, std::size_t byte) const;
 
-  Outline outline_;
+  CaseSpec spec_;
   bool zeroed_outputs_;
   std::vector<protocol::TensorPlace> places_;
   std::vector<Slot> slots_;  // an output that is written in place has none

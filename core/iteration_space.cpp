@@ -1,4 +1,4 @@
-#include "core/frame.hpp"
+#include "core/iteration_space.hpp"
 
 #include <fmt/core.h>
 
@@ -9,26 +9,26 @@
 
 namespace opsweep {
 
-int Frame::find(const Axes& axes, int axis) {
+int IterationSpace::find(const Axes& axes, int axis) {
   const auto found = std::find(axes.begin(), axes.end(), axis);
   return found == axes.end() ? -1 : static_cast<int>(found - axes.begin());
 }
 
-Shape Frame::shape(const Axes& axes) const {
+Shape IterationSpace::shape(const Axes& axes) const {
   Shape result;
   result.reserve(axes.size());
   for (const int axis : axes) result.push_back(axis == stretched ? 1 : extents[axis]);
   return result;
 }
 
-Shapes Frame::shapes(const std::vector<Axes>& tensors) const {
+Shapes IterationSpace::shapes(const std::vector<Axes>& tensors) const {
   Shapes result;
   result.reserve(tensors.size());
   for (const Axes& axes : tensors) result.push_back(shape(axes));
   return result;
 }
 
-Shape Frame::strides(const Axes& axes) const {
+Shape IterationSpace::strides(const Axes& axes) const {
   Shape result(extents.size());
   std::int64_t stride = 1;
   for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
@@ -39,7 +39,7 @@ Shape Frame::strides(const Axes& axes) const {
   return result;
 }
 
-Shape Frame::strides_along(const Axes& of, const Axes& along) const {
+Shape IterationSpace::strides_along(const Axes& of, const Axes& along) const {
   if (along.empty()) return {};
   const Shape all = strides(of);
   Shape result;
@@ -48,7 +48,7 @@ Shape Frame::strides_along(const Axes& of, const Axes& along) const {
   return result;
 }
 
-Shape Frame::place(const Axes& axes, std::int64_t index) const {
+Shape IterationSpace::place(const Axes& axes, std::int64_t index) const {
   const Shape own = coordinates(shape(axes), index);
   Shape result(extents.size(), -1);
   for (std::size_t i = 0; i < axes.size(); ++i) {
@@ -57,7 +57,7 @@ Shape Frame::place(const Axes& axes, std::int64_t index) const {
   return result;
 }
 
-std::int64_t Frame::index_at(const Axes& axes, const Shape& place) const {
+std::int64_t IterationSpace::index_at(const Axes& axes, const Shape& place) const {
   const Shape steps = strides(axes);
   std::int64_t index = 0;
   for (std::size_t i = 0; i < steps.size(); ++i) {
@@ -66,13 +66,13 @@ std::int64_t Frame::index_at(const Axes& axes, const Shape& place) const {
   return index;
 }
 
-Frame broadcast_frame(const Shapes& inputs) {
-  Frame frame;
+IterationSpace broadcast_space(const Shapes& inputs) {
+  IterationSpace space;
   for (const Shape& shape : inputs) {
-    frame.extents.resize(std::max(frame.extents.size(), shape.size()), 1);
+    space.extents.resize(std::max(space.extents.size(), shape.size()), 1);
   }
   for (const Shape& shape : inputs) {
-    auto extent = frame.extents.end() - std::ssize(shape);
+    auto extent = space.extents.end() - std::ssize(shape);
     for (const std::int64_t size : shape) {
       if (*extent == 1) *extent = size;
       if (size != 1 && size != *extent) {
@@ -84,17 +84,17 @@ Frame broadcast_frame(const Shapes& inputs) {
       ++extent;
     }
   }
-  frame.inputs.reserve(inputs.size() + 1);
+  space.inputs.reserve(inputs.size() + 1);
   for (const Shape& shape : inputs) {
-    Frame::Axes& axes = frame.inputs.emplace_back();
+    IterationSpace::Axes& axes = space.inputs.emplace_back();
     axes.reserve(shape.size());
-    auto axis = static_cast<int>(frame.extents.size() - shape.size());
+    auto axis = static_cast<int>(space.extents.size() - shape.size());
     for (const std::int64_t size : shape) {
-      axes.push_back(size == frame.extents[axis] ? axis : Frame::stretched);
+      axes.push_back(size == space.extents[axis] ? axis : IterationSpace::stretched);
       ++axis;
     }
   }
-  return frame;
+  return space;
 }
 
 }  // namespace opsweep

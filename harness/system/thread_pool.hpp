@@ -13,19 +13,19 @@
 
 namespace opsweep {
 
-class Crew {
+class ThreadPool {
  public:
   // Work that is done at most once, on any thread. Its members are for the thread that made it.
   class Task {
    public:
-    Task(Crew& crew, std::function<void()> work) : crew_(crew), work_(std::move(work)) {}
+    Task(ThreadPool& pool, std::function<void()> work) : pool_(pool), work_(std::move(work)) {}
     Task(const Task&) = delete;
     Task& operator=(const Task&) = delete;
 
     // Withdraws it, or waits for the helper that has it.
     ~Task();
 
-    // Where the crew has no helper, this does the work.
+    // Where the thread pool has no helper, this does the work.
     void offer();
 
     // Throws what the work threw.
@@ -34,20 +34,20 @@ class Crew {
     bool has_succeeded() const { return state_ == State::done && !failure_; }
 
    private:
-    friend Crew;
+    friend ThreadPool;
     enum class State { kept, offered, taken, done };
 
     void run() noexcept;
 
-    Crew& crew_;
+    ThreadPool& pool_;
     std::function<void()> work_;
     std::atomic<State> state_ = State::kept;
     std::exception_ptr failure_;
   };
 
   // Starts so many threads that only help.
-  explicit Crew(std::int64_t helpers);
-  ~Crew();
+  explicit ThreadPool(std::int64_t helpers);
+  ~ThreadPool();
 
   // For each of the caller's own threads: does the work, and then helps while others are at theirs.
   void lead(const std::function<void()>& work);

@@ -1,4 +1,4 @@
-#include "harness/worker/last_words.hpp"
+#include "harness/worker/crash_handler.hpp"
 
 #include <dlfcn.h>
 #include <execinfo.h>

@@ -8,10 +8,11 @@
 
 namespace opsweep {
 
-// The operator's loop nest. Each axis of each tensor runs along one of the frame's axes, or has
-// size 1 and is stretched. An output that lacks one of the frame's axes depends on all of it.
-struct Frame {
-  using Axes = std::vector<int>;  // for each axis of a tensor, the frame's axis
+// The operator's loop nest. Each axis of each tensor runs along one of the iteration space's axes,
+// or has size 1 and is stretched. An output that lacks one of the iteration space's axes depends on
+// all of it.
+struct IterationSpace {
+  using Axes = std::vector<int>;  // for each axis of a tensor, the iteration space's axis
   static constexpr int stretched = -1;
 
   Shape extents;
@@ -25,19 +26,20 @@ struct Frame {
   double work = 0;  // the terms of all its sums
   std::map<int, std::int64_t> index_bounds;  // the inputs that hold 0 to bound - 1
 
-  // Where a tensor has this axis of the frame, or -1.
+  // Where a tensor has this axis of the iteration space, or -1.
   static int find(const Axes& axes, int axis);
 
   Shape shape(const Axes& axes) const;
   Shapes shapes(const std::vector<Axes>& tensors) const;
 
-  // For each of the frame's axes, the stride of a row-major tensor along it; 0 where it has none.
+  // For each of the iteration space's axes, the stride of a row-major tensor along it; 0 where it
+  // has none.
   Shape strides(const Axes& axes) const;
 
   // Those strides for the tensor `of`, taken along each axis of the tensor `along`.
   Shape strides_along(const Axes& of, const Axes& along) const;
 
-  // The frame's coordinates of a tensor's element; -1 on the axes that the tensor lacks.
+  // The iteration space's coordinates of a tensor's element; -1 on the axes that the tensor lacks.
   Shape place(const Axes& axes, std::int64_t index) const;
 
   // The index of a tensor's element at those coordinates, with 0 taken for -1.
@@ -45,6 +47,6 @@ struct Frame {
 };
 
 // NumPy's broadcasting of these inputs, with no outputs yet. Throws BadInput.
-Frame broadcast_frame(const Shapes& inputs);
+IterationSpace broadcast_space(const Shapes& inputs);
 
 }  // namespace opsweep

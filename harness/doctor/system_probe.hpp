@@ -7,9 +7,9 @@
 namespace opsweep::doctor {
 
 // Throws NoVerdict wherever the worker refuses, dies or hangs.
-class Informant {
+class SystemProbe {
  public:
-  explicit Informant(const WorkerSpec& spec) : worker_(spec, unused_, unused_) {
+  explicit SystemProbe(const WorkerSpec& spec) : worker_(spec, unused_, unused_) {
     next<protocol::Ready>();
   }
 

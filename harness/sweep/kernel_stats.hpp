@@ -7,7 +7,7 @@
 namespace opsweep {
 
 // A fault, with the first of the best cases that showed it.
-struct Sighting {
+struct FaultRecord {
   // Best first. A case with a name is better than a shrunk one that was recorded for some other
   // fault, since a new seed file must replay by its name too.
   enum class Origin { own_seed, name, other_seed };
@@ -31,10 +31,10 @@ struct Sighting {
   void take(const Fault& seen, const Verdict& verdict);
 
   // Sets `origin`, for a fault of this kernel.
-  void rank(const std::string& kernel);
+  void set_origin(const std::string& kernel);
 
-  // Of two sightings of one fault, in any shards, the finding is made from the one with less.
-  std::int64_t merit() const;
+  // Of two fault records of one fault, in any shards, the finding is made from the one with less.
+  std::int64_t rank() const;
 
   Case make_case() const;
 
@@ -42,7 +42,7 @@ struct Sighting {
   std::int64_t case_elements() const;
 };
 
-struct Tally {
+struct KernelStats {
   std::int64_t cases = 0;
   std::int64_t recorded_cases = 0;
   std::int64_t elements = 0;
@@ -54,16 +54,16 @@ struct Tally {
   LaunchTimes launches;
   ErrorSummary errors;
   std::set<std::string> approximate;
-  std::vector<Sighting> sightings;
+  std::vector<FaultRecord> records;
   std::optional<CaseName> first_failed;
   std::optional<NoVerdict> obstacle;  // what ended these cases early
   std::string objection;              // why a seed did not apply
 
   void add(const Verdict& verdict);
-  void add(const Sighting& sighting);
+  void add(const FaultRecord& record);
 
   // The cases that came next.
-  void add(const Tally& later);
+  void add(const KernelStats& later);
 
   // Makes too many hangs an obstacle.
   void weigh_hangs();
