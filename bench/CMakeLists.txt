@@ -4,5 +4,4 @@ add_dependencies(simulator_bench run_plugin opsweep_sim_runtime)
 
 add_executable(usual_test usual_test.cpp)
 target_link_libraries(usual_test PRIVATE opsweep_harness opsweep_reference)
-target_compile_options(usual_test PRIVATE ${OPSWEEP_COLD_CODE})
 add_dependencies(usual_test product faults)

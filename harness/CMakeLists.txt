@@ -2,8 +2,6 @@ file(GLOB sources CONFIGURE_DEPENDS system/*.cpp)
 add_library(opsweep_system STATIC ${sources})
 target_link_libraries(opsweep_system PUBLIC opsweep_core Threads::Threads ${CMAKE_DL_LIBS}
                       PRIVATE ${OPSWEEP_XXHASH})
-set_source_files_properties(system/code_record.cpp system/device_code.cpp system/linkage.cpp
-                            PROPERTIES COMPILE_OPTIONS ${OPSWEEP_COLD_CODE})
 set_source_files_properties(system/installation.cpp PROPERTIES COMPILE_DEFINITIONS
   "OPSWEEP_VERSION=\"${PROJECT_VERSION}\";\
 OPSWEEP_HAS_SIMULATOR=$<BOOL:${OPSWEEP_SIMULATOR}>;\
@@ -32,7 +30,6 @@ add_library(opsweep_harness STATIC ${sources})
 target_link_libraries(opsweep_harness PUBLIC opsweep_generate opsweep_system opsweep_reports
                       PRIVATE rapidcheck ZLIB::ZLIB)
 
-file(GLOB doctor_sources CONFIGURE_DEPENDS doctor/*.cpp)
 file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(opsweep_cli STATIC ${sources})
@@ -45,15 +42,6 @@ if(OPSWEEP_MIMALLOC AND NOT OPSWEEP_SANITIZE AND NOT OPSWEEP_PYTHON_MODULE)
   target_link_libraries(opsweep PRIVATE ${OPSWEEP_MIMALLOC})
 endif()
 set_target_properties(opsweep PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${OPSWEEP_BIN_DIR})
-set_source_files_properties(
-  ${sources} ${doctor_sources} record/differences.cpp record/dump.cpp record/seed_file.cpp run/backtrace.cpp
-  run/compile.cpp run/device.cpp run/plugin.cpp run/sanitizer.cpp run/sanitizer_log.cpp
-  sweep/advice.cpp sweep/describe.cpp sweep/diagnose.cpp sweep/keep.cpp sweep/rates.cpp
-  sweep/sanitize.cpp sweep/sweep.cpp sweep/conclude.cpp sweep/evidence.cpp sweep/state.cpp
-  record/findings_channel.cpp record/results_file.cpp run/machine.cpp run/own_operators.cpp run/record_code.cpp
-  arrays/formats.cpp arrays/npy_header.cpp arrays/npz.cpp arrays/safetensors.cpp arrays/source.cpp
-  arrays/spill.cpp arrays/stored.cpp arrays/tensors.cpp arrays/zip.cpp record/given.cpp
-  PROPERTIES COMPILE_OPTIONS ${OPSWEEP_COLD_CODE})
 
 # What --impl compiles against, and the shells' completion scripts.
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include ${PROJECT_BINARY_DIR}/include SYMBOLIC)

@@ -12,14 +12,6 @@ target_link_libraries(opsweep_sim_runtime PRIVATE fmt::fmt)
 target_compile_options(opsweep_sim_runtime PRIVATE
   -fno-strict-aliasing -fno-math-errno -fno-trapping-math -fno-semantic-interposition)
 
-set_source_files_properties(
-  api/cublas.cpp api/kernel_queries.cpp api/memory_hints.cpp api/properties.cpp
-  checkers/describe_access.cpp machine/warp_findings.cpp runtime/pose.cpp
-  PROPERTIES COMPILE_OPTIONS ${OPSWEEP_COLD_CODE})
-# For the reason that opsweep_link_hot_code_first gives.
-opsweep_split_sources(opsweep_sim_runtime cold hot)
-set_property(TARGET opsweep_sim_runtime PROPERTY SOURCES ${hot} ${cold})
-
 configure_file(exports.map.in exports.map @ONLY)
 target_link_options(opsweep_sim_runtime PRIVATE
   LINKER:-soname,libcudart.so.${CUDAToolkit_VERSION_MAJOR}
@@ -31,4 +23,4 @@ set_target_properties(opsweep_sim_runtime PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${OPSWEEP_LIB_DIR}
   LINK_DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/exports.map
   VISIBILITY_INLINES_HIDDEN ON)
-opsweep_share_headers(opsweep_sim_usual opsweep_sim_runtime)
+target_precompile_headers(opsweep_sim_runtime PRIVATE ${OPSWEEP_USUAL_HEADERS})
