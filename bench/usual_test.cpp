@@ -11,8 +11,8 @@
 #include <thread>
 
 #include "core/text.hpp"
+#include "harness/diagnose/checker.hpp"
 #include "harness/generate/generate.hpp"
-#include "harness/sweep/checker.hpp"
 #include "harness/sweep/sweep.hpp"
 
 namespace opsweep {
@@ -74,16 +74,16 @@ std::array<bool, usual_tests> usual_verdicts(const Assignment& assignment, const
                                              std::uint64_t seed) {
   const KernelEntry& kernel = *assignment.kernel;
   AdaptiveTimeout limit(timeout, 1);
-  Runner runner(kernel, device, limit);
+  WorkerExecutor executor(kernel, device, limit);
   std::mt19937_64 engine(seed);
   std::array<bool, usual_tests> failed{};
   // From past the sweep's first round, whose cases are all plain.
   for (int index = 11, done = 0; done < usual_cases; ++index) {
     const CaseName name = assignment.planner.value().plan(
-        index, [&](const CaseSpec& spec) { return runner.accepts(spec); });
+        index, [&](const CaseSpec& spec) { return executor.accepts(spec); });
     if (spec_of(name).space.work < 2) continue;
     const Case c = with_normal_values(generate(name), engine);
-    const auto outputs = runner.run(c, kernel.declarations.zeroed_outputs).outputs;
+    const auto outputs = executor.run(c, kernel.declarations.zeroed_outputs).outputs;
     for (int test = 0; test < usual_tests; ++test)
       failed[test] = failed[test] || !outputs || !is_close(c, *outputs, test);
     ++done;

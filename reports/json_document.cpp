@@ -22,10 +22,10 @@ class Builder {
   bool null() { return add(Type::null, 0, 0); }
   bool boolean(bool value) { return add(Type::flag, value ? 1 : 0, 0); }
   bool number_integer(std::int64_t value) {
-    return add(Type::whole, value, static_cast<double>(value));
+    return add(Type::integer, value, static_cast<double>(value));
   }
   bool number_unsigned(std::uint64_t value) {
-    return add(value > INT64_MAX ? Type::real : Type::whole, static_cast<std::int64_t>(value),
+    return add(value > INT64_MAX ? Type::real : Type::integer, static_cast<std::int64_t>(value),
                static_cast<double>(value));
   }
   bool number_float(double value, const std::string& /*text*/) { return add(Type::real, 0, value); }
@@ -54,9 +54,9 @@ class Builder {
   }
 
  private:
-  bool add(Type type, std::int64_t whole, double real) {
+  bool add(Type type, std::int64_t integer, double real) {
     if (++count_ > most_values) throw BadInput("it holds more than 4 million values");
-    values_.push_back({type, whole, real, std::exchange(key_, {}), {}, {}});
+    values_.push_back({type, integer, real, std::exchange(key_, {}), {}, {}});
     return true;
   }
 

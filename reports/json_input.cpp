@@ -27,8 +27,8 @@ std::optional<std::string> path_to(const JsonNode& from, const JsonNode* wanted)
 }  // namespace
 
 std::string Field::path() const {
-  const std::string whole = path_to(*root_, node_).value_or("");
-  return whole.substr(whole.starts_with('.') ? 1 : 0);
+  const std::string full = path_to(*root_, node_).value_or("");
+  return full.substr(full.starts_with('.') ? 1 : 0);
 }
 
 void Field::must_be(const std::string& what) const {
@@ -89,16 +89,16 @@ std::vector<std::string> Field::texts_or_none(std::string_view key) const {
 
 bool Field::flag() const {
   if (type() != Type::flag) must_be("true or false");
-  return node_->whole != 0;
+  return node_->integer != 0;
 }
 
 double Field::number() const {
-  if (type() != Type::whole && type() != Type::real) must_be("a number");
+  if (type() != Type::integer && type() != Type::real) must_be("a number");
   return node_->real;
 }
 
-double Field::size() const {
-  if ((type() != Type::whole && type() != Type::real) || node_->real < 0)
+double Field::non_negative() const {
+  if ((type() != Type::integer && type() != Type::real) || node_->real < 0)
     must_be("a number that is not negative");
   return node_->real;
 }
@@ -106,7 +106,7 @@ double Field::size() const {
 std::int64_t Field::count(std::int64_t least, std::int64_t most) const {
   std::optional<std::int64_t> value;
   const double real = node_->real;
-  if (type() == Type::whole) value = node_->whole;
+  if (type() == Type::integer) value = node_->integer;
   if (type() == Type::real && real == std::trunc(real) && std::abs(real) < 0x1p53)
     value = static_cast<std::int64_t>(real);
   if (!value || *value < least || *value > most)
@@ -115,7 +115,7 @@ std::int64_t Field::count(std::int64_t least, std::int64_t most) const {
 }
 
 void require_format(const Field& root, int newest) {
-  if (const int format = root["format"].whole(1, INT32_MAX); format > newest) {
+  if (const int format = root["format"].integer(1, INT32_MAX); format > newest) {
     throw BadInput(fmt::format("it has format {}, and this opsweep reads up to {}; upgrade opsweep",
                                format, newest));
   }

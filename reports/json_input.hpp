@@ -11,12 +11,12 @@
 namespace opsweep {
 
 struct JsonNode {
-  enum class Type { null, flag, whole, real, text, list, object };
+  enum class Type { null, flag, integer, real, text, list, object };
 
   Type type = Type::null;
-  std::int64_t whole = 0;  // or the flag
-  double real = 0;         // of any number
-  std::string key;         // in its object
+  std::int64_t integer = 0;  // or the flag
+  double real = 0;           // of any number
+  std::string key;           // in its object
   std::string text;
   std::vector<JsonNode> children;
 };
@@ -47,9 +47,9 @@ class Field {
   std::vector<std::string> texts_or_none(std::string_view key) const;
   bool flag() const;
   double number() const;
-  double size() const;  // a number that is not negative
+  double non_negative() const;
   std::int64_t count(std::int64_t least, std::int64_t most) const;
-  int whole(int least, int most) const { return static_cast<int>(count(least, most)); }
+  int integer(int least, int most) const { return static_cast<int>(count(least, most)); }
 
  private:
   const JsonNode* root_;

@@ -18,7 +18,7 @@ std::int64_t count_or_zero(const Field& json, std::string_view key) {
 
 int int_or_zero(const Field& json, std::string_view key) {
   const auto found = json.find(key);
-  return found ? found->whole(0, INT32_MAX) : 0;
+  return found ? found->integer(0, INT32_MAX) : 0;
 }
 
 bool flag_or_false(const Field& json, std::string_view key) {

@@ -13,7 +13,7 @@ const char* name_of(Status status) {
   return names[static_cast<int>(status)];
 }
 
-void KernelResult::conclude(bool replayed) {
+void KernelResult::set_status(bool replayed) {
   if (!findings.empty()) {
     const bool flaky = std::all_of(findings.begin(), findings.end(),
                                    [](const Finding& finding) { return finding.is_flaky(); });

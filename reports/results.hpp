@@ -155,7 +155,7 @@ struct KernelResult {
 
   // Sets the status from the findings, the reason and what was judged. Judging nothing is no pass,
   // except in a replay of empty tensors, where getting through the launch is the whole point.
-  void conclude(bool replayed = false);
+  void set_status(bool replayed = false);
 
   // The notes that follow from its counts alone.
   std::vector<std::string> notes_on_counts() const;

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "core/text.hpp"
+#include "harness/diagnose/describe.hpp"
 #include "harness/judge/judge.hpp"
-#include "harness/sweep/describe.hpp"
 #include "reports/console.hpp"
 
 namespace alexnet {
@@ -92,7 +92,8 @@ Arrays Kernels::run(const std::string& layer, const Case& c, bool verbose) {
   print_findings(layer, c, verdict, checker);
   if (!verdict.execution.outputs) return by_reference(layer, c);
   for (double& seconds : seconds_)
-    seconds += checker.runner().run(c, checker.kernel().declarations.zeroed_outputs).device_seconds;
+    seconds +=
+        checker.executor().run(c, checker.kernel().declarations.zeroed_outputs).device_seconds;
   return *verdict.execution.outputs;
 }
 

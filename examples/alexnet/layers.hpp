@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "harness/sweep/checker.hpp"
+#include "harness/diagnose/checker.hpp"
 
 namespace alexnet {
 

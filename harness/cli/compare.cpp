@@ -1,4 +1,4 @@
-#include "harness/sweep/compare.hpp"
+#include "harness/diagnose/compare.hpp"
 #include "core/case_size.hpp"
 #include "core/declaration_text.hpp"
 #include "core/text.hpp"
@@ -16,7 +16,7 @@ KernelResult ruled_out(const Case& c, const std::string& objection) {
   result.dtype = name_of(c.dtype);
   result.reason_code = "not_applicable";
   result.reason = "the arrays are outside what was declared: " + objection;
-  result.conclude();
+  result.set_status();
   return result;
 }
 

@@ -56,7 +56,7 @@ std::pair<std::vector<Target>, Overrides> read_targets(const Arguments& argument
 
 bool takes(const KernelEntry& kernel, const Seed& seed) {
   return seed.name.op == kernel.op && seed.name.dtype == kernel.dtype &&
-         kernel.declarations.objection(whole_case(seed)).empty();
+         kernel.declarations.objection(original_case(seed)).empty();
 }
 
 }  // namespace

@@ -8,7 +8,7 @@
 #include "harness/cli/options.hpp"
 #include "harness/cli/reporter.hpp"
 #include "harness/record/results_file.hpp"
-#include "reports/merge.hpp"
+#include "harness/sweep/merge.hpp"
 
 namespace opsweep {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "core/operator.hpp"
 #include "core/text.hpp"
-#include "harness/run/sanitizer.hpp"
+#include "harness/execute/sanitizer.hpp"
 #include "harness/system/installation.hpp"
 
 namespace opsweep {

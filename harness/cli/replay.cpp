@@ -5,11 +5,11 @@
 #include "harness/cli/commands.hpp"
 #include "harness/cli/options.hpp"
 #include "harness/cli/reporter.hpp"
+#include "harness/diagnose/checker.hpp"
 #include "harness/generate/generate.hpp"
 #include "harness/record/differences.hpp"
 #include "harness/record/dump.hpp"
 #include "harness/record/given.hpp"
-#include "harness/sweep/checker.hpp"
 #include "harness/system/installation.hpp"
 
 namespace opsweep {
@@ -55,7 +55,7 @@ bool is_taken(const Target& target, const SweepSettings& settings) {
     Checker checker(*kernel, settings.device, timeout);
     try {
       return (target.seed.shrunk && checker.objection(*target.seed.shrunk).empty()) ||
-             checker.objection(whole_case(target.seed)).empty();
+             checker.objection(original_case(target.seed)).empty();
     } catch (const NoVerdict&) {
       return true;  // the kernel's own result says what went wrong
     }
@@ -79,7 +79,8 @@ void dump(const Path& folder, const Case& c, const Target& target, const SweepSe
     AdaptiveTimeout timeout(settings.timeout, settings.timeout);
     Checker checker(*kernel, settings.device, timeout);
     if (!gives_outputs(*kernel, results) || !checker.objection(c).empty()) continue;
-    if (const auto outputs = checker.runner().run(c, kernel->declarations.zeroed_outputs).outputs) {
+    if (const auto outputs =
+            checker.executor().run(c, kernel->declarations.zeroed_outputs).outputs) {
       dump_outputs(folder, *c.op, *outputs,
                    target.kernels.size() > 1 ? "_" + file_word(kernel->name) : "");
     }
@@ -92,7 +93,7 @@ void dump_all(const Path& root, const std::vector<Target>& targets, const SweepS
     const std::string own =
         fmt::format("{}-{}", &target - targets.data() + 1, file_word(target.seed.name.text()));
     const Path folder = targets.size() == 1 ? root : root / own;
-    dump(folder, whole_case(target.seed), target, settings, results);
+    dump(folder, original_case(target.seed), target, settings, results);
     if (target.seed.shrunk) dump(folder / "shrunk", *target.seed.shrunk, target, settings, results);
   }
 }

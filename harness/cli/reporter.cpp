@@ -6,9 +6,9 @@
 #include <cstdio>
 
 #include "core/text.hpp"
+#include "harness/execute/machine.hpp"
 #include "harness/record/findings_channel.hpp"
 #include "harness/record/results_file.hpp"
-#include "harness/run/machine.hpp"
 #include "harness/system/installation.hpp"
 
 namespace opsweep {
@@ -148,7 +148,7 @@ void Reporter::unserved(const std::string& what, const std::string& reason, bool
   result.reason_code = "no_kernel";
   result.reason = reason;
   result.asked_for = asked_for;
-  result.conclude();
+  result.set_status();
   finished(result);
 }
 

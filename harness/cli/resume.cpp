@@ -7,8 +7,8 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "harness/cli/reporter.hpp"
+#include "harness/sweep/merge.hpp"
 #include "reports/json.hpp"
-#include "reports/merge.hpp"
 #include "reports/read_results.hpp"
 
 namespace opsweep {

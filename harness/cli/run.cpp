@@ -5,8 +5,8 @@
 #include "harness/cli/options.hpp"
 #include "harness/cli/reporter.hpp"
 #include "harness/cli/resume.hpp"
+#include "harness/execute/compile.hpp"
 #include "harness/record/results_file.hpp"
-#include "harness/run/compile.hpp"
 #include "harness/system/stop.hpp"
 
 namespace opsweep {
@@ -98,7 +98,7 @@ void record_refusal(const Arguments& arguments, Results results, const NoVerdict
   result.reason_code = refusal.code;
   result.reason = refusal.what();
   result.asked_for = true;
-  result.conclude();
+  result.set_status();
   results.leave_unfinished(refusal.what());
   write_results(arguments.out, results);
 }

@@ -30,13 +30,13 @@ std::string reason_of(const NoVerdict& obstacle) {
   return reason.substr(0, reason.rfind("; `opsweep doctor`"));
 }
 
-std::string run_command(const KernelEntry& kernel, const Patient& patient, const Gpu& gpu,
+std::string run_command(const KernelEntry& kernel, const PluginFile& plugin_file, const Gpu& gpu,
                         const Request& request) {
   Words words{"run", kernel.op->name, "--kernel", kernel.name};
   words.insert(words.end(),
                {"--dtype", std::string(name_of(kernel.dtype)), "--device", gpu.flag()});
   words.insert(words.end(), {"--seed", std::to_string(launch_seed)});
-  if (!patient.is_built_in) words.insert(words.end(), {"--impl", patient.file});
+  if (!plugin_file.is_built_in) words.insert(words.end(), {"--impl", plugin_file.file});
   for (const std::string& flag : kernel.plugin->flags) words.push_back("--nvcc-flag=" + flag);
   words.insert(words.begin(), request.program);
   for (std::string& word : words) word = shell_word(word);
@@ -82,13 +82,13 @@ Check judge_vector_add(const Attempt& attempt, const Gpu& gpu) {
 }
 
 Checks judge_launches(const std::vector<Attempt>& attempts,
-                      const std::optional<std::vector<CodeUnit>>& units, const Patient& patient,
-                      const Gpu& gpu, const Request& request) {
-  const std::string where = fmt::format("{} on {}", patient.label, gpu.name());
+                      const std::optional<std::vector<CodeUnit>>& units,
+                      const PluginFile& plugin_file, const Gpu& gpu, const Request& request) {
+  const std::string where = fmt::format("{} on {}", plugin_file.label, gpu.name());
   std::optional<Check> code;
   std::optional<ArchMismatch> mismatch;
   if (units && !gpu.takes_any_code) {
-    code = check_code(*units, patient.label, gpu.target, gpu.name());
+    code = check_code(*units, plugin_file.label, gpu.target, gpu.name());
     mismatch = find_arch_mismatch(*units, gpu.target);
   }
 
@@ -105,11 +105,11 @@ Checks judge_launches(const std::vector<Attempt>& attempts,
       held_up.try_emplace(attempt.obstacle->what(), *attempt.obstacle, Words())
           .first->second.second.push_back(title(kernel));
     } else if (attempt.fault) {
-      checks.push_back(problem("launch", "kernel", name_of(attempt.fault->cause),
-                               fmt::format("{} of {} fails {}: {}", title(kernel), where,
-                                           attempt.case_name, attempt.fault->message),
-                               "look further with " + run_command(kernel, patient, gpu, request),
-                               {title(kernel)}));
+      checks.push_back(problem(
+          "launch", "kernel", name_of(attempt.fault->cause),
+          fmt::format("{} of {} fails {}: {}", title(kernel), where, attempt.case_name,
+                      attempt.fault->message),
+          "look further with " + run_command(kernel, plugin_file, gpu, request), {title(kernel)}));
     }
   }
   for (const auto& [reason, group] : held_up)

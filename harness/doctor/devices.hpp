@@ -2,7 +2,7 @@
 #pragma once
 
 #include "harness/doctor/check.hpp"
-#include "harness/run/device.hpp"
+#include "harness/execute/device.hpp"
 #include "harness/system/device_code.hpp"
 #include "harness/worker/protocol.hpp"
 

@@ -13,7 +13,7 @@
 #include "harness/doctor/plugin_file.hpp"
 #include "harness/doctor/system_probe.hpp"
 #include "harness/doctor/toolkit.hpp"
-#include "harness/run/compile.hpp"
+#include "harness/execute/compile.hpp"
 #include "harness/system/installation.hpp"
 #include "harness/system/linkage.hpp"
 
@@ -24,18 +24,18 @@ using Kernels = std::vector<KernelEntry>;
 
 constexpr double load_seconds = 30;
 
-bool is_source(const Patient& patient) { return lower(patient.file).ends_with(".cu"); }
+bool is_source(const PluginFile& plugin_file) { return lower(plugin_file.file).ends_with(".cu"); }
 
-std::vector<Patient> patients_of(const Request& request) {
-  std::vector<Patient> patients;
-  patients.reserve(request.impls.size());
-  for (const std::string& impl : request.impls) patients.push_back({impl, "'" + impl + "'"});
-  if (!patients.empty() || !std::filesystem::exists(installation::builtin_plugin()))
-    return patients;
-  patients.push_back({installation::builtin_plugin(), "the built-in plugin", true});
+std::vector<PluginFile> plugin_files_of(const Request& request) {
+  std::vector<PluginFile> plugin_files;
+  plugin_files.reserve(request.impls.size());
+  for (const std::string& impl : request.impls) plugin_files.push_back({impl, "'" + impl + "'"});
+  if (!plugin_files.empty() || !std::filesystem::exists(installation::builtin_plugin()))
+    return plugin_files;
+  plugin_files.push_back({installation::builtin_plugin(), "the built-in plugin", true});
   if (std::filesystem::exists(installation::cublas_plugin()))
-    patients.push_back({installation::cublas_plugin(), "the cuBLAS plugin", true});
-  return patients;
+    plugin_files.push_back({installation::cublas_plugin(), "the cuBLAS plugin", true});
+  return plugin_files;
 }
 
 // The loader's own complaint, if it has one, on the runtime that the device uses.
@@ -63,10 +63,10 @@ class Examination {
     for (const Gpu& gpu : gpus) {
       if (adds_vectors(gpu)) sound.push_back(&gpu);
     }
-    for (const Patient& patient : patients_of(request_)) {
-      if (sound.empty()) look_at(patient, nullptr);
-      for (const Gpu* gpu : sound) look_at(patient, gpu);
-      for (const int architecture : request_.architectures) foretell(patient, architecture);
+    for (const PluginFile& plugin_file : plugin_files_of(request_)) {
+      if (sound.empty()) look_at(plugin_file, nullptr);
+      for (const Gpu* gpu : sound) look_at(plugin_file, gpu);
+      for (const int architecture : request_.architectures) foretell(plugin_file, architecture);
     }
     // A plugin that could not name its kernels may be the one that fills a gap.
     if (all_named_) say(check_coverage(kernels_, request_));
@@ -99,37 +99,38 @@ class Examination {
   }
 
   // Nothing where the compiler or the architecture is to blame, which is then said.
-  std::optional<Path> build(const Patient& patient, int architecture, const std::string& target,
-                            bool is_absent) {
-    if (!is_source(patient)) return patient.file;
+  std::optional<Path> build(const PluginFile& plugin_file, int architecture,
+                            const std::string& target, bool is_absent) {
+    if (!is_source(plugin_file)) return plugin_file.file;
     try {
-      return compile_plugin(patient.file, request_.flags, target);
+      return compile_plugin(plugin_file.file, request_.flags, target);
     } catch (const BadInput& error) {
       const bool able = can_build(own_toolkit(), architecture);
       if (able && !is_absent) throw;
       say({problem("architecture", "build", "missing_arch",
-                   fmt::format("{} cannot be built for sm_{}{}", patient.label, architecture,
+                   fmt::format("{} cannot be built for sm_{}{}", plugin_file.label, architecture,
                                able ? fmt::format(": {}", error.what()) : ""),
                    able ? "guard what that GPU lacks with __CUDA_ARCH__"
                         : build_advice(own_toolkit(), architecture))});
     } catch (const NoVerdict& error) {
       say({problem("toolkit", "machine", error.code,
-                   fmt::format("{} cannot be compiled: {}", patient.label, error.what()),
+                   fmt::format("{} cannot be compiled: {}", plugin_file.label, error.what()),
                    "put the toolkit's nvcc in PATH, or give --impl a built plugin")});
     }
     return {};
   }
 
   // The plugin's code, where that settles whether it runs on the target. Or else it says why not.
-  std::optional<std::vector<CodeUnit>> units_of(const Patient& patient, const Path& plugin,
+  std::optional<std::vector<CodeUnit>> units_of(const PluginFile& plugin_file, const Path& plugin,
                                                 const CodeTarget& target, const std::string& device,
                                                 bool is_absent) {
     if (!codes_.contains(plugin)) codes_[plugin] = find_code(plugin);
     const auto& [units, gap] = codes_[plugin];
     if (gap.empty() || (units && find_arch_mismatch(*units, target))) return units;
     const std::string message =
-        (units ? check_code(*units, patient.label, target, device).message
-               : fmt::format("doctor cannot tell whether {} runs on {}", patient.label, device)) +
+        (units
+             ? check_code(*units, plugin_file.label, target, device).message
+             : fmt::format("doctor cannot tell whether {} runs on {}", plugin_file.label, device)) +
         "; " + gap;
     // A launch settles it for a GPU that is here. Nothing does for one that is not.
     say({is_absent ? problem("architecture", "build", "unknown_code", message,
@@ -139,37 +140,37 @@ class Examination {
     return {};
   }
 
-  void say_unloadable(const Patient& patient, const Path& plugin, const Path& runtime,
+  void say_unloadable(const PluginFile& plugin_file, const Path& plugin, const Path& runtime,
                       const std::string& reason) {
     // One that hangs or crashes as it loads would only do so again.
     const bool was_refused = reason.find(" does not load: ") != std::string::npos;
     const auto failure = was_refused ? loader_failure(plugin, runtime) : std::nullopt;
     say({problem(
         failure && failure->is_of_abi ? "abi" : "load", "build", "load_failed",
-        failure ? fmt::format("{} does not load: {}", patient.label, failure->reason) : reason,
+        failure ? fmt::format("{} does not load: {}", plugin_file.label, failure->reason) : reason,
         failure ? failure->fix : "correct that, and build the plugin again")});
   }
 
   // None, where it cannot name them.
-  Kernels load(const Patient& patient, const Path& plugin, const Gpu* gpu) {
+  Kernels load(const PluginFile& plugin_file, const Path& plugin, const Gpu* gpu) {
     const Path runtime =
         gpu != nullptr ? gpu->runtime : real_runtime(installation::cudart_soname());
     try {
-      say(check_linkage(plugin, patient.label));
-      Kernels kernels = load_kernels({patient.file}, request_.flags,
+      say(check_linkage(plugin, plugin_file.label));
+      Kernels kernels = load_kernels({plugin_file.file}, request_.flags,
                                      gpu != nullptr ? gpu->device : no_device(), load_seconds);
       const auto& obstacle = kernels.front().plugin->obstacle;
       if (obstacle && obstacle->code == "load_failed")
-        say_unloadable(patient, plugin, runtime, obstacle->what());
+        say_unloadable(plugin_file, plugin, runtime, obstacle->what());
       return kernels;
     } catch (const BadInput& error) {
-      say_unloadable(patient, plugin, runtime, error.what());
+      say_unloadable(plugin_file, plugin, runtime, error.what());
     } catch (const NoVerdict& error) {
       if (error.code == "load_failed") {
-        say_unloadable(patient, plugin, runtime, error.what());
+        say_unloadable(plugin_file, plugin, runtime, error.what());
       } else {
         say({problem("load", "machine", error.code,
-                     fmt::format("{} cannot start: {}", patient.label, error.what()),
+                     fmt::format("{} cannot start: {}", plugin_file.label, error.what()),
                      "install the CUDA runtime that it links to and a driver for that, or build it "
                      "with CUDA " +
                          dotted_version(own_toolkit()))});
@@ -179,11 +180,11 @@ class Examination {
   }
 
   // With no GPU, as far as that goes.
-  void look_at(const Patient& patient, const Gpu* gpu) {
+  void look_at(const PluginFile& plugin_file, const Gpu* gpu) {
     const Device device = gpu != nullptr ? gpu->device : no_device();
     const auto plugin =
-        build(patient, std::stoi(device.info.arch.substr(3)), device.compile_target(), false);
-    const Kernels kernels = plugin ? load(patient, *plugin, gpu) : Kernels();
+        build(plugin_file, std::stoi(device.info.arch.substr(3)), device.compile_target(), false);
+    const Kernels kernels = plugin ? load(plugin_file, *plugin, gpu) : Kernels();
     kernels_.insert(kernels_.end(), kernels.begin(), kernels.end());
     all_named_ = all_named_ && !kernels.empty();
     if (!plugin || gpu == nullptr) return;
@@ -197,16 +198,16 @@ class Examination {
     }
     const auto units = gpu->takes_any_code
                            ? std::nullopt
-                           : units_of(patient, *plugin, gpu->target, gpu->name(), false);
-    say(judge_launches(launch_each(chosen, device), units, patient, *gpu, request_));
+                           : units_of(plugin_file, *plugin, gpu->target, gpu->name(), false);
+    say(judge_launches(launch_each(chosen, device), units, plugin_file, *gpu, request_));
   }
 
-  void foretell(const Patient& patient, int architecture) {
-    const auto plugin = build(patient, architecture, gencode_for(architecture), true);
+  void foretell(const PluginFile& plugin_file, int architecture) {
+    const auto plugin = build(plugin_file, architecture, gencode_for(architecture), true);
     if (!plugin) return;
     const std::string device = fmt::format("an sm_{}", architecture);
-    if (const auto units = units_of(patient, *plugin, {architecture}, device, true))
-      say({check_code(*units, patient.label, {architecture}, device)});
+    if (const auto units = units_of(plugin_file, *plugin, {architecture}, device, true))
+      say({check_code(*units, plugin_file.label, {architecture}, device)});
   }
 
   const Request& request_;

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "harness/diagnose/checker.hpp"
 #include "harness/generate/generate.hpp"
 #include "harness/generate/planner.hpp"
 #include "harness/judge/judge.hpp"
-#include "harness/sweep/checker.hpp"
 
 namespace opsweep::doctor {
 namespace {
@@ -22,12 +22,13 @@ double awkwardness(const CaseSpec& spec) {
   return std::max({32 / size, size / 2048, 1.0});
 }
 
-CaseName small_case(const KernelEntry& kernel, Runner& runner) {
+CaseName small_case(const KernelEntry& kernel, WorkerExecutor& executor) {
   const Planner planner(launch_seed, *kernel.op, kernel.dtype, kernel.declarations, {});
   CaseName best;
   double least = 1e31;
   for (int index = 0; index < candidates && least > 1; ++index) {
-    CaseName name = planner.plan(index, [&](const CaseSpec& each) { return runner.accepts(each); });
+    CaseName name =
+        planner.plan(index, [&](const CaseSpec& each) { return executor.accepts(each); });
     if (const double own = awkwardness(spec_of(name)); own < least) {
       least = own;
       best = std::move(name);
@@ -36,7 +37,7 @@ CaseName small_case(const KernelEntry& kernel, Runner& runner) {
   return best;
 }
 
-std::optional<Fault> first_fault(const KernelEntry& kernel, const Case& c, Runner& shared,
+std::optional<Fault> first_fault(const KernelEntry& kernel, const Case& c, WorkerExecutor& shared,
                                  const Device& device, AdaptiveTimeout& timeout) {
   const Execution execution = shared.run(c, kernel.declarations.zeroed_outputs);
   Faults faults = execution.faults;
@@ -63,7 +64,7 @@ std::vector<Attempt> launch_each(const std::vector<const KernelEntry*>& kernels,
   AdaptiveTimeout timeout(device.simulated() ? 30 : 120, 10);
   // A runner takes its kernel by reference at each call, and its worker holds the whole plugin.
   KernelEntry current = *kernels.front();
-  Runner shared(current, device, timeout);
+  WorkerExecutor shared(current, device, timeout);
   for (const KernelEntry* kernel : kernels) {
     current = *kernel;
     Attempt& attempt = attempts.emplace_back();

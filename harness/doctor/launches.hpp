@@ -1,7 +1,7 @@
 // Launches kernels on one small case each.
 #pragma once
 
-#include "harness/run/plugin.hpp"
+#include "harness/execute/plugin.hpp"
 
 namespace opsweep::doctor {
 

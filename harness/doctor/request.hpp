@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "harness/run/plugin.hpp"
+#include "harness/execute/plugin.hpp"
 
 namespace opsweep::doctor {
 
@@ -20,7 +20,7 @@ struct Request {
 };
 
 // One plugin to look at.
-struct Patient {
+struct PluginFile {
   std::string file;  // a .cu file or a built plugin
   std::string label;
   bool is_built_in = false;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/error.hpp"
-#include "harness/run/worker_process.hpp"
+#include "harness/execute/worker_process.hpp"
 
 namespace opsweep::doctor {
 

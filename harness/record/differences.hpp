@@ -1,7 +1,7 @@
 #pragma once
 
+#include "harness/execute/device.hpp"
 #include "harness/record/seed_file.hpp"
-#include "harness/run/device.hpp"
 
 namespace opsweep {
 

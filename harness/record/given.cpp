@@ -43,7 +43,7 @@ CaseName parse_recorded_name(std::string_view text) {
   return name;
 }
 
-Case whole_case(const Seed& seed) {
+Case original_case(const Seed& seed) {
   return is_given(seed.name) && seed.shrunk ? *seed.shrunk : generate(seed.name);
 }
 

@@ -16,6 +16,6 @@ Seed given_seed_of(Case c);
 CaseName parse_recorded_name(std::string_view text);
 
 // The case before it was shrunk, or all that is left of a given one.
-Case whole_case(const Seed& seed);
+Case original_case(const Seed& seed);
 
 }  // namespace opsweep

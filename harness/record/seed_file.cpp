@@ -73,8 +73,8 @@ Layout read_layout(const Field& tensor) {
   const auto order =
       std::find(order_names.begin(), order_names.end(), lower(layout["order"].text()));
   if (order == order_names.end()) layout["order"].must_be("one of " + join(order_names, ", "));
-  return {static_cast<Layout::Order>(order - order_names.begin()), layout["step"].whole(1, 8),
-          layout["padding"].whole(0, 64), layout["offset"].whole(0, 256)};
+  return {static_cast<Layout::Order>(order - order_names.begin()), layout["step"].integer(1, 8),
+          layout["padding"].integer(0, 64), layout["offset"].integer(0, 256)};
 }
 
 Path file_beside(const Field& input) {
@@ -86,7 +86,7 @@ Path file_beside(const Field& input) {
 Array read_input(const Field& input, DType dtype, const Path& folder) {
   Shape shape;
   for (const Field& extent : input["shape"].items())
-    shape.push_back(extent.whole(0, max_case_elements));
+    shape.push_back(extent.integer(0, max_case_elements));
   check_size(shape);
   if (input.has("file")) {
     Array array = read_npy(folder / file_beside(input), dtype);
@@ -120,14 +120,14 @@ Case read_case(const Field& json, const CaseName& name, const Path& folder) {
   for (const Attribute& attribute : name.op->attributes) {
     c.attributes[attribute.name] = json["attributes"][attribute.name.c_str()].number();
   }
-  if (json.has("repeats")) c.setup.repeats = json["repeats"].whole(1, INT32_MAX);
+  if (json.has("repeats")) c.setup.repeats = json["repeats"].integer(1, INT32_MAX);
   if (json.has("in_place")) {
-    c.setup.in_place = {json["in_place"]["output"].whole(0, 99),
-                        json["in_place"]["input"].whole(0, 99)};
+    c.setup.in_place = {json["in_place"]["output"].integer(0, 99),
+                        json["in_place"]["input"].integer(0, 99)};
   }
   c.setup.nonblocking_stream = json["nonblocking_stream"].flag();
   c.setup.fuse = json["fuse"].flag();
-  c.setup.poison = json["poison"].whole(0, poison_patterns - 1);
+  c.setup.poison = json["poison"].integer(0, poison_patterns - 1);
   c.complete();
   return c;
 }
@@ -143,7 +143,7 @@ Seed parse_seed_file(const Field& root, const Path& path) {
   if (root.has("schedule")) {
     seed.shrunk->setup.schedule = parse_seed(root["schedule"].text(), "'schedule'");
   }
-  if (root.has("reruns")) seed.reruns = root["reruns"].whole(0, most_reruns);
+  if (root.has("reruns")) seed.reruns = root["reruns"].integer(0, most_reruns);
   if (root.has("after")) {
     seed.after = parse_case_name(root["after"].text());
     if (spec_of(*seed.after).op != seed.name.op || seed.after->dtype != seed.name.dtype) {
@@ -151,7 +151,8 @@ Seed parse_seed_file(const Field& root, const Path& path) {
     }
   }
   if (root.has("tolerance")) {
-    seed.tolerance = {root["tolerance"]["rtol"].size(), root["tolerance"]["atol"].size()};
+    seed.tolerance = {root["tolerance"]["rtol"].non_negative(),
+                      root["tolerance"]["atol"].non_negative()};
   }
   if (root.has("build")) {
     seed.impl = root["build"].text_or_empty("impl");

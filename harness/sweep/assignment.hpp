@@ -1,9 +1,9 @@
 // What a sweep or a replay is asked to do.
 #pragma once
 
+#include "harness/execute/plugin.hpp"
 #include "harness/generate/planner.hpp"
 #include "harness/record/seed_file.hpp"
-#include "harness/run/plugin.hpp"
 
 namespace opsweep {
 

@@ -32,7 +32,7 @@ class Cases {
       if (seed.after) checker_.start_afresh(seed.after);
       FaultRecord record{.name = seed.name, .seed = &seed, .in_shrunk = shrunk};
       record.earlier = seed.after ? std::vector{*seed.after} : history_.names();
-      checker_.runner().take_up(seed.name, shrunk ? seed.path : Path());
+      checker_.executor().begin_case(seed.name, shrunk ? seed.path : Path());
       const Verdict verdict = checker_.check(c, std::max(settings_.reruns, seed.reruns));
       if (!shrunk) history_.add(seed.name, verdict.execution);
       elements = c.spec().on_device().largest_tensor();

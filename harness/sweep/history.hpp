@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/case_name.hpp"
-#include "harness/run/runner.hpp"
+#include "harness/execute/worker_executor.hpp"
 
 namespace opsweep {
 

@@ -1,8 +1,8 @@
 // What some of one kernel's cases came to. It does not grow with the number of cases.
 #pragma once
 
+#include "harness/diagnose/checker.hpp"
 #include "harness/record/seed_file.hpp"
-#include "harness/sweep/checker.hpp"
 
 namespace opsweep {
 

@@ -79,7 +79,7 @@ bool Pipeline::plan_next() {
   Checked& result = entry.result;
   result.number = settings_.shard.index_of(entry.position);
   try {
-    const auto accepts = [&](const CaseSpec& spec) { return checker_.runner().accepts(spec); };
+    const auto accepts = [&](const CaseSpec& spec) { return checker_.executor().accepts(spec); };
     result.name = planner_.plan(result.number, accepts, &entry.spec);
     const CaseSpec& spec = entry.spec.value();
     result.elements =
@@ -175,17 +175,17 @@ Checked Pipeline::settle_first() {
   launched_bytes_ -= entry->bytes;
   if (entry->obstacle) std::rethrow_exception(entry->obstacle);
   Checked& result = entry->result;
-  const std::int64_t runs = checker_.runner().runs();
+  const std::int64_t runs = checker_.executor().runs();
   if (std::optional<Trial>& trial = entry->trial) {
     entry->judging.finish();
     result.verdict = checker_.settle(result.c, std::move(*trial));
   } else {
     result.earlier = history_.names();
-    checker_.runner().take_up(result.name, {});
+    checker_.executor().begin_case(result.name, {});
     result.verdict = checker_.check(result.c, entry->reruns);
   }
   const Execution& execution = result.verdict.execution;
-  if (checker_.runner().runs() != runs &&
+  if (checker_.executor().runs() != runs &&
       (std::exchange(last_run_, entry->position) != entry->position || execution.worker_ended))
     history_.add(result.name, execution);
   if (!execution.faults.empty()) clean_from_ = entry->position + 1;

@@ -9,7 +9,7 @@ namespace {
 // Where nothing failed, the best hope is the case with the longest sums, and then the most threads,
 // among those that are cheap enough to run many times.
 CaseName likeliest_to_vary(const Planner& planner, Checker& checker, std::int64_t cases) {
-  const auto accepts = [&](const CaseSpec& spec) { return checker.runner().accepts(spec); };
+  const auto accepts = [&](const CaseSpec& spec) { return checker.executor().accepts(spec); };
   const auto promise = [](const CaseName& name) {
     const CaseSpec spec = spec_of(name);
     const std::int64_t size = spec.largest_tensor();
@@ -91,7 +91,7 @@ std::vector<Rate> measure_rates(const Assignment& assignment, Checker& checker,
     }
     for (const FaultRecord& origin : origins) {
       const CaseName& name = origin.name;
-      const Case c = origin.in_shrunk ? whole_case(*origin.seed) : generate(name);
+      const Case c = origin.in_shrunk ? original_case(*origin.seed) : generate(name);
       if (const std::string objection = checker.objection(c); !objection.empty()) {
         throw NoVerdict("not_applicable", name.text() + " is not for this kernel: " + objection);
       }

@@ -6,7 +6,7 @@
 
 #include "harness/record/journal.hpp"
 #include "harness/sweep/batch.hpp"
-#include "harness/sweep/conclude.hpp"
+#include "harness/sweep/findings.hpp"
 #include "harness/sweep/rates.hpp"
 #include "harness/system/stop.hpp"
 
@@ -17,7 +17,7 @@ struct Ended {
   std::int64_t end = 0;
   KernelStats stats;
   double seconds = 0;
-  bool whole = true;  // else it was stopped, and a resume runs it again
+  bool complete = true;  // else it was stopped, and a resume runs it again
 };
 
 // One kernel's way through its batches. They may end in any order, and are added up in theirs.
@@ -37,7 +37,7 @@ struct Progress {
   KernelState state;
   std::map<std::int64_t, Ended> waiting;  // by first position
   std::atomic<bool> closed = false;       // its total is final
-  bool claimed = false;                   // by a job, to conclude it
+  bool claimed = false;                   // by a job, to finish it
   std::mutex diagnosing;
   std::optional<KernelResult> result;
 };
@@ -63,10 +63,10 @@ class Sweep {
 
   void run() {
     // Those that a resume finds finished come first, since results are told in order.
-    on_every_job([this](const Device& device) { conclude_all(device, true); });
+    on_every_job([this](const Device& device) { finish_all(device, true); });
     run_all_batches();
     if (is_stopped() && !std::ranges::all_of(kernels_, is_closed)) interrupt();
-    on_every_job([this](const Device& device) { conclude_all(device, false); });
+    on_every_job([this](const Device& device) { finish_all(device, false); });
     if (left_undiagnosed_) interrupt();
   }
 
@@ -140,12 +140,12 @@ class Sweep {
         return kernel.closed || is_stopped() || (is_out_of_time() && !recorded);
       });
       // A budget promises no particular cases, so those that had every check count.
-      ended.whole = !is_stopped() || (settings_.budget && !recorded && device.sanitizer.empty());
+      ended.complete = !is_stopped() || (settings_.budget && !recorded && device.sanitizer.empty());
       checker->start_afresh();
       ended.seconds = clock.seconds();
       add(kernel, *batch, std::move(ended));
       if (claim(kernel, true)) {
-        conclude(kernel, device);
+        finish(kernel, device);
       } else if (const std::unique_lock alone(kernel.diagnosing, std::try_to_lock);
                  alone && settings_.purpose == SweepSettings::Purpose::sweep) {
         // A long sweep records each fault when it is seen, and not hours later.
@@ -167,7 +167,7 @@ class Sweep {
     kernel.waiting.emplace(batch.first, std::move(ended));
     KernelState& state = kernel.state;
     while (!kernel.has_all() && kernel.waiting.contains(state.next) &&
-           kernel.waiting.at(state.next).whole) {
+           kernel.waiting.at(state.next).complete) {
       const Ended next = std::move(kernel.waiting.extract(state.next).mapped());
       state.total.add(next.stats);
       state.seconds += next.seconds;
@@ -229,13 +229,13 @@ class Sweep {
     tell_findings(kernel, state);
   }
 
-  void conclude_all(const Device& device, bool only_closed) {
+  void finish_all(const Device& device, bool only_closed) {
     for (Progress& kernel : kernels_) {
-      if (claim(kernel, only_closed)) conclude(kernel, device);
+      if (claim(kernel, only_closed)) finish(kernel, device);
     }
   }
 
-  void conclude(Progress& kernel, const Device& device) {
+  void finish(Progress& kernel, const Device& device) {
     const std::lock_guard alone(kernel.diagnosing);
     KernelState state = kernel.state;  // no batch adds to it now
     std::optional<NoVerdict> cut_short;

@@ -5,7 +5,7 @@
 #include <nanobind/stl/string.h>
 
 #include "core/text.hpp"
-#include "harness/run/runner.hpp"
+#include "harness/execute/worker_executor.hpp"
 
 namespace opsweep::python {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <cfenv>
 
-#include "harness/run/callee.hpp"
+#include "harness/execute/callee.hpp"
 #include "python/native/case_note.hpp"
 
 namespace opsweep::python {
@@ -39,7 +39,7 @@ class Function final : public Callee {
   Function(nb::handle caller, std::vector<InPlace> overwritten, CaseNote& note,
            DefaultArithmetic& arithmetic);
 
-  void take_up(const std::string& replayed_by) override { note_.write(replayed_by); }
+  void begin_case(const std::string& replayed_by) override { note_.write(replayed_by); }
   Execution run(const Case& c) override;
   bool accepts(const CaseSpec& spec) override;
   std::int64_t depth(std::int64_t terms) override;

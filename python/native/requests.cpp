@@ -9,8 +9,8 @@
 #include "harness/cli/commands.hpp"
 #include "harness/cli/exit_code.hpp"
 #include "harness/cli/reporter.hpp"
+#include "harness/diagnose/compare.hpp"
 #include "harness/generate/generate.hpp"
-#include "harness/sweep/compare.hpp"
 #include "reports/json.hpp"
 #include "reports/read_results.hpp"
 
@@ -130,7 +130,7 @@ KernelResult refused(const CaseSpec& spec, const Fault& fault) {
   finding.identity.site = fault.site;
   finding.count = 1;
   finding.case_elements = finding.shrunk_elements = result.elements;
-  result.conclude();
+  result.set_status();
   return result;
 }
 

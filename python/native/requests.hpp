@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "core/declarations.hpp"
-#include "harness/run/callee.hpp"
+#include "harness/execute/callee.hpp"
 #include "harness/system/files.hpp"
 #include "reports/results.hpp"
 

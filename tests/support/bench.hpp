@@ -1,7 +1,7 @@
 // A plugin's kernels, loaded on the simulator and called with no command line between.
 #pragma once
 
-#include "harness/sweep/checker.hpp"
+#include "harness/diagnose/checker.hpp"
 #include "harness/sweep/sweep.hpp"
 #include "tests/support/product.hpp"
 

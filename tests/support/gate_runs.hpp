@@ -25,13 +25,13 @@ inline KernelResult failing(const std::vector<Cause>& causes, KernelResult kerne
     finding.cause = cause;
     finding.count = 5;
   }
-  kernel.conclude();
+  kernel.set_status();
   return kernel;
 }
 
 inline KernelResult stopped(const std::string& reason_code, KernelResult kernel = passing()) {
   kernel.reason_code = reason_code;
-  kernel.conclude();
+  kernel.set_status();
   return kernel;
 }
 

@@ -29,7 +29,7 @@ inline KernelResult failing_kernel(const std::string& name, Cause cause = Cause:
   finding.reruns = 10;
   finding.reruns_failed = flaky ? 4 : 10;
   finding.replay = "opsweep replay add/f32/dense/7";
-  kernel.conclude();
+  kernel.set_status();
   return kernel;
 }
 
@@ -37,7 +37,7 @@ inline KernelResult unchecked_kernel(const std::string& name, const std::string&
   KernelResult kernel = passing_kernel(name);
   kernel.reason_code = reason_code;
   kernel.reason = "it cannot run here";
-  kernel.conclude();
+  kernel.set_status();
   return kernel;
 }
 

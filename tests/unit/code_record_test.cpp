@@ -4,7 +4,7 @@
 #include "core/text.hpp"
 #include "harness/doctor/cuobjdump.hpp"
 #include "harness/doctor/plugin_file.hpp"
-#include "harness/run/record_code.hpp"
+#include "harness/execute/record_code.hpp"
 #include "tests/support/cases.hpp"
 #include "tests/support/catch.hpp"
 

@@ -1,7 +1,7 @@
 #include <cmath>
 
+#include "harness/execute/sanitizer_log.hpp"
 #include "harness/record/differences.hpp"
-#include "harness/run/sanitizer_log.hpp"
 #include "reports/rate.hpp"
 #include "tests/support/cases.hpp"
 #include "tests/support/catch.hpp"

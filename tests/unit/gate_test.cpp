@@ -23,7 +23,7 @@ TEST_CASE("the gate opens on a pass, and shuts on every other status") {
   CHECK(reasons_for(stopped("missing_arch")) == Codes{"errored"});
   KernelResult flaky = failing({Cause::race});
   flaky.findings[0].reruns = 3;
-  flaky.conclude();
+  flaky.set_status();
   CHECK(reasons_for(flaky) == Codes{"flaky"});
   CHECK(reasons_for(flaky, waiving("k", "race")).empty());
 }

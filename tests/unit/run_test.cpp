@@ -1,8 +1,8 @@
 #include "core/error.hpp"
+#include "harness/execute/device.hpp"
+#include "harness/execute/device_buffer.hpp"
+#include "harness/execute/endings.hpp"
 #include "harness/generate/generate.hpp"
-#include "harness/run/device.hpp"
-#include "harness/run/device_buffer.hpp"
-#include "harness/run/endings.hpp"
 #include "tests/support/cases.hpp"
 #include "tests/support/catch.hpp"
 

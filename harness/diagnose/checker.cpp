@@ -1,0 +1,183 @@
+#include "harness/diagnose/checker.hpp"
+
+#include <fmt/core.h>
+
+#include "core/text.hpp"
+#include "harness/diagnose/root_cause.hpp"
+#include "harness/execute/device_buffer.hpp"
+#include "harness/generate/generate.hpp"
+#include "harness/generate/schedules.hpp"
+
+namespace opsweep {
+
+namespace {
+
+std::vector<Bits> poisons(const Arrays& outputs, int pattern) {
+  std::vector<Bits> bits;
+  for (const Array& output : outputs) bits.push_back(poison_bits(output.format(), pattern));
+  return bits;
+}
+
+}  // namespace
+
+Fault nondeterminism() {
+  return make_fault(Cause::nondeterministic, "two runs on one input gave different bits");
+}
+
+Checker::Checker(const KernelEntry& kernel, const Device& device, AdaptiveTimeout& timeout)
+    : kernel_(kernel),
+      device_(device),
+      timeout_(timeout.full()),
+      executor_(kernel, device, timeout),
+      accuracy_(kernel.declarations.accuracy) {
+  if (kernel.declarations.has_depth) {
+    accuracy_.depth = [this](std::int64_t terms) { return executor_.depth(terms); };
+  }
+}
+
+void Checker::override_tolerance(const std::optional<Tolerance>& tolerance) {
+  accuracy_.tolerance = tolerance ? tolerance : kernel_.declarations.accuracy.tolerance;
+}
+
+std::string Checker::objection(const Case& c) {
+  std::string objection = kernel_.declarations.objection(c);
+  if (objection.empty() && !executor_.accepts(c.spec())) return "its .accepts() predicate refuses";
+  return objection;
+}
+
+void Checker::start_afresh(const std::optional<CaseName>& first) {
+  executor_.restart();
+  if (!first) return;
+  const Case c = generate(*first);
+  if (objection(c).empty()) executor_.run(c, kernel_.declarations.zeroed_outputs);
+}
+
+Execution Checker::timed_run(const Case& c, bool zeroed, Seconds& seconds) {
+  const Stopwatch clock;
+  Execution execution = executor_.run(c, zeroed, [&](const Arrays& outputs) {
+    return judge(c, outputs, accuracy_).faults.empty();
+  });
+  seconds.kernel += clock.seconds();
+  return execution;
+}
+
+PoisonEvidence Checker::poison_of(const Case& c, const Arrays& outputs) const {
+  PoisonEvidence poison;
+  if (!kernel_.declarations.zeroed_outputs) {
+    poison.first = poisons(outputs, c.setup.poison);
+    if (c.setup.in_place) poison.first[c.setup.in_place->output] = 0;
+  }
+  return poison;
+}
+
+void Checker::judge_outputs(const Case& c, Verdict& verdict, std::optional<Judgement> known) {
+  const Arrays& outputs = verdict.execution.outputs.value();
+  PoisonEvidence poison = poison_of(c, outputs);
+  Judgement judgement = known ? std::move(*known) : judge(c, outputs, accuracy_, poison);
+  if (judgement.saw_poison) {
+    const Case other = with_other_poison(c);
+    if (const Execution second = timed_run(other, false, verdict.seconds); second.outputs) {
+      poison.second_outputs = &*second.outputs;
+      poison.second = poisons(outputs, other.setup.poison);
+      judgement = judge(c, outputs, accuracy_, poison);
+    }
+  }
+  verdict.errors = judgement.errors;
+  for (Fault& fault : judgement.faults) verdict.execution.faults.push_back(std::move(fault));
+  for (Fault& fault : verdict.execution.faults) {
+    if (c.setup.repeats == 1 || !fault.mismatch) continue;
+    if (!fault.note.empty()) fault.note += "; ";
+    fault.note += fmt::format(
+        "the tensors are repeated {} times on the device, and this is in repeat {}, counted from 0",
+        grouped(c.setup.repeats), grouped(verdict.execution.repeat));
+  }
+}
+
+Execution Checker::judged_run(const Case& c, Seconds& seconds) {
+  Verdict verdict;
+  verdict.execution = timed_run(c, kernel_.declarations.zeroed_outputs, verdict.seconds);
+  if (verdict.execution.outputs) judge_outputs(c, verdict);
+  seconds.add(verdict.seconds);
+  return std::move(verdict.execution);
+}
+
+void Checker::judge_and_find_roots(const Case& c, Verdict& verdict,
+                                   std::optional<Judgement> known) {
+  const Stopwatch clock;
+  const double ran = verdict.seconds.kernel;
+  if (verdict.execution.outputs) {
+    judge_outputs(c, verdict, std::move(known));
+    keep_roots(verdict.execution.faults);
+    find_root_causes(c, *this, verdict);
+  }
+  verdict.seconds.check += clock.seconds() - (verdict.seconds.kernel - ran);
+}
+
+Case Checker::rerun_of(Case c, std::int64_t number) const {
+  if (device_.simulated()) c.setup.schedule = rerun_schedule(c, number);
+  return c;
+}
+
+Verdict Checker::check(const Case& c, int reruns) { return settle(c, first_run(c, reruns)); }
+
+Trial Checker::first_run(const Case& c, int reruns) {
+  Trial trial;
+  trial.reruns = std::max(reruns, kernel_.declarations.deterministic ? 1 : 0);
+  Verdict& verdict = trial.verdict;
+  verdict.schedule = c.setup.schedule;
+  verdict.execution = timed_run(c, kernel_.declarations.zeroed_outputs, verdict.seconds);
+  return trial;
+}
+
+Trial Checker::launch(const Case& c, int reruns) {
+  Trial trial = first_run(c, reruns);
+  const Execution& first = trial.verdict.execution;
+  while (first.faults.empty() && trial.alike < trial.reruns && !trial.unlike) {
+    Execution again = timed_run(rerun_of(c, trial.alike + 1), kernel_.declarations.zeroed_outputs,
+                                trial.verdict.seconds);
+    if (again.faults.empty() && again.outputs == first.outputs) {
+      ++trial.alike;
+    } else {
+      trial.unlike = std::move(again);
+    }
+  }
+  return trial;
+}
+
+void Checker::judge_first(const Case& c, Trial& trial) const {
+  const Stopwatch clock;
+  if (const auto& outputs = trial.verdict.execution.outputs)
+    trial.judgement = judge(c, *outputs, accuracy_, poison_of(c, *outputs));
+  trial.verdict.seconds.check += clock.seconds();
+}
+
+Verdict Checker::settle(const Case& c, Trial trial) {
+  const Declarations& declared = kernel_.declarations;
+  Verdict verdict = std::move(trial.verdict);
+  judge_and_find_roots(c, verdict, std::move(trial.judgement));
+  if (verdict.execution.faults.empty()) verdict.passes = trial.alike;
+  while (verdict.execution.faults.empty() && ++verdict.passes <= trial.reruns) {
+    const Case rerun = rerun_of(c, verdict.passes);
+    Verdict again;
+    again.execution = trial.unlike ? std::move(*trial.unlike)
+                                   : timed_run(rerun, declared.zeroed_outputs, again.seconds);
+    trial.unlike.reset();
+    // Bits that have passed need no second judgement.
+    const bool same = again.execution.outputs == verdict.execution.outputs;
+    if (!same || !again.execution.faults.empty()) judge_and_find_roots(rerun, again);
+    verdict.seconds.add(again.seconds);
+    if (!again.execution.faults.empty()) {
+      verdict.execution = std::move(again.execution);
+      verdict.schedule = rerun.setup.schedule;
+    } else if (!same && declared.deterministic) {
+      verdict.execution.faults = {nondeterminism()};
+      verdict.passes = 0;
+      if (rerun.setup.schedule != 0) verdict.schedule = rerun.setup.schedule;
+    } else if (!same) {
+      verdict.varied = true;
+    }
+  }
+  return verdict;
+}
+
+}  // namespace opsweep

@@ -1,0 +1,127 @@
+#include "harness/diagnose/compare.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "harness/diagnose/describe.hpp"
+#include "harness/judge/element.hpp"
+#include "harness/judge/judge.hpp"
+#include "harness/system/stopwatch.hpp"
+
+namespace opsweep {
+namespace {
+
+// An error that is past both of these.
+struct Limit {
+  double times_usual;  // of the usual bound
+  double share;        // of the element, or of the output's root mean square if that is larger
+};
+constexpr Limit gross{1, 0.01};
+// Equal terms do round the same way, so a right sum of them can be far past the usual bound.
+constexpr Limit doubtful{4, 0.001};
+
+// The bound of a sum of n terms has all n roundings fall the same way. They usually fall at random,
+// and add up as the square root of n would. That bound still follows the sizes of the terms, so
+// cancellation stays within it.
+Accuracy with_usual_depth(Accuracy accuracy) {
+  accuracy.depth = [](std::int64_t terms) {
+    return static_cast<std::int64_t>(std::ceil(std::sqrt(terms)));
+  };
+  return accuracy;
+}
+
+// Spares most results a second reference. No sum is longer than the largest tensor, and the factor
+// is room for bounds that grow faster than their depth.
+bool is_plainly_usual(const Case& c, const Accuracy& accuracy, const KernelResult& result) {
+  if (c.op->is_pointwise() && !accuracy.may_sum) return true;
+  return result.errors.not_judged == 0 &&
+         4 * result.errors.max_bound_fraction * std::sqrt(result.elements) < 1;
+}
+
+// The size of the largest error past the limit, in words; or "" where there is none.
+std::string error_past(Limit limit, const Case& c, int output, const Array& got,
+                       const Accuracy& usual) {
+  const Format& format = got.format();
+  long double squares = 0;
+  std::int64_t count = 0;
+  double error = 0;
+  double its_size = 0;
+  const auto hear = [&](std::int64_t index, std::span<const Expected> some) {
+    for (const Expected& expected : some) {
+      const Bits bits = got[index++];
+      const double size = std::abs(format.value(expected.bits));
+      if (!expected.judged || expected.coarse || !std::isfinite(size)) continue;
+      squares += static_cast<long double>(size) * size;
+      ++count;
+      const Ruling ruling = rule_on(expected, bits, format, usual);
+      if (ruling.cause && ruling.error && ruling.bound_fraction > limit.times_usual &&
+          ruling.error->absolute > std::max(limit.share * size, error)) {
+        error = ruling.error->absolute;
+        its_size = size;
+      }
+    }
+  };
+  c.op->reference(c, output, usual)->expect(hear, &got);
+  if (error == 0) return {};
+  const double share = error / std::max(its_size, static_cast<double>(std::sqrt(squares / count)));
+  if (share <= limit.share) return {};
+  return share > 1 ? "more than its size" : fmt::format("{:.2f}% of its size", 100 * share);
+}
+
+// A sweep has exact probes for what the bound of a long sum hides. Given arrays have none.
+void question_pass(const Case& c, const Arrays& got, const Accuracy& accuracy,
+                   KernelResult& result) {
+  if (accuracy.depth || accuracy.tolerance || is_plainly_usual(c, accuracy, result)) return;
+  const Accuracy usual = with_usual_depth(accuracy);
+  if (judge(c, got, usual).faults.empty()) return;
+  for (int output = 0; output < std::ssize(got); ++output) {
+    const auto remark = [&](Limit limit) {
+      const std::string error = error_past(limit, c, output, got[output], usual);
+      if (error.empty()) return std::string();
+      return fmt::format(
+          "{} is off by {}, which is more than rounding usually gives and passes only a long sum's "
+          "worst-case bound; for a real verdict, give the longest chain of additions with "
+          "--declare 'depth(N)', or give --rtol and --atol",
+          c.op->outputs[output], error);
+    };
+    result.reason = remark(gross);
+    if (!result.reason.empty()) {
+      result.reason_code = "bound_too_wide";
+      return;
+    }
+    if (std::string note = remark(doubtful); !note.empty()) result.notes.push_back(std::move(note));
+  }
+}
+
+}  // namespace
+
+KernelResult compare_outputs(const Case& c, const Arrays& got, const Accuracy& accuracy) {
+  const Stopwatch clock;
+  const Judgement judgement = judge(c, got, accuracy);
+  KernelResult result;
+  result.op = c.op->name;
+  result.dtype = name_of(c.dtype);
+  result.cases = 1;
+  result.elements = c.spec().largest_tensor();
+  result.errors = judgement.errors;
+  for (const Fault& fault : judgement.faults) {
+    Finding& finding = result.findings.emplace_back();
+    const Failure failure{c, fault};
+    describe(failure, accuracy, finding);
+    finding.count = 1;
+    finding.elements = fault.elements;
+    finding.case_elements = result.elements;
+    finding.identity.site = fault.site;
+    finding.accepted_by = accepting_accuracy(failure, got, accuracy);
+  }
+  result.notes = result.notes_on_counts();
+  if (result.findings.empty() && result.errors.judged > 0) question_pass(c, got, accuracy, result);
+  result.seconds.check = clock.seconds();
+  result.set_status();
+  if (result.reason_code == "nothing_judged" && result.elements > 1 << 16 && !accuracy.depth)
+    result.reason += "; for a long sum, --declare 'depth(N)' narrows it";
+  return result;
+}
+
+}  // namespace opsweep

@@ -1,0 +1,198 @@
+#include "harness/diagnose/describe.hpp"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "core/text.hpp"
+#include "harness/diagnose/symptoms.hpp"
+#include "harness/execute/backtrace.hpp"
+#include "harness/judge/element.hpp"
+#include "harness/judge/judge.hpp"
+#include "harness/shrink/steps.hpp"
+
+namespace opsweep {
+namespace {
+
+constexpr std::int64_t most_terms_shown = 3;
+constexpr std::int64_t most_elements_shown = 8;  // of each input of a composite operator
+
+Number number(const std::string& name, const Shape& shape, std::int64_t index, DType dtype,
+              Bits bits) {
+  const std::string place = element_count(shape) > 1 ? bracketed(coordinates(shape, index)) : "";
+  return {name + place, decimal(dtype, bits), hex(dtype, bits)};
+}
+
+// The elements of each input that went into the failing one.
+void add_inputs(const Case& c, const IterationSpace& space, const Shape& place, const Shape& focus,
+                Finding& finding) {
+  const bool pointwise = c.op->is_pointwise();
+  const std::int64_t most_shown = pointwise ? most_terms_shown : most_elements_shown;
+  std::int64_t most_terms = 0;
+  for (std::size_t input = 0; input < c.inputs.size(); ++input) {
+    const Array& array = c.inputs[input];
+    IterationSpace::Axes summed = space.inputs[input];
+    std::erase_if(summed,
+                  [&](int axis) { return axis == IterationSpace::stretched || place[axis] >= 0; });
+    const Shape terms = space.shape(summed);
+    const std::int64_t first = space.index_at(space.inputs[input], place);
+    Walk walk(terms, space.strides_along(space.inputs[input], summed));
+    // Of a long row, where each run of equal elements starts, and the failing element's own.
+    const bool by_runs = !pointwise && element_count(terms) > most_shown;
+    const std::int64_t own = space.index_at(space.inputs[input], focus);
+    std::optional<Bits> last;
+    for (std::int64_t i = 0, shown = 0; i < element_count(terms); ++i, walk.next()) {
+      const std::int64_t index = first + walk.offset();
+      const bool repeats = by_runs && std::exchange(last, array[index]) == array[index];
+      if ((repeats || shown++ >= most_shown) && index != own) continue;
+      finding.inputs.push_back(
+          number(c.op->inputs[input], array.shape(), index, array.dtype(), array[index]));
+    }
+    most_terms = std::max(most_terms, element_count(terms));
+  }
+  if (most_terms <= most_shown) return;
+  finding.notes.push_back(
+      pointwise
+          ? fmt::format("it is a sum of {} terms, of which {} are shown", grouped(most_terms),
+                        most_shown)
+          : fmt::format("it depends on up to {} elements of an input, whose first runs of equal "
+                        "values are shown by where they start; replay with --dump for the rest",
+                        grouped(most_terms)));
+}
+
+// Nothing for the plainest case of all, a single element.
+std::string tensors_text(const CaseSpec& spec) {
+  const Setup& setup = spec.setup;
+  std::vector<std::string> parts;
+  bool plain = spec.op->is_pointwise() && spec.largest_tensor() == 1 && !spec.broadcasts() &&
+               spec.inputs[0].size() == 1;
+  for (std::size_t i = 0; i < setup.layouts.size(); ++i) {
+    const Layout& layout = setup.layouts[i];
+    std::string part = split(spec.tensor_name(i), ' ')[1] + " " + bracketed(spec.shape(i));
+    if (layout.is_strided()) part += " with strides " + bracketed(layout.strides(spec.shape(i)));
+    if (layout.offset != 0) {
+      part +=
+          fmt::format(" {} past alignment", counted(layout.offset * spec.format(i).bytes, "byte"));
+    }
+    plain = plain && layout == Layout();
+    parts.push_back(part);
+  }
+  if (!spec.space.attributes.empty()) parts.push_back(attributes_text(spec.space.attributes));
+  if (setup.in_place) {
+    parts.push_back(spec.op->outputs[setup.in_place->output] + " written over " +
+                    spec.op->inputs[setup.in_place->input]);
+  }
+  if (setup.nonblocking_stream) parts.emplace_back("on a non-blocking stream");
+  if (setup.schedule != 0) parts.push_back(fmt::format("under schedule {}", setup.schedule));
+  return plain && parts.size() == setup.layouts.size() ? "" : join(parts, ", ");
+}
+
+bool is_judged(const Reference& reference, std::int64_t index) {
+  bool judged = false;
+  const auto look = [&](std::int64_t first, std::span<const Expected> some) {
+    if (index >= first && index < first + std::ssize(some)) judged = some[index - first].judged;
+  };
+  reference.expect(look, nullptr);
+  return judged;
+}
+
+// A pass over a large array takes seconds, and its failing element alone rules most advice out.
+bool plainly_persists(const Failure& failure, const Array& got, const Accuracy& accuracy) {
+  const auto& [c, fault] = failure;
+  if (!fault.mismatch || got.size() <= 1 << 22 || got.shape() != c.space().extents) return false;
+  const Mismatch& at = *fault.mismatch;
+  const auto expected = c.op->reference(c, at.output, accuracy)->settle(at.index);
+  return expected && expected->judged && !expected->coarse && expected->bits != at.got &&
+         rule_on(*expected, at.got, got.format(), accuracy).cause == fault.cause;
+}
+
+}  // namespace
+
+void describe(const Failure& failure, const Accuracy& accuracy, Finding& finding) {
+  const auto& [c, fault] = failure;
+  finding.cause = fault.cause;
+  finding.message = fault.message;
+  finding.source = fault.source;
+  finding.other_source = fault.other_source;
+  finding.sanitizer = fault.sanitizer;
+  if (!fault.note.empty()) finding.notes.push_back(fault.note);
+  finding.output = fault.output;
+  finding.backtrace = name_frames(fault.stack);
+  const CaseSpec spec = c.spec();
+  finding.tensors = tensors_text(spec.on_device());
+  finding.shrunk_elements = spec.on_device().largest_tensor();
+
+  const IterationSpace& space = spec.space;
+  if (!fault.mismatch) {
+    const Shape origin(space.extents.size());
+    if (element_count(space.extents) == 1) add_inputs(c, space, origin, origin, finding);
+    return;
+  }
+  const Mismatch& at = *fault.mismatch;
+  const Shape& shape = spec.outputs[at.output];
+  finding.index = coordinates(shape, at.index);
+  add_inputs(c, space, place_behind(space, at), space.place(space.outputs[at.output], at.index),
+             finding);
+  const DType dtype = spec.format(c.inputs.size() + at.output).dtype;
+  finding.expected = number(c.op->outputs[at.output], shape, at.index, dtype, at.expected);
+  finding.got = number(c.op->outputs[at.output], shape, at.index, dtype, at.got);
+  if (fault.cause == Cause::wrong_step || fault.cause == Cause::wrong_value) {
+    finding.error = at.error;
+    finding.quotient = c.op->reference(c, at.output, accuracy)->explain_step(at.index);
+  }
+}
+
+std::string accepting_accuracy(const Failure& failure, const Arrays& outputs,
+                               const Accuracy& accuracy,
+                               const std::optional<CaseOutputs>& original) {
+  const Case& c = failure.c;
+  const Fault& fault = failure.fault;
+  if (!fault.mismatch) return {};
+  const Mismatch& at = *fault.mismatch;
+  const auto accepts = [&](auto declare) {
+    Accuracy wider = accuracy;
+    declare(wider);
+    if (plainly_persists(failure, outputs[at.output], wider)) return false;
+    const Judgement judgement = judge(c, outputs, wider);
+    // Ceasing to judge an element explains nothing, unless what came out was flushed to zero, or is
+    // a probe that is too long or too large for a narrow accumulator.
+    const double got = outputs[at.output].format().value(at.got);
+    const bool outgrown = wider.accumulator != accuracy.accumulator &&
+                          (std::isinf(got) || (at.error && at.error->atol == 0));
+    const bool explained =
+        outgrown || got == 0 || is_judged(*c.op->reference(c, at.output, wider), at.index);
+    return explained && find_fault(judgement.faults, fault) == nullptr &&
+           (!original ||
+            find_fault(judge(original->c, original->outputs, wider).faults, fault) == nullptr);
+  };
+  if (accepts([](Accuracy&) {})) return {};  // it is not a fault that the judge sees alone
+  if (accepts([](Accuracy& a) { a.any_zero_sign = true; })) return ".any_zero_sign()";
+  if (fault.cause == Cause::wrong_step && accepts([](Accuracy& a) { a.either_step = true; })) {
+    return ".either_step()";
+  }
+  if (accepts([](Accuracy& a) { a.flushes_subnormals = true; })) return ".flushes_subnormals()";
+  const DType dtype = c.dtype.input;
+  // In a user's operator it widens every product, and only a matrix product has three sizes.
+  const bool may_narrow = c.op->definition.empty() || c.space().row.size() > 2;
+  if (dtype == DType::f32 && may_narrow &&
+      accepts([](Accuracy& a) { a.multiplier = multipliers[0]; })) {
+    return fmt::format(".multiplies_in(\"{}\")", multipliers[0].name);
+  }
+  // A narrow accumulator widens every step of a formula, so it would cover for any small fault
+  // where there is nothing to add up.
+  const IterationSpace space = c.space();
+  const bool adds = c.op->is_pointwise() ? c.spec().broadcasts()
+                    : dtype == DType::f64
+                        ? !space.row.empty()
+                        : element_count(space.shape(space.row)) > 1 ||
+                              space.work > static_cast<double>(outputs[at.output].size());
+  const DType narrow = dtype == DType::f64 ? DType::f32 : dtype;
+  if (adds && dtype != DType::f32 && format_of(dtype).is_float() &&
+      accepts([&](Accuracy& a) { a.accumulator = narrow; })) {
+    return fmt::format(".accumulates(\"{}\")", name_of(narrow));
+  }
+  const std::string ulps = ulps_declaration(fault.worst_ulps);
+  return !ulps.empty() && accepts([&](Accuracy& a) { a.ulps = fault.worst_ulps; }) ? ulps : "";
+}
+
+}  // namespace opsweep

@@ -1,0 +1,136 @@
+#include "harness/diagnose/diagnose.hpp"
+
+#include "harness/diagnose/advice.hpp"
+#include "harness/diagnose/describe.hpp"
+
+namespace opsweep {
+namespace {
+
+constexpr int classifying_reruns = 3;
+constexpr int other_schedules = 5;  // schedule 0, and one of each kind
+constexpr int shrink_attempts = 600;
+constexpr int slow_shrink_attempts = 75;  // where each takes a new worker or many tries
+constexpr int sanitized_shrink_attempts = 30;
+constexpr int least_tries = 8;
+constexpr int most_tries = 100;
+
+int failures(Experiments& experiments, const Case& c, int runs) {
+  int count = 0;
+  for (int i = 0; i < runs; ++i) count += experiments.attempt(c) ? 1 : 0;
+  return count;
+}
+
+// The earlier case after which a fresh worker always shows the fault. A workspace is sized by the
+// first call, and a stale buffer or a damaged heap is most likely the last one's.
+std::optional<CaseName> earlier_cause(const FaultRecord& record, const Case& c, Checker& checker) {
+  for (const CaseName& name : record.earlier) {
+    Experiments experiments(checker, record.fault);
+    experiments.isolate(name);
+    if (failures(experiments, c, classifying_reruns) == classifying_reruns) return name;
+  }
+  return std::nullopt;
+}
+
+// Reruns a fault that shows only sometimes until its rate is roughly known. Gives the number of
+// tries that then miss it about one time in twenty.
+int tries_needed(Experiments& experiments, const Case& c, Finding& finding) {
+  while (finding.reruns_failed < 5 && finding.reruns < most_tries) {
+    ++finding.reruns;
+    finding.reruns_failed += failures(experiments, c, 1);
+  }
+  return std::clamp(3 * finding.reruns / std::max(finding.reruns_failed, 1), least_tries,
+                    most_tries);
+}
+
+// A simulated run repeats exactly, so it takes other schedules to tell `fail` from `flaky`. Another
+// schedule may bring some other fault to light first, and that is no pass.
+void try_other_schedules(const Case& c, const Checker& checker, Experiments& experiments,
+                         Finding& finding) {
+  for (int number = 1; number <= other_schedules; ++number) {
+    const auto failed = experiments.fails(checker.rerun_of(c, number));
+    finding.reruns += failed.has_value() ? 1 : 0;
+    finding.reruns_failed += failed.value_or(false) ? 1 : 0;
+  }
+}
+
+}  // namespace
+
+Diagnosis diagnose(const FaultRecord& record, Checker& checker) {
+  Finding finding;
+  finding.case_name = record.name.text();
+  finding.case_elements = record.case_elements();
+  finding.count = record.cases;
+  finding.elements = record.fault.elements;
+
+  Failure failure{record.make_case(), record.fault};
+  const bool hangs = record.fault.cause == Cause::timeout;
+  const bool sanitized = !record.fault.sanitizer.empty();
+  Experiments experiments(checker, record.fault);
+  checker.executor().begin_case(record.name, record.in_shrunk ? record.seed->path : Path());
+  checker.start_afresh();
+  finding.reruns = hangs ? 1 : classifying_reruns;
+  finding.reruns_failed = failures(experiments, failure.c, finding.reruns);
+  const auto after = finding.reruns_failed == 0 && !sanitized
+                         ? earlier_cause(record, failure.c, checker)
+                         : std::nullopt;
+  if (after) {
+    experiments.isolate(after);
+    finding.reruns_failed = finding.reruns;
+    finding.notes.push_back("it needs an earlier call, " + after->text() +
+                            ", whose state or damage the launcher keeps");
+  }
+  // On the simulator, a pass under another schedule casts no doubt on this one.
+  const bool simulated = checker.device().simulated();
+  const bool repeats = !finding.is_flaky() && (simulated || record.passes == 0);
+  const int tries =
+      repeats || hangs || sanitized ? 1 : tries_needed(experiments, failure.c, finding);
+  if (finding.reruns_failed == 0) {
+    finding.notes.emplace_back(
+        "a fresh worker passes this case: look for a race, static state or earlier damage to the "
+        "heap");
+  }
+  if (repeats && simulated && !hangs && record.fault.cause != Cause::nondeterministic) {
+    try_other_schedules(failure.c, checker, experiments, finding);
+  }
+  if (!after) {
+    finding.reruns += record.passes + record.failures;
+    finding.reruns_failed += record.failures;
+  }
+  experiments.try_each(tries);
+
+  if (!record.in_shrunk || record.origin != FaultRecord::Origin::own_seed) {
+    // A smaller case that only just fails would read like a quibble.
+    const double least = failure.fault.cause == Cause::wrong_value
+                             ? std::min(failure.fault.severity, plain_severity) / 2
+                             : 0;
+    const auto attempt = [&](const Case& c) {
+      const auto fault = experiments.attempt(c);
+      return fault && fault->severity >= least ? fault : std::nullopt;
+    };
+    Failure shrunk = shrink(failure, attempt,
+                            sanitized ? sanitized_shrink_attempts
+                            : repeats ? shrink_attempts
+                                      : slow_shrink_attempts);
+    // A replay starts with a fresh worker, so the result must not lean on what shrinking ran.
+    checker.start_afresh();
+    if (!hangs && !sanitized && repeats && !experiments.attempt(shrunk.c)) {
+      experiments.isolate(after);
+      shrunk = shrink(failure, attempt, slow_shrink_attempts);
+    }
+    failure = std::move(shrunk);
+  }
+  // Shrinking waited less than the user asked for.
+  if (hangs && failure.fault.source.empty()) failure.fault.message = record.fault.message;
+  failure.fault.worst_ulps = std::max(failure.fault.worst_ulps, record.fault.worst_ulps);
+  finding.identity.site = record.fault.site;
+  finding.identity.rank = record.rank();
+  finding.identity.worst_ulps = failure.fault.worst_ulps;
+  describe(failure, checker.accuracy(), finding);
+  finding.accepted_by =
+      accepting_declaration(failure, record.make_case(), checker.accuracy(), experiments);
+  note_simulation(failure, experiments, finding);
+  return {record, std::move(failure.c), std::move(finding), after,
+          repeats ? 0 : std::max(100, 5 * tries)};
+}
+
+}  // namespace opsweep

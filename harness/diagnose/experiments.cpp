@@ -1,0 +1,49 @@
+#include "harness/diagnose/experiments.hpp"
+
+#include "harness/judge/judge.hpp"
+
+namespace opsweep {
+namespace {
+
+// Each costs a wait, so a hang is shrunk only as far as a few of them allow.
+constexpr int most_hangs = 4;
+
+}  // namespace
+
+std::optional<Fault> Experiments::attempt(const Case& c) {
+  for (int i = 0; i < tries_ && run(c); ++i) {
+    if (const Fault* same = find_fault(last_.faults, fault_)) return *same;
+  }
+  return std::nullopt;
+}
+
+bool Experiments::passes_on_zeros(const Case& c) {
+  try {
+    const auto outputs = checker_.executor().run(c, true).outputs;
+    return outputs && judge(c, *outputs, checker_.accuracy()).faults.empty();
+  } catch (const NoVerdict&) {
+    return false;
+  }
+}
+
+bool Experiments::run(const Case& c) {
+  last_ = {};
+  if (hangs_ >= most_hangs) return false;
+  try {
+    // A crash must be this case's own doing, and not an earlier one's damage to the heap.
+    if (isolated_ || fault_.cause == Cause::crash) checker_.start_afresh(first_);
+    if (!checker_.objection(c).empty()) return false;
+    if (fault_.sanitizer.empty()) {
+      last_ = checker_.check(c).execution;
+    } else {
+      const CaseSource only[] = {[&] { return c; }};
+      last_.faults = checker_.sanitized(fault_.sanitizer, only);
+    }
+  } catch (const NoVerdict&) {
+    return false;
+  }
+  hangs_ += has_cause(last_.faults, Cause::timeout) ? 1 : 0;
+  return true;
+}
+
+}  // namespace opsweep

@@ -1,0 +1,146 @@
+#include "harness/diagnose/root_cause.hpp"
+
+#include "harness/judge/judge.hpp"
+
+namespace opsweep {
+namespace {
+
+// Of each of two setups. A kernel that fails at random, at whatever rate, fits the pattern of a
+// race in 1 of 16 million cases, and that of a wrong stream in 1 of 500.
+constexpr int trials = 12;
+
+bool is_of_value(const Fault& fault) {
+  return fault.cause == Cause::wrong_value || fault.cause == Cause::special_value;
+}
+
+bool is_in_outputs(const Fault& fault) { return is_of_outputs(fault.cause); }
+
+class RootCauseSearch {
+ public:
+  RootCauseSearch(const Case& c, Checker& checker, Verdict& verdict)
+      : c_(c), checker_(checker), verdict_(verdict), faults_(verdict.execution.faults) {}
+
+  // The simulator's word for a kernel that adds to its output: it goes when the outputs are zeroed.
+  void reported_stale_output() {
+    for (Fault& fault : faults_) {
+      if (fault.cause != Cause::uninitialized_read) continue;
+      const Execution on_zeros = checker_.timed_run(c_, true, verdict_.seconds);
+      if (find_fault(on_zeros.faults, fault) == nullptr) fault.site = stale_output_site;
+    }
+  }
+
+  // On a GPU such a kernel gives NaN on one poison and a wrong number on another. Both are one
+  // fault, which shows as a result that follows what the output held.
+  void stale_output() {
+    const auto first = std::find_if(faults_.begin(), faults_.end(), is_of_value);
+    if (first == faults_.end()) return;
+    const Mismatch& at = first->mismatch.value();
+    const auto result = [&](const Case& variant, bool zeroed) {
+      const auto outputs = checker_.timed_run(variant, zeroed, verdict_.seconds).outputs;
+      return outputs ? (*outputs)[at.output][at.index] : at.got;
+    };
+    // Three fillings must give three results, and the first the same again, which one that merely
+    // varies from run to run is most unlikely to do.
+    const Bits on_zeros = result(c_, true);
+    if (on_zeros == at.got) return;
+    const Bits on_other = result(with_other_poison(c_), false);
+    if (on_other == at.got || on_other == on_zeros || result(c_, false) != at.got) return;
+    Fault& stale = replace_symptoms(*first, Cause::uninitialized_read);
+    stale.site = stale_output_site;
+    stale.message = c_.op->outputs[stale.mismatch.value().output] +
+                    " depends on what it held before the kernel ran";
+  }
+
+  // Volatile and atomic accesses never race by the checker's rule, and may still count on an order.
+  void schedule() {
+    if (c_.setup.schedule == 0 || first_symptom() == nullptr) return;
+    Case in_order = c_;
+    in_order.setup.schedule = 0;
+    if (!shows_only_without(in_order, trials) || is_rounding()) return;
+    Fault& race = replace_symptoms(*first_symptom(), Cause::race);
+    race.message += ", under some orders of the threads";
+    race.note =
+        "the same input passes under schedule 0, where a warp keeps in lockstep: look for volatile "
+        "or atomic accesses that lack a __syncwarp() or a barrier";
+  }
+
+  void stream() {
+    if (!c_.setup.nonblocking_stream || first_symptom() == nullptr) return;
+    Case blocking = c_;
+    blocking.setup.nonblocking_stream = false;
+    if (!shows_only_without(blocking, trials / 2)) return;
+    Fault& fault = replace_symptoms(*first_symptom(), Cause::wrong_stream);
+    fault.message += ", on a non-blocking stream";
+    fault.note =
+        "the same input passes on a stream that is ordered with the default stream: look for work "
+        "that is not on call.stream()";
+  }
+
+ private:
+  const Fault* first_symptom() const {
+    const auto first = std::find_if(faults_.begin(), faults_.end(), is_in_outputs);
+    return first != faults_.end() ? &*first : nullptr;
+  }
+
+  // Whether `control` always passes, while the case itself fails this often in as many runs.
+  bool shows_only_without(const Case& control, int failures) {
+    const auto fails = [&](const Case& c) {
+      const Execution execution = checker_.judged_run(c, verdict_.seconds);
+      return !execution.outputs ||
+             std::any_of(execution.faults.begin(), execution.faults.end(), is_in_outputs);
+    };
+    // In twos, so that a launcher which fails on every other call does not fit.
+    for (int i = 0; i < trials; i += 2) {
+      for (int k = 0; k < 2; ++k) {
+        if (fails(control)) return false;
+      }
+      for (int k = 0; k < 2; ++k) failures -= fails(c_) ? 1 : 0;
+    }
+    return failures <= 0;
+  }
+
+  // A sum in any order is no race, even where that takes it past a tight or a wide type's bound.
+  bool is_rounding() const {
+    Accuracy any_order = checker_.accuracy();
+    any_order.tolerance.reset();
+    any_order.depth = nullptr;
+    if (format_of(c_.dtype.input).is_float()) any_order.accumulator = c_.dtype.input;
+    return judge(c_, verdict_.execution.outputs.value(), any_order).faults.empty();
+  }
+
+  // `root` gives the one fault that is left its numbers.
+  Fault& replace_symptoms(Fault root, Cause cause) {
+    root.cause = cause;
+    root.elements = 0;
+    for (const Fault& fault : faults_) root.elements += is_in_outputs(fault) ? fault.elements : 0;
+    std::erase_if(faults_, is_in_outputs);
+    return faults_.emplace_back(std::move(root));
+  }
+
+  const Case& c_;
+  Checker& checker_;
+  Verdict& verdict_;
+  Faults& faults_;
+};
+
+}  // namespace
+
+void find_root_causes(const Case& c, Checker& checker, Verdict& verdict) {
+  RootCauseSearch search(c, checker, verdict);
+  if (!checker.kernel().declarations.zeroed_outputs) {
+    search.reported_stale_output();
+    search.stale_output();
+  }
+  if (checker.device().simulated()) {
+    search.schedule();
+  } else {
+    search.stream();
+  }
+}
+
+Case with_other_poison(Case c) {
+  c.setup.poison = (c.setup.poison + 1) % poison_patterns;
+  return c;
+}
+
+}  // namespace opsweep

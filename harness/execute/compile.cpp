@@ -1,0 +1,241 @@
+#include "harness/execute/compile.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <set>
+#include <tuple>
+
+#include "core/error.hpp"
+#include "core/text.hpp"
+#include "harness/execute/record_code.hpp"
+#include "harness/system/installation.hpp"
+#include "harness/system/process.hpp"
+
+namespace opsweep {
+namespace {
+
+namespace fs = std::filesystem;
+using Words = std::vector<std::string>;
+
+std::string environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+Words nvcc_command(const Path& source, const Words& flags, const std::string& target) {
+  const auto given = [&](std::initializer_list<std::string_view> options) {
+    return std::any_of(flags.begin(), flags.end(), [&](const std::string& flag) {
+      return std::any_of(options.begin(), options.end(),
+                         [&](std::string_view option) { return flag.starts_with(option); });
+    });
+  };
+  const std::string libraries = installation::cuda_library_folder();
+  // addr2line 2.40 names the wrong file with DWARF 5.
+  Words command{installation::nvcc(),
+                "-shared",
+                "-cudart=shared",
+                "--extended-lambda",
+                "--expt-relaxed-constexpr",
+                "-Xcompiler=-fPIC,-fvisibility=hidden,-gdwarf-4,-g1",
+                "-L" + libraries,
+                "-Xlinker=-rpath," + libraries,
+                "-I" + installation::include_folder().string()};
+  if (!given({"-G", "--device-debug"})) command.emplace_back("-lineinfo");
+  if (!given({"-std", "--std"})) command.emplace_back("-std=c++20");
+  if (!given({"-rdc", "--relocatable-device-code"})) command.emplace_back("--no-device-link");
+  if (!given({"-arch", "--gpu-architecture", "-gencode", "--generate-code"})) {
+    command.push_back("-gencode=" + target);
+  }
+  if (!given({"-ccbin", "--compiler-bindir"}) && !installation::host_compiler().empty()) {
+    command.push_back("-ccbin=" + installation::host_compiler().string());
+  }
+  command.push_back(source.string().starts_with('-') ? "." / source : source);
+  command.insert(command.end(), flags.begin(), flags.end());
+  return command;
+}
+
+// The prerequisites in a makefile rule, where a backslash protects a space or ends a line.
+Words prerequisites(std::string_view rule) {
+  Words files(1);
+  for (std::size_t i = rule.find(": ") + 1; i < rule.size(); ++i) {
+    const char next = i + 1 < rule.size() ? rule[i + 1] : '\0';
+    if (rule[i] == '\\' && (next == ' ' || next == '#')) {
+      files.back() += rule[++i];
+    } else if (rule[i] == '\\' && next == '\n') {
+      continue;
+    } else if (rule[i] != ' ' && rule[i] != '\n') {
+      files.back() += rule[i];
+    } else if (!files.back().empty()) {
+      files.emplace_back();
+    }
+  }
+  std::erase(files, "");
+  return files;
+}
+
+// Everything but the files' contents that decides what the compiler makes.
+std::string recipe_of(const Path& source, const Words& flags, const std::string& target) {
+  const Words command = nvcc_command(source, flags, target);
+  const bool may_be_relative = source.is_relative() || !flags.empty();
+  std::error_code ignored;
+  std::string recipe = join(command, "\n");
+  if (may_be_relative) recipe += "\n" + fs::current_path(ignored).string();
+  recipe +=
+      fmt::format("\n{}", fs::last_write_time(command[0], ignored).time_since_epoch().count());
+  for (const char* name : {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "CPATH",
+                           "CPLUS_INCLUDE_PATH", "LIBRARY_PATH"}) {
+    recipe += "\n" + environment(name);
+  }
+  return content_hash(recipe);
+}
+
+Path file_list(const std::string& recipe) { return cache_folder() / (recipe + ".files"); }
+
+Path plugin_for(const std::string& recipe, const Words& files) {
+  std::string contents = recipe;
+  for (const std::string& file : files) {
+    contents += fs::is_regular_file(file) ? content_hash(MappedFile(file).text()) : "gone";
+  }
+  return cache_folder() / (content_hash(contents) + ".so");
+}
+
+// nvcc's output differs from run to run, and the system's headers from machine to machine.
+std::string source_hash(const Words& files, const Path& source, const Words& flags) {
+  std::error_code ignored;
+  const std::string toolkit =
+      fs::weakly_canonical(installation::nvcc(), ignored).parent_path().parent_path();
+  std::set<std::string> parts;
+  for (const std::string& file : files) {
+    const std::string real = fs::weakly_canonical(file, ignored);
+    const bool of_system = real.starts_with("/usr/include/") || real.starts_with("/usr/lib/") ||
+                           (toolkit.size() > 4 && real.starts_with(toolkit + "/"));
+    if ((file == source || !of_system) && fs::is_regular_file(file))
+      parts.insert(content_hash(MappedFile(file).text()));
+  }
+  // A folder of headers may be elsewhere on another machine. What was taken from it counts.
+  Words words(parts.begin(), parts.end());
+  std::ranges::copy_if(flags, std::back_inserter(words),
+                       [](const std::string& flag) { return !flag.starts_with("-I"); });
+  return content_hash(join(words, "\n"));
+}
+
+class WorkFolder {
+ public:
+  WorkFolder() {
+    check_writable(cache_folder());
+    fs::create_directories(cache_folder());
+    std::string name = cache_folder() / "build-XXXXXX";
+    if (mkdtemp(name.data()) == nullptr) throw BadInput("cannot make a folder like " + name);
+    path_ = name;
+  }
+  WorkFolder(const WorkFolder&) = delete;
+  WorkFolder& operator=(const WorkFolder&) = delete;
+  ~WorkFolder() {
+    std::error_code ignored;
+    fs::remove_all(path_, ignored);
+  }
+  const Path& path() const { return path_; }
+
+ private:
+  Path path_;
+};
+
+void run_tool(const Words& command, const Path& source) {
+  const Finished finished = run_to_end({command});
+  if (finished.status == 0) return;
+  throw BadInput(fmt::format("'{}' does not compile:\n{}", source.string(), trim(finished.output)));
+}
+
+// With several architectures nvcc keeps NAME.compute_XY.ptx for each. This is XY, or else 0.
+long architecture_of(const Path& ptx) {
+  constexpr std::string_view prefix = ".compute_";
+  const std::string tag = ptx.stem().extension();
+  return tag.starts_with(prefix) ? std::strtol(tag.c_str() + prefix.size(), nullptr, 10) : 0;
+}
+
+// The simulator is an sm_80, so it gets the newest PTX that such a GPU could run, or else the
+// oldest.
+Path ptx_to_simulate(const std::vector<Path>& kept) {
+  const auto rank = [](const Path& ptx) {
+    constexpr long simulated = 80;
+    const long architecture = architecture_of(ptx);
+    return std::tuple(architecture > simulated, std::abs(architecture - simulated), ptx);
+  };
+  return std::ranges::min(kept, {}, rank);
+}
+
+// Adds the PTX, and the record of its device code, to what `command` has just built.
+void add_sections(const Path& plugin, const Path& source, Words command) {
+  std::vector<Path> kept;
+  for (const auto& entry : fs::directory_iterator(plugin.parent_path())) {
+    if (entry.path().extension() == ".ptx") kept.push_back(entry.path());
+  }
+  if (kept.empty()) return;
+  Words objcopy{installation::objcopy(), plugin, "--add-section",
+                ".opsweep_ptx=" + ptx_to_simulate(kept).string()};
+  command.emplace_back("--dryrun");
+  const Finished dry_run = run_to_end({command});
+  const std::string record = dry_run.status == 0 ? record_code(dry_run.output, kept) : "";
+  if (!record.empty()) {
+    const Path file = plugin.parent_path() / "plugin.code";
+    replace_file(file, record);
+    objcopy.insert(objcopy.end(), {"--add-section", ".opsweep_code=" + file.string()});
+  }
+  run_tool(objcopy, source);
+}
+
+}  // namespace
+
+Path cache_folder() {
+  if (const Path given = environment("XDG_CACHE_HOME"); given.is_absolute())
+    return given / "opsweep";
+  if (const Path home = environment("HOME"); home.is_absolute()) return home / ".cache/opsweep";
+  return fs::absolute("opsweep-out/cache");
+}
+
+std::string source_hash(const Path& source, const Words& flags, const std::string& target) {
+  const Path list = file_list(recipe_of(source, flags, target));
+  return source_hash(split(MappedFile(list).text(), '\n'), source, flags);
+}
+
+Path compile_plugin(const Path& source, const Words& flags, const std::string& target) {
+  const MappedFile readable(source);
+  Words command = nvcc_command(source, flags, target);
+  const std::string recipe = recipe_of(source, flags, target);
+  const Path list = file_list(recipe);
+  if (fs::exists(list)) {
+    Path cached = plugin_for(recipe, split(MappedFile(list).text(), '\n'));
+    if (fs::exists(cached)) return cached;
+  }
+
+  const WorkFolder work;
+  const Path built = work.path() / "plugin.so";
+  const Path rule = work.path() / "plugin.d";
+  const auto started = fs::last_write_time(work.path());
+  command.insert(command.end(),
+                 {"--keep", "--keep-dir", work.path(), "-MD", "-MF", rule, "-o", built});
+  run_tool(command, source);
+  add_sections(built, source, command);
+
+  Words files = prerequisites(MappedFile(rule).text());
+  files.push_back(source);
+  std::copy_if(flags.begin(), flags.end(), std::back_inserter(files),
+               [](const std::string& flag) { return fs::is_regular_file(flag); });
+  Path plugin = plugin_for(recipe, files);
+  // A file saved during the compile may not be what was compiled: use the result, this once.
+  const auto ended = fs::file_time_type::clock::now();
+  const bool edited = std::any_of(files.begin(), files.end(), [&](const std::string& file) {
+    std::error_code gone;
+    const auto saved = fs::last_write_time(file, gone);
+    return saved > started && saved <= ended;
+  });
+  if (edited) plugin.replace_filename(work.path().filename().string() + ".so");
+  fs::rename(built, plugin);
+  replace_file(list, join(files, "\n"));
+  return plugin;
+}
+
+}  // namespace opsweep

@@ -1,0 +1,207 @@
+#include "harness/execute/plugin.hpp"
+
+#include <fmt/core.h>
+
+#include "core/operator.hpp"
+#include "core/text.hpp"
+#include "harness/execute/backtrace.hpp"
+#include "harness/execute/compile.hpp"
+#include "harness/execute/user_operators.hpp"
+#include "harness/system/elf_file.hpp"
+#include "harness/system/installation.hpp"
+#include "harness/system/linkage.hpp"
+
+namespace opsweep {
+namespace {
+
+std::string label(const Plugin& plugin) {
+  return plugin.impl.empty() ? "the built-in plugin" : "'" + plugin.impl + "'";
+}
+
+// Reads the file, picks the runtime that it will be loaded on, and gives the real one for it.
+Path examine(Plugin& plugin, const Device& device) {
+  const ElfFile file(plugin.worker.plugin);
+  plugin.has_ptx = !file.section(".opsweep_ptx").empty();
+  std::string soname;
+  for (const std::string& needed : file.needed()) {
+    if (needed.starts_with("libcudart.so")) soname = needed;
+  }
+  if (soname.empty() && !file.section(".nv_fatbin").empty()) {
+    plugin.obstacle.emplace("static_runtime",
+                            "the plugin has the CUDA runtime linked statically, which hides its "
+                            "launches and their errors; link it with -cudart shared");
+  }
+  if (soname.empty()) soname = installation::cudart_soname();
+  if (device.simulated() && soname != installation::cudart_soname()) {
+    plugin.obstacle.emplace("unsimulated",
+                            fmt::format("the plugin needs {}, and this simulator stands in for {}",
+                                        soname, installation::cudart_soname()));
+  }
+  plugin.worker.runtime = device.simulated() ? installation::simulator() : real_runtime(soname);
+  plugin.worker.device = device.info.index;
+  return real_runtime(soname);
+}
+
+// What a plugin registers, and how a worker was started that could load it.
+struct Contents {
+  std::vector<protocol::KernelText> kernels;
+  protocol::Operators operators;
+  WorkerSpec spec;
+};
+
+Contents ask(const Plugin& plugin, const WorkerSpec& spec, double limit) {
+  const SharedMemory unused(memory_file("unused"), true);
+  WorkerProcess worker(spec, unused, unused);
+  auto reply = worker.receive(limit);
+  Contents contents{{}, {}, spec};
+  if (const auto* packet = std::get_if<wire::Packet>(&reply)) {
+    contents.kernels = packet->as<protocol::Ready>().kernels;
+    worker.send(protocol::Operators());
+    reply = worker.receive(limit);
+  }
+  if (const auto* packet = std::get_if<wire::Packet>(&reply)) {
+    contents.operators = packet->as<protocol::Operators>();
+    return contents;
+  }
+  const auto& fault = std::get<Fault>(reply);
+  std::vector<std::string> lines = name_frames(fault.stack);
+  if (!fault.output.empty()) lines.insert(lines.begin(), fault.output);
+  lines.insert(lines.begin(),
+               fmt::format("{} {} as it loads: {}", label(plugin),
+                           fault.cause == Cause::timeout ? "hangs" : "crashes", fault.message));
+  throw BadInput(join(lines, "\n  "));
+}
+
+// A plugin of another C++ ABI is the environment's fault. It can still name its kernels, unless it
+// needs what is missing as it loads.
+Contents after_load_failure(Plugin& plugin, const std::string& message, double limit) {
+  const LoadFailure failure = explain_load_failure(message, linked_libraries(plugin.worker.plugin));
+  const std::string reason = fmt::format("{} does not load: {}", label(plugin), failure.reason);
+  if (!failure.is_of_abi) throw BadInput(reason);
+  const NoVerdict obstacle("load_failed", reason + "; `opsweep doctor` gives the fix");
+  plugin.obstacle = obstacle;
+  try {
+    return ask(plugin, {plugin.worker.runtime, plugin.worker.plugin, protocol::names_only}, limit);
+  } catch (const std::runtime_error&) {
+    throw NoVerdict(obstacle);
+  }
+}
+
+Contents registrations(Plugin& plugin, const Device& device, double limit) {
+  const Path real = examine(plugin, device);
+  try {
+    if (!plugin.obstacle) return ask(plugin, plugin.worker, limit);
+  } catch (const NoVerdict& refusal) {
+    if (refusal.code != "unsimulated") throw;
+    plugin.obstacle = refusal;
+  }
+  // The real runtime loads without a driver, so the kernels that cannot run can still be named.
+  return ask(plugin, {real, plugin.worker.plugin, -1}, limit);
+}
+
+void add_entries(const std::shared_ptr<Plugin>& plugin, std::uint32_t index,
+                 const protocol::KernelText& text, std::vector<KernelEntry>& entries) {
+  if (trim(text.name).empty()) throw BadInput("its name is empty");
+  const Operator& op = find_operator(text.op);
+  std::vector<Declaration> declared;
+  declared.reserve(text.declarations.size());
+  for (const auto& d : text.declarations) declared.push_back({d.name, d.text, d.numbers});
+  const Declarations declarations(declared, op);
+  for (const std::string& word : split(text.dtypes, ',')) {
+    const DTypes dtype = parse_dtypes(word);
+    op.require(dtype);
+    KernelEntry entry{plugin, index, text.name, &op, dtype, declarations};
+    for (KernelEntry& other : entries) {
+      if (other.op != &op || other.dtype != dtype) continue;
+      if (other.name == text.name) {
+        throw BadInput(fmt::format("it is registered twice for {} in {}; give each its own name",
+                                   op.name, name_of(dtype)));
+      }
+      if (other.plugin->impl == plugin->impl) other.has_rivals = entry.has_rivals = true;
+    }
+    entries.push_back(std::move(entry));
+  }
+}
+
+// Adds its operators, and gives its kernels.
+std::vector<protocol::KernelText> load(Plugin& plugin, const Device& device, double timeout) {
+  const double limit = start_limit(device, timeout);
+  Contents contents;
+  try {
+    contents = registrations(plugin, device, limit);
+  } catch (const NoVerdict& refusal) {
+    if (refusal.code != "load_failed") throw;
+    contents = after_load_failure(plugin, refusal.what(), limit);
+  }
+  if (contents.kernels.empty() && contents.operators.all.empty()) {
+    throw BadInput(
+        fmt::format("{} registers no kernel; include <opsweep/kernel.hpp> and add "
+                    "OPSWEEP_KERNEL(\"name\", \"operator\", \"f32\", launcher);",
+                    label(plugin)));
+  }
+  add_user_operators(contents.operators, contents.spec, label(plugin), limit);
+  return contents.kernels;
+}
+
+void add_kernels(const std::shared_ptr<Plugin>& plugin,
+                 const std::vector<protocol::KernelText>& kernels,
+                 std::vector<KernelEntry>& entries) {
+  for (std::uint32_t i = 0; i < kernels.size(); ++i) {
+    try {
+      add_entries(plugin, i, kernels[i], entries);
+    } catch (const BadInput& error) {
+      throw BadInput(
+          fmt::format("kernel '{}' in {}: {}", kernels[i].name, label(*plugin), error.what()));
+    }
+  }
+}
+
+// cuBLAS takes several times as long to load as a whole replay does.
+std::vector<Path> builtin_plugins(const std::set<const Operator*>& wanted) {
+  if (!std::filesystem::exists(installation::builtin_plugin())) {
+    throw NoVerdict("no_kernel",
+                    "this opsweep has no built-in kernels; name your own with --impl, or build it "
+                    "with -DOPSWEEP_KERNELS=ON");
+  }
+  bool needs_cublas = wanted.empty();
+  for (const char* name : {"matmul", "batched_matmul", "linear"})
+    needs_cublas = needs_cublas || wanted.contains(&find_operator(name));
+  std::vector<Path> plugins{installation::builtin_plugin()};
+  if (needs_cublas && std::filesystem::exists(installation::cublas_plugin()))
+    plugins.push_back(installation::cublas_plugin());
+  return plugins;
+}
+
+}  // namespace
+
+double start_limit(const Device& device, double timeout) {
+  return std::max(timeout, device.info.kind == "cuda" ? 60.0 : 10.0);
+}
+
+std::vector<KernelEntry> load_kernels(const std::vector<std::string>& impls,
+                                      const std::vector<std::string>& flags, const Device& device,
+                                      double timeout, const std::set<const Operator*>& wanted) {
+  std::vector<std::pair<std::shared_ptr<Plugin>, std::vector<protocol::KernelText>>> loaded;
+  for (const Path& path : impls.empty() ? builtin_plugins(wanted) : std::vector<Path>()) {
+    const auto plugin = std::make_shared<Plugin>();
+    plugin->worker.plugin = path;
+    loaded.emplace_back(plugin, load(*plugin, device, timeout));
+  }
+  for (const std::string& impl : impls) {
+    const auto plugin = std::make_shared<Plugin>();
+    plugin->impl = impl;
+    if (lower(impl).ends_with(".cu")) {
+      plugin->flags = flags;
+      plugin->worker.plugin = compile_plugin(impl, flags, device.compile_target());
+    } else {
+      plugin->worker.plugin = "." / Path(impl);  // dlopen would search for a bare name
+    }
+    loaded.emplace_back(plugin, load(*plugin, device, timeout));
+  }
+  // Only now, since one plugin may define the operator of another's kernel.
+  std::vector<KernelEntry> entries;
+  for (const auto& [plugin, kernels] : loaded) add_kernels(plugin, kernels, entries);
+  return entries;
+}
+
+}  // namespace opsweep

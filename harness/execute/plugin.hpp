@@ -1,0 +1,47 @@
+// Finds out which kernels a plugin has, without running any of its code in this process.
+#pragma once
+
+#include <memory>
+#include <set>
+
+#include "core/declarations.hpp"
+#include "core/error.hpp"
+#include "harness/execute/device.hpp"
+#include "harness/execute/worker_process.hpp"
+
+namespace opsweep {
+
+class Callee;
+
+struct Plugin {
+  std::string impl;  // as the user gave it; empty for the built-in kernels
+  std::vector<std::string> flags;
+  WorkerSpec worker;
+  bool has_ptx = false;
+  std::optional<NoVerdict> obstacle;  // what keeps all of its kernels from running on the device
+};
+
+// One registration in one of its dtypes.
+struct KernelEntry {
+  std::shared_ptr<const Plugin> plugin;
+  std::uint32_t index = 0;  // in the plugin
+  std::string name;
+  const Operator* op = nullptr;
+  DTypes dtype;
+  Declarations declarations;
+  bool has_rivals = false;   // its plugin has another kernel for this operator and dtype
+  Callee* callee = nullptr;  // where it runs in this process, and its plugin is a blank
+};
+
+// The kernels of these .cu files and plugins, or the built-in ones if there are none. Throws
+// BadInput for one that does not compile, does not load, or registers nothing or nonsense. One of
+// another C++ ABI gets an obstacle, which is thrown if it cannot name its kernels. Where some
+// operators are `wanted`, built-in kernels of others may be left out.
+std::vector<KernelEntry> load_kernels(const std::vector<std::string>& impls,
+                                      const std::vector<std::string>& flags, const Device& device,
+                                      double timeout, const std::set<const Operator*>& wanted = {});
+
+// How long a worker may take to start, given the timeout of a case.
+double start_limit(const Device& device, double timeout);
+
+}  // namespace opsweep

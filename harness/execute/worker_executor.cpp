@@ -1,0 +1,231 @@
+#include "harness/execute/worker_executor.hpp"
+
+#include <fmt/core.h>
+
+#include "core/operator.hpp"
+#include "core/text.hpp"
+#include "harness/execute/callee.hpp"
+
+namespace opsweep {
+namespace {
+
+// The simulator's memory is the host's, which a repeated case is meant to spare.
+constexpr std::uint64_t most_simulated_bytes = 1 << 30;
+
+// `spec` and `buffer` are as on the device.
+protocol::Launch launch_request(const KernelEntry& kernel, const CaseSpec& spec,
+                                const DeviceBuffer& buffer) {
+  protocol::Launch request;
+  request.kernel = kernel.index;
+  request.tensors = buffer.places();
+  request.inputs = static_cast<int>(spec.inputs.size());
+  for (const auto& [name, value] : spec.space.attributes)
+    request.attributes.push_back({name, value});
+  request.bytes = request.device_bytes = buffer.bytes();
+  // Steps with no block finishing: room for one thread to do the whole case by a slow formula.
+  request.step_budget = 20'000'000 + 5'000 * spec.largest_tensor() +
+                        200 * static_cast<std::uint64_t>(spec.space.work);
+  request.nonblocking = spec.setup.nonblocking_stream ? 1 : 0;
+  request.fuse = spec.setup.fuse ? 1 : 0;
+  request.schedule = spec.setup.schedule;
+  // compute-sanitizer would report a refusal to pin as an error.
+  request.may_pin = kernel.plugin->worker.sanitizer.empty() ? 1 : 0;
+  request.garbage = spec.setup.poison;
+  return request;
+}
+
+}  // namespace
+
+void WorkerExecutor::start() {
+  if (kernel_.plugin->obstacle) throw NoVerdict(*kernel_.plugin->obstacle);
+  if (worker_) return;
+  WorkerSpec spec = kernel_.plugin->worker;
+  spec.device = device_.info.index;
+  worker_.emplace(spec, upload_, download_);
+  has_launched_ = false;
+  const auto reply = worker_->receive(start_limit(device_, timeout_.full()));
+  if (const Fault* fault = std::get_if<Fault>(&reply)) {
+    throw NoVerdict("load_failed", "the plugin did not load a second time: " + fault->message);
+  }
+}
+
+void WorkerExecutor::restart() {
+  const std::lock_guard lock(using_worker_);
+  if (worker_ && !kernel_.plugin->worker.sanitizer.empty()) {
+    sanitizer_log_ = worker_->finish(start_limit(device_, timeout_.full()));
+  }
+  worker_.reset();
+}
+
+template <class Request>
+Ending WorkerExecutor::exchange(const Request& request, double limit) {
+  Ending ending;
+  try {
+    start();
+    worker_->send(request);
+    while (true) {
+      auto reply = worker_->receive(limit);
+      const auto* packet = std::get_if<wire::Packet>(&reply);
+      if (packet == nullptr) {
+        ending.death = std::get<Fault>(std::move(reply));
+        return ending;
+      }
+      if (!packet->is<protocol::RuntimeFinding>()) {
+        ending.done = packet->as<protocol::Done>();
+        return ending;
+      }
+      ending.findings.push_back(packet->as<protocol::RuntimeFinding>());
+    }
+  } catch (const wire::Garbled&) {
+    ending.death = make_fault(Cause::crash, "the launcher wrote over the worker's own state");
+    return ending;
+  } catch (const NoVerdict&) {
+    restart();
+    throw;
+  }
+}
+
+Ending WorkerExecutor::launch(const CaseSpec& spec, const DeviceBuffer& buffer,
+                              bool zeroed_outputs) {
+  // A block for each of 65,536 rows is a moment's work for a GPU, and many seconds' for the
+  // simulator, where the step budget finds a hang sooner anyway.
+  const bool slow = device_.simulated() && !spec.op->is_pointwise();
+  const double limit = timeout_.limit() * (slow && spec.largest_tensor() > 65535 ? 10 : 1);
+  if (spec.setup.repeats == 1) return exchange(launch_request(kernel_, spec, buffer), limit);
+
+  const CaseSpec whole = spec.on_device();
+  const DeviceBuffer on_device(whole, zeroed_outputs);
+  const std::string need = fmt::format("a case with {} elements in a tensor needs {:.1f} GiB",
+                                       grouped(whole.largest_tensor()),
+                                       static_cast<double>(on_device.bytes()) * 0x1p-30);
+  if (device_.simulated() && on_device.bytes() > most_simulated_bytes) {
+    throw NoVerdict("device_too_small", need + ", and the simulator gives a repeated case 1 GiB");
+  }
+  protocol::Launch request = launch_request(kernel_, whole, on_device);
+  request.bytes = buffer.bytes();
+  request.tilings = buffer.tilings(on_device);
+  // The tilings leave out the padding that aligns each tensor.
+  std::ranges::copy(upload_.view(buffer.bytes()), download_.view(buffer.bytes()).begin());
+  try {
+    return exchange(request, 10 * timeout_.limit());
+  } catch (const NoVerdict& refusal) {
+    if (refusal.code != "out_of_memory") throw;
+    throw NoVerdict("device_too_small",
+                    need + " and its scratch, which the device does not have free");
+  }
+}
+
+// Most repeats hold the same bits as the one before, and need no second judgement.
+void WorkerExecutor::read_repeats(const DeviceBuffer& buffer, std::int64_t repeats,
+                                  const std::function<bool(const Arrays&)>& passes,
+                                  Execution& execution) {
+  Arrays& outputs = execution.outputs.value();
+  bool passed = passes(outputs);
+  while (passed && execution.faults.empty() && execution.repeat + 1 < repeats) {
+    const auto repeat = static_cast<std::uint64_t>(++execution.repeat);
+    if (exchange(protocol::Fetch{repeat}, timeout_.full()).went_wrong()) {
+      restart();
+      throw NoVerdict("device_error", "the results of a repeated case could not be read back");
+    }
+    Arrays next =
+        buffer.read(upload_.view(buffer.bytes()), download_.view(buffer.bytes()), execution.faults);
+    if (next == outputs) continue;
+    outputs = std::move(next);
+    passed = passes(outputs);
+  }
+}
+
+void WorkerExecutor::begin_case(const CaseName& name, const Path& seed_file) {
+  if (kernel_.callee == nullptr) return;
+  kernel_.callee->begin_case(seed_file.empty() ? name.text() : seed_file.string());
+}
+
+Execution WorkerExecutor::run(const Case& c, bool zeroed_outputs,
+                              const std::function<bool(const Arrays&)>& passes) {
+  ++runs_;
+  if (kernel_.callee != nullptr) return kernel_.callee->run(c);
+  const std::lock_guard lock(using_worker_);
+  const DeviceBuffer buffer(c.spec(), zeroed_outputs);
+  const std::span<std::byte> before = upload_.view(buffer.bytes());
+  buffer.write(c, before);
+
+  const Stopwatch clock;
+  const Ending ending = launch(buffer.spec(), buffer, zeroed_outputs);
+  const std::string printed = ending.went_wrong() ? worker_->output() : "";
+  if (ending.death || ending.done.sticky != 0) restart();
+
+  Execution execution;
+  execution.worker_ended = !worker_;
+  try {
+    execution.faults = faults_of(ending);
+  } catch (const NoVerdict& obstacle) {
+    if (std::string_view(obstacle.what()).find("PTX the plugin does not carry") !=
+            std::string_view::npos &&
+        kernel_.plugin->has_ptx) {
+      throw NoVerdict(obstacle.code, std::string(obstacle.what()) +
+                                         "; a library that came ready built runs only on a GPU, so "
+                                         "give opsweep_add_plugin its target or its sources");
+    }
+    if (obstacle.code != "unsimulated" || kernel_.plugin->has_ptx) throw;
+    throw NoVerdict(obstacle.code,
+                    "the plugin carries no PTX for the simulator; give --impl its "
+                    ".cu file, or see docs/kernels.md on building plugins");
+  }
+  for (Fault& fault : execution.faults) fault.output = printed;
+  if (has_cause(execution.faults, Cause::timeout)) {
+    timeout_.hung();
+  } else {
+    timeout_.finished(clock.seconds());
+  }
+  if (ending.went_wrong()) return execution;
+
+  execution.outputs = buffer.read(before, download_.view(buffer.bytes()), execution.faults);
+  execution.device_seconds = ending.done.seconds;
+  // The first launch loads the code, and one on a non-blocking stream is held back on purpose.
+  execution.fairly_timed = std::exchange(has_launched_, true) && !c.setup.nonblocking_stream;
+  if (c.setup.repeats > 1 && passes) read_repeats(buffer, c.setup.repeats, passes, execution);
+  for (const protocol::RuntimeFinding& reported : ending.findings) {
+    if (reported.kind == "fused") execution.fused = true;
+    if (reported.kind == "approximate") execution.approximate.insert(reported.message);
+    for (Fault& fault : execution.faults) {
+      if (reported.kind == "input_written" && fault.cause == Cause::input_modified) {
+        fault.source = source_of(reported);
+      }
+    }
+  }
+  return execution;
+}
+
+template <class Request>
+std::int64_t WorkerExecutor::ask(const Request& request, const char* function) {
+  const std::lock_guard lock(using_worker_);
+  const Ending ending = exchange(request, timeout_.full());
+  if (!ending.went_wrong()) return ending.done.answer;
+  restart();
+  throw NoVerdict("bad_declaration",
+                  fmt::format("the function given to {} failed: {}", function,
+                              ending.death ? ending.death->message : ending.done.thrown));
+}
+
+bool WorkerExecutor::accepts(const CaseSpec& spec) {
+  if (!kernel_.declarations.has_predicate) return true;
+  if (kernel_.callee != nullptr) return kernel_.callee->accepts(spec);
+  protocol::Launch request =
+      launch_request(kernel_, spec.on_device(), DeviceBuffer(spec.on_device()));
+  request.only_ask = 1;
+  return ask(request, ".accepts()") != 0;
+}
+
+std::int64_t WorkerExecutor::depth(std::int64_t terms) {
+  std::unique_lock lock(using_depths_);
+  if (const auto known = depths_.find(terms); known != depths_.end()) return known->second;
+  lock.unlock();
+  const std::int64_t chain = kernel_.callee != nullptr
+                                 ? kernel_.callee->depth(terms)
+                                 : ask(protocol::AskDepth{kernel_.index, terms}, ".depth()");
+  lock.lock();
+  // No order of n terms has a longer chain than n, so a declaration can only tighten the bound.
+  return depths_[terms] = std::clamp<std::int64_t>(chain, 0, terms);
+}
+
+}  // namespace opsweep

@@ -1,0 +1,172 @@
+#include "harness/sweep/findings.hpp"
+
+#include <fmt/core.h>
+
+#include "core/operator.hpp"
+#include "harness/diagnose/evidence.hpp"
+#include "harness/diagnose/symptoms.hpp"
+#include "harness/generate/generate.hpp"
+#include "harness/sweep/record_finding.hpp"
+#include "harness/system/stop.hpp"
+
+namespace opsweep {
+namespace {
+
+const Finding* finding_of(const FaultRecord& record, const std::vector<Finding>& findings) {
+  for (const Finding& finding : findings) {
+    if (finding.cause == record.fault.cause && finding.identity.site == record.fault.site &&
+        finding.identity.rank == record.rank()) {
+      return &finding;
+    }
+  }
+  return nullptr;
+}
+
+// What is known of a fault before it has been rerun and shrunk.
+Finding undiagnosed(const FaultRecord& record) {
+  Finding finding;
+  finding.cause = record.fault.cause;
+  finding.message = record.fault.message;
+  finding.source = record.fault.source;
+  finding.output = record.fault.output;
+  finding.case_name = record.name.text();
+  finding.case_elements = record.case_elements();
+  finding.shrunk_elements = finding.case_elements;
+  finding.notes = {"the sweep had not shrunk or recorded it yet; --resume does that"};
+  finding.identity.site = record.fault.site;
+  finding.identity.rank = (std::int64_t{1} << 60) + 1;  // after any that has been
+  return finding;
+}
+
+// The fault records' findings, with all that later cases have added.
+std::vector<Finding> up_to_date(const KernelStats& total, const std::vector<Finding>& findings) {
+  std::vector<Finding> all;
+  for (const FaultRecord& record : total.records) {
+    const Finding* known = finding_of(record, findings);
+    Finding& finding = all.emplace_back(known != nullptr ? *known : undiagnosed(record));
+    finding.count = record.cases;
+    finding.elements = record.fault.elements;
+    finding.identity.first = record.first;
+    finding.identity.ordinal = std::ssize(all) - 1;
+    raise_worst_ulps(finding, record.fault.worst_ulps);
+  }
+  return all;
+}
+
+Diagnosis diagnose_on_its_device(const FaultRecord& record, const KernelEntry& kernel,
+                                 const SweepSettings& settings, const Device& own,
+                                 AdaptiveTimeout& timeout) {
+  // One GPU of several may be at fault. Another job may hold it, if it takes one process only.
+  const Device device = own.exclusive ? own : settings.device.on(record.gpu);
+  Checker checker(kernel, device, timeout);
+  checker.override_tolerance(settings.tolerance_for(record.seed));
+  Diagnosis diagnosis = diagnose(record, checker);
+  diagnosis.finding.identity.evidence = gather_evidence(diagnosis, checker);
+  if (settings.device.indices().size() > 1) diagnosis.finding.gpu = record.gpu;
+  return diagnosis;
+}
+
+}  // namespace
+
+bool has_undiagnosed(const KernelState& state) {
+  return std::ranges::any_of(state.total.records, [&](const FaultRecord& record) {
+    return finding_of(record, state.findings) == nullptr;
+  });
+}
+
+std::string update_findings(KernelState& state, const Assignment& assignment,
+                            const SweepSettings& settings, const Device& device,
+                            AdaptiveTimeout& timeout) {
+  std::vector<Diagnosis> fresh;
+  std::vector<Finding> all = state.findings;
+  for (const FaultRecord& record : state.total.records) {
+    if (finding_of(record, state.findings) != nullptr) continue;
+    try {
+      fresh.push_back(
+          diagnose_on_its_device(record, *assignment.kernel, settings, device, timeout));
+    } catch (const Stopped&) {
+      break;
+    }
+    all.push_back(fresh.back().finding);
+  }
+  all = up_to_date(state.total, all);
+
+  // What is a symptom in one shard may stand by itself beside another's better case.
+  std::vector<Finding> standing = all;
+  if (!settings.shard.to_merge) fold_symptoms(standing);
+  std::string trouble;
+  std::set<std::string> in_use;
+  for (Finding& finding : all) {
+    const auto is_same = [&](const Finding& other) { return other.same_fault(finding); };
+    const auto diagnosis = std::ranges::find_if(fresh, is_same, &Diagnosis::finding);
+    const bool stands = std::ranges::any_of(standing, is_same);
+    if (diagnosis != fresh.end()) {
+      const std::string error = record_finding(*diagnosis, finding, assignment, settings, stands);
+      if (!error.empty()) trouble = error;
+    }
+    if (!stands && !finding.identity.was_on_file) finding.move_seed_file("");
+    in_use.insert(finding.seed_file);
+  }
+  for (const Finding& old : state.findings) {
+    if (old.identity.was_on_file || in_use.contains(old.seed_file)) continue;
+    std::error_code ignored;
+    std::filesystem::remove(old.seed_file, ignored);
+  }
+  state.findings = std::move(all);
+  return trouble;
+}
+
+KernelResult result_of(const KernelState& state, const KernelEntry& kernel,
+                       const SweepSettings& settings, const std::optional<NoVerdict>& cut_short) {
+  const KernelStats& total = state.total;
+  KernelResult result;
+  result.name = kernel.name;
+  result.op = kernel.op->name;
+  result.dtype = name_of(kernel.dtype);
+  result.declarations = kernel.declarations.spelled;
+  const bool replay = settings.is_replay();
+  result.cases = replay ? total.recorded_cases : total.cases;
+  result.failed_cases = total.failed_cases;
+  result.recorded_cases = replay ? 0 : total.recorded_cases;
+  result.rerun_cases = total.rerun;
+  result.varied_cases = total.varied;
+  result.elements = total.elements;
+  result.seconds = total.seconds;
+  result.launches = total.launches;
+  result.errors = total.errors;
+  result.approximate = {total.approximate.begin(), total.approximate.end()};
+  result.notes = result.notes_on_counts();
+  if (const auto& worst = total.errors.worst_input) {
+    result.worst_input = {kernel.op->inputs.back(), decimal(kernel.dtype.input, *worst),
+                          hex(kernel.dtype.input, *worst)};
+  }
+  if (total.patterns > 0) result.patterns = {total.patterns, pattern_count(kernel.dtype)};
+  result.findings = up_to_date(total, state.findings);
+  for (Finding& finding : result.findings) {
+    if (finding.replay.empty()) finding.replay = replay_command({}, finding, kernel, settings);
+  }
+  std::vector<Finding> symptoms = fold_symptoms(result.findings);
+  if (settings.shard.to_merge) result.symptoms = std::move(symptoms);
+
+  const std::optional<NoVerdict>& obstacle = total.obstacle ? total.obstacle : cut_short;
+  if (obstacle && obstacle->code == "device_too_small" && total.cases > 0) {
+    result.notes.push_back(
+        fmt::format("the rest of the large tier was left out: {}", obstacle->what()));
+  } else if (obstacle) {
+    result.reason_code = obstacle->code;
+    result.reason = obstacle->what();
+  } else if (replay && result.cases == 0) {
+    result.reason_code = "not_applicable";
+    result.reason = "the case is not for this kernel: " + total.objection;
+    // A seed that does not apply leaves no gap, but these inputs were meant for these kernels.
+    result.asked_for = settings.runs_given() && !kernel.plugin->impl.empty();
+  } else if (settings.shard.count > 1 && total.errors.judged == 0 && result.findings.empty()) {
+    result.reason_code = "not_applicable";
+    result.reason = result.cases == 0 ? "its cases are all in other shards"
+                                      : "its cases in this shard had nothing to judge";
+  }
+  result.set_status(replay);
+  return result;
+}
+
+}  // namespace opsweep
