@@ -92,9 +92,7 @@ std::array<bool, usual_tests> usual_verdicts(const Assignment& assignment, const
 }
 
 struct Collector final : SweepListener {
-  void progressed(double /*fraction*/, const KernelEntry& /*kernel*/) override {}
   void finished(const KernelResult& result) override { results.push_back(result); }
-  void could_not_record(const std::string& /*error*/) override {}
   std::vector<KernelResult> results;
 };
 
@@ -103,7 +101,7 @@ void compare_tests(const std::string& plugin, std::uint64_t seed) {
   settings.device = open_device("sim");
   settings.cases = 200;
   settings.jobs = static_cast<int>(std::max(std::thread::hardware_concurrency(), 1U));
-  const auto kernels = load_kernels({plugin}, {}, settings.device, timeout);
+  const auto kernels = load_kernels({plugin}, {}, settings.device, timeout, settings.catalogue);
   std::vector<Assignment> assignments;
   assignments.reserve(kernels.size());
   for (const KernelEntry& kernel : kernels) {
@@ -118,7 +116,8 @@ void compare_tests(const std::string& plugin, std::uint64_t seed) {
   for (std::size_t i = 0; i < kernels.size(); ++i) {
     const KernelResult& result = swept.results[i];
     if (result.status == Status::skipped || result.status == Status::error) {
-      fmt::print(stderr, "left out, with no verdict: {} [{}]\n", result.name, result.reason_code);
+      fmt::print(stderr, "left out, with no verdict: {} [{}]\n", result.name,
+                 result.reason_code.text());
       continue;
     }
     const int correct = result.name.ends_with("_ok") ? 1 : 0;

@@ -17,8 +17,9 @@ function(opsweep_add_tests target)
   endif()
   foreach(source IN LISTS ARGN)
     get_filename_component(stem ${source} NAME_WE)
-    add_test(NAME ${target}.${stem} COMMAND ${target} "-#" "[#${stem}]")
+    add_test(NAME ${target}.${stem} COMMAND ${target} --warn NoAssertions "-#" "[#${stem}]")
     set_tests_properties(${target}.${stem} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1138777814"
-                         FAIL_REGULAR_EXPRESSION "No tests? (ran|cases matched)" TIMEOUT 1200)
+                         FAIL_REGULAR_EXPRESSION "No tests? (ran|cases matched)" TIMEOUT 1200
+                         SKIP_REGULAR_EXPRESSION "SKIPPED: .*All tests passed" LABELS ${target})
   endforeach()
 endfunction()

@@ -68,14 +68,14 @@ void apply_suffix(CaseName& name, const std::string& key, const std::string& val
   throw BadInput(unknown("suffix", key, keys));
 }
 
-CaseName parse(std::string_view text) {
+CaseName parse_name(std::string_view text, const Catalogue& catalogue) {
   const auto pieces = split(text, '@');
   const auto parts = split(pieces[0], '/');
   if (parts.size() != 4) {
     throw BadInput("a case's name is OPERATOR/DTYPE/FAMILY/SEED, as in mod/f32/near_step/7");
   }
   CaseName name;
-  name.op = &find_operator(parts[0]);
+  name.op = &catalogue.find(parts[0]);
   name.dtype = parse_dtypes(parts[1]);
   name.op->require(name.dtype);
   if (parts[2] == "given") throw BadInput("its inputs came from files, so replay its seed file");
@@ -111,9 +111,9 @@ std::string CaseName::text() const {
                      join({suffixes.begin(), suffixes.end()}, ""));
 }
 
-CaseName parse_case_name(std::string_view text) {
+CaseName parse_case_name(std::string_view text, const Catalogue& catalogue) {
   try {
-    return parse(trim(text));
+    return parse_name(trim(text), catalogue);
   } catch (const BadInput& error) {
     throw BadInput(fmt::format("case '{}': {}", text.substr(0, 200), error.what()));
   }

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/operator.hpp"
+#include "core/catalogue.hpp"
 
 namespace opsweep {
 
@@ -32,7 +32,7 @@ struct CaseName {
 };
 
 // Takes suffixes in any order. Throws BadInput.
-CaseName parse_case_name(std::string_view text);
+CaseName parse_case_name(std::string_view text, const Catalogue& catalogue);
 
 // A sweep's or a case's seed. Throws BadInput, which says where the text came from.
 std::uint64_t parse_seed(std::string_view text, std::string_view origin);

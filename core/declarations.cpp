@@ -9,7 +9,9 @@
 namespace opsweep {
 namespace {
 
-void require(bool condition, const std::string& otherwise) {
+using Kind = Declaration::Kind;
+
+void require(bool condition, const Message& otherwise) {
   if (!condition) throw BadInput(otherwise);
 }
 
@@ -24,7 +26,7 @@ double bound(const Declaration& declaration, std::size_t i) {
   return value;
 }
 
-int whole(const Declaration& declaration, std::size_t i, const char* what, int least, int most) {
+int integer(const Declaration& declaration, std::size_t i, const char* what, int least, int most) {
   const double value = number(declaration, i);
   require(value >= least && value <= most,
           fmt::format("the {} must be from {} to {}", what, least, most));
@@ -33,20 +35,20 @@ int whole(const Declaration& declaration, std::size_t i, const char* what, int l
 
 int tensor(const Declaration& declaration, std::size_t i, const char* what,
            const std::vector<std::string>& names) {
-  return whole(declaration, i, what, 0, static_cast<int>(names.size()) - 1);
+  return integer(declaration, i, what, 0, static_cast<int>(names.size()) - 1);
 }
 
 AxisRule axis_rule(const Declaration& declaration, const Operator& op) {
   AxisRule rule;
   rule.input = tensor(declaration, 0, "input", op.inputs);
-  rule.axis = whole(declaration, 1, "axis", -max_rank, max_rank - 1);
-  if (declaration.name == "multiple_of") {
-    rule.multiple = whole(declaration, 2, "multiple", 1, max_case_elements);
+  rule.axis = integer(declaration, 1, "axis", -max_rank, max_rank - 1);
+  if (declaration.kind == Kind::multiple_of) {
+    rule.multiple = integer(declaration, 2, "multiple", 1, max_case_elements);
     return rule;
   }
   require(declaration.numbers.size() > 2, "it lists no size");
   for (std::size_t i = 2; i < declaration.numbers.size(); ++i) {
-    rule.sizes.push_back(whole(declaration, i, "size", 0, max_case_elements));
+    rule.sizes.push_back(integer(declaration, i, "size", 0, max_case_elements));
   }
   return rule;
 }
@@ -62,19 +64,6 @@ Multiplier parse_multiplier(const std::string& text) {
 
 }  // namespace
 
-std::string Declaration::spelled() const {
-  std::vector<std::string> arguments;
-  arguments.reserve(numbers.size());
-  for (const double value : numbers) arguments.push_back(fmt::format("{}", value));
-  if (name == "dim" && arguments.size() > 2) {
-    arguments[2] = fmt::format("{{{}", arguments[2]);
-    arguments.back() += "}";
-  }
-  if (!text.empty()) arguments.push_back('"' + text + '"');
-  if (name == "accepts" || (name == "depth" && numbers.empty())) arguments.emplace_back("fn");
-  return fmt::format(".{}({})", name, join(arguments, ", "));
-}
-
 bool AxisRule::allows(std::int64_t size) const {
   return size % multiple == 0 &&
          (sizes.empty() || std::find(sizes.begin(), sizes.end(), size) != sizes.end());
@@ -84,95 +73,96 @@ int AxisRule::axis_in(const Shape& shape) const {
   return axis < 0 ? axis + static_cast<int>(shape.size()) : axis;
 }
 
-Declarations::Declarations(const std::vector<Declaration>& declared, const Operator& op) {
-  for (const Declaration& declaration : declared) {
-    spelled.push_back(declaration.spelled());
+Declarations::Declarations(std::vector<Declaration> declared, const Operator& op)
+    : list(std::move(declared)) {
+  for (const Declaration& declaration : list) {
     try {
       add(declaration, op);
     } catch (const BadInput& error) {
-      throw BadInput(fmt::format("{}: {}", spelled.back(), error.what()));
+      throw BadInput(Message(declaration) + ": " + error.message);
     }
   }
   accuracy.may_sum = broadcast;
-  require(!accuracy.ulps || !accuracy.tolerance, "declare .ulps() or .tolerance(), not both");
+  require(!accuracy.ulps || !accuracy.tolerance,
+          Message("declare ") + Kind::ulps + " or " + Kind::tolerance + ", not both");
 }
 
 void Declarations::add(const Declaration& declaration, const Operator& op) {
-  const std::string& name = declaration.name;
-  // A kernel's is a function, which only its worker can call.
-  if (name == "depth" && !declaration.numbers.empty()) {
-    const std::int64_t chain = whole(declaration, 0, "depth", 0, INT32_MAX);
-    accuracy.depth = [chain](std::int64_t terms) { return std::min(chain, terms); };
-    return;
-  }
-  const std::pair<const char*, bool*> switches[] = {
-      {"strided", &strided},
-      {"broadcast", &broadcast},
-      {"unaligned", &unaligned},
-      {"any_axis", &any_axis},
-      {"any_stream", &any_stream},
-      {"deterministic", &deterministic},
-      {"finite_inputs", &finite_inputs},
-      {"zeroed_outputs", &zeroed_outputs},
-      {"accepts", &has_predicate},
-      {"depth", &has_depth},
-      {"any_zero_sign", &accuracy.any_zero_sign},
-      {"flushes_subnormals", &accuracy.flushes_subnormals},
-      {"either_step", &accuracy.either_step},
-      {"exact_quotient", &accuracy.exact_quotient}};
-  for (const auto& [word, flag] : switches) {
-    if (name != word) continue;
-    *flag = true;
-    return;
-  }
-  if (name == "in_place") {
-    in_place.push_back(
-        {tensor(declaration, 0, "output", op.outputs), tensor(declaration, 1, "input", op.inputs)});
-  } else if (name == "multiple_of" || name == "dim") {
-    axis_rules.push_back(axis_rule(declaration, op));
-  } else if (name == "ulps") {
-    accuracy.ulps = bound(declaration, 0);
-  } else if (name == "tolerance") {
-    accuracy.tolerance = {bound(declaration, 0), bound(declaration, 1)};
-  } else if (name == "accumulates") {
-    accuracy.accumulator = parse_dtype(declaration.text);
-    require(format_of(*accuracy.accumulator).is_float(), "it takes a floating dtype");
-  } else if (name == "multiplies_in") {
-    accuracy.multiplier = parse_multiplier(declaration.text);
-  } else {
-    throw BadInput("this opsweep does not know it; a newer one may");
+  switch (declaration.kind) {
+    case Kind::strided: strided = true; break;
+    case Kind::broadcast: broadcast = true; break;
+    case Kind::unaligned: unaligned = true; break;
+    case Kind::any_axis: any_axis = true; break;
+    case Kind::any_stream: any_stream = true; break;
+    case Kind::deterministic: deterministic = true; break;
+    case Kind::finite_inputs: finite_inputs = true; break;
+    case Kind::zeroed_outputs: zeroed_outputs = true; break;
+    case Kind::accepts: has_predicate = true; break;
+    case Kind::any_zero_sign: accuracy.any_zero_sign = true; break;
+    case Kind::flushes_subnormals: accuracy.flushes_subnormals = true; break;
+    case Kind::either_step: accuracy.either_step = true; break;
+    case Kind::exact_quotient: accuracy.exact_quotient = true; break;
+    case Kind::ulps: accuracy.ulps = bound(declaration, 0); break;
+    case Kind::tolerance:
+      accuracy.tolerance = {bound(declaration, 0), bound(declaration, 1)};
+      break;
+    case Kind::multiplies_in: accuracy.multiplier = parse_multiplier(declaration.text); break;
+    case Kind::multiple_of:
+    case Kind::dim: axis_rules.push_back(axis_rule(declaration, op)); break;
+    case Kind::in_place:
+      in_place.push_back({tensor(declaration, 0, "output", op.outputs),
+                          tensor(declaration, 1, "input", op.inputs)});
+      break;
+    case Kind::accumulates:
+      accuracy.accumulator = parse_dtype(declaration.text);
+      require(format_of(*accuracy.accumulator).is_float(), "it takes a floating dtype");
+      break;
+    case Kind::depth:
+      // With no number it is a function, which only the executor can call.
+      if (declaration.numbers.empty()) {
+        has_depth = true;
+      } else {
+        const std::int64_t chain = integer(declaration, 0, "depth", 0, INT32_MAX);
+        accuracy.depth = [chain](std::int64_t terms) { return std::min(chain, terms); };
+      }
+      break;
+    case Kind::not_empty:
+    case Kind::unknown: throw BadInput("this opsweep does not know it; a newer one may");
   }
 }
 
-std::string Declarations::objection(const CaseSpec& spec) const {
+Message Declarations::objection(const CaseSpec& spec) const {
+  const auto needs = [](const Message& declaration) { return "it needs " + declaration; };
   const Setup& setup = spec.setup;
-  if (!broadcast && spec.broadcasts()) return "it needs .broadcast()";
+  if (!broadcast && spec.broadcasts()) return needs(Kind::broadcast);
   for (const Layout& layout : setup.layouts) {
-    if (!strided && layout.is_strided()) return "it needs .strided()";
-    if (!unaligned && layout.offset != 0) return "it needs .unaligned()";
+    if (!strided && layout.is_strided()) return needs(Kind::strided);
+    if (!unaligned && layout.offset != 0) return needs(Kind::unaligned);
   }
   const auto axis = spec.space.attributes.find("axis");
   if (!any_axis && axis != spec.space.attributes.end() &&
       axis->second + 1 != static_cast<double>(spec.inputs[0].size())) {
-    return "it needs .any_axis()";
+    return needs(Kind::any_axis);
   }
-  if (!any_stream && setup.nonblocking_stream) return "it needs .any_stream()";
-  if (setup.in_place &&
-      std::find(in_place.begin(), in_place.end(), *setup.in_place) == in_place.end()) {
-    return fmt::format("it needs .in_place({}, {})", setup.in_place->output, setup.in_place->input);
+  if (!any_stream && setup.nonblocking_stream) return needs(Kind::any_stream);
+  if (setup.in_place && std::ranges::count(in_place, *setup.in_place) == 0) {
+    const auto [output, input] = *setup.in_place;
+    return needs(
+        Declaration{Kind::in_place, {static_cast<double>(output), static_cast<double>(input)}});
   }
   for (const AxisRule& rule : axis_rules) {
     const Shape shape = spec.on_device().inputs[rule.input];
     if (std::ssize(shape) < rule.least_rank() || !rule.allows(shape[rule.axis_in(shape)])) {
-      return fmt::format("{} rules out shape {}", rule.sizes.empty() ? ".multiple_of()" : ".dim()",
-                         bracketed(shape));
+      return Message(rule.sizes.empty() ? Kind::multiple_of : Kind::dim) + " rules out shape " +
+             bracketed(shape);
     }
   }
   return {};
 }
 
-std::string Declarations::objection(const Case& c) const {
-  if (finite_inputs && !c.is_finite()) return ".finite_inputs() rules out its values";
+Message Declarations::objection(const Case& c) const {
+  if (finite_inputs && !c.is_finite())
+    return Message(Kind::finite_inputs) + " rules out its values";
   return objection(c.spec());
 }
 

@@ -6,18 +6,9 @@
 
 #include "core/accuracy.hpp"
 #include "core/case.hpp"
+#include "core/message.hpp"
 
 namespace opsweep {
-
-// One declaration as it crosses the plugin boundary.
-struct Declaration {
-  std::string name;
-  std::string text;
-  std::vector<double> numbers;
-
-  // As in the source: ".ulps(2)".
-  std::string spelled() const;
-};
 
 // `.multiple_of` or `.dim`.
 struct AxisRule {
@@ -35,14 +26,14 @@ struct Declarations {
   Declarations() = default;
 
   // Throws BadInput for one that is unknown or makes no sense for the operator.
-  Declarations(const std::vector<Declaration>& declared, const Operator& op);
+  Declarations(std::vector<Declaration> declared, const Operator& op);
 
-  // The declaration that stands between the kernel and a case, or "". A predicate is asked apart,
-  // since it is the user's code.
-  std::string objection(const CaseSpec& spec) const;
-  std::string objection(const Case& c) const;
+  // Why the kernel does not take a case; empty if it does. A predicate is the user's code, so the
+  // executor asks that.
+  Message objection(const CaseSpec& spec) const;
+  Message objection(const Case& c) const;
 
-  std::vector<std::string> spelled;
+  std::vector<Declaration> list;
   Accuracy accuracy;
   std::vector<AxisRule> axis_rules;
   std::vector<InPlace> in_place;
@@ -60,5 +51,10 @@ struct Declarations {
  private:
   void add(const Declaration& declaration, const Operator& op);
 };
+
+// The objection of a kernel's predicate.
+inline Message predicate_refuses() {
+  return Message("its ") + Declaration::Kind::accepts + " predicate refuses";
+}
 
 }  // namespace opsweep

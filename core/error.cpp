@@ -31,6 +31,9 @@ std::size_t distance(std::string_view a, std::string_view b) {
 
 }  // namespace
 
+Error::Error(Message explanation)
+    : std::runtime_error(explanation.text()), message(std::move(explanation)) {}
+
 std::string unknown(std::string_view kind, std::string_view word,
                     const std::vector<std::string>& choices) {
   word = word.substr(0, 80);

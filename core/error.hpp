@@ -6,18 +6,26 @@
 #include <string_view>
 #include <vector>
 
+#include "core/message.hpp"
+#include "core/reason.hpp"
+
 namespace opsweep {
 
-// A wrong call or input that cannot be read: exit code 2.
-struct BadInput : std::runtime_error {
-  using std::runtime_error::runtime_error;
+// `what()` is the message in C++ spelling.
+struct Error : std::runtime_error {
+  explicit Error(Message explanation);
+  Message message;
 };
 
-// Nothing can be said about a kernel, or about any: exit code 3. `code` is a result's reason_code.
-struct NoVerdict : std::runtime_error {
-  NoVerdict(std::string reason_code, const std::string& reason)
-      : std::runtime_error(reason), code(std::move(reason_code)) {}
-  std::string code;
+// A wrong call or input that cannot be read: exit code 2.
+struct BadInput : Error {
+  using Error::Error;
+};
+
+// Nothing can be said about a kernel, or about any: exit code 3.
+struct NoVerdict : Error {
+  NoVerdict(Reason reason, Message explanation) : Error(std::move(explanation)), code(reason) {}
+  Reason code;
 };
 
 // "unknown dtype 'f23'; did you mean 'f32'?", or the choices where none is near.

@@ -1,13 +1,16 @@
 // What one case showed to be wrong with a kernel.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "core/enum_names.hpp"
 #include "core/format.hpp"
+#include "core/message.hpp"
 
 namespace opsweep {
 
@@ -29,8 +32,13 @@ enum class Cause {
   timeout,
 };
 
-const char* name_of(Cause cause);
-std::optional<Cause> find_cause(std::string_view name);
+constexpr auto enum_names(Cause /*any*/) {
+  return std::array{"wrong_value",    "wrong_step",    "special_value", "unwritten_output",
+                    "input_modified", "out_of_bounds", "misaligned",    "uninitialized_read",
+                    "race",           "bad_sync",      "wrong_stream",  "nondeterministic",
+                    "launch_error",   "crash",         "timeout"};
+}
+static_assert(enum_names(Cause()).size() == static_cast<int>(Cause::timeout) + 1);
 
 // The judge gives these, from what the outputs hold.
 bool is_of_outputs(Cause cause);
@@ -63,9 +71,9 @@ struct StackFrame {
 
 struct Fault {
   Cause cause = Cause::wrong_value;
-  std::string site;     // tells faults of one cause apart: a source line, a signal or an error name
-  std::string message;  // one sentence, with no full stop
-  std::string source;   // "file:line in kernel", where known
+  std::string site;    // tells faults of one cause apart: a source line, a signal or an error name
+  Message message;     // one sentence, with no full stop
+  std::string source;  // "file:line in kernel", where known
   std::string other_source;  // "file:line", where the fault takes two places
   std::string note;          // how the cause was inferred, where nothing saw it happen
   std::string sanitizer;     // the tool of compute-sanitizer that reported it
@@ -77,19 +85,17 @@ struct Fault {
 
   std::string output;  // the last that the worker printed
   std::vector<StackFrame> stack;
+  std::vector<std::string> traceback;  // a Python function has this in place of a stack
 
   bool same_as(const Fault& other) const { return cause == other.cause && site == other.site; }
 };
 
 using Faults = std::vector<Fault>;
 
-Fault make_fault(Cause cause, std::string message, std::string site = {});
+Fault make_fault(Cause cause, Message message, std::string site = {});
 
 // The fault that is the same as `like`, or null.
 const Fault* find_fault(const Faults& faults, const Fault& like);
 bool has_cause(const Faults& faults, Cause cause);
-
-// Drops each fault that another hides.
-void keep_roots(Faults& faults);
 
 }  // namespace opsweep

@@ -5,29 +5,32 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include <map>
+
 #include "core/error.hpp"
 #include "core/text.hpp"
 
 namespace opsweep {
 
+std::vector<std::string> dtype_names() {
+  std::vector<std::string> names;
+  for (const Format& format : formats) names.emplace_back(name_of(format.dtype));
+  return names;
+}
+
 DType parse_dtype(std::string_view name) {
   const std::string typed = lower(trim(name));
-  std::vector<std::string> names;
   for (const Format& format : formats) {
     if (typed == name_of(format.dtype)) return format.dtype;
-    names.emplace_back(name_of(format.dtype));
   }
   // Other libraries' names are too many edits from ours for `unknown` to see the likeness.
-  static const std::vector<std::pair<std::string, std::string>> others{
-      {"half", "f16"},    {"float16", "f16"}, {"bfloat16", "bf16"}, {"float", "f32"},
-      {"float32", "f32"}, {"double", "f64"},  {"float64", "f64"},   {"int8", "i8"},
-      {"int", "i32"},     {"int32", "i32"},   {"int64", "i64"}};
-  for (const auto& [other, ours] : others) {
-    if (typed == other) {
-      throw BadInput(fmt::format("unknown dtype '{}'; did you mean '{}'?", name, ours));
-    }
-  }
-  throw BadInput(unknown("dtype", name, names));
+  std::map<std::string, DType> others{
+      {"half", DType::f16}, {"float", DType::f32}, {"double", DType::f64}, {"int", DType::i32}};
+  for (const Format& format : formats) others[format.long_name] = format.dtype;
+  if (const auto other = others.find(typed); other != others.end())
+    throw BadInput(
+        fmt::format("unknown dtype '{}'; did you mean '{}'?", name, name_of(other->second)));
+  throw BadInput(unknown("dtype", name, dtype_names()));
 }
 
 DTypes parse_dtypes(std::string_view name) {
@@ -46,7 +49,7 @@ std::string decimal(DType dtype, Bits bits) {
   if (!format.is_float()) return std::to_string(format.to_integer(bits));
   const double value = format.to_double(bits);
   if (std::isnan(value)) return "nan";
-  // A whole number of modest size reads best in full: 65504 and not 65500.
+  // An integer of modest magnitude reads best in full: 65504 and not 65500.
   if (std::abs(value) < 1e10 && value == std::trunc(value)) return fmt::format("{}", value);
   for (int digits = 1;; ++digits) {
     const double read = std::strtod(fmt::format("{:.{}g}", value, digits).c_str(), nullptr);

@@ -2,12 +2,14 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstdint>
 #include <limits>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <opsweep/dtype.hpp>
 
@@ -29,12 +31,8 @@ constexpr int exponent_of(double x) {
   return static_cast<int>(std::bit_cast<Bits>(x) >> 52 & 0x7ff) - 1023;
 }
 
-struct Format {
-  DType dtype;
-  int bytes;
-  int precision;     // significant bits, the leading one included; 0 for an integer
-  int max_exponent;  // of a normal number
-
+// A row of the dtype table, with the arithmetic that follows from it.
+struct Format : detail::DTypeInfo {
   constexpr bool is_float() const { return precision != 0; }
   constexpr Bits sign_bit() const { return Bits{1} << (8 * bytes - 1); }
   constexpr Bits mask() const { return sign_bit() | (sign_bit() - 1); }
@@ -70,12 +68,13 @@ struct Format {
   double to_double(Bits bits) const {
     if (dtype == DType::f64) return std::bit_cast<double>(bits);
     if (dtype == DType::f32) return std::bit_cast<float>(static_cast<std::uint32_t>(bits));
-    if (dtype == DType::bf16) return std::bit_cast<float>(static_cast<std::uint32_t>(bits << 16));
-    // With its fields moved to a double's places, an f16 is out by the difference of the biases.
-    const Bits sign = (bits & sign_bit()) << 48;
-    const Bits fields = magnitude(bits) << 42;
+    if (max_exponent == 127)
+      return std::bit_cast<float>(static_cast<std::uint32_t>(bits << (24 - precision)));
+    // With its fields moved to a double's places, it is out by the difference of the biases.
+    const Bits sign = (bits & sign_bit()) << (64 - 8 * bytes);
+    const Bits fields = magnitude(bits) << (53 - precision);
     if (!is_finite(bits)) return std::bit_cast<double>(sign | fields | Bits{0x7ff} << 52);
-    return std::bit_cast<double>(sign | fields) * two_to(1023 - 15);
+    return std::bit_cast<double>(sign | fields) * two_to(1023 - max_exponent);
   }
 
   // To nearest, ties to even. Every NaN becomes the positive quiet one.
@@ -106,12 +105,21 @@ struct Format {
   }
 };
 
-inline constexpr Format formats[] = {{DType::f16, 2, 11, 15},  {DType::bf16, 2, 8, 127},
-                                     {DType::f32, 4, 24, 127}, {DType::f64, 8, 53, 1023},
-                                     {DType::i8, 1, 0, 0},     {DType::i32, 4, 0, 0},
-                                     {DType::i64, 8, 0, 0}};
+inline constexpr auto formats = [] {
+  std::array<Format, std::size(detail::dtype_table)> all{};
+  for (std::size_t i = 0; i < all.size(); ++i) all[i] = {detail::dtype_table[i]};
+  return all;
+}();
 
 constexpr const Format& format_of(DType dtype) { return formats[static_cast<int>(dtype)]; }
+
+// The dtype that a .npy file of ours holds this one's values in.
+constexpr DType npy_dtype(const Format& format) {
+  return format.in_numpy ? format.dtype : format.compute;
+}
+
+// "f16", "bf16" and so on.
+std::vector<std::string> dtype_names();
 
 // A case's dtype, such as f32; or f32-f16 where that of its inputs and of its outputs differ.
 struct DTypes {

@@ -8,14 +8,6 @@
 #include "core/text.hpp"
 
 namespace opsweep {
-namespace {
-
-auto& registry() {
-  static std::map<std::string, std::unique_ptr<const Operator>, std::less<>> operators;
-  return operators;
-}
-
-}  // namespace
 
 IterationSpace Operator::space(const Shapes& shapes, const Attributes& given) const {
   require_inputs(shapes.size());
@@ -95,36 +87,6 @@ const Attribute& Operator::attribute(std::string_view attribute_name) const {
     names.push_back(candidate.name);
   }
   throw BadInput(name + ": " + unknown("attribute", attribute_name, names));
-}
-
-Registration::Registration(std::unique_ptr<const Operator> op) {
-  auto& slot = registry()[op->name];
-  if (slot) throw std::logic_error("two operators are named " + op->name);
-  slot = std::move(op);
-}
-
-void add_own_operator(std::unique_ptr<const Operator> op) {
-  static std::vector<std::unique_ptr<const Operator>> replaced;  // a case may still point to one
-  auto& slot = registry()[op->name];
-  replaced.push_back(std::exchange(slot, std::move(op)));
-}
-
-std::vector<const Operator*> all_operators() {
-  std::vector<const Operator*> operators;
-  for (const auto& entry : registry()) operators.push_back(entry.second.get());
-  return operators;
-}
-
-const Operator* operator_named(std::string_view name) {
-  const auto found = registry().find(name);
-  return found != registry().end() ? found->second.get() : nullptr;
-}
-
-const Operator& find_operator(std::string_view name) {
-  if (const Operator* op = operator_named(name)) return *op;
-  std::vector<std::string> names;
-  for (const auto& entry : registry()) names.push_back(entry.first);
-  throw BadInput(unknown("operator", name, names));
 }
 
 }  // namespace opsweep

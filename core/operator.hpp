@@ -98,6 +98,9 @@ class Operator : public Signature {
   bool has_attribute(std::string_view attribute_name) const;
 
   // Of the inputs, then the outputs.
+  const std::string& tensor_name(std::size_t tensor) const {
+    return tensor < inputs.size() ? inputs[tensor] : outputs[tensor - inputs.size()];
+  }
   DType dtype_of(std::size_t tensor, DTypes dtype) const;
 
   // "matmul(a[M,K], b[K,N]) -> y[M,N]"
@@ -114,22 +117,9 @@ class Operator : public Signature {
   virtual IterationSpace make_space(const Shapes& shapes, const Attributes& given) const = 0;
 };
 
-// A namespace-scope Registration adds an operator, so that no central list names them.
+// A namespace-scope Registration adds a built-in operator, so that no central list names them.
 struct Registration {
   explicit Registration(std::unique_ptr<const Operator> op);
 };
-
-// Adds a user's operator, before any other thread starts. It takes the place of a built-in one of
-// its name, so that a release which adds that name breaks no plugin.
-void add_own_operator(std::unique_ptr<const Operator> op);
-
-// Sorted by name.
-std::vector<const Operator*> all_operators();
-
-// Null where there is none.
-const Operator* operator_named(std::string_view name);
-
-// Throws BadInput.
-const Operator& find_operator(std::string_view name);
 
 }  // namespace opsweep

@@ -17,19 +17,19 @@ constexpr const char* faint = "2";
 // Labelled lines under a heading.
 class Rows {
  public:
-  explicit Rows(Palette palette) : palette_(palette) {}
+  explicit Rows(TextStyle style) : style_(style) {}
 
   void add(std::string label, std::string_view text) {
     if (trim(text).empty()) return;
     for (const std::string& line : split(printable(text), '\n')) {
-      text_ += fmt::format("  {}{}\n", palette_.paint(faint, fmt::format("{:<10}", label)), line);
+      text_ += fmt::format("  {}{}\n", style_.paint(faint, fmt::format("{:<10}", label)), line);
       label.clear();
     }
   }
   const std::string& text() const { return text_; }
 
  private:
-  Palette palette_;
+  TextStyle style_;
   std::string text_;
 };
 
@@ -82,7 +82,7 @@ std::string seen_text(const KernelResult& kernel, const Finding& finding) {
   return text;
 }
 
-std::string passed_text(const std::vector<const KernelResult*>& passed, Palette palette) {
+std::string passed_text(const std::vector<const KernelResult*>& passed, TextStyle style) {
   std::vector<std::string> dtypes;
   std::int64_t cases = 0;
   ErrorSummary errors;
@@ -98,22 +98,20 @@ std::string passed_text(const std::vector<const KernelResult*>& passed, Palette 
   const double total = std::max<double>(errors.judged + errors.not_judged, 1);
   const double share = 100 * errors.not_judged / total;
   const std::string unjudged = share < 0.5 ? "" : fmt::format(", {:.0f}% not judged", share);
-  return fmt::format("{} {}: {}, {}{}\n", palette.paint(green, "pass"),
+  return fmt::format("{} {}: {}, {}{}\n", style.paint(green, "pass"),
                      title(*passed[0], join(dtypes, " ")), counted(cases, "case"), accuracy,
                      unjudged);
 }
 
-std::string rates_text(const KernelResult& kernel, Palette palette) {
-  static const std::map<std::string, const char*> behaviours{{"bit_stable", "is bit-stable"},
-                                                             {"varies", "varies within the bound"},
-                                                             {"flaky", "is flaky"},
-                                                             {"always_fails", "always fails"}};
+std::string rates_text(const KernelResult& kernel, TextStyle style) {
+  constexpr const char* behaviours[] = {"is bit-stable", "varies within the bound", "is flaky",
+                                        "always fails"};
   if (kernel.rates.empty()) return {};
-  Rows rows(palette);
+  Rows rows(style);
   for (const Rate& rate : kernel.rates) {
     rows.add(rate.over == Rate::Over::seeds ? "seeds" : "reruns", rate_text(rate));
     if (rate.over == Rate::Over::reruns) {
-      rows.add("", rate.case_name + " " + behaviours.at(rate.behaviour()));
+      rows.add("", rate.case_name + " " + behaviours[static_cast<int>(rate.behaviour())]);
     }
   }
   if (kernel.rates[0].simulated) {
@@ -125,10 +123,10 @@ std::string rates_text(const KernelResult& kernel, Palette palette) {
 }  // namespace
 
 std::string describe(const DeviceInfo& device) {
-  if (device.kind == "none") return "arrays from files";
-  if (device.kind == "sim") return fmt::format("the simulator ({})", device.arch);
-  if (device.kind == "cpu") return "the CPU";
-  if (device.kind == "other") return device.name;
+  if (device.kind == DeviceKind::none) return "arrays from files";
+  if (device.kind == DeviceKind::sim) return fmt::format("the simulator ({})", device.arch);
+  if (device.kind == DeviceKind::cpu) return "the CPU";
+  if (device.kind == DeviceKind::other) return device.name;
   if (device.driver.empty())
     return fmt::format("{} (cuda:{}, {})", device.name, device.index, device.arch);
   return fmt::format("{} (cuda:{}, {}, CUDA driver {})", device.name, device.index, device.arch,
@@ -166,12 +164,13 @@ std::string rate_text(const Rate& rate) {
                      percent(interval.high));
 }
 
-std::vector<Detail> details_of(const KernelResult& kernel, const Finding& finding) {
+std::vector<Detail> details_of(const KernelResult& kernel, const Finding& finding,
+                               Spelling spelling) {
   std::vector<Detail> details;
   const auto add = [&](const char* label, std::string_view text) {
     if (!trim(text).empty()) details.push_back({label, std::string(text)});
   };
-  add("cause", finding.message);
+  add("cause", finding.message.text(spelling));
   add("at", finding.source);
   add(finding.cause == Cause::uninitialized_read ? "read at" : "and at", finding.other_source);
   add_numbers(details, finding);
@@ -190,50 +189,53 @@ std::vector<Detail> details_of(const KernelResult& kernel, const Finding& findin
             : "";
     add("case", finding.case_name + shrunk);
   }
-  add("note", join(finding.notes, "\n"));
-  add("declared", join(kernel.declarations, ""));
-  if (!finding.accepted_by.empty()) add("accept", "if it is meant, declare " + finding.accepted_by);
+  add("note", join(texts_of(finding.notes, spelling), "\n"));
+  add("declared", spelled(kernel.declarations, spelling));
+  if (finding.accepted_by)
+    add("accept", "if it is meant, declare " + finding.accepted_by->spelled(spelling));
   add("replay", finding.replay);
   return details;
 }
 
-std::string finding_text(const KernelResult& kernel, const Finding& finding, Palette palette) {
-  Rows rows(palette);
-  for (const Detail& detail : details_of(kernel, finding)) rows.add(detail.label, detail.text);
-  return fmt::format("{} {}: {}\n{}", palette.paint(red, finding.is_flaky() ? "FLAKY" : "FAIL"),
-                     title(kernel, kernel.dtype), palette.paint(red, name_of(finding.cause)),
+std::string finding_text(const KernelResult& kernel, const Finding& finding, TextStyle style) {
+  Rows rows(style);
+  for (const Detail& detail : details_of(kernel, finding, style.spelling))
+    rows.add(detail.label, detail.text);
+  return fmt::format("{} {}: {}\n{}", style.paint(red, finding.is_flaky() ? "FLAKY" : "FAIL"),
+                     title(kernel, kernel.dtype), style.paint(red, name_of(finding.cause)),
                      rows.text());
 }
 
-std::string kernel_text(std::span<const KernelResult> dtypes, Palette palette, bool every_input) {
+std::string kernel_text(std::span<const KernelResult> dtypes, TextStyle style, bool every_input) {
   std::vector<const KernelResult*> passed;
-  Rows remarks(palette);
+  Rows remarks(style);
   std::string rest;
   for (const KernelResult& kernel : dtypes) {
     if (kernel.status == Status::pass) {
       if (passed.empty() && kernel.asked_for)
-        remarks.add("declared", join(kernel.declarations, ""));
+        remarks.add("declared", spelled(kernel.declarations, style.spelling));
       passed.push_back(&kernel);
       if (kernel.asked_for || every_input) remarks.add("inputs", patterns_text(kernel));
-      for (const std::string& note : kernel.notes) remarks.add("note", kernel.dtype + ": " + note);
+      for (const std::string& note : texts_of(kernel.notes, style.spelling))
+        remarks.add("note", kernel.dtype + ": " + note);
     }
     for (const Finding& finding : kernel.findings) {
-      rest += "\n" + finding_text(kernel, finding, palette);
+      rest += "\n" + finding_text(kernel, finding, style);
     }
     if (!kernel.findings.empty()) rest += "\n";
     if (!kernel.findings.empty() && every_input) rest += patterns_text(kernel) + "\n";
-    rest += rates_text(kernel, palette);
+    rest += rates_text(kernel, style);
     if (!kernel.reason.empty()) {
       const std::string word = kernel.findings.empty() ? name_of(kernel.status) : "stopped";
       rest +=
-          fmt::format("{} {}: {} [{}]\n", palette.paint(yellow, word), title(kernel, kernel.dtype),
-                      printable(kernel.reason), kernel.reason_code);
+          fmt::format("{} {}: {} [{}]\n", style.paint(yellow, word), title(kernel, kernel.dtype),
+                      printable(kernel.reason.text(style.spelling)), kernel.reason_code.text());
     }
   }
-  return (passed.empty() ? "" : passed_text(passed, palette) + remarks.text()) + rest;
+  return (passed.empty() ? "" : passed_text(passed, style) + remarks.text()) + rest;
 }
 
-std::string summary_text(const Results& results, Palette palette) {
+std::string summary_text(const Results& results, TextStyle style) {
   std::map<Status, int> counts;
   for (const KernelResult& kernel : results.kernels) ++counts[kernel.status];
   constexpr const char* words[] = {"passed", "failed", "flaky", "skipped", "without a verdict"};
@@ -243,10 +245,10 @@ std::string summary_text(const Results& results, Palette palette) {
     parts.push_back(fmt::format("{} {}", count, words[static_cast<int>(status)]));
   }
   const int code = exit_code(results);
-  return palette.paint(code == exit_passed     ? green
-                       : code == exit_findings ? red
-                                               : yellow,
-                       counted(std::ssize(results.kernels), "kernel") + ": " + join(parts, ", "));
+  return style.paint(code == exit_passed     ? green
+                     : code == exit_findings ? red
+                                             : yellow,
+                     counted(std::ssize(results.kernels), "kernel") + ": " + join(parts, ", "));
 }
 
 }  // namespace opsweep

@@ -7,8 +7,9 @@
 
 namespace opsweep {
 
-struct Palette {
+struct TextStyle {
   bool colour = false;
+  Spelling spelling = Spelling::cpp;
 
   std::string paint(const char* code, const std::string& text) const {
     return colour ? "\x1b[" + std::string(code) + "m" + text + "\x1b[0m" : text;
@@ -34,14 +35,15 @@ struct Detail {
 };
 
 // A finding's diagnosis, as every report gives it. The text is not yet made safe to print.
-std::vector<Detail> details_of(const KernelResult& kernel, const Finding& finding);
+std::vector<Detail> details_of(const KernelResult& kernel, const Finding& finding,
+                               Spelling spelling = Spelling::cpp);
 
 // The dtypes of one kernel: those that passed share a line, and each finding gets a diagnosis.
-std::string kernel_text(std::span<const KernelResult> dtypes, Palette palette,
+std::string kernel_text(std::span<const KernelResult> dtypes, TextStyle style,
                         bool every_input = false);
 
-std::string finding_text(const KernelResult& kernel, const Finding& finding, Palette palette);
+std::string finding_text(const KernelResult& kernel, const Finding& finding, TextStyle style);
 
-std::string summary_text(const Results& results, Palette palette);
+std::string summary_text(const Results& results, TextStyle style);
 
 }  // namespace opsweep

@@ -74,11 +74,11 @@ std::vector<Caveat> caveats_of(const Track& track, const std::vector<Track>& tra
                              shards.size() == 1 ? "shard" : "the unmerged shards",
                              clipped(join(shards, ", "), 100)));
   }
-  if (track.device().kind == "cpu" || track.device().kind == "other") {
+  if (track.device().kind == DeviceKind::cpu || track.device().kind == DeviceKind::other) {
     add("not_a_gpu",
         fmt::format("these results are from {}, not from an NVIDIA GPU", describe(track.device())));
-  } else if (track.device().kind != "cuda") {
-    add("not_a_gpu", track.device().kind == "sim"
+  } else if (track.device().kind != DeviceKind::cuda) {
+    add("not_a_gpu", track.device().kind == DeviceKind::sim
                          ? "these results are from the simulator, not from a GPU"
                          : "these results are of saved arrays; no kernel ran");
   }
@@ -114,11 +114,11 @@ std::string places(const std::vector<Track>& tracks) {
   for (const Track& track : tracks) {
     if (!text.empty()) text += &track == &tracks.back() ? " and " : ", ";
     const std::string& tier = track.current()[0]->results.tier;
-    const std::string& kind = track.device().kind;
-    text += kind == "cuda"  ? track.label
-            : kind == "sim" ? "the simulator"
-                            : describe(track.device());
-    if (kind != "cuda" && !tier.empty()) text += fmt::format(" ({})", file_word(tier));
+    const DeviceKind kind = track.device().kind;
+    text += kind == DeviceKind::cuda  ? track.label
+            : kind == DeviceKind::sim ? "the simulator"
+                                      : describe(track.device());
+    if (kind != DeviceKind::cuda && !tier.empty()) text += fmt::format(" ({})", file_word(tier));
   }
   return text;
 }
@@ -270,8 +270,8 @@ std::string shortfall(const Track& track, const History& history) {
   }
   const bool failed = kernel.status == Status::fail || kernel.status == Status::flaky;
   if (kernel.reason_code.empty() && (failed || kernel.status == Status::pass)) return {};
-  return fmt::format("{} ({}): {}", failed ? "stopped" : name_of(kernel.status), kernel.reason_code,
-                     kernel.reason);
+  return fmt::format("{} ({}): {}", failed ? "stopped" : name_of(kernel.status),
+                     kernel.reason_code.text(), kernel.reason.text());
 }
 
 std::string trend(const Track& track, const History& history) {

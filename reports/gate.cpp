@@ -125,7 +125,7 @@ class Gate {
                             fmt::format("{} with {}{}{}", flaky ? "is flaky" : "failed",
                                         name_of(finding.cause),
                                         finding.source.empty() ? "" : " at " + finding.source,
-                                        detail(finding.message)),
+                                        detail(finding.message.text())),
                             name_of(finding.cause)));
     }
     const bool failed = kernel.status == Status::fail || kernel.status == Status::flaky;
@@ -138,15 +138,15 @@ class Gate {
     }
 
     const bool swept = was_swept(run.results, kernel);
-    const std::string& code = kernel.reason_code;
-    const std::string why = (code.empty() ? "" : " (" + code + ")") + detail(kernel.reason);
+    const std::string code = kernel.reason_code.text();
+    const std::string why = (code.empty() ? "" : " (" + code + ")") + detail(kernel.reason.text());
     // A code that is spelt like a cause must not let that cause's waiver cover this as well.
     const auto cause = [&](const char* status) {
-      return code.empty() || find_cause(code) ? status : code;
+      return code.empty() || find_named<Cause>(code) ? status : code;
     };
     if (kernel.status == Status::skipped) {
       // A seed that a kernel does not take is no gap in that kernel's checks.
-      if (!swept && code == "not_applicable") return;
+      if (!swept && kernel.reason_code == Reason::not_applicable) return;
       object(kernel, remark("skipped", "was skipped" + why, cause("skipped")), "skipped");
     } else if (failed && !code.empty()) {
       object(kernel, remark("stopped_early", "was stopped early" + why, cause("error")), "error");
@@ -201,7 +201,8 @@ class Gate {
         const std::string rest =
             fmt::format("ran {}, and the policy's min_cases is {}",
                         counted(one.kernel->cases, "case"), grouped(policy_.min_cases));
-        object(*one.kernel, kernel_remark("min_cases", device, *one.kernel, rest, "too_few_cases"));
+        object(*one.kernel, kernel_remark("min_cases", device, *one.kernel, rest,
+                                          name_of(Reason::too_few_cases)));
       }
     }
   }

@@ -46,7 +46,8 @@ struct GateVerdict {
 
 // "sim", or a GPU's architecture: "sm_90". Policies and reports tell devices apart by it.
 inline std::string device_label(const DeviceInfo& device) {
-  return device.kind == "cuda" && !device.arch.empty() ? device.arch : device.kind;
+  return device.kind == DeviceKind::cuda && !device.arch.empty() ? device.arch
+                                                                 : name_of(device.kind);
 }
 
 // Every run counts, so a pass in one never hides a failure in another. `today` is in UTC.

@@ -35,7 +35,7 @@ std::vector<std::string> weakened_options(const Results& before, const Results& 
     phrases.push_back(now.tier.empty() ? "no longer has --" + before.tier
                                        : "now has --" + now.tier);
   }
-  if (before.sanitized && !now.sanitized && now.device.kind == "cuda")
+  if (before.sanitized && !now.sanitized && now.device.kind == DeviceKind::cuda)
     phrases.emplace_back("no longer has --sanitize");
   return phrases;
 }
@@ -57,7 +57,7 @@ bool list_lost(const Pair& pair, bool same_device, std::vector<Remark>& lost) {
   const KernelResult& before = *pair.before.kernel;
   const KernelResult& now = *pair.now.kernel;
   if (!pair.now.checked) {
-    const std::string why = now.reason_code.empty() ? name_of(now.status) : now.reason_code;
+    const std::string why = now.reason_code.empty() ? name_of(now.status) : now.reason_code.text();
     lost.push_back(pair.remark("not_checked", "is no longer checked (" + why + ")", why));
     return true;
   }
@@ -92,7 +92,7 @@ void list_fixed(const Pair& pair, bool checked_less, GateVerdict& verdict) {
   if (pair.before.swept && !pair.before.checked) {
     const KernelResult& before = *pair.before.kernel;
     const std::string why =
-        before.reason_code.empty() ? name_of(before.status) : before.reason_code;
+        before.reason_code.empty() ? name_of(before.status) : before.reason_code.text();
     verdict.fixed.push_back(pair.remark("checked_again", "is now checked, after " + why, why));
   }
   for (const auto& [cause, count] : pair.before.causes) {

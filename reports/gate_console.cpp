@@ -78,11 +78,11 @@ std::string gate_console_text(const GateVerdict& verdict, const std::vector<Run>
           : fmt::format("gate shut, for {}\n", counted(std::ssize(verdict.reasons), "reason"));
   for (const Run& run : runs) {
     const Results& results = run.results;
-    text +=
-        line(fmt::format("  {}: {}{}{}{}", run.path, counted(std::ssize(results.kernels), "kernel"),
-                         results.device.kind == "none" ? "" : " on " + describe(results.device),
-                         results.seed.empty() ? "" : ", seed " + results.seed,
-                         results.started.empty() ? "" : ", started " + results.started));
+    text += line(fmt::format(
+        "  {}: {}{}{}{}", run.path, counted(std::ssize(results.kernels), "kernel"),
+        results.device.kind == DeviceKind::none ? "" : " on " + describe(results.device),
+        results.seed.empty() ? "" : ", seed " + results.seed,
+        results.started.empty() ? "" : ", started " + results.started));
   }
   bool shortened = false;
   text += section("reasons", verdict.reasons, shortened);

@@ -4,36 +4,21 @@
 
 #include <cstdlib>
 
-#include "core/text.hpp"
-
 namespace opsweep {
 namespace {
 
-using Words = std::vector<std::string>;
-
-std::string_view name_in(std::string_view declaration) {
-  return declaration.substr(0, declaration.find('('));
-}
+using Kind = Declaration::Kind;
 
 // Any other declaration, a later release's too, is taken to ask less of the kernel.
-bool strengthens(const std::string& declaration) {
-  constexpr std::string_view names[] = {".strided",       ".broadcast",      ".unaligned",
-                                        ".any_axis",      ".any_stream",     ".in_place",
-                                        ".deterministic", ".exact_quotient", ".depth"};
-  return std::ranges::count(names, name_in(declaration)) > 0 || declaration == ".ulps(0)";
+bool strengthens(const Declaration& declaration) {
+  return declaration.effect() == Declaration::Effect::widens ||
+         declaration.kind == Kind::exact_quotient || declaration.kind == Kind::depth ||
+         declaration == Declaration{Kind::ulps, {0}};
 }
 
-std::vector<double> arguments_of(const std::string& declaration) {
-  std::vector<double> numbers;
-  for (const std::string& piece : split(declaration.substr(declaration.find('(') + 1), ','))
-    numbers.push_back(std::strtod(piece.c_str(), nullptr));
-  return numbers;
-}
-
-bool tightens(const std::string& before, const std::string& now) {
-  const std::string_view name = name_in(now);
-  return name == name_in(before) && (name == ".ulps" || name == ".tolerance") &&
-         std::ranges::equal(arguments_of(now), arguments_of(before), std::less_equal());
+bool tightens(const Declaration& before, const Declaration& now) {
+  return now.kind == before.kind && (now.kind == Kind::ulps || now.kind == Kind::tolerance) &&
+         std::ranges::equal(now.numbers, before.numbers, std::less_equal());
 }
 
 double share_not_judged(const ErrorSummary& errors) {
@@ -51,16 +36,17 @@ double count_past(const ErrorSummary& errors, double edge) {
 
 }  // namespace
 
-Words weakened_declarations(const Words& before, const Words& now) {
-  Words phrases;
-  for (const std::string& one : now) {
-    const auto as_strong = [&](const std::string& old) { return old == one || tightens(old, one); };
+std::vector<std::string> weakened_declarations(const std::vector<Declaration>& before,
+                                               const std::vector<Declaration>& now) {
+  std::vector<std::string> phrases;
+  for (const Declaration& one : now) {
+    const auto as_strong = [&](const Declaration& old) { return old == one || tightens(old, one); };
     if (!strengthens(one) && std::ranges::none_of(before, as_strong))
-      phrases.push_back("now declares " + one);
+      phrases.push_back("now declares " + one.spelled());
   }
-  for (const std::string& old : before) {
+  for (const Declaration& old : before) {
     if (strengthens(old) && std::ranges::count(now, old) == 0)
-      phrases.push_back("no longer declares " + old);
+      phrases.push_back("no longer declares " + old.spelled());
   }
   return phrases;
 }

@@ -7,8 +7,8 @@
 namespace opsweep {
 
 // Declarations that narrow or loosen the test and are new, and those that widened it and are gone.
-std::vector<std::string> weakened_declarations(const std::vector<std::string>& before,
-                                               const std::vector<std::string>& now);
+std::vector<std::string> weakened_declarations(const std::vector<Declaration>& before,
+                                               const std::vector<Declaration>& now);
 
 // These two allow for the chance differences between sweeps under different seeds.
 std::optional<std::string> less_judged(const KernelResult& before, const KernelResult& now);

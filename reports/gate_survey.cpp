@@ -32,7 +32,7 @@ Survey survey_runs(const std::vector<Run>& runs) {
 }
 
 bool was_swept(const Results& results, const KernelResult& kernel) {
-  if (results.device.kind == "none") return false;
+  if (results.device.kind == DeviceKind::none) return false;
   const std::string command = lower(trim(results.command));
   if (command == "flaky") {
     return std::ranges::any_of(kernel.rates,

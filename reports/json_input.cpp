@@ -81,12 +81,6 @@ std::string Field::text_or_empty(std::string_view key) const {
   return found ? found->text() : "";
 }
 
-std::vector<std::string> Field::texts_or_none(std::string_view key) const {
-  std::vector<std::string> all;
-  for (const Field& item : items_or_none(key)) all.push_back(item.text());
-  return all;
-}
-
 bool Field::flag() const {
   if (type() != Type::flag) must_be("true or false");
   return node_->integer != 0;

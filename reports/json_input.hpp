@@ -44,7 +44,6 @@ class Field {
 
   const std::string& text() const;
   std::string text_or_empty(std::string_view key) const;
-  std::vector<std::string> texts_or_none(std::string_view key) const;
   bool flag() const;
   double number() const;
   double non_negative() const;

@@ -92,9 +92,9 @@ Markup output_of(const Track& track, const KernelResult& kernel) {
     text += fmt::format("worst error as a share of the bound: {}\n",
                         fraction_text(kernel.errors.max_bound_fraction));
   }
-  if (!kernel.declarations.empty()) text += "declared " + join(kernel.declarations, "") + "\n";
+  if (!kernel.declarations.empty()) text += "declared " + spelled(kernel.declarations) + "\n";
   for (const Rate& rate : kernel.rates) text += fmt::format("{}\n", rate_text(rate));
-  for (const std::string& note : kernel.notes) text += fmt::format("{}\n", note);
+  for (const std::string& note : texts_of(kernel.notes)) text += fmt::format("{}\n", note);
   return markup("<system-out>{}</system-out>",
                 {without_attachments(clipped(text, most_entry_bytes))});
 }
@@ -111,7 +111,7 @@ void add_kernel(Suite& suite, const Digest& digest, const Track& track, const Hi
   Ending ending;
   Markup more;
   if (kernel.status == Status::skipped || kernel.status == Status::error) {
-    ending = {name_of(kernel.status), kernel.reason_code, missed};
+    ending = {name_of(kernel.status), kernel.reason_code.text(), missed};
   } else if (kernel.status != Status::pass) {
     // Surefire marks a flaky test with <flakyFailure> alone, which both servers count as a pass.
     // A rerun never clears a finding, so here it has a <failure> too. Both read only one of those.
@@ -121,12 +121,12 @@ void add_kernel(Suite& suite, const Digest& digest, const Track& track, const Hi
       const std::string text = digest.diagnosis_text(track, history, finding, most_entry_bytes);
       const bool first = ending.text.empty();
       if (first && kernel.status == Status::fail) ending.type = cause;
-      ending.message += fmt::format("{}{}: {}", first ? "" : "; ", cause, finding.message);
+      ending.message += fmt::format("{}{}: {}", first ? "" : "; ", cause, finding.message.text());
       ending.text += fmt::format("{} {}\n{}\n", finding.is_flaky() ? "FLAKY" : "FAIL", cause, text);
       if (finding.is_flaky()) {
         more += markup(
             R"(<flakyFailure type="{}" message="{}"><stackTrace>{}</stackTrace></flakyFailure>)",
-            {cause, message_of(finding.message), text});
+            {cause, message_of(finding.message.text()), text});
       }
     }
     ending.text += clipped(missed, most_entry_bytes);

@@ -13,7 +13,7 @@ namespace {
 using Items = std::vector<std::string>;
 
 constexpr std::size_t most_line_bytes = 400;
-constexpr std::size_t most_entry_bytes = 1000;
+constexpr std::size_t most_diagnosis_bytes = 1000;
 constexpr std::size_t most_finding_bytes = 6000;
 constexpr std::size_t list_bytes = 3000;  // a list's share; findings get what the lists leave
 
@@ -140,7 +140,8 @@ std::string markdown_report(const Digest& digest) {
       for (const Rate& rate : rates_of(*kernel))
         add(rates, fmt::format("over {}, {}", rate_basis(rate), rate_text(rate)));
       for (const Finding& finding : kernel->findings) {
-        const std::string text = digest.diagnosis_text(track, history, finding, most_entry_bytes);
+        const std::string text =
+            digest.diagnosis_text(track, history, finding, most_diagnosis_bytes);
         findings.push_back(fmt::format(
             "\n#### {} {}: {}\n\n{}", finding.is_flaky() ? "FLAKY" : "FAIL", prose(title),
             name_of(finding.cause), code_block(clipped(text, most_finding_bytes))));

@@ -95,8 +95,8 @@ std::vector<Night> nights_of(std::vector<const Run*> runs) {
 
 void add_to(KernelResult& sum, const KernelResult& part) {
   // A shard that got none of a kernel's cases says nothing about it.
-  if (part.reason_code == "not_applicable") return;
-  if (sum.reason_code == "not_applicable") {
+  if (part.reason_code == Reason::not_applicable) return;
+  if (sum.reason_code == Reason::not_applicable) {
     sum = part;
     return;
   }
@@ -104,18 +104,10 @@ void add_to(KernelResult& sum, const KernelResult& part) {
   const bool graver =
       gravity[static_cast<int>(part.status)] > gravity[static_cast<int>(sum.status)];
   if (graver) sum.status = part.status;
-  if (!part.reason_code.empty() && (graver || sum.reason_code.empty())) {
-    sum.reason_code = part.reason_code;
-    sum.reason = part.reason;
-  }
-  sum.cases += part.cases;
-  sum.failed_cases += part.failed_cases;
-  sum.recorded_cases += part.recorded_cases;
-  sum.elements += part.elements;
-  sum.patterns = {};
-  sum.seconds.add(part.seconds);
-  sum.launches.add(part.launches);
-  sum.errors.add(part.errors);
+  if (!part.reason_code.empty() && (graver || sum.reason_code.empty()))
+    sum.set_reason(part.reason_code, part.reason);
+  sum.add(part);
+  sum.patterns = {};  // the parts may have tried the same ones
   sum.rates.insert(sum.rates.end(), part.rates.begin(), part.rates.end());
   for (const Finding& finding : part.findings) {
     const auto known = std::ranges::find_if(
@@ -166,7 +158,7 @@ std::vector<Track> sort_into_tracks(const std::vector<Run>& runs) {
     std::string label = file_word(device_label(results.device));
     if (label.empty()) label = "cuda";
     if (!results.tier.empty()) label += " " + file_word(results.tier);
-    groups[{results.device.kind != "cuda", label}].push_back(&run);
+    groups[{results.device.kind != DeviceKind::cuda, label}].push_back(&run);
   }
   std::vector<Track> tracks;
   tracks.reserve(groups.size());

@@ -14,14 +14,6 @@ using Type = JsonNode::Type;
 
 constexpr int policy_format = 1;
 
-// What a waiver may name besides a finding's cause.
-constexpr std::string_view statuses_and_codes =
-    "skipped error missing unsimulated no_kernel device_too_small not_applicable missing_arch "
-    "bad_reference bound_too_wide "
-    "ptx_too_new static_runtime load_failed too_few_cases nothing_judged bad_declaration "
-    "out_of_memory device_error no_device no_runtime no_process no_sanitizer sanitizer_failed "
-    "worker_failed keeps_hanging interrupted out_of_time";
-
 bool glob_admits(const std::string& glob, const std::string& word) {
   return glob.empty() || glob_matches(glob, word);
 }
@@ -59,7 +51,7 @@ std::string read_device_word(const Field& json) {
   std::string word = lower(read_word(json));
   const std::string digits = word.starts_with("sm_") ? word.substr(3) : "";
   const std::uint64_t arch = digits.starts_with('0') ? 0 : parse_unsigned(digits).value_or(0);
-  if (word == "sim" || word == "cuda" || word == "cpu" || word == "other" ||
+  if (find_named<DeviceKind>(word).value_or(DeviceKind::none) != DeviceKind::none ||
       (arch >= 30 && arch <= 999))
     return word;
   Words choices{"sim", "cuda", "sm_80", "sm_90"};
@@ -122,10 +114,9 @@ KernelPattern read_requirement(const Field& json) {
 
 std::string read_cause(const Field& json, const Words& more_codes) {
   std::string word = lower(read_word(json));
-  Words choices;
-  for (int i = 0; i <= static_cast<int>(Cause::timeout); ++i)
-    choices.emplace_back(name_of(static_cast<Cause>(i)));
-  for (const std::string& code : split(statuses_and_codes, ' ')) choices.push_back(code);
+  Words choices = names_of<Cause>();
+  choices.insert(choices.end(), {"skipped", "error", "missing"});
+  for (const std::string& code : names_of<Reason>()) choices.push_back(code);
   if (std::ranges::count(choices, word) + std::ranges::count(more_codes, word) > 0) return word;
   if (word == "*" || word == "flaky" || word.starts_with("fail"))
     json.must_be("the cause of one finding, such as 'race', so that it hides no other fault");

@@ -36,9 +36,9 @@ double upper_end(std::int64_t k, std::int64_t n) {
 
 }  // namespace
 
-const char* Rate::behaviour() const {
-  if (failures > 0) return failures < runs ? "flaky" : "always_fails";
-  return varied > 0 ? "varies" : "bit_stable";
+Rate::Behaviour Rate::behaviour() const {
+  if (failures > 0) return failures < runs ? Behaviour::flaky : Behaviour::always_fails;
+  return varied > 0 ? Behaviour::varies : Behaviour::bit_stable;
 }
 
 Interval interval_95(std::int64_t failures, std::int64_t runs) {

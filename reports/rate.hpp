@@ -1,13 +1,17 @@
 // How often something failed, and how sure that figure is.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
+
+#include "core/enum_names.hpp"
 
 namespace opsweep {
 
 struct Rate {
   enum class Over { seeds, reruns };
+  enum class Behaviour { bit_stable, varies, flaky, always_fails };
 
   Over over = Over::seeds;
   std::int64_t runs = 0;
@@ -18,9 +22,14 @@ struct Rate {
   std::string case_name = {};
   std::int64_t varied = 0;  // passing runs whose bits were not those of the first to pass
 
-  // "bit_stable", "varies", "flaky" or "always_fails".
-  const char* behaviour() const;
+  Behaviour behaviour() const;
 };
+
+constexpr auto enum_names(Rate::Over /*any*/) { return std::array{"seeds", "reruns"}; }
+
+constexpr auto enum_names(Rate::Behaviour /*any*/) {
+  return std::array{"bit_stable", "varies", "flaky", "always_fails"};
+}
 
 struct Interval {
   double low = 0;

@@ -4,14 +4,10 @@
 
 #include <algorithm>
 
+#include "core/error.hpp"
 #include "core/text.hpp"
 
 namespace opsweep {
-
-const char* name_of(Status status) {
-  constexpr const char* names[] = {"pass", "fail", "flaky", "skipped", "error"};
-  return names[static_cast<int>(status)];
-}
 
 void KernelResult::set_status(bool replayed) {
   if (!findings.empty()) {
@@ -21,13 +17,14 @@ void KernelResult::set_status(bool replayed) {
     return;
   }
   if (reason_code.empty() && errors.judged == 0 && !(replayed && errors.not_judged == 0)) {
-    reason_code = "nothing_judged";
-    reason = errors.not_judged == 0 ? "every output was empty"
-                                    : "each result is undefined, or has a bound too wide to fail";
+    set_reason(Reason::nothing_judged,
+               errors.not_judged == 0
+                   ? "every output was empty"
+                   : "each result is undefined, or has a bound too wide to fail");
   }
-  const bool skipped = reason_code == "unsimulated" || reason_code == "no_kernel" ||
-                       reason_code == "not_applicable" || reason_code == "device_too_small";
-  status = reason_code.empty() ? Status::pass : skipped ? Status::skipped : Status::error;
+  status = reason_code.empty()     ? Status::pass
+           : reason_code.is_skip() ? Status::skipped
+                                   : Status::error;
 }
 
 void Finding::move_seed_file(const std::string& path) {
@@ -47,20 +44,42 @@ void LaunchTimes::add(const LaunchTimes& other) {
   seconds += other.seconds;
 }
 
-std::vector<std::string> KernelResult::notes_on_counts() const {
-  std::vector<std::string> all;
-  if (varied_cases > 0) {
-    all.push_back(fmt::format("results varied between runs, within the bound, in {} of {}",
-                              grouped(varied_cases), counted(rerun_cases, "rerun case")));
+void add_count(std::int64_t& total, std::int64_t more) {
+  if (__builtin_add_overflow(total, more, &total) || total > most_count)
+    throw BadInput("its counts are too large to add up");
+}
+
+void KernelTotals::add(const KernelTotals& other) {
+  for (const auto count :
+       {&KernelTotals::cases, &KernelTotals::failed_cases, &KernelTotals::recorded_cases,
+        &KernelTotals::rerun_cases, &KernelTotals::varied_cases, &KernelTotals::elements}) {
+    add_count(this->*count, other.*count);
   }
-  const auto declares = [&](std::string_view start) {
-    return std::ranges::any_of(declarations,
-                               [&](const std::string& one) { return one.starts_with(start); });
+  seconds.add(other.seconds);
+  launches.add(other.launches);
+  if (other.errors.max_ulps > errors.max_ulps) worst_input = other.worst_input;
+  errors.add(other.errors);
+  add_count(patterns.tried, other.patterns.tried);
+  patterns.all = std::max(patterns.all, other.patterns.all);
+  approximate.insert(other.approximate.begin(), other.approximate.end());
+}
+
+Messages KernelResult::notes_on_counts() const {
+  using Kind = Declaration::Kind;
+  Messages all;
+  if (varied_cases > 0) {
+    all.emplace_back(fmt::format("results varied between runs, within the bound, in {} of {}",
+                                 grouped(varied_cases), counted(rerun_cases, "rerun case")));
+  }
+  const auto declares = [&](Kind kind) {
+    return std::ranges::count(declarations, kind, &Declaration::kind) > 0;
   };
-  if (3 * errors.not_judged > errors.judged && declares(".accumulates(") && !declares(".depth(")) {
-    all.emplace_back(
+  if (3 * errors.not_judged > errors.judged && declares(Kind::accumulates) &&
+      !declares(Kind::depth)) {
+    all.push_back(
         "over a quarter of its results were not judged; where that is because long sums have too "
-        "wide a bound, .depth(fn) narrows it");
+        "wide a bound, " +
+        Message(Kind::depth) + " narrows it");
   } else if (errors.judged > 0 && errors.not_judged > errors.judged) {
     all.emplace_back(
         "over half of its results were not judged, since they are undefined or have a bound too "

@@ -3,19 +3,30 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "core/accuracy.hpp"
 #include "core/error_summary.hpp"
 #include "core/fault.hpp"
+#include "core/reason.hpp"
 #include "core/shape.hpp"
 #include "reports/rate.hpp"
 
 namespace opsweep {
 
+constexpr std::int64_t most_count = std::int64_t{1} << 61;
+
+// `none` is for arrays that were computed elsewhere. `cpu` and `other` are a Python library's.
+enum class DeviceKind { cuda, sim, cpu, other, none };
+
+constexpr auto enum_names(DeviceKind /*any*/) {
+  return std::array{"cuda", "sim", "cpu", "other", "none"};
+}
+
 struct DeviceInfo {
-  std::string kind;  // "cuda", "sim", or "none" where the arrays came from files
+  DeviceKind kind = DeviceKind::none;
   std::string name;
   std::string arch;  // "sm_80"
   int index = 0;
@@ -49,7 +60,7 @@ struct Number {
 // One fault of one kernel, however many cases showed it. Details are those of the shrunk case.
 struct Finding {
   Cause cause = Cause::wrong_value;
-  std::string message;
+  Message message;
   std::string case_name;  // the first case to show it
   std::int64_t count = 0;
   std::int64_t elements = 0;
@@ -70,9 +81,9 @@ struct Finding {
   std::string sanitizer;  // the tool of compute-sanitizer that reported it
   std::string output;
   std::vector<std::string> backtrace;
-  std::vector<std::string> notes;
+  Messages notes;
 
-  std::string accepted_by;  // a declaration
+  std::optional<Declaration> accepted_by;
   std::string seed_file;
   std::string replay;
 
@@ -85,8 +96,9 @@ struct Finding {
     std::int64_t ordinal = 0;  // among its kernel's faults, as they were first seen
     std::int64_t rank = 0;     // of the case that is shown: the least is the best
     double worst_ulps = 0;
-    bool was_on_file = false;           // so its seed file is not this sweep's own
-    std::vector<std::string> evidence;  // of being another fault's symptom: see symptoms.hpp
+    bool was_on_file = false;  // so its seed file is not this sweep's own
+    std::vector<std::string>
+        evidence;  // of being another fault's symptom: see diagnose/symptoms.hpp
   } identity;
 
   // In the replay command too. With "", that names the case instead.
@@ -99,7 +111,9 @@ struct Finding {
 };
 
 enum class Status { pass, fail, flaky, skipped, error };
-const char* name_of(Status status);
+constexpr auto enum_names(Status /*any*/) {
+  return std::array{"pass", "fail", "flaky", "skipped", "error"};
+}
 
 struct Seconds {
   double generate = 0;
@@ -125,14 +139,14 @@ struct LaunchTimes {
   void add(const LaunchTimes& other);
 };
 
-struct KernelResult {
-  std::string name;
-  std::string op;
-  std::string dtype;
-  Status status = Status::pass;
-  std::string reason_code;  // why it was not checked in full
-  std::string reason;
-  std::vector<std::string> declarations;
+// Of a unary operator's input, where a sweep counts through its bit patterns.
+struct PatternCount {
+  std::int64_t tried = 0;
+  std::int64_t all = 0;
+};
+
+// What adds up over a kernel's cases, batches and shards.
+struct KernelTotals {
   std::int64_t cases = 0;
   std::int64_t failed_cases = 0;    // of those
   std::int64_t recorded_cases = 0;  // from seed files, before a sweep's own
@@ -143,22 +157,41 @@ struct KernelResult {
   LaunchTimes launches;
   ErrorSummary errors;
   std::optional<Number> worst_input;  // behind errors.max_ulps, for an operator of one operand
-  struct {
-    std::int64_t tried = 0, all = 0;
-  } patterns;                            // of that operand's bits, where they were counted through
-  std::vector<std::string> approximate;  // instructions that the simulator cannot match bit for bit
-  std::vector<std::string> notes;
+  PatternCount patterns;
+  std::set<std::string> approximate;  // instructions that the simulator cannot match bit for bit
+
+  // Throws BadInput where a count would overflow.
+  void add(const KernelTotals& other);
+};
+
+// Adds to a count, with the same check.
+void add_count(std::int64_t& total, std::int64_t more);
+
+struct KernelResult : KernelTotals {
+  std::string name;
+  std::string op;
+  std::string dtype;
+  Status status = Status::pass;
+  ReasonCode reason_code;  // why it was not checked in full
+  Message reason;
+  std::vector<Declaration> declarations;
+  Messages notes;
   std::vector<Rate> rates;
   std::vector<Finding> findings;
   std::vector<Finding> symptoms;  // in a shard: those that became notes on other findings
   bool asked_for = false;         // by --impl or --kernel, so that a skip is no pass
+
+  void set_reason(ReasonCode code, Message explanation) {
+    reason_code = std::move(code);
+    reason = std::move(explanation);
+  }
 
   // Sets the status from the findings, the reason and what was judged. Judging nothing is no pass,
   // except in a replay of empty tensors, where getting through the launch is the whole point.
   void set_status(bool replayed = false);
 
   // The notes that follow from its counts alone.
-  std::vector<std::string> notes_on_counts() const;
+  Messages notes_on_counts() const;
 
   // "my_mod (mod, f32)", which identifies it.
   std::string title() const;

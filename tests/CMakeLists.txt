@@ -13,6 +13,11 @@ file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp)
 opsweep_add_tests(unit_tests ${sources})
 target_link_libraries(unit_tests PRIVATE opsweep_harness opsweep_reference test_support)
 
+# Apart from the rest, so that TSan need build no more than these.
+file(GLOB sources CONFIGURE_DEPENDS threads/*.cpp)
+opsweep_add_tests(thread_tests ${sources})
+target_link_libraries(thread_tests PRIVATE opsweep_harness opsweep_reference test_support)
+
 add_subdirectory(arrays)
 add_subdirectory(manual)
 

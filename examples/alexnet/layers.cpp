@@ -33,7 +33,7 @@ void print_findings(const std::string& layer, const Case& c, const Verdict& verd
 
 Case call(const char* op, Arrays inputs, Attributes attributes) {
   const DType input = inputs[0].dtype();
-  Case c{&find_operator(op),
+  Case c{&built_in_catalogue().find(op),
          {input, input == DType::i8 ? DType::i32 : input},
          std::move(inputs),
          std::move(attributes)};
@@ -50,8 +50,8 @@ Arrays by_reference(const std::string& /*layer*/, const Case& c) {
 
 Kernels::Kernels(const std::vector<std::string>& impls, Device device, int timed_runs)
     : device_(std::move(device)), seconds_(timed_runs) {
-  if (!impls.empty()) kernels_ = load_kernels(impls, {}, device_, timeout_.full());
-  for (KernelEntry& kernel : load_kernels({}, {}, device_, timeout_.full()))
+  if (!impls.empty()) kernels_ = load_kernels(impls, {}, device_, timeout_.full(), catalogue_);
+  for (KernelEntry& kernel : load_built_in_kernels(device_, timeout_.full()))
     kernels_.push_back(std::move(kernel));
 }
 
@@ -71,7 +71,7 @@ Checker& Kernels::checker_for(const Case& c) {
       checker_ = std::make_unique<Checker>(kernel, device_, timeout_);
     if (checker_->objection(c).empty()) return *checker_;
   }
-  throw NoVerdict("no_kernel",
+  throw NoVerdict(Reason::no_kernel,
                   fmt::format("no kernel takes {} in {}", c.op->name, name_of(c.dtype)));
 }
 
@@ -81,7 +81,7 @@ Arrays Kernels::run(const std::string& layer, const Case& c, bool verbose) {
   const bool passed = verdict.execution.faults.empty();
   const ErrorSummary& errors = verdict.errors;
   if (passed && errors.judged == 0)
-    throw NoVerdict("nothing_judged", "no element of " + layer + " could be judged");
+    throw NoVerdict(Reason::nothing_judged, "no element of " + layer + " could be judged");
   ++calls_;
   failed_calls_ += passed ? 0 : 1;
   if (verbose) {

@@ -37,6 +37,7 @@ class Kernels {
   Arrays run(const std::string& layer, const Case& c, bool verbose);
 
   Device device_;
+  Catalogue catalogue_ = built_in_catalogue();
   std::vector<KernelEntry> kernels_;
   AdaptiveTimeout timeout_{120, 120};
   std::unique_ptr<Checker> checker_;  // only one, since each holds a worker with a CUDA context

@@ -20,9 +20,11 @@ std::optional<Bits> from_int64(std::int64_t value, const Format& to) {
 }
 
 std::optional<Bits> from_real(Bits bits, const Format& from, const Format& to) {
-  // This keeps a NaN's sign and payload, which a bf16 that was written as f32 must get back.
-  if (from.dtype == DType::f32 && to.dtype == DType::bf16 && (bits & 0xffff) == 0)
-    return bits >> 16;
+  // Dropping bits that are zero keeps a NaN's sign and payload, which a bf16 that was written as
+  // f32 must get back.
+  const int dropped = from.precision - to.precision;
+  if (from.max_exponent == to.max_exponent && dropped > 0 && bits % (Bits{1} << dropped) == 0)
+    return bits >> dropped;
   const double value = from.to_double(bits);
   if (!to.is_float()) {
     if (!(std::abs(value) < 0x1p63) || value != std::trunc(value)) return std::nullopt;
@@ -39,14 +41,14 @@ std::int64_t signed_value(Bits bits, int bytes) {
 
 std::optional<Bits> converted(Bits bits, const StoredType& from, const Format& to) {
   if (from.kind == Kind::real) return from_real(bits, format_of(from.dtype.value_or(to.dtype)), to);
-  if (from.kind == Kind::whole) return from_int64(signed_value(bits, from.bytes), to);
+  if (from.kind == Kind::signed_integer) return from_int64(signed_value(bits, from.bytes), to);
   return bits > INT64_MAX ? std::nullopt : from_int64(static_cast<std::int64_t>(bits), to);
 }
 
 [[noreturn]] void refuse(const Stored& stored, std::int64_t index, Bits bits, DType dtype) {
   const StoredType& type = *stored.type;
   const std::string value = type.dtype ? decimal(*type.dtype, bits)
-                            : type.kind == Kind::whole
+                            : type.kind == Kind::signed_integer
                                 ? std::to_string(signed_value(bits, type.bytes))
                                 : std::to_string(bits);
   throw BadInput(fmt::format("it holds {}, and its element {} = {} is no {}", type.name,

@@ -10,31 +10,37 @@ namespace {
 
 using Kind = StoredType::Kind;
 
-// "V2" is how NumPy saves the bfloat16 of ml_dtypes and JAX.
-constexpr StoredType types[] = {{"f16", "f2", "F16", Kind::real, 2, DType::f16},
-                                {"bf16", "V2", "BF16", Kind::real, 2, DType::bf16},
-                                {"f32", "f4", "F32", Kind::real, 4, DType::f32},
-                                {"f64", "f8", "F64", Kind::real, 8, DType::f64},
-                                {"i8", "i1", "I8", Kind::whole, 1, DType::i8},
-                                {"i16", "i2", "I16", Kind::whole, 2, {}},
-                                {"i32", "i4", "I32", Kind::whole, 4, DType::i32},
-                                {"i64", "i8", "I64", Kind::whole, 8, DType::i64},
-                                {"u8", "u1", "U8", Kind::natural, 1, {}},
-                                {"u16", "u2", "U16", Kind::natural, 2, {}},
-                                {"u32", "u4", "U32", Kind::natural, 4, {}},
-                                {"u64", "u8", "U64", Kind::natural, 8, {}},
-                                {"bool", "b1", "BOOL", Kind::flag, 1, DType::i8}};
+// Every dtype, and what else files hold.
+std::vector<StoredType> stored_types() {
+  std::vector<StoredType> types;
+  for (const Format& format : formats) {
+    types.push_back({name_of(format.dtype), format.npy_descr, format.safetensors,
+                     format.is_float() ? Kind::real : Kind::signed_integer, format.bytes,
+                     format.dtype});
+  }
+  types.insert(types.end(), {{"i16", "i2", "I16", Kind::signed_integer, 2, {}},
+                             {"u8", "u1", "U8", Kind::unsigned_integer, 1, {}},
+                             {"u16", "u2", "U16", Kind::unsigned_integer, 2, {}},
+                             {"u32", "u4", "U32", Kind::unsigned_integer, 4, {}},
+                             {"u64", "u8", "U64", Kind::unsigned_integer, 8, {}},
+                             {"bool", "b1", "BOOL", Kind::flag, 1, DType::i8}});
+  return types;
+}
 
 }  // namespace
 
 const StoredType& stored_type(std::string_view StoredType::*spelling, std::string_view code,
                               std::string_view as_written) {
+  static const std::vector<StoredType> types = stored_types();
   for (const StoredType& type : types) {
     if (type.*spelling == code) return type;
   }
+  std::string floats;
+  for (const Format& format : formats) {
+    if (format.is_float()) floats.append(format.long_name).append(", ");
+  }
   throw BadInput(
-      fmt::format("its dtype '{}' is not float16, bfloat16, float32, float64, an integer or bool",
-                  as_written.substr(0, 40)));
+      fmt::format("its dtype '{}' is not {}an integer or bool", as_written.substr(0, 40), floats));
 }
 
 void Stored::require_bytes(std::uint64_t count) const {

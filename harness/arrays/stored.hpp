@@ -26,7 +26,7 @@ struct Held {
 
 // Files have more of these than a case has dtypes.
 struct StoredType {
-  enum class Kind { real, whole, natural, flag };
+  enum class Kind { real, signed_integer, unsigned_integer, flag };
 
   const char* name;
   std::string_view numpy;        // its 'descr', less the byte order

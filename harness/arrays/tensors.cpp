@@ -39,7 +39,7 @@ void check_type(const ArraySource& source, const Format& wanted, bool fixed, boo
   } else if (!real) {
     if (type.bytes == 2) advice = "; if these are a float's bits, save them as that float";
   } else if (!output || type.bytes > wanted.bytes) {
-    if (asked || fixed || (type.dtype == DType::f32 && wanted.dtype == DType::bf16)) return;
+    if (asked || fixed || type.dtype == npy_dtype(wanted)) return;
     advice = fmt::format("; --dtype {} converts it, if no value changes", name_of(wanted.dtype));
   }
   source.refuse(

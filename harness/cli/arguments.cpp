@@ -4,6 +4,8 @@
 #include <iostream>
 
 #include "core/error.hpp"
+#include "core/format.hpp"
+#include "core/text.hpp"
 #include "harness/cli/completion.hpp"
 #include "harness/cli/examples.hpp"
 #include "harness/system/installation.hpp"
@@ -40,7 +42,8 @@ void add_selection(CLI::App& app, Arguments& a) {
   to_compiler("-D", "-D", "NAME[=VALUE]", "A macro for nvcc");
   to_compiler("--nvcc-flag", "", "FLAG", "Any other argument for nvcc");
   repeatable(app, "--kernel", a.kernels, "GLOB", "Only kernels of this name");
-  repeatable(app, "--dtype", a.dtypes, "LIST", "Only these of f16,bf16,f32,f64,i8,i32,i64");
+  repeatable(app, "--dtype", a.dtypes, "LIST",
+             ("Only these of " + join(dtype_names(), ",")).c_str());
 }
 
 void add_judging(CLI::App& app, Arguments& a) {
@@ -80,6 +83,7 @@ void add_commands(CLI::App& app, Arguments& a) {
   single(run, "--budget", a.budget, "TIME",
          "In place of --cases: time for the sweep, as 10m or 8h");
   run.add_flag("--resume", a.resume, "Go on from the journal in --out, if there is one");
+  run.add_flag("--fail-fast", a.fail_fast, "Stop at the first failing case");
   run.add_flag("--exhaustive", a.exhaustive,
                "Try every input of the unary operators, up to f32's 2^32");
   run.add_flag("--large", a.large, "Try tensors past 2^31 elements");

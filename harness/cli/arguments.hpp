@@ -34,6 +34,7 @@ struct Arguments {
   bool exhaustive = false;
   bool large = false;
   bool resume = false;
+  bool fail_fast = false;
 };
 
 // Nothing where it has printed help, the version or completions. Throws BadInput.

@@ -6,7 +6,6 @@
 namespace opsweep {
 
 int run_command(const Arguments& arguments);
-int run_given_command(const Arguments& arguments);  // run, with --in
 int replay_command(const Arguments& arguments);
 int flaky_command(const Arguments& arguments);
 int compare_command(const Arguments& arguments);

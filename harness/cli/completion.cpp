@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <map>
 
+#include "core/catalogue.hpp"
 #include "core/error.hpp"
-#include "core/operator.hpp"
 #include "core/text.hpp"
 #include "harness/system/installation.hpp"
 
@@ -59,9 +59,9 @@ const Named* named(const std::vector<Named>& all, std::string_view name) {
 void add_attributes(Offers& offers, const Words& words) {
   std::vector<const Operator*> operators;
   for (const std::string& word : words) {
-    if (const Operator* op = operator_named(word)) operators.push_back(op);
+    if (const Operator* op = built_in_catalogue().named(word)) operators.push_back(op);
   }
-  for (const Operator* op : operators.empty() ? all_operators() : operators) {
+  for (const Operator* op : operators.empty() ? built_in_catalogue().all() : operators) {
     for (const Attribute& attribute : op->attributes) offers.add(attribute.name + "=");
   }
 }
@@ -84,7 +84,7 @@ std::string complete_operand(const Grammar& program, const std::string& operand,
   if (operand == "DIR") return "folders\n";
   if (operand == "CASE") return "files\n";
   if (operand.starts_with("OP")) {
-    for (const Operator* op : all_operators()) offers.add(op->name, op->signature());
+    for (const Operator* op : built_in_catalogue().all()) offers.add(op->name, op->signature());
   } else if (operand == "SHELL") {
     for (const auto& [shell, script] : scripts) offers.add(shell);
   } else if (operand == "COMMAND") {

@@ -68,11 +68,7 @@ doctor::Request parse_request(const Arguments& arguments) {
   request.device = arguments.device.value_or("auto");
   request.impls = arguments.impls;
   request.flags = arguments.nvcc_flags;
-  request.names = arguments.kernels;
-  request.admits = [filter = KernelFilter(arguments)](auto& each) { return filter.admits(each); };
-  for (const std::string& list : arguments.dtypes) {
-    for (const std::string& word : split(list, ',')) request.dtypes.insert(parse_dtypes(word));
-  }
+  request.filter = parse_filter(arguments);
   for (const std::string& list : arguments.archs) {
     for (const std::string& word : split(list, ','))
       request.architectures.push_back(doctor::parse_architecture(word));

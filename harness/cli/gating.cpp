@@ -14,7 +14,7 @@ namespace {
 Policy read_policy(const std::string& path, const std::vector<Run>& runs) {
   std::set<std::string> codes;
   for (const Run& run : runs) {
-    for (const KernelResult& kernel : run.results.kernels) codes.insert(kernel.reason_code);
+    for (const KernelResult& kernel : run.results.kernels) codes.insert(kernel.reason_code.text());
   }
   const MappedFile file(path);
   try {

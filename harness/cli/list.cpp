@@ -7,6 +7,7 @@
 #include "harness/cli/commands.hpp"
 #include "harness/cli/options.hpp"
 #include "harness/cli/reporter.hpp"
+#include "harness/cli/requests.hpp"
 #include "reports/json.hpp"
 
 namespace opsweep {
@@ -46,8 +47,8 @@ std::string operator_text(const Operator& op, const std::vector<const KernelEntr
          ++i) {
       dtypes.emplace_back(name_of(kernels[i]->dtype));
     }
-    const std::string line = fmt::format("{} ({}) {}", first.name, join(dtypes, " "),
-                                         join(first.declarations.spelled, ""));
+    const std::string line =
+        fmt::format("{} ({}) {}", first.name, join(dtypes, " "), spelled(first.declarations.list));
     text += fmt::format("\n  kernel   {}", trim(line));
   }
   return printable(text);
@@ -56,14 +57,15 @@ std::string operator_text(const Operator& op, const std::vector<const KernelEntr
 }  // namespace
 
 int list_command(const Arguments& arguments) {
-  const KernelFilter filter(arguments);
-  const auto kernels = load_without_running(arguments);
-  const std::set<const Operator*> wanted = match_operators(arguments.targets);
+  const KernelFilter filter = parse_filter(arguments);
+  Catalogue catalogue = built_in_catalogue();
+  const auto kernels = load_without_running(arguments, catalogue);
+  const OperatorSet wanted = match_operators(arguments.targets, catalogue);
   const bool narrowed =
       !arguments.impls.empty() || !arguments.kernels.empty() || !arguments.dtypes.empty();
 
   Json json{{"format", list_format}, {"operators", Json::array()}, {"kernels", Json::array()}};
-  for (const Operator* op : all_operators()) {
+  for (const Operator* op : catalogue.all()) {
     std::vector<const KernelEntry*> own;
     for (const KernelEntry& kernel : kernels) {
       if (kernel.op == op && filter.admits(kernel)) own.push_back(&kernel);
@@ -73,10 +75,13 @@ int list_command(const Arguments& arguments) {
     if (!arguments.json) say(operator_text(*op, own));
     json["operators"].push_back(operator_json(*op));
     for (const KernelEntry* kernel : own) {
+      Words declarations;
+      for (const Declaration& each : kernel->declarations.list)
+        declarations.push_back(each.spelled());
       json["kernels"].push_back({{"name", kernel->name},
                                  {"op", op->name},
                                  {"dtype", name_of(kernel->dtype)},
-                                 {"declarations", kernel->declarations.spelled}});
+                                 {"declarations", declarations}});
     }
   }
   if (arguments.json) say(std::string(trim(json_text(json))));

@@ -91,7 +91,7 @@ int merge_command(const Arguments& arguments) {
   Results results = add_up(with_results(arguments.targets));
   say(fmt::format("{} of seed {} on {}", counted(results.merged_shards, "shard"),
                   printable(results.seed), printable(describe(results.device))));
-  const Palette palette = stdout_palette();
+  const TextStyle style = stdout_style();
   std::string trouble;
   for (KernelResult& kernel : results.kernels) {
     for (Finding& finding : kernel.findings) {
@@ -99,12 +99,12 @@ int merge_command(const Arguments& arguments) {
         trouble = std::move(error);
     }
     if (kernel.status != Status::pass && !is_merely_interrupted(kernel))
-      say(std::string(trim(kernel_text({&kernel, 1}, palette, results.tier == "exhaustive"))));
+      say(std::string(trim(kernel_text({&kernel, 1}, style, results.tier == "exhaustive"))));
   }
   if (!trouble.empty()) results.leave_unfinished("a finding has no seed file: " + trouble);
   const Path file = write_results(arguments.out, results);
   if (!results.complete) say("incomplete: " + printable(results.unfinished));
-  say(fmt::format("{}; results in {}", summary_text(results, palette), printable(file.string())));
+  say(fmt::format("{}; results in {}", summary_text(results, style), printable(file.string())));
   if (!trouble.empty()) throw BadInput(results.unfinished);
   return exit_code(results);
 }

@@ -1,14 +1,11 @@
 #include "harness/cli/options.hpp"
 
 #include <fmt/core.h>
-#include <sched.h>
 
 #include <random>
 
 #include "core/operator.hpp"
 #include "core/text.hpp"
-#include "harness/execute/sanitizer.hpp"
-#include "harness/system/installation.hpp"
 
 namespace opsweep {
 namespace {
@@ -27,11 +24,6 @@ double parse_bound(const std::optional<std::string>& text, const char* flag) {
     return number->first;
   throw BadInput(
       fmt::format("{} must be a finite number that is not negative, not '{}'", flag, *text));
-}
-
-int usable_cores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
 
 }  // namespace
@@ -89,13 +81,15 @@ Attributes parse_attributes(const Arguments& arguments) {
   return attributes;
 }
 
-Overrides parse_overrides(const Arguments& arguments, const std::set<const Operator*>& operators) {
+Overrides parse_overrides(const Arguments& arguments, const std::vector<Target>& targets) {
   Overrides overrides{{}, parse_attributes(arguments)};
   for (const std::string& shape : arguments.shapes)
     overrides.shapes.emplace(overrides.shapes.size(), parse_shape(shape));
   std::set<std::string> known;
-  for (const Operator* op : operators) {
-    for (const Attribute& attribute : op->attributes) known.insert(attribute.name);
+  for (const Target& target : targets) {
+    for (const Operator* op : target.operators) {
+      for (const Attribute& attribute : op->attributes) known.insert(attribute.name);
+    }
   }
   for (const auto& [name, value] : overrides.attributes) {
     if (!known.contains(name))
@@ -104,83 +98,19 @@ Overrides parse_overrides(const Arguments& arguments, const std::set<const Opera
   return overrides;
 }
 
-SweepSettings sweep_settings(const Arguments& arguments) {
-  SweepSettings settings;
-  settings.program = arguments.program;
-  settings.tolerance = parse_tolerance(arguments);
-  if (arguments.timeout) settings.timeout = parse_seconds(*arguments.timeout, "--timeout");
-  settings.reruns = static_cast<int>(parse_count(arguments.reruns, "--reruns", 0, most_reruns, 0));
-  settings.jobs = static_cast<int>(parse_count(arguments.jobs, "--jobs", 1, 1024, usable_cores()));
-  for (const std::string& impl : arguments.impls) MappedFile{impl};
-  check_writable(arguments.out);
-
-  settings.device_flag = arguments.device.value_or("");
-  settings.device = open_device(arguments.device.value_or("auto"));
-  const auto gpus = static_cast<int>(settings.device.indices().size());
-  if (settings.jobs < gpus && arguments.jobs)
-    throw BadInput(
-        fmt::format("--jobs {} would leave some of the {} GPUs idle", settings.jobs, gpus));
-  settings.jobs = std::max(settings.jobs, gpus);
-  if (arguments.sanitize && !settings.device.simulated()) {
-    const char* path = std::getenv("PATH");
-    settings.device.sanitizer = find_sanitizer(path != nullptr ? path : "", installation::nvcc());
-  }
-  return settings;
-}
-
-std::set<const Operator*> match_operators(const std::string& pattern) {
-  if (pattern.ends_with(".cu") || pattern.ends_with(".so")) {
-    throw BadInput(fmt::format("'{0}' is not an operator; did you mean --impl {0}?", pattern));
-  }
-  if (pattern.find_first_of("*?[") == std::string::npos) return {&find_operator(pattern)};
-  std::set<const Operator*> operators;
-  for (const Operator* op : all_operators()) {
-    if (glob_matches(pattern, op->name)) operators.insert(op);
-  }
-  if (!operators.empty()) return operators;
-  throw BadInput(fmt::format("no operator matches '{}'; `opsweep list` shows them", pattern));
-}
-
-std::set<const Operator*> match_operators(const std::vector<std::string>& patterns) {
-  if (patterns.empty()) return match_operators("*");
-  std::set<const Operator*> operators;
-  for (const std::string& pattern : patterns) operators.merge(match_operators(pattern));
-  return operators;
-}
-
-std::vector<KernelEntry> load_without_running(const Arguments& arguments) {
-  // A build without the built-in kernels still has its operators.
-  if (arguments.impls.empty() && !std::filesystem::exists(installation::builtin_plugin()))
-    return {};
-  // A plugin may use the device as it loads, so give it one wherever that is free of risk.
-  const bool simulate = !has_nvidia_gpu() && !installation::simulator().empty();
-  return load_kernels(arguments.impls, arguments.nvcc_flags,
-                      simulate ? open_device("sim") : no_device(), SweepSettings().timeout);
-}
-
-KernelFilter::KernelFilter(const Arguments& arguments) : names_(arguments.kernels) {
+KernelFilter parse_filter(const Arguments& arguments) {
+  KernelFilter filter{arguments.kernels, {}};
   for (const std::string& list : arguments.dtypes) {
-    for (const std::string& word : split(list, ',')) dtypes_.insert(parse_dtypes(word));
+    for (const std::string& word : split(list, ',')) filter.dtypes.insert(parse_dtypes(word));
   }
+  return filter;
 }
 
-bool KernelFilter::admits(const KernelEntry& kernel) const {
-  const auto named = [&](const std::string& glob) { return glob_matches(glob, kernel.name); };
-  // A single dtype also selects the pairs that start from it.
-  return (dtypes_.empty() || dtypes_.contains(kernel.dtype) ||
-          dtypes_.contains(kernel.dtype.input)) &&
-         (names_.empty() || std::any_of(names_.begin(), names_.end(), named));
-}
-
-void KernelFilter::require_matches(const std::vector<KernelEntry>& kernels) const {
-  std::set<std::string> known;
-  for (const KernelEntry& kernel : kernels) known.insert(kernel.name);
-  for (const std::string& glob : names_) {
-    if (std::none_of(known.begin(), known.end(),
-                     [&](const auto& name) { return glob_matches(glob, name); })) {
-      throw NoVerdict("no_kernel", unknown("kernel", glob, {known.begin(), known.end()}));
-    }
-  }
+OperatorSet match_operators(const std::vector<std::string>& patterns, const Catalogue& catalogue) {
+  if (patterns.empty()) return catalogue.match("*");
+  OperatorSet operators;
+  for (const std::string& pattern : patterns) operators.merge(catalogue.match(pattern));
+  return operators;
 }
 
 }  // namespace opsweep

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "harness/cli/arguments.hpp"
-#include "harness/sweep/assignment.hpp"
+#include "harness/request/request.hpp"
 
 namespace opsweep {
 
@@ -23,34 +23,13 @@ std::optional<Tolerance> parse_tolerance(const Arguments& arguments);
 // --attr, whose names are not checked here.
 Attributes parse_attributes(const Arguments& arguments);
 
-// --shape and --attr. One of these operators must have each attribute.
-Overrides parse_overrides(const Arguments& arguments, const std::set<const Operator*>& operators);
-
-// Opens the device last, so that a wrong call is reported before a missing GPU.
-SweepSettings sweep_settings(const Arguments& arguments);
-
-// An operator's name, or a glob that matches at least one.
-std::set<const Operator*> match_operators(const std::string& pattern);
-
-// Those that any of these match; with none, all.
-std::set<const Operator*> match_operators(const std::vector<std::string>& patterns);
-
-// The kernels of --impl, with their operators, for a command that runs none of them.
-std::vector<KernelEntry> load_without_running(const Arguments& arguments);
+// --shape and --attr. One of the targets' operators must have each attribute.
+Overrides parse_overrides(const Arguments& arguments, const std::vector<Target>& targets);
 
 // --kernel and --dtype.
-class KernelFilter {
- public:
-  explicit KernelFilter(const Arguments& arguments);
+KernelFilter parse_filter(const Arguments& arguments);
 
-  bool admits(const KernelEntry& kernel) const;
-
-  // Throws NoVerdict if a --kernel matches none of these.
-  void require_matches(const std::vector<KernelEntry>& kernels) const;
-
- private:
-  std::vector<std::string> names_;
-  std::set<DTypes> dtypes_;
-};
+// Those that any of these names or globs match; with none, all.
+OperatorSet match_operators(const std::vector<std::string>& patterns, const Catalogue& catalogue);
 
 }  // namespace opsweep

@@ -6,10 +6,9 @@
 #include <cstdio>
 
 #include "core/text.hpp"
-#include "harness/execute/machine.hpp"
 #include "harness/record/findings_channel.hpp"
 #include "harness/record/results_file.hpp"
-#include "harness/system/installation.hpp"
+#include "harness/system/stopwatch.hpp"
 
 namespace opsweep {
 namespace {
@@ -25,57 +24,60 @@ void write_out(std::FILE* stream, const std::string& text) {
   std::fflush(stream);
 }
 
-}  // namespace
+class Reporter final : public RunObserver {
+ public:
+  Reporter(const Request& request, const Arguments& arguments)
+      : request_(request), arguments_(arguments) {}
 
-void say(const std::string& line) { write_out(stdout, line + "\n"); }
+  void began(const Results& results) override;
+  void progressed(double fraction, const KernelEntry& kernel) override;
+  void found(const KernelResult& so_far) override;
+  void finished(const KernelResult& result) override;
+  void could_not_record(const std::string& error) override { record_error_ = error; }
 
-std::string where(const Device& device) {
-  return "on " + describe(device.info) +
-         (device.others.empty() ? "" : fmt::format(" and {} more like it", device.others.size())) +
-         (device.sanitizer.empty() ? "" : ", with compute-sanitizer") +
-         (device.for_want_of_gpu ? ", as this machine has no NVIDIA GPU" : "");
-}
+  void close(Results& results);
 
-Palette stdout_palette() {
-  const char* no_colour = std::getenv("NO_COLOR");
-  return {is_terminal(STDOUT_FILENO) && (no_colour == nullptr || *no_colour == 0)};
-}
+ private:
+  void print_unprinted();
+  void clear_progress();
+  void save_findings();
+  void save_when_due();
 
-Results blank_results(const Arguments& arguments, std::string seed, const Device& device,
-                      const std::optional<Tolerance>& tolerance) {
-  Results results;
-  results.command = arguments.command;
-  results.version = installation::version();
-  results.seed = std::move(seed);
-  results.device = device.info;
-  results.tolerance = tolerance;
-  results.sanitized = !device.sanitizer.empty();
-  results.tier = arguments.exhaustive ? "exhaustive" : arguments.large ? "large" : "";
-  results.started = utc_now();
-  results.machines = {this_machine(device)};
-  return results;
-}
+  const Request& request_;
+  const Arguments& arguments_;
+  const Results* results_ = nullptr;  // while it runs
+  const TextStyle style_ = stdout_style();
+  const bool shows_progress_ = is_terminal(STDOUT_FILENO) && is_terminal(STDERR_FILENO);
+  std::vector<KernelResult> unprinted_;  // the dtypes of one kernel, which share a line
+  std::string record_error_;
+  std::map<std::string, KernelResult> found_;  // by title: what a killed sweep leaves
+  bool has_unsaved_ = false;
+  double next_save_ = 0;
+  std::set<std::string> announced_;
+  Stopwatch clock_;
+  double last_progress_ = 0;
+};
 
-Reporter::Reporter(const Arguments& arguments, Results blank)
-    : folder_(arguments.out),
-      results_(std::move(blank)),
-      palette_(stdout_palette()),
-      shows_progress_(is_terminal(STDOUT_FILENO) && is_terminal(STDERR_FILENO)),
-      kernels_asked_for_(!arguments.impls.empty() || !arguments.kernels.empty()) {
-  save_findings();
-  if (arguments.sanitize && results_.device.kind == "sim") {
-    say("note: --sanitize changes nothing on the simulator, whose own checks are always on");
+void Reporter::began(const Results& results) {
+  results_ = &results;
+  if (const auto& resumption = request_.resumption; resumption && resumption->earlier()) {
+    say(fmt::format("resuming the sweep of {}, after {:.1f} s", results.started, results.seconds));
+  } else if (arguments_.resume) {
+    say("note: there is no journal to resume from, so this is the start");
   }
+  save_findings();
+  if (arguments_.sanitize && results.device.kind == DeviceKind::sim)
+    say("note: --sanitize changes nothing on the simulator, whose own checks are always on");
 }
 
 void Reporter::save_findings() {
   const double began = clock_.seconds();
-  Results so_far = results_;
+  Results so_far = *results_;
   so_far.leave_unfinished("it is still running, or was killed");
   so_far.kernels.clear();
   for (const auto& [title, kernel] : found_) so_far.kernels.push_back(kernel);
   has_unsaved_ = false;
-  write_results(folder_, so_far);
+  write_results(arguments_.out, so_far);
   // A plugin with hundreds of faults must not spend its time here.
   if (!found_.empty()) next_save_ = began + 20 * (clock_.seconds() - began);
 }
@@ -120,50 +122,56 @@ void Reporter::clear_progress() {
   if (shows_progress_ && last_progress_ > 0) write_out(stderr, "\r\x1b[K");
 }
 
-void Reporter::print_pending() {
+void Reporter::print_unprinted() {
   clear_progress();
-  write_out(stdout, kernel_text(std::span(results_.kernels).subspan(printed_), palette_,
-                                results_.tier == "exhaustive"));
-  printed_ = results_.kernels.size();
+  write_out(stdout,
+            kernel_text(std::exchange(unprinted_, {}), style_, request_.tier == Tier::exhaustive));
 }
 
 void Reporter::finished(const KernelResult& result) {
   for (const Finding& finding : result.findings) announced_.insert(finding.replay);
-  const bool same_kernel = !is_merely_interrupted(result) && printed_ < results_.kernels.size() &&
-                           results_.kernels.back().name == result.name &&
-                           results_.kernels.back().op == result.op &&
-                           results_.kernels.back().declarations == result.declarations;
-  if (!same_kernel) print_pending();
-  results_.kernels.push_back(result);
-  // A seed that a kernel does not take is no gap in that kernel's checks.
-  results_.kernels.back().asked_for |=
-      kernels_asked_for_ && !result.name.empty() && result.reason_code != "not_applicable";
-  if (is_merely_interrupted(result)) ++printed_;
-  if (!result.findings.empty()) print_pending();
+  const bool same_kernel = !unprinted_.empty() && unprinted_.back().name == result.name &&
+                           unprinted_.back().op == result.op &&
+                           unprinted_.back().declarations == result.declarations;
+  if (!same_kernel) print_unprinted();
+  if (!is_merely_interrupted(result)) unprinted_.push_back(result);
+  if (!result.findings.empty()) print_unprinted();
 }
 
-void Reporter::unserved(const std::string& what, const std::string& reason, bool asked_for) {
-  KernelResult result;
-  result.op = what;
-  result.reason_code = "no_kernel";
-  result.reason = reason;
-  result.asked_for = asked_for;
-  result.set_status();
-  finished(result);
-}
-
-int Reporter::close() {
-  print_pending();
-  if (!record_error_.empty()) results_.unfinished = record_error_;
-  results_.complete = results_.unfinished.empty();
-  results_.seconds += clock_.seconds();
-  const Path file = write_results(folder_, results_);
-  if (!results_.complete) say("incomplete: " + printable(results_.unfinished));
-  say(fmt::format("{} in {:.1f} s; results in {}", summary_text(results_, palette_),
-                  clock_.seconds(), printable(file.string())));
-  hand_over_findings(results_);
+void Reporter::close(Results& results) {
+  print_unprinted();
+  if (!results.complete && request_.resumption)
+    say("to go on: " + printable(request_.resumption->command()));
+  if (!record_error_.empty()) results.leave_unfinished(record_error_);
+  const Path file = write_results(arguments_.out, results);
+  if (!results.complete) say("incomplete: " + printable(results.unfinished));
+  say(fmt::format("{} in {:.1f} s; results in {}", summary_text(results, style_), clock_.seconds(),
+                  printable(file.string())));
+  hand_over_findings(results);
   if (!record_error_.empty()) throw BadInput(record_error_);
-  return exit_code(results_);
+}
+
+}  // namespace
+
+Results run_and_report(const Request& request, const Arguments& arguments) {
+  Reporter reporter(request, arguments);
+  Results results = run(request, reporter);
+  reporter.close(results);
+  return results;
+}
+
+void say(const std::string& line) { write_out(stdout, line + "\n"); }
+
+std::string where(const Device& device) {
+  return "on " + describe(device.info) +
+         (device.others.empty() ? "" : fmt::format(" and {} more like it", device.others.size())) +
+         (device.sanitizer.empty() ? "" : ", with compute-sanitizer") +
+         (device.for_want_of_gpu ? ", as this machine has no NVIDIA GPU" : "");
+}
+
+TextStyle stdout_style() {
+  const char* no_colour = std::getenv("NO_COLOR");
+  return {is_terminal(STDOUT_FILENO) && (no_colour == nullptr || *no_colour == 0)};
 }
 
 }  // namespace opsweep

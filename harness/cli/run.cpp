@@ -4,10 +4,10 @@
 #include "harness/cli/commands.hpp"
 #include "harness/cli/options.hpp"
 #include "harness/cli/reporter.hpp"
-#include "harness/cli/resume.hpp"
+#include "harness/cli/requests.hpp"
+#include "harness/cli/run_given.hpp"
 #include "harness/execute/compile.hpp"
 #include "harness/record/results_file.hpp"
-#include "harness/system/stop.hpp"
 
 namespace opsweep {
 namespace {
@@ -49,10 +49,16 @@ std::uint64_t choose_seed(const Arguments& arguments, const std::optional<Result
   return arguments.shard ? 0 : sweep_seed(arguments);  // shards must agree on one
 }
 
+std::string resume_command(const Arguments& arguments) {
+  std::string text = shell_word(arguments.program);
+  for (const std::string& word : arguments.words) text.append(" ").append(shell_word(word));
+  return arguments.resume ? text : text + " --resume";
+}
+
 // Spelled one way, so that the same sweep typed otherwise still merges and resumes.
-std::map<std::string, std::string> options_of(const Arguments& arguments,
-                                              const SweepSettings& settings,
-                                              const Overrides& pinned) {
+std::map<std::string, std::string> options_of(const Arguments& arguments, const Request& request) {
+  const SweepSettings& settings = request.settings;
+  const Overrides& pinned = request.overrides;
   std::map<std::string, std::string> options;
   const auto add = [&](const char* name, const std::set<std::string>& words) {
     if (!words.empty()) options[name] = join({words.begin(), words.end()}, " ");
@@ -60,9 +66,7 @@ std::map<std::string, std::string> options_of(const Arguments& arguments,
   add("operators", {arguments.targets.begin(), arguments.targets.end()});
   add("--kernel", {arguments.kernels.begin(), arguments.kernels.end()});
   std::set<std::string> dtypes;
-  for (const std::string& list : arguments.dtypes) {
-    for (const std::string& word : split(list, ',')) dtypes.insert(name_of(parse_dtypes(word)));
-  }
+  for (const DTypes dtype : request.filter.dtypes) dtypes.insert(name_of(dtype));
   add("--dtype", dtypes);
   for (const auto& [input, shape] : pinned.shapes) options["--shape"] += bracketed(shape);
   if (!pinned.attributes.empty()) options["--attr"] = attributes_text(pinned.attributes);
@@ -72,6 +76,7 @@ std::map<std::string, std::string> options_of(const Arguments& arguments,
     options["--cases"] = std::to_string(settings.cases);
   }
   if (settings.reruns > 0) options["--reruns"] = std::to_string(settings.reruns);
+  if (settings.fail_fast) options["--fail-fast"] = "given";
   options["--timeout"] = fmt::format("{}s", settings.timeout);
   return options;
 }
@@ -91,131 +96,69 @@ std::vector<PluginInfo> plugins_of(const std::vector<KernelEntry>& kernels, cons
   return plugins;
 }
 
-// A sweep that cannot begin has results too, with the reason's code.
-void record_refusal(const Arguments& arguments, Results results, const NoVerdict& refusal) {
+void add_sweep_options(Request& request, const Arguments& arguments) {
+  const Resumption& resumption = request.resumption.emplace(
+      arguments.out, arguments.seeds, resume_command(arguments), arguments.resume);
+  request.seed = choose_seed(arguments, resumption.earlier());
+  request.tier = parse_tier(arguments);
+  SweepSettings& settings = request.settings;
+  settings.cases = parse_count(arguments.cases, "--cases", 1, most_cases,
+                               arguments.budget ? most_cases : default_cases);
+  if (arguments.budget) settings.budget = parse_seconds(*arguments.budget, "--budget");
+  settings.shard = parse_shard(arguments, resumption.earlier().has_value());
+  if (settings.shard.to_merge) settings.seed_folder = shard_seed_folder(arguments.out);
+}
+
+void add_operators(Request& request, const Arguments& arguments) {
+  const Catalogue& catalogue = request.settings.catalogue;
+  for (const std::string& word : arguments.targets)
+    request.targets.push_back({word, catalogue.match(word)});
+  if (request.targets.empty()) request.targets.push_back({"*", catalogue.match("*")});
+  request.overrides = parse_overrides(arguments, request.targets);
+
+  const OperatorSet operators = match_operators(arguments.targets, catalogue);
+  request.recorded = read_seeds(arguments.seeds, catalogue);
+  std::erase_if(request.recorded,
+                [&](const Seed& seed) { return !operators.contains(seed.name.op); });
+  request.resumption.value().keep_first_seeds(request.recorded);
+}
+
+void add_sweep(Request& request, const Arguments& arguments) {
+  add_kernels(request, arguments, fmt::format("seed {}", request.seed.value()),
+              [&] { add_operators(request, arguments); });
+  request.options = options_of(arguments, request);
+  request.plugins = plugins_of(request.kernels, request.settings.device);
+}
+
+// A run that cannot begin has results too, with the reason's code.
+void record_refusal(const Request& request, const Arguments& arguments, const NoVerdict& refusal) {
+  Results results = blank_results(request);
   KernelResult& result = results.kernels.emplace_back();
   result.op = arguments.targets.empty() ? "*" : join(arguments.targets, " ");
-  result.reason_code = refusal.code;
-  result.reason = refusal.what();
+  result.set_reason(refusal.code, refusal.message);
   result.asked_for = true;
   result.set_status();
   results.leave_unfinished(refusal.what());
   write_results(arguments.out, results);
 }
 
-// All of a sweep that names operators.
-struct Scope {
-  Scope(const Arguments& arguments, const Resumption& resumption) {
-    for (const std::string& target : arguments.targets)
-      wanted.emplace_back(target, match_operators(target));
-    if (wanted.empty()) wanted.emplace_back("*", match_operators("*"));
-    for (const auto& [target, matched] : wanted) operators.insert(matched.begin(), matched.end());
-    pinned = parse_overrides(arguments, operators);
-    seeds = read_seeds(arguments.seeds);
-    std::erase_if(seeds, [&](const Seed& one) { return !operators.contains(one.name.op); });
-    resumption.keep_first_seeds(seeds);
-  }
-
-  std::vector<std::pair<std::string, std::set<const Operator*>>> wanted;
-  std::set<const Operator*> operators;
-  Overrides pinned;
-  std::vector<Seed> seeds;
-};
-
 }  // namespace
 
 int run_command(const Arguments& arguments) {
-  if (!arguments.inputs.empty()) return run_given_command(arguments);
-  const Resumption resumption(arguments);
-  const std::uint64_t seed = choose_seed(arguments, resumption.earlier());
-  const std::int64_t cases = parse_count(arguments.cases, "--cases", 1, most_cases,
-                                         arguments.budget ? most_cases : default_cases);
-  const auto budget =
-      arguments.budget ? std::optional(parse_seconds(*arguments.budget, "--budget")) : std::nullopt;
-  const KernelFilter filter(arguments);
-  if (arguments.impls.empty()) parse_overrides(arguments, match_operators(arguments.targets));
-  const Tier tier = parse_tier(arguments);
-  const Shard shard = parse_shard(arguments, resumption.earlier().has_value());
-  const Path seed_folder =
-      shard.to_merge ? shard_seed_folder(arguments.out) : Path(arguments.seeds);
-  check_writable(seed_folder);
+  const bool given = !arguments.inputs.empty();
+  Request request = begin_request(arguments);
+  request.settings.seed_folder = arguments.seeds;
+  (given ? add_given_options : add_sweep_options)(request, arguments);
+  check_writable(request.settings.seed_folder.value());
+
   mark_superseded(arguments.out);
-  // A plugin may define operators, so with one these can be read only once it is loaded.
-  std::optional<Scope> scope;
-  if (arguments.impls.empty()) scope.emplace(arguments, resumption);
-
-  SweepSettings settings;
   try {
-    settings = sweep_settings(arguments);
+    (given ? add_given_case : add_sweep)(request, arguments);
   } catch (const NoVerdict& refusal) {
-    record_refusal(arguments, blank_results(arguments, std::to_string(seed), no_device(), {}),
-                   refusal);
+    record_refusal(request, arguments, refusal);
     throw;
   }
-  settings.cases = cases;
-  settings.budget = budget;
-  settings.shard = shard;
-  // Each case takes much of a device's memory.
-  if (tier == Tier::large) settings.jobs = static_cast<int>(settings.device.indices().size());
-  settings.seed_folder = seed_folder;
-  say(fmt::format("seed {} {}", seed, where(settings.device)));
-  Results blank =
-      blank_results(arguments, std::to_string(seed), settings.device, settings.tolerance);
-  if (shard.to_merge) blank.shard = fmt::format("{}/{}", shard.number, shard.count);
-  std::vector<KernelEntry> kernels;
-  try {
-    kernels = load_kernels(arguments.impls, arguments.nvcc_flags, settings.device, settings.timeout,
-                           scope ? scope->operators : std::set<const Operator*>());
-    if (!scope) scope.emplace(arguments, resumption);
-    filter.require_matches(kernels);
-  } catch (const NoVerdict& refusal) {
-    record_refusal(arguments, blank, refusal);
-    throw;
-  }
-  const auto& wanted = scope.value().wanted;
-  const Overrides& pinned = scope.value().pinned;
-  const std::vector<Seed>& seeds = scope.value().seeds;
-  blank.options = options_of(arguments, settings, pinned);
-
-  std::vector<Assignment> assignments;
-  std::set<std::string> served;
-  for (const KernelEntry& kernel : kernels) {
-    if (!has_tier(*kernel.op, kernel.dtype, tier)) continue;
-    bool selected = false;
-    for (const auto& [target, operators] : wanted) {
-      if (!operators.contains(kernel.op) || !filter.admits(kernel)) continue;
-      served.insert(target);
-      selected = true;
-    }
-    if (!selected) continue;
-    Assignment& assignment = assignments.emplace_back();
-    assignment.kernel = &kernel;
-    assignment.planner.emplace(seed, *kernel.op, kernel.dtype, kernel.declarations, pinned, tier);
-    for (const Seed& recorded : seeds) {
-      if (recorded.name.op == kernel.op && recorded.name.dtype == kernel.dtype) {
-        assignment.seeds.push_back(&recorded);
-      }
-    }
-  }
-
-  blank.plugins = plugins_of(kernels, settings.device);
-  resumption.check(blank, seeds);
-  blank.recorded_seeds = std::ssize(seeds);
-  Journal journal = resumption.take_journal(blank);
-  Reporter reporter(arguments, blank);
-  if (!resumption.earlier()) resumption.begin(journal, blank, seeds);
-  catch_stop_signals();
-  sweep(assignments, settings, reporter, &journal);
-  for (const auto& [target, operators] : wanted) {
-    if (served.contains(target)) continue;
-    reporter.unserved(target,
-                      tier == Tier::exhaustive
-                          ? "no kernel that was asked for has a unary operator on 16 or 32 bits"
-                          : "no kernel has this operator with the names and dtypes asked for",
-                      true);
-  }
-  if (!reporter.results().unfinished.empty()) say("to go on: " + printable(resumption.command()));
-  return reporter.close();
+  return exit_code(run_and_report(request, arguments));
 }
 
 }  // namespace opsweep

@@ -6,14 +6,15 @@
 #include "core/text.hpp"
 #include "harness/diagnose/describe.hpp"
 #include "harness/diagnose/root_cause.hpp"
-#include "harness/diagnose/symptoms.hpp"
 #include "harness/shrink/steps.hpp"
 
 namespace opsweep {
 namespace {
 
+using Kind = Declaration::Kind;
+
 // A kernel that loses its tail passes on every multiple of some width.
-std::string accepting_width(const Case& c, Experiments& experiments) try {
+std::optional<Declaration> accepting_width(const Case& c, Experiments& experiments) try {
   const CaseSpec spec = c.spec();
   const Shape& extents = spec.space.extents;
   if (spec.inputs[0].empty() || spec.broadcasts() || spec.on_device().space.work > 4096) return {};
@@ -23,7 +24,8 @@ std::string accepting_width(const Case& c, Experiments& experiments) try {
     const auto passes = [&](std::int64_t times) {
       return experiments.passes(with_window(c, last, 0, (extents[last] / width + times) * width));
     };
-    if (passes(1) && passes(2) && passes(3)) return fmt::format(".multiple_of(0, -1, {})", width);
+    if (passes(1) && passes(2) && passes(3))
+      return Declaration{Kind::multiple_of, {0, -1, static_cast<double>(width)}};
   }
   return {};
 } catch (const BadInput&) {
@@ -32,15 +34,16 @@ std::string accepting_width(const Case& c, Experiments& experiments) try {
 
 }  // namespace
 
-std::string accepting_declaration(const Failure& failure, const Case& original,
-                                  const Accuracy& accuracy, Experiments& experiments) {
+std::optional<Declaration> accepting_declaration(const Failure& failure, const Case& original,
+                                                 const Accuracy& accuracy,
+                                                 Experiments& experiments) {
   const Case& c = failure.c;
   const Cause cause = failure.fault.cause;
-  if (failure.fault.site == stale_output_site) return std::string(zeroed_outputs_declaration);
+  if (failure.fault.site == stale_output_site) return Declaration{Kind::zeroed_outputs};
   // No bound or choice of inputs makes these right, and they may hang on any value.
   if (hides(cause, Cause::wrong_value) || !failure.fault.sanitizer.empty()) return {};
   if (cause == Cause::launch_error && c.inputs[0].size() == 0) {
-    return ".accepts([](const opsweep::Call& c) { return c.input(0).size() > 0; })";
+    return Declaration{Kind::not_empty};
   }
   if (cause == Cause::unwritten_output || cause == Cause::out_of_bounds) {
     return accepting_width(c, experiments);
@@ -48,15 +51,16 @@ std::string accepting_declaration(const Failure& failure, const Case& original,
   if (failure.fault.mismatch && experiments.attempt(c) && experiments.last().outputs) {
     const Arrays outputs = *experiments.last().outputs;
     const bool shows = experiments.attempt(original) && experiments.last().outputs;
-    std::string declaration = accepting_accuracy(
+    auto declaration = accepting_accuracy(
         failure, outputs, accuracy,
         shows ? std::optional(CaseOutputs{original, *experiments.last().outputs}) : std::nullopt);
-    if (!declaration.empty()) return declaration;
+    if (declaration) return declaration;
   }
 
   Case finite = c;
   for (Array& input : finite.inputs) make_finite(input);
-  return c.is_finite() || experiments.attempt(finite) ? "" : ".finite_inputs()";
+  if (c.is_finite() || experiments.attempt(finite)) return {};
+  return Declaration{Kind::finite_inputs};
 }
 
 void note_simulation(const Failure& failure, Experiments& experiments, Finding& finding) {

@@ -6,10 +6,11 @@
 
 namespace opsweep {
 
-// The declaration under which the kernel would not have this finding, or "". `original` is the case
-// before it was shrunk.
-std::string accepting_declaration(const Failure& failure, const Case& original,
-                                  const Accuracy& accuracy, Experiments& experiments);
+// The declaration under which the kernel would not have this finding, if any. `original` is the
+// case before it was shrunk.
+std::optional<Declaration> accepting_declaration(const Failure& failure, const Case& original,
+                                                 const Accuracy& accuracy,
+                                                 Experiments& experiments);
 
 // Adds a note where the failure hangs on something that a GPU may do otherwise.
 void note_simulation(const Failure& failure, Experiments& experiments, Finding& finding);

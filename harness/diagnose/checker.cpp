@@ -28,10 +28,10 @@ Checker::Checker(const KernelEntry& kernel, const Device& device, AdaptiveTimeou
     : kernel_(kernel),
       device_(device),
       timeout_(timeout.full()),
-      executor_(kernel, device, timeout),
+      executor_(open_executor(kernel, device, timeout)),
       accuracy_(kernel.declarations.accuracy) {
   if (kernel.declarations.has_depth) {
-    accuracy_.depth = [this](std::int64_t terms) { return executor_.depth(terms); };
+    accuracy_.depth = [this](std::int64_t terms) { return executor_->depth(terms); };
   }
 }
 
@@ -39,31 +39,32 @@ void Checker::override_tolerance(const std::optional<Tolerance>& tolerance) {
   accuracy_.tolerance = tolerance ? tolerance : kernel_.declarations.accuracy.tolerance;
 }
 
-std::string Checker::objection(const Case& c) {
-  std::string objection = kernel_.declarations.objection(c);
-  if (objection.empty() && !executor_.accepts(c.spec())) return "its .accepts() predicate refuses";
+Message Checker::objection(const Case& c) {
+  Message objection = kernel_.declarations.objection(c);
+  if (objection.empty() && !executor_->accepts(c.spec())) return predicate_refuses();
   return objection;
 }
 
 void Checker::start_afresh(const std::optional<CaseName>& first) {
-  executor_.restart();
+  executor_->restart();
   if (!first) return;
   const Case c = generate(*first);
-  if (objection(c).empty()) executor_.run(c, kernel_.declarations.zeroed_outputs);
+  if (objection(c).empty()) executor_->run(c, zeroes_outputs());
 }
 
 Execution Checker::timed_run(const Case& c, bool zeroed, Seconds& seconds) {
   const Stopwatch clock;
-  Execution execution = executor_.run(c, zeroed, [&](const Arrays& outputs) {
+  Execution execution = executor_->run(c, zeroed, [&](const Arrays& outputs) {
     return judge(c, outputs, accuracy_).faults.empty();
   });
   seconds.kernel += clock.seconds();
+  keep_roots(execution.faults);
   return execution;
 }
 
 PoisonEvidence Checker::poison_of(const Case& c, const Arrays& outputs) const {
   PoisonEvidence poison;
-  if (!kernel_.declarations.zeroed_outputs) {
+  if (!zeroes_outputs()) {
     poison.first = poisons(outputs, c.setup.poison);
     if (c.setup.in_place) poison.first[c.setup.in_place->output] = 0;
   }
@@ -95,7 +96,7 @@ void Checker::judge_outputs(const Case& c, Verdict& verdict, std::optional<Judge
 
 Execution Checker::judged_run(const Case& c, Seconds& seconds) {
   Verdict verdict;
-  verdict.execution = timed_run(c, kernel_.declarations.zeroed_outputs, verdict.seconds);
+  verdict.execution = timed_run(c, zeroes_outputs(), verdict.seconds);
   if (verdict.execution.outputs) judge_outputs(c, verdict);
   seconds.add(verdict.seconds);
   return std::move(verdict.execution);
@@ -114,7 +115,7 @@ void Checker::judge_and_find_roots(const Case& c, Verdict& verdict,
 }
 
 Case Checker::rerun_of(Case c, std::int64_t number) const {
-  if (device_.simulated()) c.setup.schedule = rerun_schedule(c, number);
+  if (traits().has_schedules) c.setup.schedule = rerun_schedule(c, number);
   return c;
 }
 
@@ -125,7 +126,7 @@ Trial Checker::first_run(const Case& c, int reruns) {
   trial.reruns = std::max(reruns, kernel_.declarations.deterministic ? 1 : 0);
   Verdict& verdict = trial.verdict;
   verdict.schedule = c.setup.schedule;
-  verdict.execution = timed_run(c, kernel_.declarations.zeroed_outputs, verdict.seconds);
+  verdict.execution = timed_run(c, zeroes_outputs(), verdict.seconds);
   return trial;
 }
 
@@ -133,8 +134,8 @@ Trial Checker::launch(const Case& c, int reruns) {
   Trial trial = first_run(c, reruns);
   const Execution& first = trial.verdict.execution;
   while (first.faults.empty() && trial.alike < trial.reruns && !trial.unlike) {
-    Execution again = timed_run(rerun_of(c, trial.alike + 1), kernel_.declarations.zeroed_outputs,
-                                trial.verdict.seconds);
+    Execution again =
+        timed_run(rerun_of(c, trial.alike + 1), zeroes_outputs(), trial.verdict.seconds);
     if (again.faults.empty() && again.outputs == first.outputs) {
       ++trial.alike;
     } else {
@@ -159,8 +160,8 @@ Verdict Checker::settle(const Case& c, Trial trial) {
   while (verdict.execution.faults.empty() && ++verdict.passes <= trial.reruns) {
     const Case rerun = rerun_of(c, verdict.passes);
     Verdict again;
-    again.execution = trial.unlike ? std::move(*trial.unlike)
-                                   : timed_run(rerun, declared.zeroed_outputs, again.seconds);
+    again.execution =
+        trial.unlike ? std::move(*trial.unlike) : timed_run(rerun, zeroes_outputs(), again.seconds);
     trial.unlike.reset();
     // Bits that have passed need no second judgement.
     const bool same = again.execution.outputs == verdict.execution.outputs;

@@ -72,13 +72,19 @@ class Checker {
   // Starts a fresh worker, and has it run this case first if there is one and the kernel takes it.
   void start_afresh(const std::optional<CaseName>& first = {});
 
-  // Why the kernel does not take this case, or "".
-  std::string objection(const Case& c);
+  // Why the kernel does not take this case; empty if it does.
+  Message objection(const Case& c);
 
   const KernelEntry& kernel() const { return kernel_; }
   const Device& device() const { return device_; }
   const Accuracy& accuracy() const { return accuracy_; }
-  WorkerExecutor& executor() { return executor_; }
+  Executor& executor() { return *executor_; }
+  ExecutorTraits traits() const { return executor_->traits(); }
+
+  // Whether the kernel finds its outputs zeroed, and not poisoned.
+  bool zeroes_outputs() const {
+    return kernel_.declarations.zeroed_outputs || !traits().poisons_outputs;
+  }
 
  private:
   Trial first_run(const Case& c, int reruns);
@@ -89,7 +95,7 @@ class Checker {
   const KernelEntry& kernel_;
   const Device& device_;
   double timeout_;
-  WorkerExecutor executor_;
+  std::shared_ptr<Executor> executor_;
   Accuracy accuracy_;
 };
 

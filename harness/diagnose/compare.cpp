@@ -46,25 +46,26 @@ std::string error_past(Limit limit, const Case& c, int output, const Array& got,
   long double squares = 0;
   std::int64_t count = 0;
   double error = 0;
-  double its_size = 0;
+  double its_magnitude = 0;
   const auto hear = [&](std::int64_t index, std::span<const Expected> some) {
     for (const Expected& expected : some) {
       const Bits bits = got[index++];
-      const double size = std::abs(format.value(expected.bits));
-      if (!expected.judged || expected.coarse || !std::isfinite(size)) continue;
-      squares += static_cast<long double>(size) * size;
+      const double magnitude = std::abs(format.value(expected.bits));
+      if (!expected.judged || expected.coarse || !std::isfinite(magnitude)) continue;
+      squares += static_cast<long double>(magnitude) * magnitude;
       ++count;
       const Ruling ruling = rule_on(expected, bits, format, usual);
       if (ruling.cause && ruling.error && ruling.bound_fraction > limit.times_usual &&
-          ruling.error->absolute > std::max(limit.share * size, error)) {
+          ruling.error->absolute > std::max(limit.share * magnitude, error)) {
         error = ruling.error->absolute;
-        its_size = size;
+        its_magnitude = magnitude;
       }
     }
   };
   c.op->reference(c, output, usual)->expect(hear, &got);
   if (error == 0) return {};
-  const double share = error / std::max(its_size, static_cast<double>(std::sqrt(squares / count)));
+  const double share =
+      error / std::max(its_magnitude, static_cast<double>(std::sqrt(squares / count)));
   if (share <= limit.share) return {};
   return share > 1 ? "more than its size" : fmt::format("{:.2f}% of its size", 100 * share);
 }
@@ -78,34 +79,35 @@ void question_pass(const Case& c, const Arrays& got, const Accuracy& accuracy,
   for (int output = 0; output < std::ssize(got); ++output) {
     const auto remark = [&](Limit limit) {
       const std::string error = error_past(limit, c, output, got[output], usual);
-      if (error.empty()) return std::string();
-      return fmt::format(
-          "{} is off by {}, which is more than rounding usually gives and passes only a long sum's "
-          "worst-case bound; for a real verdict, give the longest chain of additions with "
-          "--declare 'depth(N)', or give --rtol and --atol",
-          c.op->outputs[output], error);
+      if (error.empty()) return Message();
+      return Message(fmt::format(
+                 "{} is off by {}, which is more than rounding usually gives and passes only a "
+                 "long sum's "
+                 "worst-case bound; for a real verdict, give the longest chain of additions with ",
+                 c.op->outputs[output], error)) +
+             Phrase::declare_depth + ", or give " + Phrase::tolerance_options;
     };
     result.reason = remark(gross);
     if (!result.reason.empty()) {
-      result.reason_code = "bound_too_wide";
+      result.reason_code = Reason::bound_too_wide;
       return;
     }
-    if (std::string note = remark(doubtful); !note.empty()) result.notes.push_back(std::move(note));
+    if (Message note = remark(doubtful); !note.empty()) result.notes.push_back(std::move(note));
   }
 }
 
-}  // namespace
-
-KernelResult compare_outputs(const Case& c, const Arrays& got, const Accuracy& accuracy) {
-  const Stopwatch clock;
-  const Judgement judgement = judge(c, got, accuracy);
-  KernelResult result;
-  result.op = c.op->name;
-  result.dtype = name_of(c.dtype);
+// Faults of the outputs' number, dtypes or shapes leave nothing to judge.
+void judge_given(const Case& c, Execution execution, const Accuracy& accuracy,
+                 KernelResult& result) {
   result.cases = 1;
   result.elements = c.spec().largest_tensor();
-  result.errors = judgement.errors;
-  for (const Fault& fault : judgement.faults) {
+  const std::optional<Arrays>& got = execution.outputs;
+  if (got) {
+    Judgement judgement = judge(c, *got, accuracy);
+    result.errors = judgement.errors;
+    execution.faults = std::move(judgement.faults);
+  }
+  for (const Fault& fault : execution.faults) {
     Finding& finding = result.findings.emplace_back();
     const Failure failure{c, fault};
     describe(failure, accuracy, finding);
@@ -113,14 +115,30 @@ KernelResult compare_outputs(const Case& c, const Arrays& got, const Accuracy& a
     finding.elements = fault.elements;
     finding.case_elements = result.elements;
     finding.identity.site = fault.site;
-    finding.accepted_by = accepting_accuracy(failure, got, accuracy);
+    if (got) finding.accepted_by = accepting_accuracy(failure, *got, accuracy);
   }
   result.notes = result.notes_on_counts();
-  if (result.findings.empty() && result.errors.judged > 0) question_pass(c, got, accuracy, result);
+  if (result.findings.empty() && result.errors.judged > 0)
+    question_pass(c, got.value(), accuracy, result);
+}
+
+}  // namespace
+
+KernelResult compare_outputs(const Case& c, Checker& checker) {
+  const Stopwatch clock;
+  Accuracy accuracy = checker.accuracy();
+  accuracy.may_sum = accuracy.may_sum || c.spec().broadcasts();
+  KernelResult result = named_result(checker.kernel());
+  if (const Message objection = checker.objection(c); objection.empty()) {
+    judge_given(c, checker.executor().run(c, true), accuracy, result);
+  } else {
+    result.set_reason(Reason::not_applicable,
+                      "the arrays are outside what was declared: " + objection);
+  }
   result.seconds.check = clock.seconds();
   result.set_status();
-  if (result.reason_code == "nothing_judged" && result.elements > 1 << 16 && !accuracy.depth)
-    result.reason += "; for a long sum, --declare 'depth(N)' narrows it";
+  if (result.reason_code == Reason::nothing_judged && result.elements > 1 << 16 && !accuracy.depth)
+    result.reason += Message("; for a long sum, ") + Phrase::declare_depth + " narrows it";
   return result;
 }
 

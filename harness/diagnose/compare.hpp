@@ -1,13 +1,11 @@
 // Judges results that were computed elsewhere, for `opsweep compare` and for Python.
 #pragma once
 
-#include "core/accuracy.hpp"
-#include "core/case.hpp"
-#include "reports/results.hpp"
+#include "harness/diagnose/checker.hpp"
 
 namespace opsweep {
 
-// `got` has the outputs' shapes and dtypes. The result is concluded, and has no name yet.
-KernelResult compare_outputs(const Case& c, const Arrays& got, const Accuracy& accuracy);
+// For an executor that has one case's outputs.
+KernelResult compare_outputs(const Case& c, Checker& checker);
 
 }  // namespace opsweep

@@ -51,13 +51,16 @@ void add_inputs(const Case& c, const IterationSpace& space, const Shape& place, 
     most_terms = std::max(most_terms, element_count(terms));
   }
   if (most_terms <= most_shown) return;
-  finding.notes.push_back(
-      pointwise
-          ? fmt::format("it is a sum of {} terms, of which {} are shown", grouped(most_terms),
-                        most_shown)
-          : fmt::format("it depends on up to {} elements of an input, whose first runs of equal "
-                        "values are shown by where they start; replay with --dump for the rest",
-                        grouped(most_terms)));
+  if (pointwise) {
+    finding.notes.emplace_back(fmt::format("it is a sum of {} terms, of which {} are shown",
+                                           grouped(most_terms), most_shown));
+  } else {
+    finding.notes.push_back(
+        Message(fmt::format("it depends on up to {} elements of an input, whose first runs of "
+                            "equal values are shown by where they start; ",
+                            grouped(most_terms))) +
+        Phrase::where_the_rest_are);
+  }
 }
 
 // Nothing for the plainest case of all, a single element.
@@ -68,7 +71,7 @@ std::string tensors_text(const CaseSpec& spec) {
                spec.inputs[0].size() == 1;
   for (std::size_t i = 0; i < setup.layouts.size(); ++i) {
     const Layout& layout = setup.layouts[i];
-    std::string part = split(spec.tensor_name(i), ' ')[1] + " " + bracketed(spec.shape(i));
+    std::string part = spec.op->tensor_name(i) + " " + bracketed(spec.shape(i));
     if (layout.is_strided()) part += " with strides " + bracketed(layout.strides(spec.shape(i)));
     if (layout.offset != 0) {
       part +=
@@ -117,7 +120,7 @@ void describe(const Failure& failure, const Accuracy& accuracy, Finding& finding
   finding.sanitizer = fault.sanitizer;
   if (!fault.note.empty()) finding.notes.push_back(fault.note);
   finding.output = fault.output;
-  finding.backtrace = name_frames(fault.stack);
+  finding.backtrace = fault.stack.empty() ? fault.traceback : name_frames(fault.stack);
   const CaseSpec spec = c.spec();
   finding.tensors = tensors_text(spec.on_device());
   finding.shrunk_elements = spec.on_device().largest_tensor();
@@ -142,9 +145,10 @@ void describe(const Failure& failure, const Accuracy& accuracy, Finding& finding
   }
 }
 
-std::string accepting_accuracy(const Failure& failure, const Arrays& outputs,
-                               const Accuracy& accuracy,
-                               const std::optional<CaseOutputs>& original) {
+std::optional<Declaration> accepting_accuracy(const Failure& failure, const Arrays& outputs,
+                                              const Accuracy& accuracy,
+                                              const std::optional<CaseOutputs>& original) {
+  using Kind = Declaration::Kind;
   const Case& c = failure.c;
   const Fault& fault = failure.fault;
   if (!fault.mismatch) return {};
@@ -166,17 +170,18 @@ std::string accepting_accuracy(const Failure& failure, const Arrays& outputs,
             find_fault(judge(original->c, original->outputs, wider).faults, fault) == nullptr);
   };
   if (accepts([](Accuracy&) {})) return {};  // it is not a fault that the judge sees alone
-  if (accepts([](Accuracy& a) { a.any_zero_sign = true; })) return ".any_zero_sign()";
+  if (accepts([](Accuracy& a) { a.any_zero_sign = true; })) return Declaration{Kind::any_zero_sign};
   if (fault.cause == Cause::wrong_step && accepts([](Accuracy& a) { a.either_step = true; })) {
-    return ".either_step()";
+    return Declaration{Kind::either_step};
   }
-  if (accepts([](Accuracy& a) { a.flushes_subnormals = true; })) return ".flushes_subnormals()";
+  if (accepts([](Accuracy& a) { a.flushes_subnormals = true; }))
+    return Declaration{Kind::flushes_subnormals};
   const DType dtype = c.dtype.input;
   // In a user's operator it widens every product, and only a matrix product has three sizes.
   const bool may_narrow = c.op->definition.empty() || c.space().row.size() > 2;
   if (dtype == DType::f32 && may_narrow &&
       accepts([](Accuracy& a) { a.multiplier = multipliers[0]; })) {
-    return fmt::format(".multiplies_in(\"{}\")", multipliers[0].name);
+    return Declaration{Kind::multiplies_in, {}, multipliers[0].name};
   }
   // A narrow accumulator widens every step of a formula, so it would cover for any small fault
   // where there is nothing to add up.
@@ -189,10 +194,11 @@ std::string accepting_accuracy(const Failure& failure, const Arrays& outputs,
   const DType narrow = dtype == DType::f64 ? DType::f32 : dtype;
   if (adds && dtype != DType::f32 && format_of(dtype).is_float() &&
       accepts([&](Accuracy& a) { a.accumulator = narrow; })) {
-    return fmt::format(".accumulates(\"{}\")", name_of(narrow));
+    return Declaration{Kind::accumulates, {}, name_of(narrow)};
   }
-  const std::string ulps = ulps_declaration(fault.worst_ulps);
-  return !ulps.empty() && accepts([&](Accuracy& a) { a.ulps = fault.worst_ulps; }) ? ulps : "";
+  auto ulps = ulps_declaration(fault.worst_ulps);
+  if (ulps && !accepts([&](Accuracy& a) { a.ulps = fault.worst_ulps; })) ulps.reset();
+  return ulps;
 }
 
 }  // namespace opsweep

@@ -15,9 +15,9 @@ struct CaseOutputs {
 };
 
 // The declaration under which these outputs would be free of the fault, and those of the case
-// before it was shrunk too; or "".
-std::string accepting_accuracy(const Failure& failure, const Arrays& outputs,
-                               const Accuracy& accuracy,
-                               const std::optional<CaseOutputs>& original = {});
+// before it was shrunk too, if any.
+std::optional<Declaration> accepting_accuracy(const Failure& failure, const Arrays& outputs,
+                                              const Accuracy& accuracy,
+                                              const std::optional<CaseOutputs>& original = {});
 
 }  // namespace opsweep

@@ -80,16 +80,14 @@ Diagnosis diagnose(const FaultRecord& record, Checker& checker) {
                             ", whose state or damage the launcher keeps");
   }
   // On the simulator, a pass under another schedule casts no doubt on this one.
-  const bool simulated = checker.device().simulated();
-  const bool repeats = !finding.is_flaky() && (simulated || record.passes == 0);
+  const bool has_schedules = checker.traits().has_schedules;
+  const bool repeats = !finding.is_flaky() && (has_schedules || record.passes == 0);
   const int tries =
       repeats || hangs || sanitized ? 1 : tries_needed(experiments, failure.c, finding);
   if (finding.reruns_failed == 0) {
-    finding.notes.emplace_back(
-        "a fresh worker passes this case: look for a race, static state or earlier damage to the "
-        "heap");
+    finding.notes.emplace_back(Phrase::passes_afresh);
   }
-  if (repeats && simulated && !hangs && record.fault.cause != Cause::nondeterministic) {
+  if (repeats && has_schedules && !hangs && record.fault.cause != Cause::nondeterministic) {
     try_other_schedules(failure.c, checker, experiments, finding);
   }
   if (!after) {

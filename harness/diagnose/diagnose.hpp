@@ -1,8 +1,7 @@
 // From a fault record to a finding: rerun, shrink and explain.
 #pragma once
 
-#include "harness/sweep/assignment.hpp"
-#include "harness/sweep/kernel_stats.hpp"
+#include "harness/diagnose/fault_record.hpp"
 
 namespace opsweep {
 

@@ -48,7 +48,7 @@ class RootCauseSearch {
     Fault& stale = replace_symptoms(*first, Cause::uninitialized_read);
     stale.site = stale_output_site;
     stale.message = c_.op->outputs[stale.mismatch.value().output] +
-                    " depends on what it held before the kernel ran";
+                    " depends on what it held before " + Message(Phrase::the_kernel) + " ran";
   }
 
   // Volatile and atomic accesses never race by the checker's rule, and may still count on an order.
@@ -125,13 +125,21 @@ class RootCauseSearch {
 
 }  // namespace
 
+void keep_roots(Faults& faults) {
+  for (const Cause root :
+       {Cause::bad_sync, Cause::race, Cause::wrong_stream, Cause::uninitialized_read}) {
+    if (!has_cause(faults, root)) continue;
+    std::erase_if(faults, [&](const Fault& fault) { return hides(root, fault.cause); });
+  }
+}
+
 void find_root_causes(const Case& c, Checker& checker, Verdict& verdict) {
   RootCauseSearch search(c, checker, verdict);
-  if (!checker.kernel().declarations.zeroed_outputs) {
+  if (!checker.zeroes_outputs()) {
     search.reported_stale_output();
     search.stale_output();
   }
-  if (checker.device().simulated()) {
+  if (checker.traits().has_schedules) {
     search.schedule();
   } else {
     search.stream();

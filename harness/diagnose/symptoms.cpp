@@ -11,7 +11,6 @@ namespace opsweep {
 namespace {
 
 constexpr double most_ulps_offered = 64;
-constexpr std::string_view note_start = "it also shows as ";
 
 // A kernel that reads the wrong element gives a wrong value or a NaN, as it happens, and one that
 // adds to its output leaves it as it was whenever it adds zero.
@@ -28,27 +27,32 @@ bool is_symptom(const Finding& minor, const Finding& major) {
   }
   // On a GPU it may show too seldom in one case to be blamed there. Shrinking kept the stream.
   if (major.cause == Cause::wrong_stream) return has(evidence::needs_nonblocking_stream);
-  if (major.accepted_by == zeroed_outputs_declaration) return has(evidence::passes_on_zeros);
+  if (major.accepted_by == Declaration{Declaration::Kind::zeroed_outputs})
+    return has(evidence::passes_on_zeros);
   if (major.cause == Cause::uninitialized_read || major.cause == Cause::bad_sync)
     return is_of_outputs(minor.cause) && shows_major;
   if (major.cause != Cause::wrong_value) return false;
   if (minor.cause != Cause::special_value && minor.cause != Cause::wrong_step) return false;
-  return (!minor.accepted_by.empty() && minor.accepted_by == major.accepted_by) ||
+  return (minor.accepted_by && minor.accepted_by == major.accepted_by) ||
          has(evidence::wrong_on_ordinary_values);
 }
 
-// One note for each cause. Two faults may share cases, so their counts do not add up.
-void note_symptom(Finding& major, const Finding& minor) {
-  const std::string start = fmt::format("{}{} in ", note_start, name_of(minor.cause));
-  const auto known = std::ranges::find_if(
-      major.notes, [&](const std::string& note) { return note.starts_with(start); });
-  if (known == major.notes.end())
-    return major.notes.push_back(start + counted(minor.count, "case"));
-  std::int64_t count = 0;
-  for (const unsigned char letter : known->substr(start.size())) {
-    if (std::isdigit(letter) != 0) count = 10 * count + (letter - '0');
+// A finding has one note for each cause that it also shows as.
+struct SymptomNote {
+  Cause cause;
+  std::int64_t cases;
+  bool at_least = false;  // it stands for several findings, which may share cases
+
+  Message message() const {
+    return fmt::format("it also shows as {} in {}{}", name_of(cause), at_least ? "at least " : "",
+                       counted(cases, "case"));
   }
-  *known = fmt::format("{}at least {}", start, counted(std::max(count, minor.count), "case"));
+};
+
+void add_symptom(std::vector<SymptomNote>& notes, const Finding& minor) {
+  const auto known = std::ranges::find(notes, minor.cause, &SymptomNote::cause);
+  if (known == notes.end()) return notes.push_back({minor.cause, minor.count});
+  *known = {minor.cause, std::max(known->cases, minor.count), true};
 }
 
 }  // namespace
@@ -58,18 +62,21 @@ std::string evidence::shows(Cause cause, const std::string& site, const std::str
                      sanitizer.empty() ? "" : " under ", sanitizer);
 }
 
-std::string ulps_declaration(double worst_ulps) {
-  return worst_ulps <= most_ulps_offered ? fmt::format(".ulps({})", worst_ulps) : "";
+std::optional<Declaration> ulps_declaration(double worst_ulps) {
+  if (worst_ulps <= most_ulps_offered) return Declaration{Declaration::Kind::ulps, {worst_ulps}};
+  return std::nullopt;
 }
 
 void raise_worst_ulps(Finding& finding, double worst_ulps) {
   double& worst = finding.identity.worst_ulps;
   worst = std::max(worst, worst_ulps);
-  if (finding.accepted_by.starts_with(".ulps(")) finding.accepted_by = ulps_declaration(worst);
+  if (finding.accepted_by && finding.accepted_by->kind == Declaration::Kind::ulps)
+    finding.accepted_by = ulps_declaration(worst);
 }
 
 std::vector<Finding> fold_symptoms(std::vector<Finding>& findings) {
   std::vector<Finding> symptoms;
+  std::map<std::pair<Cause, std::string>, std::vector<SymptomNote>> notes;  // by root fault
   for (auto minor = findings.begin(); minor != findings.end();) {
     const auto major = std::ranges::find_if(findings, [&](const Finding& other) {
       return &other != &*minor && is_symptom(*minor, other);
@@ -78,9 +85,15 @@ std::vector<Finding> fold_symptoms(std::vector<Finding>& findings) {
       ++minor;
       continue;
     }
-    note_symptom(*major, *minor);
+    add_symptom(notes[{major->cause, major->identity.site}], *minor);
     symptoms.push_back(std::move(*minor));
     minor = findings.erase(minor);
+  }
+  for (auto* list : {&findings, &symptoms}) {
+    for (Finding& finding : *list) {
+      for (const SymptomNote& note : notes[{finding.cause, finding.identity.site}])
+        finding.notes.push_back(note.message());
+    }
   }
   // Ordinary inputs that go wrong matter more than special ones, so a report leads with them.
   std::stable_partition(findings.begin(), findings.end(), [](const Finding& finding) {
@@ -89,9 +102,16 @@ std::vector<Finding> fold_symptoms(std::vector<Finding>& findings) {
   return symptoms;
 }
 
-void drop_symptom_notes(Finding& finding) {
-  std::erase_if(finding.notes,
-                [](const std::string& note) { return note.starts_with(note_start); });
+void unfold_symptoms(KernelResult& kernel) {
+  const std::vector<Finding> symptoms = std::exchange(kernel.symptoms, {});
+  kernel.findings.insert(kernel.findings.end(), symptoms.begin(), symptoms.end());
+  // Each note has the cause and the count of one of the symptoms.
+  for (Finding& finding : kernel.findings) {
+    for (const Finding& symptom : symptoms) {
+      for (const bool at_least : {false, true})
+        std::erase(finding.notes, SymptomNote{symptom.cause, symptom.count, at_least}.message());
+    }
+  }
 }
 
 }  // namespace opsweep

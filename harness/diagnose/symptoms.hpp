@@ -8,8 +8,6 @@
 
 namespace opsweep {
 
-constexpr std::string_view zeroed_outputs_declaration = ".zeroed_outputs()";
-
 // What a finding's identity.evidence may hold, each from an experiment on its shrunk case.
 namespace evidence {
 constexpr const char* needs_nonblocking_stream = "needs a non-blocking stream";
@@ -20,8 +18,8 @@ constexpr const char* wrong_on_ordinary_values = "far wrong on ordinary values t
 std::string shows(Cause cause, const std::string& site, const std::string& sanitizer);
 }  // namespace evidence
 
-// ".ulps(3)", or "" for an error too large to be put down to rounding.
-std::string ulps_declaration(double worst_ulps);
+// Nothing for an error too large to be put down to rounding.
+std::optional<Declaration> ulps_declaration(double worst_ulps);
 
 // Takes in that other cases showed the fault with an error of this size.
 void raise_worst_ulps(Finding& finding, double worst_ulps);
@@ -30,7 +28,7 @@ void raise_worst_ulps(Finding& finding, double worst_ulps);
 // becomes a note on it, and is returned.
 std::vector<Finding> fold_symptoms(std::vector<Finding>& findings);
 
-// Takes those notes off again.
-void drop_symptom_notes(Finding& finding);
+// Undoes that, for a shard's result: its symptoms are findings again, and their notes are gone.
+void unfold_symptoms(KernelResult& kernel);
 
 }  // namespace opsweep

@@ -18,16 +18,12 @@ using Words = std::vector<std::string>;
 constexpr const char* device_advice =
     "see the GPU's free memory, other processes and errors in `nvidia-smi -q`, and Xid in dmesg";
 
-bool is_of_code(const std::string& code) { return code == "missing_arch" || code == "ptx_too_new"; }
-
 std::string title(const KernelEntry& kernel) {
   return fmt::format("{} {}", kernel.name, name_of(kernel.dtype));
 }
 
-// Without its last clause, where that only points here.
 std::string reason_of(const NoVerdict& obstacle) {
-  const std::string reason = obstacle.what();
-  return reason.substr(0, reason.rfind("; `opsweep doctor`"));
+  return obstacle.message.without(Phrase::ask_doctor).text();
 }
 
 std::string run_command(const KernelEntry& kernel, const PluginFile& plugin_file, const Gpu& gpu,
@@ -45,16 +41,17 @@ std::string run_command(const KernelEntry& kernel, const PluginFile& plugin_file
 
 Check judge_obstacle(const NoVerdict& obstacle, const Words& kernels, const std::string& where,
                      const Gpu& gpu) {
-  const std::string& code = obstacle.code;
+  const Reason code = obstacle.code;
   const std::string message =
       fmt::format("{} of {} did not run: {}", counted(std::ssize(kernels), "kernel"), where,
                   reason_of(obstacle));
-  if (code == "unsimulated" || code == "device_too_small") return note("launch", message, kernels);
-  if (is_of_code(code)) {
+  if (code == Reason::unsimulated || code == Reason::device_too_small)
+    return note("launch", message, kernels);
+  if (is_arch_mismatch(code)) {
     return problem("launch", "build", code, message, fix_for_code(code, own_toolkit(), gpu.target),
                    kernels);
   }
-  if (code == "too_few_cases" || code == "bad_declaration")
+  if (code == Reason::too_few_cases || code == Reason::bad_declaration)
     return problem("launch", "kernel", code, message, "correct its declarations", kernels);
   return problem("launch", "machine", code, message, device_advice, kernels);
 }
@@ -63,14 +60,14 @@ Check judge_obstacle(const NoVerdict& obstacle, const Words& kernels, const std:
 
 Check judge_vector_add(const Attempt& attempt, const Gpu& gpu) {
   if (attempt.fault) {
-    return problem("vector_add", "machine", "device_error",
+    return problem("vector_add", "machine", Reason::device_error,
                    fmt::format("{} gets a plain vector add wrong: {} ({})", gpu.name(),
-                               attempt.fault->message, attempt.case_name),
+                               attempt.fault->message.text(), attempt.case_name),
                    std::string("trust no result from this device; ") + device_advice);
   }
   if (!attempt.obstacle) return ok("vector_add", gpu.name() + " adds two vectors correctly");
   const NoVerdict& obstacle = *attempt.obstacle;
-  if (is_of_code(obstacle.code)) {
+  if (is_arch_mismatch(obstacle.code)) {
     return note(
         "vector_add",
         fmt::format("not tried, as opsweep's own kernels were not built for {}: {}; {}", gpu.name(),
@@ -97,18 +94,18 @@ Checks judge_launches(const std::vector<Attempt>& attempts,
   std::map<std::string, std::pair<NoVerdict, Words>> held_up;  // by reason
   for (const Attempt& attempt : attempts) {
     const KernelEntry& kernel = *attempt.kernel;
-    const bool refused = attempt.obstacle && is_of_code(attempt.obstacle->code);
+    const bool refused = attempt.obstacle && is_arch_mismatch(attempt.obstacle->code);
     // Where no file can run, a launcher's failure is only its way of meeting the driver's error.
-    if (mismatch && (refused || (mismatch->whole && attempt.fault))) {
+    if (mismatch && (refused || (mismatch->every_file && attempt.fault))) {
       unfit.push_back(title(kernel));
     } else if (attempt.obstacle) {
       held_up.try_emplace(attempt.obstacle->what(), *attempt.obstacle, Words())
           .first->second.second.push_back(title(kernel));
     } else if (attempt.fault) {
       checks.push_back(problem(
-          "launch", "kernel", name_of(attempt.fault->cause),
+          "launch", "kernel", attempt.fault->cause,
           fmt::format("{} of {} fails {}: {}", title(kernel), where, attempt.case_name,
-                      attempt.fault->message),
+                      attempt.fault->message.text()),
           "look further with " + run_command(kernel, plugin_file, gpu, request), {title(kernel)}));
     }
   }

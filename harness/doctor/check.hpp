@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "core/reason.hpp"
+
 namespace opsweep::doctor {
 
 struct Check {
@@ -30,10 +32,19 @@ inline Check note(std::string topic, std::string message, std::vector<std::strin
   return {Check::Status::note, std::move(topic), std::move(message), std::move(items)};
 }
 
-inline Check problem(std::string topic, std::string blame, std::string code, std::string message,
-                     std::string fix, std::vector<std::string> items = {}) {
-  return {Check::Status::problem, std::move(topic), std::move(message), std::move(items),
-          std::move(blame),       std::move(code),  std::move(fix)};
+// The code is a Reason or a Cause, or else a word that only doctor uses.
+template <class Code>
+Check problem(std::string topic, std::string blame, Code code, std::string message, std::string fix,
+              std::vector<std::string> items = {}) {
+  Check check{Check::Status::problem, std::move(topic), std::move(message),
+              std::move(items),       std::move(blame), {},
+              std::move(fix)};
+  if constexpr (NamedEnum<Code>) {
+    check.code = name_of(code);
+  } else {
+    check.code = code;
+  }
+  return check;
 }
 
 inline void append(Checks& checks, const Checks& more) {

@@ -15,9 +15,10 @@ using Words = std::vector<std::string>;
 using Served = std::map<const Operator*, std::set<DTypes>>;
 
 // "mod (f16 f64)", for each operator that is served, but not in a dtype that is `wanted`.
-Words gaps(const Served& served, const std::function<bool(DTypes)>& wanted) {
+Words gaps(const Catalogue& catalogue, const Served& served,
+           const std::function<bool(DTypes)>& wanted) {
   Words all;
-  for (const Operator* op : all_operators()) {
+  for (const Operator* op : catalogue.all()) {
     if (!served.contains(op)) continue;
     Words missing;
     for (const DTypes dtype : op->dtypes) {
@@ -28,25 +29,26 @@ Words gaps(const Served& served, const std::function<bool(DTypes)>& wanted) {
   return all;
 }
 
-Checks check_wishes(const std::vector<KernelEntry>& kernels, const Request& request) {
+Checks check_wishes(const std::vector<KernelEntry>& kernels, const Catalogue& catalogue,
+                    const Request& request) {
   Checks checks;
   Served named;
   for (const KernelEntry& kernel : kernels) {
-    const auto is_its = [&](const std::string& glob) { return glob_matches(glob, kernel.name); };
-    if (request.names.empty() || std::ranges::any_of(request.names, is_its))
-      named[kernel.op].insert(kernel.dtype);
+    if (request.filter.admits_name(kernel)) named[kernel.op].insert(kernel.dtype);
   }
-  for (const std::string& glob : request.names) {
-    if (std::ranges::any_of(kernels, [&](auto& kernel) { return glob_matches(glob, kernel.name); }))
-      continue;
-    checks.push_back(problem("coverage", "build", "no_kernel",
+  for (const std::string& glob : request.filter.unmatched(kernels)) {
+    checks.push_back(problem("coverage", "build", Reason::no_kernel,
                              fmt::format("no kernel is named '{}'", glob),
                              "`opsweep list` shows the names; see that its file is in the build"));
   }
-  const Words missing = gaps(named, [&](DTypes dtype) { return request.dtypes.contains(dtype); });
-  if (!missing.empty() || (!named.empty() && std::ranges::none_of(kernels, request.admits))) {
+  const Words missing =
+      gaps(catalogue, named, [&](DTypes dtype) { return request.filter.dtypes.contains(dtype); });
+  if (!missing.empty() ||
+      (!named.empty() && std::ranges::none_of(kernels, [&](const KernelEntry& kernel) {
+        return request.filter.admits(kernel);
+      }))) {
     checks.push_back(
-        problem("coverage", "build", "no_kernel", "--dtype asks for what has no kernel",
+        problem("coverage", "build", Reason::no_kernel, "--dtype asks for what has no kernel",
                 "write the kernel, and name the dtype in its OPSWEEP_KERNEL", missing));
   }
   return checks;
@@ -54,16 +56,17 @@ Checks check_wishes(const std::vector<KernelEntry>& kernels, const Request& requ
 
 }  // namespace
 
-Checks check_coverage(const std::vector<KernelEntry>& kernels, const Request& request) {
+Checks check_coverage(const std::vector<KernelEntry>& kernels, const Catalogue& catalogue,
+                      const Request& request) {
   Served served;
   for (const KernelEntry& kernel : kernels) served[kernel.op].insert(kernel.dtype);
   Words absent;
-  for (const Operator* op : all_operators()) {
+  for (const Operator* op : catalogue.all()) {
     if (!served.contains(op)) absent.push_back(op->name);
   }
-  const Words partial = gaps(served, [](DTypes) { return true; });
+  const Words partial = gaps(catalogue, served, [](DTypes) { return true; });
 
-  Checks checks = check_wishes(kernels, request);
+  Checks checks = check_wishes(kernels, catalogue, request);
   if (!absent.empty()) {
     checks.push_back(
         note("coverage", "no kernel for " + counted(std::ssize(absent), "operator"), absent));

@@ -7,6 +7,7 @@
 namespace opsweep::doctor {
 
 // A gap is a problem only where --kernel or --dtype asked for it.
-Checks check_coverage(const std::vector<KernelEntry>& kernels, const Request& request);
+Checks check_coverage(const std::vector<KernelEntry>& kernels, const Catalogue& catalogue,
+                      const Request& request);
 
 }  // namespace opsweep::doctor

@@ -66,7 +66,7 @@ Check check_driver(const protocol::Survey& survey, bool has_gpu) {
   const std::string& error = survey.error_name;
   const bool no_driver = survey.driver == 0 && error == "cudaErrorInsufficientDriver";
   if (!has_gpu && (no_driver || error == "cudaErrorNoDevice")) {
-    return problem("driver", "machine", "no_device", "this machine has no NVIDIA GPU",
+    return problem("driver", "machine", Reason::no_device, "this machine has no NVIDIA GPU",
                    "use --device sim, or start the container with --gpus all");
   }
   if (no_driver) {
@@ -84,7 +84,8 @@ Check check_driver(const protocol::Survey& survey, bool has_gpu) {
                                driver_for(survey.runtime), dotted_version(survey.driver)));
   }
   if (!error.empty()) {
-    return problem("driver", "machine", error == "cudaErrorNoDevice" ? "no_device" : "device_error",
+    return problem("driver", "machine",
+                   error == "cudaErrorNoDevice" ? Reason::no_device : Reason::device_error,
                    fmt::format("no GPU can be used ({}: {})", error, survey.error_text),
                    fix_for(error));
   }
@@ -101,7 +102,7 @@ std::vector<Gpu> open_devices(std::string_view choice, Checks& checks) {
   const Path runtime =
       simulated ? installation::simulator() : real_runtime(installation::cudart_soname());
   if (runtime.empty()) {
-    checks.push_back(problem("device", "build", "no_device",
+    checks.push_back(problem("device", "build", Reason::no_device,
                              "there is no GPU to use, and this build has no simulator",
                              "configure with -DOPSWEEP_SIMULATOR=ON"));
     return {};
@@ -115,7 +116,7 @@ std::vector<Gpu> open_devices(std::string_view choice, Checks& checks) {
   } catch (const NoVerdict& error) {
     checks.push_back(problem(
         "driver", "machine", error.code, error.what(),
-        error.code == "no_runtime"
+        error.code == Reason::no_runtime
             ? fmt::format("add the folder of {} to LD_LIBRARY_PATH", installation::cudart_soname())
             : fix_for("")));
     return {};
@@ -131,7 +132,7 @@ std::vector<Gpu> open_devices(std::string_view choice, Checks& checks) {
   const int count = static_cast<int>(survey.bus_addresses.size());
   if (only.value_or(0) >= count) {
     checks.push_back(
-        problem("device", "machine", "no_device",
+        problem("device", "machine", Reason::no_device,
                 fmt::format("there is no cuda:{}: the runtime sees {}, numbered from 0",
                             only.value_or(0), counted(count, "device")),
                 "name another, or see what CUDA_VISIBLE_DEVICES hides"));

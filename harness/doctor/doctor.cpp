@@ -43,7 +43,7 @@ std::optional<LoadFailure> loader_failure(const Path& plugin, const Path& runtim
   try {
     const SystemProbe worker({runtime, std::filesystem::absolute(plugin), -1});
   } catch (const NoVerdict& refusal) {
-    if (refusal.code == "load_failed")
+    if (refusal.code == Reason::load_failed)
       return explain_load_failure(refusal.what(), linked_libraries(plugin));
   }
   return {};
@@ -69,7 +69,7 @@ class Examination {
       for (const int architecture : request_.architectures) foretell(plugin_file, architecture);
     }
     // A plugin that could not name its kernels may be the one that fills a gap.
-    if (all_named_) say(check_coverage(kernels_, request_));
+    if (all_named_) say(check_coverage(kernels_, catalogue_, request_));
     say(check_numa(gpus));
   }
 
@@ -85,8 +85,8 @@ class Examination {
   bool adds_vectors(const Gpu& gpu) {
     Check check = note("vector_add", "not tried, as the built-in plugin has no add in f32");
     try {
-      const Operator* add = &find_operator("add");
-      for (const KernelEntry& kernel : load_kernels({}, {}, gpu.device, load_seconds, {add})) {
+      const Operator* add = built_in_catalogue().named("add");
+      for (const KernelEntry& kernel : load_built_in_kernels(gpu.device, load_seconds, {add})) {
         if (kernel.op != add || kernel.dtype != DTypes(DType::f32)) continue;
         check = judge_vector_add(launch_each({&kernel}, gpu.device).front(), gpu);
         break;
@@ -107,7 +107,7 @@ class Examination {
     } catch (const BadInput& error) {
       const bool able = can_build(own_toolkit(), architecture);
       if (able && !is_absent) throw;
-      say({problem("architecture", "build", "missing_arch",
+      say({problem("architecture", "build", Reason::missing_arch,
                    fmt::format("{} cannot be built for sm_{}{}", plugin_file.label, architecture,
                                able ? fmt::format(": {}", error.what()) : ""),
                    able ? "guard what that GPU lacks with __CUDA_ARCH__"
@@ -141,12 +141,10 @@ class Examination {
   }
 
   void say_unloadable(const PluginFile& plugin_file, const Path& plugin, const Path& runtime,
-                      const std::string& reason) {
-    // One that hangs or crashes as it loads would only do so again.
-    const bool was_refused = reason.find(" does not load: ") != std::string::npos;
+                      const std::string& reason, bool was_refused = true) {
     const auto failure = was_refused ? loader_failure(plugin, runtime) : std::nullopt;
     say({problem(
-        failure && failure->is_of_abi ? "abi" : "load", "build", "load_failed",
+        failure && failure->is_of_abi ? "abi" : "load", "build", Reason::load_failed,
         failure ? fmt::format("{} does not load: {}", plugin_file.label, failure->reason) : reason,
         failure ? failure->fix : "correct that, and build the plugin again")});
   }
@@ -157,16 +155,20 @@ class Examination {
         gpu != nullptr ? gpu->runtime : real_runtime(installation::cudart_soname());
     try {
       say(check_linkage(plugin, plugin_file.label));
-      Kernels kernels = load_kernels({plugin_file.file}, request_.flags,
-                                     gpu != nullptr ? gpu->device : no_device(), load_seconds);
+      Kernels kernels =
+          load_kernels({plugin_file.file}, request_.flags,
+                       gpu != nullptr ? gpu->device : no_device(), load_seconds, catalogue_);
       const auto& obstacle = kernels.front().plugin->obstacle;
-      if (obstacle && obstacle->code == "load_failed")
+      if (obstacle && obstacle->code == Reason::load_failed)
         say_unloadable(plugin_file, plugin, runtime, obstacle->what());
       return kernels;
-    } catch (const BadInput& error) {
+    } catch (const PluginRefused& error) {
       say_unloadable(plugin_file, plugin, runtime, error.what());
+    } catch (const BadInput& error) {
+      // One that hangs or crashes as it loads would only do so again, if the loader were asked.
+      say_unloadable(plugin_file, plugin, runtime, error.what(), false);
     } catch (const NoVerdict& error) {
-      if (error.code == "load_failed") {
+      if (error.code == Reason::load_failed) {
         say_unloadable(plugin_file, plugin, runtime, error.what());
       } else {
         say({problem("load", "machine", error.code,
@@ -193,7 +195,7 @@ class Examination {
     for (const KernelEntry& kernel : kernels) {
       // Any other obstacle has been said already.
       const auto& obstacle = kernel.plugin->obstacle;
-      if (request_.admits(kernel) && (!obstacle || obstacle->code == "unsimulated"))
+      if (request_.filter.admits(kernel) && (!obstacle || obstacle->code == Reason::unsimulated))
         chosen.push_back(&kernel);
     }
     const auto units = gpu->takes_any_code
@@ -214,6 +216,7 @@ class Examination {
   const std::function<void(const Check&)>& report_;
   std::set<std::string> said_;
   std::map<Path, KnownCode> codes_;
+  Catalogue catalogue_ = built_in_catalogue();
   Kernels kernels_;
   bool all_named_ = true;
 };

@@ -48,7 +48,7 @@ Checks check_runtimes(const ElfFile& file, const Path& plugin, const std::string
   Checks checks;
   if (own.empty() && !file.section(".nv_fatbin").empty()) {
     checks.push_back(
-        problem("runtime", "build", "static_runtime",
+        problem("runtime", "build", Reason::static_runtime,
                 fmt::format("{} has a second CUDA runtime linked in statically, {}", label, harm),
                 "link it with -cudart shared (in CMake, set CUDA_RUNTIME_LIBRARY to Shared)"));
   }

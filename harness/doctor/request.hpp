@@ -1,9 +1,7 @@
 // What doctor is asked.
 #pragma once
 
-#include <functional>
-
-#include "harness/execute/plugin.hpp"
+#include "harness/execute/kernel_filter.hpp"
 
 namespace opsweep::doctor {
 
@@ -13,10 +11,7 @@ struct Request {
   std::vector<std::string> impls;
   std::vector<std::string> flags;
   std::vector<int> architectures;  // of GPUs that are not here
-
-  std::vector<std::string> names;                  // --kernel
-  std::function<bool(const KernelEntry&)> admits;  // by --kernel and --dtype
-  std::set<DTypes> dtypes;                         // --dtype
+  KernelFilter filter;
 };
 
 // One plugin to look at.

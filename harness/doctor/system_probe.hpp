@@ -26,7 +26,7 @@ class SystemProbe {
   Answer next() {
     const auto reply = worker_.receive(limit);
     if (const auto* packet = std::get_if<wire::Packet>(&reply)) return packet->as<Answer>();
-    throw NoVerdict("device_error", std::get<Fault>(reply).message);
+    throw NoVerdict(Reason::device_error, std::get<Fault>(reply).message);
   }
 
   SharedMemory unused_{memory_file("unused"), true};

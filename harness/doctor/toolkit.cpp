@@ -87,9 +87,9 @@ std::string build_advice(int toolkit, int architecture) {
                      dotted_version(toolkit), architecture, able, flags);
 }
 
-std::string fix_for_code(const std::string& code, int toolkit, const CodeTarget& target) {
+std::string fix_for_code(Reason code, int toolkit, const CodeTarget& target) {
   std::string advice = build_advice(toolkit, target.architecture);
-  if (code != "ptx_too_new") return advice;
+  if (code != Reason::ptx_too_new) return advice;
   const int driver = target.driver.value_or(toolkit);
   // Machine code loads under an older driver only within one major release.
   return driver / 1000 >= toolkit / 1000

@@ -22,8 +22,8 @@ std::string gencode_for(int architecture);
 // How to get code for this GPU: the flags, and another toolkit where this one will not do.
 std::string build_advice(int toolkit, int architecture);
 
-// What to do about a ArchMismatch of this code.
-std::string fix_for_code(const std::string& code, int toolkit, const CodeTarget& target);
+// What to do about an ArchMismatch of this code.
+std::string fix_for_code(Reason code, int toolkit, const CodeTarget& target);
 
 // Whether nvcc is there, and is the one that opsweep was built with.
 Check check_toolkit(const std::string& nvcc, int toolkit);

@@ -27,12 +27,13 @@ std::string version_text(int version) {
   return fmt::format("{}.{}", version / 1000, version % 1000 / 10);
 }
 
-Device probe(const char* kind, const Path& runtime, int index) {
+Device probe(DeviceKind kind, const Path& runtime, int index) {
   const SharedMemory unused(memory_file("unused"), true);
   WorkerProcess worker({runtime, "", index}, unused, unused);
   const auto reply = worker.receive(probe_seconds);
   if (const Fault* fault = std::get_if<Fault>(&reply)) {
-    throw NoVerdict("device_error", std::string(trim(fault->message + "\n" + fault->output)));
+    throw NoVerdict(Reason::device_error,
+                    std::string(trim(fault->message.text() + "\n" + fault->output)));
   }
   const auto ready = std::get<wire::Packet>(reply).as<protocol::Ready>();
   const DeviceInfo info{kind,
@@ -47,14 +48,14 @@ Device probe(const char* kind, const Path& runtime, int index) {
 
 Device open_simulator(int index) {
   if (installation::simulator().empty()) {
-    throw NoVerdict("no_device", "there is no GPU to use, and this build has no simulator");
+    throw NoVerdict(Reason::no_device, "there is no GPU to use, and this build has no simulator");
   }
-  return probe("sim", installation::simulator(), index);
+  return probe(DeviceKind::sim, installation::simulator(), index);
 }
 
 Device open_gpu(int index) {
   try {
-    return probe("cuda", real_runtime(installation::cudart_soname()), index);
+    return probe(DeviceKind::cuda, real_runtime(installation::cudart_soname()), index);
   } catch (const NoVerdict& error) {
     const char* state = has_nvidia_gpu() ? "this machine has an NVIDIA GPU, but cannot use"
                                          : "this machine has no NVIDIA GPU, and so no";
@@ -81,7 +82,7 @@ std::optional<Device> open_several(Device (*open)(int), const std::string& which
     try {
       next = open(index);
     } catch (const NoVerdict& error) {
-      if (which == "all" && error.code == "no_device") break;
+      if (which == "all" && error.code == Reason::no_device) break;
       throw;
     }
     if (next.info.name != first.info.name || next.info.arch != first.info.arch) {
@@ -115,7 +116,7 @@ std::string Device::compile_target() const {
   // The simulator reads PTX alone. A GPU gets machine code, which an older driver can load too.
   const std::string number = info.arch.substr(3);
   return fmt::format("arch=compute_{0},code={1}_{0}", number,
-                     info.kind == "cuda" ? "sm" : "compute");
+                     info.kind == DeviceKind::cuda ? "sm" : "compute");
 }
 
 bool has_nvidia_gpu(const Path& root) {
@@ -149,7 +150,6 @@ Device open_device(std::string_view choice) {
 
 Device no_device() {
   Device device;
-  device.info.kind = "none";
   device.info.arch = "sm_80";
   device.info.index = -1;
   return device;

@@ -18,7 +18,7 @@ struct Device {
   std::vector<int> indices() const;
   Device on(int index) const;
 
-  bool simulated() const { return info.kind == "sim"; }
+  bool simulated() const { return info.kind == DeviceKind::sim; }
 
   // nvcc's -gencode value for this device.
   std::string compile_target() const;

@@ -53,9 +53,10 @@ Fault changed_input(const std::string& name, const Array& before, const Array& a
   for (std::int64_t i = 0; i < before.size(); ++i) {
     if (before[i] == after[i] || fault.elements++ > 0) continue;
     fault.message =
-        fmt::format("the kernel changed {} at {} from {} to {}", name,
-                    bracketed(coordinates(before.shape(), i)), decimal(before.dtype(), before[i]),
-                    decimal(after.dtype(), after[i]));
+        Message(Phrase::the_kernel) + fmt::format(" changed {} at {} from {} to {}", name,
+                                                  bracketed(coordinates(before.shape(), i)),
+                                                  decimal(before.dtype(), before[i]),
+                                                  decimal(after.dtype(), after[i]));
   }
   return fault;
 }
@@ -171,7 +172,8 @@ Fault DeviceBuffer::stray_write(const Slot& slot, std::size_t byte) const {
   if (byte >= place.offset + place.bytes) {
     where = distance(byte - place.offset - place.bytes) + " past the end of";
   }
-  return make_fault(Cause::out_of_bounds, fmt::format("the kernel wrote {} {}", where, place.name));
+  return make_fault(Cause::out_of_bounds,
+                    Message(Phrase::the_kernel) + fmt::format(" wrote {} {}", where, place.name));
 }
 
 // Whether nothing has changed but the elements of an output, which it may put back as they were.

@@ -14,32 +14,48 @@ std::string error_text(const protocol::Done& done) {
   return fmt::format("{}: {}", done.error_name, done.error_text);
 }
 
-bool is_arch_mismatch(const std::string& code) {
-  return code == "missing_arch" || code == "ptx_too_new";
-}
+using Kind = protocol::RuntimeFinding::Kind;
 
+// Throws NoVerdict where the CUDA error is the fault of the machine or the build.
 void blame_environment(const protocol::Done& done, const protocol::RuntimeFinding* mismatch) {
-  static const std::map<std::string, const char*> codes{
-      {"cudaErrorNoKernelImageForDevice", "missing_arch"},
-      {"cudaErrorUnsupportedPtxVersion", "ptx_too_new"},
-      {"cudaErrorJitCompilerNotFound", "missing_arch"},
-      {"cudaErrorJitCompilationDisabled", "missing_arch"},
-      {"cudaErrorMemoryAllocation", "out_of_memory"},
-      {"cudaErrorECCUncorrectable", "device_error"},
-      {"cudaErrorDevicesUnavailable", "device_error"}};
-  const auto found = codes.find(done.error_name);
-  std::string code = found != codes.end() ? found->second : "";
+  static const std::map<std::string, Reason> reasons{
+      {"cudaErrorNoKernelImageForDevice", Reason::missing_arch},
+      {"cudaErrorUnsupportedPtxVersion", Reason::ptx_too_new},
+      {"cudaErrorJitCompilerNotFound", Reason::missing_arch},
+      {"cudaErrorJitCompilationDisabled", Reason::missing_arch},
+      {"cudaErrorMemoryAllocation", Reason::out_of_memory},
+      {"cudaErrorECCUncorrectable", Reason::device_error},
+      {"cudaErrorDevicesUnavailable", Reason::device_error}};
+  std::optional<Reason> reason;
+  if (const auto found = reasons.find(done.error_name); found != reasons.end())
+    reason = found->second;
   // A file that did not load also leaves these, which are otherwise the launcher's own doing.
   if (mismatch != nullptr && (done.error_name == "cudaErrorInvalidDeviceFunction" ||
                               done.error_name == "cudaErrorInvalidSymbol")) {
-    code = mismatch->kind;
+    reason = mismatch->kind == Kind::missing_arch ? Reason::missing_arch : Reason::ptx_too_new;
   }
-  if (code.empty()) return;
-  if (!is_arch_mismatch(code)) throw NoVerdict(code, error_text(done));
+  if (!reason) return;
+  if (!is_arch_mismatch(*reason)) throw NoVerdict(*reason, error_text(done));
   const std::string cause = mismatch == nullptr
                                 ? error_text(done)
                                 : fmt::format("{} ({})", mismatch->message, done.error_name);
-  throw NoVerdict(code, cause + "; `opsweep doctor` gives the fix");
+  throw NoVerdict(*reason, Message(cause) + Phrase::ask_doctor);
+}
+
+NoVerdict not_simulated(const protocol::RuntimeFinding& reported, bool plugin_has_ptx) {
+  if (!plugin_has_ptx) {
+    return {Reason::unsimulated,
+            "the plugin carries no PTX for the simulator; give --impl its .cu file, or see "
+            "docs/kernels.md on building plugins"};
+  }
+  std::string text = "the simulator cannot run " + reported.message;
+  if (!reported.file.empty()) text += ", at " + source_of(reported);
+  if (reported.kind == Kind::missing_ptx) {
+    text +=
+        "; a library that came ready built runs only on a GPU, so give opsweep_add_plugin its "
+        "target or its sources";
+  }
+  return {Reason::unsimulated, text};
 }
 
 // A launcher's CUDA_CHECK prints an error and exits, aborts or throws, before the worker can ask
@@ -121,32 +137,31 @@ Fault fault_at(Cause cause, const protocol::RuntimeFinding& reported) {
   return fault;
 }
 
-Faults faults_of(const Ending& ending) {
+Faults faults_of(const Ending& ending, bool plugin_has_ptx) {
   const protocol::Done done = with_quoted_error(ending);
   Faults faults;
   bool explained = false;
   const protocol::RuntimeFinding* mismatch = nullptr;
   for (const protocol::RuntimeFinding& reported : ending.findings) {
-    if (reported.kind == "unsimulated") {
-      const std::string place = reported.file.empty() ? "" : ", at " + source_of(reported);
-      throw NoVerdict("unsimulated", "the simulator cannot run " + reported.message + place);
-    }
-    if (is_arch_mismatch(reported.kind)) mismatch = &reported;
-    const auto cause = find_cause(reported.kind);
+    if (reported.kind == Kind::unsimulated || reported.kind == Kind::missing_ptx)
+      throw not_simulated(reported, plugin_has_ptx);
+    if (reported.kind == Kind::missing_arch || reported.kind == Kind::ptx_too_new)
+      mismatch = &reported;
+    const Cause cause = reported.cause;
     // A launcher may try a call, clear its error and do something else.
-    if (!cause || (*cause == Cause::launch_error && !ending.went_wrong())) continue;
-    Fault fault = fault_at(*cause, reported);
-    explained = explained || !is_only_observed(*cause);
+    if (reported.kind != Kind::fault || (cause == Cause::launch_error && !ending.went_wrong()))
+      continue;
+    Fault fault = fault_at(cause, reported);
+    explained = explained || !is_only_observed(cause);
     // A GPU gives no error of its own for a hang or a bad barrier.
-    const bool has_error = *cause != Cause::timeout && *cause != Cause::bad_sync;
-    if (!is_only_observed(*cause) && has_error && !done.error_name.empty()) {
+    const bool has_error = cause != Cause::timeout && cause != Cause::bad_sync;
+    if (!is_only_observed(cause) && has_error && !done.error_name.empty()) {
       fault.message += " (" + done.error_name + ")";
       if (fault.site.empty()) fault.site = done.error_name;
     }
     if (find_fault(faults, fault) == nullptr) faults.push_back(std::move(fault));
   }
   blame_environment(done, mismatch);
-  keep_roots(faults);
   if (explained) return faults;
   if (!done.error_name.empty()) {
     faults.push_back(from_cuda_error(done));

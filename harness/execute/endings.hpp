@@ -14,9 +14,9 @@ struct Ending {
   bool went_wrong() const { return death || !done.thrown.empty() || !done.error_name.empty(); }
 };
 
-// Gives the root of each fault: where the simulator saw it happen, the CUDA error or the exit that
+// Where the simulator saw it happen, the CUDA error or the exit that
 // followed is no second fault. Throws NoVerdict where the device or the build is to blame.
-Faults faults_of(const Ending& ending);
+Faults faults_of(const Ending& ending, bool plugin_has_ptx);
 
 // The fault that a checker saw, with its places as its identity.
 Fault fault_at(Cause cause, const protocol::RuntimeFinding& reported);

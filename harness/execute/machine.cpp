@@ -31,7 +31,7 @@ Machine this_machine(const Device& device) {
                   static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN)),
                   sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE),
                   {}};
-  if (device.info.kind != "cuda") return machine;
+  if (device.info.kind != DeviceKind::cuda) return machine;
   for (const int index : device.indices())
     machine.gpus.push_back(fmt::format("cuda:{} {}", index, device.info.name));
   return machine;

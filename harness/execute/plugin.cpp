@@ -27,13 +27,13 @@ Path examine(Plugin& plugin, const Device& device) {
     if (needed.starts_with("libcudart.so")) soname = needed;
   }
   if (soname.empty() && !file.section(".nv_fatbin").empty()) {
-    plugin.obstacle.emplace("static_runtime",
+    plugin.obstacle.emplace(Reason::static_runtime,
                             "the plugin has the CUDA runtime linked statically, which hides its "
                             "launches and their errors; link it with -cudart shared");
   }
   if (soname.empty()) soname = installation::cudart_soname();
   if (device.simulated() && soname != installation::cudart_soname()) {
-    plugin.obstacle.emplace("unsimulated",
+    plugin.obstacle.emplace(Reason::unsimulated,
                             fmt::format("the plugin needs {}, and this simulator stands in for {}",
                                         soname, installation::cudart_soname()));
   }
@@ -66,9 +66,9 @@ Contents ask(const Plugin& plugin, const WorkerSpec& spec, double limit) {
   const auto& fault = std::get<Fault>(reply);
   std::vector<std::string> lines = name_frames(fault.stack);
   if (!fault.output.empty()) lines.insert(lines.begin(), fault.output);
-  lines.insert(lines.begin(),
-               fmt::format("{} {} as it loads: {}", label(plugin),
-                           fault.cause == Cause::timeout ? "hangs" : "crashes", fault.message));
+  lines.insert(lines.begin(), fmt::format("{} {} as it loads: {}", label(plugin),
+                                          fault.cause == Cause::timeout ? "hangs" : "crashes",
+                                          fault.message.text()));
   throw BadInput(join(lines, "\n  "));
 }
 
@@ -77,8 +77,8 @@ Contents ask(const Plugin& plugin, const WorkerSpec& spec, double limit) {
 Contents after_load_failure(Plugin& plugin, const std::string& message, double limit) {
   const LoadFailure failure = explain_load_failure(message, linked_libraries(plugin.worker.plugin));
   const std::string reason = fmt::format("{} does not load: {}", label(plugin), failure.reason);
-  if (!failure.is_of_abi) throw BadInput(reason);
-  const NoVerdict obstacle("load_failed", reason + "; `opsweep doctor` gives the fix");
+  if (!failure.is_of_abi) throw PluginRefused(reason);
+  const NoVerdict obstacle(Reason::load_failed, Message(reason) + Phrase::ask_doctor);
   plugin.obstacle = obstacle;
   try {
     return ask(plugin, {plugin.worker.runtime, plugin.worker.plugin, protocol::names_only}, limit);
@@ -92,7 +92,7 @@ Contents registrations(Plugin& plugin, const Device& device, double limit) {
   try {
     if (!plugin.obstacle) return ask(plugin, plugin.worker, limit);
   } catch (const NoVerdict& refusal) {
-    if (refusal.code != "unsimulated") throw;
+    if (refusal.code != Reason::unsimulated) throw;
     plugin.obstacle = refusal;
   }
   // The real runtime loads without a driver, so the kernels that cannot run can still be named.
@@ -100,12 +100,14 @@ Contents registrations(Plugin& plugin, const Device& device, double limit) {
 }
 
 void add_entries(const std::shared_ptr<Plugin>& plugin, std::uint32_t index,
-                 const protocol::KernelText& text, std::vector<KernelEntry>& entries) {
+                 const protocol::KernelText& text, const Catalogue& catalogue,
+                 std::vector<KernelEntry>& entries) {
   if (trim(text.name).empty()) throw BadInput("its name is empty");
-  const Operator& op = find_operator(text.op);
+  const Operator& op = catalogue.find(text.op);
   std::vector<Declaration> declared;
   declared.reserve(text.declarations.size());
-  for (const auto& d : text.declarations) declared.push_back({d.name, d.text, d.numbers});
+  for (const auto& d : text.declarations)
+    declared.push_back(Declaration::from_parts(d.name, d.numbers, d.text));
   const Declarations declarations(declared, op);
   for (const std::string& word : split(text.dtypes, ',')) {
     const DTypes dtype = parse_dtypes(word);
@@ -124,13 +126,14 @@ void add_entries(const std::shared_ptr<Plugin>& plugin, std::uint32_t index,
 }
 
 // Adds its operators, and gives its kernels.
-std::vector<protocol::KernelText> load(Plugin& plugin, const Device& device, double timeout) {
+std::vector<protocol::KernelText> load(Plugin& plugin, const Device& device, double timeout,
+                                       Catalogue& catalogue) {
   const double limit = start_limit(device, timeout);
   Contents contents;
   try {
     contents = registrations(plugin, device, limit);
   } catch (const NoVerdict& refusal) {
-    if (refusal.code != "load_failed") throw;
+    if (refusal.code != Reason::load_failed) throw;
     contents = after_load_failure(plugin, refusal.what(), limit);
   }
   if (contents.kernels.empty() && contents.operators.all.empty()) {
@@ -139,16 +142,16 @@ std::vector<protocol::KernelText> load(Plugin& plugin, const Device& device, dou
                     "OPSWEEP_KERNEL(\"name\", \"operator\", \"f32\", launcher);",
                     label(plugin)));
   }
-  add_user_operators(contents.operators, contents.spec, label(plugin), limit);
+  add_user_operators(contents.operators, contents.spec, label(plugin), limit, catalogue);
   return contents.kernels;
 }
 
 void add_kernels(const std::shared_ptr<Plugin>& plugin,
-                 const std::vector<protocol::KernelText>& kernels,
+                 const std::vector<protocol::KernelText>& kernels, const Catalogue& catalogue,
                  std::vector<KernelEntry>& entries) {
   for (std::uint32_t i = 0; i < kernels.size(); ++i) {
     try {
-      add_entries(plugin, i, kernels[i], entries);
+      add_entries(plugin, i, kernels[i], catalogue, entries);
     } catch (const BadInput& error) {
       throw BadInput(
           fmt::format("kernel '{}' in {}: {}", kernels[i].name, label(*plugin), error.what()));
@@ -157,15 +160,15 @@ void add_kernels(const std::shared_ptr<Plugin>& plugin,
 }
 
 // cuBLAS takes several times as long to load as a whole replay does.
-std::vector<Path> builtin_plugins(const std::set<const Operator*>& wanted) {
+std::vector<Path> builtin_plugins(const OperatorSet& wanted) {
   if (!std::filesystem::exists(installation::builtin_plugin())) {
-    throw NoVerdict("no_kernel",
+    throw NoVerdict(Reason::no_kernel,
                     "this opsweep has no built-in kernels; name your own with --impl, or build it "
                     "with -DOPSWEEP_KERNELS=ON");
   }
   bool needs_cublas = wanted.empty();
   for (const char* name : {"matmul", "batched_matmul", "linear"})
-    needs_cublas = needs_cublas || wanted.contains(&find_operator(name));
+    needs_cublas = needs_cublas || wanted.contains(built_in_catalogue().named(name));
   std::vector<Path> plugins{installation::builtin_plugin()};
   if (needs_cublas && std::filesystem::exists(installation::cublas_plugin()))
     plugins.push_back(installation::cublas_plugin());
@@ -174,19 +177,35 @@ std::vector<Path> builtin_plugins(const std::set<const Operator*>& wanted) {
 
 }  // namespace
 
+KernelResult named_result(const KernelEntry& kernel) {
+  KernelResult result;
+  result.name = kernel.name;
+  result.op = kernel.op->name;
+  result.dtype = name_of(kernel.dtype);
+  result.declarations = kernel.declarations.list;
+  return result;
+}
+
 double start_limit(const Device& device, double timeout) {
-  return std::max(timeout, device.info.kind == "cuda" ? 60.0 : 10.0);
+  return std::max(timeout, device.info.kind == DeviceKind::cuda ? 60.0 : 10.0);
+}
+
+std::vector<KernelEntry> load_built_in_kernels(const Device& device, double timeout,
+                                               const OperatorSet& wanted) {
+  Catalogue none;  // they define no operator
+  std::vector<KernelEntry> entries;
+  for (const Path& path : builtin_plugins(wanted)) {
+    const auto plugin = std::make_shared<Plugin>();
+    plugin->worker.plugin = path;
+    add_kernels(plugin, load(*plugin, device, timeout, none), built_in_catalogue(), entries);
+  }
+  return entries;
 }
 
 std::vector<KernelEntry> load_kernels(const std::vector<std::string>& impls,
                                       const std::vector<std::string>& flags, const Device& device,
-                                      double timeout, const std::set<const Operator*>& wanted) {
+                                      double timeout, Catalogue& catalogue) {
   std::vector<std::pair<std::shared_ptr<Plugin>, std::vector<protocol::KernelText>>> loaded;
-  for (const Path& path : impls.empty() ? builtin_plugins(wanted) : std::vector<Path>()) {
-    const auto plugin = std::make_shared<Plugin>();
-    plugin->worker.plugin = path;
-    loaded.emplace_back(plugin, load(*plugin, device, timeout));
-  }
   for (const std::string& impl : impls) {
     const auto plugin = std::make_shared<Plugin>();
     plugin->impl = impl;
@@ -196,11 +215,11 @@ std::vector<KernelEntry> load_kernels(const std::vector<std::string>& impls,
     } else {
       plugin->worker.plugin = "." / Path(impl);  // dlopen would search for a bare name
     }
-    loaded.emplace_back(plugin, load(*plugin, device, timeout));
+    loaded.emplace_back(plugin, load(*plugin, device, timeout, catalogue));
   }
   // Only now, since one plugin may define the operator of another's kernel.
   std::vector<KernelEntry> entries;
-  for (const auto& [plugin, kernels] : loaded) add_kernels(plugin, kernels, entries);
+  for (const auto& [plugin, kernels] : loaded) add_kernels(plugin, kernels, catalogue, entries);
   return entries;
 }
 

@@ -29,7 +29,7 @@ std::string run_all(WorkerExecutor& executor, std::span<const CaseSource> cases,
   try {
     for (const CaseSource& make : cases) {
       const Execution execution = executor.run(make(), zeroed_outputs);
-      if (execution.worker_ended) return execution.faults.at(0).message;
+      if (execution.worker_ended) return execution.faults.at(0).message.text();
     }
   } catch (const NoVerdict& obstacle) {
     return obstacle.what();
@@ -50,7 +50,7 @@ Path find_sanitizer(const std::string& folders, const Path& nvcc) {
       return program;
     }
   }
-  throw NoVerdict("no_sanitizer",
+  throw NoVerdict(Reason::no_sanitizer,
                   "--sanitize needs the CUDA toolkit's compute-sanitizer, which is neither in PATH "
                   "nor beside nvcc");
 }
@@ -74,7 +74,7 @@ Faults sanitize(const KernelEntry& kernel, const Device& device, double timeout,
   std::erase(signs, "");
   if (signs.empty() && !log.all_clear) signs.emplace_back("it wrote no summary");
   signs.push_back("it ended with " + status_name(finished.status));
-  throw NoVerdict("sanitizer_failed",
+  throw NoVerdict(Reason::sanitizer_failed,
                   fmt::format("compute-sanitizer's {} failed: {}", tool, join(signs, "; ")));
 }
 

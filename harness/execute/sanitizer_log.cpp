@@ -122,7 +122,7 @@ Fault fault_in(const Report& report, Cause cause) {
     if (line.starts_with("and is ")) message += "; the address " + line.substr(4);
   }
   const Place place = users_place(report);
-  return fault_at(cause, {"", message, place.function, place.file, place.line, "", 0});
+  return fault_at(cause, {{}, message, place.function, place.file, place.line, "", 0});
 }
 
 // One access, and under it each of those that it races with.
@@ -137,8 +137,9 @@ Faults races_in(const Report& report) {
     const Place second = place_of(after(line, mark));
     const std::string message =
         "a " + kind(head) + " of shared memory races with a " + kind(after(line, "and "));
-    races.push_back(fault_at(Cause::race, {"", message, first.function, first.file, first.line,
-                                           second.file, second.line}));
+    races.push_back(
+        fault_at(Cause::race,
+                 {{}, message, first.function, first.file, first.line, second.file, second.line}));
   }
   return races;
 }

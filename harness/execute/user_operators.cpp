@@ -105,7 +105,9 @@ class RemoteReference {
     const auto& fault = std::get<Fault>(reply);
     std::vector<std::string> lines = name_frames(fault.stack);
     if (!fault.output.empty()) lines.insert(lines.begin(), fault.output);
-    fail(c, (fault.cause == Cause::timeout ? "hung or is too slow: " : "crashed: ") + fault.message,
+    fail(c,
+         (fault.cause == Cause::timeout ? "hung or is too slow: " : "crashed: ") +
+             fault.message.text(),
          lines);
   }
 
@@ -119,7 +121,7 @@ class RemoteReference {
                  fmt::format("the fault is in your reference, not in the kernel: that of {} ({}), "
                              "given {}, {}",
                              c.op->name, source_, join(given, ", "), problem));
-    throw NoVerdict("bad_reference", join(lines, "\n    "));
+    throw NoVerdict(Reason::bad_reference, join(lines, "\n    "));
   }
 
   WorkerSpec spec_;
@@ -131,8 +133,7 @@ class RemoteReference {
 }  // namespace
 
 void add_user_operators(const protocol::Operators& texts, WorkerSpec spec, const std::string& label,
-                        double timeout) {
-  static std::map<std::string, Path> places;  // lasts as long as the operators do
+                        double timeout, Catalogue& catalogue) {
   spec.device = std::min(spec.device, -1);
   for (std::uint32_t i = 0; i < texts.all.size(); ++i) {
     const protocol::OperatorText& text = texts.all[i];
@@ -144,17 +145,16 @@ void add_user_operators(const protocol::Operators& texts, WorkerSpec spec, const
       throw BadInput(fmt::format("the operator at {} in {}: {}\n  in \"{}\"", text.source, label,
                                  error.what(), text.signature));
     }
-    const Operator* known = operator_named(op->name);
+    const Operator* known = catalogue.named(op->name);
     std::error_code ignored;
     const Path place =
         std::filesystem::weakly_canonical(std::filesystem::absolute(text.source), ignored);
     if (known == nullptr || known->definition.empty()) {
-      places[op->name] = place;
-      add_own_operator(std::move(op));
+      catalogue.add(std::move(op), place);
       continue;
     }
     // A header that several sources include defines its operator in each.
-    if (known->definition != op->definition || places[op->name] != place) {
+    if (known->definition != op->definition || catalogue.defined_at(*known) != place) {
       throw BadInput(fmt::format("the operator {} is defined twice, by {} and by {}", op->name,
                                  known->description.meaning, op->description.meaning));
     }

@@ -4,7 +4,6 @@
 
 #include "core/operator.hpp"
 #include "core/text.hpp"
-#include "harness/execute/callee.hpp"
 
 namespace opsweep {
 namespace {
@@ -45,7 +44,8 @@ void WorkerExecutor::start() {
   has_launched_ = false;
   const auto reply = worker_->receive(start_limit(device_, timeout_.full()));
   if (const Fault* fault = std::get_if<Fault>(&reply)) {
-    throw NoVerdict("load_failed", "the plugin did not load a second time: " + fault->message);
+    throw NoVerdict(Reason::load_failed,
+                    "the plugin did not load a second time: " + fault->message);
   }
 }
 
@@ -99,7 +99,8 @@ Ending WorkerExecutor::launch(const CaseSpec& spec, const DeviceBuffer& buffer,
                                        grouped(whole.largest_tensor()),
                                        static_cast<double>(on_device.bytes()) * 0x1p-30);
   if (device_.simulated() && on_device.bytes() > most_simulated_bytes) {
-    throw NoVerdict("device_too_small", need + ", and the simulator gives a repeated case 1 GiB");
+    throw NoVerdict(Reason::device_too_small,
+                    need + ", and the simulator gives a repeated case 1 GiB");
   }
   protocol::Launch request = launch_request(kernel_, whole, on_device);
   request.bytes = buffer.bytes();
@@ -109,23 +110,23 @@ Ending WorkerExecutor::launch(const CaseSpec& spec, const DeviceBuffer& buffer,
   try {
     return exchange(request, 10 * timeout_.limit());
   } catch (const NoVerdict& refusal) {
-    if (refusal.code != "out_of_memory") throw;
-    throw NoVerdict("device_too_small",
+    if (refusal.code != Reason::out_of_memory) throw;
+    throw NoVerdict(Reason::device_too_small,
                     need + " and its scratch, which the device does not have free");
   }
 }
 
 // Most repeats hold the same bits as the one before, and need no second judgement.
 void WorkerExecutor::read_repeats(const DeviceBuffer& buffer, std::int64_t repeats,
-                                  const std::function<bool(const Arrays&)>& passes,
-                                  Execution& execution) {
+                                  const OutputCheck& passes, Execution& execution) {
   Arrays& outputs = execution.outputs.value();
   bool passed = passes(outputs);
   while (passed && execution.faults.empty() && execution.repeat + 1 < repeats) {
     const auto repeat = static_cast<std::uint64_t>(++execution.repeat);
     if (exchange(protocol::Fetch{repeat}, timeout_.full()).went_wrong()) {
       restart();
-      throw NoVerdict("device_error", "the results of a repeated case could not be read back");
+      throw NoVerdict(Reason::device_error,
+                      "the results of a repeated case could not be read back");
     }
     Arrays next =
         buffer.read(upload_.view(buffer.bytes()), download_.view(buffer.bytes()), execution.faults);
@@ -135,15 +136,7 @@ void WorkerExecutor::read_repeats(const DeviceBuffer& buffer, std::int64_t repea
   }
 }
 
-void WorkerExecutor::begin_case(const CaseName& name, const Path& seed_file) {
-  if (kernel_.callee == nullptr) return;
-  kernel_.callee->begin_case(seed_file.empty() ? name.text() : seed_file.string());
-}
-
-Execution WorkerExecutor::run(const Case& c, bool zeroed_outputs,
-                              const std::function<bool(const Arrays&)>& passes) {
-  ++runs_;
-  if (kernel_.callee != nullptr) return kernel_.callee->run(c);
+Execution WorkerExecutor::execute(const Case& c, bool zeroed_outputs, const OutputCheck& passes) {
   const std::lock_guard lock(using_worker_);
   const DeviceBuffer buffer(c.spec(), zeroed_outputs);
   const std::span<std::byte> before = upload_.view(buffer.bytes());
@@ -156,21 +149,7 @@ Execution WorkerExecutor::run(const Case& c, bool zeroed_outputs,
 
   Execution execution;
   execution.worker_ended = !worker_;
-  try {
-    execution.faults = faults_of(ending);
-  } catch (const NoVerdict& obstacle) {
-    if (std::string_view(obstacle.what()).find("PTX the plugin does not carry") !=
-            std::string_view::npos &&
-        kernel_.plugin->has_ptx) {
-      throw NoVerdict(obstacle.code, std::string(obstacle.what()) +
-                                         "; a library that came ready built runs only on a GPU, so "
-                                         "give opsweep_add_plugin its target or its sources");
-    }
-    if (obstacle.code != "unsimulated" || kernel_.plugin->has_ptx) throw;
-    throw NoVerdict(obstacle.code,
-                    "the plugin carries no PTX for the simulator; give --impl its "
-                    ".cu file, or see docs/kernels.md on building plugins");
-  }
+  execution.faults = faults_of(ending, kernel_.plugin->has_ptx);
   for (Fault& fault : execution.faults) fault.output = printed;
   if (has_cause(execution.faults, Cause::timeout)) {
     timeout_.hung();
@@ -182,13 +161,15 @@ Execution WorkerExecutor::run(const Case& c, bool zeroed_outputs,
   execution.outputs = buffer.read(before, download_.view(buffer.bytes()), execution.faults);
   execution.device_seconds = ending.done.seconds;
   // The first launch loads the code, and one on a non-blocking stream is held back on purpose.
-  execution.fairly_timed = std::exchange(has_launched_, true) && !c.setup.nonblocking_stream;
+  execution.fairly_timed =
+      std::exchange(has_launched_, true) && !c.setup.nonblocking_stream && !device_.simulated();
   if (c.setup.repeats > 1 && passes) read_repeats(buffer, c.setup.repeats, passes, execution);
+  using Kind = protocol::RuntimeFinding::Kind;
   for (const protocol::RuntimeFinding& reported : ending.findings) {
-    if (reported.kind == "fused") execution.fused = true;
-    if (reported.kind == "approximate") execution.approximate.insert(reported.message);
+    if (reported.kind == Kind::fused) execution.fused = true;
+    if (reported.kind == Kind::approximate) execution.approximate.insert(reported.message);
     for (Fault& fault : execution.faults) {
-      if (reported.kind == "input_written" && fault.cause == Cause::input_modified) {
+      if (reported.kind == Kind::input_written && fault.cause == Cause::input_modified) {
         fault.source = source_of(reported);
       }
     }
@@ -202,30 +183,31 @@ std::int64_t WorkerExecutor::ask(const Request& request, const char* function) {
   const Ending ending = exchange(request, timeout_.full());
   if (!ending.went_wrong()) return ending.done.answer;
   restart();
-  throw NoVerdict("bad_declaration",
+  throw NoVerdict(Reason::bad_declaration,
                   fmt::format("the function given to {} failed: {}", function,
-                              ending.death ? ending.death->message : ending.done.thrown));
+                              ending.death ? ending.death->message.text() : ending.done.thrown));
 }
 
 bool WorkerExecutor::accepts(const CaseSpec& spec) {
   if (!kernel_.declarations.has_predicate) return true;
-  if (kernel_.callee != nullptr) return kernel_.callee->accepts(spec);
   protocol::Launch request =
       launch_request(kernel_, spec.on_device(), DeviceBuffer(spec.on_device()));
   request.only_ask = 1;
   return ask(request, ".accepts()") != 0;
 }
 
-std::int64_t WorkerExecutor::depth(std::int64_t terms) {
-  std::unique_lock lock(using_depths_);
-  if (const auto known = depths_.find(terms); known != depths_.end()) return known->second;
-  lock.unlock();
-  const std::int64_t chain = kernel_.callee != nullptr
-                                 ? kernel_.callee->depth(terms)
-                                 : ask(protocol::AskDepth{kernel_.index, terms}, ".depth()");
-  lock.lock();
-  // No order of n terms has a longer chain than n, so a declaration can only tighten the bound.
-  return depths_[terms] = std::clamp<std::int64_t>(chain, 0, terms);
+std::int64_t WorkerExecutor::ask_depth(std::int64_t terms) {
+  return ask(protocol::AskDepth{kernel_.index, terms}, ".depth()");
+}
+
+std::shared_ptr<Executor> open_executor(const KernelEntry& kernel, const Device& device,
+                                        AdaptiveTimeout& timeout) {
+  if (kernel.executor) return kernel.executor;
+  return std::make_shared<WorkerExecutor>(kernel, device, timeout);
+}
+
+ExecutorTraits traits_of(const KernelEntry& kernel, const Device& device) {
+  return kernel.executor ? kernel.executor->traits() : WorkerExecutor::traits_on(device);
 }
 
 }  // namespace opsweep

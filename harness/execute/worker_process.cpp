@@ -61,7 +61,8 @@ WorkerProcess::WorkerProcess(const WorkerSpec& spec, const SharedMemory& upload,
                              const SharedMemory& download) {
   int ends[2];
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
-    throw NoVerdict("no_process", fmt::format("cannot make a socket: {}", std::strerror(errno)));
+    throw NoVerdict(Reason::no_process,
+                    fmt::format("cannot make a socket: {}", std::strerror(errno)));
   }
   socket_ = Descriptor(ends[0]);
   const Descriptor theirs(ends[1]);

@@ -195,7 +195,8 @@ CaseName Planner::large(std::int64_t index, int attempt, Random& random) const {
 
 CaseName Planner::plan(std::int64_t index, const Predicate& accepts,
                        std::optional<CaseSpec>* kept) const {
-  std::string objection;
+  using Kind = Declaration::Kind;
+  Message objection;
   for (int attempt = 0; attempt < attempts; ++attempt) {
     try {
       CaseName name = candidate(index, attempt);
@@ -205,25 +206,27 @@ CaseName Planner::plan(std::int64_t index, const Predicate& accepts,
         if (kept != nullptr) *kept = std::move(spec);
         return name;
       }
-      if (objection.empty()) objection = "its .accepts() predicate refused";
+      if (objection.empty()) objection = predicate_refuses();
     } catch (const BadInput& broken_rule) {
       // The kernel's own objection to some other candidate says more.
-      if (objection.empty()) objection = broken_rule.what();
+      if (objection.empty()) objection = broken_rule.message;
     }
   }
   if (!base_.overrides.shapes.empty() || !base_.overrides.attributes.empty()) {
-    throw NoVerdict("too_few_cases",
-                    fmt::format("the kernel does not take the case that {} pins: {}",
-                                base_.overrides.shapes.empty() ? "--attr" : "--shape", objection));
+    const Phrase option =
+        base_.overrides.shapes.empty() ? Phrase::attribute_option : Phrase::shape_option;
+    throw NoVerdict(Reason::too_few_cases, Message(Phrase::the_kernel) +
+                                               " does not take the case that " + option +
+                                               " pins: " + objection);
   }
-  throw NoVerdict(
-      "too_few_cases",
-      fmt::format(
-          "the kernel took none of {} candidates for case {} (of one, {}); "
-          "declare the sizes it takes with .multiple_of() or .dim(), or pin "
-          "one with --shape{}",
-          attempts, index + 1, objection,
-          base_.op && !base_.op->attributes.empty() ? " and its attributes with --attr" : ""));
+  Message reason =
+      Message(Phrase::the_kernel) +
+      fmt::format(" took none of {} candidates for case {} (of one, ", attempts, index + 1) +
+      objection + "); declare the sizes it takes with " + Kind::multiple_of + " or " + Kind::dim +
+      ", or pin one with " + Phrase::shape_option;
+  if (base_.op != nullptr && !base_.op->attributes.empty())
+    reason += Message(" and its attributes with ") + Phrase::attribute_option;
+  throw NoVerdict(Reason::too_few_cases, reason);
 }
 
 }  // namespace opsweep

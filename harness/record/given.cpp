@@ -34,10 +34,10 @@ Seed given_seed_of(Case c) {
   return seed;
 }
 
-CaseName parse_recorded_name(std::string_view text) {
+CaseName parse_recorded_name(std::string_view text, const Catalogue& catalogue) {
   const auto parts = split(trim(text), '/');
-  if (parts.size() != 4 || parts[2] != given_family) return parse_case_name(text);
-  CaseName name = given_name(find_operator(parts[0]), parse_dtypes(parts[1]),
+  if (parts.size() != 4 || parts[2] != given_family) return parse_case_name(text, catalogue);
+  CaseName name = given_name(catalogue.find(parts[0]), parse_dtypes(parts[1]),
                              parse_seed(parts[3], "the number of a given case"));
   name.op->require(name.dtype);
   return name;

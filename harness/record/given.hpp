@@ -13,7 +13,7 @@ bool is_given(const CaseName& name);
 Seed given_seed_of(Case c);
 
 // As parse_case_name, but it takes a given case's name too.
-CaseName parse_recorded_name(std::string_view text);
+CaseName parse_recorded_name(std::string_view text, const Catalogue& catalogue);
 
 // The case before it was shrunk, or all that is left of a given one.
 Case original_case(const Seed& seed);

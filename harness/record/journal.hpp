@@ -13,11 +13,18 @@ namespace opsweep {
 
 class Journal {
  public:
+  struct SeedFile {
+    std::string path;  // within --seeds
+    std::string hash;
+    void fields(auto& io) { io(path, hash); }
+    auto operator<=>(const SeedFile&) const = default;
+  };
+
   // The sweep that it is of.
   struct Header {
-    std::string results;             // as JSON, with no kernels
-    std::string command;             // as typed, for messages
-    std::vector<std::string> seeds;  // the recorded ones that it replays
+    std::string results;          // as JSON, with no kernels
+    std::string command;          // as typed, for messages
+    std::vector<SeedFile> seeds;  // the recorded ones that it replays
     void fields(auto& io) { io(results, command, seeds); }
   };
 

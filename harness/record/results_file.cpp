@@ -3,25 +3,24 @@
 #include <fmt/core.h>
 
 #include "core/error.hpp"
-#include "reports/json.hpp"
-#include "reports/read_results.hpp"
+#include "reports/results_json.hpp"
 
 namespace opsweep {
 namespace {
 
-constexpr const char* file_name = "results.json";
+constexpr const char* results_name = "results.json";
 constexpr const char* mark_name = "superseded";
 
 }  // namespace
 
 Results read_results(const Path& path) {
   std::error_code ignored;
-  const Path file = std::filesystem::is_directory(path, ignored) ? path / file_name : path;
+  const Path file = std::filesystem::is_directory(path, ignored) ? path / results_name : path;
   const MappedFile mapped(file);
   try {
     Results results = parse_results(mapped.text());
     const Path mark = file.parent_path() / mark_name;
-    if (results.complete && file.filename() == file_name &&
+    if (results.complete && file.filename() == results_name &&
         std::filesystem::exists(mark, ignored)) {
       results.leave_unfinished(fmt::format(
           "a later command into this folder has written no results; to use these earlier ones, "
@@ -36,13 +35,13 @@ Results read_results(const Path& path) {
 
 void mark_superseded(const Path& folder) {
   std::error_code ignored;
-  if (!std::filesystem::exists(folder / file_name, ignored)) return;
+  if (!std::filesystem::exists(folder / results_name, ignored)) return;
   // Empty, so that a full disk takes it too.
   replace_file(folder / mark_name, "");
 }
 
 Path write_results(const Path& folder, const Results& results) {
-  Path file = folder / file_name;
+  Path file = folder / results_name;
   try {
     replace_file(file, results_json(results));
   } catch (const BadInput&) {

@@ -12,8 +12,8 @@
 #include "harness/record/given.hpp"
 #include "harness/record/npy.hpp"
 #include "harness/system/installation.hpp"
-#include "reports/json.hpp"
-#include "reports/read_results.hpp"
+#include "reports/json_reader.hpp"
+#include "reports/json_writer.hpp"
 
 namespace opsweep {
 namespace {
@@ -132,10 +132,10 @@ Case read_case(const Field& json, const CaseName& name, const Path& folder) {
   return c;
 }
 
-Seed parse_seed_file(const Field& root, const Path& path) {
+Seed parse_seed_file(const Field& root, const Path& path, const Catalogue& catalogue) {
   Seed seed;
   seed.path = path;
-  seed.name = parse_recorded_name(root["case"].text());
+  seed.name = parse_recorded_name(root["case"].text(), catalogue);
   if (!is_given(seed.name)) spec_of(seed.name);
   seed.kernel = root["kernel"].text();
   seed.cause = lower(root["cause"].text());
@@ -145,20 +145,18 @@ Seed parse_seed_file(const Field& root, const Path& path) {
   }
   if (root.has("reruns")) seed.reruns = root["reruns"].integer(0, most_reruns);
   if (root.has("after")) {
-    seed.after = parse_case_name(root["after"].text());
+    seed.after = parse_case_name(root["after"].text(), catalogue);
     if (spec_of(*seed.after).op != seed.name.op || seed.after->dtype != seed.name.dtype) {
       root["after"].must_be("a case of the same operator and dtype");
     }
   }
-  if (root.has("tolerance")) {
-    seed.tolerance = {root["tolerance"]["rtol"].non_negative(),
-                      root["tolerance"]["atol"].non_negative()};
-  }
+  const JsonReader reader(root);
+  reader.optional("tolerance", seed.tolerance);
   if (root.has("build")) {
     seed.impl = root["build"].text_or_empty("impl");
     seed.toolkit = root["build"].text_or_empty("toolkit");
   }
-  if (root.has("device")) seed.device = read_device(root["device"]);
+  if (root.has("device") && root["device"].has("kind")) reader.always("device", seed.device);
   seed.sanitizer = root.text_or_empty("sanitizer");
   return seed;
 }
@@ -170,10 +168,10 @@ struct OtherOperator : BadInput {
 
 std::string operator_in(const Field& root) { return split(trim(root["case"].text()), '/')[0]; }
 
-Seed parse_for_known_operator(const Field& root, const Path& path) {
+Seed parse_for_known_operator(const Field& root, const Path& path, const Catalogue& catalogue) {
   require_format(root, seed_format);
   const std::string recorded = root.text_or_empty("signature");
-  const Operator* op = operator_named(operator_in(root));
+  const Operator* op = catalogue.named(operator_in(root));
   const std::string now = op != nullptr ? op->definition : "";
   if (recorded.empty() != now.empty()) {
     throw OtherOperator(fmt::format(
@@ -184,7 +182,7 @@ Seed parse_for_known_operator(const Field& root, const Path& path) {
                                        recorded)));
   }
   try {
-    return parse_seed_file(root, path);
+    return parse_seed_file(root, path, catalogue);
   } catch (const BadInput& error) {
     if (recorded == now) throw;
     throw BadInput(fmt::format("{}\n  it was recorded for {}\n  and the operator is now {}",
@@ -224,21 +222,20 @@ Path write_seed(const Path& folder, const Seed& seed, const SeedOrigin& origin) 
             {"op", name.op->name},
             {"dtype", name_of(name.dtype)},
             {"cause", seed.cause},
-            {"message", origin.finding.message},
+            {"message", origin.finding.message.text()},
             {"case", name.text()},
             {"shrunk", case_json(seed.shrunk.value(), stem)},
             {"schedule", std::to_string(seed.shrunk->setup.schedule)}};
   if (!name.op->definition.empty()) json["signature"] = name.op->definition;
   if (seed.reruns > 0) json["reruns"] = seed.reruns;
-  if (!origin.finding.source.empty()) json["source"] = origin.finding.source;
-  if (!origin.finding.other_source.empty()) json["other_source"] = origin.finding.other_source;
-  if (!origin.finding.sanitizer.empty()) json["sanitizer"] = origin.finding.sanitizer;
-  if (origin.finding.expected) json["expected"] = number_json(*origin.finding.expected);
-  if (origin.finding.got) json["got"] = number_json(*origin.finding.got);
+  const JsonWriter writer(json);
+  Finding finding = origin.finding;
+  source_fields(writer, finding);
+  value_fields(writer, finding);
   if (seed.after) json["after"] = seed.after->text();
-  if (seed.tolerance) json["tolerance"] = tolerance_json(*seed.tolerance);
-  json["declarations"] = origin.declarations;
-  json["device"] = device_json(origin.device);
+  writer.optional("tolerance", seed.tolerance);
+  writer.always("declarations", origin.declarations);
+  writer.always("device", origin.device);
   json["build"] = {{"impl", seed.impl},
                    {"flags", origin.flags},
                    {"toolkit", installation::toolkit_version()},
@@ -261,15 +258,30 @@ Path copy_seed(const Path& file, const Path& folder) {
   });
 }
 
-Seed read_seed(const Path& path) {
+Seed read_seed(const Path& path, const Catalogue& catalogue) {
   return with_document(path, [&](const Field& root, std::string_view text) {
-    Seed seed = parse_for_known_operator(root, path);
+    Seed seed = parse_for_known_operator(root, path, catalogue);
     seed.hash = content_hash(text);
     return seed;
   });
 }
 
-std::vector<Seed> read_seeds(const Path& folder, std::vector<Path>* passed_over) {
+Seed read_file_or_name(const std::string& word, const Catalogue& catalogue) {
+  std::error_code ignored;
+  if (std::filesystem::exists(word, ignored) || lower(word).ends_with(".json"))
+    return read_seed(word, catalogue);
+  if (word.find('/') == std::string::npos) {
+    throw BadInput(fmt::format(
+        "'{}' is not a file, a folder, or a case's name such as mod/f32/near_step/7", word));
+  }
+  Seed seed;
+  seed.name = parse_case_name(word, catalogue);
+  spec_of(seed.name);  // checks its suffixes
+  return seed;
+}
+
+std::vector<Seed> read_seeds(const Path& folder, const Catalogue& catalogue,
+                             std::vector<Path>* passed_over) {
   std::vector<Path> paths;
   if (!std::filesystem::is_directory(folder)) return {};
   for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
@@ -283,7 +295,7 @@ std::vector<Seed> read_seeds(const Path& folder, std::vector<Path>* passed_over)
   std::vector<Seed> seeds;
   for (const Path& path : paths) {
     try {
-      seeds.push_back(read_seed(path));
+      seeds.push_back(read_seed(path, catalogue));
     } catch (const OtherOperator&) {
       if (passed_over != nullptr) passed_over->push_back(path);
     } catch (const BadInput&) {

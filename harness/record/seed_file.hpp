@@ -23,7 +23,7 @@ struct Seed {
   int reruns = 0;  // how many it may take, for a fault that shows only sometimes
 
   // Where it was found. These are read from a file, and written from a SeedOrigin.
-  DeviceInfo device = {};
+  std::optional<DeviceInfo> device = {};
   std::string toolkit = {};
   std::string sanitizer = {};
 
@@ -39,7 +39,7 @@ struct SeedOrigin {
   const Finding& finding;
   const DeviceInfo& device;
   std::vector<std::string> flags;
-  std::vector<std::string> declarations;
+  std::vector<Declaration> declarations;
 };
 
 // Adds a file under `folder` and gives its path. It never changes a file that is there.
@@ -52,10 +52,14 @@ Path copy_seed(const Path& file, const Path& folder);
 inline Path shard_seed_folder(const Path& out) { return out / "seeds"; }
 
 // These throw BadInput, which names the file and what is wrong with it.
-Seed read_seed(const Path& path);
+Seed read_seed(const Path& path, const Catalogue& catalogue);
+
+// From a seed file, or a case's name.
+Seed read_file_or_name(const std::string& word, const Catalogue& catalogue);
 
 // Every .json under the folder, sorted by path, but for those of a user's operator that no plugin
 // has defined.
-std::vector<Seed> read_seeds(const Path& folder, std::vector<Path>* passed_over = nullptr);
+std::vector<Seed> read_seeds(const Path& folder, const Catalogue& catalogue,
+                             std::vector<Path>* passed_over = nullptr);
 
 }  // namespace opsweep

@@ -7,6 +7,8 @@
 
 namespace opsweep {
 
+constexpr double default_timeout = 30;  // seconds for one case
+
 struct Assignment {
   const KernelEntry* kernel = nullptr;
   std::vector<const Seed*> seeds;  // these come first
@@ -23,21 +25,31 @@ struct Shard {
   std::int64_t index_of(std::int64_t own) const { return own * count + number - 1; }
 };
 
+// What it takes to show a finding again. Each front end spells it as a command of its own.
+struct Replay {
+  const KernelEntry& kernel;
+  const Finding& finding;
+  std::string target;                  // a seed file, or a case's name
+  std::optional<CaseName> after = {};  // an earlier call that it needs, which no seed file gives
+  int reruns = 0;                      // to allow, for a fault that shows only sometimes
+};
+
 struct SweepSettings {
   enum class Purpose { sweep, replay, rates };
 
   Purpose purpose = Purpose::sweep;
+  Catalogue catalogue = built_in_catalogue();  // which the kernels and cases point into
   Device device;
   std::int64_t cases = 0;  // for each kernel, from its planner; for rates, also the reruns of one
   std::optional<double> budget;  // seconds, in which to run as many of those as there is time for
   Shard shard;
   std::optional<Tolerance> tolerance;
-  double timeout = 30;
+  double timeout = default_timeout;
   int reruns = 0;
   int jobs = 1;                     // threads
   std::optional<Path> seed_folder;  // where new findings are recorded, if they are
-  std::string program;              // how to call opsweep, for replay commands
-  std::string device_flag;          // --device, where it was given
+  bool fail_fast = false;           // no new case starts once one has failed
+  std::function<std::string(const Replay&, const SweepSettings&)> replay_command;
 
   // How many jobs have a worker at once. The others generate and judge for those.
   int workers() const {

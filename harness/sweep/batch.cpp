@@ -25,7 +25,7 @@ class Cases {
       const Stopwatch clock;
       const Case c = shrunk ? *seed.shrunk : generate(seed.name);
       stats_.seconds.generate += clock.seconds();
-      if (const std::string objection = checker_.objection(c); !objection.empty()) {
+      if (const Message objection = checker_.objection(c); !objection.empty()) {
         stats_.objection = objection;
         continue;
       }
@@ -62,8 +62,14 @@ class Cases {
       const std::optional<Checked> checked = pipeline.next(give_up);
       if (!checked) return;
       add(*checked);
-      stats_.weigh_hangs();
+      check_stop_rules();
     }
+  }
+
+  void check_stop_rules() {
+    stats_.weigh_hangs();
+    if (settings_.fail_fast && !stats_.obstacle && !stats_.records.empty())
+      stats_.obstacle.emplace(Reason::interrupted, "its sweep ended at its first failure");
   }
 
   void sanitize() { to_sanitize_.run(stats_); }
@@ -78,7 +84,7 @@ class Cases {
     count(checked.c, checked.elements, verdict, record);
     ++stats_.cases;
     stats_.elements += checked.elements;
-    stats_.patterns += patterns_in(checked.name);
+    stats_.patterns.tried += patterns_in(checked.name);
     if (verdict.execution.faults.empty()) return;
     for (const Fault& fault : verdict.execution.faults) {
       record.take(fault, verdict);
@@ -90,7 +96,7 @@ class Cases {
 
   void count(const Case& c, std::int64_t elements, const Verdict& verdict, FaultRecord& origin) {
     stats_.add(verdict);
-    if (verdict.execution.fairly_timed && checker_.device().info.kind == "cuda") {
+    if (verdict.execution.fairly_timed) {
       const double seconds = verdict.execution.device_seconds;
       stats_.launches.add({1, elements, seconds, seconds, seconds});
     }
@@ -120,7 +126,7 @@ KernelStats run_batch(const Batch& batch, const Assignment& assignment, Checker&
   try {
     for (std::int64_t i = 0; recorded && i < seeds && !stats.obstacle && !give_up(); ++i) {
       work.run_seed(*assignment.seeds[i]);
-      stats.weigh_hangs();
+      work.check_stop_rules();
     }
     if (!recorded) work.run_planned(batch, assignment.planner.value(), pool, give_up);
     // Cases that count must have had every check, even where the budget has run out.
@@ -131,7 +137,7 @@ KernelStats run_batch(const Batch& batch, const Assignment& assignment, Checker&
   } catch (const Stopped&) {
     return stats;
   } catch (const std::bad_alloc&) {
-    stats.obstacle.emplace("out_of_memory", "the host has too little memory for a case");
+    stats.obstacle.emplace(Reason::out_of_memory, "the host has too little memory for a case");
   }
   return stats;
 }

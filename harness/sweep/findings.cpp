@@ -119,51 +119,38 @@ std::string update_findings(KernelState& state, const Assignment& assignment,
 KernelResult result_of(const KernelState& state, const KernelEntry& kernel,
                        const SweepSettings& settings, const std::optional<NoVerdict>& cut_short) {
   const KernelStats& total = state.total;
-  KernelResult result;
-  result.name = kernel.name;
-  result.op = kernel.op->name;
-  result.dtype = name_of(kernel.dtype);
-  result.declarations = kernel.declarations.spelled;
+  KernelResult result = named_result(kernel);
+  static_cast<KernelTotals&>(result) = total;
   const bool replay = settings.is_replay();
-  result.cases = replay ? total.recorded_cases : total.cases;
-  result.failed_cases = total.failed_cases;
-  result.recorded_cases = replay ? 0 : total.recorded_cases;
-  result.rerun_cases = total.rerun;
-  result.varied_cases = total.varied;
-  result.elements = total.elements;
-  result.seconds = total.seconds;
-  result.launches = total.launches;
-  result.errors = total.errors;
-  result.approximate = {total.approximate.begin(), total.approximate.end()};
+  if (replay) result.cases = std::exchange(result.recorded_cases, 0);
   result.notes = result.notes_on_counts();
   if (const auto& worst = total.errors.worst_input) {
     result.worst_input = {kernel.op->inputs.back(), decimal(kernel.dtype.input, *worst),
                           hex(kernel.dtype.input, *worst)};
   }
-  if (total.patterns > 0) result.patterns = {total.patterns, pattern_count(kernel.dtype)};
+  if (total.patterns.tried > 0) result.patterns.all = pattern_count(kernel.dtype);
   result.findings = up_to_date(total, state.findings);
   for (Finding& finding : result.findings) {
-    if (finding.replay.empty()) finding.replay = replay_command({}, finding, kernel, settings);
+    if (finding.replay.empty() && settings.replay_command)
+      finding.replay = settings.replay_command({kernel, finding, finding.case_name}, settings);
   }
   std::vector<Finding> symptoms = fold_symptoms(result.findings);
   if (settings.shard.to_merge) result.symptoms = std::move(symptoms);
 
   const std::optional<NoVerdict>& obstacle = total.obstacle ? total.obstacle : cut_short;
-  if (obstacle && obstacle->code == "device_too_small" && total.cases > 0) {
-    result.notes.push_back(
-        fmt::format("the rest of the large tier was left out: {}", obstacle->what()));
+  if (obstacle && obstacle->code == Reason::device_too_small && total.cases > 0) {
+    result.notes.push_back("the rest of the large tier was left out: " + obstacle->message);
   } else if (obstacle) {
-    result.reason_code = obstacle->code;
-    result.reason = obstacle->what();
+    result.set_reason(obstacle->code, obstacle->message);
   } else if (replay && result.cases == 0) {
-    result.reason_code = "not_applicable";
-    result.reason = "the case is not for this kernel: " + total.objection;
+    result.set_reason(Reason::not_applicable,
+                      "the case is not for this kernel: " + total.objection);
     // A seed that does not apply leaves no gap, but these inputs were meant for these kernels.
     result.asked_for = settings.runs_given() && !kernel.plugin->impl.empty();
   } else if (settings.shard.count > 1 && total.errors.judged == 0 && result.findings.empty()) {
-    result.reason_code = "not_applicable";
-    result.reason = result.cases == 0 ? "its cases are all in other shards"
-                                      : "its cases in this shard had nothing to judge";
+    result.set_reason(Reason::not_applicable, result.cases == 0
+                                                  ? "its cases are all in other shards"
+                                                  : "its cases in this shard had nothing to judge");
   }
   result.set_status(replay);
   return result;

@@ -1,8 +1,5 @@
 #include "harness/sweep/kernel_stats.hpp"
 
-#include "harness/generate/generate.hpp"
-#include "harness/record/given.hpp"
-
 namespace opsweep {
 namespace {
 
@@ -14,37 +11,9 @@ bool hangs_too_often(std::int64_t hangs, std::int64_t cases) {
 
 }  // namespace
 
-void FaultRecord::take(const Fault& seen, const Verdict& verdict) {
-  fault = seen;
-  passes = verdict.passes;
-  schedule = verdict.schedule;
-  if (!in_shrunk) name.schedule = schedule;
-}
-
-void FaultRecord::set_origin(const std::string& kernel) {
-  origin = in_shrunk ? Origin::other_seed : Origin::name;
-  if (seed != nullptr && seed->is_of(kernel, fault.cause)) origin = Origin::own_seed;
-}
-
-std::int64_t FaultRecord::rank() const {
-  if (origin == Origin::name) return number;
-  return origin == Origin::own_seed ? -2 : std::int64_t{1} << 60;
-}
-
-Case FaultRecord::make_case() const {
-  Case c = in_shrunk ? seed->shrunk.value() : generate(name);
-  c.setup.schedule = schedule;
-  return c;
-}
-
-std::int64_t FaultRecord::case_elements() const {
-  const CaseSpec spec = is_given(name) ? make_case().spec() : spec_of(name);
-  return spec.on_device().largest_tensor();
-}
-
 void KernelStats::add(const Verdict& verdict) {
-  rerun += verdict.passes > 1 ? 1 : 0;
-  varied += verdict.varied ? 1 : 0;
+  rerun_cases += verdict.passes > 1 ? 1 : 0;
+  varied_cases += verdict.varied ? 1 : 0;
   seconds.add(verdict.seconds);
   errors.add(verdict.errors);
   approximate.insert(verdict.execution.approximate.begin(), verdict.execution.approximate.end());
@@ -65,18 +34,8 @@ void KernelStats::add(const FaultRecord& record) {
 }
 
 void KernelStats::add(const KernelStats& later) {
-  cases += later.cases;
-  recorded_cases += later.recorded_cases;
-  elements += later.elements;
-  patterns += later.patterns;
-  failed_cases += later.failed_cases;
-  rerun += later.rerun;
-  varied += later.varied;
+  KernelTotals::add(later);
   if (!first_failed) first_failed = later.first_failed;
-  seconds.add(later.seconds);
-  launches.add(later.launches);
-  errors.add(later.errors);
-  approximate.insert(later.approximate.begin(), later.approximate.end());
   for (const FaultRecord& record : later.records) add(record);
   if (!obstacle) obstacle = later.obstacle;
   if (objection.empty()) objection = later.objection;
@@ -87,7 +46,7 @@ void KernelStats::weigh_hangs() {
   for (const FaultRecord& record : records) {
     if (!obstacle && record.fault.cause == Cause::timeout &&
         hangs_too_often(record.cases, cases + recorded_cases)) {
-      obstacle.emplace("keeps_hanging", "it keeps hanging, so its sweep ended there");
+      obstacle.emplace(Reason::keeps_hanging, "it keeps hanging, so its sweep ended there");
     }
   }
 }

@@ -19,7 +19,7 @@ std::map<std::string, std::string> traits(const Results& results) {
   std::map<std::string, std::string> all = results.options;
   all["seed"] = results.seed;
   all["opsweep version"] = results.version;
-  all["device"] = results.device.kind + " " + results.device.arch;
+  all["device"] = fmt::format("{} {}", name_of(results.device.kind), results.device.arch);
   all["tier"] = results.tier;
   all["--sanitize"] = results.sanitized ? "given" : "";
   if (const auto& tolerance = results.tolerance)
@@ -34,18 +34,11 @@ void add_new(std::vector<Item>& items, const std::vector<Item>& more) {
   }
 }
 
-void add_count(std::int64_t& total, std::int64_t more) {
-  if (__builtin_add_overflow(total, more, &total) || total > std::int64_t{1} << 61)
-    throw BadInput("its counts are too large to add up");
-}
-
 // Takes off what was concluded from one shard alone.
 void reopen(KernelResult& kernel) {
-  for (const std::string& note : kernel.notes_on_counts()) std::erase(kernel.notes, note);
-  for (Finding& symptom : kernel.symptoms) kernel.findings.push_back(std::move(symptom));
-  kernel.symptoms.clear();
-  for (Finding& finding : kernel.findings) drop_symptom_notes(finding);
-  if (kernel.reason_code == "not_applicable") kernel.reason_code = kernel.reason = {};
+  for (const Message& note : kernel.notes_on_counts()) std::erase(kernel.notes, note);
+  unfold_symptoms(kernel);
+  if (kernel.reason_code == Reason::not_applicable) kernel.set_reason({}, {});
 }
 
 void add_finding(std::vector<Finding>& findings, Finding other) {
@@ -66,43 +59,28 @@ void add_finding(std::vector<Finding>& findings, Finding other) {
 }
 
 void add_kernel(KernelResult& total, KernelResult& other) {
-  for (const auto count :
-       {&KernelResult::cases, &KernelResult::failed_cases, &KernelResult::recorded_cases,
-        &KernelResult::rerun_cases, &KernelResult::varied_cases, &KernelResult::elements}) {
-    add_count(total.*count, other.*count);
-  }
-  total.seconds.add(other.seconds);
-  total.launches.add(other.launches);
-  if (other.errors.max_ulps > total.errors.max_ulps) total.worst_input = other.worst_input;
-  total.errors.add(other.errors);
-  add_count(total.patterns.tried, other.patterns.tried);
-  total.patterns.all = std::max(total.patterns.all, other.patterns.all);
-  add_new(total.approximate, other.approximate);
+  total.add(other);
   add_new(total.notes, other.notes);
   total.asked_for = total.asked_for || other.asked_for;
   // A shard that was stopped, or had no time, says least about the kernel.
-  const auto weight = [](const std::string& code) {
-    return code.empty() ? 0 : code == "out_of_time" ? 1 : code == "interrupted" ? 2 : 3;
+  const auto weight = [](const ReasonCode& code) {
+    return code.empty() ? 0 : code == Reason::out_of_time ? 1 : code == Reason::interrupted ? 2 : 3;
   };
-  if (weight(other.reason_code) > weight(total.reason_code)) {
-    total.reason_code = other.reason_code;
-    total.reason = other.reason;
-  }
+  if (weight(other.reason_code) > weight(total.reason_code))
+    total.set_reason(other.reason_code, other.reason);
   for (Finding& finding : other.findings) add_finding(total.findings, std::move(finding));
 }
 
 void finish_kernel(KernelResult& kernel) {
-  std::ranges::sort(kernel.approximate);
   std::ranges::sort(kernel.findings, {}, [](const Finding& finding) {
     return std::pair(finding.identity.first, finding.identity.ordinal);
   });
   std::int64_t ordinal = 0;
   for (Finding& finding : kernel.findings) finding.identity.ordinal = ordinal++;
   fold_symptoms(kernel.findings);
-  const std::vector<std::string> own = std::exchange(kernel.notes, kernel.notes_on_counts());
+  const Messages own = std::exchange(kernel.notes, kernel.notes_on_counts());
   add_new(kernel.notes, own);
-  if (kernel.reason_code == "out_of_time" && kernel.cases > 0)
-    kernel.reason_code = kernel.reason = {};
+  if (kernel.reason_code == Reason::out_of_time && kernel.cases > 0) kernel.set_reason({}, {});
   kernel.set_status();
 }
 

@@ -99,7 +99,7 @@ bool Pipeline::plan_next() {
 }
 
 bool Pipeline::plan_burst() {
-  if (checker_.kernel().callee != nullptr) return plan_next();
+  if (!checker_.traits().is_isolated) return plan_next();
   while (std::ssize(planned_) < burst_cases && planned_bytes_ < burst_bytes && plan_next())
     continue;
   for (const auto& entry : planned_) {
@@ -114,7 +114,7 @@ void Pipeline::judge_burst() {
 }
 
 void Pipeline::plan_ahead() {
-  if (checker_.kernel().callee != nullptr) return;
+  if (!checker_.traits().is_isolated) return;
   const std::int64_t wanted = std::min(4 * pool_.share(), most_waiting);
   while (wanted > 0 && planned_bytes_ <= most_waiting_bytes) {
     if (!planned_.empty()) {
@@ -129,7 +129,7 @@ void Pipeline::plan_ahead() {
 // batch and after a fault, so a kernel that often fails has each failure looked into at once.
 std::int64_t Pipeline::lag_of(const Entry& entry) const {
   // A function in this process is told of one case at a time, and repeats are judged as they come.
-  if (checker_.kernel().callee != nullptr || entry.result.name.repeats > 1 ||
+  if (!checker_.traits().is_isolated || entry.result.name.repeats > 1 ||
       entry.bytes > most_waiting_bytes) {
     return 0;
   }

@@ -66,15 +66,15 @@ void rerun(const Case& c, const FaultRecord& origin, Checker& checker, std::int6
     record.passes += static_cast<int>(rate.runs - rate.failures);
     record.failures += static_cast<int>(rate.failures);
   }
-  total.rerun += rate.runs - rate.failures > 1 ? 1 : 0;
-  total.varied += rate.varied > 0 ? 1 : 0;
+  total.rerun_cases += rate.runs - rate.failures > 1 ? 1 : 0;
+  total.varied_cases += rate.varied > 0 ? 1 : 0;
 }
 
 }  // namespace
 
 std::vector<Rate> measure_rates(const Assignment& assignment, Checker& checker,
                                 const SweepSettings& settings, KernelStats& total) {
-  const bool simulated = settings.device.simulated();
+  const bool simulated = checker.traits().has_schedules;
   std::vector<Rate> rates{{Rate::Over::seeds, total.cases, total.failed_cases, simulated}};
   try {
     std::vector<FaultRecord> origins;
@@ -92,8 +92,9 @@ std::vector<Rate> measure_rates(const Assignment& assignment, Checker& checker,
     for (const FaultRecord& origin : origins) {
       const CaseName& name = origin.name;
       const Case c = origin.in_shrunk ? original_case(*origin.seed) : generate(name);
-      if (const std::string objection = checker.objection(c); !objection.empty()) {
-        throw NoVerdict("not_applicable", name.text() + " is not for this kernel: " + objection);
+      if (const Message objection = checker.objection(c); !objection.empty()) {
+        throw NoVerdict(Reason::not_applicable,
+                        name.text() + " is not for this kernel: " + objection);
       }
       checker.start_afresh();
       rates.push_back({Rate::Over::reruns, 0, 0, simulated, name.text()});

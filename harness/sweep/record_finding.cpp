@@ -1,8 +1,5 @@
 #include "harness/sweep/record_finding.hpp"
 
-#include <fmt/core.h>
-
-#include "core/text.hpp"
 #include "harness/record/given.hpp"
 
 namespace opsweep {
@@ -31,38 +28,6 @@ std::string replayed_word(const FaultRecord& record, const Finding& finding) {
 
 }  // namespace
 
-std::string replay_command(const Diagnosis& diagnosis, const Finding& finding,
-                           const KernelEntry& kernel, const SweepSettings& settings) {
-  std::vector<std::string> words{settings.program, "replay"};
-  if (finding.seed_file.empty() && diagnosis.after) words.push_back(diagnosis.after->text());
-  words.push_back(replayed_word(diagnosis.record, finding));
-  const Plugin& plugin = *kernel.plugin;
-  if (!plugin.impl.empty()) words.insert(words.end(), {"--impl", plugin.impl});
-  for (const std::string& flag : plugin.flags) {
-    const bool own_option = flag.starts_with("-I") || flag.starts_with("-D");
-    words.push_back(own_option && flag.size() > 2 ? flag : "--nvcc-flag=" + flag);
-  }
-  if (kernel.has_rivals) words.insert(words.end(), {"--kernel", kernel.name});
-  if (finding.gpu) {
-    words.insert(words.end(),
-                 {"--device", fmt::format("{}:{}", settings.device.info.kind, *finding.gpu)});
-  } else if (!settings.device_flag.empty()) {
-    words.insert(words.end(), {"--device", settings.device_flag});
-  }
-  if (const auto& tolerance = settings.tolerance) {
-    words.insert(words.end(), {"--rtol", fmt::format("{}", tolerance->rtol), "--atol",
-                               fmt::format("{}", tolerance->atol)});
-  }
-  if (finding.cause == Cause::timeout && settings.timeout != SweepSettings().timeout) {
-    words.insert(words.end(), {"--timeout", fmt::format("{}s", settings.timeout)});
-  }
-  if (!finding.sanitizer.empty()) words.emplace_back("--sanitize");
-  if (diagnosis.reruns > 0)
-    words.insert(words.end(), {"--reruns", std::to_string(diagnosis.reruns)});
-  std::transform(words.begin(), words.end(), words.begin(), shell_word);
-  return join(words, " ");
-}
-
 std::string record_finding(const Diagnosis& diagnosis, Finding& finding,
                            const Assignment& assignment, const SweepSettings& settings,
                            bool needs_file) {
@@ -85,12 +50,17 @@ std::string record_finding(const Diagnosis& diagnosis, Finding& finding,
     try {
       finding.seed_file = write_seed(*settings.seed_folder, fresh,
                                      {finding, settings.device.on(diagnosis.record.gpu).info,
-                                      kernel.plugin->flags, kernel.declarations.spelled});
+                                      kernel.plugin->flags, kernel.declarations.list});
     } catch (const BadInput& error) {
       trouble = error.what();
     }
   }
-  finding.replay = replay_command(diagnosis, finding, kernel, settings);
+  if (settings.replay_command) {
+    finding.replay = settings.replay_command(
+        {kernel, finding, replayed_word(diagnosis.record, finding),
+         finding.seed_file.empty() ? diagnosis.after : std::nullopt, diagnosis.reruns},
+        settings);
+  }
   return trouble;
 }
 

@@ -1,11 +1,9 @@
 #pragma once
 
 #include "harness/diagnose/diagnose.hpp"
+#include "harness/sweep/assignment.hpp"
 
 namespace opsweep {
-
-std::string replay_command(const Diagnosis& diagnosis, const Finding& finding,
-                           const KernelEntry& kernel, const SweepSettings& settings);
 
 // Gives the finding its replay command and its seed file. That is written if it needs one and the
 // fault is not on file. Gives what went wrong in writing it, or "".

@@ -2,105 +2,106 @@
 
 #include "harness/record/given.hpp"
 #include "harness/worker/wire.hpp"
-#include "reports/json.hpp"
-#include "reports/read_results.hpp"
+#include "reports/result_fields.hpp"
 
 namespace opsweep {
 namespace {
 
 // Visits each field of a state, to write it or to read it. A value that has no encoding of its own
-// goes through one that has, and is assigned back, which changes nothing when writing.
+// goes through one that has, and is assigned back, which changes nothing when writing. The parts
+// that results have too are walked by the lists in result_fields.hpp, whose keys are not needed.
 template <class Io>
 class FieldWalk {
  public:
-  FieldWalk(Io& io, const Assignment& assignment) : io_(io), seeds_(assignment.seeds) {}
+  FieldWalk(Io& io, const Assignment& assignment, const Catalogue& catalogue)
+      : io_(io), assignment_(assignment), catalogue_(catalogue) {}
 
-  template <class... Fields>
-  void operator()(Fields&... fields) {
-    (visit(fields), ...);
+  void operator()(auto&... values) { (visit(values), ...); }
+
+  void required(const char* /*key*/, auto& value, Range /*range*/ = {}) { visit(value); }
+  void always(const char* /*key*/, auto& value, Range /*range*/ = {}) { visit(value); }
+  void optional(const char* /*key*/, auto& value) { visit(value); }
+  void unbounded(const char* /*key*/, double& value) { visit(value); }
+  void object(const char* /*key*/, const auto& list_fields, bool /*written*/ = true) {
+    list_fields(*this);
   }
 
  private:
   template <class T>
   void visit(T& value) {
-    if constexpr (std::is_enum_v<T>) {
-      auto number = static_cast<int>(value);
-      io_(number);
-      value = static_cast<T>(number);
-    } else {
+    if constexpr (requires { fields(*this, value); }) {
+      fields(*this, value);
+    } else if constexpr (std::is_scalar_v<T> || std::is_same_v<T, std::string>) {
       io_(value);
+    } else {
+      std::size_t count = value.size();
+      io_(count);
+      if constexpr (requires { value.resize(count); }) value.resize(count);
+      for (auto& item : value) visit(item);
     }
   }
+
   template <class T>
   void visit(std::optional<T>& value) {
     bool present = value.has_value();
     io_(present);
     if (present) visit(value ? *value : value.emplace());
   }
-  template <class T>
-  void visit(std::vector<T>& items) {
-    std::size_t count = items.size();
-    io_(count);
-    items.resize(count);
-    for (T& item : items) visit(item);
-  }
-  template <class T, std::size_t Count>
-  void visit(std::array<T, Count>& items) {
-    for (T& item : items) visit(item);
-  }
+
   void visit(std::set<std::string>& words) {
     std::vector<std::string> list(words.begin(), words.end());
     io_(list);
     words = {list.begin(), list.end()};
   }
+
+  // Only the command line keeps a journal, so one spelling is enough.
+  void visit(Message& message) {
+    std::string text = message.text();
+    io_(text);
+    message = text;
+  }
+
   void visit(std::optional<NoVerdict>& obstacle) {
-    std::string code = obstacle ? obstacle->code : "";
-    std::string reason = obstacle ? obstacle->what() : "";
-    io_(code, reason);
-    if (!code.empty()) obstacle.emplace(code, reason);
+    auto code = obstacle ? std::optional(obstacle->code) : std::nullopt;
+    Message message = obstacle ? obstacle->message : Message();
+    (*this)(code, message);
+    if (code) obstacle.emplace(*code, message);
   }
+
   void visit(const Seed*& seed) {
-    auto index = std::ranges::find(seeds_, seed) - seeds_.begin();
+    const std::vector<const Seed*>& seeds = assignment_.seeds;
+    auto index = std::ranges::find(seeds, seed) - seeds.begin();
     io_(index);
-    seed = index < std::ssize(seeds_) ? seeds_[index] : nullptr;
+    seed = index < std::ssize(seeds) ? seeds[index] : nullptr;
   }
+
   void visit(CaseName& name) {
     std::string text = name.op != nullptr ? name.text() : "";
     io_(text);
-    name = parse_recorded_name(text);
-  }
-  void visit(Finding& finding) {
-    std::string text = finding_line(finding);
-    io_(text);
-    finding = read_finding(JsonDocument(text, most_results_mebibytes).root());
+    name = parse_recorded_name(text, catalogue_);
   }
 
-  void visit(Mismatch::Error& e) { (*this)(e.absolute, e.ulps, e.rtol, e.atol); }
+  void visit(Declaration& d) { (*this)(d.kind, d.numbers, d.text); }
   void visit(Mismatch& m) { (*this)(m.output, m.index, m.expected, m.got, m.error); }
   void visit(StackFrame& f) { (*this)(f.object, f.offset); }
-  void visit(Seconds& s) { (*this)(s.generate, s.kernel, s.check); }
-  void visit(LaunchTimes& t) { (*this)(t.count, t.elements, t.seconds, t.fastest, t.slowest); }
   void visit(Fault& f) {
     (*this)(f.cause, f.site, f.message, f.source, f.other_source, f.note, f.sanitizer, f.elements,
-            f.mismatch, f.severity, f.worst_ulps, f.output, f.stack);
+            f.mismatch, f.severity, f.worst_ulps, f.output, f.stack, f.traceback);
   }
-  void visit(FaultRecord& s) {
-    (*this)(s.fault, s.name, s.seed, s.in_shrunk, s.origin, s.cases, s.earlier, s.number, s.first,
-            s.gpu, s.schedule, s.passes, s.failures);
+  void visit(FaultRecord& r) {
+    (*this)(r.fault, r.name, r.seed, r.in_shrunk, r.origin, r.cases, r.earlier, r.number, r.first,
+            r.gpu, r.schedule, r.passes, r.failures);
   }
-  void visit(ErrorSummary& e) {
-    (*this)(e.judged, e.not_judged, e.max_ulps, e.worst_input, e.max_bound_fraction, e.rtol_needed,
-            e.atol_needed, e.histogram, e.by_magnitude);
-  }
-  void visit(KernelStats& t) {
-    (*this)(t.cases, t.recorded_cases, t.elements, t.patterns, t.failed_cases, t.rerun, t.varied,
-            t.seconds, t.launches, t.errors, t.approximate, t.records, t.first_failed, t.obstacle,
-            t.objection);
+  void visit(KernelStats& s) {
+    count_fields(*this, s);
+    (*this)(s.errors.worst_input, s.approximate, s.records, s.first_failed, s.obstacle,
+            s.objection);
   }
   void visit(KernelState& s) { (*this)(s.next, s.total, s.seconds, s.findings, s.set_aside); }
 
   Io& io_;
-  const std::vector<const Seed*>& seeds_;
+  const Assignment& assignment_;
+  const Catalogue& catalogue_;
 };
 
 }  // namespace
@@ -116,17 +117,19 @@ KernelState KernelState::with_set_aside() const {
   return all;
 }
 
-std::string encode_state(const KernelState& state, const Assignment& assignment) {
+std::string encode_state(const KernelState& state, const Assignment& assignment,
+                         const Catalogue& catalogue) {
   KernelState copy = state;
   wire::Writer writer;
-  FieldWalk{writer, assignment}(copy);
+  FieldWalk{writer, assignment, catalogue}(copy);
   return std::move(writer.bytes);
 }
 
-KernelState decode_state(std::string_view bytes, const Assignment& assignment) {
+KernelState decode_state(std::string_view bytes, const Assignment& assignment,
+                         const Catalogue& catalogue) {
   KernelState state;
   wire::Reader reader(bytes);
-  FieldWalk{reader, assignment}(state);
+  FieldWalk{reader, assignment, catalogue}(state);
   return state;
 }
 

@@ -25,7 +25,9 @@ struct KernelState {
 };
 
 // For the journal. The bytes are for the build that wrote them alone.
-std::string encode_state(const KernelState& state, const Assignment& assignment);
-KernelState decode_state(std::string_view bytes, const Assignment& assignment);
+std::string encode_state(const KernelState& state, const Assignment& assignment,
+                         const Catalogue& catalogue);
+KernelState decode_state(std::string_view bytes, const Assignment& assignment,
+                         const Catalogue& catalogue);
 
 }  // namespace opsweep

@@ -73,18 +73,20 @@ class Sweep {
  private:
   double seconds() const { return earlier_seconds_ + clock_.seconds(); }
   bool is_out_of_time() const { return settings_.budget && seconds() >= *settings_.budget; }
-  bool is_stopped() const { return halted_ || stop_signal() != nullptr; }
+  bool is_stopped() const { return halted_ || failed_fast_ || stop_signal() != nullptr; }
 
   static bool is_closed(const Progress& kernel) { return kernel.closed; }
 
   void interrupt() {
-    interruption_.emplace("interrupted", "the sweep was stopped before it was through");
+    interruption_.emplace(Reason::interrupted, "the sweep was stopped before it was through");
     listener_.stopped(stop_signal() != nullptr ? std::string("stopped by ") + stop_signal()
+                      : failed_fast_           ? "stopped at the first failure"
                                                : "stopped, as it could not keep its journal");
   }
 
   void restore(Progress& kernel) {
-    kernel.state = decode_state(journal_->states().at(kernel.index), kernel.assignment);
+    kernel.state =
+        decode_state(journal_->states().at(kernel.index), kernel.assignment, settings_.catalogue);
     // Diagnosing these again writes their seed files, which a full disk may have prevented.
     std::erase_if(kernel.state.findings, [](const Finding& finding) {
       std::error_code ignored;
@@ -118,8 +120,8 @@ class Sweep {
 
   // The jobs that have no worker, and those that have no batch left, help the others.
   void run_all_batches() {
-    const bool planned = std::ranges::any_of(kernels_, [](const Progress& kernel) {
-      return kernel.cases > 0 && kernel.assignment.kernel->callee == nullptr;
+    const bool planned = std::ranges::any_of(kernels_, [&](const Progress& kernel) {
+      return kernel.cases > 0 && traits_of(*kernel.assignment.kernel, settings_.device).is_isolated;
     });
     ThreadPool pool(planned ? settings_.jobs - workers() : 0);
     on_every_job([&](const Device& device) { pool.lead([&] { run_batches(device, pool); }); });
@@ -143,6 +145,7 @@ class Sweep {
       ended.complete = !is_stopped() || (settings_.budget && !recorded && device.sanitizer.empty());
       checker->start_afresh();
       ended.seconds = clock.seconds();
+      if (settings_.fail_fast && !ended.stats.records.empty()) failed_fast_ = true;
       add(kernel, *batch, std::move(ended));
       if (claim(kernel, true)) {
         finish(kernel, device);
@@ -190,7 +193,9 @@ class Sweep {
   void note(const Progress& kernel) {
     try {
       if (journal_ != nullptr)
-        journal_->write(kernel.index, encode_state(kernel.state, kernel.assignment), seconds());
+        journal_->write(kernel.index,
+                        encode_state(kernel.state, kernel.assignment, settings_.catalogue),
+                        seconds());
     } catch (const BadInput& error) {
       listener_.could_not_record(error.what());
       journal_ = nullptr;
@@ -209,7 +214,8 @@ class Sweep {
   }
 
   void tell_findings(const Progress& kernel, const KernelState& state) {
-    const NoVerdict unfinished("interrupted", "the sweep had not ended when this was written");
+    const NoVerdict unfinished(Reason::interrupted,
+                               "the sweep had not ended when this was written");
     listener_.found(result_of(state, *kernel.assignment.kernel, settings_, unfinished));
   }
 
@@ -242,7 +248,7 @@ class Sweep {
     if (!kernel.closed) {
       for (const auto& [first, ended] : kernel.waiting) state.total.add(ended.stats);
       if (state.total.cases == 0)
-        cut_short.emplace("out_of_time", "the budget ran out before its turn");
+        cut_short.emplace(Reason::out_of_time, "the budget ran out before its turn");
       if (interruption_) cut_short = interruption_;
     }
     state = state.with_set_aside();
@@ -269,6 +275,7 @@ class Sweep {
   const Stopwatch clock_;
   std::int64_t most_jobs_ = 1;
   std::atomic<bool> halted_ = false;
+  std::atomic<bool> failed_fast_ = false;
   std::atomic<bool> left_undiagnosed_ = false;
   std::optional<NoVerdict> interruption_;
 

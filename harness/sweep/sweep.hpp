@@ -11,15 +11,16 @@ class Journal;
 class SweepListener {
  public:
   virtual ~SweepListener() = default;
-  virtual void progressed(double fraction, const KernelEntry& kernel) = 0;
+  virtual void progressed(double /*fraction*/, const KernelEntry& /*kernel*/) {}
 
   // A kernel's result so far, each time that it has a new finding.
   virtual void found(const KernelResult& /*so_far*/) {}
 
-  virtual void finished(const KernelResult& result) = 0;  // in the order of the assignments
-  virtual void could_not_record(const std::string& error) = 0;
+  virtual void finished(const KernelResult& /*result*/) {}  // in the order of the assignments
+  virtual void could_not_record(const std::string& /*error*/) {}
 
-  // By a signal, or for want of a journal. The kernels that were cut short are told after this.
+  // By a signal or a failure, or for want of a journal. The kernels that were cut short are told
+  // after this.
   virtual void stopped(const std::string& /*reason*/) {}
 };
 

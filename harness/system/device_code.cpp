@@ -98,22 +98,22 @@ std::optional<ArchMismatch> find_arch_mismatch(const std::vector<CodeUnit>& unit
   if (unfit.empty()) return {};
   const std::string has = subject(unfit, units.size()) + " only " + join(images, " and ");
   // The header knows nothing of the files that do not include it.
-  const bool whole =
+  const bool every_file =
       unfit.size() == units.size() && units.front().doubt != CodeUnit::Doubt::what_was_kept;
   if (lacks_architecture) {
-    return ArchMismatch{"missing_arch",
+    return ArchMismatch{Reason::missing_arch,
                         fmt::format("{0}, and sm_{1} needs machine code for sm_{1} or PTX for "
                                     "compute_{1} or lower",
                                     has, target.architecture),
-                        whole};
+                        every_file};
   }
   return ArchMismatch{
-      "ptx_too_new",
+      Reason::ptx_too_new,
       fmt::format("{}, and compiling that for sm_{} takes a driver for CUDA {}, where "
                   "this one is for {}",
                   has, target.architecture, dotted_version(driver_needed),
                   dotted_version(target.driver.value_or(0))),
-      whole};
+      every_file};
 }
 
 }  // namespace opsweep

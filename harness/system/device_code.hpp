@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "core/reason.hpp"
+
 namespace opsweep {
 
 // Architectures are numbered 62 for sm_62. Versions, of PTX too, are CUDA's way: 12040 for 12.4.
@@ -47,9 +49,9 @@ const DeviceCode* chosen_image(const CodeUnit& unit, const CodeTarget& target);
 
 // Why some source files cannot run there.
 struct ArchMismatch {
-  std::string code;    // "missing_arch" or "ptx_too_new"
-  std::string reason;  // what they have, and what the device needs
-  bool whole = false;  // no file can run
+  Reason code = Reason::missing_arch;  // or ptx_too_new
+  std::string reason;                  // what they have, and what the device needs
+  bool every_file = false;             // no file can run
 };
 
 std::optional<ArchMismatch> find_arch_mismatch(const std::vector<CodeUnit>& units,

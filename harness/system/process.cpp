@@ -34,7 +34,7 @@ std::vector<std::string> environment_with(const std::vector<std::string>& own) {
 }
 
 [[noreturn]] void cannot_start(const Command& command, int error) {
-  throw NoVerdict("no_process",
+  throw NoVerdict(Reason::no_process,
                   fmt::format("cannot start {}: {}", command.arguments[0], std::strerror(error)));
 }
 

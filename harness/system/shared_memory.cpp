@@ -12,7 +12,8 @@ namespace opsweep {
 namespace {
 
 [[noreturn]] void fail() {
-  throw NoVerdict("out_of_memory", fmt::format("cannot share memory: {}", std::strerror(errno)));
+  throw NoVerdict(Reason::out_of_memory,
+                  fmt::format("cannot share memory: {}", std::strerror(errno)));
 }
 
 }  // namespace

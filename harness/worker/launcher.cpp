@@ -11,14 +11,18 @@
 namespace opsweep::worker {
 namespace {
 
+using Kind = protocol::RuntimeFinding::Kind;
+
 void forward_finding(const OpsweepSimFinding* finding, void* /*context*/) {
+  const auto cause = find_named<Cause>(finding->kind);
+  const Kind kind =
+      cause ? Kind::fault : find_named<Kind>(finding->kind).value_or(Kind::unsimulated);
   // These two say something only of a launch that runs to its end, and need no place.
-  if (const std::string_view kind = finding->kind; kind == "fused" || kind == "approximate") {
-    return hold_bytes(
-        wire::encode(protocol::RuntimeFinding{finding->kind, finding->message, "", "", 0, "", 0}));
-  }
-  send(protocol::RuntimeFinding{finding->kind, finding->message, finding->kernel, finding->file,
-                                finding->line, finding->other_file, finding->other_line});
+  if (kind == Kind::fused || kind == Kind::approximate)
+    return hold_bytes(wire::encode(protocol::RuntimeFinding{kind, finding->message}));
+  send(protocol::RuntimeFinding{kind, finding->message, finding->kernel, finding->file,
+                                finding->line, finding->other_file, finding->other_line,
+                                cause.value_or(Cause())});
 }
 
 // A refusal is no error of the kernel's, so it must not be left for the launcher to find.
@@ -95,8 +99,11 @@ protocol::Done Launcher::launch(const OpsweepKernel& kernel, const protocol::Lau
   }
   begin_simulation(request, own);
   // Beforehand, since a launcher may answer the driver's error by exiting.
-  if (mismatch_)
-    send(protocol::RuntimeFinding{mismatch_->code, mismatch_->reason, "", "", 0, "", 0});
+  if (mismatch_) {
+    send(protocol::RuntimeFinding{
+        mismatch_->code == Reason::missing_arch ? Kind::missing_arch : Kind::ptx_too_new,
+        mismatch_->reason});
+  }
 
   protocol::Done done;
   const Stopwatch clock;
@@ -123,9 +130,9 @@ protocol::Done Launcher::launch(const OpsweepKernel& kernel, const protocol::Lau
   if (fetched.sticky != 0) return fetched;
   if (mismatch_ && done.error_name.empty() && wrote_nothing(request)) {
     // A launcher that clears its own error would leave only unwritten outputs to be blamed.
-    done.error_name =
-        runtime_.error_name(mismatch_->code == "missing_arch" ? cudaErrorNoKernelImageForDevice
-                                                              : cudaErrorUnsupportedPtxVersion);
+    done.error_name = runtime_.error_name(mismatch_->code == Reason::missing_arch
+                                              ? cudaErrorNoKernelImageForDevice
+                                              : cudaErrorUnsupportedPtxVersion);
     done.error_text = "the launcher reported no error, but no kernel wrote anything";
   }
   return done;
@@ -225,7 +232,7 @@ void* Launcher::give_scratch(void* self, std::size_t bytes) {
     return data;
   } catch (const protocol::Refusal& refusal) {
     // Any other error is left from the launcher's own work, and will be reported as that.
-    if (refusal.code == "out_of_memory") launcher.scratch_refusal_ = refusal;
+    if (refusal.code == Reason::out_of_memory) launcher.scratch_refusal_ = refusal;
     return nullptr;
   }
 }

@@ -24,7 +24,8 @@ class HostPages {
       : runtime_(runtime),
         bytes_(bytes),
         data_(mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) {
-    if (data_ == MAP_FAILED) throw protocol::Refusal{"out_of_memory", "mmap failed on the host"};
+    if (data_ == MAP_FAILED)
+      throw protocol::Refusal{Reason::out_of_memory, "mmap failed on the host"};
   }
   HostPages(const HostPages&) = delete;
   HostPages& operator=(const HostPages&) = delete;

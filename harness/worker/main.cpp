@@ -1,4 +1,4 @@
-// opsweep-worker: the only process in which a user's code runs. See protocol.hpp.
+// opsweep-worker: the only process in which a plugin's code runs. See protocol.hpp.
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -34,9 +34,10 @@ void* open_plugin(const std::string& path, const Runtime& runtime, bool lazily) 
     const std::size_t at = error.find(sign);
     const std::string symbol = at == std::string::npos ? "" : error.substr(at + sign.size());
     if (runtime.sim_add_ptx != nullptr && symbol.find("version libcudart") != std::string::npos) {
-      throw Refusal{"unsimulated", "the simulator lacks " + symbol.substr(0, symbol.find(','))};
+      throw Refusal{Reason::unsimulated,
+                    "the simulator lacks " + symbol.substr(0, symbol.find(','))};
     }
-    throw Refusal{"load_failed", error};
+    throw Refusal{Reason::load_failed, error};
   }
   return library;
 }
@@ -47,8 +48,9 @@ const OpsweepPlugin& kernels_of(void* library) {
       reinterpret_cast<const OpsweepPlugin* (*)()>(dlsym(library, "opsweep_plugin"));
   const OpsweepPlugin& plugin = describe != nullptr ? *describe() : none;
   if (plugin.abi_version != OPSWEEP_ABI_VERSION) {
-    throw Refusal{"load_failed", "it has plugin interface " + std::to_string(plugin.abi_version) +
-                                     ", which needs a newer opsweep"};
+    throw Refusal{Reason::load_failed, "it has plugin interface " +
+                                           std::to_string(plugin.abi_version) +
+                                           ", which needs a newer opsweep"};
   }
   return plugin;
 }
@@ -98,7 +100,7 @@ protocol::Done answer_depth(const OpsweepKernel& kernel, std::int64_t terms) {
   send(ready);
 
   const auto kernel = [&](std::uint32_t i) -> const OpsweepKernel& {
-    if (i >= ready.kernels.size()) throw Refusal{"load_failed", "the plugin has changed"};
+    if (i >= ready.kernels.size()) throw Refusal{Reason::load_failed, "the plugin has changed"};
     return plugin->kernels[i];
   };
   const bool may_mismatch = plugin != nullptr && device >= 0 && !runtime.takes_any_code();
@@ -145,7 +147,7 @@ int main(int argc, char** argv) {
   } catch (const protocol::Refusal& refusal) {
     worker::send(refusal);
   } catch (const std::exception& error) {
-    worker::send(protocol::Refusal{"worker_failed", error.what()});
+    worker::send(protocol::Refusal{Reason::worker_failed, error.what()});
   }
   _exit(1);
 }

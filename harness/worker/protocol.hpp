@@ -4,6 +4,8 @@
 // no device. It says Ready, and then answers each request. It may answer anything with Refusal.
 #pragma once
 
+#include "core/fault.hpp"
+#include "core/reason.hpp"
 #include "harness/worker/wire.hpp"
 
 namespace opsweep::protocol {
@@ -45,7 +47,8 @@ struct Ready {
 // There can be no verdict, through no fault of the kernel's.
 struct Refusal {
   static constexpr std::uint32_t tag = 2;
-  std::string code, reason;
+  Reason code = Reason::worker_failed;
+  std::string reason;
   void fields(auto& io) { io(code, reason); }
 };
 
@@ -99,15 +102,33 @@ struct AskDepth {
   void fields(auto& io) { io(kernel, terms); }
 };
 
-// An OpsweepSimFinding; or a ArchMismatch of the plugin, with its code as the kind.
+// What the simulator saw, as opsweep_sim.h describes it; or why the plugin's code cannot run here.
 struct RuntimeFinding {
+  enum class Kind {
+    fault,
+    unsimulated,
+    missing_ptx,
+    approximate,
+    fused,
+    input_written,
+    missing_arch,
+    ptx_too_new,
+  };
+
   static constexpr std::uint32_t tag = 5;
-  std::string kind, message, kernel, file;
+  Kind kind = Kind::fault;
+  std::string message = {}, kernel = {}, file = {};
   int line = 0;
-  std::string other_file;
+  std::string other_file = {};
   int other_line = 0;
-  void fields(auto& io) { io(kind, message, kernel, file, line, other_file, other_line); }
+  Cause cause = Cause::wrong_value;  // of a fault
+  void fields(auto& io) { io(kind, message, kernel, file, line, other_file, other_line, cause); }
 };
+
+constexpr auto enum_names(RuntimeFinding::Kind /*any*/) {
+  return std::array{"fault", "unsimulated",   "missing_ptx",  "approximate",
+                    "fused", "input_written", "missing_arch", "ptx_too_new"};
+}
 
 struct Done {
   static constexpr std::uint32_t tag = 6;

@@ -40,9 +40,9 @@ References::References(void* library)
   if (symbol == nullptr) return;
   const OpsweepOperators& all = *reinterpret_cast<const OpsweepOperators* (*)()>(symbol)();
   if (all.abi_version != OPSWEEP_OPERATOR_ABI_VERSION) {
-    throw protocol::Refusal{"load_failed", "it has operator interface " +
-                                               std::to_string(all.abi_version) +
-                                               ", which needs a newer opsweep"};
+    throw protocol::Refusal{Reason::load_failed, "it has operator interface " +
+                                                     std::to_string(all.abi_version) +
+                                                     ", which needs a newer opsweep"};
   }
   operators_ = {all.operators, all.count};
 }
@@ -56,7 +56,7 @@ protocol::Operators References::list() const {
 
 protocol::Done References::serve(const protocol::AskReference& request) {
   if (request.op >= operators_.size())
-    throw protocol::Refusal{"load_failed", "the plugin has changed"};
+    throw protocol::Refusal{Reason::load_failed, "the plugin has changed"};
   const std::byte* const base = upload_.view(request.bytes).data();
   std::vector<const std::byte*> memory(request.nest.inputs + 1);
   for (std::size_t i = 0; i < request.offsets.size(); ++i) memory[i] = base + request.offsets[i];

@@ -13,7 +13,7 @@ using protocol::Refusal;
 void* load(const std::string& path) {
   void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_GLOBAL);
   if (library != nullptr) return library;
-  throw Refusal{"no_runtime", std::string("cannot load the CUDA runtime: ") + dlerror()};
+  throw Refusal{Reason::no_runtime, std::string("cannot load the CUDA runtime: ") + dlerror()};
 }
 
 }  // namespace
@@ -23,12 +23,12 @@ Runtime::Runtime(const std::string& path) : library_(load(path)) {}
 void* Runtime::find(const char* name, bool required) const {
   void* function = dlsym(library_, name);
   if (function != nullptr || !required) return function;
-  throw Refusal{"no_runtime", std::string("the CUDA runtime lacks ") + name};
+  throw Refusal{Reason::no_runtime, std::string("the CUDA runtime lacks ") + name};
 }
 
 void Runtime::check(cudaError_t error, const char* call) const {
   if (error == cudaSuccess) return;
-  throw Refusal{error == cudaErrorMemoryAllocation ? "out_of_memory" : "device_error",
+  throw Refusal{error == cudaErrorMemoryAllocation ? Reason::out_of_memory : Reason::device_error,
                 std::string(call) + " returned " + error_name(error) + ": " + error_text(error)};
 }
 
@@ -36,7 +36,7 @@ void Runtime::open_device(int index, protocol::Ready& ready) const {
   int count = 0;
   check(get_device_count(&count), "cudaGetDeviceCount");
   if (index >= count) {
-    throw Refusal{"no_device",
+    throw Refusal{Reason::no_device,
                   "the CUDA runtime sees " + std::to_string(count) + " devices, numbered from 0"};
   }
   check(set_device(index), "cudaSetDevice");

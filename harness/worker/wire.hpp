@@ -10,6 +10,8 @@
 #include <type_traits>
 #include <vector>
 
+#include "core/enum_names.hpp"
+
 namespace opsweep::wire {
 
 // A plugin wrote over the worker's memory, or to its socket.
@@ -38,7 +40,7 @@ class Writer {
  private:
   template <class T>
   void put(const T& value) {
-    if constexpr (std::is_arithmetic_v<T>) {
+    if constexpr (std::is_arithmetic_v<T> || std::is_enum_v<T>) {
       bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
     } else if constexpr (Numbers<T>) {
       put(static_cast<std::uint32_t>(value.size()));
@@ -64,10 +66,13 @@ class Reader {
  private:
   template <class T>
   void take(T& value) {
-    if constexpr (std::is_arithmetic_v<T>) {
+    if constexpr (std::is_arithmetic_v<T> || std::is_enum_v<T>) {
       if (bytes_.size() < sizeof value) throw Garbled();
       std::memcpy(&value, bytes_.data(), sizeof value);
       bytes_.remove_prefix(sizeof value);
+      if constexpr (NamedEnum<T>) {
+        if (static_cast<std::size_t>(value) >= enum_names(value).size()) throw Garbled();
+      }
     } else if constexpr (Numbers<T>) {
       std::uint32_t count = 0;
       take(count);

@@ -107,9 +107,7 @@ inline checks::Verdict ask(Flags words, const Flags& flags, const TemporaryFolde
 }
 
 inline void write_npy(const std::string& file, const HostArray& array) {
-  // NumPy has no bf16; "V2" is how ml_dtypes saves it.
-  constexpr const char* codes[] = {"<f2", "<V2", "<f4", "<f8", "|i1", "<i4", "<i8"};
-  std::string header = std::string("{'descr': '") + codes[static_cast<int>(array.dtype())] +
+  std::string header = std::string("{'descr': '<") + detail::info_of(array.dtype()).npy_descr +
                        "', 'fortran_order': False, 'shape': (";
   for (const std::int64_t extent : array.shape()) header.append(std::to_string(extent)).append(",");
   header += "), }";

@@ -76,8 +76,7 @@ class HostArray {
   }
 
   void copy(const void* data) {
-    constexpr std::size_t widths[] = {2, 2, 4, 8, 1, 4, 8};
-    const std::size_t count = static_cast<std::size_t>(size()) * widths[static_cast<int>(dtype_)];
+    const std::size_t count = static_cast<std::size_t>(size()) * detail::info_of(dtype_).bytes;
     if (data == nullptr && count > 0)
       throw std::invalid_argument("opsweep::HostArray: a null pointer cannot be " + text());
     const auto* first = static_cast<const char*>(data);

@@ -3,7 +3,7 @@
 import math
 import operator
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -33,7 +33,7 @@ class Complaint(NamedTuple):
     message: str
     site: str = ""  # tells one fault from another
     source: str = ""
-    traceback: str = ""
+    traceback: Sequence[str] = ()
     reason_code: str = ""  # where it is no finding, and there can be no verdict
 
 
@@ -50,23 +50,51 @@ def _encodable(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
-class Caller:
-    """Only an Exception is caught, so Ctrl-C and pytest.skip() pass through the harness."""
+class Callbacks:
+    """The functions among the declarations.
+
+    Only an Exception is caught, so Ctrl-C and pytest.skip() pass through the harness.
+    """
+
+    def __init__(self, declared: Mapping[str, Any]) -> None:
+        self.predicate: Callable[..., Any] | None = declared.get("accepts")
+        self.chain: Callable[[int], int] | None = declared.get("depth")
+        self.raised: Exception | None = None  # the latest, to chain to the verdict
+
+    def accepts(self, inputs: list[Any], attributes: dict[str, float]) -> bool | Complaint:
+        assert self.predicate is not None
+        try:
+            return bool(self.predicate(*(Input(*one) for one in inputs), **attributes))
+        except Exception as error:
+            return self._bad_declaration("accepts", error)
+
+    def depth(self, terms: int) -> int | Complaint:
+        assert self.chain is not None
+        try:
+            return max(0, min(operator.index(math.ceil(self.chain(terms))), terms))
+        except Exception as error:
+            return self._bad_declaration("depth", error)
+
+    def _bad_declaration(self, name: str, error: Exception) -> Complaint:
+        self.raised = error
+        text = f"the function that you gave as {name}= raised {_summary(error)}"
+        return Complaint(text, reason_code="bad_declaration")
+
+
+class Caller(Callbacks):
+    """The function under test as well."""
 
     def __init__(
         self,
         function: Callable[..., Any],
         library: Library,
         dtypes: Sequence[str],
-        predicate: Callable[..., Any] | None,
-        chain: Callable[[int], int] | None,
+        declared: Mapping[str, Any],
     ) -> None:
+        super().__init__(declared)
         self.function = function
         self.library = library
         self.dtypes = dtypes
-        self.predicate = predicate
-        self.chain = chain
-        self.raised: Exception | None = None  # the latest, to chain to the verdict
 
     def call(self, inputs: list[Host], attributes: dict[str, float]) -> list[Labelled] | Complaint:
         library = self.library
@@ -103,28 +131,5 @@ class Caller:
             f"your function raised {_summary(error)}",
             _encodable(f"{type(error).__name__} {source}"),
             _encodable(source),
-            _encodable("".join(stack))[:4000],
+            _encodable("".join(stack))[:4000].splitlines(),
         )
-
-    def accepts(self, inputs: list[Any], attributes: dict[str, float]) -> bool | Complaint:
-        assert self.predicate is not None
-        try:
-            return bool(self.predicate(*(Input(*one) for one in inputs), **attributes))
-        except Exception as error:
-            return self._bad_declaration("accepts", error)
-
-    def depth(self, terms: int) -> int | Complaint:
-        assert self.chain is not None
-        try:
-            return clamped_depth(self.chain, terms)
-        except Exception as error:
-            return self._bad_declaration("depth", error)
-
-    def _bad_declaration(self, name: str, error: Exception) -> Complaint:
-        self.raised = error
-        text = f"the function that you gave as {name}= raised {_summary(error)}"
-        return Complaint(text, reason_code="bad_declaration")
-
-
-def clamped_depth(chain: Callable[[int], int], terms: int) -> int:
-    return max(0, min(operator.index(math.ceil(chain(terms))), terms))

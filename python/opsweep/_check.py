@@ -1,44 +1,62 @@
 """check, replay and assert_matches."""
 
 import contextlib
-import functools
 import json
 import operator
 import os
 import sys
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import _naming, _native, _session
-from ._caller import Caller, clamped_depth
-from ._declarations import Declaration, declarations_of, in_python, real, split_keywords
+from ._caller import Callbacks, Caller
+from ._declarations import Declaration, declarations_of, real, split_keywords
 from ._libraries import CPU, DTYPES, Device, Labelled, NotAnArray, dtype_name, open_library, to_host
-from ._results import Document, Failure, NoVerdict, Result, reword, verdict
+from ._results import Document, Failure, NoVerdict, Result, verdict
 
 Folder = str | os.PathLike[str]
 Function = Callable[..., Any]
 
 
+class CaseNote(NamedTuple):
+    """Where the case in hand is kept, and the text around its name, should the process die."""
+
+    file: bytes
+    before: bytes
+    after: bytes
+    descriptor: int
+
+
 @dataclass(frozen=True)
-class Request:
+class Call:
+    """What the harness builds its request from."""
+
     name: str
     op: str
-    dtype: str
-    declarations: Sequence[Declaration]
+    declarations: list[Declaration]
+    dtype: str = ""
     device: Device = CPU
     seed: int = 0
     cases: int = 0
     reruns: int = 0
-    shapes: Sequence[Sequence[int]] = ()
+    fail_fast: bool = False
+    shapes: list[list[int]] = field(default_factory=list)
     attributes: dict[str, float] = field(default_factory=dict)
     seed_folder: bytes = b""
     replayed: bytes = b""
+    case_note: CaseNote | None = None
+    replay_arguments: str = ""  # all that follows the case
+
+    def spell_replay(self, case: bytes, reruns: int) -> str:
+        name = json.dumps(case.decode(errors="replace"), ensure_ascii=False)
+        more = f", reruns={reruns}" if reruns else ""
+        return f"opsweep.replay({name}{self.replay_arguments}{more})"
 
 
 def check(
@@ -55,6 +73,7 @@ def check(
     name: str | None = None,
     seeds: Folder | None = "seeds",
     out: Folder | None = None,
+    fail_fast: bool = False,
     **declarations: Any,
 ) -> Result:
     """Holds `function` to the operator `op`, on generated cases.
@@ -64,8 +83,8 @@ def check(
 
     `dtype` may be a list. `shape` pins the first input's shape, or is a list of shapes. `attrs`
     pins attributes, as does a keyword of an attribute's name. Findings are recorded in the folder
-    `seeds` and tried first from then on. `out` is a folder for results.json. The other keywords are
-    those of `Declarations`.
+    `seeds` and tried first from then on. `out` is a folder for results.json. `fail_fast` stops at
+    the first failing case. The other keywords are those of `Declarations`.
 
     Raises Failure with what was found, or NoVerdict where the check could not be made.
     """
@@ -74,19 +93,19 @@ def check(
     with _asked_for(out):
         _require_function(function, "check(op, function)")
         declared, pinned = _keywords(op, declarations, attrs, check)
-        request = Request(
+        call = Call(
             name=_name(name, function, frame),
             op=op,
-            dtype="",
             declarations=declarations_of(declared),
-            seed=_session.current().seed() if seed is None else _whole("seed", seed, 0, 2**64 - 1),
-            cases=_whole("cases", cases, 1, 10**12),
+            seed=_session.current().seed() if seed is None else _integer("seed", seed, 0, 2**64 - 1),
+            cases=_integer("cases", cases, 1, 10**12),
+            fail_fast=bool(fail_fast),
             shapes=_shapes(shape),
             attributes=pinned,
             seed_folder=b"" if seeds is None else os.fsencode(Path(seeds)),
         )
-        requests = [replace(request, dtype=one) for one in _dtypes(dtype)]
-        return _run(requests, function, library, device, declared, out, frame)
+        calls = [replace(call, dtype=one) for one in _dtypes(dtype)]
+        return _run(calls, function, library, device, declared, out, frame)
 
 
 def replay(
@@ -107,15 +126,15 @@ def replay(
         _require_function(function, "replay(case, function)")
         declared, _ = split_keywords(declarations, [], list(replay.__kwdefaults__ or {}))
         op, dtype = _native.identify(os.fsencode(case))
-        request = Request(
+        call = Call(
             name=_name(name, function, frame),
             op=op,
             dtype=dtype,
             declarations=declarations_of(declared),
-            reruns=_whole("reruns", reruns, 0, 10**6),
+            reruns=_integer("reruns", reruns, 0, 10**6),
             replayed=os.fsencode(case),
         )
-        return _run([request], function, library, device, declared, out, frame)
+        return _run([call], function, library, device, declared, out, frame)
 
 
 def assert_matches(
@@ -132,22 +151,20 @@ def assert_matches(
     Each is an array of any library or a sequence of them, whose dtypes give the case's. Attributes
     go in `attrs` or as keywords, and so do the declarations on accuracy.
 
-    Raises Failure, or NoVerdict where no element could be judged or a gross error passed only
-    because a long sum's bound is so wide. Warns where a pass says little.
+    Raises Failure, or NoVerdict where the arrays are outside what was declared, no element could be
+    judged, or a gross error passed only because a long sum's bound is so wide. Warns where a pass
+    says little.
     """
     __tracebackhide__ = True
     with _asked_for(None):
         declared, attributes = _keywords(op, declarations, attrs, assert_matches)
-        spelled = declarations_of(declared)
-        depth = functools.partial(clamped_depth, declared["depth"]) if "depth" in declared else None
-        arrays = _inputs(inputs), _outputs(got)
-        with _errors_in_python():
-            text = _native.compare(name or "result", op, spelled, *arrays, attributes, depth)
+        call = Call(name or "result", op, declarations_of(declared), attributes=attributes)
+        callbacks = Callbacks(declared)
+        text = _native.check_arrays(call, callbacks, _inputs(inputs), _arrays("got", got))
         document = json.loads(text)
-        reword(document)
         _session.current().end(document)
-        result = _conclude(document, None)
-    for note in document["kernels"][0]["notes"]:
+        result = _result_or_raise(document, callbacks.raised)
+    for note in document["kernels"][0].get("notes", []):
         warnings.warn(f"opsweep: {op}: {note}", stacklevel=2)
     return result
 
@@ -170,7 +187,7 @@ def _asked_for(out: Folder | None) -> Iterator[None]:
 
 
 def _run(
-    requests: list[Request],
+    calls: list[Call],
     function: Function,
     library_name: Any,
     device: Any,
@@ -180,7 +197,7 @@ def _run(
 ) -> Result:
     __tracebackhide__ = True
     session = _session.current()
-    dtypes = [_native.tensor_dtypes(request.op, request.dtype) for request in requests]
+    dtypes = [_native.tensor_dtypes(call.op, call.dtype) for call in calls]
     libraries = [open_library(library_name, device, ins + outs) for ins, outs in dtypes]
     library = libraries[0]
     if not library.has_layouts and (declared.get("strided") or declared.get("unaligned")):
@@ -189,44 +206,36 @@ def _run(
     options |= {key: value for key, value in declared.items() if declarations_of({key: value})}
     arguments = f", {_naming.expression(function, frame)}{_naming.keywords_text(options, frame)}"
 
-    def begin(file: Path) -> tuple[bytes, bytes, bytes, int]:
-        before = (
-            f"opsweep: the process ended while {requests[0].name} was being checked, in this case "
-            "or one shrunk from it:\nopsweep.replay("
-        )
-        return (
-            os.fsencode(file),
-            os.fsencode(before),
-            os.fsencode(arguments + ")\n"),
-            session.stderr,
-        )
-
-    def replay_line(case: str, reruns: int) -> str:
-        more = f", reruns={reruns}" if reruns else ""
-        return f"opsweep.replay({json.dumps(case, ensure_ascii=False)}{arguments}{more})"
+    before = os.fsencode(
+        f"opsweep: the process ended while {calls[0].name} was being checked, in this case "
+        "or one shrunk from it:\nopsweep.replay("
+    )
+    after = os.fsencode(arguments + ")\n")
 
     documents = []
     raised = None
-    for request, library, (inputs, _) in zip(requests, libraries, dtypes):
-        caller = Caller(function, library, inputs, declared.get("accepts"), declared.get("depth"))
+    for call, library, (inputs, _) in zip(calls, libraries, dtypes):
+        caller = Caller(function, library, inputs, declared)
         with (
             _session.note_file(session.folder if out is None else Path(out)) as file,
-            _errors_in_python(),
             _quiet_arithmetic(),
             library.settings(),
         ):
-            placed = replace(request, device=library.device)
-            documents.append(
-                json.loads(_native.sweep(placed, caller, functools.partial(begin, file)))
-            )
+            note = CaseNote(os.fsencode(file), before, after, session.stderr)
+            call = replace(call, device=library.device, case_note=note, replay_arguments=arguments)
+            documents.append(json.loads(_native.check_function(call, caller)))
         raised = raised or caller.raised
+        if call.fail_fast and documents[-1]["kernels"][0]["findings"]:
+            break
+    if len(documents) < len(calls):
+        documents[-1] |= {"complete": False, "unfinished": "stopped at the first failure"}
+
     document = _joined(documents)
-    reword(document, replay_line)
     _suggest_library(document, function, library.name)
     session.end(document)
     if out is not None:
         _native.write_results(os.fsencode(out), json.dumps(document))
-    return _conclude(document, raised)
+    return _result_or_raise(document, raised)
 
 
 def _joined(documents: list[Document]) -> Document:
@@ -242,12 +251,12 @@ def _suggest_library(document: Document, function: Function, library: str) -> No
     for kernel in document["kernels"]:
         for finding in kernel["findings"]:
             if finding["cause"] == "launch_error" and own not in (None, library):
-                finding["notes"].append(
+                finding.setdefault("notes", []).append(
                     f'it was given {library} arrays; did you mean library="{own}"?'
                 )
 
 
-def _conclude(document: Document, raised: Exception | None) -> Result:
+def _result_or_raise(document: Document, raised: Exception | None) -> Result:
     __tracebackhide__ = True
     outcome = verdict(document)
     if isinstance(outcome, Result):
@@ -263,14 +272,6 @@ def _quiet_arithmetic() -> Iterator[None]:
     with np.errstate(all="ignore"), warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)
         yield
-
-
-@contextlib.contextmanager
-def _errors_in_python() -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(in_python(str(error))) from None
 
 
 def _require_function(function: object, usage: str) -> None:
@@ -297,7 +298,7 @@ def _keywords(
     return declared, {str(name): real(name, value) for name, value in attributes.items()}
 
 
-def _whole(name: str, value: Any, least: int, most: int) -> int:
+def _integer(name: str, value: Any, least: int, most: int) -> int:
     rule = f"{name} must be a whole number from {least} to {most}, not {value!r}"
     if isinstance(value, bool) or not hasattr(value, "__index__"):
         raise TypeError(rule)
@@ -320,7 +321,7 @@ def _shapes(shape: Any) -> list[list[int]]:
     shapes = shape if isinstance(shape, (list, tuple)) else [shape]
     if not shapes or not all(isinstance(one, (list, tuple)) for one in shapes):
         shapes = [shapes]
-    return [[_whole("each size in shape", size, 0, 2**62) for size in one] for one in shapes]
+    return [[_integer("each size in shape", size, 0, 2**62) for size in one] for one in shapes]
 
 
 def _arrays(what: str, given: Any) -> list[Labelled]:
@@ -338,8 +339,3 @@ def _inputs(given: Any) -> list[Labelled]:
         if dtype not in DTYPES.values():
             raise ValueError(f"inputs has dtype {dtype}, and opsweep knows {', '.join(DTYPES)}")
     return arrays
-
-
-def _outputs(given: Any) -> list[Labelled | tuple[None, str]]:
-    """A dtype that opsweep does not have is a wrong result like any other."""
-    return [one if one[1] in DTYPES.values() else (None, one[1]) for one in _arrays("got", given)]

@@ -1,8 +1,7 @@
-"""Declarations as keyword arguments: to the harness's form, and from its words back to Python's."""
+"""Declarations as keyword arguments, and in the form that the harness takes."""
 
 import difflib
 import numbers
-import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypedDict
 
@@ -75,8 +74,8 @@ def _rules(name: str, value: Any) -> list[Declaration]:
     try:
         for rule in value if all(isinstance(one, Sequence) for one in value) else [value]:
             parts = [*rule[:2], *rule[2]] if name == "dim" else rule
-            whole = all(isinstance(part, numbers.Integral) for part in parts)
-            if len(rule) != _RULES[name].count(",") + 1 or not whole:
+            integers = all(isinstance(part, numbers.Integral) for part in parts)
+            if len(rule) != _RULES[name].count(",") + 1 or not integers:
                 raise wrong
             rules.append(Declaration(name, numbers=[float(part) for part in parts]))
     except (TypeError, LookupError):
@@ -135,34 +134,3 @@ def declarations_of(keywords: Mapping[str, Any]) -> list[Declaration]:
             raise TypeError("give tolerance, or rtol and atol, not both")
         given["tolerance"] = [_bound(name, given.pop(name, 0)) for name in ("rtol", "atol")]
     return [one for name, value in given.items() for one in _declared(name, value)]
-
-
-_SPELLED = re.compile(rf"(?<!\w)\.({'|'.join(KEYWORDS)})\(([^()]*)\)")
-_PHRASES = {
-    ".accepts([](const opsweep::Call& c) { return c.input(0).size() > 0; })": (
-        "accepts=lambda x, *others, **attributes: x.size > 0"
-    ),
-    "--declare 'depth(N)'": "depth=lambda n: N",
-    "--rtol and --atol": "rtol= and atol=",
-    "--shape": "shape=",
-    "--attr": "attrs=",
-    "replay with --dump for the rest": "the rest are in the seed file, if there is one",
-    "a fresh worker passes this case: look for a race, static state or earlier damage to the heap": (
-        "this case passes when it is run again: look for a race, or state that calls share"
-    ),
-    "the kernel ": "your function ",
-}
-
-
-def _keyword(match: re.Match[str]) -> str:
-    name, arguments = match[1], match[2].replace("{", "[").replace("}", "]")
-    if name in _SWITCHES:
-        return f"{name}=True"
-    return f"{name}=({arguments})" if "," in arguments else f"{name}={arguments}"
-
-
-def in_python(text: str) -> str:
-    """The harness's words, with `.ulps(2)` as `ulps=2` and flags as keywords."""
-    for phrase, python in _PHRASES.items():
-        text = text.replace(phrase, python)
-    return _SPELLED.sub(_keyword, text)

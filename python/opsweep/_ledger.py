@@ -62,7 +62,8 @@ def _joined(entries: list[Entry]) -> Document:
             if taken[_title(kernel)] > 1:
                 kernel["name"] += f" #{taken[_title(kernel)]}"
             if document["seed"] != seed and document["command"] == "run":
-                kernel["notes"] = [*kernel["notes"], f"its seed was {document['seed']}"]
+                note = f"its seed was {document['seed']}"
+                kernel["notes"] = [*kernel.get("notes", []), note]
             kernels.append(kernel)
     return {
         **entries[0][1],

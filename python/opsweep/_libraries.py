@@ -1,6 +1,7 @@
 """Hands arrays to each library and takes them back. Only bits move: nothing here rounds.
 
-The harness's side is a NumPy array in host memory, where bf16 travels as int16.
+The harness's side is a NumPy array in host memory, where a dtype that NumPy lacks, such as bf16,
+travels as the integer of its size.
 """
 
 import contextlib
@@ -13,21 +14,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _native
+
 Host = NDArray[Any]
 Labelled = tuple[Host, str]  # a contiguous array, and its dtype as opsweep names it
 
 ALIGNMENT = 256
-DTYPES = {
-    "float16": "f16",
-    "bfloat16": "bf16",
-    "float32": "f32",
-    "float64": "f64",
-    "int8": "i8",
-    "int32": "i32",
-    "int64": "i64",
-}
+DTYPES = {long_name: ours for ours, long_name, _, _ in _native.dtypes()}
+_LONG_NAMES = {ours: long_name for long_name, ours in DTYPES.items()}
+_CARRIERS = {ours: f"int{8 * size}" for ours, _, size, in_numpy in _native.dtypes() if not in_numpy}
 # A dtype's `name` is worked out afresh each time, which would show in every case.
-_NUMPY_DTYPES = {np.dtype(name): ours for name, ours in DTYPES.items() if ours != "bf16"}
+_NUMPY_DTYPES = {np.dtype(name): ours for name, ours in DTYPES.items() if ours not in _CARRIERS}
 
 
 class Device(NamedTuple):
@@ -68,8 +65,8 @@ def to_host(array: Any) -> Labelled:
     if name is not None:
         return np.asarray(array, order="C"), name
     name = DTYPES.get(array.dtype.name, array.dtype.name)
-    if name == "bf16":
-        return np.asarray(array, order="C").view(np.int16), name
+    if name in _CARRIERS:
+        return np.asarray(array, order="C").view(_CARRIERS[name]), name
     return np.asarray(array, dtype=array.dtype.newbyteorder("="), order="C"), name
 
 
@@ -78,7 +75,9 @@ def _tensor_to_host(tensor: Any, torch: Any) -> Labelled:
     if name not in DTYPES.values():
         return np.empty(0), name
     tensor = tensor.detach().cpu().resolve_neg().contiguous()
-    return np.from_dlpack(tensor.view(torch.int16) if name == "bf16" else tensor), name
+    if name in _CARRIERS:
+        tensor = tensor.view(getattr(torch, _CARRIERS[name]))
+    return np.from_dlpack(tensor), name
 
 
 def _other_to_host(array: Any) -> Host:
@@ -118,8 +117,11 @@ class Library:
         if device not in (None, "cpu"):
             raise ValueError(f"NumPy's arrays cannot go to device {device!r}; name a library=")
         self.device = CPU
-        if "bf16" in dtypes:
-            self.bf16 = _imported("ml_dtypes", "bf16 with NumPy").bfloat16
+        self.extension_types = {
+            dtype: getattr(_imported("ml_dtypes", f"{dtype} with NumPy"), _LONG_NAMES[dtype])
+            for dtype in dtypes
+            if dtype in _CARRIERS
+        }
 
     def settings(self) -> contextlib.AbstractContextManager[Any]:
         """What must hold while the function is called."""
@@ -127,7 +129,7 @@ class Library:
 
     def give(self, array: Host, dtype: str) -> Any:
         """With the same strides and alignment."""
-        return array.view(self.bf16) if dtype == "bf16" else array
+        return array.view(self.extension_types[dtype]) if dtype in _CARRIERS else array
 
     def take_back(self) -> None:
         """Brings each given array that was a copy back to its original, so that a change shows."""
@@ -159,7 +161,9 @@ class Torch(Library):
 
     def give(self, array: Host, dtype: str) -> Any:
         tensor = self._moved(array) if self.moves else self.torch.from_dlpack(array)
-        return tensor.view(self.torch.bfloat16) if dtype == "bf16" else tensor
+        if dtype in _CARRIERS:
+            return tensor.view(getattr(self.torch, _LONG_NAMES[dtype]))
+        return tensor
 
     def _moved(self, array: Host) -> Any:
         flat, offset, strides = _span(array)
@@ -201,7 +205,7 @@ class CuPy(Library):
         copy = self.cupy.empty(offset + flat.size, flat.dtype)[offset:]
         copy.set(flat)
         self.copies.append((flat, copy))
-        element = self.bf16 if dtype == "bf16" else array.dtype
+        element = self.extension_types.get(dtype, array.dtype)
         return self.cupy.ndarray(array.shape, element, copy.data, array.strides)
 
     def take_back(self) -> None:

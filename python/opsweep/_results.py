@@ -1,13 +1,10 @@
 """Results as Python values and as text. Both are views of the harness's results.json."""
 
 import json
-import re
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from . import _native
-from ._declarations import in_python
 
 Document = dict[str, Any]  # as in docs/results.schema.json
 
@@ -80,34 +77,7 @@ class NoVerdict(RuntimeError):
         self.reason_code = reason_code
 
 
-def reword(document: Document, replay: Callable[[str, int], str] | None = None) -> None:
-    """Makes the advice Python's. `replay` spells the call for a case and a number of reruns."""
-    for kernel in document["kernels"]:
-        if kernel.get("reason_code") not in (None, "bad_declaration", "device_error"):
-            kernel["reason"] = in_python(kernel["reason"])
-        kernel["notes"] = [in_python(note) for note in kernel.get("notes", [])]
-        for finding in kernel["findings"]:
-            if finding["cause"] != "launch_error":
-                finding["message"] = in_python(finding["message"])
-            finding["accepted_by"] = in_python(finding.get("accepted_by", ""))
-            finding["notes"] = [in_python(note) for note in finding.get("notes", [])]
-            finding["backtrace"] = finding.pop("output", "").splitlines()
-            if replay:
-                reruns = re.search(r" --reruns (\d+)$", finding["replay"])
-                case = finding["seed_file"] or finding["case"]
-                finding["replay"] = replay(case, int(reruns[1]) if reruns else 0)
-
-
-def _text(document: Document, kernels: list[Document]) -> str:
-    # The file keeps the harness's spelling of declarations, which the gate compares.
-    shown = [
-        {**one, "declarations": [in_python(", ".join(one["declarations"]))]} for one in kernels
-    ]
-    return _native.results_text(json.dumps({**document, "kernels": shown})).rstrip()
-
-
-def _finding(document: Document, kernel: Document, found: Document) -> Finding:
-    alone = _text(document, [{**kernel, "findings": [found], "reason": ""}])
+def _finding(kernel: Document, found: Document, text: str) -> Finding:
     return Finding(
         cause=found["cause"],
         case=found["case"],
@@ -119,20 +89,25 @@ def _finding(document: Document, kernel: Document, found: Document) -> Finding:
         expected=Number(**found["expected"]) if "expected" in found else None,
         got=Number(**found["got"]) if "got" in found else None,
         index=tuple(found["index"]) if "index" in found else None,
-        accepted_by=found["accepted_by"],
+        accepted_by=found.get("accepted_by", ""),
         seed_file=found["seed_file"],
         replay=found.get("replay", ""),
-        text=alone.partition("\n\n")[2] or alone.strip(),
+        text=text.rstrip(),
     )
 
 
 def verdict(document: Document) -> Result | Failure | NoVerdict:
     kernels = document["kernels"]
     seed = int(document["seed"]) if document["seed"] else None
-    text = "\n".join(_text(document, [kernel]) for kernel in kernels)
+    printed = _native.print_kernels(json.dumps(document))
+    text = "\n".join(kernel_text.rstrip() for kernel_text, _ in printed)
     if not document["complete"]:
         text += f"\nincomplete: {document['unfinished']}"
-    findings = [_finding(document, kernel, one) for kernel in kernels for one in kernel["findings"]]
+    findings = [
+        _finding(kernel, found, found_text)
+        for kernel, (_, texts) in zip(kernels, printed)
+        for found, found_text in zip(kernel["findings"], texts)
+    ]
     if findings:
         # pytest's summary shows the first line alone.
         causes = ", ".join(dict.fromkeys(finding.cause for finding in findings))

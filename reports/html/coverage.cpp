@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "core/operator.hpp"
+#include "core/catalogue.hpp"
 #include "core/text.hpp"
 #include "reports/html/sections.hpp"
 
@@ -115,7 +115,7 @@ Markup matrix_table(const Digest& digest, const Columns& dtypes, Matrix::const_i
 
 bool dtype_before(const std::string& a, const std::string& b) {
   const auto rank = [](const std::string& dtype) {
-    return std::string_view(" f16 bf16 f32 f64 i8 i32 i64 ").find(" " + dtype + " ");
+    return std::ranges::find(formats, dtype, &Format::name) - formats.begin();
   };
   return std::pair(rank(a), a) < std::pair(rank(b), b);
 }
@@ -130,7 +130,7 @@ Markup coverage(const Digest& digest, const Entries& entries) {
   }
   // An operator that nothing touched gets no row, or one kernel's page would be all empty rows.
   std::vector<std::string> absent;
-  for (const Operator* op : all_operators()) {
+  for (const Operator* op : built_in_catalogue().all()) {
     if (!present.contains(op->name)) {
       absent.push_back(op->name);
       continue;

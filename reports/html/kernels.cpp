@@ -23,7 +23,8 @@ std::string duration_text(double seconds) {
 
 double mean_launch(const Entry& entry) {
   const KernelResult* kernel = entry.now();
-  if (kernel == nullptr || kernel->launches.count == 0 || entry.track.device().kind != "cuda")
+  if (kernel == nullptr || kernel->launches.count == 0 ||
+      entry.track.device().kind != DeviceKind::cuda)
     return 0;
   return kernel->launches.seconds / kernel->launches.count;
 }
@@ -52,10 +53,11 @@ Markup kernel_row(const Entry& entry, bool timed, bool nightly) {
 }
 
 std::vector<std::string> notes_on(const KernelResult& kernel) {
-  std::vector<std::string> notes = kernel.notes;
-  if (!kernel.declarations.empty()) notes.push_back("declared " + join(kernel.declarations, ""));
+  std::vector<std::string> notes = texts_of(kernel.notes);
+  if (!kernel.declarations.empty()) notes.push_back("declared " + spelled(kernel.declarations));
   if (!kernel.approximate.empty())
-    notes.push_back("not simulated bit for bit: " + join(kernel.approximate, ", "));
+    notes.push_back("not simulated bit for bit: " +
+                    join({kernel.approximate.begin(), kernel.approximate.end()}, ", "));
   return notes;
 }
 
@@ -100,16 +102,6 @@ Markup kernel_group(const std::vector<const Entry*>& group) {
                 {Entry::short_name(kernel.name.empty() ? kernel.op : kernel.name),
                  kernel.name == kernel.op ? "" : Entry::short_name(kernel.op), badges,
                  worst > 0 ? fraction_bar(worst) : Markup(), table(head, rows), remarks, figures});
-}
-
-// 0 narrows the test, 1 sets the accuracy and 2 widens the test.
-int effect_of(const std::string& declaration) {
-  const std::string name = declaration.substr(0, declaration.find('(')) + " ";
-  const auto among = [&](std::string_view names) { return names.find(name) != std::string::npos; };
-  if (!name.starts_with('.')) return 0;
-  if (among(".strided .broadcast .unaligned .any_axis .any_stream .in_place .deterministic "))
-    return 2;
-  return among(".ulps .tolerance .exact_quotient .accumulates .multiplies_in .depth ") ? 1 : 0;
 }
 
 }  // namespace
@@ -236,8 +228,9 @@ Markup declarations(const Entries& entries) {
   std::map<std::pair<int, std::string>, std::map<std::string, std::int64_t>> declared;
   for (const Entry& entry : entries) {
     if (entry.now() == nullptr) continue;
-    for (const std::string& one : entry.now()->declarations)
-      declared[{effect_of(one), one}].emplace(entry.now()->name, entry.number);
+    for (const Declaration& one : entry.now()->declarations)
+      declared[{static_cast<int>(one.effect()), one.spelled()}].emplace(entry.now()->name,
+                                                                        entry.number);
   }
   constexpr const char* effects[] = {"narrows the test", "sets the accuracy", "widens the test"};
   Markup rows;

@@ -152,7 +152,7 @@ Markup run_details(const Run& run) {
   };
   add("results", run.path);
   add("device", describe(results.device));
-  if (results.device.kind == "cuda" && results.device.multiprocessors > 0)
+  if (results.device.kind == DeviceKind::cuda && results.device.multiprocessors > 0)
     add("", counted(results.device.multiprocessors, "multiprocessor"));
   if (!results.device.runtime.empty()) add("", "CUDA runtime " + results.device.runtime);
   std::string options;

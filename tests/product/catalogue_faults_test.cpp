@@ -126,7 +126,8 @@ TEST_CASE("each fault from a public report is caught under 20 sweep seeds") {
       {"tensorrt_sample", Cause::crash}};
   rows.insert(rows.end(), reported.begin(), reported.end());
   const Device device = open_device("sim");
-  const std::vector<KernelEntry> kernels = load_kernels({faults_plugin}, {}, device, 30);
+  Catalogue catalogue = built_in_catalogue();
+  const std::vector<KernelEntry> kernels = load_kernels({faults_plugin}, {}, device, 30, catalogue);
   AdaptiveTimeout timeout{30, 30};
   for (const Row& row : rows) {
     const auto kernel = std::ranges::find(kernels, row.kernel, &KernelEntry::name);

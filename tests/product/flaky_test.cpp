@@ -60,7 +60,7 @@ TEST_CASE("flaky refuses what it cannot measure") {
 
 TEST_CASE("with no checker to see it, a fault that needs a non-blocking stream is blamed on that") {
   Bench bench({faults_plugin});
-  bench.device.info.kind = "cuda";
+  bench.device.info.kind = DeviceKind::cuda;
   const KernelResult blamed = bench.sweep("fails_if_nonblocking", 60);
   REQUIRE(blamed.findings.size() == 1);
   CHECK(blamed.findings[0].cause == Cause::wrong_stream);

@@ -158,10 +158,15 @@ TEST_CASE("hostile text in every field stays text") {
       std::string("1. a\n\n# b\r\n```\n<img>\n\t\x1b[0m \x01 \xef\xbf\xbf \xff\xc0\x80 \xe2\x82"));
   KernelResult kernel = failing_kernel(text, Cause::crash, true);
   Finding& f = kernel.findings[0];
-  f.message = f.case_name = f.tensors = f.source = f.output = f.accepted_by = f.replay = text;
+  f.message = f.case_name = f.tensors = f.source = f.output = f.replay = text;
+  f.accepted_by = Declaration::from_stored(text);
   f.inputs = {{text, text, text}};
-  kernel.op = kernel.dtype = kernel.reason = kernel.reason_code = text;
-  kernel.declarations = kernel.notes = kernel.approximate = f.backtrace = f.notes = {text};
+  kernel.op = kernel.dtype = text;
+  kernel.set_reason(ReasonCode(text), text);
+  kernel.declarations = {*f.accepted_by};
+  kernel.notes = f.notes = {text};
+  kernel.approximate = {text};
+  f.backtrace = {text};
   kernel.rates = {{Rate::Over::reruns, 10, 4, false, text}};
   KernelResult broken = unchecked_kernel("broken", "load_failed");
   broken.reason = text;

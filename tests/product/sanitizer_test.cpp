@@ -36,7 +36,7 @@ struct Sanitized {
 
 TEST_CASE("a kernel passes once each of the four tools has vouched for it") {
   const Sanitized run("\"$@\"; clean");
-  INFO(run.result.reason);
+  INFO(run.result.reason.text());
   CHECK(run.result.status == Status::pass);
   CHECK(read_file(run.folder / "compute-sanitizer.tools") ==
         "memcheck\nsynccheck\nracecheck\ninitcheck\n");
@@ -67,10 +67,10 @@ TEST_CASE("a tool that failed is no clean run") {
       {"say 'Error: Device not supported'; \"$@\"; clean", "Device not supported"}};
   for (const auto& [behaviour, reason] : rows) {
     const KernelResult result = Sanitized(behaviour).result;
-    INFO(behaviour << ": " << result.reason);
+    INFO(behaviour << ": " << result.reason.text());
     CHECK(result.status == Status::error);
-    CHECK(result.reason_code == "sanitizer_failed");
-    CHECK(has(result.reason, reason));
+    CHECK(result.reason_code == Reason::sanitizer_failed);
+    CHECK(has(result.reason.text(), reason));
   }
 }
 

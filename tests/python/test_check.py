@@ -197,3 +197,35 @@ def test_case_names_have_no_schedule():
 
     opsweep.check("floor", floor, seed=1, out="out")
     assert len(names) >= 200 and not any("@schedule" in name for name in names)
+
+
+@pytest.mark.parametrize(
+    ("declaration", "objection"),
+    [
+        ({"finite_inputs": True}, "finite_inputs=True rules out its values"),
+        ({"multiple_of": 2}, r"multiple_of= rules out shape \[3\]"),
+        ({"accepts": lambda a, b: a.size > 3}, "its accepts=fn predicate refuses"),
+    ],
+)
+def test_arrays_outside_what_was_declared_get_no_verdict_as_in_compare(declaration, objection):
+    x = np.array([1, 2, np.inf], np.float32)
+    with pytest.raises(opsweep.NoVerdict, match=objection) as caught:
+        opsweep.assert_matches("add", [x, x], x + x, **declaration)
+    assert caught.value.reason_code == "not_applicable"
+    y = np.ones(4, np.float32)
+    assert opsweep.assert_matches("add", [y, y], y + y, **declaration).judged == 4
+
+
+def test_fail_fast_stops_at_the_first_failing_case(failure_of):
+    (finding,) = failure_of("add", np.subtract, dtype=["f32", "f64"], fail_fast=True).findings
+    assert (finding.count, finding.dtype, finding.shrunk_elements) == (1, "f32", 1)
+    assert opsweep.check("add", np.add, cases=20, fail_fast=True).cases >= 20
+
+
+def test_a_users_words_are_not_respelled(failure_of):
+    def refuses(x):
+        raise ValueError("the kernel wants --shape and .ulps(2)")
+
+    failure = failure_of("floor", refuses, name="the kernel .strided()", cases=3)
+    assert "the kernel wants --shape and .ulps(2)" in failure.findings[0].message
+    assert "the kernel .strided()" in str(failure)

@@ -9,7 +9,7 @@ namespace opsweep::test {
 
 class Bench : SweepListener {
  public:
-  explicit Bench(const Words& impls) : kernels_(load_kernels(impls, {}, device, 30)) {}
+  explicit Bench(const Words& impls) : kernels_(load_kernels(impls, {}, device, 30, catalogue_)) {}
 
   Execution check(const std::string& name, const Case& c) {
     return Checker(kernel(name, c.dtype), device, timeout_).check(c).execution;
@@ -36,11 +36,11 @@ class Bench : SweepListener {
     throw std::runtime_error("no kernel " + name);
   }
 
-  void progressed(double /*fraction*/, const KernelEntry& /*kernel*/) override {}
   void finished(const KernelResult& result) override { result_ = result; }
   void could_not_record(const std::string& error) override { throw std::runtime_error(error); }
 
   AdaptiveTimeout timeout_{30, 30};
+  Catalogue catalogue_ = built_in_catalogue();
   std::vector<KernelEntry> kernels_;
   KernelResult result_;
 };

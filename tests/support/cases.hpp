@@ -5,8 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/case.hpp"
-#include "core/operator.hpp"
+#include "core/case_name.hpp"
 
 namespace opsweep::test {
 
@@ -16,6 +15,10 @@ inline const std::filesystem::path source_root = OPSWEEP_SOURCE;
 inline const std::filesystem::path data = source_root / "tests/data";
 
 inline const std::vector<DType> floats{DType::f16, DType::bf16, DType::f32, DType::f64};
+
+inline CaseName case_named(std::string_view text) {
+  return parse_case_name(text, built_in_catalogue());
+}
 
 // Rounded to the dtype. The shape is a vector's unless one is given.
 Array array_of(DType dtype, const Values& values, std::optional<Shape> shape = {});

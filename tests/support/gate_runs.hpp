@@ -30,7 +30,7 @@ inline KernelResult failing(const std::vector<Cause>& causes, KernelResult kerne
 }
 
 inline KernelResult stopped(const std::string& reason_code, KernelResult kernel = passing()) {
-  kernel.reason_code = reason_code;
+  kernel.reason_code = ReasonCode(reason_code);
   kernel.set_status();
   return kernel;
 }
@@ -40,7 +40,8 @@ inline Run run_of(std::vector<KernelResult> kernels, const std::string& device =
   run.path = "out-" + device;
   run.results.command = "run";
   run.results.complete = true;
-  run.results.device.kind = device.starts_with("sm_") ? "cuda" : device;
+  run.results.device.kind =
+      device.starts_with("sm_") ? DeviceKind::cuda : find_named<DeviceKind>(device).value();
   run.results.device.arch = device == "sim" ? "sm_80" : device;
   run.results.kernels = std::move(kernels);
   return run;

@@ -35,7 +35,7 @@ inline KernelResult failing_kernel(const std::string& name, Cause cause = Cause:
 
 inline KernelResult unchecked_kernel(const std::string& name, const std::string& reason_code) {
   KernelResult kernel = passing_kernel(name);
-  kernel.reason_code = reason_code;
+  kernel.reason_code = ReasonCode(reason_code);
   kernel.reason = "it cannot run here";
   kernel.set_status();
   return kernel;
@@ -48,7 +48,7 @@ inline Run gpu_run(const std::string& path, const std::vector<KernelResult>& ker
   run.results.command = "run";
   run.results.seed = "7";
   run.results.complete = true;
-  run.results.device = {"cuda", "NVIDIA H100", arch, 0, 132, "13.0", "13.0"};
+  run.results.device = {DeviceKind::cuda, "NVIDIA H100", arch, 0, 132, "13.0", "13.0"};
   run.results.kernels = kernels;
   run.results.started = started;
   return run;

@@ -1,4 +1,4 @@
-#include "core/declaration_text.hpp"
+#include "core/declarations.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "harness/arrays/formats.hpp"
@@ -203,9 +203,9 @@ TEST_CASE("floats change format only when asked, and a result never gains bits")
 
 TEST_CASE("declarations are read as C++ spells them, or more briefly") {
   const auto parse = [](const std::vector<std::string>& texts) {
-    return parse_declarations(texts, find_operator("sum"));
+    return Declarations(parse_declarations(texts), find_operator("sum"));
   };
-  const auto spelled = [&](const char* text) { return join(parse({text}).spelled, ""); };
+  const auto spelled = [&](const char* text) { return opsweep::spelled(parse({text}).list); };
   for (const char* text : {".ulps(2).any_zero_sign()", ".accumulates(\"f16\").depth(32)",
                            ".tolerance(0.001, 1e-05)", ".dim(0, -1, {64, 128})"}) {
     CHECK(spelled(text) == text);

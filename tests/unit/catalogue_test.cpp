@@ -156,7 +156,8 @@ TEST_CASE("every operator's cases survive a seed file, and shrink to one element
                                   std::to_string(seed_number));
       seed.shrunk = generate(seed.name);
       INFO(seed.name.text());
-      CHECK(read_seed(write_seed(folder / "seeds", seed, {{}, {}, {}, {}})).shrunk == seed.shrunk);
+      CHECK(read_seed(write_seed(folder / "seeds", seed, {{}, {}, {}, {}}), built_in_catalogue())
+                .shrunk == seed.shrunk);
       const auto always = [](const Case&) { return std::optional(Fault()); };
       CHECK(shrink({*seed.shrunk, {}}, always, 600).c.spec().largest_tensor() == 1);
     }

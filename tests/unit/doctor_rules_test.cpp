@@ -21,7 +21,8 @@ DeviceCode ptx(int architecture, int version = 8000, char suffix = 0) {
 
 // The mismatch's code, or "".
 std::string fit(const std::vector<DeviceCode>& images, const CodeTarget& target) {
-  return find_arch_mismatch({{"", images}}, target).value_or(ArchMismatch()).code;
+  const auto mismatch = find_arch_mismatch({{"", images}}, target);
+  return mismatch ? name_of(mismatch->code) : "";
 }
 
 }  // namespace
@@ -45,8 +46,8 @@ TEST_CASE("PTX needs a driver of its own release, and machine code does not") {
   CHECK(fit({ptx(75, 9000)}, {90, 12090}) == "ptx_too_new");
   CHECK(fit({ptx(80, 8070), machine(90)}, {90, 12040}).empty());
   CHECK(fit({ptx(80, 8070), machine(80)}, {90, 12040}) == "ptx_too_new");
-  CHECK(has(fix_for_code("ptx_too_new", 12080, {90, 12040}), "spare it the PTX"));
-  CHECK(has(fix_for_code("ptx_too_new", 13000, {90, 12040}), "build with CUDA 12.4"));
+  CHECK(has(fix_for_code(Reason::ptx_too_new, 12080, {90, 12040}), "spare it the PTX"));
+  CHECK(has(fix_for_code(Reason::ptx_too_new, 13000, {90, 12040}), "build with CUDA 12.4"));
 }
 
 TEST_CASE("advice names a toolkit that can build for the GPU") {

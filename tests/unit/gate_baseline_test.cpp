@@ -10,7 +10,8 @@ GateVerdict change(const KernelResult& before, const KernelResult& now) {
 
 KernelResult declaring(const std::vector<std::string>& declarations) {
   KernelResult kernel = passing();
-  kernel.declarations = declarations;
+  for (const std::string& text : declarations)
+    kernel.declarations.push_back(Declaration::from_stored(text));
   return kernel;
 }
 

@@ -42,7 +42,7 @@ TEST_CASE("the gate does not take a kernel's status on trust") {
   kernel.errors.not_judged = std::exchange(kernel.errors.judged, 0);
   CHECK(reasons_for(kernel) == Codes{"empty_pass"});
   kernel = passing();
-  kernel.reason_code = "device_error";
+  kernel.reason_code = Reason::device_error;
   CHECK(reasons_for(kernel) == Codes{"errored"});
 }
 

@@ -3,7 +3,7 @@
 #include "harness/record/journal.hpp"
 #include "harness/sweep/batch_scheduler.hpp"
 #include "reports/json.hpp"
-#include "reports/read_results.hpp"
+#include "reports/results_json.hpp"
 #include "tests/support/cases.hpp"
 #include "tests/support/catch.hpp"
 
@@ -13,7 +13,7 @@ namespace {
 TEST_CASE("a budget gives kernels like shares of time, however long their cases take") {
   const std::vector<double> costs{1e-5, 1e-3, 0.2, 3e-4};
   SweepSettings settings;
-  settings.device.info.kind = GENERATE("sim", "cuda");
+  settings.device.info.kind = GENERATE(DeviceKind::sim, DeviceKind::cuda);
   settings.budget = 3600;
   BatchScheduler scheduler(settings, std::ssize(costs));
   for (std::size_t i = 0; i < costs.size(); ++i) scheduler.enter(1'000'000'000'000, {});

@@ -10,6 +10,8 @@
 namespace opsweep::test {
 namespace {
 
+Seed seed_in(const Path& file) { return read_seed(file, built_in_catalogue()); }
+
 TEST_CASE("arrays that NumPy saved are read in any byte order, axis order and version") {
   for (const char* name : {"f16.npy", "big_endian.npy", "fortran.npy", "version_2.npy"}) {
     const Array array = read_npy(data / "npy" / name);
@@ -55,7 +57,7 @@ TEST_CASE("a seed file gives back the exact case, small or large, in every dtype
     const std::string suffix = *rc::gen::element<std::string>(
         "@broadcast=1@strided=1", "@in_place=0-1@nonblocking=1@unaligned=1@unfused=1");
     const Seed seed = seed_of("mod/" + dtype + "/mixed/" + std::to_string(number) + suffix);
-    const Seed read = read_seed(write(folder, seed));
+    const Seed read = seed_in(write(folder, seed));
     RC_ASSERT(read.shrunk == seed.shrunk);
     RC_ASSERT(read.name.text() == seed.name.text());
     RC_ASSERT(read.kernel == seed.kernel);
@@ -73,7 +75,7 @@ TEST_CASE("recording never overwrites") {
   seed.shrunk->inputs[0].set(0, 0);
   CHECK(write(folder, seed) != first);
   CHECK(read_file(first) == content);
-  CHECK(read_seeds(folder / "seeds").size() == 2);
+  CHECK(read_seeds(folder / "seeds", built_in_catalogue()).size() == 2);
 }
 
 TEST_CASE("a seed file of format 1 opens whole, however an editor saved it") {
@@ -82,7 +84,7 @@ TEST_CASE("a seed file of format 1 opens whole, however an editor saved it") {
   std::string crlf;
   for (const char c : text) crlf += c == '\n' ? "\r\n" : std::string(1, c);
   for (const std::string& variant : {text, "\xef\xbb\xbf" + crlf, "// from the nightly\n" + text}) {
-    const Seed seed = read_seed(folder.write("seed.json", variant));
+    const Seed seed = seed_in(folder.write("seed.json", variant));
     CHECK(seed.name.text() == "mod_grad/f32/near_step/57640538032");
     CHECK(seed.kernel == "my_mod_grad");
     CHECK(values_of(seed.shrunk.value().inputs[1]) == Values{0x1.a1cc36p+11});
@@ -91,12 +93,12 @@ TEST_CASE("a seed file of format 1 opens whole, however an editor saved it") {
 }
 
 TEST_CASE("a seed file of format 1 keeps its attributes, and they are checked") {
-  const Seed seed = read_seed(data / "formats/seed-1-attributes.json");
+  const Seed seed = seed_in(data / "formats/seed-1-attributes.json");
   CHECK(seed.shrunk.value().attributes == Attributes{{"k", 2}});
   std::string text = read_file(seed.path);
   text.replace(text.find("2.0"), 3, "3");
   const Scratch folder;
-  CHECK(has(message_of<BadInput>([&] { read_seed(folder.write("seed.json", text)); }),
+  CHECK(has(message_of<BadInput>([&] { seed_in(folder.write("seed.json", text)); }),
             "k must be at most N"));
 }
 
@@ -104,7 +106,7 @@ TEST_CASE("a damaged seed file is refused with the place and the cause") {
   const Scratch folder;
   const std::string text = read_file(data / "formats/seed-1.json");
   const auto refusal = [&](const std::string& content) {
-    return message_of<BadInput>([&] { read_seed(folder.write("seed.json", content)); });
+    return message_of<BadInput>([&] { seed_in(folder.write("seed.json", content)); });
   };
   const auto edited = [&](const std::string& from, const std::string& to) {
     return refusal(std::string(text).replace(text.find(from), from.size(), to));

@@ -108,7 +108,7 @@ TEST_CASE("only a complete pass on a GPU looks like one") {
     says = "kernels could not be checked";
   }
   SECTION("the simulator") {
-    run.results.device.kind = "sim";
+    run.results.device.kind = DeviceKind::sim;
     says = "not from a GPU";
     element = "<skipped ";
   }
@@ -152,7 +152,7 @@ TEST_CASE("nights give each kernel's trend and each finding's first night") {
 TEST_CASE("the page has the times, rates, declarations and machine") {
   KernelResult kernel = failing_kernel("x");
   kernel.launches = {100, 5000, 0.0025, 1e-5, 2e-3};
-  kernel.declarations = {".strided()", ".multiple_of(0, -1, 8)"};
+  kernel.declarations = parse_declarations({".strided().multiple_of(0, -1, 8)"});
   kernel.findings[0].gpu = 3;
   Run run = gpu_run("a", {kernel});
   run.results.machines = {{"node7", "Linux 6.1.0", "EPYC", 64, std::int64_t{1} << 38, {"cuda:3"}}};
@@ -213,7 +213,8 @@ TEST_CASE("Markdown fits a comment whatever it is given, and says what it left o
   for (int i = 0; i < 200; ++i) {
     KernelResult kernel = failing_kernel(noise);
     Finding& finding = kernel.findings[0];
-    kernel.reason_code = kernel.reason = finding.output = finding.message = finding.replay = noise;
+    kernel.set_reason(ReasonCode(noise), noise);
+    finding.message = finding.output = finding.replay = noise;
     Run& run = runs.emplace_back(gpu_run(noise, {kernel}, "", fmt::format("sm_{}", i)));
     run.results.complete = false;
     run.results.device.name = run.results.seed = run.results.started = noise;

@@ -46,9 +46,9 @@ TEST_CASE("a leader that is through does the tasks of one that is not") {
 TEST_CASE("a GPU gets few workers however many jobs there are, and the simulator one for each") {
   SweepSettings settings;
   settings.jobs = 64;
-  settings.device.info.kind = "sim";
+  settings.device.info.kind = DeviceKind::sim;
   CHECK(settings.workers() == 64);
-  settings.device.info.kind = "cuda";
+  settings.device.info.kind = DeviceKind::cuda;
   CHECK(settings.workers() == 4);
   settings.device.others = {1};
   CHECK(settings.workers() == 8);

@@ -1,0 +1,205 @@
+#include "core/declaration.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+
+#include "core/error.hpp"
+#include "core/text.hpp"
+
+namespace opsweep {
+namespace {
+
+using Kind = Declaration::Kind;
+using Effect = Declaration::Effect;
+
+// Arguments are n for a number, i for an integer and t for text. A + repeats the last.
+struct Form {
+  Kind kind;
+  std::string_view name;
+  Effect effect;
+  std::string_view arguments = {};
+  std::string_view example = {};
+};
+
+constexpr Form forms[] = {
+    {Kind::ulps, "ulps", Effect::sets_accuracy, "n", "2"},
+    {Kind::tolerance, "tolerance", Effect::sets_accuracy, "nn", "1e-3, 1e-5"},
+    {Kind::accumulates, "accumulates", Effect::sets_accuracy, "t", "f16"},
+    {Kind::multiplies_in, "multiplies_in", Effect::sets_accuracy, "t", "tf32"},
+    {Kind::depth, "depth", Effect::sets_accuracy, "i", "32"},
+    {Kind::exact_quotient, "exact_quotient", Effect::sets_accuracy},
+    {Kind::any_zero_sign, "any_zero_sign", Effect::narrows},
+    {Kind::flushes_subnormals, "flushes_subnormals", Effect::narrows},
+    {Kind::either_step, "either_step", Effect::narrows},
+    {Kind::finite_inputs, "finite_inputs", Effect::narrows},
+    {Kind::multiple_of, "multiple_of", Effect::narrows, "iii", "0, -1, 4"},
+    {Kind::dim, "dim", Effect::narrows, "iii+", "0, -1, {64, 128}"},
+    {Kind::accepts, "accepts", Effect::narrows},
+    {Kind::zeroed_outputs, "zeroed_outputs", Effect::narrows},
+    {Kind::strided, "strided", Effect::widens},
+    {Kind::broadcast, "broadcast", Effect::widens},
+    {Kind::unaligned, "unaligned", Effect::widens},
+    {Kind::any_axis, "any_axis", Effect::widens},
+    {Kind::any_stream, "any_stream", Effect::widens},
+    {Kind::in_place, "in_place", Effect::widens, "ii", "0, 0"},
+    {Kind::deterministic, "deterministic", Effect::widens}};
+
+const Form* form_of(Kind kind) {
+  const Form* form = std::ranges::find(forms, kind, &Form::kind);
+  return form != std::end(forms) ? form : nullptr;
+}
+
+const Form& form_named(const std::string& name) {
+  if (name == "accepts") throw BadInput(".accepts() takes a C++ function, so only a kernel has it");
+  std::vector<std::string> names;
+  for (const Form& form : forms) {
+    if (form.name == name) return form;
+    if (form.kind != Kind::accepts) names.emplace_back(form.name);
+  }
+  throw BadInput(unknown("declaration", name, names));
+}
+
+std::vector<std::string> spelled_arguments(const Declaration& declaration, bool python) {
+  const auto& [kind, numbers, text] = declaration;
+  std::vector<std::string> arguments;
+  arguments.reserve(numbers.size());
+  for (const double value : numbers) arguments.push_back(fmt::format("{}", value));
+  if (kind == Kind::dim && arguments.size() > 2) {
+    arguments[2].insert(arguments[2].begin(), python ? '[' : '{');
+    arguments.back() += python ? ']' : '}';
+  }
+  if (!text.empty()) arguments.push_back('"' + text + '"');
+  if (kind == Kind::accepts || (kind == Kind::depth && numbers.empty()))
+    arguments.emplace_back("fn");
+  return arguments;
+}
+
+std::optional<double> number_in(const std::string& word) {
+  char* end = nullptr;
+  const double value = std::strtod(word.c_str(), &end);
+  if (end == word.c_str() || (*end != 0 && lower(end) != "f")) return std::nullopt;
+  return value;
+}
+
+std::string_view unquoted(std::string_view word) {
+  const bool quoted = word.size() > 1 && word.find_first_of("\"'") == 0 && word.back() == word[0];
+  return quoted ? word.substr(1, word.size() - 2) : word;
+}
+
+Declaration declaration_of(const Form& form, std::string inside) {
+  const auto wrong = [&] {
+    if (form.arguments.empty()) return BadInput(fmt::format("{} takes no argument", form.name));
+    return BadInput(fmt::format("write it as in {}({})", form.name, form.example));
+  };
+  const bool repeats = form.arguments.ends_with('+');
+  const std::size_t count = form.arguments.size() - (repeats ? 1 : 0);
+  if (repeats) std::erase_if(inside, [](char c) { return c == '{' || c == '}'; });
+  const auto words = trim(inside).empty() ? std::vector<std::string>() : split(inside, ',');
+  if (repeats ? words.size() < count : words.size() != count) throw wrong();
+
+  Declaration declaration{form.kind};
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    const char kind = form.arguments[std::min(i, count - 1)];
+    if (kind == 't') {
+      declaration.text = lower(unquoted(trim(words[i])));
+      continue;
+    }
+    const auto number = number_in(std::string(trim(words[i])));
+    if (!number || (kind == 'i' && *number != std::trunc(*number))) throw wrong();
+    declaration.numbers.push_back(*number);
+  }
+  return declaration;
+}
+
+void parse_chain(std::string_view rest, std::vector<Declaration>& declared) {
+  const auto skip_separators = [&] {
+    rest.remove_prefix(std::min(rest.find_first_not_of(".,; \t\r\n"), rest.size()));
+  };
+  skip_separators();
+  if (rest.empty()) throw BadInput("it is empty");
+  for (; !rest.empty(); skip_separators()) {
+    const std::string name = lower(rest.substr(0, rest.find_first_of(".,; \t\r\n(=", 1)));
+    const Form& form = form_named(name);
+    rest = trim(rest.substr(name.size()));
+    std::string inside;
+    if (rest.starts_with('(')) {
+      const std::size_t close = rest.find(')');
+      if (close == std::string_view::npos) throw BadInput("a parenthesis is not closed");
+      inside = rest.substr(1, close - 1);
+      rest.remove_prefix(close + 1);
+    }
+    declared.push_back(declaration_of(form, inside));
+  }
+}
+
+}  // namespace
+
+Declaration Declaration::from_parts(std::string_view name, std::vector<double> numbers,
+                                    std::string text) {
+  const Form* form = std::ranges::find(forms, name, &Form::name);
+  Declaration declaration{Kind::unknown, std::move(numbers), std::move(text)};
+  if (form != std::end(forms)) {
+    declaration.kind = form->kind;
+    return declaration;
+  }
+  return {Kind::unknown,
+          {},
+          fmt::format(".{}({})", name, join(spelled_arguments(declaration, false), ", "))};
+}
+
+Declaration Declaration::from_stored(std::string_view stored) {
+  std::vector<Declaration> candidates{{Kind::accepts}, {Kind::depth}, {Kind::not_empty}};
+  try {
+    if (!stored.ends_with("(fn)")) parse_chain(stored, candidates);
+  } catch (const BadInput&) {
+    candidates.resize(3);
+  }
+  for (const Declaration& candidate : candidates) {
+    if (candidate.spelled() == stored) return candidate;
+  }
+  return {Kind::unknown, {}, std::string(stored)};
+}
+
+std::string Declaration::spelled(Spelling spelling) const {
+  const bool python = spelling == Spelling::python;
+  if (kind == Kind::not_empty) {
+    return python ? "accepts=lambda x, *others, **attributes: x.size > 0"
+                  : ".accepts([](const opsweep::Call& c) { return c.input(0).size() > 0; })";
+  }
+  const Form* form = form_of(kind);
+  if (form == nullptr) return text;
+  const std::vector<std::string> arguments = spelled_arguments(*this, python);
+  const std::string list = join(arguments, ", ");
+  if (!python) return fmt::format(".{}({})", form->name, list);
+  if (arguments.size() > 1) return fmt::format("{}=({})", form->name, list);
+  return fmt::format("{}={}", form->name, list.empty() && form->arguments.empty() ? "True" : list);
+}
+
+Effect Declaration::effect() const {
+  const Form* form = form_of(kind);
+  return form != nullptr ? form->effect : Effect::narrows;
+}
+
+std::string spelled(const std::vector<Declaration>& chain, Spelling spelling) {
+  std::vector<std::string> words;
+  words.reserve(chain.size());
+  for (const Declaration& declaration : chain) words.push_back(declaration.spelled(spelling));
+  return join(words, spelling == Spelling::python ? ", " : "");
+}
+
+std::vector<Declaration> parse_declarations(const std::vector<std::string>& texts) {
+  std::vector<Declaration> declared;
+  for (const std::string& text : texts) {
+    try {
+      parse_chain(text, declared);
+    } catch (const BadInput& error) {
+      throw BadInput(fmt::format("declaration '{}': {}", text.substr(0, 200), error.what()));
+    }
+  }
+  return declared;
+}
+
+}  // namespace opsweep

@@ -1,0 +1,125 @@
+#include "harness/cli/requests.hpp"
+
+#include <fmt/core.h>
+#include <sched.h>
+
+#include "core/text.hpp"
+#include "harness/cli/options.hpp"
+#include "harness/cli/reporter.hpp"
+#include "harness/execute/sanitizer.hpp"
+#include "harness/system/installation.hpp"
+
+namespace opsweep {
+namespace {
+
+int usable_cores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
+
+std::string spell_replay(const Arguments& arguments, const Replay& replay,
+                         const SweepSettings& settings) {
+  const Finding& finding = replay.finding;
+  const Plugin& plugin = *replay.kernel.plugin;
+  std::vector<std::string> words{arguments.program, "replay"};
+  if (replay.after) words.push_back(replay.after->text());
+  words.push_back(replay.target);
+  if (!plugin.impl.empty()) words.insert(words.end(), {"--impl", plugin.impl});
+  for (const std::string& flag : plugin.flags) {
+    const bool own_option = flag.starts_with("-I") || flag.starts_with("-D");
+    words.push_back(own_option && flag.size() > 2 ? flag : "--nvcc-flag=" + flag);
+  }
+  if (replay.kernel.has_rivals) words.insert(words.end(), {"--kernel", replay.kernel.name});
+  if (finding.gpu) {
+    words.insert(words.end(), {"--device", fmt::format("{}:{}", name_of(settings.device.info.kind),
+                                                       *finding.gpu)});
+  } else if (arguments.device) {
+    words.insert(words.end(), {"--device", *arguments.device});
+  }
+  if (const auto& tolerance = settings.tolerance) {
+    words.insert(words.end(), {"--rtol", fmt::format("{}", tolerance->rtol), "--atol",
+                               fmt::format("{}", tolerance->atol)});
+  }
+  if (finding.cause == Cause::timeout && settings.timeout != default_timeout)
+    words.insert(words.end(), {"--timeout", fmt::format("{}s", settings.timeout)});
+  if (!finding.sanitizer.empty()) words.emplace_back("--sanitize");
+  if (replay.reruns > 0) words.insert(words.end(), {"--reruns", std::to_string(replay.reruns)});
+  std::transform(words.begin(), words.end(), words.begin(), shell_word);
+  return join(words, " ");
+}
+
+void add_device(Request& request, const Arguments& arguments) {
+  SweepSettings& settings = request.settings;
+  settings.device = open_device(arguments.device.value_or("auto"));
+  const auto gpus = static_cast<int>(settings.device.indices().size());
+  if (settings.jobs < gpus && arguments.jobs)
+    throw BadInput(
+        fmt::format("--jobs {} would leave some of the {} GPUs idle", settings.jobs, gpus));
+  // Each case of the large tier takes much of a device's memory.
+  settings.jobs = request.tier == Tier::large ? gpus : std::max(settings.jobs, gpus);
+  if (arguments.sanitize && !settings.device.simulated()) {
+    const char* path = std::getenv("PATH");
+    settings.device.sanitizer = find_sanitizer(path != nullptr ? path : "", installation::nvcc());
+  }
+}
+
+OperatorSet operators_of(const std::vector<Target>& targets) {
+  OperatorSet all;
+  for (const Target& target : targets) {
+    all.insert(target.operators.begin(), target.operators.end());
+    for (const Seed& seed : target.cases) all.insert(seed.name.op);
+  }
+  return all;
+}
+
+}  // namespace
+
+Request begin_request(const Arguments& arguments) {
+  Request request;
+  request.command = arguments.command;
+  request.filter = parse_filter(arguments);
+  request.kernels_asked_for = !arguments.impls.empty() || !arguments.kernels.empty();
+  SweepSettings& settings = request.settings;
+  settings.device = no_device();
+  settings.tolerance = parse_tolerance(arguments);
+  if (arguments.timeout) settings.timeout = parse_seconds(*arguments.timeout, "--timeout");
+  settings.reruns = static_cast<int>(parse_count(arguments.reruns, "--reruns", 0, most_reruns, 0));
+  settings.jobs = static_cast<int>(parse_count(arguments.jobs, "--jobs", 1, 1024, usable_cores()));
+  settings.fail_fast = arguments.fail_fast;
+  settings.replay_command = std::bind_front(spell_replay, std::cref(arguments));
+  check_writable(arguments.out);
+  return request;
+}
+
+void add_kernels(Request& request, const Arguments& arguments, const std::string& heading,
+                 const std::function<void()>& add_targets) {
+  SweepSettings& settings = request.settings;
+  const bool built_in = arguments.impls.empty();
+  if (built_in) add_targets();
+  for (const std::string& impl : arguments.impls) MappedFile{impl};  // each must be readable
+  add_device(request, arguments);
+  if (!heading.empty()) say(printable(heading + " " + where(settings.device)));
+  if (built_in) {
+    request.kernels =
+        load_built_in_kernels(settings.device, settings.timeout, operators_of(request.targets));
+  } else {
+    request.kernels = load_kernels(arguments.impls, arguments.nvcc_flags, settings.device,
+                                   settings.timeout, settings.catalogue);
+    add_targets();
+  }
+  request.filter.require_matches(request.kernels);
+}
+
+std::vector<KernelEntry> load_without_running(const Arguments& arguments, Catalogue& catalogue) {
+  const bool built_in = arguments.impls.empty();
+  // A build without the built-in kernels still has its operators.
+  if (built_in && !std::filesystem::exists(installation::builtin_plugin())) return {};
+  // A plugin may use the device as it loads, so give it one wherever that is free of risk.
+  const bool simulate = !has_nvidia_gpu() && !installation::simulator().empty();
+  const Device device = simulate ? open_device("sim") : no_device();
+  return built_in ? load_built_in_kernels(device, default_timeout)
+                  : load_kernels(arguments.impls, arguments.nvcc_flags, device, default_timeout,
+                                 catalogue);
+}
+
+}  // namespace opsweep

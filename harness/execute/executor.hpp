@@ -1,0 +1,87 @@
+// What runs one case of one kernel: a worker process, a Python function, or outputs that were
+// computed elsewhere.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <mutex>
+#include <set>
+
+#include "core/case_name.hpp"
+#include "core/fault.hpp"
+#include "harness/system/files.hpp"
+
+namespace opsweep {
+
+struct Execution {
+  Faults faults;                  // of the launch and of memory; the values are not judged yet
+  std::optional<Arrays> outputs;  // where it ran to its end
+  std::set<std::string> approximate;
+  bool fused = false;
+  bool worker_ended = false;
+  double device_seconds = 0;
+  bool fairly_timed = false;  // on a GPU, with nothing but the launch in that time
+  std::int64_t repeat = 0;    // of a repeated case, the one that `outputs` are from
+};
+
+// The harness asks these, and never which kind of executor it has.
+struct ExecutorTraits {
+  bool takes_any_case = true;    // else it has one case's outputs, so nothing is rerun or shrunk
+  bool is_isolated = false;      // a crash costs one case, and other threads may work meanwhile
+  bool poisons_outputs = false;  // else the kernel makes its own
+  bool has_schedules = false;    // a case's schedule decides the order of threads, repeatably
+};
+
+// Every call throws NoVerdict where the kernel cannot be run. `depth` is for any thread, and the
+// rest for one.
+class Executor {
+ public:
+  using OutputCheck = std::function<bool(const Arrays&)>;
+
+  virtual ~Executor() = default;
+
+  virtual ExecutorTraits traits() const = 0;
+
+  // Of a repeated case it gives the first repeat that has a fault or that `passes` refuses, if any.
+  Execution run(const Case& c, bool zeroed_outputs, const OutputCheck& passes = {}) {
+    ++runs_;
+    return execute(c, zeroed_outputs, passes);
+  }
+  std::int64_t runs() const { return runs_; }
+
+  // The next runs are of this case, or of variations on it. An executor that is not isolated keeps
+  // the name where it outlives a crash.
+  virtual void begin_case(const CaseName& /*name*/, const Path& /*seed_file*/) {}
+
+  // The next run starts from a state in which nothing has run, as far as that is possible.
+  virtual void restart() {}
+
+  // The kernel's own functions, from .accepts() and .depth().
+  virtual bool accepts(const CaseSpec& /*spec*/) { return true; }
+  std::int64_t depth(std::int64_t terms);
+
+ private:
+  virtual Execution execute(const Case& c, bool zeroed_outputs, const OutputCheck& passes) = 0;
+  virtual std::int64_t ask_depth(std::int64_t terms) { return terms; }
+
+  std::int64_t runs_ = 0;
+  std::mutex using_depths_;
+  std::map<std::int64_t, std::int64_t> depths_;
+};
+
+// For `compare`.
+class FixedOutputs final : public Executor {
+ public:
+  explicit FixedOutputs(Arrays outputs) { execution_.outputs = std::move(outputs); }
+
+  ExecutorTraits traits() const override { return {.takes_any_case = false}; }
+
+ private:
+  Execution execute(const Case& /*c*/, bool /*zeroed*/, const OutputCheck& /*passes*/) override {
+    return std::move(execution_);
+  }
+
+  Execution execution_;
+};
+
+}  // namespace opsweep

@@ -1,0 +1,100 @@
+#include "harness/request/assign.hpp"
+
+#include <algorithm>
+
+#include "harness/diagnose/checker.hpp"
+#include "harness/record/given.hpp"
+
+namespace opsweep {
+namespace {
+
+bool plans_for(const Target& target, const KernelEntry& kernel, const Request& request) {
+  return target.operators.contains(kernel.op) && has_tier(*kernel.op, kernel.dtype, request.tier);
+}
+
+Assignment assignment_of(const KernelEntry& kernel, const Request& request) {
+  const bool rates = request.settings.purpose == SweepSettings::Purpose::rates;
+  Assignment assignment{&kernel, {}, {}};
+  std::vector<CaseName> models;
+  for (const Target& target : request.targets) {
+    for (const Seed& seed : target.cases) {
+      if (!request.selects(kernel, seed.name)) continue;
+      // A replay says why a kernel does not take its case. A rate would have nothing to count.
+      if (rates && !kernel.declarations.objection(original_case(seed)).empty()) continue;
+      assignment.seeds.push_back(&seed);
+      if (rates && !is_given(seed.name)) models.push_back(seed.name);
+    }
+    if (assignment.planner || !plans_for(target, kernel, request)) continue;
+    assignment.planner.emplace(request.seed.value(), *kernel.op, kernel.dtype, kernel.declarations,
+                               request.overrides, request.tier);
+    // A worker's cases have the same names on a GPU as on the simulator, which can replay them.
+    if (!traits_of(kernel, request.settings.device).is_isolated)
+      assignment.planner->omit_schedules();
+    for (const Seed& seed : request.recorded) {
+      if (request.selects(kernel, seed.name)) assignment.seeds.push_back(&seed);
+    }
+  }
+  if (!assignment.planner && !models.empty())
+    assignment.planner.emplace(request.seed.value(), models, kernel.declarations);
+  return assignment;
+}
+
+// Whether its declarations and its predicate take the shrunk case or the original one.
+bool takes(const KernelEntry& kernel, const Seed& seed, const SweepSettings& settings) {
+  AdaptiveTimeout timeout(settings.timeout, settings.timeout);
+  Checker checker(kernel, settings.device, timeout);
+  try {
+    return (seed.shrunk && checker.objection(*seed.shrunk).empty()) ||
+           checker.objection(original_case(seed)).empty();
+  } catch (const NoVerdict&) {
+    return true;  // the kernel's own result says what went wrong
+  }
+}
+
+bool serves(const Assignment& assignment, const Target& target, const Request& request) {
+  const KernelEntry& kernel = *assignment.kernel;
+  return plans_for(target, kernel, request) ||
+         std::ranges::any_of(target.cases, [&](const Seed& seed) {
+           // With a single kernel in this process, its own result says all there is to say.
+           return std::ranges::count(assignment.seeds, &seed) > 0 &&
+                  (kernel.executor || takes(kernel, seed, request.settings));
+         });
+}
+
+std::string why_unserved(const Target& target, const Request& request) {
+  if (request.settings.runs_given())
+    return "no kernel that was asked for takes these inputs in " +
+           name_of(target.cases[0].name.dtype);
+  if (!target.cases.empty()) return "no kernel takes " + target.cases[0].name.text();
+  return request.tier == Tier::exhaustive
+             ? "no kernel that was asked for has a unary operator on 16 or 32 bits"
+             : "no kernel has this operator with the names and dtypes asked for";
+}
+
+}  // namespace
+
+std::vector<Assignment> assign(const Request& request) {
+  std::vector<Assignment> assignments;
+  for (const KernelEntry& kernel : request.kernels) {
+    if (!request.filter.admits(kernel)) continue;
+    Assignment assignment = assignment_of(kernel, request);
+    if (assignment.planner || !assignment.seeds.empty())
+      assignments.push_back(std::move(assignment));
+  }
+  return assignments;
+}
+
+std::optional<KernelResult> result_if_unserved(const Target& target, const Request& request,
+                                               const std::vector<Assignment>& assignments) {
+  for (const Assignment& assignment : assignments) {
+    if (serves(assignment, target, request)) return std::nullopt;
+  }
+  KernelResult result;
+  result.op = target.name;
+  result.set_reason(Reason::no_kernel, why_unserved(target, request));
+  result.asked_for = target.required;
+  result.set_status();
+  return result;
+}
+
+}  // namespace opsweep

@@ -1,0 +1,116 @@
+#include "harness/request/request.hpp"
+
+#include <fmt/core.h>
+
+#include "harness/diagnose/compare.hpp"
+#include "harness/execute/machine.hpp"
+#include "harness/request/assign.hpp"
+#include "harness/system/installation.hpp"
+#include "harness/system/stop.hpp"
+
+namespace opsweep {
+namespace {
+
+// Adds what a sweep reports to the results, and passes it on.
+class Collector final : public SweepListener {
+ public:
+  Collector(const Request& request, Results& results, RunObserver& observer)
+      : request_(request), results_(results), observer_(observer) {}
+
+  void progressed(double fraction, const KernelEntry& kernel) override {
+    observer_.progressed(fraction, kernel);
+  }
+  void found(const KernelResult& so_far) override { observer_.found(so_far); }
+
+  void finished(const KernelResult& result) override {
+    KernelResult& added = results_.kernels.emplace_back(result);
+    // A seed that a kernel does not take is no gap in that kernel's checks.
+    added.asked_for |= request_.kernels_asked_for && !result.name.empty() &&
+                       result.reason_code != Reason::not_applicable;
+    observer_.finished(added);
+  }
+
+  void could_not_record(const std::string& error) override {
+    results_.unfinished = error;
+    observer_.could_not_record(error);
+  }
+  void stopped(const std::string& reason) override {
+    if (results_.unfinished.empty()) results_.unfinished = reason;
+  }
+
+ private:
+  const Request& request_;
+  Results& results_;
+  RunObserver& observer_;
+};
+
+// There is nothing to rerun, shrink or record.
+KernelResult judge_fixed_outputs(const Assignment& assignment, const SweepSettings& settings) {
+  AdaptiveTimeout timeout(settings.timeout, settings.timeout);
+  Checker checker(*assignment.kernel, settings.device, timeout);
+  checker.override_tolerance(settings.tolerance);
+  KernelResult result = compare_outputs(assignment.seeds.at(0)->shrunk.value(), checker);
+  result.asked_for = true;
+  return result;
+}
+
+}  // namespace
+
+Target Target::of_case(Seed seed, bool required) {
+  Target target{.name = seed.name.op->name, .required = required};
+  target.cases.push_back(std::move(seed));
+  return target;
+}
+
+Results blank_results(const Request& request) {
+  const SweepSettings& settings = request.settings;
+  Results results;
+  results.command = request.command;
+  results.version = installation::version();
+  if (request.seed) results.seed = std::to_string(*request.seed);
+  results.device = settings.device.info;
+  results.tolerance = settings.tolerance;
+  results.sanitized = !settings.device.sanitizer.empty();
+  if (request.tier != Tier::ordinary)
+    results.tier = request.tier == Tier::large ? "large" : "exhaustive";
+  if (settings.shard.to_merge)
+    results.shard = fmt::format("{}/{}", settings.shard.number, settings.shard.count);
+  results.recorded_seeds = std::ssize(request.recorded);
+  results.started = utc_now();
+  results.options = request.options;
+  results.plugins = request.plugins;
+  results.machines = {this_machine(settings.device)};
+  return results;
+}
+
+Results run(const Request& request, RunObserver& observer) {
+  const SweepSettings& settings = request.settings;
+  const std::vector<Assignment> assignments = assign(request);
+  Results results = blank_results(request);
+  std::optional<Journal> journal;
+  if (request.resumption) journal = request.resumption->take_journal(results, request.recorded);
+  observer.began(results);
+  const Stopwatch clock;
+  if (journal) {
+    request.resumption->begin(*journal, results, request.recorded);
+    catch_stop_signals();
+  }
+
+  Collector collector(request, results, observer);
+  if (assignments.size() == 1 &&
+      !traits_of(*assignments[0].kernel, settings.device).takes_any_case) {
+    collector.finished(judge_fixed_outputs(assignments[0], settings));
+  } else {
+    sweep(assignments, settings, collector, journal ? &*journal : nullptr);
+  }
+  for (const Target& target : request.targets) {
+    if (const auto result = result_if_unserved(target, request, assignments))
+      collector.finished(*result);
+  }
+
+  results.complete = results.unfinished.empty();
+  results.seconds += clock.seconds();
+  return results;
+}
+
+}  // namespace opsweep

@@ -1,0 +1,98 @@
+#include "python/native/arrays.hpp"
+
+#include <fmt/core.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/string.h>
+
+#include <algorithm>
+
+#include "core/case_size.hpp"
+#include "core/error.hpp"
+#include "core/text.hpp"
+
+namespace opsweep::python {
+namespace {
+
+Array array_from(nb::handle array, DType dtype) {
+  const auto view = nb::cast<nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>>(array, false);
+  if (std::cmp_not_equal(view.itemsize(), format_of(dtype).bytes))
+    throw std::logic_error("an array's elements are not of its dtype's size");
+  Array copy = Array::unfilled(dtype, Shape(view.shape_ptr(), view.shape_ptr() + view.ndim()));
+  std::copy_n(static_cast<const std::byte*>(view.data()), copy.bytes().size(), copy.bytes().data());
+  return copy;
+}
+
+// The dtypes of the operator that take these inputs. There are several where only an output tells
+// them apart. Throws BadInput where there is none.
+std::vector<DTypes> dtypes_taking(const Operator& op, const Arrays& inputs) {
+  if (inputs.size() != op.inputs.size()) {
+    throw BadInput(fmt::format("{} has {} ({}), and got {}", op.name,
+                               counted(std::ssize(op.inputs), "input"), join(op.inputs, ", "),
+                               inputs.size()));
+  }
+  const auto first_mismatch = [&](DTypes dtype) {
+    std::size_t i = 0;
+    while (i < inputs.size() && inputs[i].dtype() == op.dtype_of(i, dtype)) ++i;
+    return i;
+  };
+  std::vector<DTypes> taking = op.dtypes;
+  std::erase_if(taking, [&](DTypes dtype) { return first_mismatch(dtype) < inputs.size(); });
+  if (!taking.empty()) return taking;
+  const DTypes nearest = std::ranges::max(op.dtypes, {}, first_mismatch);
+  const std::size_t i = first_mismatch(nearest);
+  if (i == 0 && !op.fixed_dtypes.contains(op.inputs[0])) op.require(inputs[0].dtype());
+  throw BadInput(fmt::format("{} has dtype {}, and must have dtype {} for {} in {}", op.inputs[i],
+                             name_of(inputs[i].dtype()), name_of(op.dtype_of(i, nearest)), op.name,
+                             name_of(nearest)));
+}
+
+}  // namespace
+
+Case given_case(const Operator& op, nb::handle inputs, const nb::list& outputs,
+                Attributes attributes) {
+  Arrays arrays;
+  for (const nb::handle pair : inputs)
+    arrays.push_back(array_from(pair[0], parse_dtype(nb::cast<std::string>(pair[1]))));
+  const std::vector<DTypes> dtypes = dtypes_taking(op, arrays);
+  const std::string first_output = outputs.size() > 0 ? nb::cast<std::string>(outputs[0][1]) : "";
+  const auto fitting = std::ranges::find_if(dtypes, [&](DTypes dtype) {
+    return first_output == name_of(op.dtype_of(arrays.size(), dtype));
+  });
+  Case c{&op, fitting != dtypes.end() ? *fitting : dtypes[0], std::move(arrays),
+         std::move(attributes)};
+  complete_for_judging(c);
+  return c;
+}
+
+Execution take_outputs(const nb::list& outputs, const CaseSpec& spec, const std::string& source) {
+  const Operator& op = *spec.op;
+  Execution execution;
+  const auto refused = [&](const char* site, const std::string& what) {
+    execution.faults.push_back(make_fault(Cause::launch_error, source + " " + what, site));
+    return execution;
+  };
+  if (outputs.size() != op.outputs.size()) {
+    return refused("count",
+                   fmt::format("{}, and {} has {}: {}",
+                               counted(static_cast<std::int64_t>(outputs.size()), "array"), op.name,
+                               counted(std::ssize(op.outputs), "output"), join(op.outputs, ", ")));
+  }
+  Arrays arrays;
+  for (std::size_t i = 0; i < op.outputs.size(); ++i) {
+    const DType dtype = spec.format(op.inputs.size() + i).dtype;
+    if (const auto got = nb::cast<std::string>(outputs[i][1]); got != name_of(dtype)) {
+      return refused("dtype", fmt::format("{} with dtype {}, and it must have dtype {}",
+                                          op.outputs[i], got, name_of(dtype)));
+    }
+    const Shape& shape = arrays.emplace_back(array_from(outputs[i][0], dtype)).shape();
+    if (shape != spec.outputs[i]) {
+      return refused("shape",
+                     fmt::format("{} with shape {}, and it must have shape {}", op.outputs[i],
+                                 bracketed(shape), bracketed(spec.outputs[i])));
+    }
+  }
+  execution.outputs = std::move(arrays);
+  return execution;
+}
+
+}  // namespace opsweep::python

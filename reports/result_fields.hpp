@@ -1,0 +1,207 @@
+// The fields of results, listed once. JsonWriter, JsonReader and the journal each walk these lists,
+// and seed files share some of them. docs/results.schema.json describes the JSON.
+//
+// An `io` has these members, each of which takes a key and a value:
+//   required   always written, and must be there to be read
+//   always     always written, and may be missing
+//   optional   written unless it is empty, zero or false
+//   unbounded  a number that may be infinite, which JSON writes as null
+//   derived    worked out from the other fields, so never read
+//   object     a nested object, whose fields a function lists; optionally, whether it is written
+// An integer is a count unless a Range follows it.
+#pragma once
+
+#include "reports/results.hpp"
+
+namespace opsweep {
+
+struct Range {
+  std::int64_t least = 0;
+  std::int64_t most = most_count;
+};
+
+void fields(auto& io, Number& number) {
+  io.required("name", number.name);
+  io.required("decimal", number.decimal);
+  io.required("hex", number.hex);
+}
+
+void fields(auto& io, Tolerance& tolerance) {
+  io.required("rtol", tolerance.rtol);
+  io.required("atol", tolerance.atol);
+}
+
+void fields(auto& io, DeviceInfo& device) {
+  io.required("kind", device.kind);
+  if (device.kind == DeviceKind::none) return;
+  io.always("name", device.name);
+  io.always("arch", device.arch);
+  io.always("index", device.index);
+  io.always("multiprocessors", device.multiprocessors);
+  io.always("driver", device.driver);
+  io.always("runtime", device.runtime);
+}
+
+void fields(auto& io, Machine& machine) {
+  io.always("host", machine.host);
+  io.always("system", machine.system);
+  io.always("processor", machine.processor);
+  io.always("cores", machine.cores);
+  io.always("memory_bytes", machine.memory_bytes);
+  io.always("gpus", machine.gpus);
+}
+
+void fields(auto& io, PluginInfo& plugin) {
+  io.required("impl", plugin.impl);
+  io.required("hash", plugin.hash);
+}
+
+void fields(auto& io, Mismatch::Error& error) {
+  io.unbounded("absolute", error.absolute);
+  io.unbounded("ulps", error.ulps);
+  io.unbounded("rtol", error.rtol);
+  io.unbounded("atol", error.atol);
+}
+
+void fields(auto& io, Finding::Identity& identity) {
+  io.always("site", identity.site);
+  io.required("first", identity.first, Range{-1});
+  io.always("ordinal", identity.ordinal);
+  io.required("rank", identity.rank, Range{-most_count});
+  io.unbounded("worst_ulps", identity.worst_ulps);
+  io.always("was_on_file", identity.was_on_file);
+  io.always("evidence", identity.evidence);
+}
+
+// A seed file has these two groups too.
+void value_fields(auto& io, Finding& finding) {
+  io.optional("expected", finding.expected);
+  io.optional("got", finding.got);
+}
+
+void source_fields(auto& io, Finding& finding) {
+  io.optional("source", finding.source);
+  io.optional("other_source", finding.other_source);
+  io.optional("sanitizer", finding.sanitizer);
+}
+
+void fields(auto& io, Finding& finding) {
+  io.required("cause", finding.cause);
+  io.always("message", finding.message);
+  io.required("case", finding.case_name);
+  io.required("count", finding.count);
+  io.always("elements", finding.elements);
+  io.always("case_elements", finding.case_elements);
+  io.always("shrunk_elements", finding.shrunk_elements);
+  io.always("reruns", finding.reruns);
+  io.always("reruns_failed", finding.reruns_failed, Range{0, finding.reruns});
+  io.always("tensors", finding.tensors);
+  io.optional("inputs", finding.inputs);
+  io.optional("index", finding.index);
+  value_fields(io, finding);
+  io.optional("error", finding.error);
+  io.optional("quotient", finding.quotient);
+  source_fields(io, finding);
+  io.optional("output", finding.output);
+  io.optional("backtrace", finding.backtrace);
+  io.optional("notes", finding.notes);
+  io.optional("accepted_by", finding.accepted_by);
+  io.always("seed_file", finding.seed_file);
+  io.optional("replay", finding.replay);
+  io.optional("gpu", finding.gpu);
+  io.always("identity", finding.identity);
+}
+
+void fields(auto& io, Rate& rate) {
+  io.required("over", rate.over);
+  io.required("runs", rate.runs, Range{1});
+  io.required("failures", rate.failures, Range{0, rate.runs});
+  io.derived("low", [&] { return interval_95(rate.failures, rate.runs).low; });
+  io.derived("high", [&] { return interval_95(rate.failures, rate.runs).high; });
+  io.always("simulated", rate.simulated);
+  if (rate.over != Rate::Over::reruns) return;
+  io.always("case", rate.case_name);
+  io.always("varied", rate.varied);
+  io.derived("behaviour", [&] { return rate.behaviour(); });
+}
+
+// All of KernelTotals but `approximate`.
+void count_fields(auto& io, KernelTotals& totals) {
+  io.required("cases", totals.cases);
+  io.always("failed_cases", totals.failed_cases, Range{0, totals.cases});
+  io.always("recorded_cases", totals.recorded_cases);
+  io.always("rerun_cases", totals.rerun_cases);
+  io.always("varied_cases", totals.varied_cases);
+  io.always("elements", totals.elements);
+  io.always("judged", totals.errors.judged);
+  io.always("not_judged", totals.errors.not_judged);
+  io.object("error", [&](auto& error) {
+    error.unbounded("max_ulps", totals.errors.max_ulps);
+    error.unbounded("max_bound_fraction", totals.errors.max_bound_fraction);
+    error.unbounded("rtol_needed", totals.errors.rtol_needed);
+    error.unbounded("atol_needed", totals.errors.atol_needed);
+    error.optional("histogram", totals.errors.histogram);
+    error.optional("by_magnitude", totals.errors.by_magnitude);
+    error.optional("worst_input", totals.worst_input);
+  });
+  const auto pattern_fields = [&](auto& patterns) {
+    patterns.always("tried", totals.patterns.tried);
+    patterns.always("all", totals.patterns.all);
+  };
+  io.object("patterns", pattern_fields, totals.patterns.tried > 0);
+  io.object("seconds", [&](auto& seconds) {
+    constexpr Range any_sign{-1};  // each is a difference of readings of a clock
+    seconds.required("generate", totals.seconds.generate, any_sign);
+    seconds.required("kernel", totals.seconds.kernel, any_sign);
+    seconds.required("check", totals.seconds.check, any_sign);
+  });
+  const auto launch_fields = [&](auto& launches) {
+    launches.always("count", totals.launches.count);
+    launches.always("elements", totals.launches.elements);
+    launches.required("seconds", totals.launches.seconds);
+    launches.required("fastest", totals.launches.fastest);
+    launches.required("slowest", totals.launches.slowest);
+  };
+  io.object("launches", launch_fields, totals.launches.count > 0);
+}
+
+void fields(auto& io, KernelResult& kernel) {
+  io.required("name", kernel.name);
+  io.required("op", kernel.op);
+  io.required("dtype", kernel.dtype);
+  io.required("status", kernel.status);
+  io.optional("reason_code", kernel.reason_code);
+  io.optional("reason", kernel.reason);
+  // The gate compares these between runs, so every front end spells them alike.
+  io.in_cpp_spelling().always("declarations", kernel.declarations);
+  count_fields(io, kernel);
+  io.optional("asked_for", kernel.asked_for);
+  io.optional("approximate", kernel.approximate);
+  io.optional("notes", kernel.notes);
+  io.optional("rates", kernel.rates);
+  io.required("findings", kernel.findings);
+  io.optional("symptoms", kernel.symptoms);
+}
+
+void fields(auto& io, Results& results) {
+  io.always("opsweep", results.version);
+  io.always("command", results.command);
+  io.required("seed", results.seed);
+  io.required("complete", results.complete);
+  io.required("device", results.device);
+  io.optional("tolerance", results.tolerance);
+  io.optional("sanitized", results.sanitized);
+  io.optional("tier", results.tier);
+  io.optional("shard", results.shard);
+  io.optional("merged_shards", results.merged_shards);
+  io.optional("recorded_seeds", results.recorded_seeds);
+  io.optional("started", results.started);
+  io.always("seconds", results.seconds);
+  io.optional("unfinished", results.unfinished);
+  io.optional("options", results.options);
+  io.optional("plugins", results.plugins);
+  io.optional("machines", results.machines);
+  io.required("kernels", results.kernels);
+}
+
+}  // namespace opsweep

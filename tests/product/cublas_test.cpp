@@ -1,0 +1,42 @@
+// The cuBLAS launchers, on a double of that library.
+#include "tests/support/catch.hpp"
+#include "tests/support/product.hpp"
+
+namespace opsweep::test {
+namespace {
+
+#ifdef OPSWEEP_CUBLAS_DOUBLE
+TEST_CASE("cuBLAS is skipped on the simulator, and its launchers pass on the double") {
+  const Project project;
+  const Outcome real = project.opsweep({"run", "--kernel", "cublas_*", "--seed", "1"});
+  CHECK(real.code == 3);
+  for (const Json& kernel : real.results["kernels"]) {
+    CHECK(kernel["status"] == "skipped");
+    CHECK(has(kernel["reason"], "cuBLAS"));
+  }
+  const Outcome doubled = project.opsweep(
+      {"run", "--impl", OPSWEEP_CUBLAS_DOUBLE, "--kernel", "cublas_*", "--seed", "1"});
+  INFO(doubled.text);
+  CHECK(doubled.code == 0);
+  CHECK(doubled.results["kernels"].size() == real.results["kernels"].size());
+  CHECK(doubled.results["kernels"].size() >= 16);
+}
+
+TEST_CASE("the double refuses what cuBLAS refuses") {
+  CHECK(Project()
+            .opsweep({"run", "--impl", OPSWEEP_CUBLAS_DOUBLE, "--kernel", "accepted_plain",
+                      "--seed", "1"})
+            .code == 0);
+  const Outcome outcome = Project().opsweep(
+      {"run", "--impl", OPSWEEP_CUBLAS_DOUBLE, "--kernel", "refused_*", "--seed", "1"});
+  INFO(outcome.text);
+  CHECK(outcome.results["kernels"].size() >= 3);
+  for (const Json& kernel : outcome.results["kernels"])
+    CHECK(outcome.causes(kernel["name"]).contains("launch_error"));
+}
+#else
+TEST_CASE("the cuBLAS launchers") { skip("the toolkit has no cuBLAS"); }
+#endif
+
+}  // namespace
+}  // namespace opsweep::test

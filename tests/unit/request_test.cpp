@@ -1,0 +1,68 @@
+// Requests, on every kind of target and stop rule.
+#include "harness/request/compare_request.hpp"
+#include "reports/results_json.hpp"
+#include "tests/support/cases.hpp"
+#include "tests/support/catch.hpp"
+#include "tests/support/requests.hpp"
+
+namespace opsweep::test {
+namespace {
+
+TEST_CASE("a request runs every case of every kernel") {
+  const Results results = results_of(sweep_of({"sub", "add"}));
+  CHECK(results.complete);
+  CHECK(results.kernels.at(0).status == Status::fail);
+  CHECK(results.kernels.at(0).cases == 20);
+  CHECK(results.kernels.at(1).status == Status::pass);
+}
+
+TEST_CASE("a request can stop at the first failure, which is still shrunk") {
+  Request request = sweep_of({"add", "sub", "mul"});
+  request.settings.fail_fast = true;
+  const Results results = results_of(request);
+  CHECK(results.kernels.at(0).status == Status::pass);
+  CHECK(results.kernels.at(1).failed_cases == 1);
+  CHECK(results.kernels.at(1).findings.at(0).shrunk_elements == 1);
+  CHECK(results.kernels.at(2).cases == 0);
+  CHECK(results.kernels.at(2).reason_code == Reason::interrupted);
+  CHECK(results.unfinished == "stopped at the first failure");
+  CHECK(exit_code(results) == exit_findings);
+}
+
+TEST_CASE("stopping at the first failure changes nothing where there is none") {
+  Request request = sweep_of({"add"});
+  request.settings.fail_fast = true;
+  const Results results = results_of(request);
+  CHECK(results.kernels.at(0).cases == 20);
+  CHECK(exit_code(results) == exit_passed);
+}
+
+TEST_CASE("a target that no kernel serves is no pass") {
+  Request request = sweep_of({"add"});
+  request.targets.push_back({"mod", built_in_catalogue().match("mod")});
+  const Results results = results_of(request);
+  CHECK(results.kernels.at(1).op == "mod");
+  CHECK(results.kernels.at(1).reason_code == Reason::no_kernel);
+  CHECK(exit_code(results) == exit_no_verdict);
+}
+
+TEST_CASE("given outputs are held to their declarations, in either spelling") {
+  const auto compare = [](double got, const char* declared) {
+    Case c = case_of("add", DType::f32, {infinity, 1});
+    const Declarations declarations(parse_declarations({declared}), *c.op);
+    return results_of(compare_request(
+        "y", c, declarations, std::make_shared<FixedOutputs>(Arrays{array_of(DType::f32, {got})})));
+  };
+  CHECK(exit_code(compare(infinity, "ulps(1)")) == exit_passed);
+  CHECK(exit_code(compare(1, "ulps(1)")) == exit_findings);
+
+  const Results outside = compare(1, "finite_inputs");
+  CHECK(exit_code(outside) == exit_no_verdict);
+  CHECK(has(results_json(outside), ".finite_inputs() rules out"));
+  const std::string python = results_json(outside, Spelling::python);
+  CHECK(has(python, "finite_inputs=True rules out"));
+  CHECK(parse_results(python).kernels.at(0).declarations == outside.kernels.at(0).declarations);
+}
+
+}  // namespace
+}  // namespace opsweep::test
