@@ -1,7 +1,7 @@
 # Language level, warnings and output folders, shared by every target of the project.
 
 option(OPSWEEP_WERROR "Treat compiler warnings as errors" OFF)
-option(OPSWEEP_SANITIZE "Build host C++ with ASan and UBSan" OFF)
+set(OPSWEEP_SANITIZE "" CACHE STRING "Sanitizers for host C++, as in address,undefined")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -30,6 +30,6 @@ if(OPSWEEP_WERROR)
 endif()
 if(OPSWEEP_SANITIZE)
   add_compile_options(
-    "$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=address,undefined;-fno-sanitize-recover=all;-g1>")
-  add_link_options("$<$<LINK_LANGUAGE:CXX>:-fsanitize=address,undefined>")
+    "$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=${OPSWEEP_SANITIZE};-fno-sanitize-recover=all;-g1>")
+  add_link_options("$<$<LINK_LANGUAGE:CXX>:-fsanitize=${OPSWEEP_SANITIZE}>")
 endif()

@@ -22,7 +22,7 @@ install(TARGETS ${parts} DESTINATION lib/opsweep)
 install(DIRECTORY include/opsweep DESTINATION include)
 install(DIRECTORY share/ DESTINATION share)
 install(DIRECTORY docs DESTINATION share/doc/opsweep)
-install(FILES README.md DESTINATION share/doc/opsweep)
+install(FILES README.md CHANGELOG.md CONTRIBUTING.md DESTINATION share/doc/opsweep)
 install(DIRECTORY examples DESTINATION share/doc/opsweep USE_SOURCE_PERMISSIONS
         PATTERN build EXCLUDE PATTERN __pycache__ EXCLUDE)
 
