@@ -1,7 +1,7 @@
 # The stand-in CUDA runtime. Its soname is the real runtime's, so a plugin that is loaded after it
 # binds to it. Its file name is not, so nothing finds it by accident.
 
-file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(opsweep_sim_runtime MODULE ${sources})
 target_include_directories(opsweep_sim_runtime PRIVATE ..)
 target_include_directories(opsweep_sim_runtime SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
@@ -12,7 +12,7 @@ target_link_libraries(opsweep_sim_runtime PRIVATE fmt::fmt)
 target_compile_options(opsweep_sim_runtime PRIVATE
   -fno-strict-aliasing -fno-math-errno -fno-trapping-math -fno-semantic-interposition)
 
-configure_file(exports.map.in exports.map @ONLY)
+configure_file(cudart/exports.map.in exports.map @ONLY)
 target_link_options(opsweep_sim_runtime PRIVATE
   LINKER:-soname,libcudart.so.${CUDAToolkit_VERSION_MAJOR}
   LINKER:--version-script,${CMAKE_CURRENT_BINARY_DIR}/exports.map

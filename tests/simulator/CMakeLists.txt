@@ -36,7 +36,7 @@ add_simulator_kernels(cooperation 80 SOURCES kernels/groups.cu kernels/handover.
 
 option(OPSWEEP_FUZZ "Build the PTX fuzzer, which needs clang; see scripts/fuzz" OFF)
 if(OPSWEEP_FUZZ)
-  set(root ${PROJECT_SOURCE_DIR}/simulator)
+  set(root ${PROJECT_SOURCE_DIR}/simulator/engine)
   file(GLOB sources CONFIGURE_DEPENDS
     ${root}/ptx/*.cpp ${root}/decode/*.cpp ${root}/instructions/*.cpp ${root}/machine/*.cpp)
   add_executable(link_fuzzer fuzz/link_fuzzer.cpp support/damage.cpp ${sources})

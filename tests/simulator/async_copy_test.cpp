@@ -1,5 +1,5 @@
 // cp.async, with the values that the PTX manual gives.
-#include "tests/simulator/support/watch.hpp"
+#include "tests/simulator/support/checked_kernel.hpp"
 #include "tests/support/catch.hpp"
 
 namespace {

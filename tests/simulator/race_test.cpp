@@ -1,5 +1,5 @@
 // The race checker, on racy kernels and on their ordered twins.
-#include "tests/simulator/support/watch.hpp"
+#include "tests/simulator/support/checked_kernel.hpp"
 #include "tests/support/catch.hpp"
 
 namespace {

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "tests/simulator/support/watch.hpp"
+#include "tests/simulator/support/checked_kernel.hpp"
 #include "tests/support/catch.hpp"
 
 namespace {

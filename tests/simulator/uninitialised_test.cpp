@@ -1,5 +1,5 @@
 // Garbage is a fault once it reaches an output, an address or a branch, and not before.
-#include "tests/simulator/support/watch.hpp"
+#include "tests/simulator/support/checked_kernel.hpp"
 #include "tests/support/catch.hpp"
 
 namespace {

@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "simulator/decode/linker.hpp"
-#include "simulator/ptx/unsimulated.hpp"
+#include "simulator/engine/decode/linker.hpp"
+#include "simulator/engine/ptx/unsimulated.hpp"
 #include "tests/simulator/support/damage.hpp"
 
 namespace opsweep::sim {

@@ -1,0 +1,173 @@
+// Device, managed and pinned memory.
+#include <fmt/core.h>
+
+#include "simulator/cudart/device.hpp"
+#include "simulator/cudart/pose.hpp"
+
+using namespace opsweep::sim;
+
+namespace {
+
+cudaError_t allocate(void** pointer, size_t bytes, Residence residence) {
+  return api_call([&](Device& device) {
+    if (pointer == nullptr || bytes == 0) return give(pointer, nullptr);
+    const Allocation* allocation = device.memory.allocate(bytes, residence);
+    if (allocation == nullptr && !device.queued_frees.empty()) {
+      device.streams.flush();
+      allocation = device.memory.allocate(bytes, residence);
+    }
+    if (allocation != nullptr) return give(pointer, reinterpret_cast<void*>(allocation->span.base));
+    if (static_cast<int64_t>(bytes) < 0) {
+      device.session.report(
+          {"launch_error",
+           fmt::format("an allocation asked for {} bytes, which is a negative size cast to size_t",
+                       static_cast<int64_t>(bytes))});
+      return cudaErrorInvalidValue;
+    }
+    // A real device may well have the memory, so this is no fault of the launcher's.
+    device.session.report(
+        {"unsimulated",
+         fmt::format("an allocation of {} bytes, where the simulator has {} GiB in all{}", bytes,
+                     DeviceMemory::capacity >> 30,
+                     bytes < DeviceMemory::capacity
+                         ? " and earlier allocations, perhaps leaked, hold the rest"
+                         : "")});
+    return cudaErrorMemoryAllocation;
+  });
+}
+
+bool can_free(const Device& device, uint64_t address, bool pinned) {
+  const Allocation* allocation = device.memory.allocation_at(address);
+  return allocation != nullptr && allocation->span.base == address && !allocation->is_variable &&
+         (allocation->residence == Residence::pinned) == pinned &&
+         !device.queued_frees.contains(address);
+}
+
+cudaError_t free_when_idle(void* pointer, bool pinned) {
+  return api_call([&](Device& device) {
+    const auto address = reinterpret_cast<uintptr_t>(pointer);
+    if (address == 0) return cudaSuccess;
+    if (!can_free(device, address, pinned)) return cudaErrorInvalidValue;
+    const cudaError_t error = device.streams.synchronise();
+    device.memory.release(address);
+    return error;
+  });
+}
+
+cudaError_t allocate_in_order(std::string_view call, void** pointer, size_t bytes,
+                              cudaStream_t stream) {
+  return api_call([&](Device& device) {
+    if (device.streams.find(stream) == nullptr) return cudaErrorInvalidResourceHandle;
+    const cudaError_t error = allocate(pointer, bytes, Residence::device);
+    if (error != cudaSuccess || bytes == 0) return error;
+    // The memory may be another's until the stream gets here.
+    return device.streams.submit(
+        stream, [&device, call, address = reinterpret_cast<uintptr_t>(*pointer), bytes] {
+          device.stream_checker.on_call(call, "allocated", address, bytes);
+        });
+  });
+}
+
+}  // namespace
+
+extern "C" {
+
+cudaError_t cudaMalloc(void** pointer, size_t bytes) {
+  return allocate(pointer, bytes, Residence::device);
+}
+
+cudaError_t cudaMallocPitch(void** pointer, size_t* pitch, size_t width, size_t height) {
+  return api_call([&](Device&) {
+    size_t bytes = 0;
+    if (pitch == nullptr || width > INT32_MAX) return cudaErrorInvalidValue;
+    *pitch = round_up(width, pitch_alignment);
+    if (__builtin_mul_overflow(*pitch, height, &bytes)) return cudaErrorInvalidValue;
+    return allocate(pointer, bytes, Residence::device);
+  });
+}
+
+cudaError_t cudaMallocAsync(void** pointer, size_t bytes, cudaStream_t stream) {
+  return allocate_in_order("cudaMallocAsync", pointer, bytes, stream);
+}
+
+cudaError_t cudaMallocFromPoolAsync(void** pointer, size_t bytes, cudaMemPool_t pool,
+                                    cudaStream_t stream) {
+  return api_call([&](Device& device) {
+    if (!device.settings.pools.contains(pool)) return cudaErrorInvalidValue;
+    return allocate_in_order("cudaMallocFromPoolAsync", pointer, bytes, stream);
+  });
+}
+
+cudaError_t cudaMallocManaged(void** pointer, size_t bytes, unsigned /*flags*/) {
+  return allocate(pointer, bytes, Residence::managed);
+}
+
+cudaError_t cudaMallocHost(void** pointer, size_t bytes) {
+  return allocate(pointer, bytes, Residence::pinned);
+}
+
+cudaError_t cudaHostAlloc(void** pointer, size_t bytes, unsigned /*flags*/) {
+  return allocate(pointer, bytes, Residence::pinned);
+}
+
+cudaError_t cudaFree(void* pointer) { return free_when_idle(pointer, false); }
+cudaError_t cudaFreeHost(void* pointer) { return free_when_idle(pointer, true); }
+
+cudaError_t cudaFreeAsync(void* pointer, cudaStream_t stream) {
+  return api_call([&](Device& device) {
+    const auto address = reinterpret_cast<uintptr_t>(pointer);
+    if (address == 0) return cudaSuccess;
+    if (!can_free(device, address, false)) return cudaErrorInvalidValue;
+    if (device.streams.find(stream) == nullptr) return cudaErrorInvalidResourceHandle;
+    const Allocation& allocation = *device.memory.allocation_at(address);
+    // Managed addresses come back into use, which the stream checker would take for a conflict.
+    if (allocation.residence == Residence::managed) return free_when_idle(pointer, false);
+    device.queued_frees.insert(address);
+    return device.streams.submit(stream, [&device, address, bytes = allocation.span.bytes] {
+      device.stream_checker.on_call("cudaFreeAsync", "freed", address, bytes);
+      device.queued_frees.erase(address);
+      device.memory.release(address);
+    });
+  });
+}
+
+cudaError_t cudaHostGetDevicePointer(void** device_pointer, void* host_pointer,
+                                     unsigned /*flags*/) {
+  return api_call([&](Device& device) {
+    const Allocation* allocation =
+        device.memory.allocation_at(reinterpret_cast<uintptr_t>(host_pointer));
+    const bool is_pinned = allocation != nullptr && allocation->residence == Residence::pinned;
+    return is_pinned ? give(device_pointer, host_pointer) : cudaErrorInvalidValue;
+  });
+}
+
+cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* pointer) {
+  return api_call([&](Device& device) {
+    static constexpr std::array types{cudaMemoryTypeDevice, cudaMemoryTypeManaged,
+                                      cudaMemoryTypeHost};
+    cudaPointerAttributes result{};
+    if (const Allocation* allocation =
+            device.memory.allocation_at(reinterpret_cast<uintptr_t>(pointer))) {
+      result.type = types[size_t(allocation->residence)];
+      result.device = current_device();
+      result.devicePointer = const_cast<void*>(pointer);
+    } else {
+      result.device = cudaInvalidDeviceId;
+    }
+    if (result.type != cudaMemoryTypeDevice) result.hostPointer = const_cast<void*>(pointer);
+    return give(attributes, result);
+  });
+}
+
+cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
+  return api_call([&](Device& device) {
+    give(free, DeviceMemory::capacity - device.memory.bytes_in_use());
+    give(total, DeviceMemory::capacity);
+    return cudaSuccess;
+  });
+}
+
+OPSWEEP_PER_THREAD(cudaMallocAsync, _ptsz);
+OPSWEEP_PER_THREAD(cudaMallocFromPoolAsync, _ptsz);
+OPSWEEP_PER_THREAD(cudaFreeAsync, _ptsz);
+}

@@ -1,0 +1,79 @@
+// Error codes and their names.
+#include "simulator/cudart/device.hpp"
+#include "simulator/cudart/pose.hpp"
+
+using namespace opsweep::sim;
+
+namespace {
+
+struct ErrorText {
+  cudaError_t error;
+  const char* name;
+  const char* description;
+};
+
+// Those that this runtime returns, and those that launchers return themselves.
+ErrorText text_of(cudaError_t error) {
+#define OPSWEEP_ERROR(error, description) \
+  { error, #error, description }
+  static constexpr ErrorText texts[] = {
+      OPSWEEP_ERROR(cudaSuccess, "no error"),
+      OPSWEEP_ERROR(cudaErrorInvalidValue, "an argument is not valid"),
+      OPSWEEP_ERROR(cudaErrorMemoryAllocation, "out of memory"),
+      OPSWEEP_ERROR(cudaErrorInvalidConfiguration, "the grid or the block is outside the limits"),
+      OPSWEEP_ERROR(cudaErrorInvalidPitchValue, "a row is wider than its pitch"),
+      OPSWEEP_ERROR(cudaErrorUnsupportedLimit, "the device has no such limit"),
+      OPSWEEP_ERROR(cudaErrorCooperativeLaunchTooLarge, "the blocks cannot all be resident"),
+      OPSWEEP_ERROR(cudaErrorInvalidSymbol, "no device variable has that address"),
+      OPSWEEP_ERROR(cudaErrorInvalidMemcpyDirection, "the direction of the copy is not valid"),
+      OPSWEEP_ERROR(cudaErrorMissingConfiguration, "a kernel was called with no configuration"),
+      OPSWEEP_ERROR(cudaErrorInvalidDeviceFunction, "no kernel has that address"),
+      OPSWEEP_ERROR(cudaErrorInvalidDevice, "there is no such device"),
+      OPSWEEP_ERROR(cudaErrorInvalidResourceHandle, "the stream or event is not valid"),
+      OPSWEEP_ERROR(cudaErrorNotReady, "the work has not finished"),
+      OPSWEEP_ERROR(cudaErrorIllegalAddress, "a kernel accessed memory out of bounds"),
+      OPSWEEP_ERROR(cudaErrorLaunchOutOfResources, "the launch needs more than the device has"),
+      OPSWEEP_ERROR(cudaErrorLaunchTimeout, "a kernel did not finish"),
+      OPSWEEP_ERROR(cudaErrorAssert, "an assertion failed in a kernel"),
+      OPSWEEP_ERROR(cudaErrorIllegalInstruction, "a kernel misused an instruction"),
+      OPSWEEP_ERROR(cudaErrorMisalignedAddress, "a kernel accessed a misaligned address"),
+      OPSWEEP_ERROR(cudaErrorLaunchFailure, "a kernel trapped"),
+      OPSWEEP_ERROR(cudaErrorNotSupported, "the simulator lacks this operation"),
+      OPSWEEP_ERROR(cudaErrorInitializationError, "the runtime could not start"),
+      OPSWEEP_ERROR(cudaErrorInsufficientDriver, "the driver is missing or older than the runtime"),
+      OPSWEEP_ERROR(cudaErrorNoDevice, "there is no device"),
+      // The real runtime's words, which are all that some launchers print before they exit.
+      OPSWEEP_ERROR(cudaErrorNoKernelImageForDevice,
+                    "no kernel image is available for execution on the device"),
+      OPSWEEP_ERROR(cudaErrorUnsupportedPtxVersion,
+                    "the provided PTX was compiled with an unsupported toolchain"),
+      OPSWEEP_ERROR(cudaErrorUnknown, "unknown error")};
+#undef OPSWEEP_ERROR
+  for (const ErrorText& text : texts) {
+    if (text.error == error) return text;
+  }
+  return {error, "unrecognized error code", "unrecognized error code"};
+}
+
+}  // namespace
+
+extern "C" {
+
+cudaError_t cudaPeekAtLastError() {
+  const cudaError_t lasting = LockedDevice()->streams.lasting_error();
+  return lasting != cudaSuccess ? lasting : last_error();
+}
+
+cudaError_t cudaGetLastError() {
+  const cudaError_t error = cudaPeekAtLastError();
+  last_error() = cudaSuccess;
+  return error;
+}
+
+const char* cudaGetErrorName(cudaError_t error) { return text_of(error).name; }
+
+const char* cudaGetErrorString(cudaError_t error) {
+  const bool bad_pose = error == cudaErrorInitializationError && !pose().error.empty();
+  return bad_pose ? pose().error.c_str() : text_of(error).description;
+}
+}

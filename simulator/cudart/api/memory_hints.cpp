@@ -1,0 +1,142 @@
+// Memory pools, prefetching and advice, none of which changes what memory holds.
+#include <cstring>
+
+#include "simulator/cudart/device.hpp"
+#include "simulator/cudart/pose.hpp"
+
+using namespace opsweep::sim;
+
+namespace {
+
+template <class Body>
+cudaError_t pool_call(cudaMemPool_t pool, const Body& body) {
+  return api_call([&](Device& device) {
+    const auto found = device.settings.pools.find(pool);
+    return found == device.settings.pools.end() ? cudaErrorInvalidValue
+                                                : body(device.settings, found->second);
+  });
+}
+
+// The switches that come first are ints, and the rest are counts of 64 bits.
+size_t size_of(cudaMemPoolAttr attribute) {
+  return attribute < cudaMemPoolAttrReleaseThreshold ? sizeof(int) : sizeof(uint64_t);
+}
+
+cudaError_t hint(const void* pointer, size_t bytes, cudaStream_t stream = nullptr) {
+  return api_call([&](Device& device) {
+    if (device.streams.find(stream) == nullptr) return cudaErrorInvalidResourceHandle;
+    const auto address = reinterpret_cast<uintptr_t>(pointer);
+    const Allocation* allocation = device.memory.allocation_at(address);
+    const bool is_managed = allocation != nullptr && allocation->residence == Residence::managed &&
+                            allocation->span.holds(address, bytes);
+    return is_managed ? cudaSuccess : cudaErrorInvalidValue;
+  });
+}
+
+}  // namespace
+
+extern "C" {
+
+cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t* pool, int number) {
+  return api_call([&](Device&) {
+    return pose().has_device(number) ? give(pool, default_pool()) : cudaErrorInvalidDevice;
+  });
+}
+
+cudaError_t cudaDeviceGetMemPool(cudaMemPool_t* pool, int number) {
+  return api_call([&](Device& device) {
+    return pose().has_device(number) ? give(pool, device.settings.current_pool)
+                                     : cudaErrorInvalidDevice;
+  });
+}
+
+cudaError_t cudaDeviceSetMemPool(int number, cudaMemPool_t pool) {
+  return pool_call(pool, [&](DeviceSettings& settings, MemoryPool&) {
+    return pose().has_device(number) ? give(&settings.current_pool, pool) : cudaErrorInvalidDevice;
+  });
+}
+
+cudaError_t cudaMemPoolCreate(cudaMemPool_t* pool, const cudaMemPoolProps* properties) {
+  return api_call([&](Device& device) {
+    if (pool == nullptr || properties == nullptr) return cudaErrorInvalidValue;
+    if (properties->location.type != cudaMemLocationTypeDevice)
+      throw Unsimulated("a memory pool that is not on the device");
+    auto& pools = device.settings.pools;
+    *pool = reinterpret_cast<cudaMemPool_t>(reinterpret_cast<uintptr_t>(pools.rbegin()->first) + 1);
+    pools.try_emplace(*pool);
+    return cudaSuccess;
+  });
+}
+
+cudaError_t cudaMemPoolDestroy(cudaMemPool_t pool) {
+  return pool_call(pool, [&](DeviceSettings& settings, MemoryPool&) {
+    if (pool == default_pool()) return cudaErrorInvalidValue;
+    if (pool == settings.current_pool) settings.current_pool = default_pool();
+    settings.pools.erase(pool);
+    return cudaSuccess;
+  });
+}
+
+cudaError_t cudaMemPoolTrimTo(cudaMemPool_t pool, size_t /*bytes*/) {
+  return pool_call(pool, [](auto&...) { return cudaSuccess; });
+}
+
+cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t pool, cudaMemPoolAttr attribute, void* value) {
+  return pool_call(pool, [&](DeviceSettings&, MemoryPool& attributes) {
+    if (value == nullptr) return cudaErrorInvalidValue;
+    std::memcpy(&attributes[attribute], value, size_of(attribute));
+    return cudaSuccess;
+  });
+}
+
+cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t pool, cudaMemPoolAttr attribute, void* value) {
+  return pool_call(pool, [&](DeviceSettings&, MemoryPool& attributes) {
+    if (value == nullptr) return cudaErrorInvalidValue;
+    if (attribute > cudaMemPoolAttrReleaseThreshold)
+      throw Unsimulated("the statistics of a memory pool");
+    const uint64_t initial = attribute < cudaMemPoolAttrReleaseThreshold ? 1 : 0;
+    std::memcpy(value, &attributes.try_emplace(attribute, initial).first->second,
+                size_of(attribute));
+    return cudaSuccess;
+  });
+}
+
+cudaError_t cudaStreamAttachMemAsync(cudaStream_t stream, void* pointer, size_t bytes,
+                                     unsigned /*flags*/) {
+  return hint(pointer, bytes, stream);
+}
+
+// CUDA 13 gave the plain names to what CUDA 12.2 added as _v2.
+#if CUDART_VERSION >= 13000
+cudaError_t cudaMemPrefetchAsync(const void* pointer, size_t bytes, cudaMemLocation, unsigned,
+                                 cudaStream_t stream) {
+  return hint(pointer, bytes, stream);
+}
+
+cudaError_t cudaMemAdvise(const void* pointer, size_t bytes, cudaMemoryAdvise, cudaMemLocation) {
+  return hint(pointer, bytes);
+}
+#else
+cudaError_t cudaMemPrefetchAsync(const void* pointer, size_t bytes, int, cudaStream_t stream) {
+  return hint(pointer, bytes, stream);
+}
+
+cudaError_t cudaMemAdvise(const void* pointer, size_t bytes, cudaMemoryAdvise, int) {
+  return hint(pointer, bytes);
+}
+
+cudaError_t cudaMemPrefetchAsync_v2(const void* pointer, size_t bytes, cudaMemLocation, unsigned,
+                                    cudaStream_t stream) {
+  return hint(pointer, bytes, stream);
+}
+
+cudaError_t cudaMemAdvise_v2(const void* pointer, size_t bytes, cudaMemoryAdvise, cudaMemLocation) {
+  return hint(pointer, bytes);
+}
+
+OPSWEEP_PER_THREAD(cudaMemPrefetchAsync_v2, _ptsz);
+#endif
+
+OPSWEEP_PER_THREAD(cudaMemPrefetchAsync, _ptsz);
+OPSWEEP_PER_THREAD(cudaStreamAttachMemAsync, _ptsz);
+}

@@ -1,0 +1,215 @@
+// The device as a whole.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "simulator/cudart/device.hpp"
+#include "simulator/cudart/pose.hpp"
+
+using namespace opsweep::sim;
+
+namespace {
+
+cudaDeviceProp describe_device() {
+  cudaDeviceProp device{};
+  const std::string_view name =
+      pose().judges_code ? "opsweep simulator, posing" : "opsweep simulator";
+  name.copy(device.name, sizeof device.name);
+  device.major = pose().architecture.value_or(compute_capability) / 10;
+  device.minor = pose().architecture.value_or(compute_capability) % 10;
+  device.multiProcessorCount = multiprocessors;
+  device.warpSize = warp_size;
+  device.maxThreadsPerBlock = max_block_threads;
+  std::copy(max_block.begin(), max_block.end(), device.maxThreadsDim);
+  std::copy(max_grid.begin(), max_grid.end(), device.maxGridSize);
+  device.maxThreadsPerMultiProcessor = multiprocessor_threads;
+  device.maxBlocksPerMultiProcessor = multiprocessor_blocks;
+  device.regsPerBlock = device.regsPerMultiprocessor = 64 << 10;
+  device.sharedMemPerBlock = default_block_shared_bytes;
+  device.sharedMemPerBlockOptin = max_block_shared_bytes;
+  device.sharedMemPerMultiprocessor = multiprocessor_shared_bytes;
+  device.reservedSharedMemPerBlock = reserved_block_shared_bytes;
+  device.totalGlobalMem = DeviceMemory::capacity;
+  device.totalConstMem = 64 << 10;
+  device.l2CacheSize = 4 << 20;
+  device.memoryBusWidth = 256;
+  device.memPitch = INT32_MAX;
+  device.unifiedAddressing = device.managedMemory = device.concurrentManagedAccess = 1;
+  device.canMapHostMemory = device.memoryPoolsSupported = 1;
+  device.textureAlignment = pitch_alignment;
+  device.texturePitchAlignment = 32;
+  device.asyncEngineCount = device.concurrentKernels = 1;
+  device.globalL1CacheSupported = device.localL1CacheSupported = 1;
+  return device;
+}
+
+int attribute_value(cudaDeviceAttr attribute) {
+  static const cudaDeviceProp device = describe_device();
+  switch (attribute) {
+    case cudaDevAttrComputeCapabilityMajor: return device.major;
+    case cudaDevAttrComputeCapabilityMinor: return device.minor;
+    case cudaDevAttrMultiProcessorCount: return device.multiProcessorCount;
+    case cudaDevAttrWarpSize: return device.warpSize;
+    case cudaDevAttrMaxThreadsPerBlock: return device.maxThreadsPerBlock;
+    case cudaDevAttrMaxBlockDimX:
+    case cudaDevAttrMaxBlockDimY:
+    case cudaDevAttrMaxBlockDimZ: return max_block[attribute - cudaDevAttrMaxBlockDimX];
+    case cudaDevAttrMaxGridDimX:
+    case cudaDevAttrMaxGridDimY:
+    case cudaDevAttrMaxGridDimZ: return max_grid[attribute - cudaDevAttrMaxGridDimX];
+    case cudaDevAttrMaxThreadsPerMultiProcessor: return device.maxThreadsPerMultiProcessor;
+    case cudaDevAttrMaxBlocksPerMultiprocessor: return device.maxBlocksPerMultiProcessor;
+    case cudaDevAttrMaxRegistersPerBlock: return device.regsPerBlock;
+    case cudaDevAttrMaxRegistersPerMultiprocessor: return device.regsPerMultiprocessor;
+    case cudaDevAttrMaxSharedMemoryPerBlock: return device.sharedMemPerBlock;
+    case cudaDevAttrMaxSharedMemoryPerBlockOptin: return device.sharedMemPerBlockOptin;
+    case cudaDevAttrMaxSharedMemoryPerMultiprocessor: return device.sharedMemPerMultiprocessor;
+    case cudaDevAttrReservedSharedMemoryPerBlock: return device.reservedSharedMemPerBlock;
+    case cudaDevAttrTotalConstantMemory: return device.totalConstMem;
+    case cudaDevAttrL2CacheSize: return device.l2CacheSize;
+    case cudaDevAttrGlobalMemoryBusWidth: return device.memoryBusWidth;
+    case cudaDevAttrMaxPitch: return device.memPitch;
+    case cudaDevAttrTextureAlignment: return device.textureAlignment;
+    case cudaDevAttrTexturePitchAlignment: return device.texturePitchAlignment;
+    case cudaDevAttrSingleToDoublePrecisionPerfRatio: return 2;
+    case cudaDevAttrClockRate:
+    case cudaDevAttrMemoryClockRate: return 1'000'000;
+    case cudaDevAttrUnifiedAddressing:
+    case cudaDevAttrManagedMemory:
+    case cudaDevAttrConcurrentKernels:
+    case cudaDevAttrAsyncEngineCount:
+    case cudaDevAttrGpuOverlap:
+    case cudaDevAttrGlobalL1CacheSupported:
+    case cudaDevAttrLocalL1CacheSupported:
+    case cudaDevAttrConcurrentManagedAccess:
+    case cudaDevAttrCanMapHostMemory:
+    case cudaDevAttrMemoryPoolsSupported: return 1;
+    case cudaDevAttrComputeMode:
+    case cudaDevAttrIntegrated:
+    case cudaDevAttrEccEnabled:
+    case cudaDevAttrTccDriver:
+    case cudaDevAttrIsMultiGpuBoard:
+    case cudaDevAttrPciBusId:
+    case cudaDevAttrPciDeviceId:
+    case cudaDevAttrPciDomainId:
+    case cudaDevAttrStreamPrioritiesSupported:
+    case cudaDevAttrComputePreemptionSupported:
+    case cudaDevAttrHostRegisterSupported:
+    case cudaDevAttrHostNativeAtomicSupported:
+    case cudaDevAttrMaxPersistingL2CacheSize:
+    case cudaDevAttrMaxAccessPolicyWindowSize:
+    case cudaDevAttrMemoryPoolSupportedHandleTypes:
+    case cudaDevAttrCooperativeLaunch:
+    case cudaDevAttrClusterLaunch:
+    case cudaDevAttrPageableMemoryAccess:
+    case cudaDevAttrKernelExecTimeout: return 0;
+    default:
+      throw Unsimulated(fmt::format("attribute {} of cudaDeviceGetAttribute", int(attribute)));
+  }
+}
+
+}  // namespace
+
+extern "C" {
+
+cudaError_t cudaGetDeviceCount(int* count) {
+  const cudaError_t error = pose().start_error();
+  if (error == cudaSuccess) return give(count, pose().devices);
+  give(count, 0);
+  return last_error() = error;
+}
+
+cudaError_t cudaGetDevice(int* number) { return give(number, current_device()); }
+cudaError_t cudaDriverGetVersion(int* version) { return give(version, pose().driver); }
+cudaError_t cudaRuntimeGetVersion(int* version) { return give(version, pose().runtime); }
+
+cudaError_t cudaSetDevice(int number) {
+  return api_call([&](Device&) {
+    return pose().has_device(number) ? give(&current_device(), number) : cudaErrorInvalidDevice;
+  });
+}
+
+// CUDA 12's header renames this to cudaGetDeviceProperties_v2.
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int number) {
+  return api_call([&](Device&) {
+    return pose().has_device(number) ? give(properties, describe_device()) : cudaErrorInvalidDevice;
+  });
+}
+
+cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int number) {
+  return api_call([&](Device&) {
+    return pose().has_device(number) ? give(value, attribute_value(attribute))
+                                     : cudaErrorInvalidDevice;
+  });
+}
+
+cudaError_t cudaDeviceGetStreamPriorityRange(int* least, int* greatest) {
+  give(least, 0);
+  give(greatest, 0);
+  return cudaSuccess;
+}
+
+cudaError_t cudaDeviceCanAccessPeer(int* can, int number, int peer) {
+  return api_call([&](Device&) {
+    return pose().has_device(number) && pose().has_device(peer) ? give(can, 0)
+                                                                : cudaErrorInvalidDevice;
+  });
+}
+
+cudaError_t cudaSetDeviceFlags(unsigned flags) {
+  return api_call([&](Device& device) {
+    if ((flags & ~cudaDeviceMask) != 0) return cudaErrorInvalidValue;
+    return give(&device.settings.flags, flags | cudaDeviceMapHost);
+  });
+}
+
+cudaError_t cudaGetDeviceFlags(unsigned* flags) {
+  return api_call([&](Device& device) { return give(flags, device.settings.flags); });
+}
+
+cudaError_t cudaInitDevice(int number, unsigned device_flags, unsigned flags) {
+  const cudaError_t error = cudaSetDevice(number);
+  const bool sets_flags = error == cudaSuccess && (flags & cudaInitDeviceFlagsAreValid) != 0;
+  return sets_flags ? cudaSetDeviceFlags(device_flags) : error;
+}
+
+cudaError_t cudaDeviceSetLimit(cudaLimit limit, size_t value) {
+  return api_call([&](Device& device) {
+    auto& limits = device.settings.limits;
+    return limits.contains(limit) ? give(&limits[limit], value) : cudaErrorUnsupportedLimit;
+  });
+}
+
+cudaError_t cudaDeviceGetLimit(size_t* value, cudaLimit limit) {
+  return api_call([&](Device& device) {
+    auto& limits = device.settings.limits;
+    return limits.contains(limit) ? give(value, limits[limit]) : cudaErrorUnsupportedLimit;
+  });
+}
+
+cudaError_t cudaDeviceSetCacheConfig(cudaFuncCache preference) {
+  return api_call([&](Device& device) { return give(&device.settings.cache, preference); });
+}
+
+cudaError_t cudaDeviceGetCacheConfig(cudaFuncCache* preference) {
+  return api_call([&](Device& device) { return give(preference, device.settings.cache); });
+}
+
+cudaError_t cudaDeviceSetSharedMemConfig(cudaSharedMemConfig /*banks*/) { return cudaSuccess; }
+cudaError_t cudaCtxResetPersistingL2Cache() { return cudaSuccess; }
+cudaError_t cudaProfilerStart() { return cudaSuccess; }
+cudaError_t cudaProfilerStop() { return cudaSuccess; }
+
+cudaError_t cudaDeviceSynchronize() {
+  return api_call([](Device& device) { return device.streams.synchronise(); });
+}
+
+cudaError_t cudaDeviceReset() {
+  const LockedDevice device;
+  device->streams.reset();
+  device->memory.release_all();
+  device->queued_frees.clear();
+  device->settings = {};
+  return last_error() = cudaSuccess;
+}
+}

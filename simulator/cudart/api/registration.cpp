@@ -1,0 +1,84 @@
+// What a worker and nvcc's generated code call to set a plugin and its cases up.
+#include "simulator/cudart/device.hpp"
+#include "simulator/cudart/pose.hpp"
+#include "simulator/opsweep_sim.h"
+
+using namespace opsweep::sim;
+
+namespace {
+
+Binary& binary_of(void** handle) { return *reinterpret_cast<Binary*>(handle); }
+
+}  // namespace
+
+// NOLINTBEGIN(bugprone-reserved-identifier): nvcc chose these names.
+extern "C" {
+
+void opsweep_sim_add_ptx(const char* text, size_t size) {
+  LockedDevice()->registry.add_ptx({text, size});
+}
+
+void opsweep_sim_begin(const OpsweepSimCase* settings) {
+  const LockedDevice device;
+  device->streams.begin_case(*settings);
+  device->session.begin(*settings);
+}
+
+void opsweep_sim_end() {
+  const LockedDevice device;
+  device->streams.end_case();
+  device->session.end();
+}
+
+void opsweep_sim_name_allocation(const void* base, const char* name) {
+  const LockedDevice device;
+  if (const Allocation* found = device->memory.allocation_at(reinterpret_cast<uintptr_t>(base)))
+    const_cast<Allocation*>(found)->span.name = name;
+}
+
+int opsweep_sim_judges_code() { return pose().judges_code ? 1 : 0; }
+
+// The fat binary is never read.
+void** __cudaRegisterFatBinary(void* /*fat_binary*/) {
+  return reinterpret_cast<void**>(&LockedDevice()->registry.add_binary());
+}
+
+void __cudaRegisterFatBinaryEnd(void** /*handle*/) {}
+
+void __cudaUnregisterFatBinary(void** handle) {
+  const LockedDevice device;
+  device->streams.flush();  // queued launches point into its kernels
+  device->registry.remove_binary(binary_of(handle));
+}
+
+void __cudaRegisterFunction(void** handle, const char* host_function, char* /*device_function*/,
+                            const char* name, int /*thread_limit*/, uint3* /*thread*/,
+                            uint3* /*block*/, dim3* /*block_extent*/, dim3* /*grid_extent*/,
+                            int* /*warp_size*/) {
+  LockedDevice()->registry.add_kernel(binary_of(handle), host_function, name);
+}
+
+void __cudaRegisterVar(void** handle, char* host_variable, char* /*device_address*/,
+                       const char* name, int /*external*/, size_t /*bytes*/, int /*constant*/,
+                       int /*global*/) {
+  LockedDevice()->registry.add_variable(binary_of(handle), host_variable, name);
+}
+
+void __cudaRegisterManagedVar(void** handle, void** host_pointer, char* /*device_address*/,
+                              const char* name, int /*external*/, size_t /*bytes*/,
+                              int /*constant*/, int /*global*/) {
+  binary_of(handle).managed_variables.push_back({host_pointer, name});
+}
+
+// Called before host code first uses a managed variable.
+char __cudaInitModule(void** handle) {
+  const cudaError_t error = api_call([&](Device& device) {
+    for (const auto& [host_pointer, name] : binary_of(handle).managed_variables) {
+      *host_pointer = device.registry.variable_named(binary_of(handle), name).host;
+    }
+    return cudaSuccess;
+  });
+  return error == cudaSuccess ? 1 : 0;
+}
+}
+// NOLINTEND(bugprone-reserved-identifier)

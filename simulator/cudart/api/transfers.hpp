@@ -1,0 +1,30 @@
+// The one copy and the one fill that all of CUDA's come down to.
+#pragma once
+
+#include <string_view>
+
+#include "simulator/cudart/device.hpp"
+
+namespace opsweep::sim {
+
+struct Rows {
+  const void* pointer;
+  size_t pitch = 0;
+};
+
+struct Extent {
+  size_t width;  // in bytes
+  size_t height = 1;
+};
+
+struct Submission {
+  cudaStream_t stream;
+  bool is_synchronous = false;  // by its name; what the host waits for depends on the memory too
+};
+
+// `call` is a literal, for findings.
+cudaError_t copy(std::string_view call, Rows to, Rows from, Extent extent, cudaMemcpyKind kind,
+                 Submission submission);
+cudaError_t fill(std::string_view call, Rows to, int value, Extent extent, Submission submission);
+
+}  // namespace opsweep::sim

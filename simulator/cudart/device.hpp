@@ -1,0 +1,110 @@
+// The one simulated device, and the frame around each call of CUDA's API.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <map>
+#include <mutex>
+#include <new>
+#include <set>
+
+#include "simulator/cudart/registry.hpp"
+#include "simulator/cudart/session.hpp"
+#include "simulator/cudart/streams.hpp"
+#include "simulator/engine/ptx/unsimulated.hpp"
+
+namespace opsweep::sim {
+
+// The limits of sm_80.
+inline constexpr Dim3 max_block{1024, 1024, 64};
+inline constexpr Dim3 max_grid{0x7fffffff, 65535, 65535};
+inline constexpr int compute_capability = 80;
+inline constexpr int default_block_shared_bytes = 48 << 10;
+inline constexpr int max_block_shared_bytes = 163 << 10;
+inline constexpr int reserved_block_shared_bytes = 1 << 10;
+inline constexpr int multiprocessor_shared_bytes = 164 << 10;
+inline constexpr int multiprocessor_threads = 2048;
+inline constexpr int multiprocessor_blocks = 32;
+inline constexpr int pitch_alignment = 512;
+
+// Pools differ only in their attributes, and those change nothing.
+using MemoryPool = std::map<cudaMemPoolAttr, uint64_t>;
+inline cudaMemPool_t default_pool() { return reinterpret_cast<cudaMemPool_t>(0x100); }
+
+// What a launcher may set and read back.
+struct DeviceSettings {
+  unsigned flags = cudaDeviceMapHost;
+  cudaFuncCache cache = cudaFuncCachePreferNone;
+  std::map<cudaLimit, size_t> limits{
+      {cudaLimitStackSize, 1 << 10},        {cudaLimitPrintfFifoSize, 1 << 20},
+      {cudaLimitMallocHeapSize, 8 << 20},   {cudaLimitDevRuntimePendingLaunchCount, 2048},
+      {cudaLimitMaxL2FetchGranularity, 64}, {cudaLimitPersistingL2CacheSize, 0}};
+  std::map<cudaMemPool_t, MemoryPool> pools{{default_pool(), {}}};
+  cudaMemPool_t current_pool = default_pool();
+};
+
+struct Device {
+  std::recursive_mutex mutex;
+  DeviceMemory memory;
+  Registry registry{memory};
+  Session session{memory};
+  StreamChecker stream_checker{memory, session};
+  Streams streams{session, stream_checker};
+  std::set<uint64_t> queued_frees;  // allocations that cudaFreeAsync has been given
+  DeviceSettings settings;
+};
+
+// Holds the device's lock while it lives.
+class LockedDevice {
+ public:
+  LockedDevice();
+  Device* operator->() const { return &device_; }
+  Device& operator*() const { return device_; }
+
+ private:
+  Device& device_;
+  std::lock_guard<std::recursive_mutex> lock_;
+};
+
+// This host thread's, for cudaGetLastError.
+cudaError_t& last_error();
+
+// Runs `body` on the device unless a fault has broken it, and records an error that it returns.
+template <class Body>
+cudaError_t api_call(const Body& body) {
+  const LockedDevice device;
+  cudaError_t error = device->streams.lasting_error();
+  try {
+    if (error == cudaSuccess) error = body(*device);
+  } catch (const Unsimulated& lack) {
+    device->session.report({"unsimulated", lack.what()});
+    error = cudaErrorNotSupported;
+  } catch (const std::bad_alloc&) {
+    device->session.report({"unsimulated", "a call that needs more memory than the host has"});
+    error = cudaErrorMemoryAllocation;
+  }
+  if (error != cudaSuccess) last_error() = error;
+  return error;
+}
+
+// Sets an API call's output.
+template <class T, class Value>
+cudaError_t give(T* output, const Value& value) {
+  if (output == nullptr) return cudaErrorInvalidValue;
+  *output = value;
+  return cudaSuccess;
+}
+
+template <auto function, class... Arguments>
+cudaError_t call_per_thread(Arguments... arguments) {
+  const PerThreadDefault scope;
+  return function(arguments...);
+}
+
+}  // namespace opsweep::sim
+
+// Exports `name` as nvcc calls it under --default-stream per-thread. An indirect function can stand
+// for a template's instance, so no parameter list is written twice.
+#define OPSWEEP_PER_THREAD(name, suffix)                                     \
+  decltype(&name) resolve_##name##suffix() { return call_per_thread<name>; } \
+  [[gnu::ifunc("resolve_" #name #suffix)]] decltype(name) name##suffix

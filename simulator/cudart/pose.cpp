@@ -1,0 +1,127 @@
+#include "simulator/cudart/pose.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cstdlib>
+
+namespace opsweep::sim {
+namespace {
+
+constexpr int most_devices = 64;
+
+std::optional<int> number(std::string_view text, int least, int most) {
+  int value = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  if (error != std::errc() || end != text.end() || value < least || value > most) return {};
+  return value;
+}
+
+// "12.4" as 12040.
+std::optional<int> version(std::string_view text) {
+  const size_t dot = text.find('.');
+  if (dot == text.npos) return {};
+  const auto major = number(text.substr(0, dot), 1, 99);
+  const auto minor = number(text.substr(dot + 1), 0, 99);
+  if (!major || !minor) return {};
+  return *major * 1000 + *minor * 10;
+}
+
+// False for a setting that is not understood.
+bool apply(std::string_view key, std::string_view value, Pose& pose, std::optional<int>& runtime) {
+  const auto set = [](int& field, std::optional<int> given) {
+    field = given.value_or(field);
+    return given.has_value();
+  };
+  if (key == "devices") return set(pose.devices, number(value, 0, most_devices));
+  pose.judges_code = true;
+  if (key == "driver") return set(pose.driver, value == "none" ? 0 : version(value));
+  if (key == "runtime") return (runtime = version(value)).has_value();
+  if (key == "code") return (pose.machine_code = value == "machine") || value == "ptx";
+  if (key != "arch" || !value.starts_with("sm_")) return false;
+  return (pose.architecture = number(value.substr(3), 10, 999)).has_value();
+}
+
+Pose parse(std::string_view text) {
+  Pose pose;
+  std::optional<int> runtime;
+  while (!text.empty()) {
+    const std::string_view setting = text.substr(0, text.find(','));
+    text.remove_prefix(std::min(setting.size() + 1, text.size()));
+    const size_t equals = setting.find('=');
+    if (equals != setting.npos &&
+        apply(setting.substr(0, equals), setting.substr(equals + 1), pose, runtime)) {
+      continue;
+    }
+    pose.error = fmt::format(
+        "OPSWEEP_SIM_POSE cannot have '{}'; it takes settings like arch=sm_62, driver=12.4 (or "
+        "none), runtime=12.8, devices=2 (0 to {}) and code=machine (or ptx), with commas between",
+        setting, most_devices);
+    break;
+  }
+  const bool starts = pose.driver == 0 || pose.driver / 1000 >= CUDART_VERSION / 1000;
+  pose.runtime = runtime.value_or(starts ? CUDART_VERSION : pose.driver);
+  return pose;
+}
+
+// The word after a directive at the head of a module.
+std::string_view operand(std::string_view module, std::string_view directive) {
+  module.remove_prefix(std::min(module.find(directive), module.size()));
+  module.remove_prefix(std::min(directive.size(), module.size()));
+  module.remove_prefix(std::min(module.find_first_not_of(" \t"), module.size()));
+  return module.substr(0, module.find_first_of(" \t\r\n,"));
+}
+
+// By the release history in the PTX manual. Both are numbered as `version` does.
+int newest_ptx(int driver) {
+  if (driver >= 12060 && driver < 13000) return driver - 4010;
+  return driver - 4000;
+}
+
+bool is_tegra(int architecture) {
+  constexpr int all[] = {32, 53, 62, 72, 87, 101, 110};
+  return std::ranges::count(all, architecture) != 0;
+}
+
+}  // namespace
+
+cudaError_t Pose::start_error() const {
+  if (!error.empty()) return cudaErrorInitializationError;
+  if (driver / 1000 < runtime / 1000) return cudaErrorInsufficientDriver;
+  return devices == 0 ? cudaErrorNoDevice : cudaSuccess;
+}
+
+cudaError_t Pose::launch_error(std::string_view module, int device_architecture) const {
+  const std::string_view name = operand(module, ".target");
+  int target = 0;
+  if (name.starts_with("sm_")) std::from_chars(name.begin() + 3, name.end(), target);
+  const int device = architecture.value_or(device_architecture);
+  const bool same_family =
+      target / 10 == device / 10 && target <= device && !is_tegra(target) && !is_tegra(device);
+  bool fits = target <= device;
+  if (name.ends_with('a')) {
+    fits = target == device;
+  } else if (name.ends_with('f') || machine_code) {
+    fits = target == device || same_family;
+  }
+  if (!fits) return cudaErrorNoKernelImageForDevice;
+  const bool too_new = version(operand(module, ".version")).value_or(0) > newest_ptx(driver);
+  return too_new && !machine_code ? cudaErrorUnsupportedPtxVersion : cudaSuccess;
+}
+
+const Pose& pose() {
+  // Never destroyed: plugins call the runtime from their own exit handlers.
+  static const Pose* const posed = [] {
+    const char* text = std::getenv("OPSWEEP_SIM_POSE");
+    return new Pose(parse(text != nullptr ? text : ""));
+  }();
+  return *posed;
+}
+
+int& current_device() {
+  thread_local int number = 0;
+  return number;
+}
+
+}  // namespace opsweep::sim

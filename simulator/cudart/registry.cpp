@@ -1,0 +1,100 @@
+#include "simulator/cudart/registry.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "simulator/engine/decode/linker.hpp"
+#include "simulator/engine/ptx/unsimulated.hpp"
+
+namespace opsweep::sim {
+
+void Registry::remove_binary(const Binary& binary) {
+  const auto is_its = [&](const auto& entry) { return entry.second.binary == &binary; };
+  std::erase_if(kernels_, is_its);
+  std::erase_if(variables_, is_its);
+  // The Binary stays, so that it still takes its own PTX and not a namesake's.
+}
+
+void Registry::add_kernel(Binary& binary, const void* host_function, std::string_view name) {
+  binary.kernel_names.emplace_back(name);
+  // Files that instantiate one template register one host function, and any copy will do.
+  kernels_.try_emplace(host_function, Kernel{&binary, std::string(name)});
+}
+
+void Registry::add_variable(Binary& binary, const void* host_variable, std::string_view name) {
+  variables_.try_emplace(host_variable, Symbol{&binary, std::string(name)});
+}
+
+Kernel* Registry::find_kernel(const void* host_function) {
+  const auto found = kernels_.find(host_function);
+  return found == kernels_.end() ? nullptr : &found->second;
+}
+
+const Span* Registry::find_variable(const void* host_variable) {
+  const auto found = variables_.find(host_variable);
+  return found == variables_.end() ? nullptr
+                                   : &variable_named(*found->second.binary, found->second.name);
+}
+
+Module& Registry::module_of(Binary& binary, std::string_view name) {
+  if (!binary.module) match_binaries();
+  const auto defines = [&](Module& module) {
+    const Variable* variable = module.find_variable(name);
+    return module.find_function(name) || (variable != nullptr && !variable->external);
+  };
+  if (binary.module && defines(*binary.module)) return *binary.module;
+  // A device link registers its files as one, and makes their private names unique.
+  for (Text& text : unmatched_) {
+    if (!std::includes(binary.kernel_names.begin(), binary.kernel_names.end(),
+                       text.kernel_names.begin(), text.kernel_names.end()))
+      continue;
+    if (!text.module) text.module = std::make_unique<Module>(text.ptx, memory_);
+    if (!defines(*text.module)) continue;
+    if (binary.ptx.empty()) binary.ptx = text.ptx;
+    return *text.module;
+  }
+  if (!binary.module) throw Unsimulated("a source file whose PTX the plugin does not carry");
+  return *binary.module;
+}
+
+Executable& Registry::executable_of(Kernel& kernel, bool fuse) {
+  auto& linked = kernel.linked[fuse ? 1 : 0];
+  if (!linked)
+    linked = std::make_unique<Executable>(
+        link_kernel(module_of(*kernel.binary, kernel.name), kernel.name, fuse));
+  return *linked;
+}
+
+const Span& Registry::variable_named(Binary& binary, std::string_view name) {
+  Module& module = module_of(binary, name);
+  const Variable* variable = module.find_variable(name);
+  if (variable == nullptr)
+    throw Unsimulated("variable " + readable_name(name) + ", which the PTX does not define");
+  return module.storage_of(*variable);
+}
+
+// Files register in link order, which is also the order of their PTX. So each takes the first text
+// left that has the same kernels, and two with a static kernel of one name do not get confused.
+void Registry::match_binaries() {
+  for (const std::string_view text : std::exchange(unsplit_, {})) {
+    for (const std::string_view ptx : split_modules(text))
+      unmatched_.push_back({ptx, kernel_names(ptx)});
+  }
+  for (Binary& binary : binaries_) {
+    if (binary.module) continue;
+    auto& names = binary.kernel_names;
+    std::sort(names.begin(), names.end());
+    const auto text =
+        std::find_if(unmatched_.begin(), unmatched_.end(), [&](const Text& candidate) {
+          return !candidate.module &&
+                 std::equal(names.begin(), names.end(), candidate.kernel_names.begin(),
+                            candidate.kernel_names.end());
+        });
+    if (text == unmatched_.end()) continue;
+    binary.module = std::make_unique<Module>(text->ptx, memory_);
+    binary.ptx = text->ptx;
+    unmatched_.erase(text);
+  }
+}
+
+}  // namespace opsweep::sim

@@ -1,0 +1,208 @@
+#include "simulator/cudart/streams.hpp"
+
+#include <new>
+
+#include "simulator/engine/ptx/unsimulated.hpp"
+
+namespace opsweep::sim {
+namespace {
+
+// A driver's queue is finite too. Without a limit, a host that never waits would use up memory.
+constexpr size_t queue_limit = 4096;
+
+thread_local int per_thread_scopes = 0;
+
+cudaError_t error_for(Stop stop) {
+  switch (stop) {
+    case Stop::illegal_address: return cudaErrorIllegalAddress;
+    case Stop::misaligned_address: return cudaErrorMisalignedAddress;
+    case Stop::illegal_instruction: return cudaErrorIllegalInstruction;
+    case Stop::trap: return cudaErrorLaunchFailure;
+    case Stop::assertion: return cudaErrorAssert;
+    case Stop::deadlock:
+    case Stop::timeout: return cudaErrorLaunchTimeout;
+    case Stop::unsimulated: break;
+  }
+  return cudaErrorNotSupported;
+}
+
+}  // namespace
+
+PerThreadDefault::PerThreadDefault() { ++per_thread_scopes; }
+PerThreadDefault::~PerThreadDefault() { --per_thread_scopes; }
+
+cudaStream_t Streams::create_stream(StreamKind kind, int priority) {
+  const auto handle = reinterpret_cast<cudaStream_t>(++last_handle_);
+  streams_.emplace(handle, new_stream(kind, priority));
+  return handle;
+}
+
+cudaEvent_t Streams::create_event(unsigned flags) {
+  return events_.emplace(reinterpret_cast<cudaEvent_t>(++last_handle_), Event{flags}).first->first;
+}
+
+Stream* Streams::find(cudaStream_t stream) {
+  if (stream == nullptr) stream = per_thread_scopes != 0 ? cudaStreamPerThread : cudaStreamLegacy;
+  if (stream == cudaStreamLegacy) return &legacy_;
+  if (stream == cudaStreamPerThread) {
+    const auto [found, is_new] = per_thread_.try_emplace(std::this_thread::get_id());
+    if (is_new) found->second = new_stream(StreamKind::per_thread);
+    return &found->second;
+  }
+  const auto found = streams_.find(stream);
+  return found == streams_.end() ? nullptr : &found->second;
+}
+
+Event* Streams::find(cudaEvent_t event) {
+  const auto found = events_.find(event);
+  return found == events_.end() ? nullptr : &found->second;
+}
+
+cudaError_t Streams::submit(cudaStream_t stream, Work work) {
+  return enqueue(stream, {.position = {}, .work = std::move(work)});
+}
+
+cudaError_t Streams::submit_callback(cudaStream_t stream, Callback callback) {
+  return enqueue(stream, {.position = {}, .callback = std::move(callback)});
+}
+
+cudaError_t Streams::record(Event& event, cudaStream_t stream) {
+  Stream* found = find(stream);
+  if (found == nullptr) return cudaErrorInvalidResourceHandle;
+  event.reached = std::make_shared<Event::Time>();
+  submit_callback(stream, [reached = event.reached](cudaError_t) {
+    *reached = std::chrono::steady_clock::now();
+  });
+  event.clock = mark(*found);
+  return cudaSuccess;
+}
+
+cudaError_t Streams::wait_for(const Event& event, cudaStream_t stream) {
+  Stream* found = find(stream);
+  if (found == nullptr) return cudaErrorInvalidResourceHandle;
+  found->clock.add(event.clock);
+  advance(*found);
+  return cudaSuccess;
+}
+
+cudaError_t Streams::synchronise() {
+  run_queue(std::nullopt);
+  checker_.forget_all();
+  // Nothing is left for a clock to order, and they would grow with every stream ever made.
+  blocking_work_ = legacy_.clock = {};
+  for (auto& [thread, stream] : per_thread_) stream.clock = {};
+  for (auto& [handle, stream] : streams_) stream.clock = {};
+  return lasting_ = pending_;
+}
+
+cudaError_t Streams::synchronise(cudaStream_t stream) {
+  Stream* found = find(stream);
+  return found == nullptr ? cudaErrorInvalidResourceHandle : wait(StreamClock(mark(*found)));
+}
+
+cudaError_t Streams::synchronise(const Event& event) { return wait(StreamClock(event.clock)); }
+
+void Streams::begin_case(const OpsweepSimCase& settings) {
+  run_queue(std::nullopt);
+  callers_ = static_cast<cudaStream_t>(settings.stream);
+  StreamChecker::Caller caller;
+  for (const OpsweepSimRegion& region : std::span(settings.regions, settings.region_count))
+    caller.regions.push_back({reinterpret_cast<uintptr_t>(region.base), region.bytes});
+  if (Stream* own = find(callers_)) {
+    // A caller with a blocking stream promises that any blocking stream will do.
+    Stream& producer = own->kind == StreamKind::non_blocking ? *own : legacy_;
+    mark(producer);
+    caller.stream = own->epoch.stream;
+    caller.earlier_work = producer.epoch;
+  }
+  checker_.begin_case(std::move(caller));
+}
+
+void Streams::end_case() {
+  Stream* own = find(std::exchange(callers_, nullptr));
+  const bool is_blocking = own == nullptr || own->kind != StreamKind::non_blocking;
+  const StreamClock joined = mark(is_blocking ? legacy_ : *own);
+  run_queue(joined);
+  checker_.end_case(joined);
+}
+
+void Streams::reset() {
+  synchronise();
+  streams_.clear();
+  events_.clear();
+  pending_ = lasting_ = cudaSuccess;
+}
+
+// Whatever is put on the legacy stream waits for all blocking streams, and they wait for it.
+StreamPosition Streams::advance(Stream& stream) {
+  if (std::exchange(stream.epoch_is_over, false)) ++stream.epoch.number;
+  stream.clock.add(stream.epoch);
+  if (stream.kind == StreamKind::legacy) {
+    stream.clock.add(blocking_work_);
+    for (auto& [thread, other] : per_thread_) other.epoch_is_over = true;
+    for (auto& [handle, other] : streams_)
+      other.epoch_is_over |= other.kind == StreamKind::blocking;
+  } else if (stream.kind != StreamKind::non_blocking) {
+    stream.clock.add(legacy_.clock);
+    legacy_.epoch_is_over = true;
+    blocking_work_.add(stream.clock);
+  }
+  return {stream.kind, stream.epoch, stream.clock};
+}
+
+// What is finished once the stream has got this far.
+const StreamClock& Streams::mark(Stream& stream) {
+  advance(stream);
+  stream.epoch_is_over = true;
+  return stream.clock;
+}
+
+cudaError_t Streams::enqueue(cudaStream_t stream, Queued queued) {
+  Stream* found = find(stream);
+  if (found == nullptr) return cudaErrorInvalidResourceHandle;
+  queued.position = advance(*found);
+  queue_.push_back(std::move(queued));
+  if (queue_.size() >= queue_limit) flush();
+  return cudaSuccess;
+}
+
+void Streams::run_queue(std::optional<StreamClock> waited) {
+  // Work that all later work waits for, as on a single stream, costs the checker nothing.
+  for (auto later = queue_.rbegin(); later != queue_.rend(); ++later) {
+    if (!later->work) continue;
+    later->may_be_raced = waited && !waited->covers(later->position.epoch);
+    if (!waited) waited = later->position.after;
+    waited->keep_common(later->position.after);
+  }
+  while (!queue_.empty()) {
+    const Queued next = std::move(queue_.front());
+    queue_.pop_front();
+    run(next);
+  }
+}
+
+void Streams::run(const Queued& queued) {
+  if (queued.callback) return queued.callback(pending_);
+  if (pending_ != cudaSuccess) return;
+  try {
+    checker_.start_work(queued.position, queued.may_be_raced);
+    queued.work();
+  } catch (const Fault& fault) {
+    pending_ = error_for(fault.stop());
+    sink_.report(fault.finding());
+  } catch (const Unsimulated& lack) {
+    pending_ = cudaErrorNotSupported;
+    sink_.report({"unsimulated", lack.what()});
+  } catch (const std::bad_alloc&) {
+    pending_ = cudaErrorMemoryAllocation;
+    sink_.report({"unsimulated", "work that needs more memory than the host has"});
+  }
+}
+
+cudaError_t Streams::wait(const StreamClock& clock) {
+  run_queue(clock);
+  checker_.forget(clock);
+  return lasting_ = pending_;
+}
+
+}  // namespace opsweep::sim

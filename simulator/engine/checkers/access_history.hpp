@@ -1,0 +1,89 @@
+// The accesses that the race checker remembers for each place in one span.
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <cstdlib>
+#include <cstring>
+#include <memory>
+#include <new>
+#include <utility>
+
+#include "simulator/engine/machine/memory.hpp"
+
+namespace opsweep::sim {
+
+// One access in 64 bits, as stamps.hpp lays them out; 0 for none.
+using Stamp = uint64_t;
+
+// A cell is as wide as the narrowest access so far. Each layer holds a stamp for every cell, and
+// takes memory only once it is used: an output that is only written needs 8 bytes an element.
+class Shadow {
+ public:
+  enum Layer : uint8_t {
+    written,  // the last plain store
+    shared,   // the last access of those that others may make at the same time
+    spare,    // an earlier one of those
+  };
+
+  explicit Shadow(const Span& span)
+      : span_base_(span.base),
+        start_(span.base & ~uint64_t{15}),
+        bytes_(round_up(span.base - start_ + span.bytes, 16)) {}
+
+  bool is_of(const Span& span) const { return span.base == span_base_; }
+
+  // Makes cells no wider than an access of this size.
+  void fit(unsigned bytes) {
+    const unsigned shift = std::countr_zero(bytes);
+    if (shift >= shift_) return;
+    const unsigned finer = std::exchange(shift_, shift) - shift;
+    for (Cells& layer : layers_) {
+      if (!layer) continue;
+      const Cells coarse = std::exchange(layer, make_layer());
+      for (uint64_t i = 0; i < cells(); ++i) layer[i] = coarse[i >> finer];
+    }
+  }
+
+  unsigned cell_bytes() const { return 1U << shift_; }
+  uint64_t cell_at(uint64_t address) const { return (address - start_) >> shift_; }
+
+  // Null until it is first set.
+  Stamp* cells_of(Layer layer) const { return layers_[layer].get(); }
+  Stamp get(Layer layer, uint64_t cell) const { return layers_[layer] ? layers_[layer][cell] : 0; }
+  void set(Layer layer, uint64_t cell, Stamp stamp) {
+    if (!layers_[layer]) [[unlikely]] {
+      if (stamp == 0) return;
+      layers_[layer] = make_layer();
+    }
+    layers_[layer][cell] = stamp;
+  }
+
+  void clear() {
+    for (const Cells& layer : layers_) {
+      if (layer) std::memset(layer.get(), 0, cells() * sizeof(Stamp));
+    }
+  }
+
+ private:
+  struct Free {
+    void operator()(Stamp* stamps) const { std::free(stamps); }
+  };
+  using Cells = std::unique_ptr<Stamp[], Free>;
+
+  uint64_t cells() const { return bytes_ >> shift_; }
+  // Pages from calloc cost nothing until they are touched.
+  Cells make_layer() const {
+    Cells layer(static_cast<Stamp*>(std::calloc(cells(), sizeof(Stamp))));
+    if (!layer) throw std::bad_alloc();
+    return layer;
+  }
+
+  uint64_t span_base_;
+  uint64_t start_;
+  uint64_t bytes_;
+  unsigned shift_ = 4;
+  std::array<Cells, 3> layers_;
+};
+
+}  // namespace opsweep::sim

@@ -1,0 +1,44 @@
+#include "simulator/engine/checkers/access_record.hpp"
+
+#include <fmt/core.h>
+
+namespace opsweep::sim {
+namespace {
+
+[[noreturn]] void refuse(const Access& access, std::string what) {
+  throw Fault(Stop::unsimulated, access.warp.finding(access.instruction, first_lane(access.lanes),
+                                                     "unsimulated", std::move(what)));
+}
+
+}  // namespace
+
+Stamps::Stamps(const Launch& launch)
+    : code_(launch.program().code.data()),
+      time_shift_(std::min<unsigned>(63, thread_shift + std::bit_width(max_block_threads - 1) +
+                                             std::bit_width(launch.shape().blocks() - 1))),
+      thread_mask_((Stamp{1} << time_shift_) - (Stamp{1} << thread_shift)),
+      sites_(1),
+      latest_(launch.program().code.size()) {}
+
+Stamp Stamps::stamp(const Access& access, uint64_t time) {
+  const Warp& warp = access.warp;
+  if (time >> (64 - time_shift_) != 0) {
+    refuse(access, fmt::format("more than {} synchronisations in a block of so large a grid",
+                               UINT64_MAX >> time_shift_));
+  }
+  const SourceLine source = warp.source_of(access.instruction, first_lane(access.lanes));
+  uint16_t& latest = latest_[&access.instruction - code_];
+  uint16_t number = latest;
+  while (number != 0 && sites_[number].source.line != source.line) number = sites_[number].earlier;
+  if (number == 0) {
+    if (sites_.size() > site_mask)
+      refuse(access, fmt::format("a kernel that accesses memory from over {} places", site_mask));
+    number = sites_.size();
+    sites_.push_back({&access.instruction, warp.origin_of(access.instruction).frame, source,
+                      std::exchange(latest, number)});
+  }
+  const uint64_t thread = warp.block().number() * max_block_threads + warp.index() * warp_size;
+  return time << time_shift_ | thread << thread_shift | number;
+}
+
+}  // namespace opsweep::sim

@@ -1,0 +1,132 @@
+// All threads of a block must come to the same __syncthreads. One that returns early is excused, as
+// it is by hardware. One that goes round the barrier and carries on is not.
+#include <fmt/core.h>
+
+#include <map>
+
+#include "simulator/engine/checkers/checkers.hpp"
+#include "simulator/engine/machine/block.hpp"
+
+namespace opsweep::sim {
+namespace {
+
+// Within one function, past the calls that it makes.
+bool leads_to(const Program& program, uint32_t from, uint32_t to) {
+  std::vector<bool> seen(program.code.size());
+  std::vector<uint32_t> open{from};
+  const auto reach = [&](uint64_t pc) {
+    if (pc < seen.size() && program.origins[pc].frame == program.origins[from].frame && !seen[pc]) {
+      seen[pc] = true;
+      open.push_back(pc);
+    }
+  };
+  while (!open.empty()) {
+    const uint32_t pc = open.back();
+    open.pop_back();
+    const Instruction& step = program.code[pc];
+    const bool branches = step.flow == Flow::branch &&
+                          program.origins[step.immediate].frame == program.origins[pc].frame;
+    const bool leaves = step.flow == Flow::exit || step.flow == Flow::jump ||
+                        (branches && step.slots[0] == true_slot);
+    if (branches) reach(step.immediate);
+    if (!leaves || step.guard != true_slot) reach(pc + 1);
+  }
+  return seen[to];
+}
+
+class BarrierChecker final : public Observer {
+ public:
+  void on_launch_start(const Launch& launch) override {
+    has_barriers_ = launch.program().has_barriers;
+    follows_.clear();
+  }
+
+  void on_block_start(const Block& block) override {
+    if (!has_barriers_) return;
+    if (block.seat() >= residents_.size()) residents_.resize(block.seat() + 1);
+    residents_[block.seat()].first = {};
+    residents_[block.seat()].stores.assign(block.warps().size(), {});
+  }
+
+  void on_access(const Access& access) override {
+    if (!has_barriers_ || access.instruction.memory.kind == AccessKind::read ||
+        access.span->space == Space::local)
+      return;
+    const Warp& warp = access.warp;
+    Stores& stores = residents_[warp.block().seat()].stores[warp.index()];
+    const uint32_t pc = &access.instruction - warp.launch().program().code.data();
+    stores.lanes |= access.lanes;
+    for (unsigned lane = 0; lane < warp_size; ++lane)
+      stores.last[lane] = (access.lanes & lane_bits<LaneMask>[lane]) != 0 ? pc : stores.last[lane];
+  }
+
+  void on_arrival(const Warp& warp, const Instruction& barrier, LaneMask lanes) override {
+    if (barrier.flow != Flow::barrier || barrier.immediate == 0) return;
+    const unsigned lane = first_lane(lanes);
+    Arrival& first = residents_[warp.block().seat()]
+                         .first[warp.row<uint32_t>(barrier.slots[barrier_number])[lane]];
+    if (first.barrier == nullptr) first = {&barrier, &warp, lane};
+    if (first.barrier != &barrier) fail(first, warp, barrier, lane, "is at another one");
+  }
+
+  void on_barrier(const Meeting& meeting) override {
+    if (!has_barriers_) return;
+    Resident& resident = residents_[meeting.block.seat()];
+    const Arrival first = std::exchange(resident.first[meeting.number], {});
+    if (first.barrier == nullptr) return;
+    const Program& program = meeting.block.launch().program();
+    for (const Warp& warp : meeting.block.warps()) {
+      Stores& stores = resident.stores[warp.index()];
+      for_each_lane(std::exchange(stores.lanes, 0) & ~meeting.arrived[warp.index()],
+                    [&](unsigned lane) {
+                      if (follows(program, first.barrier - program.code.data(), stores.last[lane]))
+                        fail(first, warp, program.code[stores.last[lane]], lane,
+                             "went round it and wrote to memory");
+                    });
+    }
+  }
+
+ private:
+  struct Arrival {
+    const Instruction* barrier = nullptr;
+    const Warp* warp = nullptr;
+    unsigned lane = 0;
+  };
+  // A warp's, since its last barrier.
+  struct Stores {
+    LaneMask lanes = 0;
+    std::array<uint32_t, warp_size> last{};
+  };
+  struct Resident {
+    std::array<Arrival, barrier_count> first;
+    std::vector<Stores> stores;
+  };
+
+  // In a loop around both, the store may as well be the one of an earlier pass.
+  bool follows(const Program& program, uint32_t barrier, uint32_t store) {
+    const auto [known, is_new] = follows_.try_emplace({barrier, store});
+    if (is_new)
+      known->second = leads_to(program, barrier, store) && !leads_to(program, store, barrier);
+    return known->second;
+  }
+
+  [[noreturn]] static void fail(const Arrival& first, const Warp& other, const Instruction& place,
+                                unsigned lane, std::string_view deed) {
+    Finding finding = first.warp->finding(
+        *first.barrier, first.lane, "bad_sync",
+        fmt::format("{} waits at a __syncthreads, but {} {}", first.warp->thread_name(first.lane),
+                    other.thread_name(lane), deed));
+    finding.other_source = other.source_of(place, lane);
+    throw Fault(Stop::deadlock, finding);
+  }
+
+  bool has_barriers_ = false;
+  std::vector<Resident> residents_;  // by seat
+  std::map<std::pair<uint32_t, uint32_t>, bool> follows_;
+};
+
+}  // namespace
+
+std::unique_ptr<Observer> make_barrier_checker() { return std::make_unique<BarrierChecker>(); }
+
+}  // namespace opsweep::sim

@@ -1,0 +1,54 @@
+#include "simulator/engine/checkers/block_order.hpp"
+
+#include <algorithm>
+
+namespace opsweep::sim {
+namespace {
+
+void join(std::span<uint64_t> times, std::span<const uint64_t> others) {
+  for (size_t i = 0; i < others.size(); ++i) times[i] = std::max(times[i], others[i]);
+}
+
+}  // namespace
+
+void BlockOrder::start(unsigned warps) {
+  now_ = settled_ = 0;
+  warps_.assign(warps, {});
+}
+
+void BlockOrder::pass_barrier(const Meeting& meeting) {
+  tick();
+  if (meeting.is_whole_block) {
+    settled_ = now_;
+    return;
+  }
+  // A warp that only arrives, and does not wait, learns nothing.
+  std::array<uint64_t, max_warps> known{};
+  for (size_t i = 0; i < warps_.size(); ++i) {
+    if (meeting.arrived[i] == 0) continue;
+    join(known, warps_[i].warps);
+    known[i] = meeting.waiting[i] != 0 ? now_ : warps_[i].arrival;
+  }
+  for (size_t i = 0; i < warps_.size(); ++i) {
+    if (meeting.waiting[i] == 0) continue;
+    warps_[i].warps.assign(known.begin(), known.end());
+    warps_[i].synced = warps_[i].barrier = now_;
+  }
+}
+
+void BlockOrder::pass_collective(const Warp& warp, LaneMask lanes, bool orders_memory) {
+  WarpOrder& own = warps_[warp.index()];
+  own.collective = tick();
+  if (!orders_memory) return;
+  if (lanes == warp.live_lanes()) {
+    own.synced = now_;
+    return;
+  }
+  own.lanes.resize(warp_size);
+  Times known{};
+  for_each_lane(lanes, [&](unsigned lane) { join(known, own.lanes[lane]); });
+  for_each_lane(lanes, [&](unsigned lane) { known[lane] = now_; });
+  for_each_lane(lanes, [&](unsigned lane) { own.lanes[lane] = known; });
+}
+
+}  // namespace opsweep::sim

@@ -1,0 +1,69 @@
+// Happens-before among the threads of one block, by barriers and __syncwarp.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <span>
+#include <vector>
+
+#include "simulator/engine/machine/block.hpp"
+
+namespace opsweep::sim {
+
+// An access, as far as order goes.
+struct Moment {
+  uint64_t block;
+  unsigned warp;
+  unsigned lane;
+  uint64_t time;  // on its block's clock
+};
+
+// The block has one clock, which ticks at each synchronisation. So a thread knows of another's
+// accesses up to some time, and a few such times stand for the whole matrix of them.
+class BlockOrder {
+ public:
+  void start(unsigned warps);
+
+  uint64_t now() const { return now_; }
+  uint64_t tick() { return ++now_; }
+
+  // For a warp that does not wait at the barrier.
+  void arrive(const Warp& warp) { warps_[warp.index()].arrival = tick(); }
+  void pass_barrier(const Meeting& meeting);
+  void pass_collective(const Warp& warp, LaneMask lanes, bool orders_memory);
+
+  // Every thread knows of what was done before this time.
+  uint64_t settled() const { return settled_; }
+  // The latest barrier and the latest collective of any kind that lanes of a warp were in.
+  uint64_t last_barrier(unsigned warp) const { return std::max(settled_, warps_[warp].barrier); }
+  uint64_t last_collective(unsigned warp) const { return warps_[warp].collective; }
+
+  // Whether `earlier`, of this block, happens before what that thread does now. A shuffle or a vote
+  // publishes no store, but a load before one has its value, so no later store can change that.
+  bool precedes(const Moment& earlier, bool is_read, unsigned warp, unsigned lane) const {
+    const WarpOrder& own = warps_[warp];
+    if (earlier.time < settled_) return true;
+    if (earlier.warp != warp) return !own.warps.empty() && earlier.time < own.warps[earlier.warp];
+    return earlier.lane == lane || earlier.time < own.synced ||
+           (is_read && earlier.time < own.collective) ||
+           (!own.lanes.empty() && earlier.time < own.lanes[lane][earlier.lane]);
+  }
+
+ private:
+  using Times = std::array<uint64_t, warp_size>;
+
+  struct WarpOrder {
+    uint64_t synced = 0;  // the whole warp
+    uint64_t arrival = 0;
+    uint64_t barrier = 0;
+    uint64_t collective = 0;
+    std::vector<uint64_t> warps;  // after a barrier for part of the block
+    std::vector<Times> lanes;     // after a __syncwarp for part of the warp
+  };
+
+  uint64_t now_ = 0;
+  uint64_t settled_ = 0;
+  std::vector<WarpOrder> warps_;
+};
+
+}  // namespace opsweep::sim

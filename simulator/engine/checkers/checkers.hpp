@@ -1,0 +1,35 @@
+// The observers that watch every launch.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "simulator/engine/machine/observer.hpp"
+
+namespace opsweep::sim {
+
+// Stops an access that no span holds, or that is made through the wrong state space.
+std::unique_ptr<Observer> make_bounds_checker();
+
+// Stops an access whose address is no multiple of its size.
+std::unique_ptr<Observer> make_alignment_checker();
+
+// Reports the first store to an input, and lets it happen. Make one for each case.
+std::unique_ptr<Observer> make_input_checker();
+
+// Stops a block whose threads do not all come to the same __syncthreads.
+std::unique_ptr<Observer> make_barrier_checker();
+
+// Reports the first two accesses of a case that conflict and that nothing orders.
+std::unique_ptr<Observer> make_race_checker();
+
+// Reports the first branch, address or output of a case that depends on an undefined value.
+std::unique_ptr<Observer> make_uninitialised_checker();
+
+// "wrote"
+const char* verb_of(const MemoryForm& form);
+
+// "wrote 4 bytes at element 259 of output y, which has 259"
+std::string describe_access(const Access& access, unsigned lane);
+
+}  // namespace opsweep::sim

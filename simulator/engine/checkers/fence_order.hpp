@@ -1,0 +1,82 @@
+// Happens-before by fences and by the atomic or volatile accesses that signal after them.
+#pragma once
+
+#include <unordered_map>
+#include <vector>
+
+#include "simulator/engine/checkers/block_order.hpp"
+
+namespace opsweep::sim {
+
+// This follows what hardware guarantees, which is more than PTX's memory model does, since CUDA's
+// own samples count on it. A fence publishes what its thread knows of. Any later signal from that
+// block carries it, and a thread that reads the signal needs no fence of its own.
+//
+// Vector clocks would cost the square of the grid. So signals form a graph, which is searched only
+// when two accesses conflict. It lasts for one launch.
+class Signals {
+ public:
+  void start_block(const Block& block);
+  void fence(const Warp& warp, LaneMask lanes, Reach reach, BlockOrder& order);
+  void pass_barrier(const Block& block);
+
+  // `place` tells a location from all others, also from its copies in other blocks.
+  void send(const Warp& warp, uint64_t place);
+  void receive(const Warp& warp, uint64_t place);
+
+  // Whether `earlier` happens before what `warp` does now.
+  bool carry(const Moment& earlier, const Warp& warp);
+
+ private:
+  using Id = uint32_t;
+  static constexpr Id none = UINT32_MAX;
+
+  struct Fence {
+    uint64_t time;
+    uint64_t block_known;  // the time before which it covers the block, and its own warp
+    uint64_t warp_known;
+    LaneMask lanes;
+    uint8_t warp;
+    bool reaches_device;
+  };
+  // What a block had published and received, when it signalled.
+  struct Snapshot {
+    uint64_t block;
+    size_t fences;
+    Id previous;
+    std::vector<Id> received;  // since `previous`
+  };
+  // Ids rise with time. The signals at one place form a chain, named by the first of them.
+  struct Signal {
+    Id chain;
+    Id previous;
+    Id snapshot;
+    uint64_t visited = 0;
+  };
+  struct History {
+    std::vector<Fence> fences;
+    std::vector<Id> signals;
+  };
+  // The latest signal that was received, by chain.
+  using Inbox = std::unordered_map<Id, Id>;
+  struct Resident {
+    Inbox shared;
+    std::vector<Inbox> warps;
+    std::vector<Id> fresh;
+    Id snapshot = none;
+    bool changed = false;  // since the snapshot
+  };
+
+  static size_t publishing_fence(const History& history, const Moment& moment, bool to_device);
+  bool search(const Warp& warp, uint64_t block, size_t fence, Id first);
+
+  std::unordered_map<uint64_t, History> histories_;  // of each block that has fenced
+  std::unordered_map<uint64_t, Id> latest_;          // by place
+  std::vector<Signal> signals_;
+  std::vector<Snapshot> snapshots_;
+  std::vector<uint64_t> snapshots_visited_;
+  std::vector<Resident> residents_;  // by seat
+  uint64_t searches_ = 0;
+};
+
+}  // namespace opsweep::sim

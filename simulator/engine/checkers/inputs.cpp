@@ -1,0 +1,28 @@
+#include "simulator/engine/checkers/checkers.hpp"
+#include "simulator/engine/machine/warp.hpp"
+
+namespace opsweep::sim {
+namespace {
+
+class InputChecker final : public Observer {
+ public:
+  void on_access(const Access& access) override {
+    if (access.instruction.memory.kind == AccessKind::read || reported_) return;
+    if (access.span == nullptr || !access.span->is_input) return;
+    reported_ = true;
+    const Warp& warp = access.warp;
+    const unsigned lane = first_lane(access.lanes);
+    warp.launch().environment().sink.report(
+        warp.finding(access.instruction, lane, "input_written",
+                     warp.thread_name(lane) + " " + describe_access(access, lane)));
+  }
+
+ private:
+  bool reported_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Observer> make_input_checker() { return std::make_unique<InputChecker>(); }
+
+}  // namespace opsweep::sim

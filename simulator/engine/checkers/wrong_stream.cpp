@@ -1,0 +1,229 @@
+#include "simulator/engine/checkers/wrong_stream.hpp"
+
+#include <fmt/core.h>
+
+#include "simulator/engine/checkers/checkers.hpp"
+#include "simulator/engine/machine/warp.hpp"
+
+namespace opsweep::sim {
+namespace {
+
+bool is_dense(const Access& access, uint64_t bytes) {
+  if (access.lanes != all_lanes) return false;
+  uint64_t gaps = 0;
+  uint64_t in_row = access.addresses[0];
+  for (unsigned lane = 0; lane < warp_size; ++lane, in_row += bytes)
+    gaps |= access.addresses[lane] ^ in_row;
+  return gaps == 0;
+}
+
+unsigned lane_touching(const Access& access, uint64_t address) {
+  LaneMask lanes = access.lanes;
+  while (address - access.addresses[first_lane(lanes)] >= access.instruction.memory.bytes())
+    lanes &= lanes - 1;
+  return first_lane(lanes);
+}
+
+}  // namespace
+
+bool StreamChecker::Use::is_same(const Use& other) const {
+  return source.line == other.source.line && source.file == other.source.file &&
+         verb == other.verb && is_atomic == other.is_atomic && actor == other.actor;
+}
+
+void StreamChecker::begin_case(Caller caller) {
+  forget_all();
+  caller_ = std::move(caller);
+  has_reported_ = false;
+  numbered_streams_.clear();
+}
+
+void StreamChecker::end_case(const StreamClock& joined) {
+  for (auto& [epoch, record] : records_) {
+    if (joined.covers(epoch) || !record.region_access) continue;
+    record.region_access->message +=
+        ", and the caller's later work does not wait for it; use the caller's stream, or make that "
+        "wait for this one with cudaEventRecord and cudaStreamWaitEvent before returning";
+    report(*record.region_access);
+  }
+  begin_case({});
+}
+
+void StreamChecker::start_work(const StreamPosition& position, bool may_be_raced) {
+  record_ = nullptr;
+  rivals_.clear();
+  races_caller_ = watches_regions_ = false;
+  if (has_reported_) return;
+
+  for (const auto& [epoch, record] : records_) {
+    if (position.after.covers(epoch)) continue;
+    for (const Footprint& footprint : record.footprints) rivals_.push_back(&footprint);
+  }
+  if (may_be_raced) record_ = &records_[position.epoch];
+  races_caller_ = caller_.earlier_work && !position.after.covers(*caller_.earlier_work);
+  watches_regions_ = races_caller_ || (record_ != nullptr && !record_->region_access);
+  if (!is_watching()) return;
+  stream_ = name_of(position);
+  for (Cursor& cursor : cursors_) cursor.instruction = nullptr;
+}
+
+void StreamChecker::on_access(const Access& access) {
+  const Span* span = access.span;
+  if (span == nullptr || span->base >= shared_window || !is_watching()) return;
+  const Instruction& instruction = access.instruction;
+  const MemoryForm& form = instruction.memory;
+  const unsigned leader = first_lane(access.lanes);
+  if (watches_regions_ && is_in_region(access.addresses[leader]))
+    note_region_access(finding_at(access, leader));
+  // Only the caller may write an input, and any other store to one is a finding already.
+  if (span->is_input && form.kind == AccessKind::read) return;
+
+  Cursor& cursor = cursors_[reinterpret_cast<uintptr_t>(&instruction) % cursors_.size()];
+  if (cursor.instruction != &instruction) [[unlikely]] {
+    static constexpr std::array verbs{"read", "wrote", "atomically updated"};
+    const Finding site = access.warp.finding(instruction, leader, {}, {});
+    aim(cursor, &instruction,
+        {"kernel " + site.kernel, verbs[size_t(form.kind)], site.source,
+         form.ordering != Ordering::weak});
+  }
+  if (const Clash clash = touch_lanes(cursor, access); clash.rival != nullptr)
+    report_clash(finding_at(access, lane_touching(access, clash.address)), *clash.rival);
+}
+
+void StreamChecker::on_call(std::string_view call, std::string_view verb, uint64_t address,
+                            uint64_t bytes) {
+  if (!is_watching()) return;
+  const auto finding = [&] {
+    return Finding{
+        "wrong_stream",
+        fmt::format("{} {} {} byte{} at {}, on {}", call, verb, bytes, bytes == 1 ? "" : "s",
+                    describe_address(address, memory_.nearest(address)), stream_)};
+  };
+  if (watches_regions_ && is_in_region(address)) note_region_access(finding());
+  Cursor& cursor = cursors_.front();
+  aim(cursor, nullptr, {std::string(call), verb});
+  if (const Clash clash = touch(cursor, address, address + bytes); clash.rival != nullptr)
+    report_clash(finding(), *clash.rival);
+}
+
+void StreamChecker::forget(const StreamClock& waited) {
+  std::erase_if(records_, [&](const auto& entry) { return waited.covers(entry.first); });
+  if (caller_.earlier_work && waited.covers(*caller_.earlier_work)) caller_.earlier_work.reset();
+}
+
+void StreamChecker::forget_all() {
+  records_.clear();
+  caller_.earlier_work.reset();
+}
+
+void StreamChecker::aim(Cursor& cursor, const Instruction* instruction, Use use) {
+  cursor.instruction = instruction;
+  cursor.use = std::move(use);
+  cursor.page_number = ~uint64_t{0};
+  cursor.footprint = nullptr;
+  if (record_ == nullptr) return;
+  auto& footprints = record_->footprints;
+  const auto found = std::ranges::find_if(
+      footprints, [&](const Footprint& footprint) { return footprint.use.is_same(cursor.use); });
+  cursor.footprint = found != footprints.end()
+                         ? &*found
+                         : &footprints.emplace_back(Footprint{cursor.use, stream_});
+}
+
+void StreamChecker::turn_page(Cursor& cursor, uint64_t number) const {
+  cursor.page_number = number;
+  cursor.page = cursor.footprint != nullptr ? &cursor.footprint->bytes.page(number) : nullptr;
+  cursor.rivals.clear();
+  for (const Footprint* rival : rivals_) {
+    if (!cursor.use.conflicts_with(rival->use)) continue;
+    if (const ByteSet::Page* page = rival->bytes.find_page(number))
+      cursor.rivals.emplace_back(rival, page);
+  }
+}
+
+inline StreamChecker::Clash StreamChecker::touch(Cursor& cursor, uint64_t begin,
+                                                 uint64_t end) const {
+  while (begin < end) {
+    const uint64_t number = begin / ByteSet::page_bytes;
+    if (number != cursor.page_number) turn_page(cursor, number);
+    const uint64_t start = number * ByteSet::page_bytes;
+    const uint64_t stop = std::min(end - start, ByteSet::page_bytes);
+    for (const auto& [rival, page] : cursor.rivals) {
+      if (const uint64_t first = page->first_in(begin - start, stop); first != stop)
+        return {rival, start + first};
+    }
+    if (cursor.page != nullptr) cursor.page->insert(begin - start, stop);
+    begin = start + stop;
+  }
+  return {};
+}
+
+inline StreamChecker::Clash StreamChecker::touch_lanes(Cursor& cursor, const Access& access) const {
+  const uint64_t bytes = access.instruction.memory.bytes();
+  uint64_t begin = access.addresses[first_lane(access.lanes)];
+  if (is_dense(access, bytes)) return touch(cursor, begin, begin + warp_size * bytes);
+  // Neighbouring lanes mostly touch one place or adjacent ones, which make one range.
+  uint64_t end = begin;
+  for (LaneMask lanes = access.lanes; lanes != 0; lanes &= lanes - 1) {
+    const uint64_t address = access.addresses[first_lane(lanes)];
+    if (address < begin || address > end) {
+      if (const Clash clash = touch(cursor, begin, end); clash.rival != nullptr) return clash;
+      begin = end = address;
+    }
+    end = std::max(end, address + bytes);
+  }
+  return touch(cursor, begin, end);
+}
+
+bool StreamChecker::is_in_region(uint64_t address) const {
+  return std::ranges::any_of(
+      caller_.regions, [&](const auto& region) { return address - region.base < region.bytes; });
+}
+
+// By their order in the case, since handles depend on the cases before it.
+std::string StreamChecker::name_of(const StreamPosition& position) {
+  const uint64_t stream = position.epoch.stream;
+  if (stream == caller_.stream) return "the caller's stream";
+  if (position.kind == StreamKind::legacy) return "the default stream";
+  if (position.kind == StreamKind::per_thread) return "a per-thread default stream";
+  const size_t index = std::ranges::find(numbered_streams_, stream) - numbered_streams_.begin();
+  if (index == numbered_streams_.size()) numbered_streams_.push_back(stream);
+  return fmt::format("the launcher's {}stream {}",
+                     position.kind == StreamKind::non_blocking ? "non-blocking " : "", index + 1);
+}
+
+Finding StreamChecker::finding_at(const Access& access, unsigned lane) const {
+  return access.warp.finding(access.instruction, lane, "wrong_stream",
+                             fmt::format("{} {}, on {}", access.warp.thread_name(lane),
+                                         describe_access(access, lane), stream_));
+}
+
+void StreamChecker::note_region_access(Finding access) {
+  watches_regions_ = false;
+  if (!races_caller_) {
+    record_->region_access = std::move(access);
+    return;
+  }
+  access.message +=
+      ", which does not wait for the caller's earlier work; use the caller's stream, or wait for "
+      "it with cudaEventRecord and cudaStreamWaitEvent";
+  report(access);
+}
+
+void StreamChecker::report_clash(Finding access, const Footprint& rival) {
+  access.message += fmt::format(
+      ", which does not wait for {} on {}, and that {} the same memory; put both on one stream, or "
+      "order them with cudaEventRecord and cudaStreamWaitEvent",
+      rival.use.actor, rival.stream, rival.use.verb);
+  access.other_source = rival.use.source;
+  report(access);
+}
+
+void StreamChecker::report(const Finding& finding) {
+  if (!std::exchange(has_reported_, true)) sink_.report(finding);
+  record_ = nullptr;
+  rivals_.clear();
+  watches_regions_ = false;
+}
+
+}  // namespace opsweep::sim

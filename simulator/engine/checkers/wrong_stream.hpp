@@ -1,0 +1,116 @@
+// Finds work on two streams that touches the same bytes, with nothing to order it.
+#pragma once
+
+#include <array>
+#include <list>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "simulator/engine/checkers/byte_set.hpp"
+#include "simulator/engine/checkers/stream_order.hpp"
+#include "simulator/engine/machine/finding.hpp"
+#include "simulator/engine/machine/observer.hpp"
+
+namespace opsweep::sim {
+
+// Is shown each piece of work as it runs, in submission order. Reports once a case.
+class StreamChecker final : public Observer {
+ public:
+  // The code around a launcher. Its earlier work wrote every region, and its later work uses them.
+  struct Caller {
+    struct Region {
+      uint64_t base;
+      uint64_t bytes;
+    };
+
+    uint64_t stream = 0;
+    std::vector<Region> regions{};
+    std::optional<Epoch> earlier_work{};  // until the host has waited for it
+  };
+
+  StreamChecker(const DeviceMemory& memory, FindingSink& sink) : memory_(memory), sink_(sink) {}
+
+  void begin_case(Caller caller);
+  // `joined` is what the caller's later work waits for.
+  void end_case(const StreamClock& joined);
+
+  // `may_be_raced` is false where all later work is known to wait for this.
+  void start_work(const StreamPosition& position, bool may_be_raced);
+  // False where the work's accesses can be of no consequence, and need not be shown.
+  bool is_watching() const { return record_ != nullptr || watches_regions_ || !rivals_.empty(); }
+  void on_access(const Access& access) override;
+  // What a call of the runtime's does to memory. `verb` is "read", or else it changes the bytes.
+  void on_call(std::string_view call, std::string_view verb, uint64_t address, uint64_t bytes);
+
+  // Work that the host has waited for comes before all that it submits afterwards.
+  void forget(const StreamClock& waited);
+  void forget_all();
+
+ private:
+  // One line of one kernel, or one call, and how it touches memory.
+  struct Use {
+    std::string actor;
+    std::string_view verb;
+    SourceLine source{};
+    bool is_atomic = false;
+
+    bool writes() const { return verb != "read"; }
+    bool is_same(const Use& other) const;
+    bool conflicts_with(const Use& other) const {
+      return (writes() || other.writes()) && !(is_atomic && other.is_atomic);
+    }
+  };
+  struct Footprint {
+    Use use;
+    std::string stream;
+    ByteSet bytes{};
+  };
+  struct Record {
+    std::list<Footprint> footprints;
+    // The first access to a region, which is all that the caller's later work needs to know.
+    std::optional<Finding> region_access;
+  };
+  // What an instruction needs to know about the page that it last touched.
+  struct Cursor {
+    const Instruction* instruction = nullptr;
+    Use use;
+    Footprint* footprint = nullptr;  // null unless the work is recorded
+    uint64_t page_number = ~uint64_t{0};
+    ByteSet::Page* page = nullptr;
+    std::vector<std::pair<const Footprint*, const ByteSet::Page*>> rivals;
+  };
+  struct Clash {
+    const Footprint* rival = nullptr;  // null for none
+    uint64_t address = 0;
+  };
+
+  void aim(Cursor& cursor, const Instruction* instruction, Use use);
+  void turn_page(Cursor& cursor, uint64_t number) const;
+  Clash touch(Cursor& cursor, uint64_t begin, uint64_t end) const;
+  Clash touch_lanes(Cursor& cursor, const Access& access) const;
+  bool is_in_region(uint64_t address) const;
+  std::string name_of(const StreamPosition& position);
+  Finding finding_at(const Access& access, unsigned lane) const;
+  void note_region_access(Finding access);
+  void report_clash(Finding access, const Footprint& rival);
+  void report(const Finding& finding);
+
+  const DeviceMemory& memory_;
+  FindingSink& sink_;
+  Caller caller_;
+  bool has_reported_ = false;
+  std::vector<uint64_t> numbered_streams_;
+  std::map<Epoch, Record> records_;
+
+  // About the work that is running.
+  std::string stream_;
+  Record* record_ = nullptr;
+  std::vector<const Footprint*> rivals_;
+  bool races_caller_ = false;
+  bool watches_regions_ = false;
+  std::array<Cursor, 61> cursors_;  // by the instruction's address, which a prime spreads well
+};
+
+}  // namespace opsweep::sim

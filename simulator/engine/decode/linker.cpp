@@ -1,0 +1,194 @@
+#include "simulator/engine/decode/linker.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "simulator/engine/decode/decoder.hpp"
+#include "simulator/engine/instructions/instructions.hpp"
+#include "simulator/engine/ptx/unsimulated.hpp"
+
+namespace opsweep::sim {
+namespace {
+
+constexpr Slot narrow_row_bytes = wide_row_bytes / 2;
+constexpr uint32_t max_register_bytes = 1 << 28;
+
+uint32_t row_bytes(Type type) {
+  return type == Type::pred ? sizeof(LaneMask) : is_wide(type) ? wide_row_bytes : narrow_row_bytes;
+}
+
+}  // namespace
+
+Program link_kernel(Module& module, std::string_view name, bool fuse) {
+  const auto number = module.find_function(name);
+  if (!number || !module.index().functions[*number].is_kernel) {
+    throw Unsimulated("a kernel that the plugin's PTX does not define");
+  }
+  return Linker(module, *number).link(fuse);
+}
+
+Linker::Linker(Module& module, uint32_t kernel)
+    : module_(module), layout_(lay_out(module, kernel, program_)) {
+  const Function& function = module.function(kernel);
+  program_.name = readable_name(function.name);
+  program_.max_threads = function.max_threads;
+  program_.required_block = function.required_block;
+  program_.register_bytes = local_row(program_.local.bytes);
+  program_.constants.push_back({true_slot, all_lanes, false});
+  carry_ = allocate(Type::u32);
+  for (const uint32_t number : layout_.functions) {
+    program_.frames.push_back({module.function(number).name, allocate(Type::u32)});
+  }
+}
+
+Program Linker::link(bool fuse) {
+  std::vector<uint32_t> starts;
+  for (uint32_t frame = 0; frame < layout_.functions.size(); ++frame) {
+    starts.push_back(program_.code.size());
+    link_function(frame, fuse);
+  }
+  resolve(frame_fixups_, starts);
+  program_.entry = starts.back();
+
+  uint32_t straight = 0;
+  for (auto instruction = program_.code.rbegin(); instruction != program_.code.rend();
+       ++instruction) {
+    straight = instruction->flow == Flow::next ? straight + 1 : 0;
+    instruction->straight = straight;
+    program_.has_barriers |= instruction->flow == Flow::barrier;
+  }
+  return std::move(program_);
+}
+
+void Linker::link_function(uint32_t frame, bool fuse) {
+  const Function& function = module_.function(layout_.functions[frame]);
+  const RegisterUse use = find_register_use(function);
+  FunctionState state{function,
+                      frame,
+                      {},
+                      fuse ? plan_fusion(function) : FusionPlan{},
+                      find_invariants(function, use.read_unset),
+                      use};
+  for (const Type type : function.registers) {
+    const bool unset = state.register_use.read_unset[state.registers.size()];
+    state.registers.push_back(allocate(type));
+    if (unset) program_.unset_registers.push_back({state.registers.back(), row_bytes(type)});
+  }
+  if (!function.is_kernel) {
+    // The last statement is the parser's own ret, which has no guard.
+    Decoder decoder(*this, state, function.statements.size() - 1);
+    decode_prologue(decoder);
+  }
+  std::vector<uint32_t> addresses;
+  for (uint32_t number = 0; number < function.statements.size(); ++number) {
+    addresses.push_back(program_.code.size());
+    link_statement(state, number);
+  }
+  resolve(statement_fixups_, addresses);
+}
+
+void Linker::link_statement(FunctionState& state, uint32_t number) {
+  const size_t start = program_.code.size();
+  const auto emitted = [&](const auto& test) {
+    return std::any_of(program_.code.begin() + start, program_.code.end(), test);
+  };
+  try {
+    may_wait_ = false;
+    decode(state, number);
+    // While lanes wait, others run. Their narrow values would overlap the waiting lanes' wide ones
+    // in a temporary, so such a statement gets its own.
+    if (emitted([](const Instruction& step) { return step.flow != Flow::next; })) {
+      truncate(start);
+      may_wait_ = true;
+      decode(state, number);
+    }
+    const auto is_strong = [](const Instruction& step) {
+      return step.flow == Flow::next && step.memory.ordering != Ordering::weak;
+    };
+    if (emitted(is_strong)) {
+      // Only volatile accesses let code count on lockstep without a race.
+      const bool splits =
+          !emitted([](const Instruction& step) { return step.memory.kind == AccessKind::atomic; });
+      Decoder(*this, state, number).emit(Flow::yield).immediate = splits ? 1 : 0;
+      program_.has_yields = true;
+    }
+    if (state.invariants.statements[number]) {
+      program_.preamble.insert(program_.preamble.end(), program_.code.begin() + start,
+                               program_.code.end());
+      truncate(start);
+    }
+  } catch (const Unsimulated& error) {
+    truncate(start);
+    Decoder(*this, state, number).emit_unsimulated(error.what());
+  }
+}
+
+void Linker::decode(FunctionState& state, uint32_t number) {
+  Decoder decoder(*this, state, number);
+  decoder.begin();
+  decode_statement(decoder);
+  decoder.finish();
+}
+
+void Linker::truncate(size_t size) {
+  program_.code.resize(size);
+  program_.origins.resize(size);
+  const auto undone = [&](const Fixup& fixup) { return fixup.instruction >= size; };
+  std::erase_if(statement_fixups_, undone);
+  std::erase_if(frame_fixups_, undone);
+}
+
+void Linker::resolve(std::vector<Fixup>& fixups, const std::vector<uint32_t>& addresses) {
+  for (const Fixup& fixup : fixups)
+    program_.code[fixup.instruction].immediate = addresses[fixup.target];
+  fixups.clear();
+}
+
+Slot Linker::allocate(Type type) {
+  if (type == Type::pred) {
+    if (next_predicate_ % narrow_row_bytes == 0) next_predicate_ = allocate(Type::b32);
+    return std::exchange(next_predicate_, next_predicate_ + sizeof(LaneMask));
+  }
+  if (program_.register_bytes > max_register_bytes)
+    throw Unsimulated("a kernel with millions of registers");
+  const Slot slot = program_.register_bytes;
+  program_.register_bytes += row_bytes(type);
+  return slot;
+}
+
+Slot Linker::constant(uint64_t value, bool wide) {
+  if (!wide) value = uint32_t(value);
+  Slot& slot = constants_[{value, wide}];
+  if (slot == 0) {
+    slot = allocate(wide ? Type::b64 : Type::b32);
+    program_.constants.push_back({slot, value, wide});
+  }
+  return slot;
+}
+
+Slot Linker::pooled(std::vector<Slot>& pool, size_t number) {
+  while (pool.size() <= number) pool.push_back(allocate(Type::b64));
+  return pool[number];
+}
+
+uint32_t Linker::remark(std::string_view kind, std::string message) {
+  auto& remarks = program_.remarks;
+  const auto known = std::find_if(remarks.begin(), remarks.end(), [&](const Remark& remark) {
+    return remark.kind == kind && remark.message == message;
+  });
+  if (known != remarks.end()) return known - remarks.begin();
+  remarks.push_back({std::string(kind), std::move(message)});
+  return remarks.size() - 1;
+}
+
+void Linker::branch_to_statement(uint32_t statement) {
+  statement_fixups_.push_back({program_.code.size() - 1, statement});
+}
+
+void Linker::branch_to_frame(uint32_t frame) {
+  frame_fixups_.push_back({program_.code.size() - 1, frame});
+}
+
+}  // namespace opsweep::sim

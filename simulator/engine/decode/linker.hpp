@@ -1,0 +1,86 @@
+// Turns a kernel and its callees into one Program.
+#pragma once
+
+#include <array>
+#include <map>
+#include <string_view>
+#include <vector>
+
+#include "simulator/engine/decode/control_flow.hpp"
+#include "simulator/engine/decode/fusion.hpp"
+#include "simulator/engine/decode/invariants.hpp"
+#include "simulator/engine/decode/layout.hpp"
+#include "simulator/engine/decode/module.hpp"
+#include "simulator/engine/machine/program.hpp"
+
+namespace opsweep::sim {
+
+// A statement that cannot be simulated becomes an instruction that says so when a thread reaches
+// it. Throws Unsimulated where the kernel as a whole cannot be read.
+Program link_kernel(Module& module, std::string_view name, bool fuse);
+
+// What the statements of the function that is being decoded share.
+struct FunctionState {
+  const Function& function;
+  uint32_t frame;
+  std::vector<Slot> registers;
+  FusionPlan fusion;
+  Invariants invariants;
+  RegisterUse register_use;
+  std::map<uint32_t, std::array<Slot, 2>> factors{};  // of each fused product so far
+};
+
+// The program under construction, as the Decoder of each statement sees it.
+class Linker {
+ public:
+  Linker(Module& module, uint32_t kernel);
+  Program link(bool fuse);
+
+  Module& module() { return module_; }
+  Program& program() { return program_; }
+  const Layout& layout() const { return layout_; }
+
+  Slot allocate(Type type);
+  Slot constant(uint64_t value, bool wide);
+  // Wide rows that a statement may use as it likes.
+  Slot temporary(size_t number) {
+    return may_wait_ ? allocate(Type::b64) : pooled(temporaries_, number);
+  }
+  // Wide rows that carry a return address, arguments and results between functions.
+  Slot transfer(size_t number) { return pooled(transfers_, number); }
+  // Each thread's carry flag, as 0 or 1.
+  Slot carry() const { return carry_; }
+
+  uint32_t remark(std::string_view kind, std::string message);
+
+  // Aims the last instruction at a statement of this function, or at the start of a function.
+  void branch_to_statement(uint32_t statement);
+  void branch_to_frame(uint32_t frame);
+
+ private:
+  struct Fixup {
+    size_t instruction;
+    uint32_t target;
+  };
+
+  void link_function(uint32_t frame, bool fuse);
+  void link_statement(FunctionState& state, uint32_t number);
+  void decode(FunctionState& state, uint32_t number);
+  void truncate(size_t size);
+  void resolve(std::vector<Fixup>& fixups, const std::vector<uint32_t>& addresses);
+  Slot pooled(std::vector<Slot>& pool, size_t number);
+
+  Module& module_;
+  Program program_;
+  Layout layout_;
+  Slot next_predicate_ = 0;
+  Slot carry_ = 0;
+  bool may_wait_ = false;  // in the middle of the statement that is being decoded
+  std::map<std::pair<uint64_t, bool>, Slot> constants_;
+  std::vector<Slot> temporaries_;
+  std::vector<Slot> transfers_;
+  std::vector<Fixup> statement_fixups_;
+  std::vector<Fixup> frame_fixups_;
+};
+
+}  // namespace opsweep::sim

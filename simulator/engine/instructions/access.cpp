@@ -1,0 +1,212 @@
+#include "simulator/engine/instructions/access.hpp"
+
+#include <fmt/core.h>
+
+#include "simulator/engine/decode/primitives.hpp"
+#include "simulator/engine/machine/block.hpp"
+
+namespace opsweep::sim {
+namespace {
+
+uint64_t local_offset(uint64_t offset, uint64_t lane) {
+  return offset / 8 * wide_row_bytes + lane * 8 + offset % 8;
+}
+
+[[gnu::noinline]] void notify(const Access& access) {
+  const Warp& warp = access.warp;
+  if (warp.has_twin()) {
+    const Slot slot = access.instruction.slots[address_slot];
+    LaneMask differing = 0;
+    for_each_lane(access.lanes, [&](unsigned lane) {
+      if (warp.row<uint64_t>(slot)[lane] != warp.twin_row<uint64_t>(slot)[lane])
+        differing |= lane_bit(lane);
+    });
+    warp.tell_undefined(access.instruction, differing, Undefined::Step::address);
+  }
+  warp.launch().tell(&Observer::on_access, access);
+}
+
+// Fills in the addresses and offsets of `lanes`, and gives idle lanes the first one's. Returns the
+// addresses or-ed together, or nothing if one lies outside `span`. Each test is an "or" over the
+// warp, which vectorises.
+[[gnu::always_inline]] inline std::optional<uint64_t> spread(const Warp& warp,
+                                                             const Instruction& instruction,
+                                                             LaneMask lanes, const Span& span,
+                                                             Row<uint64_t>& addresses,
+                                                             Place& place) {
+  const auto* bases = warp.row<uint64_t>(instruction.slots[address_slot]);
+  const uint64_t displacement = instruction.immediate;
+  const uint64_t bytes = instruction.memory.bytes();
+  const uint64_t first = bases[first_lane(lanes)] + displacement;
+  const uint64_t start = span.base;
+  const uint64_t last = span.bytes - bytes;
+  uint64_t outside = 0;
+  uint64_t address_bits = 0;
+  uint64_t differences = 0;
+  uint64_t gaps = 0;
+  uint64_t in_row = first;
+#ifndef __clang__
+#pragma GCC ivdep
+#endif
+  for (unsigned lane = 0; lane < warp_size; ++lane, in_row += bytes) {
+    const uint64_t active = (lane_bits<uint64_t>[lane] & lanes) != 0 ? ~uint64_t{0} : 0;
+    const uint64_t address = first ^ (((bases[lane] + displacement) ^ first) & active);
+    addresses[lane] = address;
+    place.offsets[lane] = address - start;
+    outside |= (address - start) | (last - (address - start));
+    address_bits |= address;
+    differences |= address ^ first;
+    gaps |= address ^ in_row;
+  }
+  if (outside >> 63 != 0) return std::nullopt;
+  if (differences != 0)
+    place.pattern = gaps == 0 ? Place::Pattern::dense : Place::Pattern::scattered;
+  return address_bits;
+}
+
+[[gnu::always_inline]] inline void place_lanes(Warp& warp, const Instruction& instruction,
+                                               LaneMask lanes, Place& place) {
+  const unsigned leader = first_lane(lanes);
+  const uint64_t first =
+      warp.row<uint64_t>(instruction.slots[address_slot])[leader] + instruction.immediate;
+  const Span* span = warp.launch().find(first, instruction.memory.bytes());
+  const bool is_uniform = instruction.memory.is_uniform;
+  Row<uint64_t> addresses;
+  std::optional<uint64_t> address_bits;
+  place.pattern = Place::Pattern::uniform;
+  if (span != nullptr && !is_uniform)
+    address_bits = spread(warp, instruction, lanes, *span, addresses, place);
+  if (!address_bits) {
+    if (span == nullptr || !is_uniform) lanes = lane_bit(leader);
+    addresses.fill(first);
+  }
+  const Access access{warp, instruction, lanes, addresses, address_bits.value_or(first), span};
+  notify(access);
+  // The bounds checker stops a launch before it gets here.
+  if (span == nullptr) std::abort();
+
+  place.base = warp.host_base(*span);
+  place.span = span;
+  place.lanes = lanes;
+  const uint64_t offset = first - span->base;
+  if (span->space != Space::local) {
+    if (!address_bits) place.offsets.fill(offset);
+  } else if (place.pattern == Place::Pattern::uniform) {
+    for (uint64_t lane = 0; lane < warp_size; ++lane)
+      place.offsets[lane] = local_offset(offset, lane);
+    place.pattern = Place::Pattern::dense;
+  } else {
+    for (uint64_t lane = 0; lane < warp_size; ++lane)
+      place.offsets[lane] = local_offset(place.offsets[lane], lane);
+    place.pattern = Place::Pattern::scattered;
+  }
+  prepare_twin(warp, access, place);
+}
+
+#ifdef __x86_64__
+[[gnu::target("avx2,bmi,bmi2")]] void place_with_avx2(Warp& warp, const Instruction& instruction,
+                                                      LaneMask lanes, Place& place) {
+  place_lanes(warp, instruction, lanes, place);
+}
+#endif
+
+[[gnu::noinline]] void place_portably(Warp& warp, const Instruction& instruction, LaneMask lanes,
+                                      Place& place) {
+  place_lanes(warp, instruction, lanes, place);
+}
+
+}  // namespace
+
+void place_access(Warp& warp, const Instruction& instruction, LaneMask lanes, Place& place) {
+#ifdef __x86_64__
+  static const bool has_avx2 = host_has_avx2();
+  if (has_avx2) return place_with_avx2(warp, instruction, lanes, place);
+#endif
+  place_portably(warp, instruction, lanes, place);
+}
+
+uint64_t read_for_driver(const Warp& warp, const Instruction& instruction, unsigned lane,
+                         uint64_t address, unsigned bytes) {
+  const Span* span = warp.launch().find(address, bytes);
+  if (span == nullptr) {
+    warp.fail(instruction, lane, Stop::illegal_address,
+              fmt::format("made printf or assert read {}", warp.launch().describe(address)));
+  }
+  uint64_t value = 0;
+  for (unsigned i = 0; i < bytes; ++i) {
+    const uint64_t offset = address - span->base + i;
+    const std::byte byte =
+        warp.host_base(*span)[span->space == Space::local ? local_offset(offset, lane) : offset];
+    value |= std::to_integer<uint64_t>(byte) << (8 * i);
+  }
+  return value;
+}
+
+Space take_space(Decoder& decoder) {
+  if (decoder.take("shared::cta")) return Space::shared;
+  if (decoder.take_any({"param::entry", "param::func"})) return Space::param;
+  const auto choice = decoder.take_any({"global", "const", "shared", "local", "param"});
+  return choice ? static_cast<Space>(*choice + 1) : Space::generic;
+}
+
+MemoryForm take_memory_form(Decoder& decoder, AccessKind kind) {
+  MemoryForm form{.kind = kind, .space = take_space(decoder)};
+  if (const auto ordering =
+          decoder.take_any({"weak", "relaxed", "acquire", "release", "acq_rel"})) {
+    form.ordering = static_cast<Ordering>(*ordering);
+  } else if (decoder.take("volatile") || kind == AccessKind::atomic) {
+    form.ordering = Ordering::relaxed;
+  }
+  form.reach =
+      static_cast<Reach>(decoder.take_any({"cta", "gpu", "sys"}).value_or(size_t(Reach::device)));
+  // These go past the first cache, and older code signals with them.
+  if (decoder.take_any({"cg", "cv", "wt"}) && form.ordering == Ordering::weak)
+    form.ordering = Ordering::relaxed;
+  while (decoder.take_any({"nc", "ca", "cs", "lu", "wb", "L1::evict_normal", "L1::evict_unchanged",
+                           "L1::evict_first", "L1::evict_last", "L1::no_allocate", "L2::64B",
+                           "L2::128B", "L2::256B"})) {
+  }
+  return form;
+}
+
+Target resolve_target(Decoder& decoder, MemoryForm form, const Operand& operand) {
+  decoder.require(operand.form == Operand::Form::address);
+  const Operand& base = operand.parts[0];
+  const Function& function = decoder.state().function;
+  // A generic instruction may name a variable of any space.
+  if (const Variable* variable = decoder.variable_of(base);
+      variable != nullptr && form.space == Space::generic) {
+    form.space = variable->space;
+  }
+  if (form.space == Space::param && !function.is_kernel) form.space = Space::local;
+
+  form.is_uniform = base.form == Operand::Form::reg
+                        ? decoder.state().invariants.registers[base.index]
+                        : decoder.variable_of(base) != nullptr;
+
+  uint64_t displacement = operand.value;
+  Slot addresses = 0;
+  if (base.form == Operand::Form::reg && !is_wide(function.registers[base.index])) {
+    decoder.require(window_of(form.space) != 0);
+    addresses = decoder.source(base, Type::u32);
+    // The sum wraps at 32 bits. Extending its sign keeps an index below zero near its array.
+    if (displacement != 0) {
+      addresses = decoder.apply(add_handler(Type::u32),
+                                {addresses, decoder.constant(std::exchange(displacement, 0))});
+    }
+    addresses = decoder.widen(addresses, true);
+  } else {
+    addresses = decoder.source(base, Type::u64);
+  }
+  return {form, addresses, displacement + window_of(form.space)};
+}
+
+Instruction& emit_access(Decoder& decoder, Handler handler, const Target& target) {
+  Instruction& instruction = decoder.emit_effect(handler);
+  instruction.slots[address_slot] = target.addresses;
+  instruction.immediate = target.displacement;
+  instruction.memory = target.form;
+  return instruction;
+}
+
+}  // namespace opsweep::sim

@@ -1,0 +1,79 @@
+// What loads, stores and atomics share: finding memory, and showing each access to the observers.
+#pragma once
+
+#include "simulator/engine/decode/decoder.hpp"
+#include "simulator/engine/decode/lanes.hpp"
+
+namespace opsweep::sim {
+
+// A memory instruction's addresses are the wide row at this position, plus its `immediate`.
+inline constexpr size_t address_slot = 4;
+
+// Where the access of some lanes lies on the host.
+struct Place {
+  enum class Pattern : uint8_t {
+    scattered,
+    uniform,  // one address for all
+    dense,    // 32 valid items in a row, of the access's size, or of 8 bytes in local memory
+  };
+
+  Row<uint64_t> offsets;  // from `base`. Other lanes have one that is safe to read.
+  std::byte* base;
+  std::byte* twin;  // of `base`, or null
+  const Span* span;
+  LaneMask lanes;
+  Pattern pattern;
+
+  // Where a part of a lane's access lies, that starts `bytes` into it.
+  std::byte* at(unsigned lane, unsigned bytes = 0) const {
+    const bool is_local = span->space == Space::local;
+    return base + offsets[lane] + (is_local ? bytes / 8 * wide_row_bytes + bytes % 8 : bytes);
+  }
+};
+
+// Places the first of `lanes`, and the others too if they all lie in its span.
+void place_access(Warp& warp, const Instruction& instruction, LaneMask lanes, Place& place);
+
+// After the access itself. Returns whether the twin needs it done too, and has then changed the
+// warp and the place over to the twin.
+bool enter_twin(Warp& warp, const Instruction& instruction, Place& place);
+void leave_twin(Warp& warp, const Instruction& instruction, Place& place);
+
+template <class Visit>
+[[gnu::always_inline]] inline void for_each_place(Warp& warp, const Instruction& instruction,
+                                                  LaneMask lanes, Visit visit) {
+  Place place;
+  for (; lanes != 0; lanes &= ~place.lanes) {
+    place_access(warp, instruction, lanes, place);
+    do {
+      visit(place);
+    } while (!warp.in_twin() && enter_twin(warp, instruction, place));
+    if (warp.in_twin()) leave_twin(warp, instruction, place);
+  }
+}
+
+// Before the access: gives the warp a twin if it will need one, and the place the twin's memory.
+void prepare_twin(Warp& warp, const Access& access, Place& place);
+
+// Reads up to 8 bytes at a generic address for one lane, on behalf of a function of the driver's.
+uint64_t read_for_driver(const Warp& warp, const Instruction& instruction, unsigned lane,
+                         uint64_t address, unsigned bytes);
+
+Space take_space(Decoder& decoder);
+// Takes the state space, the ordering with its scope, and the hints for caches.
+MemoryForm take_memory_form(Decoder& decoder, AccessKind kind);
+
+// What a memory instruction needs to know of its address operand.
+struct Target {
+  MemoryForm form;
+  Slot addresses;
+  uint64_t displacement;
+};
+Target resolve_target(Decoder& decoder, MemoryForm form, const Operand& operand);
+Instruction& emit_access(Decoder& decoder, Handler handler, const Target& target);
+inline Instruction& emit_access(Decoder& decoder, Handler handler, MemoryForm form,
+                                const Operand& operand) {
+  return emit_access(decoder, handler, resolve_target(decoder, form, operand));
+}
+
+}  // namespace opsweep::sim

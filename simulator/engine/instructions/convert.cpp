@@ -1,0 +1,175 @@
+// cvt
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "simulator/engine/decode/primitives.hpp"
+#include "simulator/engine/instructions/float_steps.hpp"
+#include "simulator/engine/instructions/instructions.hpp"
+
+namespace opsweep::sim {
+namespace {
+
+Rounding required_rounding(Decoder& decoder) {
+  if (const auto rounding = take_rounding(decoder)) return *rounding;
+  decoder.reject();
+}
+
+// Calls `make` with a zero of the C++ type that matches `type`.
+template <class Make>
+Handler for_exact_integer(Type type, Make make) {
+  if (size_of(type) == 1) return is_signed(type) ? make(int8_t{}) : make(uint8_t{});
+  if (size_of(type) == 2) return is_signed(type) ? make(int16_t{}) : make(uint16_t{});
+  return for_integer(type, make);
+}
+
+Slot integer_to_integer(Decoder& decoder, Type to, Type from) {
+  const bool saturates = decoder.take("sat");
+  if (!saturates && size_of(to) <= size_of(from)) return decoder.source(1, to);
+  Slot value = decoder.extended_source(1, from);
+  if ((saturates || is_wide(to)) && !is_wide(from)) value = decoder.widen(value, is_signed(from));
+  if (!saturates) return value;
+  const Handler clamp = for_exact_integer(to, [&]<class To>(To) {
+    const auto saturate = [](__int128_t a) {
+      return std::clamp<__int128_t>(a, std::numeric_limits<To>::min(),
+                                    std::numeric_limits<To>::max());
+    };
+    return is_signed(from) ? map_each<BitsOf<To>, int64_t>(saturate)
+                           : map_each<BitsOf<To>, uint64_t>(saturate);
+  });
+  return decoder.apply(clamp, {value});
+}
+
+template <class From>
+float integer_to_odd(From a) {
+  // One bit stands in for all that a double would have to round away.
+  if constexpr (sizeof(From) == 8) {
+    if (std::fabs(double(a)) >= 0x1p53 && (a & 0xfff) != 0) a = (a & ~From{0xfff}) | 0x800;
+  }
+  return round_to_odd(double(a));
+}
+
+Slot integer_to_float(Decoder& decoder, Type to, Type from) {
+  Rounding rounding = required_rounding(decoder);
+  // Compilers convert unsigned values by subtracting constants, which gives -0 when rounding down.
+  if (rounding == Rounding::down && !is_signed(from)) rounding = Rounding::zero;
+  decoder.take("ftz");  // No integer becomes a subnormal.
+  const Handler handler = for_integer(from, [&]<class From>(From) {
+    if (is_half(to)) return map_each<float, From>([](From a) { return integer_to_odd(a); });
+    return to == Type::f64 ? map<double, From>([](From a) { return double(a); })
+                           : map<float, From>([](From a) { return float(a); });
+  });
+  const std::array source{decoder.extended_source(1, from)};
+  const Slot value =
+      apply_rounded(decoder, handler, is_half(to) ? Rounding::nearest : rounding, source);
+  return from_working(decoder, value, to, {.saturates = decoder.take("sat")}, rounding);
+}
+
+// .rni, .rzi, .rmi or .rpi, applied to a working value.
+std::optional<Slot> round_to_integral(Decoder& decoder, Slot value, Type type) {
+  const auto choice = decoder.take_any({"rni", "rzi", "rmi", "rpi"});
+  if (!choice) return std::nullopt;
+  const std::array handlers{by_precision<1>(type, [](auto a) { return std::nearbyint(a); }),
+                            by_precision<1>(type, [](auto a) { return std::trunc(a); }),
+                            by_precision<1>(type, [](auto a) { return std::floor(a); }),
+                            by_precision<1>(type, [](auto a) { return std::ceil(a); })};
+  return decoder.apply(handlers[*choice], {value});
+}
+
+// `a` is integral. NaN gives 0, but only its top bit where either type has 64 bits.
+template <class To, class From>
+BitsOf<To> saturate_to(From a) {
+  using Limits = std::numeric_limits<To>;
+  constexpr auto past_end = From(uint64_t{1} << (Limits::digits - 1)) * 2;
+  constexpr BitsOf<To> for_nan =
+      sizeof(To) == 8 || sizeof(From) == 8 ? BitsOf<To>{1} << (8 * sizeof(To) - 1) : 0;
+  const From inside = a > From(Limits::min()) && a < past_end ? a : From(Limits::min());
+  using Whole = std::conditional_t<sizeof(To) < 4, int32_t, To>;
+  const auto value = BitsOf<To>(a >= past_end ? Whole{Limits::max()} : Whole(inside));
+  return std::isnan(a) ? for_nan : value;
+}
+
+Slot float_to_integer(Decoder& decoder, Type to, Type from) {
+  const bool flushes = decoder.take("ftz") && from == Type::f32;
+  decoder.take("sat");  // It always does.
+  const auto integral =
+      round_to_integral(decoder, to_working(decoder, decoder.source(1, from), from, flushes), from);
+  if (!integral) decoder.reject();
+  const Handler handler = for_exact_integer(to, [&]<class To>(To) {
+    const auto saturate = [](auto a) { return saturate_to<To>(a); };
+    if constexpr (std::is_same_v<To, int32_t>) {
+      return from == Type::f64 ? map<uint32_t, double>(saturate) : map<uint32_t, float>(saturate);
+    } else {
+      return from == Type::f64 ? map_each<BitsOf<To>, double>(saturate)
+                               : map_each<BitsOf<To>, float>(saturate);
+    }
+  });
+  return decoder.apply(handler, {*integral});
+}
+
+Slot float_to_float(Decoder& decoder, Type to, Type from) {
+  // .ftz concerns f32 values only.
+  const bool flushes = decoder.take("ftz");
+  const ResultModifiers modifiers{flushes && to == Type::f32, decoder.take("sat"),
+                                  decoder.take("relu")};
+  const auto stated = take_rounding(decoder);
+  decoder.require(stated || size_of(to) >= size_of(from));
+  const Rounding rounding = stated.value_or(Rounding::nearest);
+
+  const auto convert = [&](size_t position) {
+    Slot value =
+        to_working(decoder, decoder.source(position, from), from, flushes && from == Type::f32);
+    if (to == from) value = round_to_integral(decoder, value, from).value_or(value);
+    if (to == Type::f64 && from != Type::f64) {
+      value = decoder.apply(map<double, float>([](float a) { return a; }), {value});
+    } else if (from == Type::f64 && is_half(to)) {
+      value = decoder.apply(map<float, double>([](double a) { return round_to_odd(a); }), {value});
+    } else if (from == Type::f64 && to == Type::f32) {
+      const Handler narrow = map<float, double>([](double a) { return canonical(float(a)); });
+      value = apply_rounded(decoder, narrow, rounding, std::array{value});
+    }
+    return from_working(decoder, value, element_of(to), modifiers, rounding);
+  };
+  if (!is_packed(to)) return convert(1);
+  return decoder.apply(pack_halves_handler(), {convert(2), convert(1)});
+}
+
+// Each rounding adds its own amount to the magnitude before the low bits are dropped.
+Slot float_to_tf32(Decoder& decoder) {
+  const std::array handlers{
+      map_alike<uint32_t, 1>([](uint32_t a) { return a + 0x1000; }),
+      map_alike<uint32_t, 1>([](uint32_t a) { return a + 0xfff + (a >> 13 & 1); }),
+      move_handler(Type::b32)};
+  const Handler bias = handlers[decoder.take_one({"rna", "rn", "rz"})];
+  decoder.take_one({"f32"});
+  Slot value = decoder.source(1, Type::f32);
+  if (decoder.take("relu"))
+    value = decoder.apply(map<float, float>([](float a) { return a <= 0 ? 0 : a; }), {value});
+  const auto finish = [](uint32_t a, uint32_t biased, uint32_t limit) {
+    const uint32_t rounded = std::min(biased & ~f32_sign, limit) | (a & f32_sign);
+    return (std::isnan(f32_of(a)) ? f32_nan : rounded) & tf32_bits;
+  };
+  const Slot limit = decoder.constant(decoder.take("satfinite") ? f32_infinity - 1 : f32_infinity);
+  return decoder.apply(map_alike<uint32_t, 3>(finish),
+                       {value, decoder.apply(bias, {value}), limit});
+}
+
+void decode_convert(Decoder& decoder) {
+  if (decoder.take("tf32")) return decoder.assign(Type::b32, float_to_tf32(decoder));
+  const Type to = decoder.take_type();
+  const Type from = decoder.take_type();
+  decoder.require((is_integer(to) || is_float(to)) && (is_integer(from) || is_float(from)));
+  decoder.require(!is_packed(from) && (!is_packed(to) || from == Type::f32));
+  const auto convert = is_float(from) ? (is_float(to) ? float_to_float : float_to_integer)
+                                      : (is_float(to) ? integer_to_float : integer_to_integer);
+  decoder.assign(to, convert(decoder, to, from));
+}
+
+}  // namespace
+
+Rules conversion_rules() {
+  static constexpr Rule rules[] = {{"cvt", decode_convert}};
+  return rules;
+}
+
+}  // namespace opsweep::sim

@@ -1,0 +1,55 @@
+// A sum of doubles with no rounding on the way.
+#pragma once
+
+#include <array>
+#include <cmath>
+#include <cstddef>
+
+#include "simulator/engine/instructions/float_bits.hpp"
+
+namespace opsweep::sim {
+
+// What was lost when a + b rounded to `sum`.
+inline double addition_error(double a, double b, double sum) {
+  const double part = sum - a;
+  return (a - (sum - part)) + (b - part);
+}
+
+// Of at most `capacity` finite terms, whose sums do not overflow. It is held as doubles whose bits
+// do not overlap, smallest first (Shewchuk's expansions).
+template <size_t capacity>
+class ExactSum {
+ public:
+  void add(double term) {
+    size_t kept = 0;
+    for (size_t i = 0; i < size_; ++i) {
+      const double sum = term + parts_[i];
+      const double error = addition_error(term, parts_[i], sum);
+      if (error != 0) parts_[kept++] = error;
+      term = sum;
+    }
+    parts_[kept] = term;
+    size_ = kept + 1;
+  }
+
+  // Rounded to odd, so that a narrower format can be reached with one rounding in effect.
+  double to_odd() const {
+    double total = 0;
+    for (size_t i = size_; i-- > 0;) {
+      const double sum = total + parts_[i];
+      // The parts below are too small to change the sign of the first error.
+      if (const double error = addition_error(total, parts_[i], sum); error != 0) {
+        const bool overshot = std::signbit(error) != std::signbit(sum);
+        return std::bit_cast<double>((bits_of(sum) - (overshot ? 1 : 0)) | 1);
+      }
+      total = sum;
+    }
+    return total;
+  }
+
+ private:
+  std::array<double, capacity> parts_;
+  size_t size_ = 0;
+};
+
+}  // namespace opsweep::sim

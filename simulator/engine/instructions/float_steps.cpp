@@ -1,0 +1,117 @@
+#include "simulator/engine/instructions/float_steps.hpp"
+
+#include <cfenv>
+
+#ifdef __x86_64__
+#include <xmmintrin.h>
+#endif
+
+namespace opsweep::sim {
+namespace {
+
+// The call through a pointer keeps the compiler from moving arithmetic past the change of mode.
+template <int mode>
+void run_rounded(Warp& warp, const Instruction& instruction, LaneMask lanes) {
+  std::fesetround(mode);
+  instruction.inner(warp, instruction, lanes);
+  std::fesetround(FE_TONEAREST);
+}
+
+#ifdef __x86_64__
+// fesetround also reads both units' settings back, and sets the x87's, which is slow. A launch runs
+// in the default environment, so there is nothing to read.
+template <unsigned mode>
+void run_rounded_by_vector_unit(Warp& warp, const Instruction& instruction, LaneMask lanes) {
+  _mm_setcsr(_MM_MASK_MASK | _MM_EXCEPT_MASK | mode);
+  instruction.inner(warp, instruction, lanes);
+  _mm_setcsr(_MM_MASK_MASK | _MM_EXCEPT_MASK);
+}
+#endif
+
+Handler rounding_handler(Rounding rounding) {
+#ifdef __x86_64__
+  // Without the instruction, the C library's fma asks the x87 for the mode.
+  if (host_has_avx2()) {
+    return rounding == Rounding::zero   ? run_rounded_by_vector_unit<_MM_ROUND_TOWARD_ZERO>
+           : rounding == Rounding::down ? run_rounded_by_vector_unit<_MM_ROUND_DOWN>
+                                        : run_rounded_by_vector_unit<_MM_ROUND_UP>;
+  }
+#endif
+  return rounding == Rounding::zero   ? run_rounded<FE_TOWARDZERO>
+         : rounding == Rounding::down ? run_rounded<FE_DOWNWARD>
+                                      : run_rounded<FE_UPWARD>;
+}
+
+template <class Half>
+uint32_t narrow_directed(float value, Rounding rounding) {
+  const uint32_t nearest = Half::narrow(value);
+  const bool away = rounding == (std::signbit(value) ? Rounding::down : Rounding::up);
+  const float got = std::fabs(Half::widen(nearest));
+  if (away) return got < std::fabs(value) ? nearest + 1 : nearest;
+  return got > std::fabs(value) ? nearest - 1 : nearest;
+}
+
+template <class Half>
+Slot narrow(Decoder& decoder, Slot value, Rounding rounding) {
+  if (rounding == Rounding::nearest) {
+    return decoder.apply(map<uint32_t, float>([](float a) { return Half::narrow(a); }), {value});
+  }
+  const Handler handler = map_each<uint32_t, float, uint32_t>(
+      [](float a, uint32_t mode) { return narrow_directed<Half>(a, static_cast<Rounding>(mode)); });
+  return decoder.apply(handler, {value, decoder.constant(uint32_t(rounding))});
+}
+
+template <class Half>
+Slot widen(Decoder& decoder, Slot value) {
+  return decoder.apply(map<float, uint32_t>([](uint32_t a) { return Half::widen(a); }), {value});
+}
+
+}  // namespace
+
+std::optional<Rounding> take_rounding(Decoder& decoder) {
+  const auto choice = decoder.take_any({"rn", "rz", "rm", "rp"});
+  return choice ? std::optional(static_cast<Rounding>(*choice)) : std::nullopt;
+}
+
+Slot apply_rounded(Decoder& decoder, Handler handler, Rounding rounding,
+                   std::span<const Slot> sources) {
+  if (rounding == Rounding::nearest) return decoder.apply(handler, sources);
+  const Slot result = decoder.apply(rounding_handler(rounding), sources);
+  decoder.linker().program().code.back().inner = handler;
+  return result;
+}
+
+Slot flush(Decoder& decoder, Slot value, Type type) {
+  if (type == Type::f32)
+    return decoder.apply(map<float, float>([](float a) { return flushed(a); }), {value});
+  decoder.require(is_half(type));
+  const auto flush_half = [](uint32_t a, uint32_t exponent) {
+    return (a & exponent) == 0 ? a & half_sign : a;
+  };
+  return decoder.apply(map_alike<uint32_t, 2>(flush_half),
+                       {value, decoder.constant(type == Type::f16 ? 0x7c00 : 0x7f80)});
+}
+
+Slot to_working(Decoder& decoder, Slot value, Type type, bool flushes) {
+  if (flushes) value = flush(decoder, value, type);
+  if (!is_half(type)) return value;
+  return type == Type::f16 ? widen<F16>(decoder, value) : widen<Bf16>(decoder, value);
+}
+
+Slot from_working(Decoder& decoder, Slot value, Type type, const ResultModifiers& modifiers,
+                  Rounding rounding) {
+  // Both clamps commute with rounding, since 0 and 1 are exact in every type.
+  if (modifiers.saturates) {
+    const auto saturate = []<class T>(T a) { return a > 0 ? (a < 1 ? a : T{1}) : T{0}; };
+    value = decoder.apply(by_precision<1>(type, saturate), {value});
+  }
+  if (modifiers.rectifies) {
+    decoder.require(is_half(type));
+    value = decoder.apply(map<float, float>([](float a) { return a <= 0 ? 0 : a; }), {value});
+  }
+  if (type == Type::f16) value = narrow<F16>(decoder, value, rounding);
+  if (type == Type::bf16) value = narrow<Bf16>(decoder, value, rounding);
+  return modifiers.flushes ? flush(decoder, value, type) : value;
+}
+
+}  // namespace opsweep::sim

@@ -1,0 +1,81 @@
+#include "simulator/engine/instructions/fragment.hpp"
+
+#include <fmt/core.h>
+
+#include "simulator/engine/decode/primitives.hpp"
+#include "simulator/engine/instructions/access.hpp"
+#include "simulator/engine/instructions/instructions.hpp"
+
+namespace opsweep::sim {
+namespace {
+
+void require_whole_warp(Warp& warp, const Instruction& instruction, LaneMask lanes) {
+  if (lanes == all_lanes) return;
+  warp.fail(instruction, first_lane(lanes), Stop::illegal_instruction,
+            fmt::format("ran a matrix instruction without lanes {:#010x} of its warp", ~lanes));
+}
+
+Instruction& emit_transfer(Decoder& decoder, AccessKind kind, Addresses addresses, Type type) {
+  // The statement's own operand is only where the addresses were computed from.
+  Operand origin;
+  origin.form = Operand::Form::address;
+  origin.parts.emplace_back().form = Operand::Form::integer;
+  const MemoryForm form{
+      .kind = kind, .space = addresses.space, .element_bytes = uint8_t(size_of(type))};
+  Instruction& access = emit_access(decoder, transfer_handler(kind, type), form, origin);
+  access.slots[address_slot] = addresses.row;
+  return access;
+}
+
+}  // namespace
+
+MatrixShape take_shape(Decoder& decoder, std::initializer_list<MatrixShape> shapes) {
+  for (const MatrixShape shape : shapes) {
+    if (decoder.take(fmt::format("m{}n{}k{}", shape.m, shape.n, shape.k))) return shape;
+  }
+  decoder.reject();
+}
+
+std::span<const Operand> vector_parts(Decoder& decoder, size_t position, size_t count) {
+  const Operand& operand = decoder.operand(position);
+  const auto parts =
+      operand.form == Operand::Form::vector ? std::span(operand.parts) : std::span(&operand, 1);
+  if (parts.size() != count) decoder.reject("a fragment of the wrong size");
+  return parts;
+}
+
+void gather_warp(Decoder& decoder, bool orders_memory) {
+  decoder.require(decoder.take("sync") && decoder.take("aligned"));
+  emit_warp_meeting(decoder, orders_memory);
+  decoder.emit(require_whole_warp);
+}
+
+Addresses take_addresses(Decoder& decoder, size_t position) {
+  Space space = take_space(decoder);
+  const Operand& address = decoder.operand(position);
+  decoder.require(address.form == Operand::Form::address);
+  const Operand& base = address.parts[0];
+  if (const Variable* variable = decoder.variable_of(base);
+      variable != nullptr && space == Space::generic) {
+    space = variable->space;
+  }
+  const bool is_narrow =
+      base.form == Operand::Form::reg && !is_wide(decoder.state().function.registers[base.index]);
+  decoder.require(space == Space::shared ||
+                  (!is_narrow && (space == Space::generic || space == Space::global)));
+  const Type type = is_narrow ? Type::u32 : Type::u64;
+  const Slot sum = decoder.apply(
+      add_handler(type), {decoder.source(base, type), decoder.constant(address.value, type)});
+  return {space, is_narrow ? decoder.widen(sum, true) : sum};
+}
+
+Slot emit_load(Decoder& decoder, Addresses from, Type type) {
+  emit_transfer(decoder, AccessKind::read, from, type);
+  return decoder.add_result(0);
+}
+
+void emit_store(Decoder& decoder, Addresses to, Type type, Slot value) {
+  emit_transfer(decoder, AccessKind::write, to, type).slots[0] = value;
+}
+
+}  // namespace opsweep::sim

@@ -1,0 +1,108 @@
+#include "simulator/engine/machine/block.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+
+namespace opsweep::sim {
+
+Block::Block(Launch& launch, unsigned seat)
+    : launch_(launch), seat_(seat), warp_count_(launch.shape().block_warps()) {
+  const uint64_t dynamic_bytes = launch.shape().dynamic_shared_bytes;
+  if (!launch.program().shared_variables.empty() || dynamic_bytes != 0) {
+    shared_.resize(2 * (launch.program().dynamic_shared_offset + dynamic_bytes));
+  }
+}
+
+void Block::start(uint64_t number) {
+  number_ = number;
+  index_ = index_at(number, launch_.shape().grid);
+  steps_ = rounds_ = 0;
+  barriers_in_use_ = 0;
+  live_warps_ = warp_count_;
+  victim_ = launch_.environment().schedule.victim(warp_count_);
+  std::fill_n(shared_memory(), shared_.size() / 2, std::byte{poison_byte});
+  std::fill_n(shared_twin(), shared_.size() / 2, std::byte{launch_.environment().memory.garbage()});
+  const uint64_t threads = launch_.shape().block_threads();
+  for (unsigned i = 0; i < warp_count_; ++i) {
+    const uint64_t lanes = std::min<uint64_t>(threads - i * warp_size, warp_size);
+    warps_[i].start(*this, i, all_lanes >> (warp_size - lanes));
+  }
+  launch_.tell(&Observer::on_block_start, *this);
+}
+
+void Block::run_round() {
+  std::array<uint8_t, max_warps> numbers;
+  const std::span order(numbers.data(), warp_count_);
+  std::iota(order.begin(), order.end(), 0);
+  launch_.environment().schedule.arrange(order);
+  bool progressed = false;
+  for (const unsigned i : order) progressed |= i != victim_ && give_turn(warps_[i]);
+  if (victim_ < warp_count_ && (!progressed || ++rounds_ % starving_rounds == 0))
+    progressed |= give_turn(warps_[victim_]);
+  if (progressed) return;
+  std::find_if(warps_.begin(), warps_.end(), [](const Warp& warp) {
+    return warp.live_lanes() != 0;
+  })->fail_deadlocked();
+}
+
+bool Block::give_turn(Warp& warp) {
+  if (!warp.runnable()) return false;
+  warp.run_turn();
+  if (warp.live_lanes() == 0) --live_warps_;
+  if (barriers_in_use_ != 0) release_barriers();
+  return true;
+}
+
+void Block::arrive(const Warp& warp, const Instruction& barrier, LaneMask lanes) {
+  const unsigned lane = first_lane(lanes);
+  const uint32_t number = warp.row<uint32_t>(barrier.slots[barrier_number])[lane];
+  const uint32_t threads = warp.row<uint32_t>(barrier.slots[barrier_threads])[lane];
+  if (number >= barrier_count || threads % warp_size != 0) {
+    warp.fail(
+        barrier, lane, Stop::illegal_instruction,
+        fmt::format("used barrier {} for {} threads; barriers are 0 to 15 and count whole warps",
+                    number, threads));
+  }
+  launch_.tell(&Observer::on_arrival, warp, barrier, lanes);
+  Barrier& state = barriers_[number];
+  if ((barriers_in_use_ >> number & 1) == 0) state = {};
+  barriers_in_use_ |= 1U << number;
+  state.threads = threads;
+  state.arrived[warp.index()] |= lanes;
+  if (barrier.flow == Flow::barrier) state.waiting[warp.index()] |= lanes;
+  state.votes += std::popcount(warp.predicate(barrier.slots[barrier_vote]) & lanes);
+  state.voters += std::popcount(lanes);
+}
+
+// Threads that have exited count as arrived.
+bool Block::is_complete(const Barrier& barrier) const {
+  uint32_t threads = 0;
+  // Backwards, because the last warp is usually the last to arrive.
+  for (unsigned i = warp_count_; i-- > 0;) {
+    const bool missing = (warps_[i].live_lanes() & ~barrier.arrived[i]) != 0;
+    if (missing && barrier.threads == 0) return false;
+    if (!missing && barrier.arrived[i] != 0) threads += warp_size;
+  }
+  return threads >= barrier.threads;
+}
+
+void Block::release_barriers() {
+  for (uint32_t left = barriers_in_use_; left != 0; left &= left - 1) {
+    const unsigned number = std::countr_zero(left);
+    const Barrier& barrier = barriers_[number];
+    if (!is_complete(barrier)) continue;
+    const bool is_whole_block = std::ranges::all_of(warps(), [&](const Warp& warp) {
+      return warp.live_lanes() == barrier.waiting[warp.index()];
+    });
+    launch_.tell(&Observer::on_barrier,
+                 Meeting{*this, number, barrier.arrived, barrier.waiting, is_whole_block});
+    for (unsigned i = 0; i < warp_count_; ++i) {
+      warps_[i].release_from_barrier(barrier.waiting[i], barrier.votes, barrier.voters);
+    }
+    barriers_in_use_ &= ~(1U << number);
+  }
+}
+
+}  // namespace opsweep::sim

@@ -1,0 +1,73 @@
+// A thread block: its warps, its shared memory and its barriers.
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "simulator/engine/machine/launch.hpp"
+#include "simulator/engine/machine/warp.hpp"
+
+namespace opsweep::sim {
+
+inline constexpr unsigned max_warps = max_block_threads / warp_size;
+inline constexpr unsigned barrier_count = 16;
+
+// Holds all of a resident block's state, and is used again for the next block once one finishes.
+class Block {
+ public:
+  Block(Launch& launch, unsigned seat);
+
+  void start(uint64_t number);
+  // Gives each warp a turn. Throws a Fault where none can use it.
+  void run_round();
+  bool finished() const { return live_warps_ == 0; }
+
+  Launch& launch() const { return launch_; }
+  // Its position in the grid.
+  uint64_t number() const { return number_; }
+  const Dim3& index() const { return index_; }
+  // A small number that no other resident block has.
+  unsigned seat() const { return seat_; }
+  std::span<const Warp> warps() const { return {warps_.data(), warp_count_}; }
+  std::byte* shared_memory() { return shared_.data(); }
+  std::byte* shared_twin() { return shared_.data() + shared_.size() / 2; }
+  uint64_t steps() const { return steps_; }
+
+  // False once the step budget is spent.
+  bool spend(uint64_t steps) {
+    steps_ += steps;
+    return launch_.spend(steps);
+  }
+  void arrive(const Warp& warp, const Instruction& barrier, LaneMask lanes);
+
+ private:
+  struct Barrier {
+    std::array<LaneMask, max_warps> arrived;
+    std::array<LaneMask, max_warps> waiting;
+    uint32_t threads;  // that it waits for; 0 for all that have not exited
+    uint32_t votes;
+    uint32_t voters;
+  };
+
+  // Whether it could use one.
+  bool give_turn(Warp& warp);
+  bool is_complete(const Barrier& barrier) const;
+  void release_barriers();
+
+  Launch& launch_;
+  unsigned seat_;
+  unsigned warp_count_;
+  unsigned live_warps_ = 0;
+  unsigned victim_ = 0;
+  uint64_t number_ = 0;
+  Dim3 index_{};
+  uint64_t rounds_ = 0;
+  uint64_t steps_ = 0;
+
+  uint32_t barriers_in_use_ = 0;   // a bit for each; the others hold nothing valid
+  std::vector<std::byte> shared_;  // and then its twin
+  std::array<Barrier, barrier_count> barriers_;
+  std::array<Warp, max_warps> warps_;
+};
+
+}  // namespace opsweep::sim

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <exception>
+#include <string>
+#include <utility>
+
+#include "simulator/engine/ptx/syntax.hpp"
+
+namespace opsweep::sim {
+
+// The kinds are those of opsweep_sim.h.
+struct Finding {
+  std::string kind;
+  std::string message;
+  std::string kernel{};
+  SourceLine source{};
+  SourceLine other_source{};
+};
+
+class FindingSink {
+ public:
+  virtual ~FindingSink() = default;
+  virtual void report(const Finding& finding) = 0;
+};
+
+// Why a launch stops. Each is a different error on a GPU.
+enum class Stop : uint8_t {
+  illegal_address,
+  misaligned_address,
+  illegal_instruction,
+  trap,
+  assertion,
+  deadlock,
+  timeout,
+  unsimulated
+};
+
+// Ends a launch. An instruction or an observer may throw it.
+class Fault : public std::exception {
+ public:
+  Fault(Stop stop, Finding finding) : stop_(stop), finding_(std::move(finding)) {}
+
+  Stop stop() const { return stop_; }
+  const Finding& finding() const { return finding_; }
+  const char* what() const noexcept override { return finding_.message.c_str(); }
+
+ private:
+  Stop stop_;
+  Finding finding_;
+};
+
+}  // namespace opsweep::sim

@@ -1,0 +1,96 @@
+#include "simulator/engine/machine/launch.hpp"
+
+#include <fmt/core.h>
+
+#include <cfenv>
+
+#include "simulator/engine/machine/dispatcher.hpp"
+
+namespace opsweep::sim {
+namespace {
+
+// A plugin linked with -ffast-math makes the whole process flush subnormals.
+class DefaultFloatEnvironment {
+ public:
+  DefaultFloatEnvironment() {
+    std::fegetenv(&saved_);
+    std::fesetenv(FE_DFL_ENV);
+  }
+  DefaultFloatEnvironment(const DefaultFloatEnvironment&) = delete;
+  DefaultFloatEnvironment& operator=(const DefaultFloatEnvironment&) = delete;
+  ~DefaultFloatEnvironment() { std::fesetenv(&saved_); }
+
+ private:
+  std::fenv_t saved_;
+};
+
+// An index below zero takes an address just under its window.
+bool is_around(uint64_t window, uint64_t address) {
+  return address - (window - window_bytes) < 2 * window_bytes;
+}
+
+}  // namespace
+
+std::string to_string(const Dim3& index) {
+  return fmt::format("({},{},{})", index[0], index[1], index[2]);
+}
+
+std::string LaunchShape::thread_name(uint64_t block_number, uint64_t thread_number) const {
+  return fmt::format("thread {} of block {}", to_string(index_at(thread_number, block)),
+                     to_string(index_at(block_number, grid)));
+}
+
+Launch::Launch(const Program& program, RegisterPool& registers, const LaunchShape& shape,
+               std::span<std::byte> parameters, const Environment& environment)
+    : program_(program),
+      registers_(registers),
+      shape_(shape),
+      environment_(environment),
+      parameters_{.name = "the parameters",
+                  .space = Space::param,
+                  .base = param_window,
+                  .bytes = parameters.size(),
+                  .host = parameters.data()},
+      dynamic_shared_{.name = "dynamic shared memory",
+                      .space = Space::shared,
+                      .base = shared_window + program.dynamic_shared_offset,
+                      .bytes = shape.dynamic_shared_bytes},
+      workspace_{.name = "the grid's barrier",
+                 .base = workspace_window,
+                 .bytes = workspace_bytes_.size(),
+                 .host = workspace_bytes_.data()},
+      remarked_(program.remarks.size()) {}
+
+void Launch::run() {
+  const DefaultFloatEnvironment float_environment;
+  registers_.start_launch();
+  tell(&Observer::on_launch_start, *this);
+  Dispatcher(*this).run();
+  tell(&Observer::on_launch_end, *this);
+}
+
+std::string Launch::describe(uint64_t address) const {
+  return describe_address(address, nearest(address));
+}
+
+const Span* Launch::find_in_windows(uint64_t address, uint64_t size) const {
+  if (program_.local.holds(address, size)) return &program_.local;
+  if (parameters_.holds(address, size)) return &parameters_;
+  for (const Span& variable : program_.shared_variables) {
+    if (variable.holds(address, size)) return &variable;
+  }
+  if (dynamic_shared_.holds(address, size)) return &dynamic_shared_;
+  return workspace_.holds(address, size) ? &workspace_ : nullptr;
+}
+
+const Span* Launch::nearest(uint64_t address) const {
+  if (is_around(local_window, address)) return &program_.local;
+  if (is_around(param_window, address)) return &parameters_;
+  if (!is_around(shared_window, address)) return environment_.memory.nearest(address);
+  const Span* best = nullptr;
+  for (const Span& variable : program_.shared_variables) best = nearer(best, &variable, address);
+  const bool may_be_dynamic = dynamic_shared_.bytes != 0 || address >= dynamic_shared_.base;
+  return may_be_dynamic || best == nullptr ? nearer(best, &dynamic_shared_, address) : best;
+}
+
+}  // namespace opsweep::sim

@@ -1,0 +1,113 @@
+// One run of a kernel over its grid.
+#pragma once
+
+#include <array>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "simulator/engine/machine/finding.hpp"
+#include "simulator/engine/machine/memory.hpp"
+#include "simulator/engine/machine/observer.hpp"
+#include "simulator/engine/machine/program.hpp"
+#include "simulator/engine/machine/register_pool.hpp"
+#include "simulator/engine/machine/schedule.hpp"
+
+namespace opsweep::sim {
+
+using Dim3 = std::array<uint32_t, 3>;
+
+inline Dim3 index_at(uint64_t position, const Dim3& extent) {
+  if (position < extent[0]) return {uint32_t(position), 0, 0};
+  const uint64_t row = position / extent[0];
+  return {uint32_t(position % extent[0]), uint32_t(row % extent[1]), uint32_t(row / extent[1])};
+}
+
+// "(3,0,0)"
+std::string to_string(const Dim3& index);
+
+inline constexpr unsigned max_block_threads = 1024;
+inline constexpr unsigned multiprocessors = 4;
+
+struct LaunchShape {
+  Dim3 grid;
+  Dim3 block;
+  uint64_t dynamic_shared_bytes = 0;
+  bool cooperative = false;
+
+  uint64_t block_threads() const { return uint64_t{block[0]} * block[1] * block[2]; }
+  unsigned block_warps() const { return round_up(block_threads(), warp_size) / warp_size; }
+  uint64_t blocks() const { return uint64_t{grid[0]} * grid[1] * grid[2]; }
+  // "thread (3,0,0) of block (1,0,0)", from their positions in the grid and in the block.
+  std::string thread_name(uint64_t block_number, uint64_t thread_number) const;
+};
+
+// What a launch runs in. All of it outlives the launch.
+struct Environment {
+  const DeviceMemory& memory;
+  std::span<Observer* const> observers;
+  FindingSink& sink;
+  uint64_t step_budget;
+  Schedule& schedule;
+};
+
+class Launch {
+ public:
+  // The shape is within the device's limits, and `parameters` has the program's layout.
+  Launch(const Program& program, RegisterPool& registers, const LaunchShape& shape,
+         std::span<std::byte> parameters, const Environment& environment);
+
+  // Runs every block, or throws the Fault that stopped one.
+  void run();
+
+  const Program& program() const { return program_; }
+  RegisterPool& registers() const { return registers_; }
+  const LaunchShape& shape() const { return shape_; }
+  const Environment& environment() const { return environment_; }
+  const std::byte* parameters() const { return parameters_.host; }
+
+  // The span, in any state space, that holds the whole range; or null.
+  const Span* find(uint64_t address, uint64_t size) const {
+    return address < shared_window ? environment_.memory.find(address, size)
+                                   : find_in_windows(address, size);
+  }
+  std::string describe(uint64_t address) const;
+
+  template <class Event, class... Arguments>
+  void tell(Event event, const Arguments&... arguments) const {
+    for (Observer* observer : environment_.observers) (observer->*event)(arguments...);
+  }
+
+  // False once the step budget is spent.
+  bool spend(uint64_t steps) { return (steps_ += steps) <= environment_.step_budget; }
+  void note_finished_block() { steps_ = idle_polls_ = 0; }
+
+  // How often threads may have waited for another block since global memory last changed.
+  uint64_t idle_polls() const { return idle_polls_; }
+  void note_poll() { ++idle_polls_; }
+  void note_progress() { idle_polls_ = 0; }
+
+  // Where cooperative groups keep the grid's barrier; 0 unless the launch is cooperative.
+  uint64_t grid_workspace() const { return shape_.cooperative ? workspace_.base : 0; }
+
+  // True the first time that it is asked about one of the program's remarks.
+  bool is_news(size_t remark) { return std::exchange(remarked_[remark], 1) == 0; }
+
+ private:
+  const Span* find_in_windows(uint64_t address, uint64_t size) const;
+  const Span* nearest(uint64_t address) const;
+
+  const Program& program_;
+  RegisterPool& registers_;
+  LaunchShape shape_;
+  Environment environment_;
+  Span parameters_;
+  Span dynamic_shared_;
+  std::array<std::byte, 8> workspace_bytes_{};
+  Span workspace_;
+  uint64_t steps_ = 0;
+  uint64_t idle_polls_ = 0;
+  std::vector<uint8_t> remarked_;
+};
+
+}  // namespace opsweep::sim

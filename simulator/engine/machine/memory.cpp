@@ -1,0 +1,130 @@
+#include "simulator/engine/machine/memory.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+namespace opsweep::sim {
+namespace {
+
+constexpr uint64_t alignment = 256;
+// Wide enough that an index which overflows 32 bits still lands nearest to its own allocation.
+constexpr uint64_t spacing = uint64_t{1} << 37;
+constexpr uint64_t places = (shared_window - device_window) / spacing - 2;
+
+}  // namespace
+
+const Span* nearer(const Span* first, const Span* second, uint64_t address) {
+  if (first == nullptr || second == nullptr) return first != nullptr ? first : second;
+  return second->distance_to(address) < first->distance_to(address) ? second : first;
+}
+
+std::string describe_address(uint64_t address, const Span* near) {
+  if (near == nullptr) {
+    if (address - device_window < shared_window - device_window) {
+      return "an address in device memory that is freed or was never allocated";
+    }
+    // A host address changes from run to run, and a finding should not.
+    if (address >= 65536) return "an address that is not in device memory";
+    return fmt::format("address {:#x}, through a null pointer", address);
+  }
+  const auto offset = static_cast<int64_t>(address - near->base);
+  const auto size = static_cast<int64_t>(near->element_size);
+  if (size > 1 && offset % size == 0) {
+    return fmt::format("element {} of {}, which has {}", offset / size, near->name,
+                       near->bytes / size);
+  }
+  return fmt::format("byte {} of {}, which has {} bytes", offset, near->name, near->bytes);
+}
+
+Allocation* DeviceMemory::allocate(uint64_t bytes, Residence residence) {
+  if (bytes > capacity - bytes_in_use_) return nullptr;
+  Allocation allocation;
+  // The spare bytes keep the end of one host-visible allocation from being the start of another.
+  allocation.storage.reset(
+      static_cast<std::byte*>(std::aligned_alloc(alignment, round_up(bytes + 1, alignment))));
+  if (!allocation.storage) return nullptr;
+  std::memset(allocation.storage.get(), poison_byte, bytes);
+
+  uint64_t base = reinterpret_cast<uintptr_t>(allocation.storage.get());
+  if (residence == Residence::device) {
+    allocation.twin_storage.reset(static_cast<std::byte*>(std::malloc(bytes + 1)));
+    if (!allocation.twin_storage) return nullptr;
+    std::memset(allocation.twin_storage.get(), garbage_, bytes);
+    do {
+      base = device_window + (1 + allocations_made_++ % places) * spacing;
+    } while (allocations_.contains(base));
+  }
+  allocation.residence = residence;
+  allocation.span = {.name = "an allocation",
+                     .base = base,
+                     .bytes = bytes,
+                     .host = allocation.storage.get(),
+                     .twin = allocation.twin_storage.get()};
+  bytes_in_use_ += bytes;
+  return &(allocations_[base] = std::move(allocation));
+}
+
+void DeviceMemory::release(uint64_t base) {
+  const Span& span = allocations_.at(base).span;
+  std::erase_if(regions_, [&](const Span& region) { return span.holds(region.base, 0); });
+  bytes_in_use_ -= span.bytes;
+  allocations_.erase(base);
+}
+
+void DeviceMemory::release_all() {
+  for (auto next = allocations_.begin(); next != allocations_.end();) {
+    const auto& [base, allocation] = *next++;
+    if (!allocation.is_variable) release(base);
+  }
+}
+
+void DeviceMemory::set_regions(std::vector<Span> regions) {
+  for (Span& region : regions) {
+    const Allocation* home = allocation_at(region.base);
+    if (home != nullptr && home->span.holds(region.base, region.bytes)) {
+      const uint64_t offset = region.base - home->span.base;
+      region.host = home->span.host + offset;
+      if (!region.is_input && home->span.twin != nullptr) region.twin = home->span.twin + offset;
+    }
+  }
+  std::erase_if(regions, [](const Span& region) { return region.host == nullptr; });
+  // An output that is computed in place must be found before the input that it covers.
+  std::stable_partition(regions.begin(), regions.end(),
+                        [](const Span& region) { return !region.is_input; });
+  regions_ = std::move(regions);
+}
+
+const Allocation* DeviceMemory::allocation_at(uint64_t address) const {
+  const auto after = allocations_.upper_bound(address);
+  if (after == allocations_.begin()) return nullptr;
+  const Allocation& allocation = std::prev(after)->second;
+  return allocation.span.holds(address, 0) ? &allocation : nullptr;
+}
+
+const Span* DeviceMemory::find_allocation(uint64_t address, uint64_t size) const {
+  const Allocation* allocation = allocation_at(address);
+  if (allocation == nullptr || !allocation->span.holds(address, size)) return nullptr;
+  for (const Span& region : regions_) {
+    if (allocation->span.holds(region.base, 0)) return nullptr;
+  }
+  return &allocation->span;
+}
+
+const Span* DeviceMemory::nearest(uint64_t address) const {
+  const Span* home = nullptr;
+  for (const auto& [base, allocation] : allocations_) {
+    const uint64_t reach = allocation.residence == Residence::device ? spacing / 2 : alignment;
+    if (allocation.span.distance_to(address) < reach)
+      home = nearer(home, &allocation.span, address);
+  }
+  if (home == nullptr) return nullptr;
+  const Span* best = nullptr;
+  for (const Span& region : regions_) {
+    if (home->holds(region.base, 0)) best = nearer(best, &region, address);
+  }
+  return best != nullptr ? best : home;
+}
+
+}  // namespace opsweep::sim

@@ -1,0 +1,130 @@
+// The device's address space.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <cstdlib>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "simulator/engine/ptx/type.hpp"
+
+namespace opsweep::sim {
+
+// Where each kind of memory lies among generic addresses. No host maps these, so host code that
+// follows a device pointer crashes, as it does with a GPU.
+inline constexpr uint64_t window_bytes = uint64_t{1} << 48;
+inline constexpr uint64_t device_window = 0xd0 * window_bytes;
+inline constexpr uint64_t shared_window = 0xe0 * window_bytes;
+inline constexpr uint64_t local_window = 0xe4 * window_bytes;
+inline constexpr uint64_t param_window = 0xe8 * window_bytes;
+inline constexpr uint64_t workspace_window = 0xec * window_bytes;
+inline constexpr uint64_t function_window = 0xf0 * window_bytes;
+
+// What an address of `space` needs added to become generic.
+constexpr uint64_t window_of(Space space) {
+  return space == Space::shared ? shared_window : space == Space::local ? local_window : 0;
+}
+
+// What fresh memory holds: a NaN in every float type, and the same on every run.
+inline constexpr unsigned char poison_byte = 0xff;
+
+// Memory and registers have a twin, which goes through the same operations and starts with other
+// garbage. So the two differ just where a value depends on something that was never written. As
+// floats and integers the choices are huge, hugely negative and zero, since no single one gets
+// through max, min and a test for zero.
+inline constexpr std::array<unsigned char, 3> garbage_bytes{0x7b, 0xfb, 0x00};
+
+// An output's twin starts with garbage of its own, so that a copy of the other kind shows there.
+constexpr unsigned char output_garbage(unsigned char garbage) { return garbage ^ 1; }
+
+// A range that one access may not leave: a tensor, an allocation, a variable.
+struct Span {
+  std::string name;
+  Space space = Space::global;
+  uint64_t base = 0;  // a generic address
+  uint64_t bytes = 0;
+  uint64_t element_size = 1;
+  std::byte* host = nullptr;  // null for shared and local memory, of which there are many copies
+  std::byte* twin =
+      nullptr;  // null also where all counts as written: inputs, variables, the host's
+  bool is_input = false;
+  bool is_output = false;
+
+  bool holds(uint64_t address, uint64_t size) const {
+    return address - base <= bytes && size <= bytes - (address - base);
+  }
+  uint64_t distance_to(uint64_t address) const {
+    if (address < base) return base - address;
+    return address - base < bytes ? 0 : address - base - bytes;
+  }
+};
+
+// Whichever of two spans, either of which may be null, is nearer to `address`.
+const Span* nearer(const Span* first, const Span* second, uint64_t address);
+
+// "element 259 of output y, which has 259". `near` may be null.
+std::string describe_address(uint64_t address, const Span* near);
+
+enum class Residence : uint8_t { device, managed, pinned };
+
+struct Allocation {
+  struct Free {
+    void operator()(std::byte* bytes) const { std::free(bytes); }
+  };
+
+  Span span;
+  Residence residence = Residence::device;
+  bool is_variable = false;
+  std::unique_ptr<std::byte, Free> storage;
+  std::unique_ptr<std::byte, Free> twin_storage;
+};
+
+// Global and constant memory. Allocations lie far apart, and a freed address stays invalid for
+// the next 30,000 of them.
+class DeviceMemory {
+ public:
+  static constexpr uint64_t capacity = uint64_t{8} << 30;
+
+  // Poisoned, and aligned to 256 bytes. Null where the capacity or the host's memory runs out.
+  Allocation* allocate(uint64_t bytes, Residence residence);
+  void release(uint64_t base);
+  // Releases all but the modules' variables.
+  void release_all();
+  uint64_t bytes_in_use() const { return bytes_in_use_; }
+
+  // An allocation that holds a region is accessible in its regions only. Regions that lie in no
+  // allocation are dropped.
+  void set_regions(std::vector<Span> regions);
+  std::span<const Span> regions() const { return regions_; }
+
+  unsigned char garbage() const { return garbage_; }
+  void set_garbage(unsigned char byte) { garbage_ = byte; }
+
+  // The allocation that `address` is in, or at the end of.
+  const Allocation* allocation_at(uint64_t address) const;
+  // The accessible span that holds the whole range, or null.
+  const Span* find(uint64_t address, uint64_t size) const {
+    for (const Span& region : regions_) {
+      if (region.holds(address, size)) return &region;
+    }
+    return find_allocation(address, size);
+  }
+  // The span that an access to `address` most likely meant, or null.
+  const Span* nearest(uint64_t address) const;
+
+ private:
+  const Span* find_allocation(uint64_t address, uint64_t size) const;
+
+  std::map<uint64_t, Allocation> allocations_;
+  std::vector<Span> regions_;
+  uint64_t allocations_made_ = 0;
+  uint64_t bytes_in_use_ = 0;
+  unsigned char garbage_ = garbage_bytes[0];
+};
+
+}  // namespace opsweep::sim

@@ -1,0 +1,74 @@
+// The interpreter executes, and checkers watch it through these events.
+#pragma once
+
+#include <span>
+
+#include "simulator/engine/machine/finding.hpp"
+#include "simulator/engine/machine/program.hpp"
+
+namespace opsweep::sim {
+
+class Block;
+class Launch;
+
+// What some lanes of a warp are about to do in one span of memory.
+struct Access {
+  const Warp& warp;
+  const Instruction& instruction;  // its `memory` gives the kind, the size and the ordering
+  LaneMask lanes;
+  std::span<const uint64_t, warp_size> addresses;  // generic, by lane
+  uint64_t address_bits;                           // the addresses of `lanes`, or-ed together
+  const Span* span;  // null where none holds the access; there is then one lane
+};
+
+// A barrier that is about to release its threads.
+struct Meeting {
+  const Block& block;
+  unsigned number;
+  std::span<const LaneMask> arrived;  // by warp
+  std::span<const LaneMask> waiting;
+  bool is_whole_block;  // every thread that has not exited waits here
+};
+
+// One thread's dealing with a value that differs from its twin; see memory.hpp.
+struct Undefined {
+  enum class Step : uint8_t {
+    read,      // from `place`, an address that nothing has written
+    shuffled,  // from `place`, a lane that takes no part
+    branch,
+    address,
+    output,  // stored at `place`
+  };
+
+  const Warp& warp;
+  const Instruction& instruction;
+  unsigned lane;
+  Step step;
+  uint64_t place = 0;
+};
+
+// An observer reports through the launch's sink, or stops the launch with Warp::fail.
+class Observer {
+ public:
+  virtual ~Observer() = default;
+
+  virtual void on_launch_start(const Launch& /*launch*/) {}
+  // Not where a fault has stopped it.
+  virtual void on_launch_end(const Launch& /*launch*/) {}
+  virtual void on_case_end(const DeviceMemory& /*memory*/, FindingSink& /*sink*/) {}
+  virtual void on_block_start(const Block& /*block*/) {}
+
+  virtual void on_access(const Access& /*access*/) {}
+  virtual void on_undefined(const Undefined& /*event*/) {}
+
+  virtual void on_fence(const Warp& /*warp*/, const Instruction& /*fence*/, LaneMask /*lanes*/) {}
+  // `lanes` have met at a shuffle, a vote or a __syncwarp, and are about to go on. Only where
+  // `sync.memory.ordering` is not weak does that order their memory.
+  virtual void on_warp_sync(const Warp& /*warp*/, const Instruction& /*sync*/, LaneMask /*lanes*/) {
+  }
+  virtual void on_arrival(const Warp& /*warp*/, const Instruction& /*barrier*/,
+                          LaneMask /*lanes*/) {}
+  virtual void on_barrier(const Meeting& /*meeting*/) {}
+};
+
+}  // namespace opsweep::sim

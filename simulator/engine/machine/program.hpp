@@ -1,0 +1,160 @@
+// A kernel and the functions that it calls, decoded into the form that warps execute.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "simulator/engine/machine/memory.hpp"
+#include "simulator/engine/ptx/syntax.hpp"
+
+namespace opsweep::sim {
+
+inline constexpr unsigned warp_size = 32;
+using LaneMask = uint32_t;
+inline constexpr LaneMask all_lanes = ~LaneMask{0};
+
+// A byte offset into a warp's register file. A value of 64 bits is a row of 32 uint64_t. A smaller
+// one is a row of uint32_t, in which bits above the value's width mean nothing. A predicate is one
+// LaneMask. Constants have slots too, so an instruction reads every operand alike.
+using Slot = uint32_t;
+inline constexpr Slot wide_row_bytes = warp_size * 8;
+inline constexpr Slot true_slot = 0;
+
+// Local memory follows, in rows that hold 8 bytes of each lane. Lanes mostly use one offset
+// together, and then an access is as cheap as a move between registers.
+constexpr Slot local_row(uint64_t offset) { return wide_row_bytes * (1 + offset / 8); }
+
+class Warp;
+struct Instruction;
+
+// Executes an instruction for some lanes, of which there is at least one.
+using Handler = void (*)(Warp&, const Instruction&, LaneMask);
+
+enum class Flow : uint8_t {
+  next,            // runs the handler
+  branch,          // to `immediate`, for the lanes in predicate slots[0]
+  jump,            // to each lane's own target in slots[0]
+  exit,            //
+  warp_sync,       // see CollectiveSlot; `immediate` tells one kind from another
+  barrier,         // see BarrierSlot; `immediate` is 1 where all must use this one instruction
+  barrier_arrive,  // likewise, without waiting
+  yield,           // the schedule may end the turn here, or with `immediate` 1 split the warp
+  converge,        // lanes that fell behind catch up
+};
+
+// When all members have arrived, the handler, if any, finds their values in Warp::exchange().
+enum CollectiveSlot : uint8_t {
+  collective_result,
+  collective_members,
+  collective_value,
+  collective_lane,
+  collective_clamp,
+  collective_flag
+};
+
+// On release the handler, if any, finds the count of true votes in Warp::tally().
+enum BarrierSlot : uint8_t { barrier_result, barrier_number, barrier_threads, barrier_vote };
+
+enum class AccessKind : uint8_t { read, write, atomic };
+// A volatile access is relaxed.
+enum class Ordering : uint8_t { weak, relaxed, acquire, release, acq_rel, sc };
+enum class Reach : uint8_t { block, device, system };
+
+struct MemoryForm {
+  AccessKind kind = AccessKind::read;
+  Space space = Space::generic;
+  Ordering ordering = Ordering::weak;
+  Reach reach = Reach::device;
+  uint8_t element_bytes = 0;
+  uint8_t elements = 1;
+  bool is_uniform = false;      // every lane is known to use one address
+  bool observes = true;         // false for an atomic whose result nothing reads
+  bool is_conditional = false;  // an atomic cas, min or max
+
+  unsigned bytes() const { return element_bytes * elements; }
+};
+
+// A PTX statement becomes one or a few of these.
+struct Instruction {
+  Handler run = nullptr;
+  Handler inner = nullptr;  // for a handler that wraps another
+  uint64_t immediate = 0;
+  std::array<Slot, 6> slots{};  // as a rule the result, then the sources
+  Slot guard = true_slot;
+  LaneMask guard_flip = 0;
+  uint32_t straight = 0;  // how many instructions from this one on have Flow::next
+  Flow flow = Flow::next;
+  bool has_effect = false;  // beyond its registers, so it must not run again for the twin
+  MemoryForm memory;
+};
+
+// Functions have one frame each, so a thread's call stack is the chain of their return addresses.
+struct Frame {
+  std::string_view function;
+  Slot return_address = 0;
+};
+
+struct Origin {
+  SourceLine source;
+  uint32_t frame = 0;
+};
+
+// Something to tell the user once a thread gets to it.
+struct Remark {
+  std::string kind;
+  std::string message;
+};
+
+struct Constant {
+  Slot slot;
+  uint64_t value;
+  bool wide;
+};
+
+// Bytes of a register file.
+struct RegisterRange {
+  Slot slot;
+  uint32_t bytes;
+};
+
+struct Parameter {
+  uint64_t offset;
+  uint64_t bytes;
+};
+
+struct Program {
+  std::string name;  // demangled, without its parameter list
+  // Callees come before their callers, so running the lowest address first reconverges a call.
+  std::vector<Instruction> code;
+  std::vector<Origin> origins;  // one for each instruction
+  std::vector<Frame> frames;    // the kernel's is last
+  uint32_t entry = 0;
+  // Sets the registers that hold one value throughout a launch. It runs once in each register file.
+  std::vector<Instruction> preamble;
+  std::vector<Remark> remarks;
+  // For instructions with more operands than slots. Their `immediate` is a position here.
+  std::vector<std::vector<Slot>> operand_lists;
+
+  uint32_t register_bytes = 0;
+  std::vector<Constant> constants;
+  Span local;
+  // What a thread may read before it has written it.
+  std::vector<RegisterRange> unset_registers;
+  std::vector<RegisterRange> local_variables;
+  bool has_barriers = false;
+  bool has_yields = false;
+
+  std::vector<Span> shared_variables;
+  uint64_t static_shared_bytes = 0;    // without the gaps between the variables
+  uint64_t dynamic_shared_offset = 0;  // past all of them
+
+  std::vector<Parameter> parameters;
+  uint64_t parameter_bytes = 0;
+  uint64_t max_threads = 0;              // or 0
+  std::vector<uint64_t> required_block;  // or empty
+};
+
+}  // namespace opsweep::sim

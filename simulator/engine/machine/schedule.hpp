@@ -1,0 +1,54 @@
+// Every choice of what runs next, drawn from one number.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <utility>
+
+#include "simulator/engine/machine/program.hpp"
+
+namespace opsweep::sim {
+
+// A block or warp that starves has a turn in one of this many rounds, or when it is alone.
+inline constexpr uint64_t starving_rounds = 64;
+
+// Each order that it gives is one that CUDA allows. opsweep_sim.h says what the number means.
+class Schedule {
+ public:
+  explicit Schedule(uint64_t number = 0);
+
+  bool is_in_order() const { return kind_ == Kind::in_order; }
+
+  // Puts blocks or warps, which come in rising order, in the order of their turns.
+  template <class T>
+  void arrange(std::span<T> items) {
+    for (size_t i = 0; kind_ != Kind::in_order && 2 * i + 1 < items.size(); ++i)
+      std::swap(items[i], items[items.size() - 1 - i]);
+    for (size_t i = items.size(); kind_ >= Kind::starving && i > 1; --i)
+      std::swap(items[i - 1], items[below(i)]);
+  }
+
+  // How many blocks of a launch run side by side.
+  unsigned resident_blocks();
+  // Which of `count` blocks or warps starves; `count` for none.
+  uint64_t victim(uint64_t count);
+
+  // At an atomic, a volatile access or a fence: whether the warp's turn ends there, and which of
+  // `lanes` fall behind the others.
+  bool interrupts() { return kind_ >= Kind::starving && below(2) == 0; }
+  LaneMask laggards(LaneMask lanes);
+  // Whether the side of a divergent branch that would run first waits for the other.
+  bool swaps_sides() { return kind_ == Kind::reversed || interrupts(); }
+  // The lane whose atomic takes effect first.
+  unsigned leading_lane() { return is_in_order() ? 0 : below(warp_size); }
+
+ private:
+  enum class Kind : uint8_t { in_order, reversed, starving, random };
+
+  uint64_t below(uint64_t bound);
+
+  Kind kind_;
+  uint64_t state_;
+};
+
+}  // namespace opsweep::sim

@@ -1,0 +1,198 @@
+// How a warp's lanes diverge, reconverge and take turns.
+#include "simulator/engine/machine/warp.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "simulator/engine/machine/block.hpp"
+
+namespace opsweep::sim {
+
+void PathSet::add(Path path) {
+  if (path.lanes == 0) return;
+  unsigned place = size_;
+  while (place > 0 && paths_[place - 1].pc < path.pc) --place;
+  if (place > 0 && paths_[place - 1].pc == path.pc) {
+    paths_[place - 1].lanes |= path.lanes;
+    return;
+  }
+  for (++size_; place < size_; ++place) std::swap(path, paths_[place]);
+}
+
+void PathSet::remove(LaneMask lanes) {
+  unsigned kept = 0;
+  for (const Path path : *this) {
+    if ((path.lanes & ~lanes) != 0) paths_[kept++] = {path.pc, path.lanes & ~lanes};
+  }
+  size_ = kept;
+}
+
+void Warp::start(Block& block, unsigned index, LaneMask lanes) {
+  block_ = &block;
+  launch_ = &block.launch();
+  code_ = launch_->program().code.data();
+  registers_ = twin_ = nullptr;
+  in_twin_ = interrupted_ = sides_swapped_ = false;
+  pending_copies_.clear();
+  index_ = index;
+  live_ = lanes;
+  ready_.add({launch_->program().entry, lanes});
+}
+
+void Warp::take_registers() {
+  const Program& program = launch_->program();
+  registers_ = launch_->registers().reuse();
+  if (registers_ == nullptr) {
+    registers_ = launch_->registers().acquire();
+    for (const Instruction& step : program.preamble) step.run(*this, step, all_lanes);
+  }
+  if (program.local.bytes != 0) {
+    std::memset(row<char>(local_row(0)), poison_byte, program.local.bytes * warp_size);
+  }
+  for (const auto [slot, bytes] : program.unset_registers)
+    std::memset(row<char>(slot), poison_byte, bytes);
+  if (program.unset_registers.empty()) return;
+  make_twin();
+  for (const auto [slot, bytes] : program.unset_registers)
+    std::memset(twin_row<char>(slot), launch_->environment().memory.garbage(), bytes);
+}
+
+std::byte* Warp::host_base(const Span& span) const {
+  if (span.space == Space::local) return row<std::byte>(local_row(0));
+  if (span.space == Space::shared) return block_->shared_memory() + (span.base - shared_window);
+  return span.host;
+}
+
+void Warp::wake_rested() {
+  while (!rested_.empty()) ready_.add(rested_.take_lowest());
+}
+
+void Warp::run_turn() {
+  if (registers_ == nullptr) take_registers();
+  if (ready_.empty()) wake_rested();
+  // A loop that is interrupted must still come to rest.
+  if (!std::exchange(interrupted_, false)) turn_left_ = turn_steps;
+  while (!ready_.empty() && run_path(ready_.take_lowest())) {
+  }
+  if (live_ != 0) return;
+  if (has_twin()) launch_->registers().release(twin_);
+  launch_->registers().release(registers_);
+}
+
+bool Warp::run_path(Path path) {
+  const uint32_t join = ready_.empty() ? UINT32_MAX : ready_.lowest().pc;
+  while (path.pc < join) {
+    const Instruction* next = code_ + path.pc;
+    const uint32_t count = std::min(next->straight, join - path.pc);
+    for (const Instruction* end = next + count; next != end; ++next) {
+      if (has_twin()) [[unlikely]] {
+        run_with_twin(*next, path.lanes);
+      } else if (const LaneMask lanes = enabled(*next, path.lanes); lanes != 0) {
+        next->run(*this, *next, lanes);
+      }
+    }
+    path.pc += count;
+    turn_left_ -= count + 1;
+    if (!block_->spend(count + 1)) {
+      fail(*next, first_lane(path.lanes), Stop::timeout,
+           fmt::format("was still running after {} steps in which no block finished",
+                       launch_->environment().step_budget));
+    }
+    if (path.pc == join) break;
+
+    if (has_twin()) compare_flow_with_twin(*next, path.lanes);
+    const LaneMask taken = taking(*next, path.lanes);
+    if (taken == 0) {
+      ++path.pc;
+    } else if (next->flow == Flow::branch && taken == path.lanes && turn_left_ > 0) {
+      path.pc = next->immediate;
+    } else {
+      return leave_straight_code(*next, path, taken);
+    }
+  }
+  ready_.add(path);
+  return true;
+}
+
+bool Warp::leave_straight_code(const Instruction& instruction, Path path, LaneMask taken) {
+  if (instruction.flow == Flow::branch) return branch(instruction, path, taken);
+  ready_.add({path.pc + 1, path.lanes & ~taken});
+  switch (instruction.flow) {
+    case Flow::jump: jump(instruction, taken); break;
+    case Flow::exit:
+      live_ &= ~taken;
+      if (!at_collective_.empty()) complete_collectives();
+      break;
+    case Flow::warp_sync: join_collective(instruction, {path.pc, taken}); break;
+    case Flow::barrier:
+      at_barrier_.add({path.pc, taken});
+      block_->arrive(*this, instruction, taken);
+      break;
+    case Flow::barrier_arrive:
+      ready_.add({path.pc + 1, taken});
+      block_->arrive(*this, instruction, taken);
+      // The block must see this arrival before the warp can arrive again.
+      return false;
+    case Flow::yield: return yield(instruction, {path.pc + 1, taken});
+    case Flow::converge:
+      ready_.add({path.pc + 1, taken});
+      wake_rested();
+      break;
+    case Flow::branch:
+    case Flow::next: break;
+  }
+  return true;
+}
+
+bool Warp::branch(const Instruction& instruction, Path path, LaneMask taken) {
+  const Path onward{path.pc + 1, path.lanes & ~taken};
+  const Path target{uint32_t(instruction.immediate), taken};
+  const bool is_backward = target.pc <= path.pc;
+  const bool rests = is_backward && turn_left_ <= 0;
+  if (rests) launch_->note_poll();
+  // The sides then stay apart, which is slow. And without atomics or volatile accesses their order
+  // matters only to a race, which is found in any order.
+  const bool swaps = onward.lanes != 0 && launch_->program().has_yields && !sides_swapped_ &&
+                     launch_->environment().schedule.swaps_sides();
+  sides_swapped_ |= swaps;
+  (swaps && !is_backward ? rested_ : ready_).add(onward);
+  (rests || (swaps && is_backward) ? rested_ : ready_).add(target);
+  return !rests;
+}
+
+bool Warp::yield(const Instruction& instruction, Path path) {
+  Schedule& schedule = launch_->environment().schedule;
+  const bool may_split = instruction.immediate != 0 && rested_.empty();
+  const LaneMask laggards = may_split ? schedule.laggards(path.lanes) : 0;
+  rested_.add({path.pc, laggards});
+  ready_.add({path.pc, path.lanes & ~laggards});
+  interrupted_ = schedule.interrupts();
+  return !interrupted_;
+}
+
+void Warp::jump(const Instruction& instruction, LaneMask lanes) {
+  const auto* targets = row<uint32_t>(instruction.slots[0]);
+  const uint32_t first = targets[first_lane(lanes)];
+  const LaneMask others = ~lanes_holding(targets, first);
+  ready_.add({first, lanes & ~others});
+  for_each_lane(lanes & others, [&](unsigned lane) {
+    ready_.add({targets[lane], lane_bit(lane)});
+  });
+}
+
+void Warp::release_from_barrier(LaneMask lanes, uint32_t votes, uint32_t voters) {
+  tally_ = {votes, voters};
+  sides_swapped_ = false;
+  for (const Path& path : at_barrier_) {
+    const Instruction& barrier = code_[path.pc];
+    const LaneMask released = path.lanes & lanes;
+    if (released != 0 && barrier.run != nullptr)
+      has_twin() ? run_with_twin(barrier, released) : barrier.run(*this, barrier, released);
+    ready_.add({path.pc + 1, released});
+  }
+  at_barrier_.remove(lanes);
+}
+
+}  // namespace opsweep::sim

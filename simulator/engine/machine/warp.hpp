@@ -1,0 +1,200 @@
+// Up to 32 threads, each with its own program counter.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "simulator/engine/machine/finding.hpp"
+#include "simulator/engine/machine/launch.hpp"
+#include "simulator/engine/machine/program.hpp"
+
+namespace opsweep::sim {
+
+inline unsigned first_lane(LaneMask lanes) { return std::countr_zero(lanes); }
+inline LaneMask lane_bit(unsigned lane) { return LaneMask{1} << lane; }
+
+template <class Visit>
+[[gnu::always_inline]] inline void for_each_lane(LaneMask lanes, Visit visit) {
+  for (; lanes != 0; lanes &= lanes - 1) visit(first_lane(lanes));
+}
+
+// A table, because a loop vectorises better over it than over a shift.
+template <class Word>
+alignas(32) inline constexpr std::array<Word, warp_size> lane_bits = [] {
+  std::array<Word, warp_size> bits{};
+  for (unsigned lane = 0; lane < warp_size; ++lane) bits[lane] = Word{1} << lane;
+  return bits;
+}();
+
+inline LaneMask lanes_holding(const uint32_t* row, uint32_t value) {
+  LaneMask holding = 0;
+  for (unsigned lane = 0; lane < warp_size; ++lane)
+    holding |= lane_bits<LaneMask>[lane] & (row[lane] == value ? all_lanes : 0);
+  return holding;
+}
+
+// Lanes that are at the same instruction.
+struct Path {
+  uint32_t pc;
+  LaneMask lanes;
+};
+
+// Disjoint paths, one for each address.
+class PathSet {
+ public:
+  bool empty() const { return size_ == 0; }
+  void clear() { size_ = 0; }
+  const Path* begin() const { return paths_.data(); }
+  const Path* end() const { return paths_.data() + size_; }
+  const Path& lowest() const { return paths_[size_ - 1]; }
+  Path take_lowest() { return paths_[--size_]; }
+  void add(Path path);
+  void remove(LaneMask lanes);
+
+ private:
+  std::array<Path, warp_size> paths_;  // by falling address
+  unsigned size_ = 0;
+};
+
+// A cp.async that has read its source and not yet written its destination.
+struct PendingCopy {
+  const Instruction* store;
+  LaneMask lanes;
+  std::array<uint32_t, warp_size> commits{};  // by each lane since
+  std::vector<std::byte> operands{};          // the store's rows, and then their twins
+};
+
+// The path at the lowest address runs first, which reconverges lanes where their branches meet. A
+// path that uses up its turn waits until the others have had one, so lanes may wait on each other.
+class Warp {
+ public:
+  void start(Block& block, unsigned index, LaneMask lanes);
+  // Runs until no lane can go on, or until the turn is over.
+  void run_turn();
+  bool runnable() const { return !ready_.empty() || !rested_.empty(); }
+
+  // Lets `lanes`, which wait at a block's barrier, go on.
+  void release_from_barrier(LaneMask lanes, uint32_t votes, uint32_t voters);
+  [[noreturn]] void fail_deadlocked() const;
+
+  Block& block() const { return *block_; }
+  Launch& launch() const { return *launch_; }
+  unsigned index() const { return index_; }
+  LaneMask live_lanes() const { return live_; }
+  Dim3 thread_index(unsigned lane) const;
+
+  template <class T>
+  T* row(Slot slot) const {
+    return reinterpret_cast<T*>(registers_ + slot);
+  }
+  LaneMask& predicate(Slot slot) const { return *row<LaneMask>(slot); }
+  void set_predicate(Slot slot, LaneMask value, LaneMask lanes) const {
+    predicate(slot) = (predicate(slot) & ~lanes) | (value & lanes);
+  }
+
+  // Where a span starts on the host. Local memory starts at its first row.
+  std::byte* host_base(const Span& span) const;
+
+  struct Exchange {
+    LaneMask members;
+    const uint64_t* values;  // by lane
+  };
+  const Exchange& exchange() const { return exchange_; }
+  struct Tally {
+    uint32_t votes;
+    uint32_t voters;
+  };
+  const Tally& tally() const { return tally_; }
+
+  // Says that a thread may be waiting for another one. A loop that does so soon ends its turn.
+  void note_polling(Space space) {
+    turn_left_ -= turn_steps / 4;
+    if (space == Space::global) launch_->note_poll();
+  }
+
+  // A warp gets its twin (see memory.hpp) when it first meets garbage. Until then the two would be
+  // equal. From then on each instruction without an effect runs for both.
+  bool has_twin() const { return twin_ != nullptr; }
+  void make_twin();
+  // Makes the twin's registers the ones in use, or changes back.
+  void swap_with_twin() {
+    std::swap(registers_, twin_);
+    in_twin_ = !in_twin_;
+  }
+  bool in_twin() const { return in_twin_; }
+  template <class T>
+  T* twin_row(Slot slot) const {
+    return reinterpret_cast<T*>(twin_ + slot);
+  }
+  // What an undefined value is, in the registers in use.
+  uint32_t garbage_word() const;
+  void tell_undefined(const Instruction& instruction, LaneMask lanes, Undefined::Step step,
+                      uint64_t place = 0) const;
+
+  std::vector<PendingCopy>& pending_copies() { return pending_copies_; }
+
+  // The call that `lane` will return to from `instruction`, or null in the kernel itself.
+  const Instruction* caller_of(const Instruction& instruction, unsigned lane) const;
+  const Origin& origin_of(const Instruction& instruction) const;
+  // The innermost line of the user's on the lane's call stack.
+  SourceLine source_of(const Instruction& instruction, unsigned lane) const;
+  Finding finding(const Instruction& instruction, unsigned lane, std::string_view kind,
+                  std::string message) const;
+  // "thread (3,0,0) of block (1,0,0)"
+  std::string thread_name(unsigned lane) const;
+  // Throws a Fault whose message is the thread's name and then `deed`.
+  [[noreturn]] void fail(const Instruction& instruction, unsigned lane, Stop stop,
+                         std::string_view deed) const;
+
+ private:
+  static constexpr int64_t turn_steps = 1 << 16;
+
+  void take_registers();
+  // Both return whether the turn goes on.
+  bool run_path(Path path);
+  bool leave_straight_code(const Instruction& instruction, Path path, LaneMask taken);
+  bool branch(const Instruction& instruction, Path path, LaneMask taken);
+  bool yield(const Instruction& instruction, Path path);
+  void wake_rested();
+  void run_with_twin(const Instruction& instruction, LaneMask lanes);
+  // Those of `lanes` for which an instruction's guard, and a branch's condition, hold.
+  LaneMask enabled(const Instruction& instruction, LaneMask lanes) const {
+    return lanes & (predicate(instruction.guard) ^ instruction.guard_flip);
+  }
+  LaneMask taking(const Instruction& instruction, LaneMask lanes) const {
+    const bool is_branch = instruction.flow == Flow::branch;
+    return enabled(instruction, lanes) & predicate(is_branch ? instruction.slots[0] : true_slot);
+  }
+  void compare_flow_with_twin(const Instruction& instruction, LaneMask lanes);
+  void jump(const Instruction& instruction, LaneMask lanes);
+  void join_collective(const Instruction& instruction, Path path);
+  void complete_collectives();
+  void complete_collective(LaneMask members);
+  void run_collective(LaneMask members);
+  LaneMask lanes_waiting_for(uint64_t kind, LaneMask members) const;
+
+  Block* block_;
+  Launch* launch_;
+  const Instruction* code_;
+  std::byte* registers_;
+  std::byte* twin_;
+  bool in_twin_;
+  bool interrupted_;
+  bool sides_swapped_;  // since the last barrier
+  unsigned index_;
+  LaneMask live_;
+  int64_t turn_left_;
+  Exchange exchange_;
+  Tally tally_;
+  PathSet ready_;
+  PathSet rested_;
+  PathSet at_collective_;
+  PathSet at_barrier_;
+  std::vector<PendingCopy> pending_copies_;
+};
+
+}  // namespace opsweep::sim

@@ -1,0 +1,79 @@
+// How a finding names a thread and its place in the source.
+#include <fmt/core.h>
+
+#include "simulator/engine/machine/block.hpp"
+#include "simulator/engine/machine/warp.hpp"
+
+namespace opsweep::sim {
+namespace {
+
+std::string_view kind_of(Stop stop) {
+  switch (stop) {
+    case Stop::illegal_address: return "out_of_bounds";
+    case Stop::misaligned_address: return "misaligned";
+    case Stop::illegal_instruction:
+    case Stop::deadlock: return "bad_sync";
+    case Stop::trap:
+    case Stop::assertion: return "crash";
+    case Stop::timeout: return "timeout";
+    case Stop::unsimulated: break;
+  }
+  return "unsimulated";
+}
+
+}  // namespace
+
+Dim3 Warp::thread_index(unsigned lane) const {
+  return index_at(index_ * warp_size + lane, launch_->shape().block);
+}
+
+std::string Warp::thread_name(unsigned lane) const {
+  return launch_->shape().thread_name(block_->number(), index_ * warp_size + lane);
+}
+
+const Origin& Warp::origin_of(const Instruction& instruction) const {
+  return launch_->program().origins[&instruction - code_];
+}
+
+const Instruction* Warp::caller_of(const Instruction& instruction, unsigned lane) const {
+  const auto& frames = launch_->program().frames;
+  const uint32_t frame = origin_of(instruction).frame;
+  if (frame + 1 == frames.size()) return nullptr;
+  return code_ + row<uint32_t>(frames[frame].return_address)[lane] - 1;
+}
+
+SourceLine Warp::source_of(const Instruction& instruction, unsigned lane) const {
+  const Instruction* site = &instruction;
+  while (site != nullptr && origin_of(*site).source.in_toolkit) site = caller_of(*site, lane);
+  return site != nullptr ? origin_of(*site).source : SourceLine{};
+}
+
+Finding Warp::finding(const Instruction& instruction, unsigned lane, std::string_view kind,
+                      std::string message) const {
+  return {std::string(kind), std::move(message), launch_->program().name,
+          source_of(instruction, lane)};
+}
+
+void Warp::fail(const Instruction& instruction, unsigned lane, Stop stop,
+                std::string_view deed) const {
+  throw Fault(stop, finding(instruction, lane, kind_of(stop),
+                            fmt::format("{} {}", thread_name(lane), deed)));
+}
+
+void Warp::fail_deadlocked() const {
+  const bool in_warp = !at_collective_.empty();
+  const Path& path = (in_warp ? at_collective_ : at_barrier_).lowest();
+  const Instruction& instruction = code_[path.pc];
+  const unsigned lane = first_lane(path.lanes);
+  if (!in_warp) {
+    fail(instruction, lane, Stop::deadlock,
+         "waits for ever at a barrier that other threads of the block never reach");
+  }
+  const LaneMask members = row<LaneMask>(instruction.slots[collective_members])[lane];
+  const LaneMask missing = members & live_ & ~lanes_waiting_for(instruction.immediate, members);
+  fail(instruction, lane, Stop::deadlock,
+       fmt::format("waits for ever for lanes {:#010x} of its member mask {:#010x}", missing,
+                   members));
+}
+
+}  // namespace opsweep::sim

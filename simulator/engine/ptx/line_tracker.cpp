@@ -1,0 +1,51 @@
+#include "simulator/engine/ptx/line_tracker.hpp"
+
+#include <algorithm>
+
+namespace opsweep::sim {
+namespace {
+
+// PTX does not mark system headers, so this goes by the toolkit's folders and file names.
+bool is_toolkit_header(std::string_view path) {
+  static constexpr std::array<std::string_view, 12> marks{
+      "-linux/include/", "/bin/../include/", "/include/c++/",    "/include/crt/",
+      "/include/cccl/",  "/include/cub/",    "/include/thrust/", "/cooperative_groups",
+      "/cuda_fp16.h",    "/cuda_bf16.h",     "_intrinsics.h",    "_atomic_functions.h"};
+  return path.starts_with("/usr/include/") ||
+         std::any_of(marks.begin(), marks.end(),
+                     [&](std::string_view mark) { return path.find(mark) != path.npos; });
+}
+
+}  // namespace
+
+void LineTracker::read(Lexer& lexer) {
+  const auto read_position = [&] {
+    return Position{lexer.integer(), lexer.integer(), lexer.integer()};
+  };
+  const Position position = read_position();
+  SourceLine line = line_at(position);
+  while (lexer.accept(",")) {
+    if (lexer.accept("inlined_at")) {
+      const Position caller = read_position();
+      const auto known = latest_.find(caller);
+      if (line.in_toolkit || line.line == 0) {
+        line = known != latest_.end() ? known->second : line_at(caller);
+      }
+    } else {
+      lexer.expect("function_name");
+      lexer.next();
+      if (lexer.accept("+")) lexer.integer();
+    }
+  }
+  latest_[position] = line;
+  // Line 0 marks code that the optimiser merged; the line before it is the best guide there is.
+  if (line.line != 0) current_ = line;
+}
+
+SourceLine LineTracker::line_at(const Position& position) const {
+  const auto file = files_.find(position[0]);
+  if (file == files_.end()) return {};
+  return {file->second, static_cast<int>(position[1]), is_toolkit_header(file->second)};
+}
+
+}  // namespace opsweep::sim

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <array>
+#include <map>
+
+#include "simulator/engine/ptx/lexer.hpp"
+#include "simulator/engine/ptx/module_index.hpp"
+
+namespace opsweep::sim {
+
+// Follows a function's .loc directives. Code inlined from a toolkit or system header gets the line
+// of the user's that called it.
+class LineTracker {
+ public:
+  explicit LineTracker(const FileTable& files) : files_(files) {}
+
+  // Reads the arguments of one .loc.
+  void read(Lexer& lexer);
+  const SourceLine& current() const { return current_; }
+
+ private:
+  using Position = std::array<uint64_t, 3>;  // file, line, column
+
+  SourceLine line_at(const Position& position) const;
+
+  const FileTable& files_;
+  std::map<Position, SourceLine> latest_;
+  SourceLine current_;
+};
+
+}  // namespace opsweep::sim

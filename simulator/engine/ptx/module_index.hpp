@@ -1,0 +1,37 @@
+// Finds things in PTX text without parsing function bodies, most of which never run.
+#pragma once
+
+#include <map>
+#include <string_view>
+#include <vector>
+
+#include "simulator/engine/ptx/syntax.hpp"
+
+namespace opsweep::sim {
+
+// Cuts concatenated PTX files apart at their .version lines.
+std::vector<std::string_view> split_modules(std::string_view text);
+
+// Sorted. Much cheaper than an index.
+std::vector<std::string_view> kernel_names(std::string_view module);
+
+struct FunctionText {
+  std::string_view name;
+  std::string_view text;  // from ".entry" or ".func" to the closing brace
+  bool is_kernel = false;
+};
+
+using FileTable = std::map<uint64_t, std::string_view>;
+
+struct ModuleIndex {
+  std::vector<FunctionText> functions;  // those with a body
+  std::map<std::string_view, uint32_t> function_numbers;
+  std::map<std::string_view, Variable> variables;
+  FileTable files;
+  uint64_t target = 0;  // 75 for sm_75
+};
+
+// Throws Unsimulated where the text between the functions is malformed.
+ModuleIndex index_module(std::string_view module);
+
+}  // namespace opsweep::sim

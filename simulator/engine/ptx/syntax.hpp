@@ -1,0 +1,87 @@
+// Parsed PTX. Every string_view points into the module's text.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "simulator/engine/ptx/type.hpp"
+
+namespace opsweep::sim {
+
+struct Operand {
+  enum class Form : uint8_t {
+    reg,       // `index` into Function::registers
+    variable,  // `index` into Function::variables, plus `value` bytes
+    label,     // `index` into Function::statements
+    table,     // `index` into Function::branch_tables
+    name,      // from outside the function, plus `value` bytes: a variable, a function, %tid.x
+    integer,   // `value`
+    f32,       // the bits in `value`
+    f64,       // the bits in `value`
+    sink,      // _
+    address,   // [parts[0] + value]
+    vector,    // {parts}
+    list,      // (parts)
+    pair,      // parts[0]|parts[1]
+  };
+
+  Form form = Form::sink;
+  bool negated = false;  // !p
+  uint32_t index = 0;
+  uint64_t value = 0;
+  std::string_view name;
+  std::vector<Operand> parts;
+};
+
+template <class Visit>
+void for_each_register(const Operand& operand, const Visit& visit) {
+  if (operand.form == Operand::Form::reg) visit(operand.index);
+  for (const Operand& part : operand.parts) for_each_register(part, visit);
+}
+
+struct SourceLine {
+  std::string_view file;  // empty where unknown
+  int line = 0;
+  bool in_toolkit = true;  // no line of the user's is known to have inlined this one
+};
+
+struct Statement {
+  std::string opcode;  // with its modifiers: "ld.global.f32"
+  std::optional<Operand> guard;
+  std::vector<Operand> operands;
+  std::string defect;  // why its operands could not be read, if so
+  SourceLine source;
+
+  std::string_view mnemonic() const { return std::string_view(opcode).substr(0, opcode.find('.')); }
+};
+
+struct Variable {
+  std::string_view name;
+  Space space = Space::global;
+  Type type = Type::b8;
+  uint64_t bytes = 0;  // 0 for an array of no stated length
+  uint64_t alignment = 1;
+  bool external = false;
+  bool managed = false;
+  std::string_view initialiser;  // unparsed; empty where there is none
+  uint32_t scope = 0;
+};
+
+struct Function {
+  std::string_view name;
+  bool is_kernel = false;
+  uint64_t max_threads = 0;              // .maxntid, or 0
+  std::vector<uint64_t> required_block;  // .reqntid
+  std::vector<uint32_t> parameters;      // indices into `variables`
+  std::vector<uint32_t> results;
+  std::vector<Variable> variables;
+  std::vector<Type> registers;          // those that a statement names
+  std::vector<uint32_t> scope_parents;  // a scope comes after its parent; scope 0 is its own
+  std::vector<std::vector<Operand>> branch_tables;
+  std::vector<Statement> statements;  // the last is a `ret`
+};
+
+}  // namespace opsweep::sim
