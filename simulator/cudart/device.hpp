@@ -73,11 +73,11 @@ cudaError_t& last_error();
 template <class Body>
 cudaError_t api_call(const Body& body) {
   const LockedDevice device;
-  cudaError_t error = device->streams.lasting_error();
+  cudaError_t error = device->streams.sticky_error();
   try {
     if (error == cudaSuccess) error = body(*device);
-  } catch (const Unsimulated& lack) {
-    device->session.report({"unsimulated", lack.what()});
+  } catch (const Unsimulated& unsupported) {
+    device->session.report({"unsimulated", unsupported.what()});
     error = cudaErrorNotSupported;
   } catch (const std::bad_alloc&) {
     device->session.report({"unsimulated", "a call that needs more memory than the host has"});
@@ -89,7 +89,7 @@ cudaError_t api_call(const Body& body) {
 
 // Sets an API call's output.
 template <class T, class Value>
-cudaError_t give(T* output, const Value& value) {
+cudaError_t set_output(T* output, const Value& value) {
   if (output == nullptr) return cudaErrorInvalidValue;
   *output = value;
   return cudaSuccess;

@@ -9,7 +9,7 @@
 namespace opsweep::sim {
 namespace {
 
-constexpr int most_devices = 64;
+constexpr int max_devices = 64;
 
 std::optional<int> number(std::string_view text, int least, int most) {
   int value = 0;
@@ -34,8 +34,8 @@ bool apply(std::string_view key, std::string_view value, Pose& pose, std::option
     field = given.value_or(field);
     return given.has_value();
   };
-  if (key == "devices") return set(pose.devices, number(value, 0, most_devices));
-  pose.judges_code = true;
+  if (key == "devices") return set(pose.devices, number(value, 0, max_devices));
+  pose.checks_compatibility = true;
   if (key == "driver") return set(pose.driver, value == "none" ? 0 : version(value));
   if (key == "runtime") return (runtime = version(value)).has_value();
   if (key == "code") return (pose.machine_code = value == "machine") || value == "ptx";
@@ -57,7 +57,7 @@ Pose parse(std::string_view text) {
     pose.error = fmt::format(
         "OPSWEEP_SIM_POSE cannot have '{}'; it takes settings like arch=sm_62, driver=12.4 (or "
         "none), runtime=12.8, devices=2 (0 to {}) and code=machine (or ptx), with commas between",
-        setting, most_devices);
+        setting, max_devices);
     break;
   }
   const bool starts = pose.driver == 0 || pose.driver / 1000 >= CUDART_VERSION / 1000;

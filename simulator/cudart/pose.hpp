@@ -14,9 +14,9 @@ struct Pose {
   int driver = CUDART_VERSION;      // 12040 for 12.4, and 0 for none
   int runtime = CUDART_VERSION;
   int devices = 1;
-  bool machine_code = false;  // each file's PTX stands for machine code, built with no PTX
-  bool judges_code = false;   // it refuses what such a GPU and driver would
-  std::string error;          // what is wrong with the variable, or ""
+  bool machine_code = false;          // each file's PTX stands for machine code, built with no PTX
+  bool checks_compatibility = false;  // it refuses what such a GPU and driver would
+  std::string error;                  // what is wrong with the variable, or ""
 
   bool has_device(int number) const { return number >= 0 && number < devices; }
 

@@ -27,8 +27,8 @@ void Session::begin(const OpsweepSimCase& settings) {
   memory_.set_regions(std::move(regions));
   for (const OpsweepSimRegion& region : std::span(settings.regions, settings.region_count)) {
     const Span* span = memory_.find(reinterpret_cast<uintptr_t>(region.base), region.bytes);
-    if (region.uninitialised != 0 && span != nullptr && span->twin != nullptr)
-      std::memset(span->twin, output_garbage(memory_.garbage()), region.bytes);
+    if (region.uninitialised != 0 && span != nullptr && span->shadow != nullptr)
+      std::memset(span->shadow, output_garbage(memory_.garbage()), region.bytes);
   }
 
   checkers_.clear();
@@ -36,7 +36,7 @@ void Session::begin(const OpsweepSimCase& settings) {
 }
 
 // The checkers are made for a case's first launch, since between cases there is seldom one.
-Environment Session::environment() {
+LaunchContext Session::context() {
   if (checkers_.empty()) make_checkers();
   return {memory_, observers_, *this, settings_.step_budget, schedule_};
 }

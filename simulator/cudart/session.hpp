@@ -19,7 +19,7 @@ class Session final : public FindingSink {
   void end();
 
   bool fuses() const { return settings_.fuse != 0; }
-  Environment environment();
+  LaunchContext context();
 
   // Passes on what is no fault only once a case.
   void report(const Finding& finding) override;

@@ -12,16 +12,16 @@ constexpr size_t queue_limit = 4096;
 
 thread_local int per_thread_scopes = 0;
 
-cudaError_t error_for(Stop stop) {
-  switch (stop) {
-    case Stop::illegal_address: return cudaErrorIllegalAddress;
-    case Stop::misaligned_address: return cudaErrorMisalignedAddress;
-    case Stop::illegal_instruction: return cudaErrorIllegalInstruction;
-    case Stop::trap: return cudaErrorLaunchFailure;
-    case Stop::assertion: return cudaErrorAssert;
-    case Stop::deadlock:
-    case Stop::timeout: return cudaErrorLaunchTimeout;
-    case Stop::unsimulated: break;
+cudaError_t error_for(Status status) {
+  switch (status) {
+    case Status::illegal_address: return cudaErrorIllegalAddress;
+    case Status::misaligned_address: return cudaErrorMisalignedAddress;
+    case Status::illegal_instruction: return cudaErrorIllegalInstruction;
+    case Status::trap: return cudaErrorLaunchFailure;
+    case Status::assertion: return cudaErrorAssert;
+    case Status::deadlock:
+    case Status::timeout: return cudaErrorLaunchTimeout;
+    case Status::unsimulated: break;
   }
   return cudaErrorNotSupported;
 }
@@ -73,7 +73,7 @@ cudaError_t Streams::record(Event& event, cudaStream_t stream) {
   submit_callback(stream, [reached = event.reached](cudaError_t) {
     *reached = std::chrono::steady_clock::now();
   });
-  event.clock = mark(*found);
+  event.clock = close_epoch(*found);
   return cudaSuccess;
 }
 
@@ -92,12 +92,12 @@ cudaError_t Streams::synchronise() {
   blocking_work_ = legacy_.clock = {};
   for (auto& [thread, stream] : per_thread_) stream.clock = {};
   for (auto& [handle, stream] : streams_) stream.clock = {};
-  return lasting_ = pending_;
+  return sticky_ = pending_;
 }
 
 cudaError_t Streams::synchronise(cudaStream_t stream) {
   Stream* found = find(stream);
-  return found == nullptr ? cudaErrorInvalidResourceHandle : wait(StreamClock(mark(*found)));
+  return found == nullptr ? cudaErrorInvalidResourceHandle : wait(StreamClock(close_epoch(*found)));
 }
 
 cudaError_t Streams::synchronise(const Event& event) { return wait(StreamClock(event.clock)); }
@@ -111,7 +111,7 @@ void Streams::begin_case(const OpsweepSimCase& settings) {
   if (Stream* own = find(callers_)) {
     // A caller with a blocking stream promises that any blocking stream will do.
     Stream& producer = own->kind == StreamKind::non_blocking ? *own : legacy_;
-    mark(producer);
+    close_epoch(producer);
     caller.stream = own->epoch.stream;
     caller.earlier_work = producer.epoch;
   }
@@ -121,7 +121,7 @@ void Streams::begin_case(const OpsweepSimCase& settings) {
 void Streams::end_case() {
   Stream* own = find(std::exchange(callers_, nullptr));
   const bool is_blocking = own == nullptr || own->kind != StreamKind::non_blocking;
-  const StreamClock joined = mark(is_blocking ? legacy_ : *own);
+  const StreamClock joined = close_epoch(is_blocking ? legacy_ : *own);
   run_queue(joined);
   checker_.end_case(joined);
 }
@@ -130,7 +130,7 @@ void Streams::reset() {
   synchronise();
   streams_.clear();
   events_.clear();
-  pending_ = lasting_ = cudaSuccess;
+  pending_ = sticky_ = cudaSuccess;
 }
 
 // Whatever is put on the legacy stream waits for all blocking streams, and they wait for it.
@@ -151,7 +151,7 @@ StreamPosition Streams::advance(Stream& stream) {
 }
 
 // What is finished once the stream has got this far.
-const StreamClock& Streams::mark(Stream& stream) {
+const StreamClock& Streams::close_epoch(Stream& stream) {
   advance(stream);
   stream.epoch_is_over = true;
   return stream.clock;
@@ -188,11 +188,11 @@ void Streams::run(const Queued& queued) {
     checker_.start_work(queued.position, queued.may_be_raced);
     queued.work();
   } catch (const Fault& fault) {
-    pending_ = error_for(fault.stop());
+    pending_ = error_for(fault.status());
     sink_.report(fault.finding());
-  } catch (const Unsimulated& lack) {
+  } catch (const Unsimulated& unsupported) {
     pending_ = cudaErrorNotSupported;
-    sink_.report({"unsimulated", lack.what()});
+    sink_.report({"unsimulated", unsupported.what()});
   } catch (const std::bad_alloc&) {
     pending_ = cudaErrorMemoryAllocation;
     sink_.report({"unsimulated", "work that needs more memory than the host has"});
@@ -202,7 +202,7 @@ void Streams::run(const Queued& queued) {
 cudaError_t Streams::wait(const StreamClock& clock) {
   run_queue(clock);
   checker_.forget(clock);
-  return lasting_ = pending_;
+  return sticky_ = pending_;
 }
 
 }  // namespace opsweep::sim

@@ -78,7 +78,7 @@ class Streams {
   void begin_case(const OpsweepSimCase& settings);
   void end_case();
 
-  cudaError_t lasting_error() const { return lasting_; }
+  cudaError_t sticky_error() const { return sticky_; }
   void reset();
 
  private:
@@ -93,7 +93,7 @@ class Streams {
     return {kind, priority, {++streams_made_, 0}};
   }
   StreamPosition advance(Stream& stream);
-  const StreamClock& mark(Stream& stream);
+  const StreamClock& close_epoch(Stream& stream);
   cudaError_t enqueue(cudaStream_t stream, Queued queued);
   // `waited` is what all work yet to be submitted will come after; none stands for everything.
   void run_queue(std::optional<StreamClock> waited);
@@ -112,7 +112,7 @@ class Streams {
   std::deque<Queued> queue_;
   uintptr_t last_handle_ = 0x1000;  // past cudaStreamLegacy and cudaStreamPerThread
   cudaError_t pending_ = cudaSuccess;
-  cudaError_t lasting_ = cudaSuccess;
+  cudaError_t sticky_ = cudaSuccess;
 };
 
 }  // namespace opsweep::sim

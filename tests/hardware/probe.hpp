@@ -11,7 +11,7 @@ using Words = std::vector<std::uint64_t>;
 inline constexpr int probe_threads = 128;
 
 // What the simulator may differ by. Without any allowance it must give the same bits.
-struct Allowance {
+struct Tolerance {
   double relative = 0;  // both for a result that is an f32
   double absolute = 0;
   bool any_f64_nan = false;
@@ -19,7 +19,7 @@ struct Allowance {
 
 struct Probe {
   std::string operands;  // a name in operand_tables()
-  Allowance allowance;
+  Tolerance tolerance;
   void (*kernel)(const std::uint64_t* operands, std::uint64_t* results);
 };
 

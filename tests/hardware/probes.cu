@@ -8,9 +8,9 @@ std::map<std::string, Probe>& probes() {
 
 // The PTX finds its operands as a, b and c with the suffix 16, 32 or 64, and writes one such d. It
 // may use t, u, v, w and the predicate p, 8 bytes at global_cell and 16 at shared_cell.
-#define PROBE(table, allowance, ptx) PROBE_AT(__COUNTER__, table, allowance, ptx)
+#define PROBE(table, tolerance, ptx) PROBE_AT(__COUNTER__, table, tolerance, ptx)
 #define PROBE_AT(number, ...) NUMBERED_PROBE(number, __VA_ARGS__)
-#define NUMBERED_PROBE(number, table, allowance, ptx)                                     \
+#define NUMBERED_PROBE(number, table, tolerance, ptx)                                     \
   __global__ void probe_##number(const std::uint64_t* operands, std::uint64_t* results) { \
     __shared__ uint4 cells[probe_threads];                                                \
     const std::uint64_t* own = operands + std::size_t{3} * threadIdx.x;                   \
@@ -23,7 +23,7 @@ std::map<std::string, Probe>& probes() {
     results[threadIdx.x] = result;                                                        \
   }                                                                                       \
   [[maybe_unused]] const bool added_##number =                                            \
-      probes().insert({ptx, {table, allowance, probe_##number}}).second
+      probes().insert({ptx, {table, tolerance, probe_##number}}).second
 
 #define PROLOGUE                                                                          \
   "{ .reg .b64 a64, b64, c64, d64, global_cell, shared_cell;"                             \
@@ -38,17 +38,17 @@ std::map<std::string, Probe>& probes() {
 
 namespace {
 
-constexpr Allowance exact{};
-constexpr Allowance any_nan{0, 0, true};
-constexpr Allowance three_ulps{0x3p-23, 0x3p-149};
-constexpr Allowance logarithm{0x3p-23, 0x1p-22};
-constexpr Allowance sine{0x1p-24, 0x1.6bp-21};
-constexpr Allowance eleven_bits{0x1.001p-11};
-constexpr Allowance half{0x1.93p-10, 0x1.03p-11};
+constexpr Tolerance exact{};
+constexpr Tolerance any_nan{0, 0, true};
+constexpr Tolerance three_ulps{0x3p-23, 0x3p-149};
+constexpr Tolerance logarithm{0x3p-23, 0x1p-22};
+constexpr Tolerance sine{0x1p-24, 0x1.6bp-21};
+constexpr Tolerance eleven_bits{0x1.001p-11};
+constexpr Tolerance half{0x1.93p-10, 0x1.03p-11};
 // The manual gives no error for these two. One has 20 bits of fraction, and the other may truncate
 // at each of its additions.
-constexpr Allowance upper_word{0x1p-19};
-constexpr Allowance sixteen_terms{0x1p-19};
+constexpr Tolerance upper_word{0x1p-19};
+constexpr Tolerance sixteen_terms{0x1p-19};
 
 // Floating-point arithmetic.
 PROBE("f32", exact, "add.rn.f32 d32, a32, b32;");

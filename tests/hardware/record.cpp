@@ -72,14 +72,14 @@ double value_of(std::uint64_t bits) {
   return value;
 }
 
-bool agree(std::uint64_t recorded, std::uint64_t got, const Allowance& allowance) {
+bool agree(std::uint64_t recorded, std::uint64_t got, const Tolerance& tolerance) {
   if (recorded == got) return true;
-  if (allowance.any_f64_nan)
+  if (tolerance.any_f64_nan)
     return std::isnan(value_of<double>(recorded)) && std::isnan(value_of<double>(got));
   const double want = value_of<float>(recorded);
-  return allowance.relative > 0 && std::isfinite(want) &&
+  return tolerance.relative > 0 && std::isfinite(want) &&
          std::abs(value_of<float>(got) - want) <=
-             allowance.relative * std::abs(want) + allowance.absolute;
+             tolerance.relative * std::abs(want) + tolerance.absolute;
 }
 
 bool holds(const std::string& ptx, const Words& operands, const Words& recorded) {
@@ -88,7 +88,7 @@ bool holds(const std::string& ptx, const Words& operands, const Words& recorded)
   const Words got = run(probe->second, operands);
   int differing = 0;
   for (std::size_t i = 0; i < got.size(); ++i) {
-    if (agree(recorded[i], got[i], probe->second.allowance) || differing++ >= 3) continue;
+    if (agree(recorded[i], got[i], probe->second.tolerance) || differing++ >= 3) continue;
     if (differing == 1) std::cout << ptx << '\n';
     std::cout << "  on " << text_of({operands[3 * i], operands[3 * i + 1], operands[3 * i + 2]})
               << " the record has " << text_of({recorded[i]}) << ", and this device gives "

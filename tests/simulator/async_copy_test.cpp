@@ -16,7 +16,7 @@ const std::string commit = "cp.async.commit_group;";
 }  // namespace
 
 TEST_CASE("cp.async fills with zeros past its source size") {
-  const Outcome outcome = watch(
+  const Outcome outcome = run_checked(
       {prepare + "cp.async.ca.shared.global [%r6], [%mine], 16, %t; cp.async.wait_all;" + publish,
        17});
   REQUIRE(outcome.faults.empty());

@@ -53,7 +53,7 @@ Values sorted_odd(Values items) {
   return sorted(items);
 }
 
-constexpr int whole = INT32_MAX / 2;
+constexpr int all_items = INT32_MAX / 2;
 
 void check_algorithm(Algorithm* algorithm, Reference reference, int group, const Values& sizes) {
   for (const int size : sizes) {
@@ -121,30 +121,30 @@ TEST_CASE("CUB's warp and block algorithms run clean") {
 }
 
 TEST_CASE("CUB's device algorithms run clean") {
-  CHECK_ALGORITHM("cub", cub_device_sum, sum, whole, device_sizes);
-  CHECK_ALGORITHM("cub", cub_device_scan, scan, whole, device_sizes);
-  CHECK_ALGORITHM("cub", cub_device_sort, sorted, whole, device_sizes);
+  CHECK_ALGORITHM("cub", cub_device_sum, sum, all_items, device_sizes);
+  CHECK_ALGORITHM("cub", cub_device_scan, scan, all_items, device_sizes);
+  CHECK_ALGORITHM("cub", cub_device_sort, sorted, all_items, device_sizes);
 }
 
 TEST_CASE("Thrust's algorithms run clean") {
-  CHECK_ALGORITHM("thrust", thrust_negate, negated, whole, device_sizes);
-  CHECK_ALGORITHM("thrust", thrust_sum, sum, whole, device_sizes);
-  CHECK_ALGORITHM("thrust", thrust_scan, scan, whole, device_sizes);
-  CHECK_ALGORITHM("thrust", thrust_sort, sorted, whole, device_sizes);
+  CHECK_ALGORITHM("thrust", thrust_negate, negated, all_items, device_sizes);
+  CHECK_ALGORITHM("thrust", thrust_sum, sum, all_items, device_sizes);
+  CHECK_ALGORITHM("thrust", thrust_scan, scan, all_items, device_sizes);
+  CHECK_ALGORITHM("thrust", thrust_sort, sorted, all_items, device_sizes);
 }
 
 TEST_CASE("cooperative groups run clean") {
   CHECK_ALGORITHM("cooperation", groups_tile_sums, sum, 8, block_sizes);
   CHECK_ALGORITHM("cooperation", groups_wide_tile_sums, sum, 64, block_sizes);
-  CHECK_ALGORITHM("cooperation", groups_keep_odd, sorted_odd, whole, block_sizes);
+  CHECK_ALGORITHM("cooperation", groups_keep_odd, sorted_odd, all_items, block_sizes);
   CHECK_ALGORITHM("cooperation", groups_reverse_tiles, reversed, library_tile, block_sizes);
-  CHECK_ALGORITHM("cooperation", groups_grid_reverse, reversed, whole, block_sizes);
+  CHECK_ALGORITHM("cooperation", groups_grid_reverse, reversed, all_items, block_sizes);
 }
 
 TEST_CASE("blocks that hand data over through fences and atomics run clean") {
-  CHECK_ALGORITHM("cooperation", last_block_sum, sum, whole, device_sizes);
-  CHECK_ALGORITHM("cooperation", spin_lock_sum, sum, whole, block_sizes);
-  CHECK_ALGORITHM("cooperation", atomic_ref_scan, scan, whole, block_sizes);
+  CHECK_ALGORITHM("cooperation", last_block_sum, sum, all_items, device_sizes);
+  CHECK_ALGORITHM("cooperation", spin_lock_sum, sum, all_items, block_sizes);
+  CHECK_ALGORITHM("cooperation", atomic_ref_scan, scan, all_items, block_sizes);
 }
 
 TEST_CASE("matrix products on tensor cores run clean") {

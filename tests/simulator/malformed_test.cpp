@@ -63,15 +63,15 @@ TEST_CASE("damaged PTX either runs or says why not") {
   for (const std::string name : {"arithmetic", "language", "matrices"}) {
     CAPTURE(name);
     std::ifstream file(OPSWEEP_SIM_SAMPLES "/" + name + ".ptx");
-    const std::string sound(std::istreambuf_iterator<char>(file), {});
-    const auto [error, faults] = run_text(sound);
+    const std::string valid(std::istreambuf_iterator<char>(file), {});
+    const auto [error, faults] = run_text(valid);
     INFO(faults);
     REQUIRE(error == cudaSuccess);
     // The header and the kernel's name stay, so that each text is matched to its own registration.
-    const std::string header = sound.substr(0, sound.find(".address_size"));
+    const std::string header = valid.substr(0, valid.find(".address_size"));
     REQUIRE(rc::check([&](uint64_t seed) {
       for (uint64_t trial = 0; trial < 10; ++trial) {
-        const std::string text = header + damaged(sound.substr(header.size()), seed + trial);
+        const std::string text = header + damaged(valid.substr(header.size()), seed + trial);
         if (text.find(".visible .entry k(") == std::string::npos) continue;
         const auto outcome = run_text(text);
         RC_ASSERT(outcome.first == cudaSuccess || !outcome.second.empty());

@@ -31,13 +31,13 @@ std::vector<Variant> variants() {
   const Types halves{{"f16", "f16", "f16"}, {"f16", "f16", "f32"}, {"bf16", "bf16", "f32"}};
   const Types bytes{{"s8", "s8", "s32"}, {"u8", "s8", "s32"}, {"s8", "u8", "s32"}};
   const Types doubles{{"f64", "f64", "f64"}};
-  const Types whole{{"tf32", "tf32", "f32"}, doubles[0]};
+  const Types wide_types{{"tf32", "tf32", "f32"}, doubles[0]};
   return {
       {8, 4, doubles, LAYOUT(g, t), LAYOUT(t, g)},
       {8, 16, bytes, LAYOUT(g, t * 4 + i), LAYOUT(t * 4 + i, g)},
-      {16, 4, whole, LAYOUT(i == 0 ? g : g + 8, t), LAYOUT(t, g)},
+      {16, 4, wide_types, LAYOUT(i == 0 ? g : g + 8, t), LAYOUT(t, g)},
       {16, 8, halves, LAYOUT(i < 2 ? g : g + 8, t * 2 + (i & 1)), LAYOUT(t * 2 + i, g)},
-      {16, 8, whole, LAYOUT(i == 0 || i == 2 ? g : g + 8, i < 2 ? t : t + 4),
+      {16, 8, wide_types, LAYOUT(i == 0 || i == 2 ? g : g + 8, i < 2 ? t : t + 4),
        LAYOUT(i == 0 ? t : t + 4, g)},
       {16, 16, halves,
        LAYOUT(i < 2 || (i >= 4 && i < 6) ? g : g + 8, t * 2 + (i & 1) + (i < 4 ? 0 : 8)),

@@ -35,7 +35,7 @@ std::string locked_increment(const std::string& fence) {
 }  // namespace
 
 TEST_CASE("a race names both threads, the place and both lines") {
-  const Outcome outcome = watch({exchange("", 1), 32});
+  const Outcome outcome = run_checked({exchange("", 1), 32});
   REQUIRE(outcome.faults.size() == 1);
   const Report& race = outcome.faults[0];
   CHECK(race.message ==
@@ -128,13 +128,13 @@ TEST_CASE("atomics race with plain accesses, and with each other only beyond the
 }
 
 TEST_CASE("a compare-and-swap loop may start with a plain load") {
-  const Watched loop{R"(
+  const CheckedKernel loop{R"(
     ld.u32 %r2, [%base];
     again: mov.u32 %r3, %r2; add.u32 %r4, %r3, 1; atom.cas.b32 %r2, [%base], %r3, %r4;
     setp.ne.u32 %p0, %r2, %r3; @%p0 bra again;)",
-                     40, 3};
+                           40, 3};
   CHECK(verdicts(loop) == clean);
-  CHECK(watch(loop, 3).output.at(0) == 120);
+  CHECK(run_checked(loop, 3).output.at(0) == 120);
 }
 
 TEST_CASE("the last block may read what the others have fenced") {
@@ -147,7 +147,7 @@ TEST_CASE("the last block may read what the others have fenced") {
 
 TEST_CASE("a lock orders its holders if they fence before they let go") {
   CHECK(verdicts({locked_increment("membar.gl;"), 40, 3}) == clean);
-  CHECK(watch({locked_increment("membar.gl;"), 40, 3}, 6).output.at(1) == 120);
+  CHECK(run_checked({locked_increment("membar.gl;"), 40, 3}, 6).output.at(1) == 120);
   CHECK(verdicts({locked_increment(""), 40, 3}) == racy);
 }
 

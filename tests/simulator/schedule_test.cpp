@@ -12,11 +12,11 @@ namespace {
 // The ticket that each thread, or each whose %t is a multiple of `every`, drew from one counter.
 std::vector<uint32_t> tickets(unsigned threads, unsigned blocks, unsigned every,
                               uint64_t schedule) {
-  const Outcome outcome = watch({"rem.u32 %r2, %t, " + std::to_string(every) +
-                                     "; setp.ne.u32 %p0, %r2, 0; @%p0 exit;"
-                                     "atom.add.u32 %r2, [%base], 1; st.u32 [%mine+4], %r2;",
-                                 threads, blocks},
-                                schedule);
+  const Outcome outcome = run_checked({"rem.u32 %r2, %t, " + std::to_string(every) +
+                                           "; setp.ne.u32 %p0, %r2, 0; @%p0 exit;"
+                                           "atom.add.u32 %r2, [%base], 1; st.u32 [%mine+4], %r2;",
+                                       threads, blocks},
+                                      schedule);
   std::vector<uint32_t> drawn;
   for (size_t i = 0; i < threads * blocks; i += every)
     drawn.push_back(outcome.output.at(8 * i + 1));
@@ -45,11 +45,11 @@ TEST_CASE("other schedules differ, repeat, and run every thread once") {
 }
 
 TEST_CASE("a schedule chooses which side of a branch goes first") {
-  const Watched sides{
+  const CheckedKernel sides{
       "@%first bra last; atom.exch.b32 %r2, [%base], 1; exit; last: atom.exch.b32 %r2, [%base], 2;",
       2};
-  CHECK(watch(sides, 0).output.at(0) == 2);
-  CHECK(watch(sides, 1).output.at(0) == 1);
+  CHECK(run_checked(sides, 0).output.at(0) == 2);
+  CHECK(run_checked(sides, 1).output.at(0) == 1);
 }
 
 TEST_CASE("schedules split a warp, so a volatile reduction needs its __syncwarp") {
@@ -64,7 +64,7 @@ TEST_CASE("schedules split a warp, so a volatile reduction needs its __syncwarp"
     }
     std::set<uint32_t> results;
     for (uint64_t schedule = 0; schedule < 13; ++schedule)
-      results.insert(watch({body + "st.u32 [%mine], %r2;", 32}, schedule).output.at(0));
+      results.insert(run_checked({body + "st.u32 [%mine], %r2;", 32}, schedule).output.at(0));
     return results;
   };
   CHECK(sums("").size() > 1);
@@ -73,8 +73,9 @@ TEST_CASE("schedules split a warp, so a volatile reduction needs its __syncwarp"
 
 TEST_CASE("a split warp comes together for its active mask") {
   for (uint64_t schedule = 0; schedule < 13; ++schedule) {
-    CHECK(watch({"ld.volatile.u32 %r2, [%base+4]; activemask.b32 %r2; st.u32 [%mine], %r2;", 32},
-                schedule)
+    CHECK(run_checked(
+              {"ld.volatile.u32 %r2, [%base+4]; activemask.b32 %r2; st.u32 [%mine], %r2;", 32},
+              schedule)
               .output.at(0) == UINT32_MAX);
   }
 }
@@ -86,7 +87,7 @@ TEST_CASE("blocks may wait for each other") {
            std::to_string(arrivals) + "; @%p0 bra wait;";
   };
   CHECK(verdicts({wait_for(100), 64, 100}) == clean);
-  CHECK(watch({wait_for(4), 64, 3}, 3).faults.at(0).kind == "timeout");
+  CHECK(run_checked({wait_for(4), 64, 3}, 3).faults.at(0).kind == "timeout");
 }
 
 TEST_CASE("all threads must come to the same __syncthreads") {
@@ -98,7 +99,7 @@ TEST_CASE("all threads must come to the same __syncthreads") {
   };
   CHECK(verdicts({both_sides("bar.sync")}) == divergent);
   CHECK(verdicts({both_sides("barrier.sync")}) == clean);
-  const Report report = watch({both_sides("bar.sync")}).faults.at(0);
+  const Report report = run_checked({both_sides("bar.sync")}).faults.at(0);
   CHECK(report.line == 5);
   CHECK(report.other_line == 3);
 
@@ -111,12 +112,12 @@ TEST_CASE("all threads must come to the same __syncthreads") {
 }
 
 TEST_CASE("lanes that wait at a shuffle keep their operands while others run") {
-  const Outcome outcome = watch({R"(
+  const Outcome outcome = run_checked({R"(
     and.b32 %r2, %t, 1; setp.eq.u32 %p0, %r2, 1; @%p0 bra odd;
     shfl.sync.bfly.b32 %r3, %t, 1, 31, -1; bra done;
     odd: mad.lo.u32 %r4, %t, 3, 1; shfl.sync.bfly.b32 %r3, %r4, 1, 31, -1;
     done: st.u32 [%mine], %r3;)",
-                                 32});
+                                       32});
   for (uint32_t t = 0; t < 32; ++t)
     CHECK(outcome.output.at(8 * t) == (t % 2 == 1 ? t - 1 : 3 * t + 4));
 }

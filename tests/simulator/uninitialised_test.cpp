@@ -11,7 +11,7 @@ const std::string store = "st.u32 [%mine], %r2;";
 }  // namespace
 
 TEST_CASE("garbage in an output names the read and the store") {
-  const Outcome outcome = watch({load + "add.u32 %r2, %r2, 1;" + store});
+  const Outcome outcome = run_checked({load + "add.u32 %r2, %r2, 1;" + store});
   REQUIRE(outcome.faults.size() == 1);
   CHECK(
       outcome.faults[0].message ==
@@ -50,7 +50,8 @@ TEST_CASE("garbage may not choose an address or a branch") {
   const std::string test_for_zero =
       load + "setp.eq.u32 %p0, %r2, 0; @%p0 bra done; add.u32 %r3, %t, 1; done:";
   // Only zero as the other garbage gets through this test.
-  CHECK(watch({test_for_zero}, 0, 2).faults.at(0).message.find("branched on") != std::string::npos);
+  CHECK(run_checked({test_for_zero}, 0, 2).faults.at(0).message.find("branched on") !=
+        std::string::npos);
   CHECK(verdicts({"st.shared.u32 [%own], 1;" + test_for_zero}) == clean);
 }
 
@@ -110,7 +111,7 @@ TEST_CASE("a shuffle from a lane that takes no part is a fault once its value is
   CHECK(verdicts({shuffle + store, 32}) == clean);
   CHECK(verdicts({shuffle + store, 8}) == Verdicts{"bad_sync"});
   CHECK(verdicts({shuffle + "@%first " + store, 8}) == clean);
-  CHECK(watch({shuffle + store, 8})
+  CHECK(run_checked({shuffle + store, 8})
             .faults.at(0)
             .message.ends_with(
                 "shuffled from lane 8, which is in the mask 0xffffffff but is not running"));

@@ -8,15 +8,16 @@ using namespace opsweep::sim;
 
 namespace {
 
-cudaError_t allocate(void** pointer, size_t bytes, Residence residence) {
+cudaError_t allocate(void** pointer, size_t bytes, MemoryKind memory_kind) {
   return api_call([&](Device& device) {
-    if (pointer == nullptr || bytes == 0) return give(pointer, nullptr);
-    const Allocation* allocation = device.memory.allocate(bytes, residence);
+    if (pointer == nullptr || bytes == 0) return set_output(pointer, nullptr);
+    const Allocation* allocation = device.memory.allocate(bytes, memory_kind);
     if (allocation == nullptr && !device.queued_frees.empty()) {
       device.streams.flush();
-      allocation = device.memory.allocate(bytes, residence);
+      allocation = device.memory.allocate(bytes, memory_kind);
     }
-    if (allocation != nullptr) return give(pointer, reinterpret_cast<void*>(allocation->span.base));
+    if (allocation != nullptr)
+      return set_output(pointer, reinterpret_cast<void*>(allocation->span.base));
     if (static_cast<int64_t>(bytes) < 0) {
       device.session.report(
           {"launch_error",
@@ -39,7 +40,7 @@ cudaError_t allocate(void** pointer, size_t bytes, Residence residence) {
 bool can_free(const Device& device, uint64_t address, bool pinned) {
   const Allocation* allocation = device.memory.allocation_at(address);
   return allocation != nullptr && allocation->span.base == address && !allocation->is_variable &&
-         (allocation->residence == Residence::pinned) == pinned &&
+         (allocation->memory_kind == MemoryKind::pinned) == pinned &&
          !device.queued_frees.contains(address);
 }
 
@@ -58,12 +59,12 @@ cudaError_t allocate_in_order(std::string_view call, void** pointer, size_t byte
                               cudaStream_t stream) {
   return api_call([&](Device& device) {
     if (device.streams.find(stream) == nullptr) return cudaErrorInvalidResourceHandle;
-    const cudaError_t error = allocate(pointer, bytes, Residence::device);
+    const cudaError_t error = allocate(pointer, bytes, MemoryKind::device);
     if (error != cudaSuccess || bytes == 0) return error;
     // The memory may be another's until the stream gets here.
     return device.streams.submit(
         stream, [&device, call, address = reinterpret_cast<uintptr_t>(*pointer), bytes] {
-          device.stream_checker.on_call(call, "allocated", address, bytes);
+          device.stream_checker.on_api_call(call, "allocated", address, bytes);
         });
   });
 }
@@ -73,7 +74,7 @@ cudaError_t allocate_in_order(std::string_view call, void** pointer, size_t byte
 extern "C" {
 
 cudaError_t cudaMalloc(void** pointer, size_t bytes) {
-  return allocate(pointer, bytes, Residence::device);
+  return allocate(pointer, bytes, MemoryKind::device);
 }
 
 cudaError_t cudaMallocPitch(void** pointer, size_t* pitch, size_t width, size_t height) {
@@ -82,7 +83,7 @@ cudaError_t cudaMallocPitch(void** pointer, size_t* pitch, size_t width, size_t 
     if (pitch == nullptr || width > INT32_MAX) return cudaErrorInvalidValue;
     *pitch = round_up(width, pitch_alignment);
     if (__builtin_mul_overflow(*pitch, height, &bytes)) return cudaErrorInvalidValue;
-    return allocate(pointer, bytes, Residence::device);
+    return allocate(pointer, bytes, MemoryKind::device);
   });
 }
 
@@ -99,15 +100,15 @@ cudaError_t cudaMallocFromPoolAsync(void** pointer, size_t bytes, cudaMemPool_t 
 }
 
 cudaError_t cudaMallocManaged(void** pointer, size_t bytes, unsigned /*flags*/) {
-  return allocate(pointer, bytes, Residence::managed);
+  return allocate(pointer, bytes, MemoryKind::managed);
 }
 
 cudaError_t cudaMallocHost(void** pointer, size_t bytes) {
-  return allocate(pointer, bytes, Residence::pinned);
+  return allocate(pointer, bytes, MemoryKind::pinned);
 }
 
 cudaError_t cudaHostAlloc(void** pointer, size_t bytes, unsigned /*flags*/) {
-  return allocate(pointer, bytes, Residence::pinned);
+  return allocate(pointer, bytes, MemoryKind::pinned);
 }
 
 cudaError_t cudaFree(void* pointer) { return free_when_idle(pointer, false); }
@@ -121,10 +122,10 @@ cudaError_t cudaFreeAsync(void* pointer, cudaStream_t stream) {
     if (device.streams.find(stream) == nullptr) return cudaErrorInvalidResourceHandle;
     const Allocation& allocation = *device.memory.allocation_at(address);
     // Managed addresses come back into use, which the stream checker would take for a conflict.
-    if (allocation.residence == Residence::managed) return free_when_idle(pointer, false);
+    if (allocation.memory_kind == MemoryKind::managed) return free_when_idle(pointer, false);
     device.queued_frees.insert(address);
     return device.streams.submit(stream, [&device, address, bytes = allocation.span.bytes] {
-      device.stream_checker.on_call("cudaFreeAsync", "freed", address, bytes);
+      device.stream_checker.on_api_call("cudaFreeAsync", "freed", address, bytes);
       device.queued_frees.erase(address);
       device.memory.release(address);
     });
@@ -136,8 +137,8 @@ cudaError_t cudaHostGetDevicePointer(void** device_pointer, void* host_pointer,
   return api_call([&](Device& device) {
     const Allocation* allocation =
         device.memory.allocation_at(reinterpret_cast<uintptr_t>(host_pointer));
-    const bool is_pinned = allocation != nullptr && allocation->residence == Residence::pinned;
-    return is_pinned ? give(device_pointer, host_pointer) : cudaErrorInvalidValue;
+    const bool is_pinned = allocation != nullptr && allocation->memory_kind == MemoryKind::pinned;
+    return is_pinned ? set_output(device_pointer, host_pointer) : cudaErrorInvalidValue;
   });
 }
 
@@ -148,21 +149,21 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const vo
     cudaPointerAttributes result{};
     if (const Allocation* allocation =
             device.memory.allocation_at(reinterpret_cast<uintptr_t>(pointer))) {
-      result.type = types[size_t(allocation->residence)];
+      result.type = types[size_t(allocation->memory_kind)];
       result.device = current_device();
       result.devicePointer = const_cast<void*>(pointer);
     } else {
       result.device = cudaInvalidDeviceId;
     }
     if (result.type != cudaMemoryTypeDevice) result.hostPointer = const_cast<void*>(pointer);
-    return give(attributes, result);
+    return set_output(attributes, result);
   });
 }
 
 cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
   return api_call([&](Device& device) {
-    give(free, DeviceMemory::capacity - device.memory.bytes_in_use());
-    give(total, DeviceMemory::capacity);
+    set_output(free, DeviceMemory::capacity - device.memory.bytes_in_use());
+    set_output(total, DeviceMemory::capacity);
     return cudaSuccess;
   });
 }

@@ -11,7 +11,7 @@ using namespace opsweep::sim;
 namespace {
 
 // The calls that take no stream.
-constexpr Submission plainly{nullptr, true};
+constexpr Submission synchronous{nullptr, true};
 
 template <class Use>
 cudaError_t with_symbol(const void* symbol, const Use& use) {
@@ -50,13 +50,13 @@ cudaError_t if_rows_fit(std::string_view call, size_t width, size_t pitch, cudaE
   });
 }
 
-cudaError_t copy_2d(std::string_view call, Rows to, Rows from, Extent extent, cudaMemcpyKind kind,
-                    Submission submission) {
+cudaError_t copy_2d(std::string_view call, PitchedPointer to, PitchedPointer from, Extent extent,
+                    cudaMemcpyKind kind, Submission submission) {
   return if_rows_fit(call, extent.width, std::min(to.pitch, from.pitch), cudaErrorInvalidPitchValue,
                      [&] { return copy(call, to, from, extent, kind, submission); });
 }
 
-cudaError_t fill_2d(std::string_view call, Rows to, int value, Extent extent,
+cudaError_t fill_2d(std::string_view call, PitchedPointer to, int value, Extent extent,
                     Submission submission) {
   return if_rows_fit(call, extent.width, extent.height > 1 ? to.pitch : extent.width,
                      cudaErrorInvalidValue,
@@ -68,7 +68,7 @@ cudaError_t fill_2d(std::string_view call, Rows to, int value, Extent extent,
 extern "C" {
 
 cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) {
-  return copy("cudaMemcpy", {to}, {from}, {bytes}, kind, plainly);
+  return copy("cudaMemcpy", {to}, {from}, {bytes}, kind, synchronous);
 }
 
 cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
@@ -79,7 +79,7 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
 cudaError_t cudaMemcpy2D(void* to, size_t to_pitch, const void* from, size_t from_pitch,
                          size_t width, size_t height, cudaMemcpyKind kind) {
   return copy_2d("cudaMemcpy2D", {to, to_pitch}, {from, from_pitch}, {width, height}, kind,
-                 plainly);
+                 synchronous);
 }
 
 cudaError_t cudaMemcpy2DAsync(void* to, size_t to_pitch, const void* from, size_t from_pitch,
@@ -97,7 +97,7 @@ cudaError_t cudaMemcpyPeerAsync(void* to, int to_device, const void* from, int f
 }
 
 cudaError_t cudaMemset(void* to, int value, size_t bytes) {
-  return fill("cudaMemset", {to}, value, {bytes}, plainly);
+  return fill("cudaMemset", {to}, value, {bytes}, synchronous);
 }
 
 cudaError_t cudaMemsetAsync(void* to, int value, size_t bytes, cudaStream_t stream) {
@@ -105,7 +105,7 @@ cudaError_t cudaMemsetAsync(void* to, int value, size_t bytes, cudaStream_t stre
 }
 
 cudaError_t cudaMemset2D(void* to, size_t pitch, int value, size_t width, size_t height) {
-  return fill_2d("cudaMemset2D", {to, pitch}, value, {width, height}, plainly);
+  return fill_2d("cudaMemset2D", {to, pitch}, value, {width, height}, synchronous);
 }
 
 cudaError_t cudaMemset2DAsync(void* to, size_t pitch, int value, size_t width, size_t height,
@@ -115,7 +115,7 @@ cudaError_t cudaMemset2DAsync(void* to, size_t pitch, int value, size_t width, s
 
 cudaError_t cudaMemcpyToSymbol(const void* symbol, const void* from, size_t bytes, size_t offset,
                                cudaMemcpyKind kind) {
-  return copy_to_symbol(symbol, from, bytes, offset, kind, plainly);
+  return copy_to_symbol(symbol, from, bytes, offset, kind, synchronous);
 }
 
 cudaError_t cudaMemcpyToSymbolAsync(const void* symbol, const void* from, size_t bytes,
@@ -125,7 +125,7 @@ cudaError_t cudaMemcpyToSymbolAsync(const void* symbol, const void* from, size_t
 
 cudaError_t cudaMemcpyFromSymbol(void* to, const void* symbol, size_t bytes, size_t offset,
                                  cudaMemcpyKind kind) {
-  return copy_from_symbol(to, symbol, bytes, offset, kind, plainly);
+  return copy_from_symbol(to, symbol, bytes, offset, kind, synchronous);
 }
 
 cudaError_t cudaMemcpyFromSymbolAsync(void* to, const void* symbol, size_t bytes, size_t offset,
@@ -135,12 +135,13 @@ cudaError_t cudaMemcpyFromSymbolAsync(void* to, const void* symbol, size_t bytes
 
 cudaError_t cudaGetSymbolAddress(void** pointer, const void* symbol) {
   return with_symbol(symbol, [&](const Span& variable) {
-    return give(pointer, reinterpret_cast<void*>(variable.base));
+    return set_output(pointer, reinterpret_cast<void*>(variable.base));
   });
 }
 
 cudaError_t cudaGetSymbolSize(size_t* bytes, const void* symbol) {
-  return with_symbol(symbol, [&](const Span& variable) { return give(bytes, variable.bytes); });
+  return with_symbol(symbol,
+                     [&](const Span& variable) { return set_output(bytes, variable.bytes); });
 }
 
 OPSWEEP_PER_THREAD(cudaMemcpy, _ptds);

@@ -16,7 +16,7 @@ int refuse(std::string_view function) {
 }
 
 int refuse_handle(std::string_view function, void** handle) {
-  give(handle, nullptr);
+  set_output(handle, nullptr);
   return refuse(function);
 }
 

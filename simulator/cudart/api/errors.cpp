@@ -60,8 +60,8 @@ ErrorText text_of(cudaError_t error) {
 extern "C" {
 
 cudaError_t cudaPeekAtLastError() {
-  const cudaError_t lasting = LockedDevice()->streams.lasting_error();
-  return lasting != cudaSuccess ? lasting : last_error();
+  const cudaError_t sticky = LockedDevice()->streams.sticky_error();
+  return sticky != cudaSuccess ? sticky : last_error();
 }
 
 cudaError_t cudaGetLastError() {

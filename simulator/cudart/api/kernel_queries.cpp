@@ -23,7 +23,7 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* fu
         std::max(pose().architecture.value_or(compute_capability), result.ptxVersion);
     result.maxDynamicSharedSizeBytes = dynamic_shared_limit(kernel, program);
     result.preferredShmemCarveout = cudaSharedmemCarveoutDefault;
-    return give(attributes, result);
+    return set_output(attributes, result);
   });
 }
 
@@ -50,8 +50,8 @@ cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks,
                                                                    unsigned /*flags*/) {
   return kernel_call(function, [&](Device&, const Kernel& kernel, const Executable& executable) {
     if (threads <= 0) return cudaErrorInvalidValue;
-    const LaunchShape shape{{1, 1, 1}, {uint32_t(threads), 1, 1}, shared_bytes};
-    return give(blocks, resident_blocks(shape, kernel, executable.program));
+    const LaunchConfig config{{1, 1, 1}, {uint32_t(threads), 1, 1}, shared_bytes};
+    return set_output(blocks, resident_blocks(config, kernel, executable.program));
   });
 }
 
@@ -65,12 +65,12 @@ cudaError_t cudaOccupancyAvailableDynamicSMemPerBlock(size_t* shared_bytes, cons
                                                       int blocks, int threads) {
   return kernel_call(function, [&](Device&, const Kernel& kernel, const Executable& executable) {
     const Program& program = executable.program;
-    const LaunchShape shape{{1, 1, 1}, {uint32_t(threads), 1, 1}};
-    if (blocks <= 0 || resident_blocks(shape, kernel, program) < uint64_t(blocks))
+    const LaunchConfig config{{1, 1, 1}, {uint32_t(threads), 1, 1}};
+    if (blocks <= 0 || resident_blocks(config, kernel, program) < uint64_t(blocks))
       return cudaErrorInvalidValue;
     const int64_t share = multiprocessor_shared_bytes / blocks - reserved_block_shared_bytes -
                           int64_t(program.static_shared_bytes);
-    return give(shared_bytes, std::min(share, dynamic_shared_limit(kernel, program)));
+    return set_output(shared_bytes, std::min(share, dynamic_shared_limit(kernel, program)));
   });
 }
 
@@ -80,7 +80,7 @@ cudaError_t cudaFuncSetSharedMemConfig(const void* function, cudaSharedMemConfig
 
 cudaError_t cudaFuncGetName(const char** name, const void* function) {
   return kernel_call(function, [&](Device&, const Kernel& kernel, const Executable&) {
-    return give(name, kernel.name.c_str());
+    return set_output(name, kernel.name.c_str());
   });
 }
 }

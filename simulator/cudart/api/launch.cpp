@@ -21,48 +21,49 @@ struct Configuration {
 // A stack, because a kernel's arguments may launch kernels too.
 thread_local std::vector<Configuration> pushed_configurations;
 
-cudaError_t refuse(Device& device, const Kernel& kernel, const LaunchShape& shape,
+cudaError_t refuse(Device& device, const Kernel& kernel, const LaunchConfig& config,
                    const std::string& limit, cudaError_t error) {
   const std::string shared =
-      shape.dynamic_shared_bytes == 0
+      config.dynamic_shared_bytes == 0
           ? ""
-          : fmt::format(" with {} bytes of dynamic shared memory", shape.dynamic_shared_bytes);
-  device.session.report({"launch_error",
-                         fmt::format("a launch asked for grid {} and block {}{}, but {}",
-                                     to_string(shape.grid), to_string(shape.block), shared, limit),
-                         readable_name(kernel.name)});
+          : fmt::format(" with {} bytes of dynamic shared memory", config.dynamic_shared_bytes);
+  device.session.report(
+      {"launch_error",
+       fmt::format("a launch asked for grid {} and block {}{}, but {}", to_string(config.grid),
+                   to_string(config.block), shared, limit),
+       readable_name(kernel.name)});
   return error;
 }
 
-void run(Device& device, Executable& executable, const LaunchShape& shape,
+void run(Device& device, Executable& executable, const LaunchConfig& config,
          std::span<std::byte> parameters) {
-  Environment environment = device.session.environment();
-  std::vector<Observer*> observers(environment.observers.begin(), environment.observers.end());
+  LaunchContext context = device.session.context();
+  std::vector<Observer*> observers(context.observers.begin(), context.observers.end());
   if (device.stream_checker.is_watching()) observers.push_back(&device.stream_checker);
-  environment.observers = observers;
+  context.observers = observers;
   try {
-    Launch(executable.program, executable.registers, shape, parameters, environment).run();
-  } catch (const Unsimulated& lack) {
-    throw Fault(Stop::unsimulated, {"unsimulated", lack.what(), executable.program.name});
+    Launch(executable.program, executable.registers, config, parameters, context).run();
+  } catch (const Unsimulated& unsupported) {
+    throw Fault(Status::unsimulated, {"unsimulated", unsupported.what(), executable.program.name});
   }
 }
 
 cudaError_t launch(const void* function, const Configuration& configuration, void** arguments) {
   const auto& [grid, block, shared_bytes, stream, cooperative] = configuration;
-  const LaunchShape shape{
+  const LaunchConfig config{
       {grid.x, grid.y, grid.z}, {block.x, block.y, block.z}, shared_bytes, cooperative};
   return kernel_call(function, [&](Device& device, const Kernel& kernel, Executable& executable) {
     const Program& program = executable.program;
-    if (const std::string limit = broken_device_limit(shape); !limit.empty()) {
-      return refuse(device, kernel, shape, limit, cudaErrorInvalidConfiguration);
+    if (const std::string limit = violated_device_limit(config); !limit.empty()) {
+      return refuse(device, kernel, config, limit, cudaErrorInvalidConfiguration);
     }
-    if (const std::string limit = broken_kernel_limit(shape, kernel, program); !limit.empty()) {
-      return refuse(device, kernel, shape, limit, cudaErrorInvalidValue);
+    if (const std::string limit = violated_kernel_limit(config, kernel, program); !limit.empty()) {
+      return refuse(device, kernel, config, limit, cudaErrorInvalidValue);
     }
-    if (shape.cooperative) {
-      const uint64_t most = multiprocessors * resident_blocks(shape, kernel, program);
-      if (uint64_t{shape.grid[0]} * shape.grid[1] * shape.grid[2] > most) {
-        return refuse(device, kernel, shape,
+    if (config.cooperative) {
+      const uint64_t most = multiprocessors * resident_blocks(config, kernel, program);
+      if (uint64_t{config.grid[0]} * config.grid[1] * config.grid[2] > most) {
+        return refuse(device, kernel, config,
                       fmt::format("a cooperative launch may have only the {} such blocks that the "
                                   "device holds at once",
                                   most),
@@ -77,8 +78,8 @@ cudaError_t launch(const void* function, const Configuration& configuration, voi
     }
     return device.streams.submit(
         configuration.stream,
-        [&device, &executable, shape, parameters = std::move(parameters)]() mutable {
-          run(device, executable, shape, parameters);
+        [&device, &executable, config, parameters = std::move(parameters)]() mutable {
+          run(device, executable, config, parameters);
         });
   });
 }
@@ -108,7 +109,7 @@ cudaError_t __cudaPopCallConfiguration(dim3* grid, dim3* block, size_t* shared_b
 
 // A kernel's handle is its host function. This cannot fail, since its caller asks only once.
 cudaError_t __cudaGetKernel(void** kernel, const void* function) {
-  return give(kernel, const_cast<void*>(function));
+  return set_output(kernel, const_cast<void*>(function));
 }
 
 cudaError_t cudaLaunchKernel(const void* function, dim3 grid, dim3 block, void** arguments,

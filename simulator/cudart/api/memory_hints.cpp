@@ -27,7 +27,8 @@ cudaError_t hint(const void* pointer, size_t bytes, cudaStream_t stream = nullpt
     if (device.streams.find(stream) == nullptr) return cudaErrorInvalidResourceHandle;
     const auto address = reinterpret_cast<uintptr_t>(pointer);
     const Allocation* allocation = device.memory.allocation_at(address);
-    const bool is_managed = allocation != nullptr && allocation->residence == Residence::managed &&
+    const bool is_managed = allocation != nullptr &&
+                            allocation->memory_kind == MemoryKind::managed &&
                             allocation->span.holds(address, bytes);
     return is_managed ? cudaSuccess : cudaErrorInvalidValue;
   });
@@ -39,20 +40,21 @@ extern "C" {
 
 cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t* pool, int number) {
   return api_call([&](Device&) {
-    return pose().has_device(number) ? give(pool, default_pool()) : cudaErrorInvalidDevice;
+    return pose().has_device(number) ? set_output(pool, default_pool()) : cudaErrorInvalidDevice;
   });
 }
 
 cudaError_t cudaDeviceGetMemPool(cudaMemPool_t* pool, int number) {
   return api_call([&](Device& device) {
-    return pose().has_device(number) ? give(pool, device.settings.current_pool)
+    return pose().has_device(number) ? set_output(pool, device.settings.current_pool)
                                      : cudaErrorInvalidDevice;
   });
 }
 
 cudaError_t cudaDeviceSetMemPool(int number, cudaMemPool_t pool) {
   return pool_call(pool, [&](DeviceSettings& settings, MemoryPool&) {
-    return pose().has_device(number) ? give(&settings.current_pool, pool) : cudaErrorInvalidDevice;
+    return pose().has_device(number) ? set_output(&settings.current_pool, pool)
+                                     : cudaErrorInvalidDevice;
   });
 }
 

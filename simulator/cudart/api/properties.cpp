@@ -13,7 +13,7 @@ namespace {
 cudaDeviceProp describe_device() {
   cudaDeviceProp device{};
   const std::string_view name =
-      pose().judges_code ? "opsweep simulator, posing" : "opsweep simulator";
+      pose().checks_compatibility ? "opsweep simulator, posing" : "opsweep simulator";
   name.copy(device.name, sizeof device.name);
   device.major = pose().architecture.value_or(compute_capability) / 10;
   device.minor = pose().architecture.value_or(compute_capability) % 10;
@@ -114,44 +114,46 @@ extern "C" {
 
 cudaError_t cudaGetDeviceCount(int* count) {
   const cudaError_t error = pose().start_error();
-  if (error == cudaSuccess) return give(count, pose().devices);
-  give(count, 0);
+  if (error == cudaSuccess) return set_output(count, pose().devices);
+  set_output(count, 0);
   return last_error() = error;
 }
 
-cudaError_t cudaGetDevice(int* number) { return give(number, current_device()); }
-cudaError_t cudaDriverGetVersion(int* version) { return give(version, pose().driver); }
-cudaError_t cudaRuntimeGetVersion(int* version) { return give(version, pose().runtime); }
+cudaError_t cudaGetDevice(int* number) { return set_output(number, current_device()); }
+cudaError_t cudaDriverGetVersion(int* version) { return set_output(version, pose().driver); }
+cudaError_t cudaRuntimeGetVersion(int* version) { return set_output(version, pose().runtime); }
 
 cudaError_t cudaSetDevice(int number) {
   return api_call([&](Device&) {
-    return pose().has_device(number) ? give(&current_device(), number) : cudaErrorInvalidDevice;
+    return pose().has_device(number) ? set_output(&current_device(), number)
+                                     : cudaErrorInvalidDevice;
   });
 }
 
 // CUDA 12's header renames this to cudaGetDeviceProperties_v2.
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int number) {
   return api_call([&](Device&) {
-    return pose().has_device(number) ? give(properties, describe_device()) : cudaErrorInvalidDevice;
+    return pose().has_device(number) ? set_output(properties, describe_device())
+                                     : cudaErrorInvalidDevice;
   });
 }
 
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int number) {
   return api_call([&](Device&) {
-    return pose().has_device(number) ? give(value, attribute_value(attribute))
+    return pose().has_device(number) ? set_output(value, attribute_value(attribute))
                                      : cudaErrorInvalidDevice;
   });
 }
 
 cudaError_t cudaDeviceGetStreamPriorityRange(int* least, int* greatest) {
-  give(least, 0);
-  give(greatest, 0);
+  set_output(least, 0);
+  set_output(greatest, 0);
   return cudaSuccess;
 }
 
 cudaError_t cudaDeviceCanAccessPeer(int* can, int number, int peer) {
   return api_call([&](Device&) {
-    return pose().has_device(number) && pose().has_device(peer) ? give(can, 0)
+    return pose().has_device(number) && pose().has_device(peer) ? set_output(can, 0)
                                                                 : cudaErrorInvalidDevice;
   });
 }
@@ -159,12 +161,12 @@ cudaError_t cudaDeviceCanAccessPeer(int* can, int number, int peer) {
 cudaError_t cudaSetDeviceFlags(unsigned flags) {
   return api_call([&](Device& device) {
     if ((flags & ~cudaDeviceMask) != 0) return cudaErrorInvalidValue;
-    return give(&device.settings.flags, flags | cudaDeviceMapHost);
+    return set_output(&device.settings.flags, flags | cudaDeviceMapHost);
   });
 }
 
 cudaError_t cudaGetDeviceFlags(unsigned* flags) {
-  return api_call([&](Device& device) { return give(flags, device.settings.flags); });
+  return api_call([&](Device& device) { return set_output(flags, device.settings.flags); });
 }
 
 cudaError_t cudaInitDevice(int number, unsigned device_flags, unsigned flags) {
@@ -176,23 +178,23 @@ cudaError_t cudaInitDevice(int number, unsigned device_flags, unsigned flags) {
 cudaError_t cudaDeviceSetLimit(cudaLimit limit, size_t value) {
   return api_call([&](Device& device) {
     auto& limits = device.settings.limits;
-    return limits.contains(limit) ? give(&limits[limit], value) : cudaErrorUnsupportedLimit;
+    return limits.contains(limit) ? set_output(&limits[limit], value) : cudaErrorUnsupportedLimit;
   });
 }
 
 cudaError_t cudaDeviceGetLimit(size_t* value, cudaLimit limit) {
   return api_call([&](Device& device) {
     auto& limits = device.settings.limits;
-    return limits.contains(limit) ? give(value, limits[limit]) : cudaErrorUnsupportedLimit;
+    return limits.contains(limit) ? set_output(value, limits[limit]) : cudaErrorUnsupportedLimit;
   });
 }
 
 cudaError_t cudaDeviceSetCacheConfig(cudaFuncCache preference) {
-  return api_call([&](Device& device) { return give(&device.settings.cache, preference); });
+  return api_call([&](Device& device) { return set_output(&device.settings.cache, preference); });
 }
 
 cudaError_t cudaDeviceGetCacheConfig(cudaFuncCache* preference) {
-  return api_call([&](Device& device) { return give(preference, device.settings.cache); });
+  return api_call([&](Device& device) { return set_output(preference, device.settings.cache); });
 }
 
 cudaError_t cudaDeviceSetSharedMemConfig(cudaSharedMemConfig /*banks*/) { return cudaSuccess; }

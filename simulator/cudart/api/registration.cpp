@@ -36,7 +36,7 @@ void opsweep_sim_name_allocation(const void* base, const char* name) {
     const_cast<Allocation*>(found)->span.name = name;
 }
 
-int opsweep_sim_judges_code() { return pose().judges_code ? 1 : 0; }
+int opsweep_sim_judges_code() { return pose().checks_compatibility ? 1 : 0; }
 
 // The fat binary is never read.
 void** __cudaRegisterFatBinary(void* /*fat_binary*/) {

@@ -30,7 +30,7 @@ cudaError_t cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned flags, i
   return api_call([&](Device& device) {
     if (stream == nullptr || flags > cudaStreamNonBlocking) return cudaErrorInvalidValue;
     const StreamKind kind = flags != 0 ? StreamKind::non_blocking : StreamKind::blocking;
-    return give(stream, device.streams.create_stream(kind, priority));
+    return set_output(stream, device.streams.create_stream(kind, priority));
   });
 }
 
@@ -49,29 +49,30 @@ cudaError_t cudaStreamQuery(cudaStream_t stream) { return cudaStreamSynchronize(
 
 cudaError_t cudaStreamGetFlags(cudaStream_t stream, unsigned* flags) {
   return handle_call(stream, [&](Streams&, const Stream& found) {
-    return give(flags,
-                found.kind == StreamKind::non_blocking ? cudaStreamNonBlocking : cudaStreamDefault);
+    return set_output(
+        flags, found.kind == StreamKind::non_blocking ? cudaStreamNonBlocking : cudaStreamDefault);
   });
 }
 
 cudaError_t cudaStreamGetPriority(cudaStream_t stream, int* priority) {
-  return handle_call(stream,
-                     [&](Streams&, const Stream& found) { return give(priority, found.priority); });
+  return handle_call(
+      stream, [&](Streams&, const Stream& found) { return set_output(priority, found.priority); });
 }
 
 cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* status) {
-  return handle_call(
-      stream, [&](Streams&, const Stream&) { return give(status, cudaStreamCaptureStatusNone); });
+  return handle_call(stream, [&](Streams&, const Stream&) {
+    return set_output(status, cudaStreamCaptureStatusNone);
+  });
 }
 
 cudaError_t cudaStreamGetId(cudaStream_t stream, unsigned long long* id) {
-  return handle_call(stream,
-                     [&](Streams&, const Stream& found) { return give(id, found.epoch.stream); });
+  return handle_call(
+      stream, [&](Streams&, const Stream& found) { return set_output(id, found.epoch.stream); });
 }
 
 cudaError_t cudaStreamGetDevice(cudaStream_t stream, int* number) {
   return handle_call(stream,
-                     [&](Streams&, const Stream&) { return give(number, current_device()); });
+                     [&](Streams&, const Stream&) { return set_output(number, current_device()); });
 }
 
 // The other outputs are set only during a capture.
@@ -128,7 +129,8 @@ cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t func
 }
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
-  return api_call([&](Device& device) { return give(event, device.streams.create_event(flags)); });
+  return api_call(
+      [&](Device& device) { return set_output(event, device.streams.create_event(flags)); });
 }
 
 cudaError_t cudaEventCreate(cudaEvent_t* event) { return cudaEventCreateWithFlags(event, 0); }
@@ -160,7 +162,7 @@ cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEve
     const Event::Time& from = *first.reached;
     const Event::Time& to = *second->reached;
     if (!from || !to) return cudaErrorNotReady;
-    return give(milliseconds, std::chrono::duration<float, std::milli>(*to - *from).count());
+    return set_output(milliseconds, std::chrono::duration<float, std::milli>(*to - *from).count());
   });
 }
 

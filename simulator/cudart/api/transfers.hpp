@@ -7,7 +7,7 @@
 
 namespace opsweep::sim {
 
-struct Rows {
+struct PitchedPointer {
   const void* pointer;
   size_t pitch = 0;
 };
@@ -23,8 +23,9 @@ struct Submission {
 };
 
 // `call` is a literal, for findings.
-cudaError_t copy(std::string_view call, Rows to, Rows from, Extent extent, cudaMemcpyKind kind,
+cudaError_t copy(std::string_view call, PitchedPointer to, PitchedPointer from, Extent extent,
+                 cudaMemcpyKind kind, Submission submission);
+cudaError_t fill(std::string_view call, PitchedPointer to, int value, Extent extent,
                  Submission submission);
-cudaError_t fill(std::string_view call, Rows to, int value, Extent extent, Submission submission);
 
 }  // namespace opsweep::sim

@@ -14,19 +14,19 @@
 namespace opsweep::sim {
 
 // One access in 64 bits, as stamps.hpp lays them out; 0 for none.
-using Stamp = uint64_t;
+using AccessRecord = uint64_t;
 
 // A cell is as wide as the narrowest access so far. Each layer holds a stamp for every cell, and
 // takes memory only once it is used: an output that is only written needs 8 bytes an element.
-class Shadow {
+class AccessHistory {
  public:
   enum Layer : uint8_t {
-    written,  // the last plain store
-    shared,   // the last access of those that others may make at the same time
-    spare,    // an earlier one of those
+    last_store,  // the last plain store
+    concurrent,  // the last access of those that others may make at the same time
+    older,       // an earlier one of those
   };
 
-  explicit Shadow(const Span& span)
+  explicit AccessHistory(const Span& span)
       : span_base_(span.base),
         start_(span.base & ~uint64_t{15}),
         bytes_(round_up(span.base - start_ + span.bytes, 16)) {}
@@ -49,32 +49,34 @@ class Shadow {
   uint64_t cell_at(uint64_t address) const { return (address - start_) >> shift_; }
 
   // Null until it is first set.
-  Stamp* cells_of(Layer layer) const { return layers_[layer].get(); }
-  Stamp get(Layer layer, uint64_t cell) const { return layers_[layer] ? layers_[layer][cell] : 0; }
-  void set(Layer layer, uint64_t cell, Stamp stamp) {
+  AccessRecord* cells_of(Layer layer) const { return layers_[layer].get(); }
+  AccessRecord get(Layer layer, uint64_t cell) const {
+    return layers_[layer] ? layers_[layer][cell] : 0;
+  }
+  void set(Layer layer, uint64_t cell, AccessRecord record) {
     if (!layers_[layer]) [[unlikely]] {
-      if (stamp == 0) return;
+      if (record == 0) return;
       layers_[layer] = make_layer();
     }
-    layers_[layer][cell] = stamp;
+    layers_[layer][cell] = record;
   }
 
   void clear() {
     for (const Cells& layer : layers_) {
-      if (layer) std::memset(layer.get(), 0, cells() * sizeof(Stamp));
+      if (layer) std::memset(layer.get(), 0, cells() * sizeof(AccessRecord));
     }
   }
 
  private:
   struct Free {
-    void operator()(Stamp* stamps) const { std::free(stamps); }
+    void operator()(AccessRecord* records) const { std::free(records); }
   };
-  using Cells = std::unique_ptr<Stamp[], Free>;
+  using Cells = std::unique_ptr<AccessRecord[], Free>;
 
   uint64_t cells() const { return bytes_ >> shift_; }
   // Pages from calloc cost nothing until they are touched.
   Cells make_layer() const {
-    Cells layer(static_cast<Stamp*>(std::calloc(cells(), sizeof(Stamp))));
+    Cells layer(static_cast<AccessRecord*>(std::calloc(cells(), sizeof(AccessRecord))));
     if (!layer) throw std::bad_alloc();
     return layer;
   }

@@ -6,21 +6,21 @@ namespace opsweep::sim {
 namespace {
 
 [[noreturn]] void refuse(const Access& access, std::string what) {
-  throw Fault(Stop::unsimulated, access.warp.finding(access.instruction, first_lane(access.lanes),
-                                                     "unsimulated", std::move(what)));
+  throw Fault(Status::unsimulated, access.warp.finding(access.instruction, first_lane(access.lanes),
+                                                       "unsimulated", std::move(what)));
 }
 
 }  // namespace
 
-Stamps::Stamps(const Launch& launch)
+AccessEncoder::AccessEncoder(const Launch& launch)
     : code_(launch.program().code.data()),
       time_shift_(std::min<unsigned>(63, thread_shift + std::bit_width(max_block_threads - 1) +
-                                             std::bit_width(launch.shape().blocks() - 1))),
-      thread_mask_((Stamp{1} << time_shift_) - (Stamp{1} << thread_shift)),
+                                             std::bit_width(launch.config().blocks() - 1))),
+      thread_mask_((AccessRecord{1} << time_shift_) - (AccessRecord{1} << thread_shift)),
       sites_(1),
       latest_(launch.program().code.size()) {}
 
-Stamp Stamps::stamp(const Access& access, uint64_t time) {
+AccessRecord AccessEncoder::encode(const Access& access, uint64_t time) {
   const Warp& warp = access.warp;
   if (time >> (64 - time_shift_) != 0) {
     refuse(access, fmt::format("more than {} synchronisations in a block of so large a grid",

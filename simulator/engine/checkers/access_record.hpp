@@ -1,4 +1,4 @@
-// Packs who made an access, when and from where into one Stamp.
+// Packs who made an access, when and from where into one AccessRecord.
 #pragma once
 
 #include <vector>
@@ -9,10 +9,10 @@
 namespace opsweep::sim {
 
 // The smallest group that holds two threads.
-enum class Kinship : uint8_t { thread, warp, block, grid };
+enum class CommonScope : uint8_t { thread, warp, block, grid };
 
 // An instruction that accesses memory, as called from one line of the user's.
-struct Site {
+struct AccessSite {
   const Instruction* instruction;
   uint32_t frame;
   SourceLine source;
@@ -23,54 +23,59 @@ struct Site {
 
 // From the top: the time, the block, the warp, the lane, the agreement and the site. The block
 // takes as many bits as the launch's grid needs, and the time the rest.
-class Stamps {
+class AccessEncoder {
  public:
-  Stamps() = default;
-  explicit Stamps(const Launch& launch);
+  AccessEncoder() = default;
+  explicit AccessEncoder(const Launch& launch);
 
   // Of lane 0. Stops the launch where the time or the site does not fit.
-  Stamp stamp(const Access& access, uint64_t time);
-  static Stamp of_lane(Stamp stamp, unsigned lane) { return stamp | lane << thread_shift; }
-
-  const Site& site(Stamp stamp) const { return sites_[stamp & site_mask]; }
-  Moment moment(Stamp stamp) const {
-    const uint64_t thread = (stamp & thread_mask_) >> thread_shift;
-    return {thread / max_block_threads, unsigned(thread / warp_size % max_warps),
-            unsigned(thread % warp_size), stamp >> time_shift_};
+  AccessRecord encode(const Access& access, uint64_t time);
+  static AccessRecord of_lane(AccessRecord record, unsigned lane) {
+    return record | lane << thread_shift;
   }
-  Kinship kinship(Stamp first, Stamp second) const {
+
+  const AccessSite& site(AccessRecord record) const { return sites_[record & site_mask]; }
+  Timestamp timestamp(AccessRecord record) const {
+    const uint64_t thread = (record & thread_mask_) >> thread_shift;
+    return {thread / max_block_threads, unsigned(thread / warp_size % max_warps),
+            unsigned(thread % warp_size), record >> time_shift_};
+  }
+  CommonScope common_scope(AccessRecord first, AccessRecord second) const {
     const uint64_t apart = ((first ^ second) & thread_mask_) >> thread_shift;
-    return Kinship(int(apart != 0) + int(apart >= warp_size) + int(apart >= max_block_threads));
+    return CommonScope(int(apart != 0) + int(apart >= warp_size) + int(apart >= max_block_threads));
   }
 
   // Tells from the bits alone that an earlier access is the thread's own, or is its block's from
-  // before `settled`, or is none.
-  auto evidently_before(uint64_t settled) const {
-    const Stamp block_mask = thread_mask_ & ~((Stamp{max_block_threads} << thread_shift) - 1);
-    return [thread_mask = thread_mask_, block_mask, limit = settled << time_shift_](Stamp earlier,
-                                                                                    Stamp now) {
-      const Stamp apart = earlier ^ now;
+  // before `block_synced`, or is none.
+  auto trivially_ordered(uint64_t block_synced) const {
+    const AccessRecord block_mask =
+        thread_mask_ & ~((AccessRecord{max_block_threads} << thread_shift) - 1);
+    return [thread_mask = thread_mask_, block_mask, limit = block_synced << time_shift_](
+               AccessRecord earlier, AccessRecord now) {
+      const AccessRecord apart = earlier ^ now;
       return earlier == 0 || ((apart & block_mask) == 0 && earlier < limit) ||
              (apart & thread_mask) == 0;
     };
   }
 
   // Of a store: the group around its thread in which others stored the same value.
-  static Kinship agreement(Stamp stamp) { return Kinship(stamp >> site_bits & 3); }
-  static Stamp agreed(Stamp stamp, Kinship group) {
-    return (stamp & ~(Stamp{3} << site_bits)) | Stamp(group) << site_bits;
+  static CommonScope same_value_scope(AccessRecord record) {
+    return CommonScope(record >> site_bits & 3);
+  }
+  static AccessRecord with_same_value_scope(AccessRecord record, CommonScope group) {
+    return (record & ~(AccessRecord{3} << site_bits)) | AccessRecord(group) << site_bits;
   }
 
  private:
   static constexpr unsigned site_bits = 14;
   static constexpr unsigned thread_shift = site_bits + 2;
-  static constexpr Stamp site_mask = (1 << site_bits) - 1;
+  static constexpr AccessRecord site_mask = (1 << site_bits) - 1;
 
   const Instruction* code_ = nullptr;
   unsigned time_shift_ = 0;
-  Stamp thread_mask_ = 0;
-  std::vector<Site> sites_;       // from 1
-  std::vector<uint16_t> latest_;  // the number of each instruction's latest site, or 0
+  AccessRecord thread_mask_ = 0;
+  std::vector<AccessSite> sites_;  // from 1
+  std::vector<uint16_t> latest_;   // the number of each instruction's latest site, or 0
 };
 
 }  // namespace opsweep::sim

@@ -14,7 +14,7 @@ class AlignmentChecker final : public Observer {
     for_each_lane(access.lanes, [&](unsigned lane) {
       const uint64_t excess = access.addresses[lane] % bytes;
       if (excess == 0) return;
-      access.warp.fail(access.instruction, lane, Stop::misaligned_address,
+      access.warp.fail(access.instruction, lane, Status::misaligned_address,
                        fmt::format("{}; the address is {} past a multiple of {}",
                                    describe_access(access, lane), excess, bytes));
     });

@@ -14,7 +14,7 @@ namespace {
 bool leads_to(const Program& program, uint32_t from, uint32_t to) {
   std::vector<bool> seen(program.code.size());
   std::vector<uint32_t> open{from};
-  const auto reach = [&](uint64_t pc) {
+  const auto enqueue = [&](uint64_t pc) {
     if (pc < seen.size() && program.origins[pc].frame == program.origins[from].frame && !seen[pc]) {
       seen[pc] = true;
       open.push_back(pc);
@@ -28,8 +28,8 @@ bool leads_to(const Program& program, uint32_t from, uint32_t to) {
                           program.origins[step.immediate].frame == program.origins[pc].frame;
     const bool leaves = step.flow == Flow::exit || step.flow == Flow::jump ||
                         (branches && step.slots[0] == true_slot);
-    if (branches) reach(step.immediate);
-    if (!leaves || step.guard != true_slot) reach(pc + 1);
+    if (branches) enqueue(step.immediate);
+    if (!leaves || step.guard != true_slot) enqueue(pc + 1);
   }
   return seen[to];
 }
@@ -43,9 +43,9 @@ class BarrierChecker final : public Observer {
 
   void on_block_start(const Block& block) override {
     if (!has_barriers_) return;
-    if (block.seat() >= residents_.size()) residents_.resize(block.seat() + 1);
-    residents_[block.seat()].first = {};
-    residents_[block.seat()].stores.assign(block.warps().size(), {});
+    if (block.resident_id() >= residents_.size()) residents_.resize(block.resident_id() + 1);
+    residents_[block.resident_id()].first = {};
+    residents_[block.resident_id()].stores.assign(block.warps().size(), {});
   }
 
   void on_access(const Access& access) override {
@@ -53,7 +53,7 @@ class BarrierChecker final : public Observer {
         access.span->space == Space::local)
       return;
     const Warp& warp = access.warp;
-    Stores& stores = residents_[warp.block().seat()].stores[warp.index()];
+    Stores& stores = residents_[warp.block().resident_id()].stores[warp.index()];
     const uint32_t pc = &access.instruction - warp.launch().program().code.data();
     stores.lanes |= access.lanes;
     for (unsigned lane = 0; lane < warp_size; ++lane)
@@ -63,21 +63,21 @@ class BarrierChecker final : public Observer {
   void on_arrival(const Warp& warp, const Instruction& barrier, LaneMask lanes) override {
     if (barrier.flow != Flow::barrier || barrier.immediate == 0) return;
     const unsigned lane = first_lane(lanes);
-    Arrival& first = residents_[warp.block().seat()]
+    Arrival& first = residents_[warp.block().resident_id()]
                          .first[warp.row<uint32_t>(barrier.slots[barrier_number])[lane]];
     if (first.barrier == nullptr) first = {&barrier, &warp, lane};
     if (first.barrier != &barrier) fail(first, warp, barrier, lane, "is at another one");
   }
 
-  void on_barrier(const Meeting& meeting) override {
+  void on_barrier(const BarrierEvent& event) override {
     if (!has_barriers_) return;
-    Resident& resident = residents_[meeting.block.seat()];
-    const Arrival first = std::exchange(resident.first[meeting.number], {});
+    Resident& resident = residents_[event.block.resident_id()];
+    const Arrival first = std::exchange(resident.first[event.number], {});
     if (first.barrier == nullptr) return;
-    const Program& program = meeting.block.launch().program();
-    for (const Warp& warp : meeting.block.warps()) {
+    const Program& program = event.block.launch().program();
+    for (const Warp& warp : event.block.warps()) {
       Stores& stores = resident.stores[warp.index()];
-      for_each_lane(std::exchange(stores.lanes, 0) & ~meeting.arrived[warp.index()],
+      for_each_lane(std::exchange(stores.lanes, 0) & ~event.arrived[warp.index()],
                     [&](unsigned lane) {
                       if (follows(program, first.barrier - program.code.data(), stores.last[lane]))
                         fail(first, warp, program.code[stores.last[lane]], lane,
@@ -110,18 +110,19 @@ class BarrierChecker final : public Observer {
     return known->second;
   }
 
-  [[noreturn]] static void fail(const Arrival& first, const Warp& other, const Instruction& place,
-                                unsigned lane, std::string_view deed) {
+  [[noreturn]] static void fail(const Arrival& first, const Warp& other,
+                                const Instruction& instruction, unsigned lane,
+                                std::string_view action) {
     Finding finding = first.warp->finding(
         *first.barrier, first.lane, "bad_sync",
         fmt::format("{} waits at a __syncthreads, but {} {}", first.warp->thread_name(first.lane),
-                    other.thread_name(lane), deed));
-    finding.other_source = other.source_of(place, lane);
-    throw Fault(Stop::deadlock, finding);
+                    other.thread_name(lane), action));
+    finding.other_source = other.source_of(instruction, lane);
+    throw Fault(Status::deadlock, finding);
   }
 
   bool has_barriers_ = false;
-  std::vector<Resident> residents_;  // by seat
+  std::vector<Resident> residents_;  // by resident id
   std::map<std::pair<uint32_t, uint32_t>, bool> follows_;
 };
 

@@ -12,25 +12,25 @@ void join(std::span<uint64_t> times, std::span<const uint64_t> others) {
 }  // namespace
 
 void BlockOrder::start(unsigned warps) {
-  now_ = settled_ = 0;
+  now_ = block_synced_ = 0;
   warps_.assign(warps, {});
 }
 
-void BlockOrder::pass_barrier(const Meeting& meeting) {
+void BlockOrder::pass_barrier(const BarrierEvent& event) {
   tick();
-  if (meeting.is_whole_block) {
-    settled_ = now_;
+  if (event.is_block_wide) {
+    block_synced_ = now_;
     return;
   }
   // A warp that only arrives, and does not wait, learns nothing.
   std::array<uint64_t, max_warps> known{};
   for (size_t i = 0; i < warps_.size(); ++i) {
-    if (meeting.arrived[i] == 0) continue;
+    if (event.arrived[i] == 0) continue;
     join(known, warps_[i].warps);
-    known[i] = meeting.waiting[i] != 0 ? now_ : warps_[i].arrival;
+    known[i] = event.waiting[i] != 0 ? now_ : warps_[i].arrival;
   }
   for (size_t i = 0; i < warps_.size(); ++i) {
-    if (meeting.waiting[i] == 0) continue;
+    if (event.waiting[i] == 0) continue;
     warps_[i].warps.assign(known.begin(), known.end());
     warps_[i].synced = warps_[i].barrier = now_;
   }

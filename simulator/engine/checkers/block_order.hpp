@@ -11,7 +11,7 @@
 namespace opsweep::sim {
 
 // An access, as far as order goes.
-struct Moment {
+struct Timestamp {
   uint64_t block;
   unsigned warp;
   unsigned lane;
@@ -29,20 +29,22 @@ class BlockOrder {
 
   // For a warp that does not wait at the barrier.
   void arrive(const Warp& warp) { warps_[warp.index()].arrival = tick(); }
-  void pass_barrier(const Meeting& meeting);
+  void pass_barrier(const BarrierEvent& event);
   void pass_collective(const Warp& warp, LaneMask lanes, bool orders_memory);
 
   // Every thread knows of what was done before this time.
-  uint64_t settled() const { return settled_; }
+  uint64_t block_synced() const { return block_synced_; }
   // The latest barrier and the latest collective of any kind that lanes of a warp were in.
-  uint64_t last_barrier(unsigned warp) const { return std::max(settled_, warps_[warp].barrier); }
+  uint64_t last_barrier(unsigned warp) const {
+    return std::max(block_synced_, warps_[warp].barrier);
+  }
   uint64_t last_collective(unsigned warp) const { return warps_[warp].collective; }
 
   // Whether `earlier`, of this block, happens before what that thread does now. A shuffle or a vote
   // publishes no store, but a load before one has its value, so no later store can change that.
-  bool precedes(const Moment& earlier, bool is_read, unsigned warp, unsigned lane) const {
+  bool precedes(const Timestamp& earlier, bool is_read, unsigned warp, unsigned lane) const {
     const WarpOrder& own = warps_[warp];
-    if (earlier.time < settled_) return true;
+    if (earlier.time < block_synced_) return true;
     if (earlier.warp != warp) return !own.warps.empty() && earlier.time < own.warps[earlier.warp];
     return earlier.lane == lane || earlier.time < own.synced ||
            (is_read && earlier.time < own.collective) ||
@@ -62,7 +64,7 @@ class BlockOrder {
   };
 
   uint64_t now_ = 0;
-  uint64_t settled_ = 0;
+  uint64_t block_synced_ = 0;
   std::vector<WarpOrder> warps_;
 };
 

@@ -25,7 +25,7 @@ class BoundsChecker final : public Observer {
         access.span == nullptr ? "" : misuse(access.instruction.memory, access.span->space);
     if (reason == nullptr) return;
     const unsigned lane = first_lane(access.lanes);
-    access.warp.fail(access.instruction, lane, Stop::illegal_address,
+    access.warp.fail(access.instruction, lane, Status::illegal_address,
                      describe_access(access, lane) + reason);
   }
 };

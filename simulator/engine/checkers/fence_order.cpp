@@ -4,23 +4,23 @@
 
 namespace opsweep::sim {
 
-void Signals::start_block(const Block& block) {
-  if (block.seat() >= residents_.size()) residents_.resize(block.seat() + 1);
-  residents_[block.seat()] = {};
+void FenceOrder::start_block(const Block& block) {
+  if (block.resident_id() >= residents_.size()) residents_.resize(block.resident_id() + 1);
+  residents_[block.resident_id()] = {};
 }
 
-void Signals::fence(const Warp& warp, LaneMask lanes, Reach reach, BlockOrder& order) {
+void FenceOrder::fence(const Warp& warp, LaneMask lanes, Scope scope, BlockOrder& order) {
   const unsigned index = warp.index();
   histories_[warp.block().number()].fences.push_back({order.tick(), order.last_barrier(index),
                                                       order.last_collective(index), lanes,
-                                                      uint8_t(index), reach != Reach::block});
-  residents_[warp.block().seat()].changed = true;
+                                                      uint8_t(index), scope != Scope::block});
+  residents_[warp.block().resident_id()].changed = true;
 }
 
-void Signals::pass_barrier(const Block& block) {
-  Resident& resident = residents_[block.seat()];
-  for (const Inbox& inbox : resident.warps) {
-    for (const auto& [chain, signal] : inbox) {
+void FenceOrder::pass_barrier(const Block& block) {
+  Resident& resident = residents_[block.resident_id()];
+  for (const ReceivedSignals& received : resident.warps) {
+    for (const auto& [chain, signal] : received) {
       Id& known = resident.shared[chain];
       known = std::max(known, signal);
     }
@@ -28,9 +28,9 @@ void Signals::pass_barrier(const Block& block) {
   resident.warps.clear();
 }
 
-void Signals::send(const Warp& warp, uint64_t place) {
+void FenceOrder::send(const Warp& warp, uint64_t location) {
   const uint64_t block = warp.block().number();
-  Resident& resident = residents_[warp.block().seat()];
+  Resident& resident = residents_[warp.block().resident_id()];
   const auto history =
       resident.changed || resident.snapshot != none ? histories_.find(block) : histories_.end();
   if (std::exchange(resident.changed, false)) {
@@ -39,7 +39,7 @@ void Signals::send(const Warp& warp, uint64_t place) {
     resident.snapshot = snapshots_.size() - 1;
   }
   if (resident.snapshot == none) return;
-  Id& latest = latest_.try_emplace(place, none).first->second;
+  Id& latest = latest_.try_emplace(location, none).first->second;
   if (latest != none && signals_[latest].snapshot == resident.snapshot) return;
   const Id signal = signals_.size();
   signals_.push_back({latest == none ? signal : signals_[latest].chain, latest, resident.snapshot});
@@ -47,14 +47,14 @@ void Signals::send(const Warp& warp, uint64_t place) {
   if (history != histories_.end()) history->second.signals.push_back(signal);
 }
 
-void Signals::receive(const Warp& warp, uint64_t place) {
-  const auto found = latest_.find(place);
+void FenceOrder::receive(const Warp& warp, uint64_t location) {
+  const auto found = latest_.find(location);
   if (found == latest_.end()) return;
   const Id signal = found->second;
-  Resident& resident = residents_[warp.block().seat()];
-  const auto is_in = [&](const Inbox& inbox) {
-    const auto known = inbox.find(signals_[signal].chain);
-    return known != inbox.end() && known->second == signal;
+  Resident& resident = residents_[warp.block().resident_id()];
+  const auto is_in = [&](const ReceivedSignals& received) {
+    const auto known = received.find(signals_[signal].chain);
+    return known != received.end() && known->second == signal;
   };
   resident.warps.resize(warp.block().warps().size());
   if (is_in(resident.warps[warp.index()]) || is_in(resident.shared)) return;
@@ -64,20 +64,22 @@ void Signals::receive(const Warp& warp, uint64_t place) {
   resident.changed = true;
 }
 
-// The position of the first fence that makes `moment` visible as far as asked, or past the last.
-size_t Signals::publishing_fence(const History& history, const Moment& moment, bool to_device) {
+// The position of the first fence that makes `timestamp` visible as far as asked, or past the last.
+size_t FenceOrder::publishing_fence(const History& history, const Timestamp& timestamp,
+                                    bool to_device) {
   const auto& fences = history.fences;
-  auto fence = std::ranges::upper_bound(fences, moment.time, {}, &Fence::time);
+  auto fence = std::ranges::upper_bound(fences, timestamp.time, {}, &Fence::time);
   fence = std::find_if(fence, fences.end(), [&](const Fence& candidate) {
-    return moment.time < candidate.block_known ||
-           (moment.warp == candidate.warp &&
-            (moment.time < candidate.warp_known || (candidate.lanes & lane_bit(moment.lane)) != 0));
+    return timestamp.time < candidate.block_known ||
+           (timestamp.warp == candidate.warp &&
+            (timestamp.time < candidate.warp_known ||
+             (candidate.lanes & lane_bit(timestamp.lane)) != 0));
   });
-  while (fence != fences.end() && to_device && !fence->reaches_device) ++fence;
+  while (fence != fences.end() && to_device && !fence->is_device_scope) ++fence;
   return fence - fences.begin();
 }
 
-bool Signals::carry(const Moment& earlier, const Warp& warp) {
+bool FenceOrder::happens_before(const Timestamp& earlier, const Warp& warp) {
   const auto found = histories_.find(earlier.block);
   if (found == histories_.end()) return false;
   const History& history = found->second;
@@ -87,11 +89,11 @@ bool Signals::carry(const Moment& earlier, const Warp& warp) {
   });
   if (first == history.signals.end()) return false;
 
-  const Resident& resident = residents_[warp.block().seat()];
+  const Resident& resident = residents_[warp.block().resident_id()];
   const auto is_received = [&](Id signal) {
-    const auto is_in = [&](const Inbox& inbox) {
-      const auto known = inbox.find(signals_[signal].chain);
-      return known != inbox.end() && known->second >= signal;
+    const auto is_in = [&](const ReceivedSignals& received) {
+      const auto known = received.find(signals_[signal].chain);
+      return known != received.end() && known->second >= signal;
     };
     return is_in(resident.shared) ||
            (!resident.warps.empty() && is_in(resident.warps[warp.index()]));
@@ -102,28 +104,28 @@ bool Signals::carry(const Moment& earlier, const Warp& warp) {
 
 // Backwards from what the warp has received, for a snapshot of `block` that has that fence. No
 // signal before `first` can lead to one.
-bool Signals::search(const Warp& warp, uint64_t block, size_t fence, Id first) {
-  const Resident& resident = residents_[warp.block().seat()];
+bool FenceOrder::search(const Warp& warp, uint64_t block, size_t fence, Id first) {
+  const Resident& resident = residents_[warp.block().resident_id()];
   const uint64_t mark = ++searches_;
   snapshots_visited_.resize(snapshots_.size());
   std::vector<Id> open;
-  const auto reach = [&](Id signal) {
+  const auto enqueue = [&](Id signal) {
     if (signal != none && signal >= first && std::exchange(signals_[signal].visited, mark) != mark)
       open.push_back(signal);
   };
-  for (const auto& [chain, signal] : resident.shared) reach(signal);
+  for (const auto& [chain, signal] : resident.shared) enqueue(signal);
   if (!resident.warps.empty()) {
-    for (const auto& [chain, signal] : resident.warps[warp.index()]) reach(signal);
+    for (const auto& [chain, signal] : resident.warps[warp.index()]) enqueue(signal);
   }
   for (size_t next = 0; next < open.size(); ++next) {
     const Signal& signal = signals_[open[next]];
     if (signal.chain == signals_[first].chain) return true;
-    reach(signal.previous);
+    enqueue(signal.previous);
     for (Id id = signal.snapshot; id != none && id >= signals_[first].snapshot;
          id = snapshots_[id].previous) {
       if (std::exchange(snapshots_visited_[id], mark) == mark) break;
       if (snapshots_[id].block == block && snapshots_[id].fences > fence) return true;
-      std::ranges::for_each(snapshots_[id].received, reach);
+      std::ranges::for_each(snapshots_[id].received, enqueue);
     }
   }
   return false;

@@ -14,18 +14,18 @@ namespace opsweep::sim {
 //
 // Vector clocks would cost the square of the grid. So signals form a graph, which is searched only
 // when two accesses conflict. It lasts for one launch.
-class Signals {
+class FenceOrder {
  public:
   void start_block(const Block& block);
-  void fence(const Warp& warp, LaneMask lanes, Reach reach, BlockOrder& order);
+  void fence(const Warp& warp, LaneMask lanes, Scope scope, BlockOrder& order);
   void pass_barrier(const Block& block);
 
-  // `place` tells a location from all others, also from its copies in other blocks.
-  void send(const Warp& warp, uint64_t place);
-  void receive(const Warp& warp, uint64_t place);
+  // `location` tells a location from all others, also from its copies in other blocks.
+  void send(const Warp& warp, uint64_t location);
+  void receive(const Warp& warp, uint64_t location);
 
   // Whether `earlier` happens before what `warp` does now.
-  bool carry(const Moment& earlier, const Warp& warp);
+  bool happens_before(const Timestamp& earlier, const Warp& warp);
 
  private:
   using Id = uint32_t;
@@ -37,7 +37,7 @@ class Signals {
     uint64_t warp_known;
     LaneMask lanes;
     uint8_t warp;
-    bool reaches_device;
+    bool is_device_scope;
   };
   // What a block had published and received, when it signalled.
   struct Snapshot {
@@ -58,16 +58,17 @@ class Signals {
     std::vector<Id> signals;
   };
   // The latest signal that was received, by chain.
-  using Inbox = std::unordered_map<Id, Id>;
+  using ReceivedSignals = std::unordered_map<Id, Id>;
   struct Resident {
-    Inbox shared;
-    std::vector<Inbox> warps;
+    ReceivedSignals shared;
+    std::vector<ReceivedSignals> warps;
     std::vector<Id> fresh;
     Id snapshot = none;
     bool changed = false;  // since the snapshot
   };
 
-  static size_t publishing_fence(const History& history, const Moment& moment, bool to_device);
+  static size_t publishing_fence(const History& history, const Timestamp& timestamp,
+                                 bool to_device);
   bool search(const Warp& warp, uint64_t block, size_t fence, Id first);
 
   std::unordered_map<uint64_t, History> histories_;  // of each block that has fenced
@@ -75,7 +76,7 @@ class Signals {
   std::vector<Signal> signals_;
   std::vector<Snapshot> snapshots_;
   std::vector<uint64_t> snapshots_visited_;
-  std::vector<Resident> residents_;  // by seat
+  std::vector<Resident> residents_;  // by resident id
   uint64_t searches_ = 0;
 };
 

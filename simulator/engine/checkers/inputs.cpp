@@ -12,7 +12,7 @@ class InputChecker final : public Observer {
     reported_ = true;
     const Warp& warp = access.warp;
     const unsigned lane = first_lane(access.lanes);
-    warp.launch().environment().sink.report(
+    warp.launch().context().sink.report(
         warp.finding(access.instruction, lane, "input_written",
                      warp.thread_name(lane) + " " + describe_access(access, lane)));
   }

@@ -20,7 +20,7 @@ bool is_covered(const MemoryForm& first, const MemoryForm& second) {
 }
 
 // A plain load ahead of a compare-and-swap loop or an atomic max, which then checks the value.
-bool is_peek(const Site& load, const Site& atomic) {
+bool is_load_before_atomic(const AccessSite& load, const AccessSite& atomic) {
   return is_read(load.form()) && atomic.form().is_conditional &&
          (load.instruction < atomic.instruction || load.frame != atomic.frame);
 }
@@ -41,28 +41,28 @@ class RaceChecker final : public Observer {
  public:
   void on_launch_start(const Launch& launch) override {
     on_launch_end(launch);
-    stamps_ = Stamps(launch);
+    encoder_ = AccessEncoder(launch);
   }
 
   // The end of a launch orders all that it did before the next.
   void on_launch_end(const Launch& /*launch*/) override {
     residents_.clear();
     global_.clear();
-    signals_ = {};
+    fence_order_ = {};
     has_strong_writes_ = false;
   }
 
   void on_block_start(const Block& block) override {
-    if (block.seat() >= residents_.size()) residents_.resize(block.seat() + 1);
-    Resident& resident = residents_[block.seat()];
+    if (block.resident_id() >= residents_.size()) residents_.resize(block.resident_id() + 1);
+    Resident& resident = residents_[block.resident_id()];
     resident.order.start(block.warps().size());
     if (!resident.observed.empty()) resident.observed = {};
-    for (Shadow& shadow : resident.shared) shadow.clear();
-    signals_.start_block(block);
+    for (AccessHistory& history : resident.shared) history.clear();
+    fence_order_.start_block(block);
   }
 
   void on_fence(const Warp& warp, const Instruction& fence, LaneMask lanes) override {
-    signals_.fence(warp, lanes, fence.memory.reach, resident_of(warp).order);
+    fence_order_.fence(warp, lanes, fence.memory.scope, resident_of(warp).order);
   }
 
   void on_warp_sync(const Warp& warp, const Instruction& sync, LaneMask lanes) override {
@@ -73,9 +73,9 @@ class RaceChecker final : public Observer {
     if (barrier.flow == Flow::barrier_arrive) resident_of(warp).order.arrive(warp);
   }
 
-  void on_barrier(const Meeting& meeting) override {
-    residents_[meeting.block.seat()].order.pass_barrier(meeting);
-    signals_.pass_barrier(meeting.block);
+  void on_barrier(const BarrierEvent& event) override {
+    residents_[event.block.resident_id()].order.pass_barrier(event);
+    fence_order_.pass_barrier(event.block);
   }
 
   void on_access(const Access& access) override {
@@ -86,42 +86,45 @@ class RaceChecker final : public Observer {
     const Warp& warp = access.warp;
     const MemoryForm& form = access.instruction.memory;
     Resident& resident = resident_of(warp);
-    Shadow& shadow = shadow_of(span.space == Space::shared ? resident.shared : global_, span);
-    shadow.fit(form.bytes());
-    Visit visit{access, form, resident, shadow, stamps_.stamp(access, resident.order.now())};
+    AccessHistory& history =
+        history_of(span.space == Space::shared ? resident.shared : global_, span);
+    history.fit(form.bytes());
+    CellAccess current{access, form, resident, history,
+                       encoder_.encode(access, resident.order.now())};
     if (!is_read(form) && form.ordering >= Ordering::release)
       on_fence(warp, access.instruction, access.lanes);
 
     has_strong_writes_ |= is_strong(form) && !is_read(form);
-    const LaneMask rest = is_strong(form) || form.bytes() != shadow.cell_bytes() ? access.lanes
-                          : is_read(form) ? pass_evident<true>(visit)
-                                          : pass_evident<false>(visit);
+    const LaneMask rest = is_strong(form) || form.bytes() != history.cell_bytes() ? access.lanes
+                          : is_read(form) ? check_fast_path<true>(current)
+                                          : check_fast_path<false>(current);
     for_each_lane(rest, [&](unsigned lane) {
-      visit.lane = lane;
-      visit.stamp = Stamps::of_lane(visit.warp_stamp, lane);
-      if (is_strong(form)) signal(visit);
-      const uint64_t first = shadow.cell_at(access.addresses[lane]);
-      for (visit.offset = 0, visit.cell = first; visit.offset < form.bytes();
-           visit.offset += shadow.cell_bytes(), ++visit.cell)
-        form.kind == AccessKind::write && !is_strong(form) ? store(visit) : share(visit);
+      current.lane = lane;
+      current.record = AccessEncoder::of_lane(current.warp_record, lane);
+      if (is_strong(form)) track_signal(current);
+      const uint64_t first = history.cell_at(access.addresses[lane]);
+      for (current.offset = 0, current.cell = first; current.offset < form.bytes();
+           current.offset += history.cell_bytes(), ++current.cell)
+        form.kind == AccessKind::write && !is_strong(form) ? check_store(current)
+                                                           : check_concurrent(current);
     });
   }
 
  private:
   struct Resident {
     BlockOrder order;
-    std::vector<Shadow> shared;
+    std::vector<AccessHistory> shared;
     std::unordered_set<uint64_t> observed;  // addresses that it has read atomically or as volatile
   };
 
   // One lane's access to one cell.
-  struct Visit {
+  struct CellAccess {
     const Access& access;
     const MemoryForm& form;
     Resident& resident;
-    Shadow& shadow;
-    Stamp warp_stamp;
-    Stamp stamp = 0;
+    AccessHistory& history;
+    AccessRecord warp_record;
+    AccessRecord record = 0;
     unsigned lane = 0;
     unsigned offset = 0;
     uint64_t cell = 0;
@@ -129,190 +132,197 @@ class RaceChecker final : public Observer {
     uint64_t address() const { return access.addresses[lane]; }
   };
 
-  Resident& resident_of(const Warp& warp) { return residents_[warp.block().seat()]; }
+  Resident& resident_of(const Warp& warp) { return residents_[warp.block().resident_id()]; }
 
-  static Shadow& shadow_of(std::vector<Shadow>& shadows, const Span& span) {
-    for (Shadow& shadow : shadows) {
-      if (shadow.is_of(span)) return shadow;
+  static AccessHistory& history_of(std::vector<AccessHistory>& histories, const Span& span) {
+    for (AccessHistory& history : histories) {
+      if (history.is_of(span)) return history;
     }
-    return shadows.emplace_back(span);
+    return histories.emplace_back(span);
   }
 
-  void signal(const Visit& visit) {
-    const Warp& warp = visit.access.warp;
-    const bool is_shared = visit.access.span->space == Space::shared;
-    const uint64_t place = visit.address() + (is_shared ? warp.block().number() << 24 : 0);
-    if (!is_read(visit.form)) signals_.send(warp, place);
-    if (visit.form.kind == AccessKind::write || !visit.form.observes) return;
-    signals_.receive(warp, place);
-    visit.resident.observed.insert(visit.address());
+  void track_signal(const CellAccess& current) {
+    const Warp& warp = current.access.warp;
+    const bool is_shared = current.access.span->space == Space::shared;
+    const uint64_t location = current.address() + (is_shared ? warp.block().number() << 24 : 0);
+    if (!is_read(current.form)) fence_order_.send(warp, location);
+    if (current.form.kind == AccessKind::write || !current.form.result_is_used) return;
+    fence_order_.receive(warp, location);
+    current.resident.observed.insert(current.address());
   }
 
   // By barriers alone, which is quick to tell. True also where there is no earlier access.
-  bool plainly_precedes(Stamp earlier, const Visit& visit) const {
+  bool ordered_by_barriers(AccessRecord earlier, const CellAccess& current) const {
     if (earlier == 0) return true;
-    const Warp& warp = visit.access.warp;
-    const Moment moment = stamps_.moment(earlier);
-    return moment.block == warp.block().number() &&
-           visit.resident.order.precedes(moment, is_read(stamps_.site(earlier).form()),
-                                         warp.index(), visit.lane);
+    const Warp& warp = current.access.warp;
+    const Timestamp timestamp = encoder_.timestamp(earlier);
+    return timestamp.block == warp.block().number() &&
+           current.resident.order.precedes(timestamp, is_read(encoder_.site(earlier).form()),
+                                           warp.index(), current.lane);
   }
 
   // Does what share() or store() would, for as many lanes from the first as need no closer look,
   // and returns the rest. Nearly every access of a correct kernel ends here.
   template <bool reads>
-  LaneMask pass_evident(const Visit& visit) const {
-    const Access& access = visit.access;
-    Stamp* const written = visit.shadow.cells_of(Shadow::written);
-    Stamp* const shared = visit.shadow.cells_of(Shadow::shared);
-    Stamp* const spare = visit.shadow.cells_of(Shadow::spare);
+  LaneMask check_fast_path(const CellAccess& current) const {
+    const Access& access = current.access;
+    AccessRecord* const last_store = current.history.cells_of(AccessHistory::last_store);
+    AccessRecord* const concurrent = current.history.cells_of(AccessHistory::concurrent);
+    AccessRecord* const older = current.history.cells_of(AccessHistory::older);
     LaneMask lanes = access.lanes;
-    if (reads ? shared == nullptr || has_strong_writes_
-              : written == nullptr || visit.form.kind != AccessKind::write)
+    if (reads ? concurrent == nullptr || has_strong_writes_
+              : last_store == nullptr || current.form.kind != AccessKind::write)
       return lanes;
-    const auto evident = stamps_.evidently_before(visit.resident.order.settled());
+    const auto is_ordered = encoder_.trivially_ordered(current.resident.order.block_synced());
     const uint64_t* const addresses = access.addresses.data();
-    const Stamp warp_stamp = visit.warp_stamp;
+    const AccessRecord warp_record = current.warp_record;
     const uint64_t base = access.span->base;
-    const unsigned shift = std::countr_zero(visit.shadow.cell_bytes());
-    const uint64_t start = (base >> shift) - visit.shadow.cell_at(base);
+    const unsigned shift = std::countr_zero(current.history.cell_bytes());
+    const uint64_t start = (base >> shift) - current.history.cell_at(base);
     const std::byte* const held = reads ? nullptr : access.warp.host_base(*access.span);
     const auto* const row =
         reads ? nullptr : access.warp.row<std::byte>(access.instruction.slots[0]);
-    const unsigned element = visit.form.element_bytes;
+    const unsigned element = current.form.element_bytes;
     for (; lanes != 0; lanes &= lanes - 1) {
       const unsigned lane = first_lane(lanes);
       const uint64_t cell = (addresses[lane] >> shift) - start;
-      const Stamp stamp = Stamps::of_lane(warp_stamp, lane);
-      const auto passes = [&](const Stamp* layer) {
-        return layer == nullptr || evident(layer[cell], stamp);
+      const AccessRecord record = AccessEncoder::of_lane(warp_record, lane);
+      const auto passes = [&](const AccessRecord* layer) {
+        return layer == nullptr || is_ordered(layer[cell], record);
       };
-      if (!passes(written) || !passes(shared) || !passes(spare)) break;
+      if (!passes(last_store) || !passes(concurrent) || !passes(older)) break;
       if constexpr (reads) {
-        shared[cell] = stamp;
+        concurrent[cell] = record;
       } else {
         const std::byte* before = held + (addresses[lane] - base);
         const std::byte* after = row + lane * (element == 8 ? 8 : 4);
         if (element < 4 ? *before == *after : std::memcmp(before, after, 4) == 0) break;
-        written[cell] = stamp;
-        if (shared != nullptr) shared[cell] = 0;
-        if (spare != nullptr) spare[cell] = 0;
+        last_store[cell] = record;
+        if (concurrent != nullptr) concurrent[cell] = 0;
+        if (older != nullptr) older[cell] = 0;
       }
     }
     return lanes;
   }
 
-  void store(const Visit& visit) {
-    Shadow& shadow = visit.shadow;
-    const Stamp written = shadow.get(Shadow::written, visit.cell);
-    const Stamp shared = shadow.get(Shadow::shared, visit.cell);
-    const Stamp spare = shadow.get(Shadow::spare, visit.cell);
-    const bool follows_store = plainly_precedes(written, visit);
-    if (changes_nothing(visit, written)) {
+  void check_store(const CellAccess& current) {
+    AccessHistory& history = current.history;
+    const AccessRecord last_store = history.get(AccessHistory::last_store, current.cell);
+    const AccessRecord concurrent = history.get(AccessHistory::concurrent, current.cell);
+    const AccessRecord older = history.get(AccessHistory::older, current.cell);
+    const bool follows_store = ordered_by_barriers(last_store, current);
+    if (changes_nothing(current, last_store)) {
       // A thread that reads here gets this value whichever store comes first, provided that it is
       // ordered after one of them.
-      const Kinship group = follows_store ? Kinship::grid
-                                          : std::max(stamps_.kinship(written, visit.stamp),
-                                                     Stamps::agreement(written));
-      if (!follows_store || written == 0)
-        shadow.set(Shadow::written, visit.cell, Stamps::agreed(visit.stamp, group));
+      const CommonScope group = follows_store
+                                    ? CommonScope::grid
+                                    : std::max(encoder_.common_scope(last_store, current.record),
+                                               AccessEncoder::same_value_scope(last_store));
+      if (!follows_store || last_store == 0)
+        history.set(AccessHistory::last_store, current.cell,
+                    AccessEncoder::with_same_value_scope(current.record, group));
       return;
     }
-    if (!follows_store) check(written, visit);
-    if (!plainly_precedes(shared, visit)) check(shared, visit);
-    if (!plainly_precedes(spare, visit)) check(spare, visit);
-    shadow.set(Shadow::written, visit.cell, visit.stamp);
-    if (shared != 0) shadow.set(Shadow::shared, visit.cell, 0);
-    if (spare != 0) shadow.set(Shadow::spare, visit.cell, 0);
+    if (!follows_store) check(last_store, current);
+    if (!ordered_by_barriers(concurrent, current)) check(concurrent, current);
+    if (!ordered_by_barriers(older, current)) check(older, current);
+    history.set(AccessHistory::last_store, current.cell, current.record);
+    if (concurrent != 0) history.set(AccessHistory::concurrent, current.cell, 0);
+    if (older != 0) history.set(AccessHistory::older, current.cell, 0);
   }
 
-  void share(const Visit& visit) {
-    Shadow& shadow = visit.shadow;
-    const Stamp written = shadow.get(Shadow::written, visit.cell);
-    if (!plainly_precedes(written, visit)) check(written, visit);
-    const Stamp shared = shadow.get(Shadow::shared, visit.cell);
-    shadow.set(Shadow::shared, visit.cell, visit.stamp);
-    if (shared == 0) return;
-    const Stamp spare = shadow.get(Shadow::spare, visit.cell);
+  void check_concurrent(const CellAccess& current) {
+    AccessHistory& history = current.history;
+    const AccessRecord last_store = history.get(AccessHistory::last_store, current.cell);
+    if (!ordered_by_barriers(last_store, current)) check(last_store, current);
+    const AccessRecord concurrent = history.get(AccessHistory::concurrent, current.cell);
+    history.set(AccessHistory::concurrent, current.cell, current.record);
+    if (concurrent == 0) return;
+    const AccessRecord older = history.get(AccessHistory::older, current.cell);
     // Whether it is still worth remembering.
-    const auto matters = [&](Stamp earlier) {
+    const auto matters = [&](AccessRecord earlier) {
       if (earlier == 0) return false;
-      const MemoryForm& form = stamps_.site(earlier).form();
-      if (plainly_precedes(earlier, visit)) return !is_covered(form, visit.form);
-      if (!is_read(form) || !is_read(visit.form)) check(earlier, visit);
+      const MemoryForm& form = encoder_.site(earlier).form();
+      if (ordered_by_barriers(earlier, current)) return !is_covered(form, current.form);
+      if (!is_read(form) || !is_read(current.form)) check(earlier, current);
       return true;
     };
-    const bool spare_matters = matters(spare);
+    const bool older_matters = matters(older);
     // The further from this thread, the less likely that what orders it orders the other too.
-    if (matters(shared) && (!spare_matters || stamps_.kinship(shared, visit.stamp) >
-                                                  stamps_.kinship(spare, visit.stamp)))
-      shadow.set(Shadow::spare, visit.cell, shared);
+    if (matters(concurrent) &&
+        (!older_matters || encoder_.common_scope(concurrent, current.record) >
+                               encoder_.common_scope(older, current.record)))
+      history.set(AccessHistory::older, current.cell, concurrent);
   }
 
   // Whether a store writes what the cell holds, or what another lane is about to store there.
-  bool changes_nothing(const Visit& visit, Stamp written) const {
-    const Access& access = visit.access;
-    const unsigned bytes = visit.shadow.cell_bytes();
-    const unsigned other = stamps_.moment(written).lane;
-    const bool is_simultaneous = written != 0 && other < visit.lane &&
+  bool changes_nothing(const CellAccess& current, AccessRecord last_store) const {
+    const Access& access = current.access;
+    const unsigned bytes = current.history.cell_bytes();
+    const unsigned other = encoder_.timestamp(last_store).lane;
+    const bool is_simultaneous = last_store != 0 && other < current.lane &&
                                  (access.lanes & lane_bit(other)) != 0 &&
-                                 access.addresses[other] == visit.address();
-    const std::byte* held =
-        access.warp.host_base(*access.span) + (visit.address() - access.span->base) + visit.offset;
-    const unsigned width = visit.form.element_bytes == 8 ? 8 : 4;
+                                 access.addresses[other] == current.address();
+    const std::byte* held = access.warp.host_base(*access.span) +
+                            (current.address() - access.span->base) + current.offset;
+    const unsigned width = current.form.element_bytes == 8 ? 8 : 4;
     const auto* row = access.warp.row<std::byte>(access.instruction.slots[0]);
-    if (!is_simultaneous && visit.offset == 0 && *held != row[visit.lane * width]) return false;
-    const auto own = stored_bytes(access, visit.lane, visit.offset);
+    if (!is_simultaneous && current.offset == 0 && *held != row[current.lane * width]) return false;
+    const auto own = stored_bytes(access, current.lane, current.offset);
     return std::memcmp(own.data(),
-                       is_simultaneous ? stored_bytes(access, other, visit.offset).data() : held,
+                       is_simultaneous ? stored_bytes(access, other, current.offset).data() : held,
                        bytes) == 0;
   }
 
   // For an earlier access that no barrier orders, where at least one of the two writes.
-  [[gnu::noinline]] void check(Stamp earlier, const Visit& visit) {
-    const Site& before = stamps_.site(earlier);
-    const Site& now = stamps_.site(visit.stamp);
-    const Kinship kinship = stamps_.kinship(earlier, visit.stamp);
-    if (is_strong(before.form()) && is_strong(visit.form)) {
-      if (kinship != Kinship::grid ||
-          std::min(before.form().reach, visit.form.reach) != Reach::block)
+  [[gnu::noinline]] void check(AccessRecord earlier, const CellAccess& current) {
+    const AccessSite& before = encoder_.site(earlier);
+    const AccessSite& now = encoder_.site(current.record);
+    const CommonScope common_scope = encoder_.common_scope(earlier, current.record);
+    if (is_strong(before.form()) && is_strong(current.form)) {
+      if (common_scope != CommonScope::grid ||
+          std::min(before.form().scope, current.form.scope) != Scope::block)
         return;
-    } else if (is_strong(before.form()) && visit.resident.observed.contains(visit.address())) {
+    } else if (is_strong(before.form()) && current.resident.observed.contains(current.address())) {
       return;  // as when the last block to take a ticket resets the counter
     }
-    if (reported_ || is_peek(before, now) || is_peek(now, before)) return;
-    if (is_read(visit.form) && kinship <= Stamps::agreement(earlier)) return;
-    if (visit.form.kind == AccessKind::write && is_strong(visit.form) && changes_nothing(visit, 0))
+    if (reported_ || is_load_before_atomic(before, now) || is_load_before_atomic(now, before))
       return;
-    if (!signals_.carry(stamps_.moment(earlier), visit.access.warp)) report(earlier, visit);
+    if (is_read(current.form) && common_scope <= AccessEncoder::same_value_scope(earlier)) return;
+    if (current.form.kind == AccessKind::write && is_strong(current.form) &&
+        changes_nothing(current, 0))
+      return;
+    if (!fence_order_.happens_before(encoder_.timestamp(earlier), current.access.warp))
+      report(earlier, current);
   }
 
-  void report(Stamp earlier, const Visit& visit) {
+  void report(AccessRecord earlier, const CellAccess& current) {
     reported_ = true;
-    const Warp& warp = visit.access.warp;
-    const Site& before = stamps_.site(earlier);
-    const Moment moment = stamps_.moment(earlier);
-    static constexpr std::array lacks{"", "no __syncwarp", "no barrier", "no fence and signal"};
-    const std::string lack =
-        is_strong(before.form()) && is_strong(visit.form)
+    const Warp& warp = current.access.warp;
+    const AccessSite& before = encoder_.site(earlier);
+    const Timestamp timestamp = encoder_.timestamp(earlier);
+    static constexpr std::array missing_orders{"", "no __syncwarp", "no barrier",
+                                               "no fence and signal"};
+    const std::string missing_order =
+        is_strong(before.form()) && is_strong(current.form)
             ? "but one of them is atomic within its block only"
             : fmt::format("with {} between them",
-                          lacks[size_t(stamps_.kinship(earlier, visit.stamp))]);
-    Finding finding = warp.finding(
-        visit.access.instruction, visit.lane, "race",
-        fmt::format(
-            "{} {}, after {} {} it, {}", warp.thread_name(visit.lane),
-            describe_access(visit.access, visit.lane),
-            warp.launch().shape().thread_name(moment.block, moment.warp * warp_size + moment.lane),
-            verb_of(before.form()), lack));
+                          missing_orders[size_t(encoder_.common_scope(earlier, current.record))]);
+    Finding finding =
+        warp.finding(current.access.instruction, current.lane, "race",
+                     fmt::format("{} {}, after {} {} it, {}", warp.thread_name(current.lane),
+                                 describe_access(current.access, current.lane),
+                                 warp.launch().config().thread_name(
+                                     timestamp.block, timestamp.warp * warp_size + timestamp.lane),
+                                 verb_of(before.form()), missing_order));
     finding.other_source = before.source;
-    warp.launch().environment().sink.report(finding);
+    warp.launch().context().sink.report(finding);
   }
 
-  Stamps stamps_;
-  std::vector<Resident> residents_;  // by seat
-  std::vector<Shadow> global_;
-  Signals signals_;
+  AccessEncoder encoder_;
+  std::vector<Resident> residents_;  // by resident id
+  std::vector<AccessHistory> global_;
+  FenceOrder fence_order_;
   bool has_strong_writes_ = false;  // in this launch
   bool reported_ = false;
 };

@@ -1,4 +1,4 @@
-// Correct code copies garbage that it never uses, so reading it is no fault. Its twin (see
+// Correct code copies garbage that it never uses, so reading it is no fault. Its shadow (see
 // machine/memory.hpp) proves that a use depends on garbage, but not on which. The read that is
 // named is the latest by the same thread, or else by its warp, its block or anyone.
 #include <fmt/core.h>
@@ -13,48 +13,49 @@
 namespace opsweep::sim {
 namespace {
 
-using Step = Undefined::Step;
+using Kind = UndefinedEvent::Kind;
 
 // Where a thread got garbage from.
 struct Source {
   uint64_t serial = 0;  // 0 for none
-  Step step = Step::read;
-  uint64_t place = 0;
+  Kind kind = Kind::read;
+  uint64_t location = 0;
   uint64_t block = 0;
   unsigned thread = 0;
   LaneMask members = 0;  // of a shuffle
   SourceLine line{};
 };
 
-struct Blame {
+struct Explanation {
   const char* kind = "uninitialized_read";
   std::string text = "a value that nothing had written";
   SourceLine line{};
 };
 
-Blame blame(const Source& source, const Launch& launch) {
-  const std::string thread = launch.shape().thread_name(source.block, source.thread);
-  if (source.step == Step::read) {
+Explanation explain(const Source& source, const Launch& launch) {
+  const std::string thread = launch.config().thread_name(source.block, source.thread);
+  if (source.kind == Kind::read) {
     return {.text = fmt::format("what {} read at {}, where nothing had been written", thread,
-                                launch.describe(source.place)),
+                                launch.describe(source.location)),
             .line = source.line};
   }
-  const bool is_named = (source.members & lane_bit(source.place)) != 0;
+  const bool is_named = (source.members & lane_bit(source.location)) != 0;
   return {"bad_sync",
           fmt::format("what {} shuffled from lane {}, which {} the mask {:#010x}{}", thread,
-                      source.place, is_named ? "is in" : "is not in", source.members,
+                      source.location, is_named ? "is in" : "is not in", source.members,
                       is_named ? " but is not running" : ""),
           source.line};
 }
 
 // The first element that the case wrote, with a value that depends on garbage.
 std::optional<uint64_t> find_garbage(const Span& output, std::byte untouched) {
-  if (output.twin == nullptr || std::memcmp(output.host, output.twin, output.bytes) == 0) return {};
+  if (output.shadow == nullptr || std::memcmp(output.host, output.shadow, output.bytes) == 0)
+    return {};
   const uint64_t size = output.element_size;
   for (uint64_t offset = 0; offset + size <= output.bytes; offset += size) {
-    const std::byte* twin = output.twin + offset;
-    if (std::any_of(twin, twin + size, [&](std::byte byte) { return byte != untouched; }) &&
-        std::memcmp(output.host + offset, twin, size) != 0) {
+    const std::byte* shadow = output.shadow + offset;
+    if (std::any_of(shadow, shadow + size, [&](std::byte byte) { return byte != untouched; }) &&
+        std::memcmp(output.host + offset, shadow, size) != 0) {
       return output.base + offset;
     }
   }
@@ -64,27 +65,27 @@ std::optional<uint64_t> find_garbage(const Span& output, std::byte untouched) {
 class UninitialisedChecker final : public Observer {
  public:
   void on_launch_end(const Launch& launch) override {
-    if (latest_.serial != 0) earlier_ = blame(latest_, launch);
+    if (latest_.serial != 0) earlier_ = explain(latest_, launch);
     latest_ = {};
     sources_.clear();
   }
 
   void on_block_start(const Block& block) override {
-    if (block.seat() < sources_.size()) sources_[block.seat()].clear();
+    if (block.resident_id() < sources_.size()) sources_[block.resident_id()].clear();
   }
 
-  void on_undefined(const Undefined& event) override {
+  void on_undefined(const UndefinedEvent& event) override {
     if (reported_) return;
-    if (event.step == Step::read || event.step == Step::shuffled) return remember(event);
+    if (event.kind == Kind::read || event.kind == Kind::shuffled) return remember(event);
     const Launch& launch = event.warp.launch();
-    if (event.step == Step::output) {
+    if (event.kind == Kind::output) {
       if (!stored_)
-        stored_ = finding(event, fmt::format("wrote {}, from", launch.describe(event.place)));
+        stored_ = finding(event, fmt::format("wrote {}, from", launch.describe(event.location)));
       return;
     }
     reported_ = true;
-    launch.environment().sink.report(
-        finding(event, event.step == Step::branch ? "branched on" : "computed an address from"));
+    launch.context().sink.report(
+        finding(event, event.kind == Kind::branch ? "branched on" : "computed an address from"));
   }
 
   // An output may hold garbage for a while, and be put right by a later store or kernel.
@@ -103,55 +104,55 @@ class UninitialisedChecker final : public Observer {
   }
 
  private:
-  void remember(const Undefined& event) {
+  void remember(const UndefinedEvent& event) {
     const Warp& warp = event.warp;
     const Block& block = warp.block();
-    if (block.seat() >= sources_.size()) sources_.resize(block.seat() + 1);
-    std::vector<Source>& threads = sources_[block.seat()];
+    if (block.resident_id() >= sources_.size()) sources_.resize(block.resident_id() + 1);
+    std::vector<Source>& threads = sources_[block.resident_id()];
     threads.resize(block.warps().size() * warp_size);
     const unsigned thread = warp.index() * warp_size + event.lane;
     const LaneMask members =
-        event.step == Step::shuffled
+        event.kind == Kind::shuffled
             ? warp.row<LaneMask>(event.instruction.slots[collective_members])[event.lane]
             : 0;
     latest_ = threads[thread] = {latest_.serial + 1,
-                                 event.step,
-                                 event.place,
+                                 event.kind,
+                                 event.location,
                                  block.number(),
                                  thread,
                                  members,
                                  warp.source_of(event.instruction, event.lane)};
   }
 
-  Blame blame_for(const Undefined& use) const {
+  Explanation explain_use(const UndefinedEvent& use) const {
     const Warp& warp = use.warp;
-    const unsigned seat = warp.block().seat();
-    if (seat < sources_.size() && !sources_[seat].empty()) {
-      const std::span block(sources_[seat]);
+    const unsigned resident_id = warp.block().resident_id();
+    if (resident_id < sources_.size() && !sources_[resident_id].empty()) {
+      const std::span block(sources_[resident_id]);
       const auto own = block.subspan(warp.index() * warp_size, warp_size);
       for (const auto group : {own.subspan(use.lane, 1), own, block}) {
         const Source& source = *std::ranges::max_element(group, {}, &Source::serial);
-        if (source.serial != 0) return blame(source, warp.launch());
+        if (source.serial != 0) return explain(source, warp.launch());
       }
     }
-    if (latest_.serial != 0) return blame(latest_, warp.launch());
+    if (latest_.serial != 0) return explain(latest_, warp.launch());
     if (earlier_.line.line == 0 && !warp.launch().program().unset_registers.empty())
       return {.text = "a local variable that was never set"};
     return earlier_;
   }
 
-  Finding finding(const Undefined& use, std::string_view deed) const {
-    const Blame source = blame_for(use);
+  Finding finding(const UndefinedEvent& use, std::string_view action) const {
+    const Explanation source = explain_use(use);
     Finding found = use.warp.finding(
         use.instruction, use.lane, source.kind,
-        fmt::format("{} {} {}", use.warp.thread_name(use.lane), deed, source.text));
+        fmt::format("{} {} {}", use.warp.thread_name(use.lane), action, source.text));
     found.other_source = source.line;
     return found;
   }
 
-  std::vector<std::vector<Source>> sources_;  // by seat and thread
+  std::vector<std::vector<Source>> sources_;  // by resident id and thread
   Source latest_;
-  Blame earlier_;  // of earlier launches
+  Explanation earlier_;  // of earlier launches
   std::optional<Finding> stored_;
   bool reported_ = false;
 };

@@ -26,9 +26,9 @@ unsigned lane_touching(const Access& access, uint64_t address) {
 
 }  // namespace
 
-bool StreamChecker::Use::is_same(const Use& other) const {
+bool StreamChecker::Accessor::is_same(const Accessor& other) const {
   return source.line == other.source.line && source.file == other.source.file &&
-         verb == other.verb && is_atomic == other.is_atomic && actor == other.actor;
+         verb == other.verb && is_atomic == other.is_atomic && name == other.name;
 }
 
 void StreamChecker::begin_case(Caller caller) {
@@ -51,13 +51,13 @@ void StreamChecker::end_case(const StreamClock& joined) {
 
 void StreamChecker::start_work(const StreamPosition& position, bool may_be_raced) {
   record_ = nullptr;
-  rivals_.clear();
+  unordered_.clear();
   races_caller_ = watches_regions_ = false;
   if (has_reported_) return;
 
   for (const auto& [epoch, record] : records_) {
     if (position.after.covers(epoch)) continue;
-    for (const Footprint& footprint : record.footprints) rivals_.push_back(&footprint);
+    for (const Footprint& footprint : record.footprints) unordered_.push_back(&footprint);
   }
   if (may_be_raced) record_ = &records_[position.epoch];
   races_caller_ = caller_.earlier_work && !position.after.covers(*caller_.earlier_work);
@@ -82,16 +82,17 @@ void StreamChecker::on_access(const Access& access) {
   if (cursor.instruction != &instruction) [[unlikely]] {
     static constexpr std::array verbs{"read", "wrote", "atomically updated"};
     const Finding site = access.warp.finding(instruction, leader, {}, {});
-    aim(cursor, &instruction,
-        {"kernel " + site.kernel, verbs[size_t(form.kind)], site.source,
-         form.ordering != Ordering::weak});
+    bind_cursor(cursor, &instruction,
+                {"kernel " + site.kernel, verbs[size_t(form.kind)], site.source,
+                 form.ordering != Ordering::weak});
   }
-  if (const Clash clash = touch_lanes(cursor, access); clash.rival != nullptr)
-    report_clash(finding_at(access, lane_touching(access, clash.address)), *clash.rival);
+  if (const Conflict conflict = touch_lanes(cursor, access); conflict.unordered != nullptr)
+    report_conflict(finding_at(access, lane_touching(access, conflict.address)),
+                    *conflict.unordered);
 }
 
-void StreamChecker::on_call(std::string_view call, std::string_view verb, uint64_t address,
-                            uint64_t bytes) {
+void StreamChecker::on_api_call(std::string_view call, std::string_view verb, uint64_t address,
+                                uint64_t bytes) {
   if (!is_watching()) return;
   const auto finding = [&] {
     return Finding{
@@ -101,9 +102,10 @@ void StreamChecker::on_call(std::string_view call, std::string_view verb, uint64
   };
   if (watches_regions_ && is_in_region(address)) note_region_access(finding());
   Cursor& cursor = cursors_.front();
-  aim(cursor, nullptr, {std::string(call), verb});
-  if (const Clash clash = touch(cursor, address, address + bytes); clash.rival != nullptr)
-    report_clash(finding(), *clash.rival);
+  bind_cursor(cursor, nullptr, {std::string(call), verb});
+  if (const Conflict conflict = touch(cursor, address, address + bytes);
+      conflict.unordered != nullptr)
+    report_conflict(finding(), *conflict.unordered);
 }
 
 void StreamChecker::forget(const StreamClock& waited) {
@@ -116,41 +118,42 @@ void StreamChecker::forget_all() {
   caller_.earlier_work.reset();
 }
 
-void StreamChecker::aim(Cursor& cursor, const Instruction* instruction, Use use) {
+void StreamChecker::bind_cursor(Cursor& cursor, const Instruction* instruction, Accessor accessor) {
   cursor.instruction = instruction;
-  cursor.use = std::move(use);
+  cursor.accessor = std::move(accessor);
   cursor.page_number = ~uint64_t{0};
   cursor.footprint = nullptr;
   if (record_ == nullptr) return;
   auto& footprints = record_->footprints;
-  const auto found = std::ranges::find_if(
-      footprints, [&](const Footprint& footprint) { return footprint.use.is_same(cursor.use); });
+  const auto found = std::ranges::find_if(footprints, [&](const Footprint& footprint) {
+    return footprint.accessor.is_same(cursor.accessor);
+  });
   cursor.footprint = found != footprints.end()
                          ? &*found
-                         : &footprints.emplace_back(Footprint{cursor.use, stream_});
+                         : &footprints.emplace_back(Footprint{cursor.accessor, stream_});
 }
 
-void StreamChecker::turn_page(Cursor& cursor, uint64_t number) const {
+void StreamChecker::load_page(Cursor& cursor, uint64_t number) const {
   cursor.page_number = number;
   cursor.page = cursor.footprint != nullptr ? &cursor.footprint->bytes.page(number) : nullptr;
-  cursor.rivals.clear();
-  for (const Footprint* rival : rivals_) {
-    if (!cursor.use.conflicts_with(rival->use)) continue;
-    if (const ByteSet::Page* page = rival->bytes.find_page(number))
-      cursor.rivals.emplace_back(rival, page);
+  cursor.unordered_pages.clear();
+  for (const Footprint* unordered : unordered_) {
+    if (!cursor.accessor.conflicts_with(unordered->accessor)) continue;
+    if (const ByteSet::Page* page = unordered->bytes.find_page(number))
+      cursor.unordered_pages.emplace_back(unordered, page);
   }
 }
 
-inline StreamChecker::Clash StreamChecker::touch(Cursor& cursor, uint64_t begin,
-                                                 uint64_t end) const {
+inline StreamChecker::Conflict StreamChecker::touch(Cursor& cursor, uint64_t begin,
+                                                    uint64_t end) const {
   while (begin < end) {
     const uint64_t number = begin / ByteSet::page_bytes;
-    if (number != cursor.page_number) turn_page(cursor, number);
+    if (number != cursor.page_number) load_page(cursor, number);
     const uint64_t start = number * ByteSet::page_bytes;
     const uint64_t stop = std::min(end - start, ByteSet::page_bytes);
-    for (const auto& [rival, page] : cursor.rivals) {
+    for (const auto& [unordered, page] : cursor.unordered_pages) {
       if (const uint64_t first = page->first_in(begin - start, stop); first != stop)
-        return {rival, start + first};
+        return {unordered, start + first};
     }
     if (cursor.page != nullptr) cursor.page->insert(begin - start, stop);
     begin = start + stop;
@@ -158,7 +161,8 @@ inline StreamChecker::Clash StreamChecker::touch(Cursor& cursor, uint64_t begin,
   return {};
 }
 
-inline StreamChecker::Clash StreamChecker::touch_lanes(Cursor& cursor, const Access& access) const {
+inline StreamChecker::Conflict StreamChecker::touch_lanes(Cursor& cursor,
+                                                          const Access& access) const {
   const uint64_t bytes = access.instruction.memory.bytes();
   uint64_t begin = access.addresses[first_lane(access.lanes)];
   if (is_dense(access, bytes)) return touch(cursor, begin, begin + warp_size * bytes);
@@ -167,7 +171,8 @@ inline StreamChecker::Clash StreamChecker::touch_lanes(Cursor& cursor, const Acc
   for (LaneMask lanes = access.lanes; lanes != 0; lanes &= lanes - 1) {
     const uint64_t address = access.addresses[first_lane(lanes)];
     if (address < begin || address > end) {
-      if (const Clash clash = touch(cursor, begin, end); clash.rival != nullptr) return clash;
+      if (const Conflict conflict = touch(cursor, begin, end); conflict.unordered != nullptr)
+        return conflict;
       begin = end = address;
     }
     end = std::max(end, address + bytes);
@@ -210,19 +215,19 @@ void StreamChecker::note_region_access(Finding access) {
   report(access);
 }
 
-void StreamChecker::report_clash(Finding access, const Footprint& rival) {
+void StreamChecker::report_conflict(Finding access, const Footprint& unordered) {
   access.message += fmt::format(
       ", which does not wait for {} on {}, and that {} the same memory; put both on one stream, or "
       "order them with cudaEventRecord and cudaStreamWaitEvent",
-      rival.use.actor, rival.stream, rival.use.verb);
-  access.other_source = rival.use.source;
+      unordered.accessor.name, unordered.stream, unordered.accessor.verb);
+  access.other_source = unordered.accessor.source;
   report(access);
 }
 
 void StreamChecker::report(const Finding& finding) {
   if (!std::exchange(has_reported_, true)) sink_.report(finding);
   record_ = nullptr;
-  rivals_.clear();
+  unordered_.clear();
   watches_regions_ = false;
 }
 

@@ -39,10 +39,10 @@ class StreamChecker final : public Observer {
   // `may_be_raced` is false where all later work is known to wait for this.
   void start_work(const StreamPosition& position, bool may_be_raced);
   // False where the work's accesses can be of no consequence, and need not be shown.
-  bool is_watching() const { return record_ != nullptr || watches_regions_ || !rivals_.empty(); }
+  bool is_watching() const { return record_ != nullptr || watches_regions_ || !unordered_.empty(); }
   void on_access(const Access& access) override;
   // What a call of the runtime's does to memory. `verb` is "read", or else it changes the bytes.
-  void on_call(std::string_view call, std::string_view verb, uint64_t address, uint64_t bytes);
+  void on_api_call(std::string_view call, std::string_view verb, uint64_t address, uint64_t bytes);
 
   // Work that the host has waited for comes before all that it submits afterwards.
   void forget(const StreamClock& waited);
@@ -50,20 +50,20 @@ class StreamChecker final : public Observer {
 
  private:
   // One line of one kernel, or one call, and how it touches memory.
-  struct Use {
-    std::string actor;
+  struct Accessor {
+    std::string name;
     std::string_view verb;
     SourceLine source{};
     bool is_atomic = false;
 
     bool writes() const { return verb != "read"; }
-    bool is_same(const Use& other) const;
-    bool conflicts_with(const Use& other) const {
+    bool is_same(const Accessor& other) const;
+    bool conflicts_with(const Accessor& other) const {
       return (writes() || other.writes()) && !(is_atomic && other.is_atomic);
     }
   };
   struct Footprint {
-    Use use;
+    Accessor accessor;
     std::string stream;
     ByteSet bytes{};
   };
@@ -75,26 +75,26 @@ class StreamChecker final : public Observer {
   // What an instruction needs to know about the page that it last touched.
   struct Cursor {
     const Instruction* instruction = nullptr;
-    Use use;
+    Accessor accessor;
     Footprint* footprint = nullptr;  // null unless the work is recorded
     uint64_t page_number = ~uint64_t{0};
     ByteSet::Page* page = nullptr;
-    std::vector<std::pair<const Footprint*, const ByteSet::Page*>> rivals;
+    std::vector<std::pair<const Footprint*, const ByteSet::Page*>> unordered_pages;
   };
-  struct Clash {
-    const Footprint* rival = nullptr;  // null for none
+  struct Conflict {
+    const Footprint* unordered = nullptr;  // null for none
     uint64_t address = 0;
   };
 
-  void aim(Cursor& cursor, const Instruction* instruction, Use use);
-  void turn_page(Cursor& cursor, uint64_t number) const;
-  Clash touch(Cursor& cursor, uint64_t begin, uint64_t end) const;
-  Clash touch_lanes(Cursor& cursor, const Access& access) const;
+  void bind_cursor(Cursor& cursor, const Instruction* instruction, Accessor accessor);
+  void load_page(Cursor& cursor, uint64_t number) const;
+  Conflict touch(Cursor& cursor, uint64_t begin, uint64_t end) const;
+  Conflict touch_lanes(Cursor& cursor, const Access& access) const;
   bool is_in_region(uint64_t address) const;
   std::string name_of(const StreamPosition& position);
   Finding finding_at(const Access& access, unsigned lane) const;
   void note_region_access(Finding access);
-  void report_clash(Finding access, const Footprint& rival);
+  void report_conflict(Finding access, const Footprint& unordered);
   void report(const Finding& finding);
 
   const DeviceMemory& memory_;
@@ -107,7 +107,7 @@ class StreamChecker final : public Observer {
   // About the work that is running.
   std::string stream_;
   Record* record_ = nullptr;
-  std::vector<const Footprint*> rivals_;
+  std::vector<const Footprint*> unordered_;
   bool races_caller_ = false;
   bool watches_regions_ = false;
   std::array<Cursor, 61> cursors_;  // by the instruction's address, which a prime spreads well

@@ -12,18 +12,18 @@
 namespace opsweep::sim {
 namespace {
 
-Finding remark_finding(const Warp& warp, const Instruction& instruction, LaneMask lanes) {
-  const Remark& remark = warp.launch().program().remarks[instruction.immediate];
-  return warp.finding(instruction, first_lane(lanes), remark.kind, remark.message);
+Finding diagnostic_finding(const Warp& warp, const Instruction& instruction, LaneMask lanes) {
+  const Diagnostic& diagnostic = warp.launch().program().diagnostics[instruction.immediate];
+  return warp.finding(instruction, first_lane(lanes), diagnostic.kind, diagnostic.message);
 }
 
-void report_remark(Warp& warp, const Instruction& instruction, LaneMask lanes) {
-  if (!warp.launch().is_news(instruction.immediate)) return;
-  warp.launch().environment().sink.report(remark_finding(warp, instruction, lanes));
+void report_diagnostic(Warp& warp, const Instruction& instruction, LaneMask lanes) {
+  if (!warp.launch().is_first_report(instruction.immediate)) return;
+  warp.launch().context().sink.report(diagnostic_finding(warp, instruction, lanes));
 }
 
 void stop_unsimulated(Warp& warp, const Instruction& instruction, LaneMask lanes) {
-  throw Fault(Stop::unsimulated, remark_finding(warp, instruction, lanes));
+  throw Fault(Status::unsimulated, diagnostic_finding(warp, instruction, lanes));
 }
 
 }  // namespace
@@ -49,7 +49,7 @@ Decoder::Decoder(Linker& linker, FunctionState& state, uint32_t number)
 
 void Decoder::begin() {
   if (statement_.guard && guard_ == true_slot) reject("a guard that is no predicate");
-  if (!statement_.defect.empty()) reject(statement_.defect);
+  if (!statement_.parse_error.empty()) reject(statement_.parse_error);
   // The first of two results may be the guard itself.
   if (statement_.guard && operand_count() != 0 &&
       statement_.operands[0].form == Operand::Form::pair) {
@@ -60,7 +60,7 @@ void Decoder::begin() {
 void Decoder::narrow_guard(Slot predicate) {
   const Slot guard = std::exchange(guard_, true_slot);
   const Slot holds = apply(move_handler(Type::pred), {guard}, std::exchange(guard_flip_, 0));
-  guard_ = apply(logic_handler(Logic::conjunction, Type::pred), {holds, predicate});
+  guard_ = apply(logic_handler(Logic::bit_and, Type::pred), {holds, predicate});
 }
 
 void Decoder::finish() const { require(modifiers_.empty() && operands_taken_ == operand_count()); }
@@ -153,12 +153,12 @@ void Decoder::copy(Slot to, Slot from, Type type) {
   }
 }
 
-void Decoder::emit_remark(std::string_view kind, std::string message) {
-  emit(report_remark).immediate = linker_.remark(kind, std::move(message));
+void Decoder::emit_diagnostic(std::string_view kind, std::string message) {
+  emit(report_diagnostic).immediate = linker_.diagnostic(kind, std::move(message));
 }
 
 void Decoder::emit_unsimulated(std::string what) {
-  emit_effect(stop_unsimulated).immediate = linker_.remark("unsimulated", std::move(what));
+  emit_effect(stop_unsimulated).immediate = linker_.diagnostic("unsimulated", std::move(what));
 }
 
 }  // namespace opsweep::sim

@@ -86,7 +86,7 @@ class Decoder {
   void assign(const Operand& destination, Type type, Slot value);
   void assign(Type type, Slot value) { assign(operand(0), type, value); }
 
-  void emit_remark(std::string_view kind, std::string message);
+  void emit_diagnostic(std::string_view kind, std::string message);
   void emit_unsimulated(std::string what);
 
  private:

@@ -52,11 +52,11 @@ Program Linker::link(bool fuse) {
   resolve(frame_fixups_, starts);
   program_.entry = starts.back();
 
-  uint32_t straight = 0;
+  uint32_t straight_line = 0;
   for (auto instruction = program_.code.rbegin(); instruction != program_.code.rend();
        ++instruction) {
-    straight = instruction->flow == Flow::next ? straight + 1 : 0;
-    instruction->straight = straight;
+    straight_line = instruction->flow == Flow::next ? straight_line + 1 : 0;
+    instruction->straight_line = straight_line;
     program_.has_barriers |= instruction->flow == Flow::barrier;
   }
   return std::move(program_);
@@ -173,14 +173,15 @@ Slot Linker::pooled(std::vector<Slot>& pool, size_t number) {
   return pool[number];
 }
 
-uint32_t Linker::remark(std::string_view kind, std::string message) {
-  auto& remarks = program_.remarks;
-  const auto known = std::find_if(remarks.begin(), remarks.end(), [&](const Remark& remark) {
-    return remark.kind == kind && remark.message == message;
-  });
-  if (known != remarks.end()) return known - remarks.begin();
-  remarks.push_back({std::string(kind), std::move(message)});
-  return remarks.size() - 1;
+uint32_t Linker::diagnostic(std::string_view kind, std::string message) {
+  auto& diagnostics = program_.diagnostics;
+  const auto known =
+      std::find_if(diagnostics.begin(), diagnostics.end(), [&](const Diagnostic& diagnostic) {
+        return diagnostic.kind == kind && diagnostic.message == message;
+      });
+  if (known != diagnostics.end()) return known - diagnostics.begin();
+  diagnostics.push_back({std::string(kind), std::move(message)});
+  return diagnostics.size() - 1;
 }
 
 void Linker::branch_to_statement(uint32_t statement) {

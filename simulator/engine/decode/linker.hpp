@@ -51,7 +51,7 @@ class Linker {
   // Each thread's carry flag, as 0 or 1.
   Slot carry() const { return carry_; }
 
-  uint32_t remark(std::string_view kind, std::string message);
+  uint32_t diagnostic(std::string_view kind, std::string message);
 
   // Aims the last instruction at a statement of this function, or at the start of a function.
   void branch_to_statement(uint32_t statement);

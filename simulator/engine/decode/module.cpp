@@ -41,13 +41,13 @@ const Span& Module::storage_of(const Variable& variable) {
   const std::string name = "variable " + readable_name(variable.name);
   if (variable.external) throw Unsimulated(name + ", which another file defines");
   Allocation* allocation =
-      memory_.allocate(variable.bytes, variable.managed ? Residence::managed : Residence::device);
+      memory_.allocate(variable.bytes, variable.managed ? MemoryKind::managed : MemoryKind::device);
   if (allocation == nullptr) throw Unsimulated(name + ", which does not fit in memory");
   allocation->is_variable = true;
   Span& span = allocation->span;
   span.name = name;
   span.space = variable.space;
-  span.twin = nullptr;
+  span.shadow = nullptr;
   std::memset(span.host, 0, span.bytes);
   // Recorded first, because an initialiser may hold the variable's own address.
   storage_[&variable] = &span;

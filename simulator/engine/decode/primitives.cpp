@@ -90,8 +90,8 @@ Handler equal_handler(Type type) {
 }
 
 Handler logic_handler(Logic logic, Type type) {
-  if (logic == Logic::conjunction) return bitwise<std::bit_and<>>(type);
-  return logic == Logic::disjunction ? bitwise<std::bit_or<>>(type) : bitwise<std::bit_xor<>>(type);
+  if (logic == Logic::bit_and) return bitwise<std::bit_and<>>(type);
+  return logic == Logic::bit_or ? bitwise<std::bit_or<>>(type) : bitwise<std::bit_xor<>>(type);
 }
 
 }  // namespace opsweep::sim

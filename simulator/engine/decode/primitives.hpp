@@ -24,7 +24,7 @@ Handler add_handler(Type type);
 Handler equal_handler(Type type);
 
 // In the order of their names in `take_one({"and", "or", "xor"})`.
-enum class Logic : uint8_t { conjunction, disjunction, difference };
+enum class Logic : uint8_t { bit_and, bit_or, bit_xor };
 Handler logic_handler(Logic logic, Type type);
 
 }  // namespace opsweep::sim

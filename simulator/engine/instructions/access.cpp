@@ -14,26 +14,24 @@ uint64_t local_offset(uint64_t offset, uint64_t lane) {
 
 [[gnu::noinline]] void notify(const Access& access) {
   const Warp& warp = access.warp;
-  if (warp.has_twin()) {
+  if (warp.has_shadow()) {
     const Slot slot = access.instruction.slots[address_slot];
     LaneMask differing = 0;
     for_each_lane(access.lanes, [&](unsigned lane) {
-      if (warp.row<uint64_t>(slot)[lane] != warp.twin_row<uint64_t>(slot)[lane])
+      if (warp.row<uint64_t>(slot)[lane] != warp.shadow_row<uint64_t>(slot)[lane])
         differing |= lane_bit(lane);
     });
-    warp.tell_undefined(access.instruction, differing, Undefined::Step::address);
+    warp.notify_undefined(access.instruction, differing, UndefinedEvent::Kind::address);
   }
-  warp.launch().tell(&Observer::on_access, access);
+  warp.launch().notify(&Observer::on_access, access);
 }
 
 // Fills in the addresses and offsets of `lanes`, and gives idle lanes the first one's. Returns the
 // addresses or-ed together, or nothing if one lies outside `span`. Each test is an "or" over the
 // warp, which vectorises.
-[[gnu::always_inline]] inline std::optional<uint64_t> spread(const Warp& warp,
-                                                             const Instruction& instruction,
-                                                             LaneMask lanes, const Span& span,
-                                                             Row<uint64_t>& addresses,
-                                                             Place& place) {
+[[gnu::always_inline]] inline std::optional<uint64_t> compute_addresses(
+    const Warp& warp, const Instruction& instruction, LaneMask lanes, const Span& span,
+    Row<uint64_t>& addresses, ResolvedAccess& resolved) {
   const auto* bases = warp.row<uint64_t>(instruction.slots[address_slot]);
   const uint64_t displacement = instruction.immediate;
   const uint64_t bytes = instruction.memory.bytes();
@@ -52,7 +50,7 @@ uint64_t local_offset(uint64_t offset, uint64_t lane) {
     const uint64_t active = (lane_bits<uint64_t>[lane] & lanes) != 0 ? ~uint64_t{0} : 0;
     const uint64_t address = first ^ (((bases[lane] + displacement) ^ first) & active);
     addresses[lane] = address;
-    place.offsets[lane] = address - start;
+    resolved.offsets[lane] = address - start;
     outside |= (address - start) | (last - (address - start));
     address_bits |= address;
     differences |= address ^ first;
@@ -60,12 +58,13 @@ uint64_t local_offset(uint64_t offset, uint64_t lane) {
   }
   if (outside >> 63 != 0) return std::nullopt;
   if (differences != 0)
-    place.pattern = gaps == 0 ? Place::Pattern::dense : Place::Pattern::scattered;
+    resolved.pattern =
+        gaps == 0 ? ResolvedAccess::Pattern::dense : ResolvedAccess::Pattern::scattered;
   return address_bits;
 }
 
-[[gnu::always_inline]] inline void place_lanes(Warp& warp, const Instruction& instruction,
-                                               LaneMask lanes, Place& place) {
+[[gnu::always_inline]] inline void resolve_lanes(Warp& warp, const Instruction& instruction,
+                                                 LaneMask lanes, ResolvedAccess& resolved) {
   const unsigned leader = first_lane(lanes);
   const uint64_t first =
       warp.row<uint64_t>(instruction.slots[address_slot])[leader] + instruction.immediate;
@@ -73,9 +72,9 @@ uint64_t local_offset(uint64_t offset, uint64_t lane) {
   const bool is_uniform = instruction.memory.is_uniform;
   Row<uint64_t> addresses;
   std::optional<uint64_t> address_bits;
-  place.pattern = Place::Pattern::uniform;
+  resolved.pattern = ResolvedAccess::Pattern::uniform;
   if (span != nullptr && !is_uniform)
-    address_bits = spread(warp, instruction, lanes, *span, addresses, place);
+    address_bits = compute_addresses(warp, instruction, lanes, *span, addresses, resolved);
   if (!address_bits) {
     if (span == nullptr || !is_uniform) lanes = lane_bit(leader);
     addresses.fill(first);
@@ -85,51 +84,52 @@ uint64_t local_offset(uint64_t offset, uint64_t lane) {
   // The bounds checker stops a launch before it gets here.
   if (span == nullptr) std::abort();
 
-  place.base = warp.host_base(*span);
-  place.span = span;
-  place.lanes = lanes;
+  resolved.base = warp.host_base(*span);
+  resolved.span = span;
+  resolved.lanes = lanes;
   const uint64_t offset = first - span->base;
   if (span->space != Space::local) {
-    if (!address_bits) place.offsets.fill(offset);
-  } else if (place.pattern == Place::Pattern::uniform) {
+    if (!address_bits) resolved.offsets.fill(offset);
+  } else if (resolved.pattern == ResolvedAccess::Pattern::uniform) {
     for (uint64_t lane = 0; lane < warp_size; ++lane)
-      place.offsets[lane] = local_offset(offset, lane);
-    place.pattern = Place::Pattern::dense;
+      resolved.offsets[lane] = local_offset(offset, lane);
+    resolved.pattern = ResolvedAccess::Pattern::dense;
   } else {
     for (uint64_t lane = 0; lane < warp_size; ++lane)
-      place.offsets[lane] = local_offset(place.offsets[lane], lane);
-    place.pattern = Place::Pattern::scattered;
+      resolved.offsets[lane] = local_offset(resolved.offsets[lane], lane);
+    resolved.pattern = ResolvedAccess::Pattern::scattered;
   }
-  prepare_twin(warp, access, place);
+  prepare_shadow(warp, access, resolved);
 }
 
 #ifdef __x86_64__
-[[gnu::target("avx2,bmi,bmi2")]] void place_with_avx2(Warp& warp, const Instruction& instruction,
-                                                      LaneMask lanes, Place& place) {
-  place_lanes(warp, instruction, lanes, place);
+[[gnu::target("avx2,bmi,bmi2")]] void resolve_with_avx2(Warp& warp, const Instruction& instruction,
+                                                        LaneMask lanes, ResolvedAccess& resolved) {
+  resolve_lanes(warp, instruction, lanes, resolved);
 }
 #endif
 
-[[gnu::noinline]] void place_portably(Warp& warp, const Instruction& instruction, LaneMask lanes,
-                                      Place& place) {
-  place_lanes(warp, instruction, lanes, place);
+[[gnu::noinline]] void resolve_portably(Warp& warp, const Instruction& instruction, LaneMask lanes,
+                                        ResolvedAccess& resolved) {
+  resolve_lanes(warp, instruction, lanes, resolved);
 }
 
 }  // namespace
 
-void place_access(Warp& warp, const Instruction& instruction, LaneMask lanes, Place& place) {
+void resolve_access(Warp& warp, const Instruction& instruction, LaneMask lanes,
+                    ResolvedAccess& resolved) {
 #ifdef __x86_64__
   static const bool has_avx2 = host_has_avx2();
-  if (has_avx2) return place_with_avx2(warp, instruction, lanes, place);
+  if (has_avx2) return resolve_with_avx2(warp, instruction, lanes, resolved);
 #endif
-  place_portably(warp, instruction, lanes, place);
+  resolve_portably(warp, instruction, lanes, resolved);
 }
 
 uint64_t read_for_driver(const Warp& warp, const Instruction& instruction, unsigned lane,
                          uint64_t address, unsigned bytes) {
   const Span* span = warp.launch().find(address, bytes);
   if (span == nullptr) {
-    warp.fail(instruction, lane, Stop::illegal_address,
+    warp.fail(instruction, lane, Status::illegal_address,
               fmt::format("made printf or assert read {}", warp.launch().describe(address)));
   }
   uint64_t value = 0;
@@ -157,8 +157,8 @@ MemoryForm take_memory_form(Decoder& decoder, AccessKind kind) {
   } else if (decoder.take("volatile") || kind == AccessKind::atomic) {
     form.ordering = Ordering::relaxed;
   }
-  form.reach =
-      static_cast<Reach>(decoder.take_any({"cta", "gpu", "sys"}).value_or(size_t(Reach::device)));
+  form.scope =
+      static_cast<Scope>(decoder.take_any({"cta", "gpu", "sys"}).value_or(size_t(Scope::device)));
   // These go past the first cache, and older code signals with them.
   if (decoder.take_any({"cg", "cv", "wt"}) && form.ordering == Ordering::weak)
     form.ordering = Ordering::relaxed;

@@ -10,7 +10,7 @@ namespace opsweep::sim {
 inline constexpr size_t address_slot = 4;
 
 // Where the access of some lanes lies on the host.
-struct Place {
+struct ResolvedAccess {
   enum class Pattern : uint8_t {
     scattered,
     uniform,  // one address for all
@@ -19,7 +19,7 @@ struct Place {
 
   Row<uint64_t> offsets;  // from `base`. Other lanes have one that is safe to read.
   std::byte* base;
-  std::byte* twin;  // of `base`, or null
+  std::byte* shadow;  // of `base`, or null
   const Span* span;
   LaneMask lanes;
   Pattern pattern;
@@ -32,28 +32,30 @@ struct Place {
 };
 
 // Places the first of `lanes`, and the others too if they all lie in its span.
-void place_access(Warp& warp, const Instruction& instruction, LaneMask lanes, Place& place);
+void resolve_access(Warp& warp, const Instruction& instruction, LaneMask lanes,
+                    ResolvedAccess& resolved);
 
-// After the access itself. Returns whether the twin needs it done too, and has then changed the
-// warp and the place over to the twin.
-bool enter_twin(Warp& warp, const Instruction& instruction, Place& place);
-void leave_twin(Warp& warp, const Instruction& instruction, Place& place);
+// After the access itself. Returns whether the shadow needs it done too, and has then changed the
+// warp and the place over to the shadow.
+bool enter_shadow(Warp& warp, const Instruction& instruction, ResolvedAccess& resolved);
+void leave_shadow(Warp& warp, const Instruction& instruction, ResolvedAccess& resolved);
 
 template <class Visit>
-[[gnu::always_inline]] inline void for_each_place(Warp& warp, const Instruction& instruction,
-                                                  LaneMask lanes, Visit visit) {
-  Place place;
-  for (; lanes != 0; lanes &= ~place.lanes) {
-    place_access(warp, instruction, lanes, place);
+[[gnu::always_inline]] inline void for_each_resolved(Warp& warp, const Instruction& instruction,
+                                                     LaneMask lanes, Visit visit) {
+  ResolvedAccess resolved;
+  for (; lanes != 0; lanes &= ~resolved.lanes) {
+    resolve_access(warp, instruction, lanes, resolved);
     do {
-      visit(place);
-    } while (!warp.in_twin() && enter_twin(warp, instruction, place));
-    if (warp.in_twin()) leave_twin(warp, instruction, place);
+      visit(resolved);
+    } while (!warp.in_shadow() && enter_shadow(warp, instruction, resolved));
+    if (warp.in_shadow()) leave_shadow(warp, instruction, resolved);
   }
 }
 
-// Before the access: gives the warp a twin if it will need one, and the place the twin's memory.
-void prepare_twin(Warp& warp, const Access& access, Place& place);
+// Before the access: gives the warp a shadow if it will need one, and the place the shadow's
+// memory.
+void prepare_shadow(Warp& warp, const Access& access, ResolvedAccess& resolved);
 
 // Reads up to 8 bytes at a generic address for one lane, on behalf of a function of the driver's.
 uint64_t read_for_driver(const Warp& warp, const Instruction& instruction, unsigned lane,

@@ -10,13 +10,13 @@
 namespace opsweep::sim {
 namespace {
 
-// Visits the rows that a store reads, in the warp's registers and then in their twin.
+// Visits the rows that a store reads, in the warp's registers and then in their shadow.
 template <class Visit>
 void for_each_operand(const Warp& warp, const Instruction& store, const Visit& visit) {
-  for (const bool twin : {false, true}) {
+  for (const bool shadow : {false, true}) {
     const auto row = [&](size_t position) {
       const Slot slot = store.slots[position];
-      return twin ? warp.twin_row<std::byte>(slot) : warp.row<std::byte>(slot);
+      return shadow ? warp.shadow_row<std::byte>(slot) : warp.row<std::byte>(slot);
     };
     visit(row(address_slot), wide_row_bytes);
     for (size_t i = 0; i < store.memory.elements; ++i) visit(row(i), wide_row_bytes / 2);
@@ -25,13 +25,13 @@ void for_each_operand(const Warp& warp, const Instruction& store, const Visit& v
 
 // It takes the place of a store's handler, which is kept in `inner`. The operands are temporaries.
 void start_copy(Warp& warp, const Instruction& store, LaneMask lanes) {
-  warp.make_twin();
+  warp.make_shadow();
   PendingCopy copy{&store, lanes};
   for_each_operand(warp, store, [&](const std::byte* row, size_t bytes) {
     copy.operands.insert(copy.operands.end(), row, row + bytes);
   });
   warp.pending_copies().push_back(std::move(copy));
-  for (int file = 0; file < 2; ++file, warp.swap_with_twin()) {
+  for (int file = 0; file < 2; ++file, warp.swap_with_shadow()) {
     for (size_t i = 0; i < store.memory.elements; ++i)
       std::fill_n(warp.row<uint32_t>(store.slots[i]), warp_size, warp.garbage_word());
   }
@@ -76,9 +76,10 @@ std::optional<Slot> take_source_size(Decoder& decoder, unsigned bytes, size_t op
 std::vector<Slot> read_source(Decoder& decoder, unsigned bytes, std::optional<Slot> size) {
   std::vector<Slot> words(bytes / 4);
   for (Slot& word : words) word = decoder.apply(move_handler(Type::b32), {decoder.constant(0)});
-  const Slot whole = decoder.constant(bytes);
-  const Slot is_whole = size ? decoder.apply(equal_handler(Type::u32), {*size, whole}) : true_slot;
-  decoder.where(is_whole, [&] {
+  const Slot full_size = decoder.constant(bytes);
+  const Slot is_full =
+      size ? decoder.apply(equal_handler(Type::u32), {*size, full_size}) : true_slot;
+  decoder.where(is_full, [&] {
     const MemoryForm form{
         .space = Space::global, .element_bytes = 4, .elements = uint8_t(words.size())};
     Instruction& load = emit_access(decoder, transfer_handler(AccessKind::read, Type::b32), form,
@@ -90,7 +91,7 @@ std::vector<Slot> read_source(Decoder& decoder, unsigned bytes, std::optional<Sl
   const Handler insert = map_alike<uint32_t, 3>(
       [](uint32_t word, uint32_t byte, uint32_t shift) { return word | (byte & 0xff) << shift; });
   for (unsigned i = 0; size && i + 1 < bytes; ++i) {
-    decoder.where(decoder.apply(is_between, {decoder.constant(i), *size, whole}), [&] {
+    decoder.where(decoder.apply(is_between, {decoder.constant(i), *size, full_size}), [&] {
       emit_access(decoder, transfer_handler(AccessKind::read, Type::b8),
                   {.space = Space::global, .element_bytes = 1}, decoder.operand(1))
           .immediate += i;

@@ -27,29 +27,29 @@ void run_atomic(Warp& warp, const Instruction& instruction, LaneMask lanes,
     const Slot slot = instruction.slots[position];
     return bytes == 8 ? warp.row<uint64_t>(slot)[lane] : warp.row<uint32_t>(slot)[lane] & mask;
   };
-  const unsigned leader = warp.launch().environment().schedule.leading_lane();
+  const unsigned leader = warp.launch().context().schedule.leading_lane();
   const Slot result = instruction.slots[0];
-  for_each_place(warp, instruction, lanes, [&](const Place& place) {
-    // Memory without a twin is updated once, and gives both sets of registers its value.
-    const bool for_both = warp.has_twin() && place.twin == nullptr;
+  for_each_resolved(warp, instruction, lanes, [&](const ResolvedAccess& resolved) {
+    // Memory without a shadow is updated once, and gives both sets of registers its value.
+    const bool for_both = warp.has_shadow() && resolved.shadow == nullptr;
     bool changed = false;
-    for_each_lane(std::rotr(place.lanes, leader), [&](unsigned turn) {
+    for_each_lane(std::rotr(resolved.lanes, leader), [&](unsigned turn) {
       const unsigned lane = (turn + leader) % warp_size;
       uint64_t old = 0;
-      std::memcpy(&old, place.at(lane), bytes);
+      std::memcpy(&old, resolved.at(lane), bytes);
       const uint64_t value =
-          update({old, source(1, lane), source(2, lane), bytes, place.span->space}) & mask;
-      std::memcpy(place.at(lane), &value, bytes);
+          update({old, source(1, lane), source(2, lane), bytes, resolved.span->space}) & mask;
+      std::memcpy(resolved.at(lane), &value, bytes);
       changed |= value != old;
-      const auto give = [&](auto word) {
+      const auto write_result = [&](auto word) {
         warp.row<decltype(word)>(result)[lane] = word;
-        if (for_both) warp.twin_row<decltype(word)>(result)[lane] = word;
+        if (for_both) warp.shadow_row<decltype(word)>(result)[lane] = word;
       };
-      bytes == 8 ? give(old) : give(uint32_t(old));
+      bytes == 8 ? write_result(old) : write_result(uint32_t(old));
     });
-    if (warp.in_twin()) return;
-    if (!changed) warp.note_polling(place.span->space);
-    if (changed && place.span->space == Space::global) warp.launch().note_progress();
+    if (warp.in_shadow()) return;
+    if (!changed) warp.note_polling(resolved.span->space);
+    if (changed && resolved.span->space == Space::global) warp.launch().note_progress();
   });
 }
 
@@ -119,7 +119,7 @@ void decode_atomic(Decoder& decoder) {
   form.element_bytes = size_of(type);
   const size_t first = decoder.mnemonic() == "atom" ? 1 : 0;
   const Operand& result = decoder.operand(0);
-  form.observes =
+  form.result_is_used =
       result.form == Operand::Form::reg && decoder.state().register_use.read[result.index];
   const auto names = [&](const char* word) {
     return decoder.statement().opcode.find(word) != std::string::npos;

@@ -28,11 +28,11 @@ void decode_logic(Decoder& decoder) {
 void decode_not(Decoder& decoder) {
   const Type type = take_bits(decoder, 0);
   decoder.assign(type,
-                 decoder.apply(logic_handler(Logic::difference, type),
+                 decoder.apply(logic_handler(Logic::bit_xor, type),
                                {decoder.source(1, type), decoder.constant(~uint64_t{0}, type)}));
 }
 
-void decode_lookup(Decoder& decoder) {
+void decode_lop3(Decoder& decoder) {
   decoder.take_one({"b32"});
   const Handler handler = map_each<uint32_t, uint32_t, uint32_t, uint32_t, uint32_t>(
       [](uint32_t a, uint32_t b, uint32_t c, uint32_t table) {
@@ -77,8 +77,7 @@ void decode_funnel_shift(Decoder& decoder) {
   const bool left = decoder.take_one({"l", "r"}) == 0;
   Slot count = decoder.source(3, Type::u32);
   if (decoder.take_one({"wrap", "clamp"}) == 0) {
-    count =
-        decoder.apply(logic_handler(Logic::conjunction, Type::b32), {count, decoder.constant(31)});
+    count = decoder.apply(logic_handler(Logic::bit_and, Type::b32), {count, decoder.constant(31)});
   }
   const Handler handler = map_each<uint32_t, uint32_t, uint32_t, uint32_t, uint32_t>(
       [](uint64_t low, uint64_t high, uint32_t by, uint32_t leftwards) {
@@ -99,7 +98,7 @@ void decode_count(Decoder& decoder, Count count) {
   decoder.assign(Type::u32, decoder.apply(handler, {decoder.source(1, type)}));
 }
 
-void decode_population(Decoder& decoder) {
+void decode_popc(Decoder& decoder) {
   decode_count(decoder, [](auto a) { return std::popcount(a); });
 }
 
@@ -107,7 +106,7 @@ void decode_leading_zeros(Decoder& decoder) {
   decode_count(decoder, [](auto a) { return std::countl_zero(a); });
 }
 
-void decode_find(Decoder& decoder) {
+void decode_bfind(Decoder& decoder) {
   const Type type = take_bits(decoder, 4);
   const Handler handler = for_integer(type, []<class T>(T) {
     return map_each<uint32_t, T, uint32_t>([](T a, uint32_t as_shift) -> uint32_t {
@@ -217,17 +216,17 @@ void decode_permute(Decoder& decoder) {
 }  // namespace
 
 Rules bit_rules() {
-  static constexpr Rule rules[] = {{"and", decode_logic<Logic::conjunction>},
-                                   {"or", decode_logic<Logic::disjunction>},
-                                   {"xor", decode_logic<Logic::difference>},
+  static constexpr Rule rules[] = {{"and", decode_logic<Logic::bit_and>},
+                                   {"or", decode_logic<Logic::bit_or>},
+                                   {"xor", decode_logic<Logic::bit_xor>},
                                    {"not", decode_not},
-                                   {"lop3", decode_lookup},
+                                   {"lop3", decode_lop3},
                                    {"shl", decode_shift},
                                    {"shr", decode_shift},
                                    {"shf", decode_funnel_shift},
-                                   {"popc", decode_population},
+                                   {"popc", decode_popc},
                                    {"clz", decode_leading_zeros},
-                                   {"bfind", decode_find},
+                                   {"bfind", decode_bfind},
                                    {"brev", decode_reverse},
                                    {"bfe", decode_extract},
                                    {"bfi", decode_insert},

@@ -99,14 +99,15 @@ void run_printf(Warp& warp, const Instruction& instruction, LaneMask lanes) {
     const std::string text = printer.print(call.string_at(call.argument(0)));
     std::fwrite(text.data(), 1, text.size(), stdout);
     warp.row<uint64_t>(instruction.slots[0])[lane] = printer.arguments();
-    if (warp.has_twin()) warp.twin_row<uint64_t>(instruction.slots[0])[lane] = printer.arguments();
+    if (warp.has_shadow())
+      warp.shadow_row<uint64_t>(instruction.slots[0])[lane] = printer.arguments();
   });
   std::fflush(stdout);
 }
 
 void run_assertion_failure(Warp& warp, const Instruction& instruction, LaneMask lanes) {
   const Call call{warp, instruction, first_lane(lanes)};
-  warp.fail(instruction, call.lane, Stop::assertion,
+  warp.fail(instruction, call.lane, Status::assertion,
             fmt::format("failed the assertion `{}`", call.string_at(call.argument(0))));
 }
 

@@ -63,7 +63,7 @@ std::vector<Slot> compare(Decoder& decoder, Type type, bool with_complement) {
     if (!is_float(type)) return decoder.extended_source(position, type);
     Slot value = decoder.source(position, type);
     if (upper) value = decoder.apply(upper_half_handler(), {value});
-    return to_working(decoder, value, element_of(type), flushes);
+    return to_compute_type(decoder, value, element_of(type), flushes);
   };
   const auto test = [&](bool upper, bool negated) {
     return decoder.apply(
@@ -121,7 +121,7 @@ void decode_select(Decoder& decoder) {
                                                  decoder.source(3, Type::pred)}));
 }
 
-void decode_test(Decoder& decoder) {
+void decode_testp(Decoder& decoder) {
   enum Class : uint8_t { normal = 1, subnormal = 2, infinite = 4, nan = 8 };
   static constexpr std::array<uint32_t, 6> classes{
       normal | subnormal, infinite, normal | subnormal | infinite, nan, normal, subnormal};
@@ -150,7 +150,7 @@ Rules comparison_rules() {
   static constexpr Rule rules[] = {{"setp", decode_set_predicate},
                                    {"set", decode_set},
                                    {"selp", decode_select},
-                                   {"testp", decode_test}};
+                                   {"testp", decode_testp}};
   return rules;
 }
 

@@ -26,8 +26,8 @@ void decode_branch(Decoder& decoder) {
   emit_branch(decoder, decoder.operand(0), true_slot);
 }
 
-void stop_stray_jump(Warp& warp, const Instruction& instruction, LaneMask lanes) {
-  warp.fail(instruction, first_lane(lanes), Stop::trap,
+void stop_invalid_jump(Warp& warp, const Instruction& instruction, LaneMask lanes) {
+  warp.fail(instruction, first_lane(lanes), Status::trap,
             "jumped through an invalid index or function pointer");
 }
 
@@ -40,7 +40,7 @@ void decode_indexed_branch(Decoder& decoder) {
     emit_branch(decoder, labels[i],
                 decoder.apply(equal_handler(Type::u32), {index, decoder.constant(i)}));
   }
-  decoder.emit_effect(stop_stray_jump);
+  decoder.emit_effect(stop_invalid_jump);
 }
 
 // The rows of local memory that hold these variables of the function, in order.
@@ -102,7 +102,7 @@ void emit_indirect_call(Decoder& decoder, Slot pointer) {
     linker.branch_to_frame(frame);
   }
   if (linker.layout().unreadable.empty()) {
-    decoder.emit_effect(stop_stray_jump);
+    decoder.emit_effect(stop_invalid_jump);
   } else {
     decoder.emit_unsimulated(linker.layout().unreadable.begin()->second);
   }
@@ -150,7 +150,7 @@ void decode_return(Decoder& decoder) {
 
 void decode_trap(Decoder& decoder) {
   decoder.emit_effect([](Warp& warp, const Instruction& instruction, LaneMask lanes) {
-    warp.fail(instruction, first_lane(lanes), Stop::trap, "executed a trap");
+    warp.fail(instruction, first_lane(lanes), Status::trap, "executed a trap");
   });
 }
 
@@ -163,7 +163,7 @@ void refuse_recursion(Warp& warp, const Instruction& instruction, LaneMask lanes
     for (const Instruction* site = &call; site != nullptr; site = warp.caller_of(*site, lane)) {
       if (warp.origin_of(*site).frame != frame) continue;
       throw Fault(
-          Stop::unsimulated,
+          Status::unsimulated,
           warp.finding(call, lane, "unsimulated",
                        "a recursive call of " + readable_name(program.frames[frame].function)));
     }

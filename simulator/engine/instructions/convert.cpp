@@ -62,7 +62,7 @@ Slot integer_to_float(Decoder& decoder, Type to, Type from) {
   const std::array source{decoder.extended_source(1, from)};
   const Slot value =
       apply_rounded(decoder, handler, is_half(to) ? Rounding::nearest : rounding, source);
-  return from_working(decoder, value, to, {.saturates = decoder.take("sat")}, rounding);
+  return from_compute_type(decoder, value, to, {.saturates = decoder.take("sat")}, rounding);
 }
 
 // .rni, .rzi, .rmi or .rpi, applied to a working value.
@@ -84,16 +84,16 @@ BitsOf<To> saturate_to(From a) {
   constexpr BitsOf<To> for_nan =
       sizeof(To) == 8 || sizeof(From) == 8 ? BitsOf<To>{1} << (8 * sizeof(To) - 1) : 0;
   const From inside = a > From(Limits::min()) && a < past_end ? a : From(Limits::min());
-  using Whole = std::conditional_t<sizeof(To) < 4, int32_t, To>;
-  const auto value = BitsOf<To>(a >= past_end ? Whole{Limits::max()} : Whole(inside));
+  using Integer = std::conditional_t<sizeof(To) < 4, int32_t, To>;
+  const auto value = BitsOf<To>(a >= past_end ? Integer{Limits::max()} : Integer(inside));
   return std::isnan(a) ? for_nan : value;
 }
 
 Slot float_to_integer(Decoder& decoder, Type to, Type from) {
   const bool flushes = decoder.take("ftz") && from == Type::f32;
   decoder.take("sat");  // It always does.
-  const auto integral =
-      round_to_integral(decoder, to_working(decoder, decoder.source(1, from), from, flushes), from);
+  const auto integral = round_to_integral(
+      decoder, to_compute_type(decoder, decoder.source(1, from), from, flushes), from);
   if (!integral) decoder.reject();
   const Handler handler = for_exact_integer(to, [&]<class To>(To) {
     const auto saturate = [](auto a) { return saturate_to<To>(a); };
@@ -117,8 +117,8 @@ Slot float_to_float(Decoder& decoder, Type to, Type from) {
   const Rounding rounding = stated.value_or(Rounding::nearest);
 
   const auto convert = [&](size_t position) {
-    Slot value =
-        to_working(decoder, decoder.source(position, from), from, flushes && from == Type::f32);
+    Slot value = to_compute_type(decoder, decoder.source(position, from), from,
+                                 flushes && from == Type::f32);
     if (to == from) value = round_to_integral(decoder, value, from).value_or(value);
     if (to == Type::f64 && from != Type::f64) {
       value = decoder.apply(map<double, float>([](float a) { return a; }), {value});
@@ -128,7 +128,7 @@ Slot float_to_float(Decoder& decoder, Type to, Type from) {
       const Handler narrow = map<float, double>([](double a) { return canonical(float(a)); });
       value = apply_rounded(decoder, narrow, rounding, std::array{value});
     }
-    return from_working(decoder, value, element_of(to), modifiers, rounding);
+    return from_compute_type(decoder, value, element_of(to), modifiers, rounding);
   };
   if (!is_packed(to)) return convert(1);
   return decoder.apply(pack_halves_handler(), {convert(2), convert(1)});

@@ -92,20 +92,20 @@ Slot flush(Decoder& decoder, Slot value, Type type) {
                        {value, decoder.constant(type == Type::f16 ? 0x7c00 : 0x7f80)});
 }
 
-Slot to_working(Decoder& decoder, Slot value, Type type, bool flushes) {
+Slot to_compute_type(Decoder& decoder, Slot value, Type type, bool flushes) {
   if (flushes) value = flush(decoder, value, type);
   if (!is_half(type)) return value;
   return type == Type::f16 ? widen<F16>(decoder, value) : widen<Bf16>(decoder, value);
 }
 
-Slot from_working(Decoder& decoder, Slot value, Type type, const ResultModifiers& modifiers,
-                  Rounding rounding) {
+Slot from_compute_type(Decoder& decoder, Slot value, Type type, const ResultModifiers& modifiers,
+                       Rounding rounding) {
   // Both clamps commute with rounding, since 0 and 1 are exact in every type.
   if (modifiers.saturates) {
     const auto saturate = []<class T>(T a) { return a > 0 ? (a < 1 ? a : T{1}) : T{0}; };
     value = decoder.apply(by_precision<1>(type, saturate), {value});
   }
-  if (modifiers.rectifies) {
+  if (modifiers.relu) {
     decoder.require(is_half(type));
     value = decoder.apply(map<float, float>([](float a) { return a <= 0 ? 0 : a; }), {value});
   }

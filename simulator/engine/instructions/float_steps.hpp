@@ -24,17 +24,17 @@ Slot apply_rounded(Decoder& decoder, Handler handler, Rounding rounding,
 Slot flush(Decoder& decoder, Slot value, Type type);
 
 // A value of a type that is not packed, as an f64 if it is one and otherwise as an f32.
-Slot to_working(Decoder& decoder, Slot value, Type type, bool flushes);
+Slot to_compute_type(Decoder& decoder, Slot value, Type type, bool flushes);
 
 struct ResultModifiers {
   bool flushes = false;    // .ftz
   bool saturates = false;  // .sat
-  bool rectifies = false;  // .relu
+  bool relu = false;       // .relu
 };
 
 // The way back. `rounding` matters only to a 16-bit type.
-Slot from_working(Decoder& decoder, Slot value, Type type, const ResultModifiers& modifiers,
-                  Rounding rounding = Rounding::nearest);
+Slot from_compute_type(Decoder& decoder, Slot value, Type type, const ResultModifiers& modifiers,
+                       Rounding rounding = Rounding::nearest);
 
 // For a generic function of the type's working values.
 template <size_t arity, class Function>

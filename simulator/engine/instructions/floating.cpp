@@ -49,9 +49,9 @@ Slot compute(Decoder& decoder, FloatForm form, Handler handler, Slots sources) {
     return decoder.apply(pack_halves_handler(), {low, compute(decoder, form, handler, sources)});
   }
   for (Slot& source : sources)
-    source = to_working(decoder, source, form.type, form.modifiers.flushes);
-  return from_working(decoder, apply_rounded(decoder, handler, form.rounding, sources), form.type,
-                      form.modifiers);
+    source = to_compute_type(decoder, source, form.type, form.modifiers.flushes);
+  return from_compute_type(decoder, apply_rounded(decoder, handler, form.rounding, sources),
+                           form.type, form.modifiers);
 }
 
 void finish(Decoder& decoder, const FloatForm& form, Handler handler, size_t arity) {
@@ -70,7 +70,7 @@ uint64_t sign_bits(Type type) {
 }
 
 Slot negate(Decoder& decoder, Slot value, Type type) {
-  return decoder.apply(logic_handler(Logic::difference, type),
+  return decoder.apply(logic_handler(Logic::bit_xor, type),
                        {value, decoder.constant(sign_bits(type), type)});
 }
 
@@ -92,7 +92,7 @@ void decode_sum(Decoder& decoder) {
     Slot& negated = sources[position == 1 ? 2 : 0];
     negated = negate(decoder, negated, form.type);
   }
-  decoder.emit_remark("fused", "a multiply and an add ran as one fused multiply-add");
+  decoder.emit_diagnostic("fused", "a multiply and an add ran as one fused multiply-add");
   decoder.assign(form.type, compute(decoder, form, fma_handler(form.type), sources));
 }
 
@@ -114,7 +114,7 @@ void decode_product(Decoder& decoder) {
 
 void decode_fma(Decoder& decoder) {
   FloatForm form = take_rounded_form(decoder, true);
-  form.modifiers.rectifies = decoder.take("relu");
+  form.modifiers.relu = decoder.take("relu");
   finish(decoder, form, fma_handler(form.type), 3);
 }
 
@@ -125,7 +125,7 @@ void decode_sign_change(Decoder& decoder) {
   const Slot magnitude_bits = decoder.constant(~sign_bits(form.type), form.type);
   decoder.assign(form.type, decoder.mnemonic() == "neg"
                                 ? negate(decoder, value, form.type)
-                                : decoder.apply(logic_handler(Logic::conjunction, form.type),
+                                : decoder.apply(logic_handler(Logic::bit_and, form.type),
                                                 {value, magnitude_bits}));
 }
 
@@ -139,28 +139,28 @@ void decode_copysign(Decoder& decoder) {
 }
 
 // -0 is below +0, and a NaN loses to a number unless `keeps_nan`.
-template <bool greatest, bool keeps_nan>
-struct Extremum {
+template <bool is_max, bool keeps_nan>
+struct MinMax {
   template <class T>
   T operator()(T a, T b) const {
-    const T tie = std::bit_cast<T>(greatest ? bits_of(a) & bits_of(b) : bits_of(a) | bits_of(b));
-    const T ordered = a == b ? tie : (a < b) == greatest ? b : a;
+    const T tie = std::bit_cast<T>(is_max ? bits_of(a) & bits_of(b) : bits_of(a) | bits_of(b));
+    const T ordered = a == b ? tie : (a < b) == is_max ? b : a;
     const T with_b = std::isnan(b) ? (keeps_nan ? b : a) : ordered;
     return std::isnan(a) ? (keeps_nan ? a : b) : with_b;
   }
 };
 
-template <bool greatest>
-void decode_extremum(Decoder& decoder) {
+template <bool is_max>
+void decode_min_max(Decoder& decoder) {
   const FloatForm form = take_form(decoder);
   finish(decoder, form,
-         decoder.take("NaN") ? by_precision<2>(form.type, Extremum<greatest, true>{})
-                             : by_precision<2>(form.type, Extremum<greatest, false>{}),
+         decoder.take("NaN") ? by_precision<2>(form.type, MinMax<is_max, true>{})
+                             : by_precision<2>(form.type, MinMax<is_max, false>{}),
          2);
 }
 
 void note_approximate(Decoder& decoder) {
-  decoder.emit_remark("approximate", decoder.statement().opcode);
+  decoder.emit_diagnostic("approximate", decoder.statement().opcode);
 }
 
 // Of div, rcp and sqrt, which are either rounded or approximate.
@@ -212,12 +212,12 @@ void decode_reciprocal(Decoder& decoder) {
   finish(decoder, form, by_precision<1>(form.type, reciprocal), 1);
 }
 
-void decode_root(Decoder& decoder) {
+void decode_sqrt(Decoder& decoder) {
   const FloatForm form = take_quotient_form(decoder, decoder.take("approx"));
   finish(decoder, form, by_precision<1>(form.type, [](auto a) { return std::sqrt(a); }), 1);
 }
 
-void decode_reciprocal_root(Decoder& decoder) {
+void decode_rsqrt(Decoder& decoder) {
   decoder.take_one({"approx"});
   const FloatForm form = take_quotient_form(decoder, true);
   if (form.type == Type::f32) {
@@ -257,12 +257,12 @@ Rules float_rules() {
                                    {"abs", decode_sign_change},
                                    {"neg", decode_sign_change},
                                    {"copysign", decode_copysign},
-                                   {"min", decode_extremum<false>},
-                                   {"max", decode_extremum<true>},
+                                   {"min", decode_min_max<false>},
+                                   {"max", decode_min_max<true>},
                                    {"div", decode_divide},
                                    {"rcp", decode_reciprocal},
-                                   {"sqrt", decode_root},
-                                   {"rsqrt", decode_reciprocal_root},
+                                   {"sqrt", decode_sqrt},
+                                   {"rsqrt", decode_rsqrt},
                                    {"ex2", decode_transcendental<::exp2>},
                                    {"lg2", decode_transcendental<::log2>},
                                    {"sin", decode_transcendental<::sin>},

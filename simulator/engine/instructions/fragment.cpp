@@ -9,9 +9,9 @@
 namespace opsweep::sim {
 namespace {
 
-void require_whole_warp(Warp& warp, const Instruction& instruction, LaneMask lanes) {
+void require_full_warp(Warp& warp, const Instruction& instruction, LaneMask lanes) {
   if (lanes == all_lanes) return;
-  warp.fail(instruction, first_lane(lanes), Stop::illegal_instruction,
+  warp.fail(instruction, first_lane(lanes), Status::illegal_instruction,
             fmt::format("ran a matrix instruction without lanes {:#010x} of its warp", ~lanes));
 }
 
@@ -44,10 +44,10 @@ std::span<const Operand> vector_parts(Decoder& decoder, size_t position, size_t 
   return parts;
 }
 
-void gather_warp(Decoder& decoder, bool orders_memory) {
+void sync_full_warp(Decoder& decoder, bool orders_memory) {
   decoder.require(decoder.take("sync") && decoder.take("aligned"));
-  emit_warp_meeting(decoder, orders_memory);
-  decoder.emit(require_whole_warp);
+  emit_warp_sync(decoder, orders_memory);
+  decoder.emit(require_full_warp);
 }
 
 Addresses take_addresses(Decoder& decoder, size_t position) {

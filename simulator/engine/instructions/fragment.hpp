@@ -73,7 +73,7 @@ MatrixShape take_shape(Decoder& decoder, std::initializer_list<MatrixShape> shap
 std::span<const Operand> vector_parts(Decoder& decoder, size_t position, size_t count);
 
 // Takes .sync.aligned and waits for the whole warp. The steps after it run with all 32 lanes.
-void gather_warp(Decoder& decoder, bool orders_memory);
+void sync_full_warp(Decoder& decoder, bool orders_memory);
 
 // Each lane's address within `space`, as a wide row.
 struct Addresses {

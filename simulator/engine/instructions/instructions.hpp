@@ -33,7 +33,7 @@ void decode_statement(Decoder& decoder);
 
 // Waits for every lane of the warp that has not exited, as an instruction marked .aligned does.
 // With `orders_memory` it does all that a __syncwarp does.
-void emit_warp_meeting(Decoder& decoder, bool orders_memory);
+void emit_warp_sync(Decoder& decoder, bool orders_memory);
 
 // The handler of a plain load or store of `type`, for `emit_access`.
 Handler transfer_handler(AccessKind kind, Type type);

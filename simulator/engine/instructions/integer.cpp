@@ -83,7 +83,7 @@ Slot high_product(Decoder& decoder, Type type, Slot a, Slot b) {
 }
 
 void decode_multiply(Decoder& decoder) {
-  enum Part : uint8_t { low, high, whole };
+  enum Part : uint8_t { low, high, wide };
   const size_t part = decoder.take_one({"lo", "hi", "wide"});
   Type type = take_integer(decoder);
   const Slot a = part == low ? decoder.source(1, type) : decoder.extended_source(1, type);
@@ -91,12 +91,12 @@ void decode_multiply(Decoder& decoder) {
   Slot product = 0;
   if (part == high) {
     product = high_product(decoder, type, a, b);
-  } else if (part == whole && size_of(type) == 4) {
+  } else if (part == wide && size_of(type) == 4) {
     product = decoder.apply(wide_product_handler(type), {a, b});
   } else {
     product = decoder.apply(by_width<2>(type, std::multiplies{}), {a, b});
   }
-  if (part == whole) {
+  if (part == wide) {
     decoder.require(!is_wide(type));
     type = static_cast<Type>(size_t(type) + 1);
   }
@@ -111,11 +111,10 @@ void decode_multiply24(Decoder& decoder) {
   const auto multiply = [](auto a, auto b) {
     return int64_t{(a << 8) >> 8} * int64_t{(b << 8) >> 8};
   };
-  const Slot whole =
-      decoder.apply(is_signed(type) ? map_each<int64_t, int32_t, int32_t>(multiply)
-                                    : map_each<int64_t, uint32_t, uint32_t>(multiply),
-                    {decoder.source(1, type), decoder.source(2, type)});
-  Slot product = decoder.apply(extract_handler(), {whole}, shift);
+  const Slot wide = decoder.apply(is_signed(type) ? map_each<int64_t, int32_t, int32_t>(multiply)
+                                                  : map_each<int64_t, uint32_t, uint32_t>(multiply),
+                                  {decoder.source(1, type), decoder.source(2, type)});
+  Slot product = decoder.apply(extract_handler(), {wide}, shift);
   if (decoder.mnemonic() == "mad24") product = sum(decoder, type, product, decoder.source(3, type));
   decoder.assign(type, product);
 }
@@ -171,10 +170,10 @@ void decode_divide(Decoder& decoder) {
   decode_binary(decoder, [](auto zero) { return division<remainder, decltype(zero)>(); });
 }
 
-template <bool greatest>
-void decode_extremum(Decoder& decoder) {
+template <bool is_max>
+void decode_min_max(Decoder& decoder) {
   decode_binary(decoder, [](auto zero) {
-    return map_alike<decltype(zero), 2>([](auto a, auto b) { return (a < b) == greatest ? b : a; });
+    return map_alike<decltype(zero), 2>([](auto a, auto b) { return (a < b) == is_max ? b : a; });
   });
 }
 
@@ -188,7 +187,7 @@ void decode_sign_change(Decoder& decoder) {
                            : decoder.apply(subtract_handler(type), {decoder.constant(0, type), a}));
 }
 
-void decode_sum_of_distance(Decoder& decoder) {
+void decode_sad(Decoder& decoder) {
   const Type type = take_integer(decoder);
   const Handler handler = for_integer(type, []<class T>(T) {
     using Word = BitsOf<T>;
@@ -240,11 +239,11 @@ Rules integer_rules() {
                                    {"mad24", decode_multiply24},
                                    {"div", decode_divide<false>},
                                    {"rem", decode_divide<true>},
-                                   {"min", decode_extremum<false>},
-                                   {"max", decode_extremum<true>},
+                                   {"min", decode_min_max<false>},
+                                   {"max", decode_min_max<true>},
                                    {"abs", decode_sign_change},
                                    {"neg", decode_sign_change},
-                                   {"sad", decode_sum_of_distance},
+                                   {"sad", decode_sad},
                                    {"dp4a", decode_dot_product<4>},
                                    {"dp2a", decode_dot_product<2>}};
   return rules;

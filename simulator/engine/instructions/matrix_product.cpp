@@ -81,12 +81,12 @@ double fused_dot(const double* a, const double* b, unsigned count, double sum) {
 // The products are exact. So, nearly always, is their plain sum.
 double exact_dot(const double* a, const double* b, unsigned count, double start) {
   double sum = start;
-  double lost = 0;
+  double total_error = 0;
   for (unsigned i = 0; i < count; ++i) {
     const double before = std::exchange(sum, sum + a[i] * b[i]);
-    lost += std::fabs(addition_error(before, a[i] * b[i], sum));
+    total_error += std::fabs(addition_error(before, a[i] * b[i], sum));
   }
-  if (lost == 0 || !std::isfinite(sum)) return sum;
+  if (total_error == 0 || !std::isfinite(sum)) return sum;
   ExactSum<max_float_terms> exact;
   exact.add(start);
   for (unsigned i = 0; i < count; ++i) exact.add(a[i] * b[i]);
@@ -131,8 +131,8 @@ bool types_agree(const MatrixProduct& product) {
 
 void emit_matrix_product(Decoder& decoder, const MatrixProduct& product, size_t padded_to) {
   decoder.require(types_agree(product));
-  gather_warp(decoder, false);
-  if (is_float(product.d)) decoder.emit_remark("approximate", decoder.statement().opcode);
+  sync_full_warp(decoder, false);
+  if (is_float(product.d)) decoder.emit_diagnostic("approximate", decoder.statement().opcode);
 
   std::vector<Slot> slots;
   const auto add_sources = [&](size_t position, MatrixRole role, Type type, size_t written) {

@@ -23,31 +23,32 @@ template <class T>
 
 // Whether each lane's element follows the one before it.
 template <class T>
-bool is_contiguous(const Place& place, const MemoryForm& form) {
-  if (place.pattern != Place::Pattern::dense) return false;
-  return place.span->space == Space::local ? sizeof(T) == 8 : form.elements == 1;
+bool is_contiguous(const ResolvedAccess& resolved, const MemoryForm& form) {
+  if (resolved.pattern != ResolvedAccess::Pattern::dense) return false;
+  return resolved.span->space == Space::local ? sizeof(T) == 8 : form.elements == 1;
 }
 
 template <class T>
 struct Load {
   [[gnu::always_inline]] void operator()(Warp& warp, const Instruction& instruction,
                                          LaneMask lanes) const {
-    for_each_place(
-        warp, instruction, lanes, [&](const Place& place) __attribute__((always_inline)) {
-          if (instruction.memory.ordering != Ordering::weak && !warp.in_twin())
-            warp.note_polling(place.span->space);
+    for_each_resolved(
+        warp, instruction,
+        lanes, [&](const ResolvedAccess& resolved) __attribute__((always_inline)) {
+          if (instruction.memory.ordering != Ordering::weak && !warp.in_shadow())
+            warp.note_polling(resolved.span->space);
           for (unsigned element = 0; element < instruction.memory.elements; ++element) {
-            const std::byte* first = place.at(0, element * sizeof(T));
+            const std::byte* first = resolved.at(0, element * sizeof(T));
             const auto load = [&](auto value) __attribute__((always_inline)) {
-              fill_row<BitsOf<T>>(warp, instruction.slots[element], place.lanes, value);
+              fill_row<BitsOf<T>>(warp, instruction.slots[element], resolved.lanes, value);
             };
-            if (place.pattern == Place::Pattern::uniform) {
+            if (resolved.pattern == ResolvedAccess::Pattern::uniform) {
               load([value = read<T>(first)](size_t) { return value; });
-            } else if (is_contiguous<T>(place, instruction.memory)) {
+            } else if (is_contiguous<T>(resolved, instruction.memory)) {
               load([=](size_t lane) { return read<T>(first + lane * sizeof(T)); });
             } else {
-              const std::byte* base = first - place.offsets[0];
-              load([&](size_t lane) { return read<T>(base + place.offsets[lane]); });
+              const std::byte* base = first - resolved.offsets[0];
+              load([&](size_t lane) { return read<T>(base + resolved.offsets[lane]); });
             }
           }
         });
@@ -58,18 +59,19 @@ template <class T>
 struct Store {
   [[gnu::always_inline]] void operator()(Warp& warp, const Instruction& instruction,
                                          LaneMask lanes) const {
-    for_each_place(
-        warp, instruction, lanes, [&](const Place& place) __attribute__((always_inline)) {
+    for_each_resolved(
+        warp, instruction,
+        lanes, [&](const ResolvedAccess& resolved) __attribute__((always_inline)) {
           for (unsigned element = 0; element < instruction.memory.elements; ++element) {
             const auto* __restrict values = warp.row<BitsOf<T>>(instruction.slots[element]);
-            std::byte* __restrict first = place.at(0, element * sizeof(T));
-            if (place.lanes == all_lanes && is_contiguous<T>(place, instruction.memory)) {
+            std::byte* __restrict first = resolved.at(0, element * sizeof(T));
+            if (resolved.lanes == all_lanes && is_contiguous<T>(resolved, instruction.memory)) {
               for (unsigned lane = 0; lane < warp_size; ++lane)
                 write(first + lane * sizeof(T), T(values[lane]));
             } else {
-              std::byte* base = first - place.offsets[0];
-              for_each_lane(place.lanes, [&](unsigned lane) {
-                write(base + place.offsets[lane], T(values[lane]));
+              std::byte* base = first - resolved.offsets[0];
+              for_each_lane(resolved.lanes, [&](unsigned lane) {
+                write(base + resolved.offsets[lane], T(values[lane]));
               });
             }
           }
@@ -100,7 +102,7 @@ struct LoadParameterAt {
           (addresses[lane] ^ first) & ((lane_bits<uint64_t>[lane] & lanes) != 0 ? ~uint64_t{0} : 0);
     const uint64_t offset = first + instruction.immediate - param_window;
     const uint64_t bytes = warp.launch().program().parameter_bytes;
-    if (differences != 0 || warp.has_twin() || offset % sizeof(T) != 0 || offset >= bytes ||
+    if (differences != 0 || warp.has_shadow() || offset % sizeof(T) != 0 || offset >= bytes ||
         bytes - offset < sizeof(T)) {
       return instruction.inner(warp, instruction, lanes);
     }

@@ -57,7 +57,7 @@ void address_rows(Warp& warp, const Instruction& instruction, LaneMask /*lanes*/
   const uint64_t* rows = warp.row<uint64_t>(instruction.slots[1]) + instruction.immediate;
   for (unsigned row = 0; row < 8; ++row) {
     if (rows[row] % row_bytes == 0) continue;
-    warp.fail(instruction, instruction.immediate + row, Stop::misaligned_address,
+    warp.fail(instruction, instruction.immediate + row, Status::misaligned_address,
               fmt::format("named a matrix row that starts {} bytes past a multiple of {}",
                           rows[row] % row_bytes, row_bytes));
   }
@@ -71,7 +71,7 @@ void decode_matrix_transfer(Decoder& decoder) {
   const size_t count = size_t{1} << decoder.take_one({"x1", "x2", "x4"});
   const bool transposes = decoder.take("trans");
   const auto registers = vector_parts(decoder, loads ? 0 : 1, count);
-  gather_warp(decoder, true);
+  sync_full_warp(decoder, true);
   const Addresses rows = take_addresses(decoder, loads ? 1 : 0);
   decoder.require(rows.space != Space::global);
   const auto oriented = [&](Slot value) {
@@ -85,12 +85,12 @@ void decode_matrix_transfer(Decoder& decoder) {
       emit_store(decoder, own, Type::b32, oriented(decoder.source(registers[i], Type::b32)));
     }
   }
-  emit_warp_meeting(decoder, true);
+  emit_warp_sync(decoder, true);
 }
 
 void decode_matrix_move(Decoder& decoder) {
   decoder.require(decoder.take("m8n8") && decoder.take("trans") && decoder.take("b16"));
-  gather_warp(decoder, false);
+  sync_full_warp(decoder, false);
   decoder.assign(Type::b32, decoder.apply(transpose, {decoder.source(1, Type::b32)}));
 }
 

@@ -10,9 +10,9 @@
 namespace opsweep::sim {
 namespace {
 
-// The type of each part, where a value of `type` is the vector `whole`.
-Type part_type(Decoder& decoder, Type type, const Operand& whole) {
-  const size_t count = whole.parts.size();
+// The type of each part, where a value of `type` is the vector `packed`.
+Type part_type(Decoder& decoder, Type type, const Operand& packed) {
+  const size_t count = packed.parts.size();
   decoder.require(is_untyped(type) && (count == 2 || count == 4) && size_of(type) >= count);
   const size_t bytes = size_of(type) / count;
   return bytes == 1 ? Type::b8 : bytes == 2 ? Type::b16 : Type::b32;
@@ -41,12 +41,12 @@ Slot pack(Decoder& decoder, Type type, const Operand& vector) {
 void unpack(Decoder& decoder, Type type, const Operand& vector) {
   const Type part = part_type(decoder, type, vector);
   // Widening also makes a copy, which no part can overwrite.
-  Slot whole = decoder.source(1, type);
-  if (!is_wide(type)) whole = decoder.widen(whole, false);
+  Slot packed = decoder.source(1, type);
+  if (!is_wide(type)) packed = decoder.widen(packed, false);
   for (size_t i = 0; i < vector.parts.size(); ++i) {
     if (vector.parts[i].form == Operand::Form::sink) continue;
     decoder.assign(vector.parts[i], part,
-                   decoder.apply(extract_handler(), {whole}, 8 * size_of(part) * i));
+                   decoder.apply(extract_handler(), {packed}, 8 * size_of(part) * i));
   }
 }
 
@@ -97,7 +97,7 @@ Handler special(Value /*value*/) {
 
 Handler thread_index_handler() {
   return vectorised([](Warp& warp, const Instruction& instruction, LaneMask lanes) {
-    const Dim3& extent = warp.launch().shape().block;
+    const Dim3& extent = warp.launch().config().block;
     const uint64_t axis = instruction.immediate;
     const Slot slot = instruction.slots[0];
     if (extent[1] * extent[2] == 1) {
@@ -115,12 +115,12 @@ Handler find_axis_register(std::string_view name) {
   if (name == "%tid") return thread_index_handler();
   if (name == "%ntid")
     return special(
-        [](Warp& warp, size_t axis, unsigned) { return warp.launch().shape().block[axis]; });
+        [](Warp& warp, size_t axis, unsigned) { return warp.launch().config().block[axis]; });
   if (name == "%ctaid")
     return special([](Warp& warp, size_t axis, unsigned) { return warp.block().index()[axis]; });
   if (name == "%nctaid")
     return special(
-        [](Warp& warp, size_t axis, unsigned) { return warp.launch().shape().grid[axis]; });
+        [](Warp& warp, size_t axis, unsigned) { return warp.launch().config().grid[axis]; });
   return nullptr;
 }
 
@@ -151,7 +151,7 @@ Handler find_plain_register(std::string_view name) {
     return special([](Warp& warp, size_t, unsigned) { return warp.launch().grid_workspace(); });
   if (name == "%dynamic_smem_size") {
     return special(
-        [](Warp& warp, size_t, unsigned) { return warp.launch().shape().dynamic_shared_bytes; });
+        [](Warp& warp, size_t, unsigned) { return warp.launch().config().dynamic_shared_bytes; });
   }
   return nullptr;
 }

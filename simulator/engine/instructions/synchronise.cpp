@@ -70,11 +70,11 @@ void run_shuffle(Warp& warp, const Instruction& instruction, LaneMask lanes) {
       continue;
     }
     taken[lane] = warp.garbage_word();
-    if (warp.in_twin()) continue;
-    warp.make_twin();
-    warp.tell_undefined(instruction, lane_bit(lane), Undefined::Step::shuffled, from);
+    if (warp.in_shadow()) continue;
+    warp.make_shadow();
+    warp.notify_undefined(instruction, lane_bit(lane), UndefinedEvent::Kind::shuffled, from);
   }
-  // Only now, since a twin that was just made needs the operands as they were.
+  // Only now, since a shadow that was just made needs the operands as they were.
   for_each_lane(lanes, [&](unsigned lane) { results[lane] = taken[lane]; });
   warp.set_predicate(instruction.slots[collective_flag], in_range, lanes);
 }
@@ -98,13 +98,13 @@ enum class Vote : uint8_t { all, any, uniform, ballot };
 
 template <Vote mode>
 void run_vote(Warp& warp, const Instruction& instruction, LaneMask lanes) {
-  const LaneMask ayes = members_holding(warp, 1);
-  if (mode == Vote::ballot) return set_result(warp, instruction, lanes, ayes);
-  const bool unanimous = ayes == warp.exchange().members;
-  const bool carried = mode == Vote::all   ? unanimous
-                       : mode == Vote::any ? ayes != 0
-                                           : unanimous || ayes == 0;
-  warp.set_predicate(instruction.slots[collective_result], carried ? all_lanes : 0, lanes);
+  const LaneMask true_lanes = members_holding(warp, 1);
+  if (mode == Vote::ballot) return set_result(warp, instruction, lanes, true_lanes);
+  const bool unanimous = true_lanes == warp.exchange().members;
+  const bool result = mode == Vote::all   ? unanimous
+                      : mode == Vote::any ? true_lanes != 0
+                                          : unanimous || true_lanes == 0;
+  warp.set_predicate(instruction.slots[collective_result], result ? all_lanes : 0, lanes);
 }
 
 void decode_vote(Decoder& decoder) {
@@ -184,14 +184,14 @@ void decode_active_mask(Decoder& decoder) {
 }
 
 void run_barrier_count(Warp& warp, const Instruction& instruction, LaneMask lanes) {
-  set_result(warp, instruction, lanes, warp.tally().votes);
+  set_result(warp, instruction, lanes, warp.barrier_votes().votes);
 }
 
 template <bool needs_all>
 void run_barrier_vote(Warp& warp, const Instruction& instruction, LaneMask lanes) {
-  const bool carried =
-      needs_all ? warp.tally().votes == warp.tally().voters : warp.tally().votes != 0;
-  warp.set_predicate(instruction.slots[barrier_result], carried ? all_lanes : 0, lanes);
+  const bool result = needs_all ? warp.barrier_votes().votes == warp.barrier_votes().voters
+                                : warp.barrier_votes().votes != 0;
+  warp.set_predicate(instruction.slots[barrier_result], result ? all_lanes : 0, lanes);
 }
 
 void decode_barrier(Decoder& decoder) {
@@ -204,7 +204,7 @@ void decode_barrier(Decoder& decoder) {
   const size_t action = decoder.take_one({"sync", "arrive", "red"});
   decoder.take("cta");
   const bool aligned = decoder.take("aligned") || decoder.mnemonic() == "bar";
-  if (action == arrive) emit_warp_meeting(decoder, false);
+  if (action == arrive) emit_warp_sync(decoder, false);
   size_t position = action == reduce ? 1 : 0;
   const Slot number = decoder.source(position++, Type::u32);
   const bool is_counted = decoder.operand_count() > position + (action == reduce ? 1 : 0);
@@ -227,11 +227,11 @@ void decode_barrier(Decoder& decoder) {
 void decode_fence(Decoder& decoder) {
   Instruction& fence =
       decoder.emit_effect([](Warp& warp, const Instruction& instruction, LaneMask lanes) {
-        warp.launch().tell(&Observer::on_fence, warp, instruction, lanes);
+        warp.launch().notify(&Observer::on_fence, warp, instruction, lanes);
       });
   const bool is_membar = decoder.mnemonic() == "membar";
-  fence.memory.reach =
-      static_cast<Reach>(decoder.take_one({"cta", is_membar ? "gl" : "gpu", "sys"}));
+  fence.memory.scope =
+      static_cast<Scope>(decoder.take_one({"cta", is_membar ? "gl" : "gpu", "sys"}));
   fence.memory.ordering = is_membar || decoder.take("sc") ? Ordering::sc : Ordering::acq_rel;
   decoder.take_any({"acq_rel", "acquire", "release"});
 }
@@ -245,13 +245,13 @@ void decode_sleep(Decoder& decoder) {
 
 }  // namespace
 
-void emit_warp_meeting(Decoder& decoder, bool orders_memory) {
+void emit_warp_sync(Decoder& decoder, bool orders_memory) {
   const Slot members = decoder.constant(all_lanes);
-  const size_t place = decoder.linker().program().code.size();
-  Instruction& meeting = decoder.emit(Flow::warp_sync);
-  meeting.immediate = place;
-  meeting.slots[collective_members] = members;
-  if (orders_memory) meeting.memory.ordering = Ordering::sc;
+  const size_t pc = decoder.linker().program().code.size();
+  Instruction& sync = decoder.emit(Flow::warp_sync);
+  sync.immediate = pc;
+  sync.slots[collective_members] = members;
+  if (orders_memory) sync.memory.ordering = Ordering::sc;
 }
 
 Rules synchronisation_rules() {

@@ -66,12 +66,12 @@ void check_alignment(Warp& warp, const Instruction& instruction, LaneMask lanes)
     const uint64_t excess = warp.row<uint64_t>(instruction.slots[1])[lane] % alignment;
     const uint64_t stride = warp.row<uint32_t>(instruction.slots[2])[lane] * instruction.immediate;
     if (excess != 0) {
-      warp.fail(instruction, lane, Stop::misaligned_address,
+      warp.fail(instruction, lane, Status::misaligned_address,
                 fmt::format("gave wmma a matrix that starts {} bytes past a multiple of {}", excess,
                             alignment));
     }
     if (stride % alignment != 0) {
-      warp.fail(instruction, lane, Stop::misaligned_address,
+      warp.fail(instruction, lane, Status::misaligned_address,
                 fmt::format("gave wmma a stride of {} bytes, which is no multiple of {}", stride,
                             alignment));
     }
@@ -129,7 +129,7 @@ StoredMatrix take_stored_matrix(Decoder& decoder, MatrixRole role, size_t addres
                                                           : take_multiplicand(decoder, shape));
   const bool by_rows = decoder.take_one({"row", "col"}) == 0;
   const bool lines_are_contiguous = by_rows != (role == MatrixRole::b);
-  gather_warp(decoder, true);
+  sync_full_warp(decoder, true);
   const Addresses start = take_addresses(decoder, address_position);
   const bool has_stride = decoder.operand_count() > 2;
   const Slot stride =
@@ -163,7 +163,7 @@ void decode_load(Decoder& decoder) {
   const bool repeats = fragment.type() == Type::f16 && role != MatrixRole::accumulator;
   const auto registers = vector_parts(decoder, 0, repeats ? f16_registers : values.size());
   // The meeting also keeps `assign` from redirecting a value that is needed twice.
-  emit_warp_meeting(decoder, true);
+  emit_warp_sync(decoder, true);
   for (size_t i = 0; i < registers.size(); ++i)
     decoder.assign(registers[i], fragment.register_type(), values[i % values.size()]);
 }
@@ -180,7 +180,7 @@ void decode_store(Decoder& decoder) {
       emit_store(decoder, matrix.address(decoder, number, part), matrix.piece(), value);
     }
   }
-  emit_warp_meeting(decoder, true);
+  emit_warp_sync(decoder, true);
 }
 
 void decode_wmma(Decoder& decoder) {

@@ -7,9 +7,9 @@
 
 namespace opsweep::sim {
 
-Block::Block(Launch& launch, unsigned seat)
-    : launch_(launch), seat_(seat), warp_count_(launch.shape().block_warps()) {
-  const uint64_t dynamic_bytes = launch.shape().dynamic_shared_bytes;
+Block::Block(Launch& launch, unsigned resident_id)
+    : launch_(launch), resident_id_(resident_id), warp_count_(launch.config().block_warps()) {
+  const uint64_t dynamic_bytes = launch.config().dynamic_shared_bytes;
   if (!launch.program().shared_variables.empty() || dynamic_bytes != 0) {
     shared_.resize(2 * (launch.program().dynamic_shared_offset + dynamic_bytes));
   }
@@ -17,30 +17,30 @@ Block::Block(Launch& launch, unsigned seat)
 
 void Block::start(uint64_t number) {
   number_ = number;
-  index_ = index_at(number, launch_.shape().grid);
+  index_ = index_at(number, launch_.config().grid);
   steps_ = rounds_ = 0;
   barriers_in_use_ = 0;
   live_warps_ = warp_count_;
-  victim_ = launch_.environment().schedule.victim(warp_count_);
+  starved_warp_ = launch_.context().schedule.pick_starved(warp_count_);
   std::fill_n(shared_memory(), shared_.size() / 2, std::byte{poison_byte});
-  std::fill_n(shared_twin(), shared_.size() / 2, std::byte{launch_.environment().memory.garbage()});
-  const uint64_t threads = launch_.shape().block_threads();
+  std::fill_n(shared_shadow(), shared_.size() / 2, std::byte{launch_.context().memory.garbage()});
+  const uint64_t threads = launch_.config().block_threads();
   for (unsigned i = 0; i < warp_count_; ++i) {
     const uint64_t lanes = std::min<uint64_t>(threads - i * warp_size, warp_size);
     warps_[i].start(*this, i, all_lanes >> (warp_size - lanes));
   }
-  launch_.tell(&Observer::on_block_start, *this);
+  launch_.notify(&Observer::on_block_start, *this);
 }
 
 void Block::run_round() {
   std::array<uint8_t, max_warps> numbers;
   const std::span order(numbers.data(), warp_count_);
   std::iota(order.begin(), order.end(), 0);
-  launch_.environment().schedule.arrange(order);
+  launch_.context().schedule.arrange(order);
   bool progressed = false;
-  for (const unsigned i : order) progressed |= i != victim_ && give_turn(warps_[i]);
-  if (victim_ < warp_count_ && (!progressed || ++rounds_ % starving_rounds == 0))
-    progressed |= give_turn(warps_[victim_]);
+  for (const unsigned i : order) progressed |= i != starved_warp_ && give_turn(warps_[i]);
+  if (starved_warp_ < warp_count_ && (!progressed || ++rounds_ % starving_rounds == 0))
+    progressed |= give_turn(warps_[starved_warp_]);
   if (progressed) return;
   std::find_if(warps_.begin(), warps_.end(), [](const Warp& warp) {
     return warp.live_lanes() != 0;
@@ -61,11 +61,11 @@ void Block::arrive(const Warp& warp, const Instruction& barrier, LaneMask lanes)
   const uint32_t threads = warp.row<uint32_t>(barrier.slots[barrier_threads])[lane];
   if (number >= barrier_count || threads % warp_size != 0) {
     warp.fail(
-        barrier, lane, Stop::illegal_instruction,
+        barrier, lane, Status::illegal_instruction,
         fmt::format("used barrier {} for {} threads; barriers are 0 to 15 and count whole warps",
                     number, threads));
   }
-  launch_.tell(&Observer::on_arrival, warp, barrier, lanes);
+  launch_.notify(&Observer::on_arrival, warp, barrier, lanes);
   Barrier& state = barriers_[number];
   if ((barriers_in_use_ >> number & 1) == 0) state = {};
   barriers_in_use_ |= 1U << number;
@@ -93,11 +93,11 @@ void Block::release_barriers() {
     const unsigned number = std::countr_zero(left);
     const Barrier& barrier = barriers_[number];
     if (!is_complete(barrier)) continue;
-    const bool is_whole_block = std::ranges::all_of(warps(), [&](const Warp& warp) {
+    const bool is_block_wide = std::ranges::all_of(warps(), [&](const Warp& warp) {
       return warp.live_lanes() == barrier.waiting[warp.index()];
     });
-    launch_.tell(&Observer::on_barrier,
-                 Meeting{*this, number, barrier.arrived, barrier.waiting, is_whole_block});
+    launch_.notify(&Observer::on_barrier,
+                   BarrierEvent{*this, number, barrier.arrived, barrier.waiting, is_block_wide});
     for (unsigned i = 0; i < warp_count_; ++i) {
       warps_[i].release_from_barrier(barrier.waiting[i], barrier.votes, barrier.voters);
     }

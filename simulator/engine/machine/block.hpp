@@ -15,7 +15,7 @@ inline constexpr unsigned barrier_count = 16;
 // Holds all of a resident block's state, and is used again for the next block once one finishes.
 class Block {
  public:
-  Block(Launch& launch, unsigned seat);
+  Block(Launch& launch, unsigned resident_id);
 
   void start(uint64_t number);
   // Gives each warp a turn. Throws a Fault where none can use it.
@@ -27,16 +27,16 @@ class Block {
   uint64_t number() const { return number_; }
   const Dim3& index() const { return index_; }
   // A small number that no other resident block has.
-  unsigned seat() const { return seat_; }
+  unsigned resident_id() const { return resident_id_; }
   std::span<const Warp> warps() const { return {warps_.data(), warp_count_}; }
   std::byte* shared_memory() { return shared_.data(); }
-  std::byte* shared_twin() { return shared_.data() + shared_.size() / 2; }
+  std::byte* shared_shadow() { return shared_.data() + shared_.size() / 2; }
   uint64_t steps() const { return steps_; }
 
   // False once the step budget is spent.
-  bool spend(uint64_t steps) {
+  bool count_steps(uint64_t steps) {
     steps_ += steps;
-    return launch_.spend(steps);
+    return launch_.count_steps(steps);
   }
   void arrive(const Warp& warp, const Instruction& barrier, LaneMask lanes);
 
@@ -55,17 +55,17 @@ class Block {
   void release_barriers();
 
   Launch& launch_;
-  unsigned seat_;
+  unsigned resident_id_;
   unsigned warp_count_;
   unsigned live_warps_ = 0;
-  unsigned victim_ = 0;
+  unsigned starved_warp_ = 0;
   uint64_t number_ = 0;
   Dim3 index_{};
   uint64_t rounds_ = 0;
   uint64_t steps_ = 0;
 
   uint32_t barriers_in_use_ = 0;   // a bit for each; the others hold nothing valid
-  std::vector<std::byte> shared_;  // and then its twin
+  std::vector<std::byte> shared_;  // and then its shadow
   std::array<Barrier, barrier_count> barriers_;
   std::array<Warp, max_warps> warps_;
 };

@@ -20,17 +20,17 @@ class Dispatcher {
  private:
   bool has_unstarted();
   void start(size_t position);
-  void run_round(bool feeds_victim);
-  void relieve_stall();
+  void run_round(bool runs_starved);
+  void resolve_stall();
 
   Launch& launch_;
   Schedule& schedule_;
   uint64_t blocks_;
-  uint64_t victim_;
+  uint64_t starved_block_;
   uint64_t listed_ = 0;
   std::vector<uint64_t> unstarted_;  // the next is last
   std::vector<std::unique_ptr<Block>> resident_;
-  std::vector<std::unique_ptr<Block>> spare_;
+  std::vector<std::unique_ptr<Block>> free_blocks_;
 };
 
 }  // namespace opsweep::sim

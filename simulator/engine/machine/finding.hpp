@@ -24,7 +24,7 @@ class FindingSink {
 };
 
 // Why a launch stops. Each is a different error on a GPU.
-enum class Stop : uint8_t {
+enum class Status : uint8_t {
   illegal_address,
   misaligned_address,
   illegal_instruction,
@@ -38,14 +38,14 @@ enum class Stop : uint8_t {
 // Ends a launch. An instruction or an observer may throw it.
 class Fault : public std::exception {
  public:
-  Fault(Stop stop, Finding finding) : stop_(stop), finding_(std::move(finding)) {}
+  Fault(Status status, Finding finding) : status_(status), finding_(std::move(finding)) {}
 
-  Stop stop() const { return stop_; }
+  Status status() const { return status_; }
   const Finding& finding() const { return finding_; }
   const char* what() const noexcept override { return finding_.message.c_str(); }
 
  private:
-  Stop stop_;
+  Status status_;
   Finding finding_;
 };
 

@@ -35,17 +35,17 @@ std::string to_string(const Dim3& index) {
   return fmt::format("({},{},{})", index[0], index[1], index[2]);
 }
 
-std::string LaunchShape::thread_name(uint64_t block_number, uint64_t thread_number) const {
+std::string LaunchConfig::thread_name(uint64_t block_number, uint64_t thread_number) const {
   return fmt::format("thread {} of block {}", to_string(index_at(thread_number, block)),
                      to_string(index_at(block_number, grid)));
 }
 
-Launch::Launch(const Program& program, RegisterPool& registers, const LaunchShape& shape,
-               std::span<std::byte> parameters, const Environment& environment)
+Launch::Launch(const Program& program, RegisterPool& registers, const LaunchConfig& config,
+               std::span<std::byte> parameters, const LaunchContext& context)
     : program_(program),
       registers_(registers),
-      shape_(shape),
-      environment_(environment),
+      config_(config),
+      context_(context),
       parameters_{.name = "the parameters",
                   .space = Space::param,
                   .base = param_window,
@@ -54,19 +54,19 @@ Launch::Launch(const Program& program, RegisterPool& registers, const LaunchShap
       dynamic_shared_{.name = "dynamic shared memory",
                       .space = Space::shared,
                       .base = shared_window + program.dynamic_shared_offset,
-                      .bytes = shape.dynamic_shared_bytes},
+                      .bytes = config.dynamic_shared_bytes},
       workspace_{.name = "the grid's barrier",
                  .base = workspace_window,
                  .bytes = workspace_bytes_.size(),
                  .host = workspace_bytes_.data()},
-      remarked_(program.remarks.size()) {}
+      reported_(program.diagnostics.size()) {}
 
 void Launch::run() {
   const DefaultFloatEnvironment float_environment;
   registers_.start_launch();
-  tell(&Observer::on_launch_start, *this);
+  notify(&Observer::on_launch_start, *this);
   Dispatcher(*this).run();
-  tell(&Observer::on_launch_end, *this);
+  notify(&Observer::on_launch_end, *this);
 }
 
 std::string Launch::describe(uint64_t address) const {
@@ -86,7 +86,7 @@ const Span* Launch::find_in_windows(uint64_t address, uint64_t size) const {
 const Span* Launch::nearest(uint64_t address) const {
   if (is_around(local_window, address)) return &program_.local;
   if (is_around(param_window, address)) return &parameters_;
-  if (!is_around(shared_window, address)) return environment_.memory.nearest(address);
+  if (!is_around(shared_window, address)) return context_.memory.nearest(address);
   const Span* best = nullptr;
   for (const Span& variable : program_.shared_variables) best = nearer(best, &variable, address);
   const bool may_be_dynamic = dynamic_shared_.bytes != 0 || address >= dynamic_shared_.base;

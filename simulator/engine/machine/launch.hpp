@@ -29,7 +29,7 @@ std::string to_string(const Dim3& index);
 inline constexpr unsigned max_block_threads = 1024;
 inline constexpr unsigned multiprocessors = 4;
 
-struct LaunchShape {
+struct LaunchConfig {
   Dim3 grid;
   Dim3 block;
   uint64_t dynamic_shared_bytes = 0;
@@ -43,7 +43,7 @@ struct LaunchShape {
 };
 
 // What a launch runs in. All of it outlives the launch.
-struct Environment {
+struct LaunchContext {
   const DeviceMemory& memory;
   std::span<Observer* const> observers;
   FindingSink& sink;
@@ -54,32 +54,32 @@ struct Environment {
 class Launch {
  public:
   // The shape is within the device's limits, and `parameters` has the program's layout.
-  Launch(const Program& program, RegisterPool& registers, const LaunchShape& shape,
-         std::span<std::byte> parameters, const Environment& environment);
+  Launch(const Program& program, RegisterPool& registers, const LaunchConfig& config,
+         std::span<std::byte> parameters, const LaunchContext& context);
 
   // Runs every block, or throws the Fault that stopped one.
   void run();
 
   const Program& program() const { return program_; }
   RegisterPool& registers() const { return registers_; }
-  const LaunchShape& shape() const { return shape_; }
-  const Environment& environment() const { return environment_; }
+  const LaunchConfig& config() const { return config_; }
+  const LaunchContext& context() const { return context_; }
   const std::byte* parameters() const { return parameters_.host; }
 
   // The span, in any state space, that holds the whole range; or null.
   const Span* find(uint64_t address, uint64_t size) const {
-    return address < shared_window ? environment_.memory.find(address, size)
+    return address < shared_window ? context_.memory.find(address, size)
                                    : find_in_windows(address, size);
   }
   std::string describe(uint64_t address) const;
 
   template <class Event, class... Arguments>
-  void tell(Event event, const Arguments&... arguments) const {
-    for (Observer* observer : environment_.observers) (observer->*event)(arguments...);
+  void notify(Event event, const Arguments&... arguments) const {
+    for (Observer* observer : context_.observers) (observer->*event)(arguments...);
   }
 
   // False once the step budget is spent.
-  bool spend(uint64_t steps) { return (steps_ += steps) <= environment_.step_budget; }
+  bool count_steps(uint64_t steps) { return (steps_ += steps) <= context_.step_budget; }
   void note_finished_block() { steps_ = idle_polls_ = 0; }
 
   // How often threads may have waited for another block since global memory last changed.
@@ -88,10 +88,10 @@ class Launch {
   void note_progress() { idle_polls_ = 0; }
 
   // Where cooperative groups keep the grid's barrier; 0 unless the launch is cooperative.
-  uint64_t grid_workspace() const { return shape_.cooperative ? workspace_.base : 0; }
+  uint64_t grid_workspace() const { return config_.cooperative ? workspace_.base : 0; }
 
   // True the first time that it is asked about one of the program's remarks.
-  bool is_news(size_t remark) { return std::exchange(remarked_[remark], 1) == 0; }
+  bool is_first_report(size_t diagnostic) { return std::exchange(reported_[diagnostic], 1) == 0; }
 
  private:
   const Span* find_in_windows(uint64_t address, uint64_t size) const;
@@ -99,15 +99,15 @@ class Launch {
 
   const Program& program_;
   RegisterPool& registers_;
-  LaunchShape shape_;
-  Environment environment_;
+  LaunchConfig config_;
+  LaunchContext context_;
   Span parameters_;
   Span dynamic_shared_;
   std::array<std::byte, 8> workspace_bytes_{};
   Span workspace_;
   uint64_t steps_ = 0;
   uint64_t idle_polls_ = 0;
-  std::vector<uint8_t> remarked_;
+  std::vector<uint8_t> reported_;
 };
 
 }  // namespace opsweep::sim

@@ -11,7 +11,7 @@ namespace {
 constexpr uint64_t alignment = 256;
 // Wide enough that an index which overflows 32 bits still lands nearest to its own allocation.
 constexpr uint64_t spacing = uint64_t{1} << 37;
-constexpr uint64_t places = (shared_window - device_window) / spacing - 2;
+constexpr uint64_t allocation_slots = (shared_window - device_window) / spacing - 2;
 
 }  // namespace
 
@@ -38,7 +38,7 @@ std::string describe_address(uint64_t address, const Span* near) {
   return fmt::format("byte {} of {}, which has {} bytes", offset, near->name, near->bytes);
 }
 
-Allocation* DeviceMemory::allocate(uint64_t bytes, Residence residence) {
+Allocation* DeviceMemory::allocate(uint64_t bytes, MemoryKind memory_kind) {
   if (bytes > capacity - bytes_in_use_) return nullptr;
   Allocation allocation;
   // The spare bytes keep the end of one host-visible allocation from being the start of another.
@@ -48,20 +48,20 @@ Allocation* DeviceMemory::allocate(uint64_t bytes, Residence residence) {
   std::memset(allocation.storage.get(), poison_byte, bytes);
 
   uint64_t base = reinterpret_cast<uintptr_t>(allocation.storage.get());
-  if (residence == Residence::device) {
-    allocation.twin_storage.reset(static_cast<std::byte*>(std::malloc(bytes + 1)));
-    if (!allocation.twin_storage) return nullptr;
-    std::memset(allocation.twin_storage.get(), garbage_, bytes);
+  if (memory_kind == MemoryKind::device) {
+    allocation.shadow_storage.reset(static_cast<std::byte*>(std::malloc(bytes + 1)));
+    if (!allocation.shadow_storage) return nullptr;
+    std::memset(allocation.shadow_storage.get(), garbage_, bytes);
     do {
-      base = device_window + (1 + allocations_made_++ % places) * spacing;
+      base = device_window + (1 + allocations_made_++ % allocation_slots) * spacing;
     } while (allocations_.contains(base));
   }
-  allocation.residence = residence;
+  allocation.memory_kind = memory_kind;
   allocation.span = {.name = "an allocation",
                      .base = base,
                      .bytes = bytes,
                      .host = allocation.storage.get(),
-                     .twin = allocation.twin_storage.get()};
+                     .shadow = allocation.shadow_storage.get()};
   bytes_in_use_ += bytes;
   return &(allocations_[base] = std::move(allocation));
 }
@@ -82,11 +82,12 @@ void DeviceMemory::release_all() {
 
 void DeviceMemory::set_regions(std::vector<Span> regions) {
   for (Span& region : regions) {
-    const Allocation* home = allocation_at(region.base);
-    if (home != nullptr && home->span.holds(region.base, region.bytes)) {
-      const uint64_t offset = region.base - home->span.base;
-      region.host = home->span.host + offset;
-      if (!region.is_input && home->span.twin != nullptr) region.twin = home->span.twin + offset;
+    const Allocation* owner = allocation_at(region.base);
+    if (owner != nullptr && owner->span.holds(region.base, region.bytes)) {
+      const uint64_t offset = region.base - owner->span.base;
+      region.host = owner->span.host + offset;
+      if (!region.is_input && owner->span.shadow != nullptr)
+        region.shadow = owner->span.shadow + offset;
     }
   }
   std::erase_if(regions, [](const Span& region) { return region.host == nullptr; });
@@ -113,18 +114,19 @@ const Span* DeviceMemory::find_allocation(uint64_t address, uint64_t size) const
 }
 
 const Span* DeviceMemory::nearest(uint64_t address) const {
-  const Span* home = nullptr;
+  const Span* owner = nullptr;
   for (const auto& [base, allocation] : allocations_) {
-    const uint64_t reach = allocation.residence == Residence::device ? spacing / 2 : alignment;
-    if (allocation.span.distance_to(address) < reach)
-      home = nearer(home, &allocation.span, address);
+    const uint64_t max_distance =
+        allocation.memory_kind == MemoryKind::device ? spacing / 2 : alignment;
+    if (allocation.span.distance_to(address) < max_distance)
+      owner = nearer(owner, &allocation.span, address);
   }
-  if (home == nullptr) return nullptr;
+  if (owner == nullptr) return nullptr;
   const Span* best = nullptr;
   for (const Span& region : regions_) {
-    if (home->holds(region.base, 0)) best = nearer(best, &region, address);
+    if (owner->holds(region.base, 0)) best = nearer(best, &region, address);
   }
-  return best != nullptr ? best : home;
+  return best != nullptr ? best : owner;
 }
 
 }  // namespace opsweep::sim

@@ -33,13 +33,13 @@ constexpr uint64_t window_of(Space space) {
 // What fresh memory holds: a NaN in every float type, and the same on every run.
 inline constexpr unsigned char poison_byte = 0xff;
 
-// Memory and registers have a twin, which goes through the same operations and starts with other
+// Memory and registers have a shadow, which goes through the same operations and starts with other
 // garbage. So the two differ just where a value depends on something that was never written. As
 // floats and integers the choices are huge, hugely negative and zero, since no single one gets
 // through max, min and a test for zero.
 inline constexpr std::array<unsigned char, 3> garbage_bytes{0x7b, 0xfb, 0x00};
 
-// An output's twin starts with garbage of its own, so that a copy of the other kind shows there.
+// An output's shadow starts with garbage of its own, so that a copy of the other kind shows there.
 constexpr unsigned char output_garbage(unsigned char garbage) { return garbage ^ 1; }
 
 // A range that one access may not leave: a tensor, an allocation, a variable.
@@ -50,7 +50,7 @@ struct Span {
   uint64_t bytes = 0;
   uint64_t element_size = 1;
   std::byte* host = nullptr;  // null for shared and local memory, of which there are many copies
-  std::byte* twin =
+  std::byte* shadow =
       nullptr;  // null also where all counts as written: inputs, variables, the host's
   bool is_input = false;
   bool is_output = false;
@@ -70,7 +70,7 @@ const Span* nearer(const Span* first, const Span* second, uint64_t address);
 // "element 259 of output y, which has 259". `near` may be null.
 std::string describe_address(uint64_t address, const Span* near);
 
-enum class Residence : uint8_t { device, managed, pinned };
+enum class MemoryKind : uint8_t { device, managed, pinned };
 
 struct Allocation {
   struct Free {
@@ -78,10 +78,10 @@ struct Allocation {
   };
 
   Span span;
-  Residence residence = Residence::device;
+  MemoryKind memory_kind = MemoryKind::device;
   bool is_variable = false;
   std::unique_ptr<std::byte, Free> storage;
-  std::unique_ptr<std::byte, Free> twin_storage;
+  std::unique_ptr<std::byte, Free> shadow_storage;
 };
 
 // Global and constant memory. Allocations lie far apart, and a freed address stays invalid for
@@ -91,7 +91,7 @@ class DeviceMemory {
   static constexpr uint64_t capacity = uint64_t{8} << 30;
 
   // Poisoned, and aligned to 256 bytes. Null where the capacity or the host's memory runs out.
-  Allocation* allocate(uint64_t bytes, Residence residence);
+  Allocation* allocate(uint64_t bytes, MemoryKind memory_kind);
   void release(uint64_t base);
   // Releases all but the modules' variables.
   void release_all();

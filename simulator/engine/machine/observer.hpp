@@ -22,29 +22,29 @@ struct Access {
 };
 
 // A barrier that is about to release its threads.
-struct Meeting {
+struct BarrierEvent {
   const Block& block;
   unsigned number;
   std::span<const LaneMask> arrived;  // by warp
   std::span<const LaneMask> waiting;
-  bool is_whole_block;  // every thread that has not exited waits here
+  bool is_block_wide;  // every thread that has not exited waits here
 };
 
-// One thread's dealing with a value that differs from its twin; see memory.hpp.
-struct Undefined {
-  enum class Step : uint8_t {
-    read,      // from `place`, an address that nothing has written
-    shuffled,  // from `place`, a lane that takes no part
+// One thread's dealing with a value that differs from its shadow; see memory.hpp.
+struct UndefinedEvent {
+  enum class Kind : uint8_t {
+    read,      // from `location`, an address that nothing has written
+    shuffled,  // from `location`, a lane that takes no part
     branch,
     address,
-    output,  // stored at `place`
+    output,  // stored at `location`
   };
 
   const Warp& warp;
   const Instruction& instruction;
   unsigned lane;
-  Step step;
-  uint64_t place = 0;
+  Kind kind;
+  uint64_t location = 0;
 };
 
 // An observer reports through the launch's sink, or stops the launch with Warp::fail.
@@ -59,7 +59,7 @@ class Observer {
   virtual void on_block_start(const Block& /*block*/) {}
 
   virtual void on_access(const Access& /*access*/) {}
-  virtual void on_undefined(const Undefined& /*event*/) {}
+  virtual void on_undefined(const UndefinedEvent& /*event*/) {}
 
   virtual void on_fence(const Warp& /*warp*/, const Instruction& /*fence*/, LaneMask /*lanes*/) {}
   // `lanes` have met at a shuffle, a vote or a __syncwarp, and are about to go on. Only where
@@ -68,7 +68,7 @@ class Observer {
   }
   virtual void on_arrival(const Warp& /*warp*/, const Instruction& /*barrier*/,
                           LaneMask /*lanes*/) {}
-  virtual void on_barrier(const Meeting& /*meeting*/) {}
+  virtual void on_barrier(const BarrierEvent& /*event*/) {}
 };
 
 }  // namespace opsweep::sim

@@ -55,23 +55,23 @@ enum CollectiveSlot : uint8_t {
   collective_flag
 };
 
-// On release the handler, if any, finds the count of true votes in Warp::tally().
+// On release the handler, if any, finds the count of true votes in Warp::barrier_votes().
 enum BarrierSlot : uint8_t { barrier_result, barrier_number, barrier_threads, barrier_vote };
 
 enum class AccessKind : uint8_t { read, write, atomic };
 // A volatile access is relaxed.
 enum class Ordering : uint8_t { weak, relaxed, acquire, release, acq_rel, sc };
-enum class Reach : uint8_t { block, device, system };
+enum class Scope : uint8_t { block, device, system };
 
 struct MemoryForm {
   AccessKind kind = AccessKind::read;
   Space space = Space::generic;
   Ordering ordering = Ordering::weak;
-  Reach reach = Reach::device;
+  Scope scope = Scope::device;
   uint8_t element_bytes = 0;
   uint8_t elements = 1;
   bool is_uniform = false;      // every lane is known to use one address
-  bool observes = true;         // false for an atomic whose result nothing reads
+  bool result_is_used = true;   // false for an atomic whose result nothing reads
   bool is_conditional = false;  // an atomic cas, min or max
 
   unsigned bytes() const { return element_bytes * elements; }
@@ -85,9 +85,9 @@ struct Instruction {
   std::array<Slot, 6> slots{};  // as a rule the result, then the sources
   Slot guard = true_slot;
   LaneMask guard_flip = 0;
-  uint32_t straight = 0;  // how many instructions from this one on have Flow::next
+  uint32_t straight_line = 0;  // how many instructions from this one on have Flow::next
   Flow flow = Flow::next;
-  bool has_effect = false;  // beyond its registers, so it must not run again for the twin
+  bool has_effect = false;  // beyond its registers, so it must not run again for the shadow
   MemoryForm memory;
 };
 
@@ -103,7 +103,7 @@ struct Origin {
 };
 
 // Something to tell the user once a thread gets to it.
-struct Remark {
+struct Diagnostic {
   std::string kind;
   std::string message;
 };
@@ -134,7 +134,7 @@ struct Program {
   uint32_t entry = 0;
   // Sets the registers that hold one value throughout a launch. It runs once in each register file.
   std::vector<Instruction> preamble;
-  std::vector<Remark> remarks;
+  std::vector<Diagnostic> diagnostics;
   // For instructions with more operands than slots. Their `immediate` is a position here.
   std::vector<std::vector<Slot>> operand_lists;
 

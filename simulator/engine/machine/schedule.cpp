@@ -11,13 +11,13 @@ Schedule::Schedule(uint64_t number)
 
 unsigned Schedule::resident_blocks() { return kind_ >= Kind::starving ? 2 + below(3) : 1; }
 
-uint64_t Schedule::victim(uint64_t count) {
+uint64_t Schedule::pick_starved(uint64_t count) {
   if (kind_ != Kind::starving) return count;
   // The first is the one that kernels give special duties.
   return below(2) == 0 ? 0 : below(count);
 }
 
-LaneMask Schedule::laggards(LaneMask lanes) {
+LaneMask Schedule::delayed_lanes(LaneMask lanes) {
   if (is_in_order() || below(2) == 0) return 0;
   const LaneMask chosen = lanes & below(uint64_t{1} << warp_size);
   return chosen == lanes ? 0 : chosen;

@@ -31,12 +31,12 @@ class Schedule {
   // How many blocks of a launch run side by side.
   unsigned resident_blocks();
   // Which of `count` blocks or warps starves; `count` for none.
-  uint64_t victim(uint64_t count);
+  uint64_t pick_starved(uint64_t count);
 
   // At an atomic, a volatile access or a fence: whether the warp's turn ends there, and which of
   // `lanes` fall behind the others.
   bool interrupts() { return kind_ >= Kind::starving && below(2) == 0; }
-  LaneMask laggards(LaneMask lanes);
+  LaneMask delayed_lanes(LaneMask lanes);
   // Whether the side of a divergent branch that would run first waits for the other.
   bool swaps_sides() { return kind_ == Kind::reversed || interrupts(); }
   // The lane whose atomic takes effect first.

@@ -12,13 +12,13 @@ namespace opsweep::sim {
 
 void PathSet::add(Path path) {
   if (path.lanes == 0) return;
-  unsigned place = size_;
-  while (place > 0 && paths_[place - 1].pc < path.pc) --place;
-  if (place > 0 && paths_[place - 1].pc == path.pc) {
-    paths_[place - 1].lanes |= path.lanes;
+  unsigned position = size_;
+  while (position > 0 && paths_[position - 1].pc < path.pc) --position;
+  if (position > 0 && paths_[position - 1].pc == path.pc) {
+    paths_[position - 1].lanes |= path.lanes;
     return;
   }
-  for (++size_; place < size_; ++place) std::swap(path, paths_[place]);
+  for (++size_; position < size_; ++position) std::swap(path, paths_[position]);
 }
 
 void PathSet::remove(LaneMask lanes) {
@@ -33,8 +33,8 @@ void Warp::start(Block& block, unsigned index, LaneMask lanes) {
   block_ = &block;
   launch_ = &block.launch();
   code_ = launch_->program().code.data();
-  registers_ = twin_ = nullptr;
-  in_twin_ = interrupted_ = sides_swapped_ = false;
+  registers_ = shadow_ = nullptr;
+  in_shadow_ = interrupted_ = sides_swapped_ = false;
   pending_copies_.clear();
   index_ = index;
   live_ = lanes;
@@ -54,9 +54,9 @@ void Warp::take_registers() {
   for (const auto [slot, bytes] : program.unset_registers)
     std::memset(row<char>(slot), poison_byte, bytes);
   if (program.unset_registers.empty()) return;
-  make_twin();
+  make_shadow();
   for (const auto [slot, bytes] : program.unset_registers)
-    std::memset(twin_row<char>(slot), launch_->environment().memory.garbage(), bytes);
+    std::memset(shadow_row<char>(slot), launch_->context().memory.garbage(), bytes);
 }
 
 std::byte* Warp::host_base(const Span& span) const {
@@ -65,19 +65,19 @@ std::byte* Warp::host_base(const Span& span) const {
   return span.host;
 }
 
-void Warp::wake_rested() {
-  while (!rested_.empty()) ready_.add(rested_.take_lowest());
+void Warp::resume_deferred() {
+  while (!deferred_.empty()) ready_.add(deferred_.take_lowest());
 }
 
 void Warp::run_turn() {
   if (registers_ == nullptr) take_registers();
-  if (ready_.empty()) wake_rested();
+  if (ready_.empty()) resume_deferred();
   // A loop that is interrupted must still come to rest.
   if (!std::exchange(interrupted_, false)) turn_left_ = turn_steps;
   while (!ready_.empty() && run_path(ready_.take_lowest())) {
   }
   if (live_ != 0) return;
-  if (has_twin()) launch_->registers().release(twin_);
+  if (has_shadow()) launch_->registers().release(shadow_);
   launch_->registers().release(registers_);
 }
 
@@ -85,24 +85,24 @@ bool Warp::run_path(Path path) {
   const uint32_t join = ready_.empty() ? UINT32_MAX : ready_.lowest().pc;
   while (path.pc < join) {
     const Instruction* next = code_ + path.pc;
-    const uint32_t count = std::min(next->straight, join - path.pc);
+    const uint32_t count = std::min(next->straight_line, join - path.pc);
     for (const Instruction* end = next + count; next != end; ++next) {
-      if (has_twin()) [[unlikely]] {
-        run_with_twin(*next, path.lanes);
+      if (has_shadow()) [[unlikely]] {
+        run_with_shadow(*next, path.lanes);
       } else if (const LaneMask lanes = enabled(*next, path.lanes); lanes != 0) {
         next->run(*this, *next, lanes);
       }
     }
     path.pc += count;
     turn_left_ -= count + 1;
-    if (!block_->spend(count + 1)) {
-      fail(*next, first_lane(path.lanes), Stop::timeout,
+    if (!block_->count_steps(count + 1)) {
+      fail(*next, first_lane(path.lanes), Status::timeout,
            fmt::format("was still running after {} steps in which no block finished",
-                       launch_->environment().step_budget));
+                       launch_->context().step_budget));
     }
     if (path.pc == join) break;
 
-    if (has_twin()) compare_flow_with_twin(*next, path.lanes);
+    if (has_shadow()) compare_flow_with_shadow(*next, path.lanes);
     const LaneMask taken = taking(*next, path.lanes);
     if (taken == 0) {
       ++path.pc;
@@ -138,7 +138,7 @@ bool Warp::leave_straight_code(const Instruction& instruction, Path path, LaneMa
     case Flow::yield: return yield(instruction, {path.pc + 1, taken});
     case Flow::converge:
       ready_.add({path.pc + 1, taken});
-      wake_rested();
+      resume_deferred();
       break;
     case Flow::branch:
     case Flow::next: break;
@@ -150,24 +150,24 @@ bool Warp::branch(const Instruction& instruction, Path path, LaneMask taken) {
   const Path onward{path.pc + 1, path.lanes & ~taken};
   const Path target{uint32_t(instruction.immediate), taken};
   const bool is_backward = target.pc <= path.pc;
-  const bool rests = is_backward && turn_left_ <= 0;
-  if (rests) launch_->note_poll();
+  const bool defers = is_backward && turn_left_ <= 0;
+  if (defers) launch_->note_poll();
   // The sides then stay apart, which is slow. And without atomics or volatile accesses their order
   // matters only to a race, which is found in any order.
   const bool swaps = onward.lanes != 0 && launch_->program().has_yields && !sides_swapped_ &&
-                     launch_->environment().schedule.swaps_sides();
+                     launch_->context().schedule.swaps_sides();
   sides_swapped_ |= swaps;
-  (swaps && !is_backward ? rested_ : ready_).add(onward);
-  (rests || (swaps && is_backward) ? rested_ : ready_).add(target);
-  return !rests;
+  (swaps && !is_backward ? deferred_ : ready_).add(onward);
+  (defers || (swaps && is_backward) ? deferred_ : ready_).add(target);
+  return !defers;
 }
 
 bool Warp::yield(const Instruction& instruction, Path path) {
-  Schedule& schedule = launch_->environment().schedule;
-  const bool may_split = instruction.immediate != 0 && rested_.empty();
-  const LaneMask laggards = may_split ? schedule.laggards(path.lanes) : 0;
-  rested_.add({path.pc, laggards});
-  ready_.add({path.pc, path.lanes & ~laggards});
+  Schedule& schedule = launch_->context().schedule;
+  const bool may_split = instruction.immediate != 0 && deferred_.empty();
+  const LaneMask delayed_lanes = may_split ? schedule.delayed_lanes(path.lanes) : 0;
+  deferred_.add({path.pc, delayed_lanes});
+  ready_.add({path.pc, path.lanes & ~delayed_lanes});
   interrupted_ = schedule.interrupts();
   return !interrupted_;
 }
@@ -183,13 +183,13 @@ void Warp::jump(const Instruction& instruction, LaneMask lanes) {
 }
 
 void Warp::release_from_barrier(LaneMask lanes, uint32_t votes, uint32_t voters) {
-  tally_ = {votes, voters};
+  barrier_votes_ = {votes, voters};
   sides_swapped_ = false;
   for (const Path& path : at_barrier_) {
     const Instruction& barrier = code_[path.pc];
     const LaneMask released = path.lanes & lanes;
     if (released != 0 && barrier.run != nullptr)
-      has_twin() ? run_with_twin(barrier, released) : barrier.run(*this, barrier, released);
+      has_shadow() ? run_with_shadow(barrier, released) : barrier.run(*this, barrier, released);
     ready_.add({path.pc + 1, released});
   }
   at_barrier_.remove(lanes);

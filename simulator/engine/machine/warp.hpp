@@ -65,7 +65,7 @@ struct PendingCopy {
   const Instruction* store;
   LaneMask lanes;
   std::array<uint32_t, warp_size> commits{};  // by each lane since
-  std::vector<std::byte> operands{};          // the store's rows, and then their twins
+  std::vector<std::byte> operands{};          // the store's rows, and then their shadows
 };
 
 // The path at the lowest address runs first, which reconverges lanes where their branches meet. A
@@ -75,7 +75,7 @@ class Warp {
   void start(Block& block, unsigned index, LaneMask lanes);
   // Runs until no lane can go on, or until the turn is over.
   void run_turn();
-  bool runnable() const { return !ready_.empty() || !rested_.empty(); }
+  bool runnable() const { return !ready_.empty() || !deferred_.empty(); }
 
   // Lets `lanes`, which wait at a block's barrier, go on.
   void release_from_barrier(LaneMask lanes, uint32_t votes, uint32_t voters);
@@ -104,11 +104,11 @@ class Warp {
     const uint64_t* values;  // by lane
   };
   const Exchange& exchange() const { return exchange_; }
-  struct Tally {
+  struct BarrierVotes {
     uint32_t votes;
     uint32_t voters;
   };
-  const Tally& tally() const { return tally_; }
+  const BarrierVotes& barrier_votes() const { return barrier_votes_; }
 
   // Says that a thread may be waiting for another one. A loop that does so soon ends its turn.
   void note_polling(Space space) {
@@ -116,24 +116,24 @@ class Warp {
     if (space == Space::global) launch_->note_poll();
   }
 
-  // A warp gets its twin (see memory.hpp) when it first meets garbage. Until then the two would be
-  // equal. From then on each instruction without an effect runs for both.
-  bool has_twin() const { return twin_ != nullptr; }
-  void make_twin();
-  // Makes the twin's registers the ones in use, or changes back.
-  void swap_with_twin() {
-    std::swap(registers_, twin_);
-    in_twin_ = !in_twin_;
+  // A warp gets its shadow (see memory.hpp) when it first meets garbage. Until then the two would
+  // be equal. From then on each instruction without an effect runs for both.
+  bool has_shadow() const { return shadow_ != nullptr; }
+  void make_shadow();
+  // Makes the shadow's registers the ones in use, or changes back.
+  void swap_with_shadow() {
+    std::swap(registers_, shadow_);
+    in_shadow_ = !in_shadow_;
   }
-  bool in_twin() const { return in_twin_; }
+  bool in_shadow() const { return in_shadow_; }
   template <class T>
-  T* twin_row(Slot slot) const {
-    return reinterpret_cast<T*>(twin_ + slot);
+  T* shadow_row(Slot slot) const {
+    return reinterpret_cast<T*>(shadow_ + slot);
   }
   // What an undefined value is, in the registers in use.
   uint32_t garbage_word() const;
-  void tell_undefined(const Instruction& instruction, LaneMask lanes, Undefined::Step step,
-                      uint64_t place = 0) const;
+  void notify_undefined(const Instruction& instruction, LaneMask lanes, UndefinedEvent::Kind kind,
+                        uint64_t location = 0) const;
 
   std::vector<PendingCopy>& pending_copies() { return pending_copies_; }
 
@@ -146,9 +146,9 @@ class Warp {
                   std::string message) const;
   // "thread (3,0,0) of block (1,0,0)"
   std::string thread_name(unsigned lane) const;
-  // Throws a Fault whose message is the thread's name and then `deed`.
-  [[noreturn]] void fail(const Instruction& instruction, unsigned lane, Stop stop,
-                         std::string_view deed) const;
+  // Throws a Fault whose message is the thread's name and then `action`.
+  [[noreturn]] void fail(const Instruction& instruction, unsigned lane, Status status,
+                         std::string_view action) const;
 
  private:
   static constexpr int64_t turn_steps = 1 << 16;
@@ -159,8 +159,8 @@ class Warp {
   bool leave_straight_code(const Instruction& instruction, Path path, LaneMask taken);
   bool branch(const Instruction& instruction, Path path, LaneMask taken);
   bool yield(const Instruction& instruction, Path path);
-  void wake_rested();
-  void run_with_twin(const Instruction& instruction, LaneMask lanes);
+  void resume_deferred();
+  void run_with_shadow(const Instruction& instruction, LaneMask lanes);
   // Those of `lanes` for which an instruction's guard, and a branch's condition, hold.
   LaneMask enabled(const Instruction& instruction, LaneMask lanes) const {
     return lanes & (predicate(instruction.guard) ^ instruction.guard_flip);
@@ -169,7 +169,7 @@ class Warp {
     const bool is_branch = instruction.flow == Flow::branch;
     return enabled(instruction, lanes) & predicate(is_branch ? instruction.slots[0] : true_slot);
   }
-  void compare_flow_with_twin(const Instruction& instruction, LaneMask lanes);
+  void compare_flow_with_shadow(const Instruction& instruction, LaneMask lanes);
   void jump(const Instruction& instruction, LaneMask lanes);
   void join_collective(const Instruction& instruction, Path path);
   void complete_collectives();
@@ -181,17 +181,17 @@ class Warp {
   Launch* launch_;
   const Instruction* code_;
   std::byte* registers_;
-  std::byte* twin_;
-  bool in_twin_;
+  std::byte* shadow_;
+  bool in_shadow_;
   bool interrupted_;
   bool sides_swapped_;  // since the last barrier
   unsigned index_;
   LaneMask live_;
   int64_t turn_left_;
   Exchange exchange_;
-  Tally tally_;
+  BarrierVotes barrier_votes_;
   PathSet ready_;
-  PathSet rested_;
+  PathSet deferred_;
   PathSet at_collective_;
   PathSet at_barrier_;
   std::vector<PendingCopy> pending_copies_;

@@ -14,7 +14,7 @@ void Warp::join_collective(const Instruction& instruction, Path path) {
   if ((outsiders & path.lanes) != 0) {
     const unsigned lane = first_lane(outsiders & path.lanes);
     fail(
-        instruction, lane, Stop::illegal_instruction,
+        instruction, lane, Status::illegal_instruction,
         fmt::format("used the member mask {:#010x}, which leaves out its own lane", members[lane]));
   }
   at_collective_.add(path);
@@ -35,7 +35,7 @@ void Warp::complete_collectives() {
     const LaneMask arrived = lanes_waiting_for(instruction.immediate, members);
     examined |= arrived;
     if (arrived != (members & live_)) continue;
-    launch_->tell(&Observer::on_warp_sync, *this, instruction, arrived);
+    launch_->notify(&Observer::on_warp_sync, *this, instruction, arrived);
     complete_collective(arrived);
     path = at_collective_.begin();
   }
@@ -54,10 +54,10 @@ LaneMask Warp::lanes_waiting_for(uint64_t kind, LaneMask members) const {
 
 void Warp::complete_collective(LaneMask members) {
   run_collective(members);
-  if (has_twin()) {
-    swap_with_twin();
+  if (has_shadow()) {
+    swap_with_shadow();
     run_collective(members);
-    swap_with_twin();
+    swap_with_shadow();
   }
   for (const Path& path : at_collective_) ready_.add({path.pc + 1, path.lanes & members});
   at_collective_.remove(members);

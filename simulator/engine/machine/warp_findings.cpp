@@ -7,16 +7,16 @@
 namespace opsweep::sim {
 namespace {
 
-std::string_view kind_of(Stop stop) {
-  switch (stop) {
-    case Stop::illegal_address: return "out_of_bounds";
-    case Stop::misaligned_address: return "misaligned";
-    case Stop::illegal_instruction:
-    case Stop::deadlock: return "bad_sync";
-    case Stop::trap:
-    case Stop::assertion: return "crash";
-    case Stop::timeout: return "timeout";
-    case Stop::unsimulated: break;
+std::string_view kind_of(Status status) {
+  switch (status) {
+    case Status::illegal_address: return "out_of_bounds";
+    case Status::misaligned_address: return "misaligned";
+    case Status::illegal_instruction:
+    case Status::deadlock: return "bad_sync";
+    case Status::trap:
+    case Status::assertion: return "crash";
+    case Status::timeout: return "timeout";
+    case Status::unsimulated: break;
   }
   return "unsimulated";
 }
@@ -24,11 +24,11 @@ std::string_view kind_of(Stop stop) {
 }  // namespace
 
 Dim3 Warp::thread_index(unsigned lane) const {
-  return index_at(index_ * warp_size + lane, launch_->shape().block);
+  return index_at(index_ * warp_size + lane, launch_->config().block);
 }
 
 std::string Warp::thread_name(unsigned lane) const {
-  return launch_->shape().thread_name(block_->number(), index_ * warp_size + lane);
+  return launch_->config().thread_name(block_->number(), index_ * warp_size + lane);
 }
 
 const Origin& Warp::origin_of(const Instruction& instruction) const {
@@ -54,10 +54,10 @@ Finding Warp::finding(const Instruction& instruction, unsigned lane, std::string
           source_of(instruction, lane)};
 }
 
-void Warp::fail(const Instruction& instruction, unsigned lane, Stop stop,
-                std::string_view deed) const {
-  throw Fault(stop, finding(instruction, lane, kind_of(stop),
-                            fmt::format("{} {}", thread_name(lane), deed)));
+void Warp::fail(const Instruction& instruction, unsigned lane, Status status,
+                std::string_view action) const {
+  throw Fault(status, finding(instruction, lane, kind_of(status),
+                              fmt::format("{} {}", thread_name(lane), action)));
 }
 
 void Warp::fail_deadlocked() const {
@@ -66,12 +66,12 @@ void Warp::fail_deadlocked() const {
   const Instruction& instruction = code_[path.pc];
   const unsigned lane = first_lane(path.lanes);
   if (!in_warp) {
-    fail(instruction, lane, Stop::deadlock,
+    fail(instruction, lane, Status::deadlock,
          "waits for ever at a barrier that other threads of the block never reach");
   }
   const LaneMask members = row<LaneMask>(instruction.slots[collective_members])[lane];
   const LaneMask missing = members & live_ & ~lanes_waiting_for(instruction.immediate, members);
-  fail(instruction, lane, Stop::deadlock,
+  fail(instruction, lane, Status::deadlock,
        fmt::format("waits for ever for lanes {:#010x} of its member mask {:#010x}", missing,
                    members));
 }

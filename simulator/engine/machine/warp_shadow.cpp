@@ -5,47 +5,47 @@
 
 namespace opsweep::sim {
 
-void Warp::make_twin() {
-  if (has_twin()) return;
+void Warp::make_shadow() {
+  if (has_shadow()) return;
   const Program& program = launch_->program();
-  twin_ = launch_->registers().reuse();
-  if (twin_ == nullptr) twin_ = launch_->registers().acquire();
-  std::memcpy(twin_, registers_, program.register_bytes);
-  // The first access to local memory makes the twin, so these are still unwritten.
+  shadow_ = launch_->registers().reuse();
+  if (shadow_ == nullptr) shadow_ = launch_->registers().acquire();
+  std::memcpy(shadow_, registers_, program.register_bytes);
+  // The first access to local memory makes the shadow, so these are still unwritten.
   for (const auto [slot, bytes] : program.local_variables)
-    std::memset(twin_row<char>(slot), launch_->environment().memory.garbage(), bytes);
+    std::memset(shadow_row<char>(slot), launch_->context().memory.garbage(), bytes);
 }
 
 uint32_t Warp::garbage_word() const {
-  return 0x01010101U * (in_twin_ ? launch_->environment().memory.garbage() : poison_byte);
+  return 0x01010101U * (in_shadow_ ? launch_->context().memory.garbage() : poison_byte);
 }
 
-void Warp::tell_undefined(const Instruction& instruction, LaneMask lanes, Undefined::Step step,
-                          uint64_t place) const {
+void Warp::notify_undefined(const Instruction& instruction, LaneMask lanes,
+                            UndefinedEvent::Kind kind, uint64_t location) const {
   if (lanes == 0) return;
-  launch_->tell(&Observer::on_undefined,
-                Undefined{*this, instruction, first_lane(lanes), step, place});
+  launch_->notify(&Observer::on_undefined,
+                  UndefinedEvent{*this, instruction, first_lane(lanes), kind, location});
 }
 
-void Warp::run_with_twin(const Instruction& instruction, LaneMask lanes) {
-  if (instruction.has_effect) compare_flow_with_twin(instruction, lanes);
+void Warp::run_with_shadow(const Instruction& instruction, LaneMask lanes) {
+  if (instruction.has_effect) compare_flow_with_shadow(instruction, lanes);
   if (const LaneMask own = enabled(instruction, lanes); own != 0)
     instruction.run(*this, instruction, own);
   if (instruction.has_effect) return;
-  swap_with_twin();
-  if (const LaneMask twins = enabled(instruction, lanes); twins != 0)
-    instruction.run(*this, instruction, twins);
-  swap_with_twin();
+  swap_with_shadow();
+  if (const LaneMask shadow_lanes = enabled(instruction, lanes); shadow_lanes != 0)
+    instruction.run(*this, instruction, shadow_lanes);
+  swap_with_shadow();
 }
 
-void Warp::compare_flow_with_twin(const Instruction& instruction, LaneMask lanes) {
+void Warp::compare_flow_with_shadow(const Instruction& instruction, LaneMask lanes) {
   const Slot vote = instruction.flow == Flow::barrier ? instruction.slots[barrier_vote] : true_slot;
   const auto choice = [&] { return taking(instruction, lanes) & predicate(vote); };
   const LaneMask own = choice();
-  swap_with_twin();
-  const LaneMask twins = choice();
-  swap_with_twin();
-  tell_undefined(instruction, own ^ twins, Undefined::Step::branch);
+  swap_with_shadow();
+  const LaneMask shadow_lanes = choice();
+  swap_with_shadow();
+  notify_undefined(instruction, own ^ shadow_lanes, UndefinedEvent::Kind::branch);
 }
 
 }  // namespace opsweep::sim

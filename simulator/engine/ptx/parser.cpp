@@ -36,7 +36,7 @@ struct RegisterRange {
   }
 };
 
-struct Scope {
+struct LexicalScope {
   std::unordered_map<std::string_view, Binding> names;
   std::vector<RegisterRange> ranges;
 };
@@ -167,7 +167,7 @@ class Parser {
         statement.operands.push_back(parse_operand(lexer_));
       }
     } catch (const Unsimulated& error) {
-      statement.defect = error.what();
+      statement.parse_error = error.what();
       lexer_.skip_past(";");
     }
   }
@@ -207,12 +207,12 @@ class Parser {
     function_.variables.push_back(variable);
   }
 
-  Binding declare_register(Scope& scope, std::string_view name, Type type) {
+  Binding declare_register(LexicalScope& scope, std::string_view name, Type type) {
     function_.registers.push_back(type);
     return scope.names[name] = {Form::reg, uint32_t(function_.registers.size() - 1)};
   }
 
-  std::optional<Binding> find(Scope& scope, std::string_view name) {
+  std::optional<Binding> find(LexicalScope& scope, std::string_view name) {
     if (const auto known = scope.names.find(name); known != scope.names.end()) return known->second;
     for (const RegisterRange& range : scope.ranges) {
       if (range.holds(name)) return declare_register(scope, name, range.type);
@@ -236,7 +236,7 @@ class Parser {
   Lexer lexer_;
   LineTracker lines_;
   Function function_;
-  std::vector<Scope> scopes_;
+  std::vector<LexicalScope> scopes_;
   std::vector<uint32_t> statement_scopes_;
   std::vector<uint32_t> table_scopes_;
   uint32_t scope_ = 0;

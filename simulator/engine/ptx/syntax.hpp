@@ -52,7 +52,7 @@ struct Statement {
   std::string opcode;  // with its modifiers: "ld.global.f32"
   std::optional<Operand> guard;
   std::vector<Operand> operands;
-  std::string defect;  // why its operands could not be read, if so
+  std::string parse_error;  // why its operands could not be read, if so
   SourceLine source;
 
   std::string_view mnemonic() const { return std::string_view(opcode).substr(0, opcode.find('.')); }

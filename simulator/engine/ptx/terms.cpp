@@ -16,7 +16,7 @@ constexpr uint64_t max_variable_bytes = uint64_t{1} << 31;
 constexpr int max_nesting = 4;
 
 template <class T, class... Format>
-T parse_whole(Lexer& lexer, std::string_view digits, Format... format) {
+T parse_token(Lexer& lexer, std::string_view digits, Format... format) {
   T value{};
   const char* end = digits.data() + digits.size();
   const auto result = std::from_chars(digits.data(), end, value, format...);
@@ -32,10 +32,10 @@ Operand parse_number(Lexer& lexer) {
   Operand number;
   if (mark == 'f' || mark == 'd') {
     number.form = mark == 'f' ? Form::f32 : Form::f64;
-    number.value = parse_whole<uint64_t>(lexer, token.substr(2), 16);
+    number.value = parse_token<uint64_t>(lexer, token.substr(2), 16);
   } else if (mark != 'x' && token.find_first_of(".eE") != std::string_view::npos) {
     number.form = Form::f64;
-    number.value = std::bit_cast<uint64_t>(parse_whole<double>(lexer, token));
+    number.value = std::bit_cast<uint64_t>(parse_token<double>(lexer, token));
   } else {
     number.form = Form::integer;
     number.value = lexer.integer();

@@ -17,41 +17,41 @@ enum class Type : uint8_t {
 enum class Space : uint8_t { generic, global, constant, shared, local, param };
 
 namespace detail {
-struct TypeFacts {
+struct TypeInfo {
   std::string_view name;
   unsigned bytes;
 };
-inline constexpr std::array<TypeFacts, 19> type_facts{{{"pred", 0},
-                                                       {"b8", 1},
-                                                       {"b16", 2},
-                                                       {"b32", 4},
-                                                       {"b64", 8},
-                                                       {"u8", 1},
-                                                       {"u16", 2},
-                                                       {"u32", 4},
-                                                       {"u64", 8},
-                                                       {"s8", 1},
-                                                       {"s16", 2},
-                                                       {"s32", 4},
-                                                       {"s64", 8},
-                                                       {"f16", 2},
-                                                       {"f16x2", 4},
-                                                       {"bf16", 2},
-                                                       {"bf16x2", 4},
-                                                       {"f32", 4},
-                                                       {"f64", 8}}};
+inline constexpr std::array<TypeInfo, 19> type_infos{{{"pred", 0},
+                                                      {"b8", 1},
+                                                      {"b16", 2},
+                                                      {"b32", 4},
+                                                      {"b64", 8},
+                                                      {"u8", 1},
+                                                      {"u16", 2},
+                                                      {"u32", 4},
+                                                      {"u64", 8},
+                                                      {"s8", 1},
+                                                      {"s16", 2},
+                                                      {"s32", 4},
+                                                      {"s64", 8},
+                                                      {"f16", 2},
+                                                      {"f16x2", 4},
+                                                      {"bf16", 2},
+                                                      {"bf16x2", 4},
+                                                      {"f32", 4},
+                                                      {"f64", 8}}};
 }  // namespace detail
 
 // `name` has no leading dot.
 constexpr std::optional<Type> type_named(std::string_view name) {
-  for (size_t i = 0; i < detail::type_facts.size(); ++i) {
-    if (detail::type_facts[i].name == name) return static_cast<Type>(i);
+  for (size_t i = 0; i < detail::type_infos.size(); ++i) {
+    if (detail::type_infos[i].name == name) return static_cast<Type>(i);
   }
   return std::nullopt;
 }
 
 // 0 for a predicate, which has no place in memory.
-constexpr unsigned size_of(Type type) { return detail::type_facts[size_t(type)].bytes; }
+constexpr unsigned size_of(Type type) { return detail::type_infos[size_t(type)].bytes; }
 constexpr bool is_wide(Type type) { return size_of(type) == 8; }
 constexpr bool is_untyped(Type type) { return type >= Type::b8 && type <= Type::b64; }
 constexpr bool is_signed(Type type) { return type >= Type::s8 && type <= Type::s64; }

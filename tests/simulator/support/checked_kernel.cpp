@@ -1,6 +1,6 @@
 #include "tests/simulator/support/checked_kernel.hpp"
 
-Outcome watch(const Watched& kernel, uint64_t schedule, int garbage) {
+Outcome run_checked(const CheckedKernel& kernel, uint64_t schedule, int garbage) {
   constexpr size_t words = 16384;
   const Buffer<uint32_t> output(words);
   const Case run({.regions = {{"output y", output.data(), 4 * words, 4, 0, 0}},
@@ -23,11 +23,11 @@ Outcome watch(const Watched& kernel, uint64_t schedule, int garbage) {
   return outcome;
 }
 
-Verdicts verdicts(const Watched& kernel) {
+Verdicts verdicts(const CheckedKernel& kernel) {
   Verdicts all;
   for (int schedule = 0; schedule < 13; ++schedule) {
     std::string kinds;
-    for (const Report& fault : watch(kernel, schedule, schedule % 3).faults)
+    for (const Report& fault : run_checked(kernel, schedule, schedule % 3).faults)
       kinds += (kinds.empty() ? "" : "+") + fault.kind;
     all.insert(kinds);
   }
