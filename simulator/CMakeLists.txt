@@ -1,16 +1,15 @@
+# The simulator as a library. It has no CUDA header on its include path.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS engine/*.cpp)
+add_library(opsweep_sim_engine STATIC ${sources})
+target_include_directories(opsweep_sim_engine PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(opsweep_sim_engine PUBLIC fmt::fmt)
+
 # The stand-in CUDA runtime. Its soname is the real runtime's, so a plugin that is loaded after it
 # binds to it. Its file name is not, so nothing finds it by accident.
-
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS cudart/*.cpp)
 add_library(opsweep_sim_runtime MODULE ${sources})
-target_include_directories(opsweep_sim_runtime PRIVATE ..)
 target_include_directories(opsweep_sim_runtime SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
-target_link_libraries(opsweep_sim_runtime PRIVATE fmt::fmt)
-
-# A register holds any type in turn. The rest lets loops over a warp's lanes vectorise, and changes
-# no result.
-target_compile_options(opsweep_sim_runtime PRIVATE
-  -fno-strict-aliasing -fno-math-errno -fno-trapping-math -fno-semantic-interposition)
+target_link_libraries(opsweep_sim_runtime PRIVATE opsweep_sim_engine)
 
 configure_file(cudart/exports.map.in exports.map @ONLY)
 target_link_options(opsweep_sim_runtime PRIVATE
@@ -21,6 +20,13 @@ set_target_properties(opsweep_sim_runtime PROPERTIES
   PREFIX ""
   OUTPUT_NAME sim-runtime
   LIBRARY_OUTPUT_DIRECTORY ${OPSWEEP_LIB_DIR}
-  LINK_DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/exports.map
-  VISIBILITY_INLINES_HIDDEN ON)
-target_precompile_headers(opsweep_sim_runtime PRIVATE ${OPSWEEP_USUAL_HEADERS})
+  LINK_DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/exports.map)
+
+foreach(target opsweep_sim_engine opsweep_sim_runtime)
+  # A register holds any type in turn. The other flags let loops over a warp's lanes vectorise.
+  target_compile_options(${target} PRIVATE
+    -fno-strict-aliasing -fno-math-errno -fno-trapping-math -fno-semantic-interposition)
+  set_target_properties(${target} PROPERTIES
+    POSITION_INDEPENDENT_CODE ON VISIBILITY_INLINES_HIDDEN ON)
+  target_precompile_headers(${target} PRIVATE ${OPSWEEP_USUAL_HEADERS})
+endforeach()

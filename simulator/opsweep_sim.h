@@ -25,6 +25,7 @@ struct OpsweepSimRegion {
  * A fault has one of opsweep's causes as its kind: "out_of_bounds", "misaligned", "timeout",
  * "launch_error" and so on. The other kinds are not faults:
  *   "unsimulated"    the message names the instruction, call or limit; there is no verdict
+ *   "missing_ptx"    the plugin was built without the PTX of a source file; there is no verdict
  *   "approximate"    the message is an instruction that hardware rounds in its own way
  *   "fused"          a multiply and an add ran fused, as ptxas would have them
  *   "input_written"  the first store to a read-only region */

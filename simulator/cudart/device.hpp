@@ -5,26 +5,14 @@
 
 #include <map>
 #include <mutex>
-#include <new>
 #include <set>
 
+#include "simulator/cudart/pose.hpp"
 #include "simulator/cudart/registry.hpp"
-#include "simulator/cudart/session.hpp"
 #include "simulator/cudart/streams.hpp"
-#include "simulator/engine/ptx/unsimulated.hpp"
 
 namespace opsweep::sim {
 
-// The limits of sm_80.
-inline constexpr Dim3 max_block{1024, 1024, 64};
-inline constexpr Dim3 max_grid{0x7fffffff, 65535, 65535};
-inline constexpr int compute_capability = 80;
-inline constexpr int default_block_shared_bytes = 48 << 10;
-inline constexpr int max_block_shared_bytes = 163 << 10;
-inline constexpr int reserved_block_shared_bytes = 1 << 10;
-inline constexpr int multiprocessor_shared_bytes = 164 << 10;
-inline constexpr int multiprocessor_threads = 2048;
-inline constexpr int multiprocessor_blocks = 32;
 inline constexpr int pitch_alignment = 512;
 
 // Pools differ only in their attributes, and those change nothing.
@@ -44,12 +32,19 @@ struct DeviceSettings {
 };
 
 struct Device {
+  // Passes a finding to the case's callback. Outside a case, faults are printed to stderr.
+  void deliver(const Finding& finding) const;
+  int compute_capability() const {
+    return pose().architecture.value_or(engine.architecture().compute_capability);
+  }
+
   std::recursive_mutex mutex;
-  DeviceMemory memory;
-  Registry registry{memory};
-  Session session{memory};
-  StreamChecker stream_checker{memory, session};
-  Streams streams{session, stream_checker};
+  OpsweepSimCase current_case{};
+  Engine engine{{.on_finding = [this](const Finding& finding) { deliver(finding); }}};
+  DeviceMemory& memory = engine.memory();
+  Registry registry{engine};
+  StreamChecker stream_checker{memory, engine};
+  Streams streams{engine, stream_checker};
   std::set<uint64_t> queued_frees;  // allocations that cudaFreeAsync has been given
   DeviceSettings settings;
 };
@@ -74,17 +69,20 @@ template <class Body>
 cudaError_t api_call(const Body& body) {
   const LockedDevice device;
   cudaError_t error = device->streams.sticky_error();
-  try {
-    if (error == cudaSuccess) error = body(*device);
-  } catch (const Unsimulated& unsupported) {
-    device->session.report({"unsimulated", unsupported.what()});
-    error = cudaErrorNotSupported;
-  } catch (const std::bad_alloc&) {
-    device->session.report({"unsimulated", "a call that needs more memory than the host has"});
-    error = cudaErrorMemoryAllocation;
+  if (error == cudaSuccess) {
+    const Status status = catch_faults(device->engine, "a call", [&] { error = body(*device); });
+    if (status != Status::success) error = error_for(status);
   }
   if (error != cudaSuccess) last_error() = error;
   return error;
+}
+
+// An API call that takes a device's number.
+template <class Body>
+cudaError_t device_call(int number, const Body& body) {
+  return api_call([&](Device& device) {
+    return pose().has_device(number) ? body(device) : cudaErrorInvalidDevice;
+  });
 }
 
 // Sets an API call's output.

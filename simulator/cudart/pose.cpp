@@ -92,11 +92,10 @@ cudaError_t Pose::start_error() const {
   return devices == 0 ? cudaErrorNoDevice : cudaSuccess;
 }
 
-cudaError_t Pose::launch_error(std::string_view module, int device_architecture) const {
+cudaError_t Pose::launch_error(std::string_view module, int device) const {
   const std::string_view name = operand(module, ".target");
   int target = 0;
   if (name.starts_with("sm_")) std::from_chars(name.begin() + 3, name.end(), target);
-  const int device = architecture.value_or(device_architecture);
   const bool same_family =
       target / 10 == device / 10 && target <= device && !is_tegra(target) && !is_tegra(device);
   bool fits = target <= device;

@@ -24,7 +24,7 @@ struct Pose {
   cudaError_t start_error() const;
 
   // What a launch would fail with, from the .version and .target of the kernel's own PTX.
-  cudaError_t launch_error(std::string_view module, int device_architecture) const;
+  cudaError_t launch_error(std::string_view module, int device) const;
 };
 
 const Pose& pose();

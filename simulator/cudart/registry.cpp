@@ -3,10 +3,17 @@
 #include <algorithm>
 #include <utility>
 
-#include "simulator/engine/decode/linker.hpp"
-#include "simulator/engine/ptx/unsimulated.hpp"
-
 namespace opsweep::sim {
+namespace {
+
+Module& require_ptx(Module* module, std::string_view kernel = {}) {
+  if (module != nullptr) return *module;
+  throw Fault(Status::unsimulated,
+              {FindingKind::missing_ptx, "a source file whose PTX the plugin does not carry",
+               readable_name(kernel)});
+}
+
+}  // namespace
 
 void Registry::remove_binary(const Binary& binary) {
   const auto is_its = [&](const auto& entry) { return entry.second.binary == &binary; };
@@ -18,14 +25,14 @@ void Registry::remove_binary(const Binary& binary) {
 void Registry::add_kernel(Binary& binary, const void* host_function, std::string_view name) {
   binary.kernel_names.emplace_back(name);
   // Files that instantiate one template register one host function, and any copy will do.
-  kernels_.try_emplace(host_function, Kernel{&binary, std::string(name)});
+  kernels_.try_emplace(host_function, Symbol{&binary, std::string(name)});
 }
 
 void Registry::add_variable(Binary& binary, const void* host_variable, std::string_view name) {
   variables_.try_emplace(host_variable, Symbol{&binary, std::string(name)});
 }
 
-Kernel* Registry::find_kernel(const void* host_function) {
+Symbol* Registry::find_kernel(const void* host_function) {
   const auto found = kernels_.find(host_function);
   return found == kernels_.end() ? nullptr : &found->second;
 }
@@ -36,37 +43,33 @@ const Span* Registry::find_variable(const void* host_variable) {
                                    : &variable_named(*found->second.binary, found->second.name);
 }
 
-Module& Registry::module_of(Binary& binary, std::string_view name) {
+Module* Registry::find_module(Binary& binary, std::string_view name) {
   if (!binary.module) match_binaries();
   const auto defines = [&](Module& module) {
     const Variable* variable = module.find_variable(name);
     return module.find_function(name) || (variable != nullptr && !variable->external);
   };
-  if (binary.module && defines(*binary.module)) return *binary.module;
+  if (binary.module && defines(*binary.module)) return binary.module;
   // A device link registers its files as one, and makes their private names unique.
   for (Text& text : unmatched_) {
     if (!std::includes(binary.kernel_names.begin(), binary.kernel_names.end(),
                        text.kernel_names.begin(), text.kernel_names.end()))
       continue;
-    if (!text.module) text.module = std::make_unique<Module>(text.ptx, memory_);
+    if (!text.module) text.module = &engine_.load_module(text.ptx);
     if (!defines(*text.module)) continue;
     if (binary.ptx.empty()) binary.ptx = text.ptx;
-    return *text.module;
+    return text.module;
   }
-  if (!binary.module) throw Unsimulated("a source file whose PTX the plugin does not carry");
-  return *binary.module;
+  return binary.module;
 }
 
-Executable& Registry::executable_of(Kernel& kernel, bool fuse) {
-  auto& linked = kernel.linked[fuse ? 1 : 0];
-  if (!linked)
-    linked = std::make_unique<Executable>(
-        link_kernel(module_of(*kernel.binary, kernel.name), kernel.name, fuse));
-  return *linked;
+Module& Registry::module_of(Symbol& kernel) {
+  if (kernel.module == nullptr) kernel.module = find_module(*kernel.binary, kernel.name);
+  return require_ptx(kernel.module, kernel.name);
 }
 
 const Span& Registry::variable_named(Binary& binary, std::string_view name) {
-  Module& module = module_of(binary, name);
+  Module& module = require_ptx(find_module(binary, name));
   const Variable* variable = module.find_variable(name);
   if (variable == nullptr)
     throw Unsimulated("variable " + readable_name(name) + ", which the PTX does not define");
@@ -91,7 +94,7 @@ void Registry::match_binaries() {
                             candidate.kernel_names.end());
         });
     if (text == unmatched_.end()) continue;
-    binary.module = std::make_unique<Module>(text->ptx, memory_);
+    binary.module = &engine_.load_module(text->ptx);
     binary.ptx = text->ptx;
     unmatched_.erase(text);
   }

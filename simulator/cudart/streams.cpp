@@ -1,9 +1,5 @@
 #include "simulator/cudart/streams.hpp"
 
-#include <new>
-
-#include "simulator/engine/ptx/unsimulated.hpp"
-
 namespace opsweep::sim {
 namespace {
 
@@ -12,8 +8,14 @@ constexpr size_t queue_limit = 4096;
 
 thread_local int per_thread_scopes = 0;
 
+}  // namespace
+
 cudaError_t error_for(Status status) {
   switch (status) {
+    case Status::success: return cudaSuccess;
+    case Status::invalid_configuration: return cudaErrorInvalidConfiguration;
+    case Status::invalid_value: return cudaErrorInvalidValue;
+    case Status::cooperative_too_large: return cudaErrorCooperativeLaunchTooLarge;
     case Status::illegal_address: return cudaErrorIllegalAddress;
     case Status::misaligned_address: return cudaErrorMisalignedAddress;
     case Status::illegal_instruction: return cudaErrorIllegalInstruction;
@@ -21,12 +23,11 @@ cudaError_t error_for(Status status) {
     case Status::assertion: return cudaErrorAssert;
     case Status::deadlock:
     case Status::timeout: return cudaErrorLaunchTimeout;
+    case Status::out_of_memory: return cudaErrorMemoryAllocation;
     case Status::unsimulated: break;
   }
   return cudaErrorNotSupported;
 }
-
-}  // namespace
 
 PerThreadDefault::PerThreadDefault() { ++per_thread_scopes; }
 PerThreadDefault::~PerThreadDefault() { --per_thread_scopes; }
@@ -184,19 +185,10 @@ void Streams::run_queue(std::optional<StreamClock> waited) {
 void Streams::run(const Queued& queued) {
   if (queued.callback) return queued.callback(pending_);
   if (pending_ != cudaSuccess) return;
-  try {
+  pending_ = error_for(catch_faults(sink_, "work", [&] {
     checker_.start_work(queued.position, queued.may_be_raced);
     queued.work();
-  } catch (const Fault& fault) {
-    pending_ = error_for(fault.status());
-    sink_.report(fault.finding());
-  } catch (const Unsimulated& unsupported) {
-    pending_ = cudaErrorNotSupported;
-    sink_.report({"unsimulated", unsupported.what()});
-  } catch (const std::bad_alloc&) {
-    pending_ = cudaErrorMemoryAllocation;
-    sink_.report({"unsimulated", "work that needs more memory than the host has"});
-  }
+  }));
 }
 
 cudaError_t Streams::wait(const StreamClock& clock) {

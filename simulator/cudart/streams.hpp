@@ -16,6 +16,8 @@
 
 namespace opsweep::sim {
 
+cudaError_t error_for(Status status);
+
 struct Stream {
   StreamKind kind = StreamKind::legacy;
   int priority = 0;

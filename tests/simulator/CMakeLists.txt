@@ -1,7 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp support/*.cpp)
 opsweep_add_tests(simulator_tests ${sources})
 target_include_directories(simulator_tests SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
-target_link_libraries(simulator_tests PRIVATE fmt::fmt ${OPSWEEP_MPFR} ${CMAKE_DL_LIBS})
+target_link_libraries(simulator_tests PRIVATE opsweep_sim_engine ${OPSWEEP_MPFR} ${CMAKE_DL_LIBS})
 target_compile_definitions(simulator_tests PRIVATE
   OPSWEEP_SIM_RUNTIME="$<TARGET_FILE:opsweep_sim_runtime>"
   OPSWEEP_SIM_SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/samples"
@@ -36,13 +36,11 @@ add_simulator_kernels(cooperation 80 SOURCES kernels/groups.cu kernels/handover.
 
 option(OPSWEEP_FUZZ "Build the PTX fuzzer, which needs clang; see scripts/fuzz" OFF)
 if(OPSWEEP_FUZZ)
-  set(root ${PROJECT_SOURCE_DIR}/simulator/engine)
-  file(GLOB sources CONFIGURE_DEPENDS
-    ${root}/ptx/*.cpp ${root}/decode/*.cpp ${root}/instructions/*.cpp ${root}/machine/*.cpp)
-  add_executable(link_fuzzer fuzz/link_fuzzer.cpp support/damage.cpp ${sources})
-  target_include_directories(link_fuzzer PRIVATE ${PROJECT_SOURCE_DIR})
-  target_link_libraries(link_fuzzer PRIVATE fmt::fmt)
-  target_compile_definitions(link_fuzzer PRIVATE _GLIBCXX_ASSERTIONS)
-  target_compile_options(link_fuzzer PRIVATE -fsanitize=fuzzer -O1)
+  add_executable(link_fuzzer fuzz/link_fuzzer.cpp support/damage.cpp)
+  target_link_libraries(link_fuzzer PRIVATE opsweep_sim_engine)
+  foreach(target link_fuzzer opsweep_sim_engine)
+    target_compile_definitions(${target} PRIVATE _GLIBCXX_ASSERTIONS)
+    target_compile_options(${target} PRIVATE -fsanitize=fuzzer-no-link -O1)
+  endforeach()
   target_link_options(link_fuzzer PRIVATE -fsanitize=fuzzer)
 endif()

@@ -49,11 +49,11 @@ TEST_CASE("damaged PTX either runs or says why not") {
     const Buffer<uint64_t> buffer(std::vector<uint64_t>(1024));
     const cudaError_t error = PtxKernel(PtxKernel::Module{text}).run(buffer.data(), 64);
     // Races and uses of garbage let a launch go on. None of these may.
-    for (const char* kind :
-         {"out_of_bounds", "misaligned", "launch_error", "timeout", "crash", "unsimulated"}) {
+    for (const char* kind : {"out_of_bounds", "misaligned", "launch_error", "timeout", "crash",
+                             "unsimulated", "missing_ptx"}) {
       CHECK((error != cudaSuccess || run.reports(kind).empty()));
     }
-    if (run.faults().ends_with("PTX the plugin does not carry")) {
+    if (!run.reports("missing_ptx").empty()) {
       // Its registration has matched nothing, and would take the next test's text.
       static const std::string spare = kernel_text("");
       RUNTIME(opsweep_sim_add_ptx)(spare.data(), spare.size());

@@ -2,7 +2,6 @@
 #include <fmt/core.h>
 
 #include "simulator/cudart/device.hpp"
-#include "simulator/cudart/pose.hpp"
 
 using namespace opsweep::sim;
 
@@ -19,15 +18,15 @@ cudaError_t allocate(void** pointer, size_t bytes, MemoryKind memory_kind) {
     if (allocation != nullptr)
       return set_output(pointer, reinterpret_cast<void*>(allocation->span.base));
     if (static_cast<int64_t>(bytes) < 0) {
-      device.session.report(
-          {"launch_error",
+      device.engine.report(
+          {FindingKind::launch_error,
            fmt::format("an allocation asked for {} bytes, which is a negative size cast to size_t",
                        static_cast<int64_t>(bytes))});
       return cudaErrorInvalidValue;
     }
     // A real device may well have the memory, so this is no fault of the launcher's.
-    device.session.report(
-        {"unsimulated",
+    device.engine.report(
+        {FindingKind::unsimulated,
          fmt::format("an allocation of {} bytes, where the simulator has {} GiB in all{}", bytes,
                      DeviceMemory::capacity >> 30,
                      bytes < DeviceMemory::capacity
@@ -64,7 +63,7 @@ cudaError_t allocate_in_order(std::string_view call, void** pointer, size_t byte
     // The memory may be another's until the stream gets here.
     return device.streams.submit(
         stream, [&device, call, address = reinterpret_cast<uintptr_t>(*pointer), bytes] {
-          device.stream_checker.on_api_call(call, "allocated", address, bytes);
+          device.stream_checker.on_api_call(call, AccessKind::allocate, address, bytes);
         });
   });
 }
@@ -125,7 +124,7 @@ cudaError_t cudaFreeAsync(void* pointer, cudaStream_t stream) {
     if (allocation.memory_kind == MemoryKind::managed) return free_when_idle(pointer, false);
     device.queued_frees.insert(address);
     return device.streams.submit(stream, [&device, address, bytes = allocation.span.bytes] {
-      device.stream_checker.on_api_call("cudaFreeAsync", "freed", address, bytes);
+      device.stream_checker.on_api_call("cudaFreeAsync", AccessKind::free, address, bytes);
       device.queued_frees.erase(address);
       device.memory.release(address);
     });

@@ -4,7 +4,6 @@
 #include <algorithm>
 
 #include "simulator/cudart/api/transfers.hpp"
-#include "simulator/cudart/pose.hpp"
 
 using namespace opsweep::sim;
 
@@ -43,8 +42,8 @@ cudaError_t if_rows_fit(std::string_view call, size_t width, size_t pitch, cudaE
                         const Transfer& transfer) {
   return api_call([&](Device& device) {
     if (width <= pitch) return transfer();
-    device.session.report(
-        {"launch_error",
+    device.engine.report(
+        {FindingKind::launch_error,
          fmt::format("{} was given rows of {} bytes and a pitch of {}", call, width, pitch)});
     return otherwise;
   });

@@ -10,8 +10,8 @@ namespace {
 
 int refuse(std::string_view function) {
   constexpr int status_not_initialized = 1;
-  LockedDevice()->session.report(
-      {"unsimulated", fmt::format("cuBLAS ({}), which has no PTX to run", function)});
+  LockedDevice()->engine.report(
+      {FindingKind::unsimulated, fmt::format("cuBLAS ({}), which has no PTX to run", function)});
   return status_not_initialized;
 }
 

@@ -1,6 +1,5 @@
 // Error codes and their names.
 #include "simulator/cudart/device.hpp"
-#include "simulator/cudart/pose.hpp"
 
 using namespace opsweep::sim;
 

@@ -3,39 +3,38 @@
 
 #include <algorithm>
 
-#include "simulator/cudart/api/kernel_limits.hpp"
+#include "simulator/cudart/api/kernel_call.hpp"
 
 using namespace opsweep::sim;
 
 extern "C" {
 
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* function) {
-  return kernel_call(function, [&](Device& device, const Kernel& kernel,
-                                   const Executable& executable) {
-    const Program& program = executable.program;
+  return kernel_call(function, [&](Device& device, const Symbol& symbol, const Kernel& kernel) {
+    const Program& program = kernel.program();
     cudaFuncAttributes result{};
     result.sharedSizeBytes = program.static_shared_bytes;
     result.localSizeBytes = program.local.bytes;
     result.maxThreadsPerBlock = program.max_threads != 0 ? program.max_threads : max_block_threads;
     result.numRegs = 32;  // few enough never to limit occupancy; only ptxas knows the real number
-    result.ptxVersion = device.registry.module_of(*kernel.binary, kernel.name).index().target;
-    result.binaryVersion =
-        std::max(pose().architecture.value_or(compute_capability), result.ptxVersion);
-    result.maxDynamicSharedSizeBytes = dynamic_shared_limit(kernel, program);
+    result.ptxVersion = symbol.module->index().target;
+    result.binaryVersion = std::max(device.compute_capability(), result.ptxVersion);
+    result.maxDynamicSharedSizeBytes = kernel.dynamic_shared_limit(symbol.shared_opt_in);
     result.preferredShmemCarveout = cudaSharedmemCarveoutDefault;
     return set_output(attributes, result);
   });
 }
 
 cudaError_t cudaFuncSetAttribute(const void* function, cudaFuncAttribute attribute, int value) {
-  return kernel_call(function, [&](Device&, Kernel& kernel, const Executable& executable) {
+  return kernel_call(function, [&](Device& device, Symbol& symbol, const Kernel& kernel) {
     if (attribute == cudaFuncAttributePreferredSharedMemoryCarveout) return cudaSuccess;
     if (attribute != cudaFuncAttributeMaxDynamicSharedMemorySize) {
       throw Unsimulated(fmt::format("attribute {} of cudaFuncSetAttribute", int(attribute)));
     }
-    if (value < 0 || value + executable.program.static_shared_bytes > max_block_shared_bytes)
+    const uint64_t limit = device.engine.architecture().max_block_shared_bytes;
+    if (value < 0 || value + kernel.program().static_shared_bytes > limit)
       return cudaErrorInvalidValue;
-    kernel.max_dynamic_shared_bytes = value;
+    symbol.shared_opt_in = value;
     return cudaSuccess;
   });
 }
@@ -48,10 +47,11 @@ cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks,
                                                                    const void* function,
                                                                    int threads, size_t shared_bytes,
                                                                    unsigned /*flags*/) {
-  return kernel_call(function, [&](Device&, const Kernel& kernel, const Executable& executable) {
+  return kernel_call(function, [&](Device&, const Symbol& symbol, const Kernel& kernel) {
     if (threads <= 0) return cudaErrorInvalidValue;
-    const LaunchConfig config{{1, 1, 1}, {uint32_t(threads), 1, 1}, shared_bytes};
-    return set_output(blocks, resident_blocks(config, kernel, executable.program));
+    const LaunchConfig config{
+        {1, 1, 1}, {uint32_t(threads), 1, 1}, shared_bytes, false, symbol.shared_opt_in};
+    return set_output(blocks, kernel.resident_blocks(config));
   });
 }
 
@@ -63,14 +63,16 @@ cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const voi
 
 cudaError_t cudaOccupancyAvailableDynamicSMemPerBlock(size_t* shared_bytes, const void* function,
                                                       int blocks, int threads) {
-  return kernel_call(function, [&](Device&, const Kernel& kernel, const Executable& executable) {
-    const Program& program = executable.program;
+  return kernel_call(function, [&](Device& device, const Symbol& symbol, const Kernel& kernel) {
+    const Architecture& limits = device.engine.architecture();
     const LaunchConfig config{{1, 1, 1}, {uint32_t(threads), 1, 1}};
-    if (blocks <= 0 || resident_blocks(config, kernel, program) < uint64_t(blocks))
+    if (blocks <= 0 || kernel.resident_blocks(config) < uint64_t(blocks))
       return cudaErrorInvalidValue;
-    const int64_t share = multiprocessor_shared_bytes / blocks - reserved_block_shared_bytes -
-                          int64_t(program.static_shared_bytes);
-    return set_output(shared_bytes, std::min(share, dynamic_shared_limit(kernel, program)));
+    const int64_t share = int64_t{limits.multiprocessor_shared_bytes} / blocks -
+                          limits.reserved_block_shared_bytes -
+                          int64_t(kernel.program().static_shared_bytes);
+    return set_output(shared_bytes,
+                      std::min(share, kernel.dynamic_shared_limit(symbol.shared_opt_in)));
   });
 }
 
@@ -79,8 +81,8 @@ cudaError_t cudaFuncSetSharedMemConfig(const void* function, cudaSharedMemConfig
 }
 
 cudaError_t cudaFuncGetName(const char** name, const void* function) {
-  return kernel_call(function, [&](Device&, const Kernel& kernel, const Executable&) {
-    return set_output(name, kernel.name.c_str());
+  return kernel_call(function, [&](Device&, const Symbol& symbol, const Kernel&) {
+    return set_output(name, symbol.name.c_str());
   });
 }
 }

@@ -1,10 +1,9 @@
 // Launching kernels.
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <vector>
 
-#include "simulator/cudart/api/kernel_limits.hpp"
+#include "simulator/cudart/api/kernel_call.hpp"
 
 using namespace opsweep::sim;
 
@@ -21,65 +20,21 @@ struct Configuration {
 // A stack, because a kernel's arguments may launch kernels too.
 thread_local std::vector<Configuration> pushed_configurations;
 
-cudaError_t refuse(Device& device, const Kernel& kernel, const LaunchConfig& config,
-                   const std::string& limit, cudaError_t error) {
-  const std::string shared =
-      config.dynamic_shared_bytes == 0
-          ? ""
-          : fmt::format(" with {} bytes of dynamic shared memory", config.dynamic_shared_bytes);
-  device.session.report(
-      {"launch_error",
-       fmt::format("a launch asked for grid {} and block {}{}, but {}", to_string(config.grid),
-                   to_string(config.block), shared, limit),
-       readable_name(kernel.name)});
-  return error;
-}
-
-void run(Device& device, Executable& executable, const LaunchConfig& config,
-         std::span<std::byte> parameters) {
-  LaunchContext context = device.session.context();
-  std::vector<Observer*> observers(context.observers.begin(), context.observers.end());
-  if (device.stream_checker.is_watching()) observers.push_back(&device.stream_checker);
-  context.observers = observers;
-  try {
-    Launch(executable.program, executable.registers, config, parameters, context).run();
-  } catch (const Unsimulated& unsupported) {
-    throw Fault(Status::unsimulated, {"unsimulated", unsupported.what(), executable.program.name});
-  }
-}
-
 cudaError_t launch(const void* function, const Configuration& configuration, void** arguments) {
-  const auto& [grid, block, shared_bytes, stream, cooperative] = configuration;
-  const LaunchConfig config{
-      {grid.x, grid.y, grid.z}, {block.x, block.y, block.z}, shared_bytes, cooperative};
-  return kernel_call(function, [&](Device& device, const Kernel& kernel, Executable& executable) {
-    const Program& program = executable.program;
-    if (const std::string limit = violated_device_limit(config); !limit.empty()) {
-      return refuse(device, kernel, config, limit, cudaErrorInvalidConfiguration);
-    }
-    if (const std::string limit = violated_kernel_limit(config, kernel, program); !limit.empty()) {
-      return refuse(device, kernel, config, limit, cudaErrorInvalidValue);
-    }
-    if (config.cooperative) {
-      const uint64_t most = multiprocessors * resident_blocks(config, kernel, program);
-      if (uint64_t{config.grid[0]} * config.grid[1] * config.grid[2] > most) {
-        return refuse(device, kernel, config,
-                      fmt::format("a cooperative launch may have only the {} such blocks that the "
-                                  "device holds at once",
-                                  most),
-                      cudaErrorCooperativeLaunchTooLarge);
-      }
-    }
-    if (arguments == nullptr && !program.parameters.empty()) return cudaErrorInvalidValue;
-    std::vector<std::byte> parameters(program.parameter_bytes);
-    for (size_t i = 0; i < program.parameters.size(); ++i) {
-      std::copy_n(static_cast<const std::byte*>(arguments[i]), program.parameters[i].bytes,
-                  parameters.data() + program.parameters[i].offset);
-    }
+  return kernel_call(function, [&](Device& device, const Symbol& symbol, Kernel& kernel) {
+    const auto& [grid, block, shared_bytes, stream, cooperative] = configuration;
+    const LaunchConfig config{{grid.x, grid.y, grid.z},
+                              {block.x, block.y, block.z},
+                              shared_bytes,
+                              cooperative,
+                              symbol.shared_opt_in};
+    kernel.check_launch(config);
+    if (arguments == nullptr && !kernel.program().parameters.empty()) return cudaErrorInvalidValue;
     return device.streams.submit(
-        configuration.stream,
-        [&device, &executable, config, parameters = std::move(parameters)]() mutable {
-          run(device, executable, config, parameters);
+        stream,
+        [&device, &kernel, config, parameters = kernel.pack_parameters(arguments)]() mutable {
+          StreamChecker& checker = device.stream_checker;
+          device.engine.run(kernel, config, parameters, checker.is_watching() ? &checker : nullptr);
         });
   });
 }

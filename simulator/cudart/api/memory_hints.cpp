@@ -2,7 +2,6 @@
 #include <cstring>
 
 #include "simulator/cudart/device.hpp"
-#include "simulator/cudart/pose.hpp"
 
 using namespace opsweep::sim;
 
@@ -39,16 +38,12 @@ cudaError_t hint(const void* pointer, size_t bytes, cudaStream_t stream = nullpt
 extern "C" {
 
 cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t* pool, int number) {
-  return api_call([&](Device&) {
-    return pose().has_device(number) ? set_output(pool, default_pool()) : cudaErrorInvalidDevice;
-  });
+  return device_call(number, [&](Device&) { return set_output(pool, default_pool()); });
 }
 
 cudaError_t cudaDeviceGetMemPool(cudaMemPool_t* pool, int number) {
-  return api_call([&](Device& device) {
-    return pose().has_device(number) ? set_output(pool, device.settings.current_pool)
-                                     : cudaErrorInvalidDevice;
-  });
+  return device_call(
+      number, [&](Device& device) { return set_output(pool, device.settings.current_pool); });
 }
 
 cudaError_t cudaDeviceSetMemPool(int number, cudaMemPool_t pool) {

@@ -4,31 +4,31 @@
 #include <algorithm>
 
 #include "simulator/cudart/device.hpp"
-#include "simulator/cudart/pose.hpp"
 
 using namespace opsweep::sim;
 
 namespace {
 
-cudaDeviceProp describe_device() {
+cudaDeviceProp describe_device(const Device& simulated) {
+  const Architecture& limits = simulated.engine.architecture();
   cudaDeviceProp device{};
   const std::string_view name =
       pose().checks_compatibility ? "opsweep simulator, posing" : "opsweep simulator";
   name.copy(device.name, sizeof device.name);
-  device.major = pose().architecture.value_or(compute_capability) / 10;
-  device.minor = pose().architecture.value_or(compute_capability) % 10;
-  device.multiProcessorCount = multiprocessors;
+  device.major = simulated.compute_capability() / 10;
+  device.minor = simulated.compute_capability() % 10;
+  device.multiProcessorCount = limits.multiprocessors;
   device.warpSize = warp_size;
   device.maxThreadsPerBlock = max_block_threads;
-  std::copy(max_block.begin(), max_block.end(), device.maxThreadsDim);
-  std::copy(max_grid.begin(), max_grid.end(), device.maxGridSize);
-  device.maxThreadsPerMultiProcessor = multiprocessor_threads;
-  device.maxBlocksPerMultiProcessor = multiprocessor_blocks;
-  device.regsPerBlock = device.regsPerMultiprocessor = 64 << 10;
-  device.sharedMemPerBlock = default_block_shared_bytes;
-  device.sharedMemPerBlockOptin = max_block_shared_bytes;
-  device.sharedMemPerMultiprocessor = multiprocessor_shared_bytes;
-  device.reservedSharedMemPerBlock = reserved_block_shared_bytes;
+  std::ranges::copy(limits.max_block, device.maxThreadsDim);
+  std::ranges::copy(limits.max_grid, device.maxGridSize);
+  device.maxThreadsPerMultiProcessor = limits.multiprocessor_threads;
+  device.maxBlocksPerMultiProcessor = limits.multiprocessor_blocks;
+  device.regsPerBlock = device.regsPerMultiprocessor = limits.multiprocessor_registers;
+  device.sharedMemPerBlock = limits.default_block_shared_bytes;
+  device.sharedMemPerBlockOptin = limits.max_block_shared_bytes;
+  device.sharedMemPerMultiprocessor = limits.multiprocessor_shared_bytes;
+  device.reservedSharedMemPerBlock = limits.reserved_block_shared_bytes;
   device.totalGlobalMem = DeviceMemory::capacity;
   device.totalConstMem = 64 << 10;
   device.l2CacheSize = 4 << 20;
@@ -43,8 +43,8 @@ cudaDeviceProp describe_device() {
   return device;
 }
 
-int attribute_value(cudaDeviceAttr attribute) {
-  static const cudaDeviceProp device = describe_device();
+int attribute_value(const Device& simulated, cudaDeviceAttr attribute) {
+  static const cudaDeviceProp device = describe_device(simulated);
   switch (attribute) {
     case cudaDevAttrComputeCapabilityMajor: return device.major;
     case cudaDevAttrComputeCapabilityMinor: return device.minor;
@@ -53,10 +53,10 @@ int attribute_value(cudaDeviceAttr attribute) {
     case cudaDevAttrMaxThreadsPerBlock: return device.maxThreadsPerBlock;
     case cudaDevAttrMaxBlockDimX:
     case cudaDevAttrMaxBlockDimY:
-    case cudaDevAttrMaxBlockDimZ: return max_block[attribute - cudaDevAttrMaxBlockDimX];
+    case cudaDevAttrMaxBlockDimZ: return device.maxThreadsDim[attribute - cudaDevAttrMaxBlockDimX];
     case cudaDevAttrMaxGridDimX:
     case cudaDevAttrMaxGridDimY:
-    case cudaDevAttrMaxGridDimZ: return max_grid[attribute - cudaDevAttrMaxGridDimX];
+    case cudaDevAttrMaxGridDimZ: return device.maxGridSize[attribute - cudaDevAttrMaxGridDimX];
     case cudaDevAttrMaxThreadsPerMultiProcessor: return device.maxThreadsPerMultiProcessor;
     case cudaDevAttrMaxBlocksPerMultiprocessor: return device.maxBlocksPerMultiProcessor;
     case cudaDevAttrMaxRegistersPerBlock: return device.regsPerBlock;
@@ -124,24 +124,18 @@ cudaError_t cudaDriverGetVersion(int* version) { return set_output(version, pose
 cudaError_t cudaRuntimeGetVersion(int* version) { return set_output(version, pose().runtime); }
 
 cudaError_t cudaSetDevice(int number) {
-  return api_call([&](Device&) {
-    return pose().has_device(number) ? set_output(&current_device(), number)
-                                     : cudaErrorInvalidDevice;
-  });
+  return device_call(number, [&](Device&) { return set_output(&current_device(), number); });
 }
 
 // CUDA 12's header renames this to cudaGetDeviceProperties_v2.
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int number) {
-  return api_call([&](Device&) {
-    return pose().has_device(number) ? set_output(properties, describe_device())
-                                     : cudaErrorInvalidDevice;
-  });
+  return device_call(
+      number, [&](Device& device) { return set_output(properties, describe_device(device)); });
 }
 
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int number) {
-  return api_call([&](Device&) {
-    return pose().has_device(number) ? set_output(value, attribute_value(attribute))
-                                     : cudaErrorInvalidDevice;
+  return device_call(number, [&](Device& device) {
+    return set_output(value, attribute_value(device, attribute));
   });
 }
 

@@ -1,6 +1,5 @@
 // Streams and events.
 #include "simulator/cudart/device.hpp"
-#include "simulator/cudart/pose.hpp"
 
 using namespace opsweep::sim;
 

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <cstring>
 #include <optional>
 #include <vector>
 
@@ -27,7 +26,7 @@ struct Endpoint {
         extent(size),
         is_written(written) {}
 
-  std::string_view verb() const { return is_written ? "wrote" : "read"; }
+  AccessKind access() const { return is_written ? AccessKind::write : AccessKind::read; }
   // From the first byte to the last.
   uint64_t bytes() const {
     uint64_t total = 0;
@@ -35,8 +34,8 @@ struct Endpoint {
                            __builtin_add_overflow(total, extent.width, &total);
     return overflows ? UINT64_MAX : total;
   }
-  Finding finding(const Device& device, const char* kind) const {
-    return {kind, fmt::format("{} {} {} bytes at {}", call, verb(), bytes(),
+  Finding finding(const Device& device, FindingKind kind) const {
+    return {kind, fmt::format("{} {} {} bytes at {}", call, verb_of(access()), bytes(),
                               describe_address(address, device.memory.nearest(address)))};
   }
 };
@@ -49,24 +48,20 @@ bool validate(Device& device, Endpoint& endpoint, Side side) {
   const bool on_host = !on_device && allocation == nullptr;
   if (endpoint.address == 0 || (on_device && side == Side::host) ||
       (on_host && side == Side::device)) {
-    device.session.report(
-        {"launch_error", fmt::format("{} was given a {} pointer as its {}{}", endpoint.call,
-                                     endpoint.address == 0 ? "null"
-                                     : on_device           ? "device"
-                                                           : "host",
-                                     side == Side::either ? ""
-                                     : side == Side::host ? "host "
-                                                          : "device ",
-                                     endpoint.is_written ? "destination" : "source")});
+    const char* given = endpoint.address == 0 ? "null" : on_device ? "device" : "host";
+    const char* wanted = side == Side::either ? "" : side == Side::host ? "host " : "device ";
+    device.engine.report({FindingKind::launch_error,
+                          fmt::format("{} was given a {} pointer as its {}{}", endpoint.call, given,
+                                      wanted, endpoint.is_written ? "destination" : "source")});
     return false;
   }
   if (on_host) return true;
 
   const Span* span = device.memory.find(endpoint.address, endpoint.bytes());
   if (span == nullptr) {
-    device.session.report(endpoint.finding(device, "out_of_bounds"));
+    device.engine.report(endpoint.finding(device, FindingKind::out_of_bounds));
   } else if (endpoint.is_written && span->is_input) {
-    device.session.report(endpoint.finding(device, "input_written"));
+    device.engine.report(endpoint.finding(device, FindingKind::input_written));
   }
   if (allocation == nullptr || !allocation->span.holds(endpoint.address, endpoint.bytes()))
     return false;
@@ -74,46 +69,23 @@ bool validate(Device& device, Endpoint& endpoint, Side side) {
   return true;
 }
 
-// Where the simulator keeps some bytes.
-struct Storage {
-  std::byte* host;
-  std::byte* shadow = nullptr;  // null where all counts as written
-
-  Storage operator+(size_t offset) const {
-    return {host + offset, shadow != nullptr ? shadow + offset : nullptr};
-  }
-};
-
-// Every change that a copy or a fill makes to memory is made by these two.
-void move_bytes(Storage to, Storage from, size_t bytes) {
-  if (to.shadow != nullptr)
-    std::memmove(to.shadow, from.shadow != nullptr ? from.shadow : from.host, bytes);
-  std::memmove(to.host, from.host, bytes);
-}
-
-void set_bytes(Storage to, int value, size_t bytes) {
-  if (to.shadow != nullptr) std::memset(to.shadow, value, bytes);
-  std::memset(to.host, value, bytes);
-}
-
 // For when the work runs, by which time cudaFreeAsync may have taken the memory.
 Storage storage_of(Device& device, const Endpoint& endpoint) {
   if (!endpoint.memory_kind) return {reinterpret_cast<std::byte*>(endpoint.address)};
   const Allocation* allocation = device.memory.allocation_at(endpoint.address);
   if (allocation == nullptr || !allocation->span.holds(endpoint.address, endpoint.bytes()))
-    throw Fault(Status::illegal_address, endpoint.finding(device, "out_of_bounds"));
+    throw Fault(Status::illegal_address, endpoint.finding(device, FindingKind::out_of_bounds));
   for (size_t row = 0; row < endpoint.extent.height && device.stream_checker.is_watching(); ++row) {
-    device.stream_checker.on_api_call(endpoint.call, endpoint.verb(),
+    device.stream_checker.on_api_call(endpoint.call, endpoint.access(),
                                       endpoint.address + row * endpoint.pitch,
                                       endpoint.extent.width);
   }
-  return Storage{allocation->span.host, allocation->span.shadow} +
-         (endpoint.address - allocation->span.base);
+  return allocation->span.storage_at(endpoint.address);
 }
 
 void move_rows(Storage to, size_t to_pitch, Storage from, size_t from_pitch, Extent extent) {
   for (size_t row = 0; row < extent.height; ++row)
-    move_bytes(to + row * to_pitch, from + row * from_pitch, extent.width);
+    (to + row * to_pitch).copy_from(from + row * from_pitch, extent.width);
 }
 
 cudaError_t submit_copy(Device& device, const Endpoint& target, const Endpoint& source,
@@ -190,7 +162,7 @@ cudaError_t fill(std::string_view call, PitchedPointer to, int value, Extent ext
     const cudaError_t error = device.streams.submit(submission.stream, [&device, target, value] {
       const Storage storage = storage_of(device, target);
       for (size_t row = 0; row < target.extent.height; ++row)
-        set_bytes(storage + row * target.pitch, value, target.extent.width);
+        (storage + row * target.pitch).fill(value, target.extent.width);
     });
     const bool waits = submission.is_synchronous && target.memory_kind != MemoryKind::device;
     return error == cudaSuccess && waits ? device.streams.synchronise(submission.stream) : error;

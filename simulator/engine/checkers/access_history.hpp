@@ -68,9 +68,6 @@ class AccessHistory {
   }
 
  private:
-  struct Free {
-    void operator()(AccessRecord* records) const { std::free(records); }
-  };
   using Cells = std::unique_ptr<AccessRecord[], Free>;
 
   uint64_t cells() const { return bytes_ >> shift_; }

@@ -3,14 +3,6 @@
 #include <fmt/core.h>
 
 namespace opsweep::sim {
-namespace {
-
-[[noreturn]] void refuse(const Access& access, std::string what) {
-  throw Fault(Status::unsimulated, access.warp.finding(access.instruction, first_lane(access.lanes),
-                                                       "unsimulated", std::move(what)));
-}
-
-}  // namespace
 
 AccessEncoder::AccessEncoder(const Launch& launch)
     : code_(launch.program().code.data()),
@@ -22,17 +14,21 @@ AccessEncoder::AccessEncoder(const Launch& launch)
 
 AccessRecord AccessEncoder::encode(const Access& access, uint64_t time) {
   const Warp& warp = access.warp;
+  const unsigned lane = first_lane(access.lanes);
   if (time >> (64 - time_shift_) != 0) {
-    refuse(access, fmt::format("more than {} synchronisations in a block of so large a grid",
-                               UINT64_MAX >> time_shift_));
+    warp.fail_unsimulated(access.instruction, lane,
+                          fmt::format("more than {} synchronisations in a block of so large a grid",
+                                      UINT64_MAX >> time_shift_));
   }
-  const SourceLine source = warp.source_of(access.instruction, first_lane(access.lanes));
+  const SourceLine source = warp.source_of(access.instruction, lane);
   uint16_t& latest = latest_[&access.instruction - code_];
   uint16_t number = latest;
   while (number != 0 && sites_[number].source.line != source.line) number = sites_[number].earlier;
   if (number == 0) {
     if (sites_.size() > site_mask)
-      refuse(access, fmt::format("a kernel that accesses memory from over {} places", site_mask));
+      warp.fail_unsimulated(
+          access.instruction, lane,
+          fmt::format("a kernel that accesses memory from over {} places", site_mask));
     number = sites_.size();
     sites_.push_back({&access.instruction, warp.origin_of(access.instruction).frame, source,
                       std::exchange(latest, number)});

@@ -114,7 +114,7 @@ class BarrierChecker final : public Observer {
                                 const Instruction& instruction, unsigned lane,
                                 std::string_view action) {
     Finding finding = first.warp->finding(
-        *first.barrier, first.lane, "bad_sync",
+        *first.barrier, first.lane, FindingKind::bad_sync,
         fmt::format("{} waits at a __syncthreads, but {} {}", first.warp->thread_name(first.lane),
                     other.thread_name(lane), action));
     finding.other_source = other.source_of(instruction, lane);

@@ -8,11 +8,21 @@
 
 namespace opsweep::sim {
 
-// Stops an access that no span holds, or that is made through the wrong state space.
-std::unique_ptr<Observer> make_bounds_checker();
+using Checkers = std::vector<std::unique_ptr<Observer>>;
 
-// Stops an access whose address is no multiple of its size.
-std::unique_ptr<Observer> make_alignment_checker();
+// The checkers that can be turned off. Addresses are always checked, as they are by a GPU.
+struct CheckerSet {
+  bool inputs = true;
+  bool barriers = true;
+  bool races = true;
+  bool uninitialised = true;
+};
+
+// New checkers for one case, in the order in which they see each event.
+Checkers make_checkers(const CheckerSet& chosen);
+
+// Stops an access that is misaligned, out of bounds, or made through the wrong state space.
+std::unique_ptr<Observer> make_address_checker();
 
 // Reports the first store to an input, and lets it happen. Make one for each case.
 std::unique_ptr<Observer> make_input_checker();
@@ -27,7 +37,7 @@ std::unique_ptr<Observer> make_race_checker();
 std::unique_ptr<Observer> make_uninitialised_checker();
 
 // "wrote"
-const char* verb_of(const MemoryForm& form);
+const char* verb_of(AccessKind kind);
 
 // "wrote 4 bytes at element 259 of output y, which has 259"
 std::string describe_access(const Access& access, unsigned lane);

@@ -7,13 +7,13 @@ namespace {
 class InputChecker final : public Observer {
  public:
   void on_access(const Access& access) override {
-    if (access.instruction.memory.kind == AccessKind::read || reported_) return;
-    if (access.span == nullptr || !access.span->is_input) return;
+    if (access.instruction.memory.kind == AccessKind::read || reported_ || !access.span->is_input)
+      return;
     reported_ = true;
     const Warp& warp = access.warp;
     const unsigned lane = first_lane(access.lanes);
     warp.launch().context().sink.report(
-        warp.finding(access.instruction, lane, "input_written",
+        warp.finding(access.instruction, lane, FindingKind::input_written,
                      warp.thread_name(lane) + " " + describe_access(access, lane)));
   }
 

@@ -309,12 +309,12 @@ class RaceChecker final : public Observer {
             : fmt::format("with {} between them",
                           missing_orders[size_t(encoder_.common_scope(earlier, current.record))]);
     Finding finding =
-        warp.finding(current.access.instruction, current.lane, "race",
+        warp.finding(current.access.instruction, current.lane, FindingKind::race,
                      fmt::format("{} {}, after {} {} it, {}", warp.thread_name(current.lane),
                                  describe_access(current.access, current.lane),
                                  warp.launch().config().thread_name(
                                      timestamp.block, timestamp.warp * warp_size + timestamp.lane),
-                                 verb_of(before.form()), missing_order));
+                                 verb_of(before.form().kind), missing_order));
     finding.other_source = before.source;
     warp.launch().context().sink.report(finding);
   }

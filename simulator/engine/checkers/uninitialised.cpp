@@ -27,7 +27,7 @@ struct Source {
 };
 
 struct Explanation {
-  const char* kind = "uninitialized_read";
+  FindingKind kind = FindingKind::uninitialized_read;
   std::string text = "a value that nothing had written";
   SourceLine line{};
 };
@@ -40,7 +40,7 @@ Explanation explain(const Source& source, const Launch& launch) {
             .line = source.line};
   }
   const bool is_named = (source.members & lane_bit(source.location)) != 0;
-  return {"bad_sync",
+  return {FindingKind::bad_sync,
           fmt::format("what {} shuffled from lane {}, which {} the mask {:#010x}{}", thread,
                       source.location, is_named ? "is in" : "is not in", source.members,
                       is_named ? " but is not running" : ""),

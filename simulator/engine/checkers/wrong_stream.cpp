@@ -28,7 +28,7 @@ unsigned lane_touching(const Access& access, uint64_t address) {
 
 bool StreamChecker::Accessor::is_same(const Accessor& other) const {
   return source.line == other.source.line && source.file == other.source.file &&
-         verb == other.verb && is_atomic == other.is_atomic && name == other.name;
+         kind == other.kind && is_atomic == other.is_atomic && name == other.name;
 }
 
 void StreamChecker::begin_case(Caller caller) {
@@ -69,7 +69,7 @@ void StreamChecker::start_work(const StreamPosition& position, bool may_be_raced
 
 void StreamChecker::on_access(const Access& access) {
   const Span* span = access.span;
-  if (span == nullptr || span->base >= shared_window || !is_watching()) return;
+  if (span->base >= shared_window || !is_watching()) return;
   const Instruction& instruction = access.instruction;
   const MemoryForm& form = instruction.memory;
   const unsigned leader = first_lane(access.lanes);
@@ -80,29 +80,27 @@ void StreamChecker::on_access(const Access& access) {
 
   Cursor& cursor = cursors_[reinterpret_cast<uintptr_t>(&instruction) % cursors_.size()];
   if (cursor.instruction != &instruction) [[unlikely]] {
-    static constexpr std::array verbs{"read", "wrote", "atomically updated"};
-    const Finding site = access.warp.finding(instruction, leader, {}, {});
     bind_cursor(cursor, &instruction,
-                {"kernel " + site.kernel, verbs[size_t(form.kind)], site.source,
-                 form.ordering != Ordering::weak});
+                {"kernel " + access.warp.launch().program().name, form.kind,
+                 access.warp.source_of(instruction, leader), form.ordering != Ordering::weak});
   }
   if (const Conflict conflict = touch_lanes(cursor, access); conflict.unordered != nullptr)
     report_conflict(finding_at(access, lane_touching(access, conflict.address)),
                     *conflict.unordered);
 }
 
-void StreamChecker::on_api_call(std::string_view call, std::string_view verb, uint64_t address,
+void StreamChecker::on_api_call(std::string_view call, AccessKind kind, uint64_t address,
                                 uint64_t bytes) {
   if (!is_watching()) return;
   const auto finding = [&] {
-    return Finding{
-        "wrong_stream",
-        fmt::format("{} {} {} byte{} at {}, on {}", call, verb, bytes, bytes == 1 ? "" : "s",
-                    describe_address(address, memory_.nearest(address)), stream_)};
+    return Finding{FindingKind::wrong_stream,
+                   fmt::format("{} {} {} byte{} at {}, on {}", call, verb_of(kind), bytes,
+                               bytes == 1 ? "" : "s",
+                               describe_address(address, memory_.nearest(address)), stream_)};
   };
   if (watches_regions_ && is_in_region(address)) note_region_access(finding());
   Cursor& cursor = cursors_.front();
-  bind_cursor(cursor, nullptr, {std::string(call), verb});
+  bind_cursor(cursor, nullptr, {std::string(call), kind});
   if (const Conflict conflict = touch(cursor, address, address + bytes);
       conflict.unordered != nullptr)
     report_conflict(finding(), *conflict.unordered);
@@ -198,7 +196,7 @@ std::string StreamChecker::name_of(const StreamPosition& position) {
 }
 
 Finding StreamChecker::finding_at(const Access& access, unsigned lane) const {
-  return access.warp.finding(access.instruction, lane, "wrong_stream",
+  return access.warp.finding(access.instruction, lane, FindingKind::wrong_stream,
                              fmt::format("{} {}, on {}", access.warp.thread_name(lane),
                                          describe_access(access, lane), stream_));
 }
@@ -219,7 +217,7 @@ void StreamChecker::report_conflict(Finding access, const Footprint& unordered) 
   access.message += fmt::format(
       ", which does not wait for {} on {}, and that {} the same memory; put both on one stream, or "
       "order them with cudaEventRecord and cudaStreamWaitEvent",
-      unordered.accessor.name, unordered.stream, unordered.accessor.verb);
+      unordered.accessor.name, unordered.stream, verb_of(unordered.accessor.kind));
   access.other_source = unordered.accessor.source;
   report(access);
 }

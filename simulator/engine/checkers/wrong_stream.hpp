@@ -10,7 +10,6 @@
 
 #include "simulator/engine/checkers/byte_set.hpp"
 #include "simulator/engine/checkers/stream_order.hpp"
-#include "simulator/engine/machine/finding.hpp"
 #include "simulator/engine/machine/observer.hpp"
 
 namespace opsweep::sim {
@@ -41,8 +40,8 @@ class StreamChecker final : public Observer {
   // False where the work's accesses can be of no consequence, and need not be shown.
   bool is_watching() const { return record_ != nullptr || watches_regions_ || !unordered_.empty(); }
   void on_access(const Access& access) override;
-  // What a call of the runtime's does to memory. `verb` is "read", or else it changes the bytes.
-  void on_api_call(std::string_view call, std::string_view verb, uint64_t address, uint64_t bytes);
+  // An access by a CUDA API call, such as cudaMemcpy.
+  void on_api_call(std::string_view call, AccessKind kind, uint64_t address, uint64_t bytes);
 
   // Work that the host has waited for comes before all that it submits afterwards.
   void forget(const StreamClock& waited);
@@ -52,11 +51,11 @@ class StreamChecker final : public Observer {
   // One line of one kernel, or one call, and how it touches memory.
   struct Accessor {
     std::string name;
-    std::string_view verb;
+    AccessKind kind = AccessKind::read;
     SourceLine source{};
     bool is_atomic = false;
 
-    bool writes() const { return verb != "read"; }
+    bool writes() const { return kind != AccessKind::read; }
     bool is_same(const Accessor& other) const;
     bool conflicts_with(const Accessor& other) const {
       return (writes() || other.writes()) && !(is_atomic && other.is_atomic);

@@ -12,18 +12,12 @@
 namespace opsweep::sim {
 namespace {
 
-Finding diagnostic_finding(const Warp& warp, const Instruction& instruction, LaneMask lanes) {
-  const Diagnostic& diagnostic = warp.launch().program().diagnostics[instruction.immediate];
-  return warp.finding(instruction, first_lane(lanes), diagnostic.kind, diagnostic.message);
-}
-
 void report_diagnostic(Warp& warp, const Instruction& instruction, LaneMask lanes) {
   if (!warp.launch().is_first_report(instruction.immediate)) return;
-  warp.launch().context().sink.report(diagnostic_finding(warp, instruction, lanes));
-}
-
-void stop_unsimulated(Warp& warp, const Instruction& instruction, LaneMask lanes) {
-  throw Fault(Status::unsimulated, diagnostic_finding(warp, instruction, lanes));
+  const auto& [kind, message] = warp.launch().program().diagnostics[instruction.immediate];
+  if (kind == FindingKind::unsimulated)
+    warp.fail_unsimulated(instruction, first_lane(lanes), message);
+  warp.launch().context().sink.report(warp.finding(instruction, first_lane(lanes), kind, message));
 }
 
 }  // namespace
@@ -153,12 +147,13 @@ void Decoder::copy(Slot to, Slot from, Type type) {
   }
 }
 
-void Decoder::emit_diagnostic(std::string_view kind, std::string message) {
+void Decoder::emit_diagnostic(FindingKind kind, std::string message) {
   emit(report_diagnostic).immediate = linker_.diagnostic(kind, std::move(message));
 }
 
 void Decoder::emit_unsimulated(std::string what) {
-  emit_effect(stop_unsimulated).immediate = linker_.diagnostic("unsimulated", std::move(what));
+  emit_effect(report_diagnostic).immediate =
+      linker_.diagnostic(FindingKind::unsimulated, std::move(what));
 }
 
 }  // namespace opsweep::sim

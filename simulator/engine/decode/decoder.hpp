@@ -86,7 +86,7 @@ class Decoder {
   void assign(const Operand& destination, Type type, Slot value);
   void assign(Type type, Slot value) { assign(operand(0), type, value); }
 
-  void emit_diagnostic(std::string_view kind, std::string message);
+  void emit_diagnostic(FindingKind kind, std::string message);
   void emit_unsimulated(std::string what);
 
  private:
@@ -98,6 +98,8 @@ class Decoder {
   void narrow_guard(Slot predicate);
   Slot register_source(const Operand& operand, Type type);
   Slot named_source(const Operand& operand, Type type);
+  // %tid.x and the like, in 32 bits; empty for a name that is not simulated.
+  std::optional<Slot> special_register(std::string_view name);
   uint64_t address_of(const Variable& variable) const;
 
   Linker& linker_;

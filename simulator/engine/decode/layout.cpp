@@ -12,19 +12,17 @@ namespace {
 
 // Between shared variables, so that an index past one does not land in the next.
 constexpr uint64_t shared_gap = 1024;
-constexpr uint64_t max_local_bytes = 512 << 10;
-constexpr uint64_t max_parameter_bytes = 32764;
 
 class Planner {
  public:
   Planner(Module& module, Program& program) : module_(module), program_(program) {}
 
-  Layout plan(uint32_t kernel) {
-    place_parameters(module_.function(kernel));
+  Layout plan(uint32_t kernel, const Architecture& architecture) {
+    place_parameters(module_.function(kernel), architecture.max_parameter_bytes);
     visit(kernel);
-    if (local_end_ > max_local_bytes) {
+    if (local_end_ > architecture.max_local_bytes) {
       throw Unsimulated(fmt::format("{} bytes of local memory, past the limit of {}", local_end_,
-                                    max_local_bytes));
+                                    architecture.max_local_bytes));
     }
     program_.local = {
         .name = "local memory", .space = Space::local, .base = local_window, .bytes = local_end_};
@@ -42,7 +40,7 @@ class Planner {
   }
 
  private:
-  void place_parameters(const Function& kernel) {
+  void place_parameters(const Function& kernel, uint64_t max_parameter_bytes) {
     for (const uint32_t index : kernel.parameters) {
       const Variable& parameter = kernel.variables[index];
       const uint64_t offset = round_up(program_.parameter_bytes, parameter.alignment);
@@ -157,8 +155,9 @@ class Planner {
 
 }  // namespace
 
-Layout lay_out(Module& module, uint32_t kernel, Program& program) {
-  return Planner(module, program).plan(kernel);
+Layout lay_out(Module& module, uint32_t kernel, const Architecture& architecture,
+               Program& program) {
+  return Planner(module, program).plan(kernel, architecture);
 }
 
 bool is_kernel_parameter(const Function& function, const Variable& variable) {

@@ -1,12 +1,9 @@
 #include "simulator/engine/decode/linker.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <utility>
 
 #include "simulator/engine/decode/decoder.hpp"
-#include "simulator/engine/instructions/instructions.hpp"
 #include "simulator/engine/ptx/unsimulated.hpp"
 
 namespace opsweep::sim {
@@ -21,16 +18,16 @@ uint32_t row_bytes(Type type) {
 
 }  // namespace
 
-Program link_kernel(Module& module, std::string_view name, bool fuse) {
-  const auto number = module.find_function(name);
-  if (!number || !module.index().functions[*number].is_kernel) {
-    throw Unsimulated("a kernel that the plugin's PTX does not define");
-  }
-  return Linker(module, *number).link(fuse);
+Program link_kernel(Module& module, std::string_view name, const LinkOptions& options) {
+  const auto number = module.find_kernel(name);
+  if (!number) throw Unsimulated("a kernel that the plugin's PTX does not define");
+  return Linker(module, *number, options).link();
 }
 
-Linker::Linker(Module& module, uint32_t kernel)
-    : module_(module), layout_(lay_out(module, kernel, program_)) {
+Linker::Linker(Module& module, uint32_t kernel, const LinkOptions& options)
+    : module_(module),
+      options_(options),
+      layout_(lay_out(module, kernel, options.architecture, program_)) {
   const Function& function = module.function(kernel);
   program_.name = readable_name(function.name);
   program_.max_threads = function.max_threads;
@@ -43,11 +40,11 @@ Linker::Linker(Module& module, uint32_t kernel)
   }
 }
 
-Program Linker::link(bool fuse) {
+Program Linker::link() {
   std::vector<uint32_t> starts;
   for (uint32_t frame = 0; frame < layout_.functions.size(); ++frame) {
     starts.push_back(program_.code.size());
-    link_function(frame, fuse);
+    link_function(frame);
   }
   resolve(frame_fixups_, starts);
   program_.entry = starts.back();
@@ -62,13 +59,13 @@ Program Linker::link(bool fuse) {
   return std::move(program_);
 }
 
-void Linker::link_function(uint32_t frame, bool fuse) {
+void Linker::link_function(uint32_t frame) {
   const Function& function = module_.function(layout_.functions[frame]);
   const RegisterUse use = find_register_use(function);
   FunctionState state{function,
                       frame,
                       {},
-                      fuse ? plan_fusion(function) : FusionPlan{},
+                      options_.fuse ? plan_fusion(function) : FusionPlan{},
                       find_invariants(function, use.read_unset),
                       use};
   for (const Type type : function.registers) {
@@ -79,7 +76,7 @@ void Linker::link_function(uint32_t frame, bool fuse) {
   if (!function.is_kernel) {
     // The last statement is the parser's own ret, which has no guard.
     Decoder decoder(*this, state, function.statements.size() - 1);
-    decode_prologue(decoder);
+    options_.instructions.decode_prologue(decoder);
   }
   std::vector<uint32_t> addresses;
   for (uint32_t number = 0; number < function.statements.size(); ++number) {
@@ -128,7 +125,7 @@ void Linker::link_statement(FunctionState& state, uint32_t number) {
 void Linker::decode(FunctionState& state, uint32_t number) {
   Decoder decoder(*this, state, number);
   decoder.begin();
-  decode_statement(decoder);
+  options_.instructions.decode_statement(decoder);
   decoder.finish();
 }
 
@@ -173,14 +170,14 @@ Slot Linker::pooled(std::vector<Slot>& pool, size_t number) {
   return pool[number];
 }
 
-uint32_t Linker::diagnostic(std::string_view kind, std::string message) {
+uint32_t Linker::diagnostic(FindingKind kind, std::string message) {
   auto& diagnostics = program_.diagnostics;
   const auto known =
       std::find_if(diagnostics.begin(), diagnostics.end(), [&](const Diagnostic& diagnostic) {
         return diagnostic.kind == kind && diagnostic.message == message;
       });
   if (known != diagnostics.end()) return known - diagnostics.begin();
-  diagnostics.push_back({std::string(kind), std::move(message)});
+  diagnostics.push_back({kind, std::move(message)});
   return diagnostics.size() - 1;
 }
 

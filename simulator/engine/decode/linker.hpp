@@ -15,9 +15,23 @@
 
 namespace opsweep::sim {
 
+class Decoder;
+
+// How to decode statements. instructions/ provides it, so that this folder need not include that.
+struct InstructionSet {
+  void (*decode_statement)(Decoder&);
+  void (*decode_prologue)(Decoder&);  // what a device function does before its first statement
+};
+
+struct LinkOptions {
+  const Architecture& architecture;
+  const InstructionSet& instructions;
+  bool fuse;  // see plan_fusion
+};
+
 // A statement that cannot be simulated becomes an instruction that says so when a thread reaches
 // it. Throws Unsimulated where the kernel as a whole cannot be read.
-Program link_kernel(Module& module, std::string_view name, bool fuse);
+Program link_kernel(Module& module, std::string_view name, const LinkOptions& options);
 
 // What the statements of the function that is being decoded share.
 struct FunctionState {
@@ -33,9 +47,10 @@ struct FunctionState {
 // The program under construction, as the Decoder of each statement sees it.
 class Linker {
  public:
-  Linker(Module& module, uint32_t kernel);
-  Program link(bool fuse);
+  Linker(Module& module, uint32_t kernel, const LinkOptions& options);
+  Program link();
 
+  const Architecture& architecture() const { return options_.architecture; }
   Module& module() { return module_; }
   Program& program() { return program_; }
   const Layout& layout() const { return layout_; }
@@ -51,7 +66,7 @@ class Linker {
   // Each thread's carry flag, as 0 or 1.
   Slot carry() const { return carry_; }
 
-  uint32_t diagnostic(std::string_view kind, std::string message);
+  uint32_t diagnostic(FindingKind kind, std::string message);
 
   // Aims the last instruction at a statement of this function, or at the start of a function.
   void branch_to_statement(uint32_t statement);
@@ -63,7 +78,7 @@ class Linker {
     uint32_t target;
   };
 
-  void link_function(uint32_t frame, bool fuse);
+  void link_function(uint32_t frame);
   void link_statement(FunctionState& state, uint32_t number);
   void decode(FunctionState& state, uint32_t number);
   void truncate(size_t size);
@@ -71,6 +86,7 @@ class Linker {
   Slot pooled(std::vector<Slot>& pool, size_t number);
 
   Module& module_;
+  LinkOptions options_;
   Program program_;
   Layout layout_;
   Slot next_predicate_ = 0;

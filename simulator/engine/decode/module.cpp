@@ -31,6 +31,11 @@ std::optional<uint32_t> Module::find_function(std::string_view name) {
   return found->second;
 }
 
+std::optional<uint32_t> Module::find_kernel(std::string_view name) {
+  const auto number = find_function(name);
+  return number && index().functions[*number].is_kernel ? number : std::nullopt;
+}
+
 const Variable* Module::find_variable(std::string_view name) {
   const auto found = index().variables.find(name);
   return found == index().variables.end() ? nullptr : &found->second;

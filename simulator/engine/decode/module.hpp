@@ -19,6 +19,7 @@ class Module {
   const ModuleIndex& index();
   const Function& function(uint32_t number);
   std::optional<uint32_t> find_function(std::string_view name);
+  std::optional<uint32_t> find_kernel(std::string_view name);
   const Variable* find_variable(std::string_view name);
 
   // The memory of a .global or .const variable, holding its initial value at first.

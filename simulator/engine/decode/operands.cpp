@@ -5,7 +5,6 @@
 
 #include "simulator/engine/decode/decoder.hpp"
 #include "simulator/engine/decode/primitives.hpp"
-#include "simulator/engine/instructions/instructions.hpp"
 #include "simulator/engine/ptx/terms.hpp"
 
 namespace opsweep::sim {
@@ -60,8 +59,7 @@ Slot Decoder::named_source(const Operand& operand, Type type) {
     if (const auto number = linker_.module().find_function(operand.name); number && is_wide(type)) {
       return constant(function_window + *number, type);
     }
-    if (const auto value = read_special_register(*this, operand.name);
-        value && operand.value == 0) {
+    if (const auto value = special_register(operand.name); value && operand.value == 0) {
       return is_wide(type) ? widen(*value, false) : *value;
     }
   }

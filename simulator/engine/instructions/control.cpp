@@ -162,10 +162,8 @@ void refuse_recursion(Warp& warp, const Instruction& instruction, LaneMask lanes
     const Instruction& call = program.code[warp.row<uint32_t>(instruction.slots[0])[lane] - 1];
     for (const Instruction* site = &call; site != nullptr; site = warp.caller_of(*site, lane)) {
       if (warp.origin_of(*site).frame != frame) continue;
-      throw Fault(
-          Status::unsimulated,
-          warp.finding(call, lane, "unsimulated",
-                       "a recursive call of " + readable_name(program.frames[frame].function)));
+      warp.fail_unsimulated(call, lane,
+                            "a recursive call of " + readable_name(program.frames[frame].function));
     }
   });
 }

@@ -92,7 +92,8 @@ void decode_sum(Decoder& decoder) {
     Slot& negated = sources[position == 1 ? 2 : 0];
     negated = negate(decoder, negated, form.type);
   }
-  decoder.emit_diagnostic("fused", "a multiply and an add ran as one fused multiply-add");
+  decoder.emit_diagnostic(FindingKind::fused,
+                          "a multiply and an add ran as one fused multiply-add");
   decoder.assign(form.type, compute(decoder, form, fma_handler(form.type), sources));
 }
 
@@ -160,7 +161,7 @@ void decode_min_max(Decoder& decoder) {
 }
 
 void note_approximate(Decoder& decoder) {
-  decoder.emit_diagnostic("approximate", decoder.statement().opcode);
+  decoder.emit_diagnostic(FindingKind::approximate, decoder.statement().opcode);
 }
 
 // Of div, rcp and sqrt, which are either rounded or approximate.

@@ -1,7 +1,6 @@
 // The PTX instructions that are simulated. Each file of this folder holds the rules for one family.
 #pragma once
 
-#include <optional>
 #include <span>
 #include <string_view>
 
@@ -30,6 +29,8 @@ Rules synchronisation_rules();
 Rules wmma_rules();
 
 void decode_statement(Decoder& decoder);
+void decode_prologue(Decoder& decoder);
+inline constexpr InstructionSet instruction_set{decode_statement, decode_prologue};
 
 // Waits for every lane of the warp that has not exited, as an instruction marked .aligned does.
 // With `orders_memory` it does all that a __syncwarp does.
@@ -38,14 +39,8 @@ void emit_warp_sync(Decoder& decoder, bool orders_memory);
 // The handler of a plain load or store of `type`, for `emit_access`.
 Handler transfer_handler(AccessKind kind, Type type);
 
-// What a device function does before its first statement.
-void decode_prologue(Decoder& decoder);
-
 // The handler of a function that the driver provides, or null. It finds its arguments' local rows
 // from slots[1] on, and writes a 32-bit result to slots[0] as a wide value.
 Handler find_builtin(std::string_view name, size_t arguments);
-
-// %tid.x and its like, in 32 bits; nothing where `name` is not one that is simulated.
-std::optional<Slot> read_special_register(Decoder& decoder, std::string_view name);
 
 }  // namespace opsweep::sim

@@ -132,7 +132,8 @@ bool types_agree(const MatrixProduct& product) {
 void emit_matrix_product(Decoder& decoder, const MatrixProduct& product, size_t padded_to) {
   decoder.require(types_agree(product));
   sync_full_warp(decoder, false);
-  if (is_float(product.d)) decoder.emit_diagnostic("approximate", decoder.statement().opcode);
+  if (is_float(product.d))
+    decoder.emit_diagnostic(FindingKind::approximate, decoder.statement().opcode);
 
   std::vector<Slot> slots;
   const auto add_sources = [&](size_t position, MatrixRole role, Type type, size_t written) {

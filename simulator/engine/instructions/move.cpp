@@ -1,11 +1,10 @@
-// mov, address conversion and the special registers.
+// mov, cvta and isspacep.
 #include <vector>
 
 #include "simulator/engine/decode/lanes.hpp"
 #include "simulator/engine/decode/primitives.hpp"
 #include "simulator/engine/instructions/access.hpp"
 #include "simulator/engine/instructions/instructions.hpp"
-#include "simulator/engine/machine/block.hpp"
 
 namespace opsweep::sim {
 namespace {
@@ -86,89 +85,7 @@ void decode_is_in_space(Decoder& decoder) {
            decoder.constant(space == Space::global ? shared_window : window_bytes, Type::u64)}));
 }
 
-// `value` takes the warp, the axis and a lane.
-template <class Value>
-Handler special(Value /*value*/) {
-  return vectorised([](Warp& warp, const Instruction& instruction, LaneMask lanes) {
-    fill_row<uint32_t>(warp, instruction.slots[0], lanes,
-                       [&](unsigned lane) { return Value{}(warp, instruction.immediate, lane); });
-  });
-}
-
-Handler thread_index_handler() {
-  return vectorised([](Warp& warp, const Instruction& instruction, LaneMask lanes) {
-    const Dim3& extent = warp.launch().config().block;
-    const uint64_t axis = instruction.immediate;
-    const Slot slot = instruction.slots[0];
-    if (extent[1] * extent[2] == 1) {
-      const uint32_t first = warp.index() * warp_size;
-      const uint32_t kept = axis == 0 ? UINT32_MAX : 0;
-      fill_row<uint32_t>(warp, slot, lanes, [=](unsigned lane) { return (first + lane) & kept; });
-    } else {
-      fill_row<uint32_t>(warp, slot, lanes,
-                         [&](unsigned lane) { return warp.thread_index(lane)[axis]; });
-    }
-  });
-}
-
-Handler find_axis_register(std::string_view name) {
-  if (name == "%tid") return thread_index_handler();
-  if (name == "%ntid")
-    return special(
-        [](Warp& warp, size_t axis, unsigned) { return warp.launch().config().block[axis]; });
-  if (name == "%ctaid")
-    return special([](Warp& warp, size_t axis, unsigned) { return warp.block().index()[axis]; });
-  if (name == "%nctaid")
-    return special(
-        [](Warp& warp, size_t axis, unsigned) { return warp.launch().config().grid[axis]; });
-  return nullptr;
-}
-
-Handler find_plain_register(std::string_view name) {
-  if (name == "%laneid") return special([](Warp&, size_t, unsigned lane) { return lane; });
-  if (name == "%warpid") return special([](Warp& warp, size_t, unsigned) { return warp.index(); });
-  if (name == "%lanemask_eq")
-    return special([](Warp&, size_t, unsigned lane) { return lane_bit(lane); });
-  if (name == "%lanemask_lt")
-    return special([](Warp&, size_t, unsigned lane) { return lane_bit(lane) - 1; });
-  if (name == "%lanemask_le")
-    return special([](Warp&, size_t, unsigned lane) { return all_lanes >> (31 - lane); });
-  if (name == "%lanemask_ge")
-    return special([](Warp&, size_t, unsigned lane) { return all_lanes << lane; });
-  if (name == "%lanemask_gt")
-    return special([](Warp&, size_t, unsigned lane) { return all_lanes << lane << 1; });
-  if (name == "%clock" || name == "%clock64")
-    return special([](Warp& warp, size_t, unsigned) { return warp.block().steps(); });
-  if (name == "%globaltimer" || name == "%globaltimer_lo") return find_plain_register("%clock");
-  if (name == "%smid")
-    return special(
-        [](Warp& warp, size_t, unsigned) { return warp.block().number() % multiprocessors; });
-  // Cooperative groups find the grid's barrier here.
-  if (name == "%envreg1")
-    return special(
-        [](Warp& warp, size_t, unsigned) { return warp.launch().grid_workspace() >> 32; });
-  if (name == "%envreg2")
-    return special([](Warp& warp, size_t, unsigned) { return warp.launch().grid_workspace(); });
-  if (name == "%dynamic_smem_size") {
-    return special(
-        [](Warp& warp, size_t, unsigned) { return warp.launch().config().dynamic_shared_bytes; });
-  }
-  return nullptr;
-}
-
 }  // namespace
-
-std::optional<Slot> read_special_register(Decoder& decoder, std::string_view name) {
-  if (name == "WARP_SZ") return decoder.constant(warp_size);
-  if (name == "%nsmid") return decoder.constant(multiprocessors);
-  if (name == "%nwarpid") return decoder.constant(2 * max_warps);
-  if (name == "%reserved_smem_offset_1") return decoder.constant(0);
-  const bool has_axis = name.ends_with(".x") || name.ends_with(".y") || name.ends_with(".z");
-  const Handler handler =
-      has_axis ? find_axis_register(name.substr(0, name.size() - 2)) : find_plain_register(name);
-  if (handler == nullptr) return std::nullopt;
-  return decoder.apply(handler, {}, has_axis ? name.back() - 'x' : 0);
-}
 
 Rules move_rules() {
   static constexpr Rule rules[] = {

@@ -1,20 +1,50 @@
+// What the simulator reports, and how a fault stops a launch.
 #pragma once
 
 #include <exception>
+#include <new>
 #include <string>
 #include <utility>
 
 #include "simulator/engine/ptx/syntax.hpp"
+#include "simulator/engine/ptx/unsimulated.hpp"
 
 namespace opsweep::sim {
 
-// The kinds are those of opsweep_sim.h.
+// opsweep_sim.h describes each kind, under the same name.
+enum class FindingKind : uint8_t {
+  out_of_bounds,
+  misaligned,
+  race,
+  bad_sync,
+  uninitialized_read,
+  wrong_stream,
+  launch_error,
+  crash,
+  timeout,
+  unsimulated,
+  missing_ptx,
+  approximate,
+  fused,
+  input_written
+};
+
+// A note says how the code ran. It is not a fault.
+constexpr bool is_note(FindingKind kind) { return kind >= FindingKind::approximate; }
+
 struct Finding {
-  std::string kind;
+  // Unlike a SourceLine, it stays valid once the PTX text is gone.
+  struct Location {
+    Location(const SourceLine& source = {}) : file(source.file), line(source.line) {}
+    std::string file;
+    int line;
+  };
+
+  FindingKind kind;
   std::string message;
   std::string kernel{};
-  SourceLine source{};
-  SourceLine other_source{};
+  Location source{};
+  Location other_source{};
 };
 
 class FindingSink {
@@ -23,8 +53,12 @@ class FindingSink {
   virtual void report(const Finding& finding) = 0;
 };
 
-// Why a launch stops. Each is a different error on a GPU.
+// How a launch ended, in terms of the error that a GPU would return.
 enum class Status : uint8_t {
+  success,
+  invalid_configuration,
+  invalid_value,
+  cooperative_too_large,
   illegal_address,
   misaligned_address,
   illegal_instruction,
@@ -32,21 +66,36 @@ enum class Status : uint8_t {
   assertion,
   deadlock,
   timeout,
+  out_of_memory,
   unsimulated
 };
 
-// Ends a launch. An instruction or an observer may throw it.
-class Fault : public std::exception {
- public:
-  Fault(Status status, Finding finding) : status_(status), finding_(std::move(finding)) {}
+// Refuses or stops a launch. An instruction or an observer may throw it.
+struct Fault : std::exception {
+  Fault(Status result, Finding found) : status(result), finding(std::move(found)) {}
+  const char* what() const noexcept override { return finding.message.c_str(); }
 
-  Status status() const { return status_; }
-  const Finding& finding() const { return finding_; }
-  const char* what() const noexcept override { return finding_.message.c_str(); }
-
- private:
-  Status status_;
-  Finding finding_;
+  Status status;
+  Finding finding;
 };
+
+// Runs `body`, and reports what it throws as a finding. `activity` is "a call", for example.
+template <class Body>
+Status catch_faults(FindingSink& sink, const char* activity, const Body& body) {
+  try {
+    body();
+    return Status::success;
+  } catch (const Fault& fault) {
+    sink.report(fault.finding);
+    return fault.status;
+  } catch (const Unsimulated& unsupported) {
+    sink.report({FindingKind::unsimulated, unsupported.what()});
+    return Status::unsimulated;
+  } catch (const std::bad_alloc&) {
+    sink.report({FindingKind::unsimulated,
+                 activity + std::string(" that needs more memory than the host has")});
+    return Status::out_of_memory;
+  }
+}
 
 }  // namespace opsweep::sim

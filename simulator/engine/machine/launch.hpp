@@ -6,16 +6,12 @@
 #include <string>
 #include <vector>
 
-#include "simulator/engine/machine/finding.hpp"
-#include "simulator/engine/machine/memory.hpp"
 #include "simulator/engine/machine/observer.hpp"
 #include "simulator/engine/machine/program.hpp"
 #include "simulator/engine/machine/register_pool.hpp"
 #include "simulator/engine/machine/schedule.hpp"
 
 namespace opsweep::sim {
-
-using Dim3 = std::array<uint32_t, 3>;
 
 inline Dim3 index_at(uint64_t position, const Dim3& extent) {
   if (position < extent[0]) return {uint32_t(position), 0, 0};
@@ -26,14 +22,12 @@ inline Dim3 index_at(uint64_t position, const Dim3& extent) {
 // "(3,0,0)"
 std::string to_string(const Dim3& index);
 
-inline constexpr unsigned max_block_threads = 1024;
-inline constexpr unsigned multiprocessors = 4;
-
 struct LaunchConfig {
   Dim3 grid;
   Dim3 block;
   uint64_t dynamic_shared_bytes = 0;
   bool cooperative = false;
+  std::optional<int> shared_opt_in{};  // cudaFuncAttributeMaxDynamicSharedMemorySize, if set
 
   uint64_t block_threads() const { return uint64_t{block[0]} * block[1] * block[2]; }
   unsigned block_warps() const { return round_up(block_threads(), warp_size) / warp_size; }
@@ -44,6 +38,7 @@ struct LaunchConfig {
 
 // What a launch runs in. All of it outlives the launch.
 struct LaunchContext {
+  const Architecture& architecture;
   const DeviceMemory& memory;
   std::span<Observer* const> observers;
   FindingSink& sink;

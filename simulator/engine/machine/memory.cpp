@@ -15,6 +15,17 @@ constexpr uint64_t allocation_slots = (shared_window - device_window) / spacing 
 
 }  // namespace
 
+void Storage::copy_from(Storage from, size_t bytes) const {
+  if (shadow != nullptr)
+    std::memmove(shadow, from.shadow != nullptr ? from.shadow : from.host, bytes);
+  std::memmove(host, from.host, bytes);
+}
+
+void Storage::fill(int value, size_t bytes) const {
+  if (shadow != nullptr) std::memset(shadow, value, bytes);
+  std::memset(host, value, bytes);
+}
+
 const Span* nearer(const Span* first, const Span* second, uint64_t address) {
   if (first == nullptr || second == nullptr) return first != nullptr ? first : second;
   return second->distance_to(address) < first->distance_to(address) ? second : first;
@@ -80,21 +91,19 @@ void DeviceMemory::release_all() {
   }
 }
 
-void DeviceMemory::set_regions(std::vector<Span> regions) {
-  for (Span& region : regions) {
-    const Allocation* owner = allocation_at(region.base);
-    if (owner != nullptr && owner->span.holds(region.base, region.bytes)) {
-      const uint64_t offset = region.base - owner->span.base;
-      region.host = owner->span.host + offset;
-      if (!region.is_input && owner->span.shadow != nullptr)
-        region.shadow = owner->span.shadow + offset;
-    }
+void DeviceMemory::set_regions(std::span<const Region> regions) {
+  regions_.clear();
+  for (const auto& [name, base, bytes, element_size, read_only, uninitialised] : regions) {
+    const Allocation* owner = allocation_at(base);
+    if (owner == nullptr || !owner->span.holds(base, bytes)) continue;
+    const auto [host, shadow] = owner->span.storage_at(base);
+    regions_.push_back({std::string(name), Space::global, base, bytes, element_size, host,
+                        read_only ? nullptr : shadow, read_only, !read_only});
+    if (uninitialised && regions_.back().shadow != nullptr)
+      std::memset(shadow, output_garbage(garbage_), bytes);
   }
-  std::erase_if(regions, [](const Span& region) { return region.host == nullptr; });
   // An output that is computed in place must be found before the input that it covers.
-  std::stable_partition(regions.begin(), regions.end(),
-                        [](const Span& region) { return !region.is_input; });
-  regions_ = std::move(regions);
+  std::ranges::stable_partition(regions_, &Span::is_output);
 }
 
 const Allocation* DeviceMemory::allocation_at(uint64_t address) const {

@@ -42,6 +42,28 @@ inline constexpr std::array<unsigned char, 3> garbage_bytes{0x7b, 0xfb, 0x00};
 // An output's shadow starts with garbage of its own, so that a copy of the other kind shows there.
 constexpr unsigned char output_garbage(unsigned char garbage) { return garbage ^ 1; }
 
+// The host's copy of some device memory. Copies and fills go through it to keep the shadow in step.
+struct Storage {
+  std::byte* host;
+  std::byte* shadow = nullptr;  // null if every byte counts as initialised
+
+  Storage operator+(size_t offset) const {
+    return {host + offset, shadow != nullptr ? shadow + offset : nullptr};
+  }
+  void copy_from(Storage from, size_t bytes) const;
+  void fill(int value, size_t bytes) const;
+};
+
+// A tensor inside an allocation, as OpsweepSimRegion in opsweep_sim.h describes it.
+struct Region {
+  std::string_view name;
+  uint64_t base;
+  uint64_t bytes;
+  uint64_t element_size = 1;
+  bool read_only = false;
+  bool uninitialised = false;
+};
+
 // A range that one access may not leave: a tensor, an allocation, a variable.
 struct Span {
   std::string name;
@@ -49,12 +71,12 @@ struct Span {
   uint64_t base = 0;  // a generic address
   uint64_t bytes = 0;
   uint64_t element_size = 1;
-  std::byte* host = nullptr;  // null for shared and local memory, of which there are many copies
-  std::byte* shadow =
-      nullptr;  // null also where all counts as written: inputs, variables, the host's
+  std::byte* host = nullptr;    // null for shared and local memory, of which there are many copies
+  std::byte* shadow = nullptr;  // also null for inputs, variables and host-visible memory
   bool is_input = false;
   bool is_output = false;
 
+  Storage storage_at(uint64_t address) const { return Storage{host, shadow} + (address - base); }
   bool holds(uint64_t address, uint64_t size) const {
     return address - base <= bytes && size <= bytes - (address - base);
   }
@@ -72,11 +94,11 @@ std::string describe_address(uint64_t address, const Span* near);
 
 enum class MemoryKind : uint8_t { device, managed, pinned };
 
-struct Allocation {
-  struct Free {
-    void operator()(std::byte* bytes) const { std::free(bytes); }
-  };
+struct Free {
+  void operator()(void* memory) const { std::free(memory); }
+};
 
+struct Allocation {
   Span span;
   MemoryKind memory_kind = MemoryKind::device;
   bool is_variable = false;
@@ -99,7 +121,7 @@ class DeviceMemory {
 
   // An allocation that holds a region is accessible in its regions only. Regions that lie in no
   // allocation are dropped.
-  void set_regions(std::vector<Span> regions);
+  void set_regions(std::span<const Region> regions);
   std::span<const Span> regions() const { return regions_; }
 
   unsigned char garbage() const { return garbage_; }

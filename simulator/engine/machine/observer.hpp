@@ -3,7 +3,6 @@
 
 #include <span>
 
-#include "simulator/engine/machine/finding.hpp"
 #include "simulator/engine/machine/program.hpp"
 
 namespace opsweep::sim {

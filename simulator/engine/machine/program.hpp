@@ -7,12 +7,12 @@
 #include <string>
 #include <vector>
 
+#include "simulator/engine/machine/architecture.hpp"
+#include "simulator/engine/machine/finding.hpp"
 #include "simulator/engine/machine/memory.hpp"
-#include "simulator/engine/ptx/syntax.hpp"
 
 namespace opsweep::sim {
 
-inline constexpr unsigned warp_size = 32;
 using LaneMask = uint32_t;
 inline constexpr LaneMask all_lanes = ~LaneMask{0};
 
@@ -58,7 +58,8 @@ enum CollectiveSlot : uint8_t {
 // On release the handler, if any, finds the count of true votes in Warp::barrier_votes().
 enum BarrierSlot : uint8_t { barrier_result, barrier_number, barrier_threads, barrier_vote };
 
-enum class AccessKind : uint8_t { read, write, atomic };
+// Only cudaMallocAsync and cudaFreeAsync allocate and free.
+enum class AccessKind : uint8_t { read, write, atomic, allocate, free };
 // A volatile access is relaxed.
 enum class Ordering : uint8_t { weak, relaxed, acquire, release, acq_rel, sc };
 enum class Scope : uint8_t { block, device, system };
@@ -104,7 +105,7 @@ struct Origin {
 
 // Something to tell the user once a thread gets to it.
 struct Diagnostic {
-  std::string kind;
+  FindingKind kind;
   std::string message;
 };
 

@@ -8,7 +8,6 @@
 #include <utility>
 #include <vector>
 
-#include "simulator/engine/machine/finding.hpp"
 #include "simulator/engine/machine/launch.hpp"
 #include "simulator/engine/machine/program.hpp"
 
@@ -142,13 +141,15 @@ class Warp {
   const Origin& origin_of(const Instruction& instruction) const;
   // The innermost line of the user's on the lane's call stack.
   SourceLine source_of(const Instruction& instruction, unsigned lane) const;
-  Finding finding(const Instruction& instruction, unsigned lane, std::string_view kind,
+  Finding finding(const Instruction& instruction, unsigned lane, FindingKind kind,
                   std::string message) const;
   // "thread (3,0,0) of block (1,0,0)"
   std::string thread_name(unsigned lane) const;
   // Throws a Fault whose message is the thread's name and then `action`.
   [[noreturn]] void fail(const Instruction& instruction, unsigned lane, Status status,
                          std::string_view action) const;
+  [[noreturn]] void fail_unsimulated(const Instruction& instruction, unsigned lane,
+                                     std::string what) const;
 
  private:
   static constexpr int64_t turn_steps = 1 << 16;

@@ -7,18 +7,15 @@
 namespace opsweep::sim {
 namespace {
 
-std::string_view kind_of(Status status) {
+FindingKind kind_of(Status status) {
   switch (status) {
-    case Status::illegal_address: return "out_of_bounds";
-    case Status::misaligned_address: return "misaligned";
+    case Status::illegal_address: return FindingKind::out_of_bounds;
+    case Status::misaligned_address: return FindingKind::misaligned;
     case Status::illegal_instruction:
-    case Status::deadlock: return "bad_sync";
-    case Status::trap:
-    case Status::assertion: return "crash";
-    case Status::timeout: return "timeout";
-    case Status::unsimulated: break;
+    case Status::deadlock: return FindingKind::bad_sync;
+    case Status::timeout: return FindingKind::timeout;
+    default: return FindingKind::crash;
   }
-  return "unsimulated";
 }
 
 }  // namespace
@@ -48,16 +45,20 @@ SourceLine Warp::source_of(const Instruction& instruction, unsigned lane) const 
   return site != nullptr ? origin_of(*site).source : SourceLine{};
 }
 
-Finding Warp::finding(const Instruction& instruction, unsigned lane, std::string_view kind,
+Finding Warp::finding(const Instruction& instruction, unsigned lane, FindingKind kind,
                       std::string message) const {
-  return {std::string(kind), std::move(message), launch_->program().name,
-          source_of(instruction, lane)};
+  return {kind, std::move(message), launch_->program().name, source_of(instruction, lane)};
 }
 
 void Warp::fail(const Instruction& instruction, unsigned lane, Status status,
                 std::string_view action) const {
   throw Fault(status, finding(instruction, lane, kind_of(status),
                               fmt::format("{} {}", thread_name(lane), action)));
+}
+
+void Warp::fail_unsimulated(const Instruction& instruction, unsigned lane, std::string what) const {
+  throw Fault(Status::unsimulated,
+              finding(instruction, lane, FindingKind::unsimulated, std::move(what)));
 }
 
 void Warp::fail_deadlocked() const {

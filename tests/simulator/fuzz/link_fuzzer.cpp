@@ -1,9 +1,8 @@
-// A libFuzzer target: any text is indexed, parsed and linked, or else throws Unsimulated.
+// A libFuzzer target: any text is indexed, parsed and linked, or else reported as unsimulated.
 #include <algorithm>
 #include <cstring>
 
-#include "simulator/engine/decode/linker.hpp"
-#include "simulator/engine/ptx/unsimulated.hpp"
+#include "simulator/engine/engine.hpp"
 #include "tests/simulator/support/damage.hpp"
 
 namespace opsweep::sim {
@@ -31,14 +30,15 @@ bool declares_much_memory(Module& module) {
 
 void link_all(std::string_view text) {
   for (const std::string_view module_text : split_modules(text)) {
-    DeviceMemory memory;
-    Module module(module_text, memory);
+    Engine engine;
+    Module& module = engine.load_module(module_text);
     for (const std::string_view name : kernel_names(module_text)) {
-      try {
-        if (!declares_much_memory(module)) link_kernel(module, name, true);
-      } catch (const Unsimulated& error) {
-        if (*error.what() == '\0') std::abort();
-      }
+      catch_faults(engine, "linking", [&] {
+        if (!declares_much_memory(module)) engine.kernel(module, name);
+      });
+    }
+    for (const Finding& finding : engine.take_findings()) {
+      if (finding.kind != FindingKind::unsimulated || finding.message.empty()) std::abort();
     }
   }
 }

@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include "simulator/engine/checkers/checkers.hpp"
 #include "simulator/engine/machine/warp.hpp"
 
@@ -18,9 +20,22 @@ const char* misuse(const MemoryForm& form, Space space) {
   return nullptr;
 }
 
-class BoundsChecker final : public Observer {
+[[gnu::noinline]] void check_alignment(const Access& access, unsigned bytes) {
+  for_each_lane(access.lanes, [&](unsigned lane) {
+    const uint64_t excess = access.addresses[lane] % bytes;
+    if (excess == 0) return;
+    access.warp.fail(access.instruction, lane, Status::misaligned_address,
+                     fmt::format("{}; the address is {} past a multiple of {}",
+                                 describe_access(access, lane), excess, bytes));
+  });
+}
+
+class AddressChecker final : public Observer {
  public:
   void on_access(const Access& access) override {
+    // Alignment comes first, as on a GPU.
+    const unsigned bytes = access.instruction.memory.bytes();
+    if ((access.address_bits & (bytes - 1)) != 0) check_alignment(access, bytes);
     const char* reason =
         access.span == nullptr ? "" : misuse(access.instruction.memory, access.span->space);
     if (reason == nullptr) return;
@@ -32,6 +47,6 @@ class BoundsChecker final : public Observer {
 
 }  // namespace
 
-std::unique_ptr<Observer> make_bounds_checker() { return std::make_unique<BoundsChecker>(); }
+std::unique_ptr<Observer> make_address_checker() { return std::make_unique<AddressChecker>(); }
 
 }  // namespace opsweep::sim

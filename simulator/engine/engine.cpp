@@ -1,0 +1,82 @@
+#include "simulator/engine/engine.hpp"
+
+#include <fmt/core.h>
+
+namespace opsweep::sim {
+
+void Engine::begin_case(const CaseSettings& settings) {
+  settings_ = settings;
+  schedule_ = Schedule(settings.schedule);
+  memory_.set_garbage(garbage_bytes[settings.garbage % garbage_bytes.size()]);
+  memory_.set_regions(std::exchange(settings_.regions, {}));
+  checkers_.clear();
+  notes_.clear();
+}
+
+void Engine::end_case() {
+  // Also with no launch, since a copy can put garbage in an output.
+  for (const auto& checker : checkers()) checker->on_case_end(memory_, *this);
+  begin_case({});
+}
+
+// Made on first use, because there is seldom a launch between two cases.
+const Checkers& Engine::checkers() {
+  if (checkers_.empty()) checkers_ = make_checkers(options_.checkers);
+  return checkers_;
+}
+
+Status Engine::launch(Module& module, std::string_view name, const LaunchConfig& config,
+                      const std::vector<const void*>& arguments) {
+  const auto refusal = [&](std::string message) {
+    return Fault(Status::invalid_value,
+                 {FindingKind::launch_error, std::move(message), readable_name(name)});
+  };
+  return catch_faults(*this, "a launch", [&] {
+    if (!within_kernel(name, [&] { return module.find_kernel(name); }))
+      throw refusal(fmt::format("the module defines no kernel named {}", name));
+    Kernel& linked = kernel(module, name);
+    if (const size_t count = linked.program().parameters.size(); arguments.size() != count)
+      throw refusal(fmt::format("a launch gave {} arguments, but the kernel takes {}",
+                                arguments.size(), count));
+    linked.check_launch(config);
+    std::vector<std::byte> parameters = linked.pack_parameters(arguments.data());
+    run(linked, config, parameters);
+  });
+}
+
+Kernel& Engine::kernel(Module& module, std::string_view name) {
+  const std::tuple key{&module, name, settings_.fuse};
+  if (const auto known = kernels_.find(key); known != kernels_.end()) return known->second;
+  return within_kernel(name,
+                       [&] {
+                         return kernels_
+                             .try_emplace(decltype(kernels_)::key_type(key), module, name,
+                                          architecture(), settings_.fuse)
+                             .first;
+                       })
+      ->second;
+}
+
+void Engine::run(Kernel& kernel, const LaunchConfig& config, std::span<std::byte> parameters,
+                 Observer* extra) {
+  std::vector<Observer*> observers;
+  observers.reserve(checkers().size() + 1);
+  for (const auto& checker : checkers()) observers.push_back(checker.get());
+  if (extra != nullptr) observers.push_back(extra);
+  const LaunchContext context{architecture(),        memory_,  observers, *this,
+                              settings_.step_budget, schedule_};
+  within_kernel(kernel.program().frames.back().function, [&] {
+    Launch(kernel.program(), kernel.registers(), config, parameters, context).run();
+  });
+}
+
+void Engine::report(const Finding& finding) {
+  // Each approximate instruction gets a note of its own.
+  const bool is_approximate = finding.kind == FindingKind::approximate;
+  if (is_note(finding.kind) &&
+      !notes_.emplace(finding.kind, is_approximate ? finding.message : "").second)
+    return;
+  options_.on_finding ? options_.on_finding(finding) : findings_.push_back(finding);
+}
+
+}  // namespace opsweep::sim

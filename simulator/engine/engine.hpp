@@ -1,0 +1,77 @@
+// The simulator as a library: PTX goes in, kernels are launched by name, and findings come out.
+#pragma once
+
+#include <functional>
+#include <list>
+#include <set>
+#include <tuple>
+
+#include "simulator/engine/checkers/checkers.hpp"
+#include "simulator/engine/kernel.hpp"
+
+namespace opsweep::sim {
+
+struct EngineOptions {
+  Architecture architecture = sm_80;
+  CheckerSet checkers{};
+  // If set, it gets each finding as it is made. Otherwise they are kept for take_findings().
+  std::function<void(const Finding&)> on_finding{};
+};
+
+// The fields mean what those of OpsweepSimCase do, in opsweep_sim.h.
+struct CaseSettings {
+  uint64_t schedule = 0;
+  uint64_t step_budget = uint64_t{1} << 32;
+  bool fuse = true;
+  unsigned garbage = 0;
+  std::span<const Region> regions{};
+};
+
+// One simulated device. Engines share nothing, and each is for one thread at a time.
+class Engine final : public FindingSink {
+ public:
+  explicit Engine(EngineOptions options = {}) : options_(std::move(options)) {}
+
+  const Architecture& architecture() const { return options_.architecture; }
+  DeviceMemory& memory() { return memory_; }
+
+  // One PTX file, which is parsed as it is needed. The text must outlive the engine's last launch.
+  Module& load_module(std::string_view ptx) { return modules_.emplace_back(ptx, memory_); }
+
+  // A case is a series of launches with one schedule, in which each checker reports at most once.
+  // Ending it checks the outputs, and restores the default settings.
+  void begin_case(const CaseSettings& settings);
+  void end_case();
+
+  // Runs the kernel that has this name in the PTX, with a pointer to each argument. Any status but
+  // success comes with a finding. A race or a use of uninitialised memory does not stop a launch.
+  Status launch(Module& module, std::string_view name, const LaunchConfig& config,
+                const std::vector<const void*>& arguments);
+
+  // The steps of `launch`, for a client that queues launches. They throw what catch_faults catches.
+  // `config` must have passed Kernel::check_launch. `extra` observes this launch only.
+  Kernel& kernel(Module& module, std::string_view name);
+  void run(Kernel& kernel, const LaunchConfig& config, std::span<std::byte> parameters,
+           Observer* extra = nullptr);
+
+  // Drops a note that this case has already had.
+  void report(const Finding& finding) override;
+  std::vector<Finding> take_findings() { return std::exchange(findings_, {}); }
+
+ private:
+  const Checkers& checkers();
+
+  EngineOptions options_;
+  DeviceMemory memory_;
+  std::list<Module> modules_;
+  std::map<std::tuple<Module*, std::string, bool>, Kernel, std::less<>> kernels_;  // bool: fused
+  std::vector<Finding> findings_;
+
+  // The current case.
+  CaseSettings settings_;
+  Schedule schedule_;
+  Checkers checkers_;
+  std::set<std::pair<FindingKind, std::string>> notes_;
+};
+
+}  // namespace opsweep::sim

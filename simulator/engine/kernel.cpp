@@ -1,0 +1,99 @@
+#include "simulator/engine/kernel.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "simulator/engine/instructions/instructions.hpp"
+
+namespace opsweep::sim {
+namespace {
+
+std::string violated_extent(std::string_view what, const Dim3& extent, const Dim3& limit) {
+  for (size_t axis = 0; axis < 3; ++axis) {
+    if (extent[axis] == 0) return fmt::format("{}.{} must be at least 1", what, "xyz"[axis]);
+    if (extent[axis] > limit[axis])
+      return fmt::format("{}.{} may be at most {}", what, "xyz"[axis], limit[axis]);
+  }
+  return {};
+}
+
+}  // namespace
+
+Kernel::Kernel(Module& module, std::string_view name, const Architecture& architecture, bool fuse)
+    : architecture_(architecture),
+      program_(link_kernel(module, name, {architecture, instruction_set, fuse})) {}
+
+std::string Kernel::violated_device_limit(const LaunchConfig& config) const {
+  std::string limit = violated_extent("grid", config.grid, architecture_.max_grid);
+  if (limit.empty()) limit = violated_extent("block", config.block, architecture_.max_block);
+  if (limit.empty() && config.block_threads() > max_block_threads)
+    limit = fmt::format("a block may have at most {} threads", max_block_threads);
+  return limit;
+}
+
+int64_t Kernel::dynamic_shared_limit(std::optional<int> opt_in) const {
+  const int64_t used = program_.static_shared_bytes;
+  if (!opt_in) return architecture_.default_block_shared_bytes - used;
+  return std::max<int64_t>(0,
+                           std::min<int64_t>(*opt_in, architecture_.max_block_shared_bytes - used));
+}
+
+std::string Kernel::violated_kernel_limit(const LaunchConfig& config) const {
+  if (program_.max_threads != 0 && config.block_threads() > program_.max_threads)
+    return fmt::format("the kernel's launch bounds allow at most {} threads", program_.max_threads);
+  const auto& required = program_.required_block;
+  if (!std::equal(required.begin(), required.end(), config.block.begin())) {
+    return fmt::format("the kernel requires the block ({},{},{})", required[0], required[1],
+                       required[2]);
+  }
+  if (const uint64_t limit = architecture_.default_block_shared_bytes;
+      program_.static_shared_bytes > limit)
+    return fmt::format("a kernel may have at most {} bytes of static shared memory", limit);
+  if (const uint64_t limit = dynamic_shared_limit(config.shared_opt_in);
+      config.dynamic_shared_bytes > limit)
+    return fmt::format("the kernel may have at most {} bytes of dynamic shared memory", limit);
+  return {};
+}
+
+uint64_t Kernel::resident_blocks(const LaunchConfig& config) const {
+  if (!violated_device_limit(config).empty() || !violated_kernel_limit(config).empty()) return 0;
+  const uint64_t shared = program_.static_shared_bytes + config.dynamic_shared_bytes +
+                          architecture_.reserved_block_shared_bytes;
+  return std::min<uint64_t>(
+      {architecture_.multiprocessor_blocks,
+       architecture_.multiprocessor_threads / warp_size / config.block_warps(),
+       architecture_.multiprocessor_shared_bytes / shared});
+}
+
+void Kernel::check_launch(const LaunchConfig& config) const {
+  const auto refuse_for = [&](const std::string& limit, Status status) {
+    if (limit.empty()) return;
+    std::string request =
+        fmt::format("grid {} and block {}", to_string(config.grid), to_string(config.block));
+    if (config.dynamic_shared_bytes != 0)
+      request +=
+          fmt::format(" with {} bytes of dynamic shared memory", config.dynamic_shared_bytes);
+    throw Fault(status,
+                {FindingKind::launch_error,
+                 fmt::format("a launch asked for {}, but {}", request, limit), program_.name});
+  };
+  refuse_for(violated_device_limit(config), Status::invalid_configuration);
+  refuse_for(violated_kernel_limit(config), Status::invalid_value);
+  if (!config.cooperative) return;
+  const uint64_t capacity = architecture_.multiprocessors * resident_blocks(config);
+  if (config.blocks() <= capacity) return;
+  refuse_for(fmt::format("a cooperative launch may have only the {} such blocks that the device "
+                         "holds at once",
+                         capacity),
+             Status::cooperative_too_large);
+}
+
+std::vector<std::byte> Kernel::pack_parameters(const void* const* arguments) const {
+  std::vector<std::byte> packed(program_.parameter_bytes);
+  for (const auto [offset, bytes] : program_.parameters)
+    std::copy_n(static_cast<const std::byte*>(*arguments++), bytes, packed.data() + offset);
+  return packed;
+}
+
+}  // namespace opsweep::sim

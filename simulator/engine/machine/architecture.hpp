@@ -1,0 +1,46 @@
+// The limits that differ between GPU architectures, from the CUDA programming guide's table of
+// "Technical Specifications per Compute Capability".
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+namespace opsweep::sim {
+
+using Dim3 = std::array<uint32_t, 3>;
+
+// These are the same on every architecture, and size the simulator's arrays and masks.
+inline constexpr unsigned warp_size = 32;
+inline constexpr unsigned max_block_threads = 1024;
+
+struct Architecture {
+  int compute_capability;    // 80 for sm_80
+  uint32_t multiprocessors;  // our choice: few, so that grids sized by it stay small
+  Dim3 max_block;
+  Dim3 max_grid;
+  uint32_t max_parameter_bytes;
+  uint32_t max_local_bytes;
+  uint32_t default_block_shared_bytes;  // unless the kernel opts in to more
+  uint32_t max_block_shared_bytes;
+  uint32_t reserved_block_shared_bytes;
+  uint32_t multiprocessor_shared_bytes;
+  uint32_t multiprocessor_threads;
+  uint32_t multiprocessor_blocks;
+  uint32_t multiprocessor_registers;
+};
+
+inline constexpr Architecture sm_80{.compute_capability = 80,
+                                    .multiprocessors = 4,
+                                    .max_block = {1024, 1024, 64},
+                                    .max_grid = {0x7fffffff, 65535, 65535},
+                                    .max_parameter_bytes = 32764,
+                                    .max_local_bytes = 512 << 10,
+                                    .default_block_shared_bytes = 48 << 10,
+                                    .max_block_shared_bytes = 163 << 10,
+                                    .reserved_block_shared_bytes = 1 << 10,
+                                    .multiprocessor_shared_bytes = 164 << 10,
+                                    .multiprocessor_threads = 2048,
+                                    .multiprocessor_blocks = 32,
+                                    .multiprocessor_registers = 64 << 10};
+
+}  // namespace opsweep::sim
