@@ -11,37 +11,24 @@ Device& the_device() {
   return *device;
 }
 
-const char* name_of(FindingKind kind) {
-  switch (kind) {
-    case FindingKind::out_of_bounds: return "out_of_bounds";
-    case FindingKind::misaligned: return "misaligned";
-    case FindingKind::race: return "race";
-    case FindingKind::bad_sync: return "bad_sync";
-    case FindingKind::uninitialized_read: return "uninitialized_read";
-    case FindingKind::wrong_stream: return "wrong_stream";
-    case FindingKind::launch_error: return "launch_error";
-    case FindingKind::crash: return "crash";
-    case FindingKind::timeout: return "timeout";
-    case FindingKind::unsimulated: return "unsimulated";
-    case FindingKind::missing_ptx: return "missing_ptx";
-    case FindingKind::approximate: return "approximate";
-    case FindingKind::fused: return "fused";
-    case FindingKind::input_written: return "input_written";
-  }
-  std::abort();
-}
+constexpr std::array kind_names{
+    "out_of_bounds", "misaligned",   "race",  "bad_sync",     "uninitialized_read",
+    "wrong_stream",  "launch_error", "crash", "timeout",      "unsimulated",
+    "missing_ptx",   "approximate",  "fused", "input_written"};
+static_assert(kind_names.size() == size_t(FindingKind::input_written) + 1);
 
 }  // namespace
 
 void Device::deliver(const Finding& finding) const {
   const auto& [kind, message, kernel, source, other] = finding;
+  const char* name = kind_names[size_t(kind)];
   if (current_case.on_finding != nullptr) {
-    const OpsweepSimFinding plain{name_of(kind),       message.c_str(), kernel.c_str(),
-                                  source.file.c_str(), source.line,     other.file.c_str(),
-                                  other.line};
+    const OpsweepSimFinding plain{
+        name,        message.c_str(),    kernel.c_str(), source.file.c_str(),
+        source.line, other.file.c_str(), other.line};
     current_case.on_finding(&plain, current_case.context);
   } else if (!is_note(kind)) {
-    fmt::print(stderr, "opsweep simulator: {}: {}\n", name_of(kind), message);
+    fmt::print(stderr, "opsweep simulator: {}: {}\n", name, message);
   }
 }
 

@@ -10,6 +10,7 @@
 #include "simulator/cudart/pose.hpp"
 #include "simulator/cudart/registry.hpp"
 #include "simulator/cudart/streams.hpp"
+#include "simulator/opsweep_sim.h"
 
 namespace opsweep::sim {
 
@@ -84,6 +85,8 @@ cudaError_t device_call(int number, const Body& body) {
     return pose().has_device(number) ? body(device) : cudaErrorInvalidDevice;
   });
 }
+
+inline uint64_t address_of(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
 
 // Sets an API call's output.
 template <class T, class Value>

@@ -6,16 +6,16 @@
 #include <charconv>
 #include <cstdlib>
 
+#include "simulator/engine/ptx/lexer.hpp"
+
 namespace opsweep::sim {
 namespace {
 
 constexpr int max_devices = 64;
 
 std::optional<int> number(std::string_view text, int least, int most) {
-  int value = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-  if (error != std::errc() || end != text.end() || value < least || value > most) return {};
-  return value;
+  const auto value = to_number<int>(text);
+  return value && *value >= least && *value <= most ? value : std::nullopt;
 }
 
 // "12.4" as 12040.

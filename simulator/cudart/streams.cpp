@@ -103,12 +103,10 @@ cudaError_t Streams::synchronise(cudaStream_t stream) {
 
 cudaError_t Streams::synchronise(const Event& event) { return wait(StreamClock(event.clock)); }
 
-void Streams::begin_case(const OpsweepSimCase& settings) {
+void Streams::begin_case(cudaStream_t stream) {
   run_queue(std::nullopt);
-  callers_ = static_cast<cudaStream_t>(settings.stream);
+  callers_ = stream;
   StreamChecker::Caller caller;
-  for (const OpsweepSimRegion& region : std::span(settings.regions, settings.region_count))
-    caller.regions.push_back({reinterpret_cast<uintptr_t>(region.base), region.bytes});
   if (Stream* own = find(callers_)) {
     // A caller with a blocking stream promises that any blocking stream will do.
     Stream& producer = own->kind == StreamKind::non_blocking ? *own : legacy_;
@@ -116,7 +114,7 @@ void Streams::begin_case(const OpsweepSimCase& settings) {
     caller.stream = own->epoch.stream;
     caller.earlier_work = producer.epoch;
   }
-  checker_.begin_case(std::move(caller));
+  checker_.begin_case(caller);
 }
 
 void Streams::end_case() {

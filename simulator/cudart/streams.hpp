@@ -12,7 +12,6 @@
 #include <thread>
 
 #include "simulator/engine/checkers/wrong_stream.hpp"
-#include "simulator/opsweep_sim.h"
 
 namespace opsweep::sim {
 
@@ -77,7 +76,7 @@ class Streams {
   bool is_idle() const { return queue_.empty(); }
 
   // Both run the queue.
-  void begin_case(const OpsweepSimCase& settings);
+  void begin_case(cudaStream_t stream);
   void end_case();
 
   cudaError_t sticky_error() const { return sticky_; }

@@ -45,7 +45,7 @@ bool can_free(const Device& device, uint64_t address, bool pinned) {
 
 cudaError_t free_when_idle(void* pointer, bool pinned) {
   return api_call([&](Device& device) {
-    const auto address = reinterpret_cast<uintptr_t>(pointer);
+    const auto address = address_of(pointer);
     if (address == 0) return cudaSuccess;
     if (!can_free(device, address, pinned)) return cudaErrorInvalidValue;
     const cudaError_t error = device.streams.synchronise();
@@ -61,10 +61,9 @@ cudaError_t allocate_in_order(std::string_view call, void** pointer, size_t byte
     const cudaError_t error = allocate(pointer, bytes, MemoryKind::device);
     if (error != cudaSuccess || bytes == 0) return error;
     // The memory may be another's until the stream gets here.
-    return device.streams.submit(
-        stream, [&device, call, address = reinterpret_cast<uintptr_t>(*pointer), bytes] {
-          device.stream_checker.on_api_call(call, AccessKind::allocate, address, bytes);
-        });
+    return device.streams.submit(stream, [&device, call, address = address_of(*pointer), bytes] {
+      device.stream_checker.on_api_call(call, AccessKind::allocate, address, bytes);
+    });
   });
 }
 
@@ -115,7 +114,7 @@ cudaError_t cudaFreeHost(void* pointer) { return free_when_idle(pointer, true); 
 
 cudaError_t cudaFreeAsync(void* pointer, cudaStream_t stream) {
   return api_call([&](Device& device) {
-    const auto address = reinterpret_cast<uintptr_t>(pointer);
+    const auto address = address_of(pointer);
     if (address == 0) return cudaSuccess;
     if (!can_free(device, address, false)) return cudaErrorInvalidValue;
     if (device.streams.find(stream) == nullptr) return cudaErrorInvalidResourceHandle;
@@ -134,8 +133,7 @@ cudaError_t cudaFreeAsync(void* pointer, cudaStream_t stream) {
 cudaError_t cudaHostGetDevicePointer(void** device_pointer, void* host_pointer,
                                      unsigned /*flags*/) {
   return api_call([&](Device& device) {
-    const Allocation* allocation =
-        device.memory.allocation_at(reinterpret_cast<uintptr_t>(host_pointer));
+    const Allocation* allocation = device.memory.allocation_at(address_of(host_pointer));
     const bool is_pinned = allocation != nullptr && allocation->memory_kind == MemoryKind::pinned;
     return is_pinned ? set_output(device_pointer, host_pointer) : cudaErrorInvalidValue;
   });
@@ -146,8 +144,7 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const vo
     static constexpr std::array types{cudaMemoryTypeDevice, cudaMemoryTypeManaged,
                                       cudaMemoryTypeHost};
     cudaPointerAttributes result{};
-    if (const Allocation* allocation =
-            device.memory.allocation_at(reinterpret_cast<uintptr_t>(pointer))) {
+    if (const Allocation* allocation = device.memory.allocation_at(address_of(pointer))) {
       result.type = types[size_t(allocation->memory_kind)];
       result.device = current_device();
       result.devicePointer = const_cast<void*>(pointer);

@@ -24,11 +24,8 @@ size_t size_of(cudaMemPoolAttr attribute) {
 cudaError_t hint(const void* pointer, size_t bytes, cudaStream_t stream = nullptr) {
   return api_call([&](Device& device) {
     if (device.streams.find(stream) == nullptr) return cudaErrorInvalidResourceHandle;
-    const auto address = reinterpret_cast<uintptr_t>(pointer);
-    const Allocation* allocation = device.memory.allocation_at(address);
-    const bool is_managed = allocation != nullptr &&
-                            allocation->memory_kind == MemoryKind::managed &&
-                            allocation->span.holds(address, bytes);
+    const Allocation* found = device.memory.allocation_at(address_of(pointer), bytes);
+    const bool is_managed = found != nullptr && found->memory_kind == MemoryKind::managed;
     return is_managed ? cudaSuccess : cudaErrorInvalidValue;
   });
 }
@@ -59,7 +56,7 @@ cudaError_t cudaMemPoolCreate(cudaMemPool_t* pool, const cudaMemPoolProps* prope
     if (properties->location.type != cudaMemLocationTypeDevice)
       throw Unsimulated("a memory pool that is not on the device");
     auto& pools = device.settings.pools;
-    *pool = reinterpret_cast<cudaMemPool_t>(reinterpret_cast<uintptr_t>(pools.rbegin()->first) + 1);
+    *pool = reinterpret_cast<cudaMemPool_t>(address_of(pools.rbegin()->first) + 1);
     pools.try_emplace(*pool);
     return cudaSuccess;
   });

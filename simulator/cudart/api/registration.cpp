@@ -1,6 +1,5 @@
 // What a worker and nvcc's generated code call to set a plugin and its cases up.
 #include "simulator/cudart/device.hpp"
-#include "simulator/opsweep_sim.h"
 
 using namespace opsweep::sim;
 
@@ -19,13 +18,13 @@ void opsweep_sim_add_ptx(const char* text, size_t size) {
 
 void opsweep_sim_begin(const OpsweepSimCase* settings) {
   const LockedDevice device;
-  device->streams.begin_case(*settings);
+  device->streams.begin_case(static_cast<cudaStream_t>(settings->stream));
   device->current_case = *settings;
   std::vector<Region> regions;
   regions.reserve(settings->region_count);
   for (const OpsweepSimRegion& region : std::span(settings->regions, settings->region_count)) {
-    regions.push_back({region.name, reinterpret_cast<uintptr_t>(region.base), region.bytes,
-                       region.element_size, region.read_only != 0, region.uninitialised != 0});
+    regions.push_back({region.name, address_of(region.base), region.bytes, region.element_size,
+                       region.read_only != 0, region.uninitialised != 0});
   }
   device->engine.begin_case({settings->schedule, settings->step_budget, settings->fuse != 0,
                              unsigned(settings->garbage), regions});
@@ -40,7 +39,7 @@ void opsweep_sim_end() {
 
 void opsweep_sim_name_allocation(const void* base, const char* name) {
   const LockedDevice device;
-  if (const Allocation* found = device->memory.allocation_at(reinterpret_cast<uintptr_t>(base)))
+  if (const Allocation* found = device->memory.allocation_at(address_of(base)))
     const_cast<Allocation*>(found)->span.name = name;
 }
 

@@ -21,7 +21,7 @@ struct Endpoint {
 
   Endpoint(std::string_view name, PitchedPointer rows, Extent size, bool written)
       : call(name),
-        address(reinterpret_cast<uintptr_t>(rows.pointer)),
+        address(address_of(rows.pointer)),
         pitch(rows.pitch),
         extent(size),
         is_written(written) {}
@@ -72,8 +72,8 @@ bool validate(Device& device, Endpoint& endpoint, Side side) {
 // For when the work runs, by which time cudaFreeAsync may have taken the memory.
 Storage storage_of(Device& device, const Endpoint& endpoint) {
   if (!endpoint.memory_kind) return {reinterpret_cast<std::byte*>(endpoint.address)};
-  const Allocation* allocation = device.memory.allocation_at(endpoint.address);
-  if (allocation == nullptr || !allocation->span.holds(endpoint.address, endpoint.bytes()))
+  const Allocation* allocation = device.memory.allocation_at(endpoint.address, endpoint.bytes());
+  if (allocation == nullptr)
     throw Fault(Status::illegal_address, endpoint.finding(device, FindingKind::out_of_bounds));
   for (size_t row = 0; row < endpoint.extent.height && device.stream_checker.is_watching(); ++row) {
     device.stream_checker.on_api_call(endpoint.call, endpoint.access(),

@@ -47,17 +47,22 @@ void FenceOrder::send(const Warp& warp, uint64_t location) {
   if (history != histories_.end()) history->second.signals.push_back(signal);
 }
 
+bool FenceOrder::has_received(const Warp& warp, Id signal) const {
+  const Resident& resident = residents_[warp.block().resident_id()];
+  const auto is_in = [&](const ReceivedSignals& received) {
+    const auto known = received.find(signals_[signal].chain);
+    return known != received.end() && known->second >= signal;
+  };
+  return is_in(resident.shared) || (!resident.warps.empty() && is_in(resident.warps[warp.index()]));
+}
+
 void FenceOrder::receive(const Warp& warp, uint64_t location) {
   const auto found = latest_.find(location);
   if (found == latest_.end()) return;
   const Id signal = found->second;
   Resident& resident = residents_[warp.block().resident_id()];
-  const auto is_in = [&](const ReceivedSignals& received) {
-    const auto known = received.find(signals_[signal].chain);
-    return known != received.end() && known->second == signal;
-  };
   resident.warps.resize(warp.block().warps().size());
-  if (is_in(resident.warps[warp.index()]) || is_in(resident.shared)) return;
+  if (has_received(warp, signal)) return;
   resident.warps[warp.index()][signals_[signal].chain] = signal;
 
   resident.fresh.push_back(signal);
@@ -89,16 +94,8 @@ bool FenceOrder::happens_before(const Timestamp& earlier, const Warp& warp) {
   });
   if (first == history.signals.end()) return false;
 
-  const Resident& resident = residents_[warp.block().resident_id()];
-  const auto is_received = [&](Id signal) {
-    const auto is_in = [&](const ReceivedSignals& received) {
-      const auto known = received.find(signals_[signal].chain);
-      return known != received.end() && known->second >= signal;
-    };
-    return is_in(resident.shared) ||
-           (!resident.warps.empty() && is_in(resident.warps[warp.index()]));
-  };
-  return std::any_of(first, history.signals.end(), is_received) ||
+  return std::any_of(first, history.signals.end(),
+                     [&](Id signal) { return has_received(warp, signal); }) ||
          search(warp, earlier.block, fence, *first);
 }
 

@@ -69,6 +69,7 @@ class FenceOrder {
 
   static size_t publishing_fence(const History& history, const Timestamp& timestamp,
                                  bool to_device);
+  bool has_received(const Warp& warp, Id signal) const;
   bool search(const Warp& warp, uint64_t block, size_t fence, Id first);
 
   std::unordered_map<uint64_t, History> histories_;  // of each block that has fenced

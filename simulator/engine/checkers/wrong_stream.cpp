@@ -8,15 +8,6 @@
 namespace opsweep::sim {
 namespace {
 
-bool is_dense(const Access& access, uint64_t bytes) {
-  if (access.lanes != all_lanes) return false;
-  uint64_t gaps = 0;
-  uint64_t in_row = access.addresses[0];
-  for (unsigned lane = 0; lane < warp_size; ++lane, in_row += bytes)
-    gaps |= access.addresses[lane] ^ in_row;
-  return gaps == 0;
-}
-
 unsigned lane_touching(const Access& access, uint64_t address) {
   LaneMask lanes = access.lanes;
   while (address - access.addresses[first_lane(lanes)] >= access.instruction.memory.bytes())
@@ -33,7 +24,7 @@ bool StreamChecker::Accessor::is_same(const Accessor& other) const {
 
 void StreamChecker::begin_case(Caller caller) {
   forget_all();
-  caller_ = std::move(caller);
+  caller_ = caller;
   has_reported_ = false;
   numbered_streams_.clear();
 }
@@ -163,7 +154,7 @@ inline StreamChecker::Conflict StreamChecker::touch_lanes(Cursor& cursor,
                                                           const Access& access) const {
   const uint64_t bytes = access.instruction.memory.bytes();
   uint64_t begin = access.addresses[first_lane(access.lanes)];
-  if (is_dense(access, bytes)) return touch(cursor, begin, begin + warp_size * bytes);
+  if (access.is_dense) return touch(cursor, begin, begin + warp_size * bytes);
   // Neighbouring lanes mostly touch one place or adjacent ones, which make one range.
   uint64_t end = begin;
   for (LaneMask lanes = access.lanes; lanes != 0; lanes &= lanes - 1) {
@@ -180,7 +171,7 @@ inline StreamChecker::Conflict StreamChecker::touch_lanes(Cursor& cursor,
 
 bool StreamChecker::is_in_region(uint64_t address) const {
   return std::ranges::any_of(
-      caller_.regions, [&](const auto& region) { return address - region.base < region.bytes; });
+      memory_.regions(), [&](const Span& region) { return address - region.base < region.bytes; });
 }
 
 // By their order in the case, since handles depend on the cases before it.

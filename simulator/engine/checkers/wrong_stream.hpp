@@ -19,13 +19,7 @@ class StreamChecker final : public Observer {
  public:
   // The code around a launcher. Its earlier work wrote every region, and its later work uses them.
   struct Caller {
-    struct Region {
-      uint64_t base;
-      uint64_t bytes;
-    };
-
     uint64_t stream = 0;
-    std::vector<Region> regions{};
     std::optional<Epoch> earlier_work{};  // until the host has waited for it
   };
 

@@ -1,4 +1,4 @@
-#include "simulator/engine/decode/control_flow.hpp"
+#include "simulator/engine/decode/analysis.hpp"
 
 #include <algorithm>
 #include <utility>

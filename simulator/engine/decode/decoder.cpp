@@ -7,7 +7,6 @@
 
 #include "simulator/engine/decode/primitives.hpp"
 #include "simulator/engine/machine/warp.hpp"
-#include "simulator/engine/ptx/unsimulated.hpp"
 
 namespace opsweep::sim {
 namespace {

@@ -1,9 +1,6 @@
-#include "simulator/engine/decode/fusion.hpp"
+#include "simulator/engine/decode/analysis.hpp"
 
-#include <algorithm>
 #include <vector>
-
-#include "simulator/engine/decode/control_flow.hpp"
 
 namespace opsweep::sim {
 namespace {

@@ -1,4 +1,4 @@
-#include "simulator/engine/decode/invariants.hpp"
+#include "simulator/engine/decode/analysis.hpp"
 
 #include <algorithm>
 #include <array>

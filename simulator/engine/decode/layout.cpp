@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <set>
 
-#include "simulator/engine/ptx/unsimulated.hpp"
-
 namespace opsweep::sim {
 namespace {
 

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "simulator/engine/decode/decoder.hpp"
-#include "simulator/engine/ptx/unsimulated.hpp"
 
 namespace opsweep::sim {
 namespace {

@@ -6,9 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "simulator/engine/decode/control_flow.hpp"
-#include "simulator/engine/decode/fusion.hpp"
-#include "simulator/engine/decode/invariants.hpp"
+#include "simulator/engine/decode/analysis.hpp"
 #include "simulator/engine/decode/layout.hpp"
 #include "simulator/engine/decode/module.hpp"
 #include "simulator/engine/machine/program.hpp"

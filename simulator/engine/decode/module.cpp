@@ -8,8 +8,6 @@
 
 #include "simulator/engine/ptx/lexer.hpp"
 #include "simulator/engine/ptx/parser.hpp"
-#include "simulator/engine/ptx/terms.hpp"
-#include "simulator/engine/ptx/unsimulated.hpp"
 
 namespace opsweep::sim {
 

@@ -5,7 +5,7 @@
 
 #include "simulator/engine/decode/decoder.hpp"
 #include "simulator/engine/decode/primitives.hpp"
-#include "simulator/engine/ptx/terms.hpp"
+#include "simulator/engine/ptx/parser.hpp"
 
 namespace opsweep::sim {
 namespace {

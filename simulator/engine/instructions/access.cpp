@@ -79,7 +79,13 @@ uint64_t local_offset(uint64_t offset, uint64_t lane) {
     if (span == nullptr || !is_uniform) lanes = lane_bit(leader);
     addresses.fill(first);
   }
-  const Access access{warp, instruction, lanes, addresses, address_bits.value_or(first), span};
+  const Access access{warp,
+                      instruction,
+                      lanes,
+                      addresses,
+                      address_bits.value_or(first),
+                      span,
+                      resolved.pattern == ResolvedAccess::Pattern::dense};
   notify(access);
   // The bounds checker stops a launch before it gets here.
   if (span == nullptr) std::abort();
@@ -149,6 +155,11 @@ Space take_space(Decoder& decoder) {
   return choice ? static_cast<Space>(*choice + 1) : Space::generic;
 }
 
+Space space_of(const Decoder& decoder, Space stated, const Operand& base) {
+  const Variable* variable = decoder.variable_of(base);
+  return variable != nullptr && stated == Space::generic ? variable->space : stated;
+}
+
 MemoryForm take_memory_form(Decoder& decoder, AccessKind kind) {
   MemoryForm form{.kind = kind, .space = take_space(decoder)};
   if (const auto ordering =
@@ -173,11 +184,7 @@ Target resolve_target(Decoder& decoder, MemoryForm form, const Operand& operand)
   decoder.require(operand.form == Operand::Form::address);
   const Operand& base = operand.parts[0];
   const Function& function = decoder.state().function;
-  // A generic instruction may name a variable of any space.
-  if (const Variable* variable = decoder.variable_of(base);
-      variable != nullptr && form.space == Space::generic) {
-    form.space = variable->space;
-  }
+  form.space = space_of(decoder, form.space, base);
   if (form.space == Space::param && !function.is_kernel) form.space = Space::local;
 
   form.is_uniform = base.form == Operand::Form::reg

@@ -62,6 +62,8 @@ uint64_t read_for_driver(const Warp& warp, const Instruction& instruction, unsig
                          uint64_t address, unsigned bytes);
 
 Space take_space(Decoder& decoder);
+// A generic instruction that names a variable accesses the state space of that variable.
+Space space_of(const Decoder& decoder, Space stated, const Operand& base);
 // Takes the state space, the ordering with its scope, and the hints for caches.
 MemoryForm take_memory_form(Decoder& decoder, AccessKind kind);
 

@@ -140,9 +140,6 @@ void decode_async_copy(Decoder& decoder) {
 
 }  // namespace
 
-Rules async_copy_rules() {
-  static constexpr Rule rules[] = {{"cp", decode_async_copy}};
-  return rules;
-}
+const Rules async_copy_rules = {{"cp", decode_async_copy}};
 
 }  // namespace opsweep::sim

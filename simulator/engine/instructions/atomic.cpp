@@ -121,10 +121,8 @@ void decode_atomic(Decoder& decoder) {
   const Operand& result = decoder.operand(0);
   form.result_is_used =
       result.form == Operand::Form::reg && decoder.state().register_use.read[result.index];
-  const auto names = [&](const char* word) {
-    return decoder.statement().opcode.find(word) != std::string::npos;
-  };
-  form.is_conditional = names(".cas") || names(".min") || names(".max");
+  form.is_conditional =
+      decoder.mentions(".cas") || decoder.mentions(".min") || decoder.mentions(".max");
   const bool swaps = decoder.take("cas");
   const Handler handler =
       swaps ? atomic([](const Update& u) { return u.old == u.operand ? u.replacement : u.old; })
@@ -141,9 +139,6 @@ void decode_atomic(Decoder& decoder) {
 
 }  // namespace
 
-Rules atomic_rules() {
-  static constexpr Rule rules[] = {{"atom", decode_atomic}, {"red", decode_atomic}};
-  return rules;
-}
+const Rules atomic_rules = {{"atom", decode_atomic}, {"red", decode_atomic}};
 
 }  // namespace opsweep::sim

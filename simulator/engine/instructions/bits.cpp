@@ -215,24 +215,21 @@ void decode_permute(Decoder& decoder) {
 
 }  // namespace
 
-Rules bit_rules() {
-  static constexpr Rule rules[] = {{"and", decode_logic<Logic::bit_and>},
-                                   {"or", decode_logic<Logic::bit_or>},
-                                   {"xor", decode_logic<Logic::bit_xor>},
-                                   {"not", decode_not},
-                                   {"lop3", decode_lop3},
-                                   {"shl", decode_shift},
-                                   {"shr", decode_shift},
-                                   {"shf", decode_funnel_shift},
-                                   {"popc", decode_popc},
-                                   {"clz", decode_leading_zeros},
-                                   {"bfind", decode_bfind},
-                                   {"brev", decode_reverse},
-                                   {"bfe", decode_extract},
-                                   {"bfi", decode_insert},
-                                   {"bmsk", decode_mask},
-                                   {"prmt", decode_permute}};
-  return rules;
-}
+const Rules bit_rules = {{"and", decode_logic<Logic::bit_and>},
+                         {"or", decode_logic<Logic::bit_or>},
+                         {"xor", decode_logic<Logic::bit_xor>},
+                         {"not", decode_not},
+                         {"lop3", decode_lop3},
+                         {"shl", decode_shift},
+                         {"shr", decode_shift},
+                         {"shf", decode_funnel_shift},
+                         {"popc", decode_popc},
+                         {"clz", decode_leading_zeros},
+                         {"bfind", decode_bfind},
+                         {"brev", decode_reverse},
+                         {"bfe", decode_extract},
+                         {"bfi", decode_insert},
+                         {"bmsk", decode_mask},
+                         {"prmt", decode_permute}};
 
 }  // namespace opsweep::sim

@@ -146,12 +146,9 @@ void decode_testp(Decoder& decoder) {
 
 }  // namespace
 
-Rules comparison_rules() {
-  static constexpr Rule rules[] = {{"setp", decode_set_predicate},
-                                   {"set", decode_set},
-                                   {"selp", decode_select},
-                                   {"testp", decode_testp}};
-  return rules;
-}
+const Rules comparison_rules = {{"setp", decode_set_predicate},
+                                {"set", decode_set},
+                                {"selp", decode_select},
+                                {"testp", decode_testp}};
 
 }  // namespace opsweep::sim

@@ -8,7 +8,6 @@
 #include "simulator/engine/decode/primitives.hpp"
 #include "simulator/engine/instructions/instructions.hpp"
 #include "simulator/engine/machine/warp.hpp"
-#include "simulator/engine/ptx/unsimulated.hpp"
 
 namespace opsweep::sim {
 namespace {
@@ -177,11 +176,8 @@ void decode_prologue(Decoder& decoder) {
   receive(decoder, rows_of(decoder, decoder.state().function.parameters));
 }
 
-Rules control_rules() {
-  static constexpr Rule rules[] = {{"bra", decode_branch}, {"brx", decode_indexed_branch},
-                                   {"call", decode_call},  {"ret", decode_return},
-                                   {"exit", decode_exit},  {"trap", decode_trap}};
-  return rules;
-}
+const Rules control_rules = {{"bra", decode_branch}, {"brx", decode_indexed_branch},
+                             {"call", decode_call},  {"ret", decode_return},
+                             {"exit", decode_exit},  {"trap", decode_trap}};
 
 }  // namespace opsweep::sim

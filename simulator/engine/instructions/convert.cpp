@@ -10,11 +10,6 @@
 namespace opsweep::sim {
 namespace {
 
-Rounding required_rounding(Decoder& decoder) {
-  if (const auto rounding = take_rounding(decoder)) return *rounding;
-  decoder.reject();
-}
-
 // Calls `make` with a zero of the C++ type that matches `type`.
 template <class Make>
 Handler for_exact_integer(Type type, Make make) {
@@ -50,7 +45,7 @@ float integer_to_odd(From a) {
 }
 
 Slot integer_to_float(Decoder& decoder, Type to, Type from) {
-  Rounding rounding = required_rounding(decoder);
+  Rounding rounding = take_required_rounding(decoder);
   // Compilers convert unsigned values by subtracting constants, which gives -0 when rounding down.
   if (rounding == Rounding::down && !is_signed(from)) rounding = Rounding::zero;
   decoder.take("ftz");  // No integer becomes a subnormal.
@@ -167,9 +162,6 @@ void decode_convert(Decoder& decoder) {
 
 }  // namespace
 
-Rules conversion_rules() {
-  static constexpr Rule rules[] = {{"cvt", decode_convert}};
-  return rules;
-}
+const Rules conversion_rules = {{"cvt", decode_convert}};
 
 }  // namespace opsweep::sim

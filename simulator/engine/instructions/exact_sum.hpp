@@ -2,18 +2,11 @@
 #pragma once
 
 #include <array>
-#include <cmath>
 #include <cstddef>
 
 #include "simulator/engine/instructions/float_bits.hpp"
 
 namespace opsweep::sim {
-
-// What was lost when a + b rounded to `sum`.
-inline double addition_error(double a, double b, double sum) {
-  const double part = sum - a;
-  return (a - (sum - part)) + (b - part);
-}
 
 // Of at most `capacity` finite terms, whose sums do not overflow. It is held as doubles whose bits
 // do not overlap, smallest first (Shewchuk's expansions).
@@ -38,10 +31,8 @@ class ExactSum {
     for (size_t i = size_; i-- > 0;) {
       const double sum = total + parts_[i];
       // The parts below are too small to change the sign of the first error.
-      if (const double error = addition_error(total, parts_[i], sum); error != 0) {
-        const bool overshot = std::signbit(error) != std::signbit(sum);
-        return std::bit_cast<double>((bits_of(sum) - (overshot ? 1 : 0)) | 1);
-      }
+      if (const double error = addition_error(total, parts_[i], sum); error != 0)
+        return sum_to_odd(sum, error);
       total = sum;
     }
     return total;

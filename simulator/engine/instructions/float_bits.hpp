@@ -67,13 +67,22 @@ inline float round_to_odd(double value) {
   return f32_of(truncated | (double{nearest} != value ? 1 : 0));
 }
 
+// The exact error of `sum`, the rounded a + b (Knuth's TwoSum). It is NaN if the sum is not finite.
+inline double addition_error(double a, double b, double sum) {
+  const double part = sum - a;
+  return (a - (sum - part)) + (b - part);
+}
+
+// sum + error rounded to odd, for an `error` that is not zero.
+inline double sum_to_odd(double sum, double error) {
+  return std::bit_cast<double>((bits_of(sum) - ((bits_of(error) ^ bits_of(sum)) >> 63)) | 1);
+}
+
 inline float fma_to_odd(float a, float b, float c) {
   const double product = double{a} * b;  // exact
   const double sum = product + c;
-  const double part = sum - product;
-  const double error = (product - (sum - part)) + (c - part);  // exact, or NaN
-  const uint64_t odd = (bits_of(sum) - ((bits_of(error) ^ bits_of(sum)) >> 63)) | 1;
-  return round_to_odd(std::fabs(error) > 0 ? std::bit_cast<double>(odd) : sum);
+  const double error = addition_error(product, c, sum);
+  return round_to_odd(std::fabs(error) > 0 ? sum_to_odd(sum, error) : sum);
 }
 
 }  // namespace opsweep::sim

@@ -15,6 +15,9 @@ enum class Rounding : uint8_t { nearest, zero, down, up };
 
 // .rn, .rz, .rm or .rp
 std::optional<Rounding> take_rounding(Decoder& decoder);
+inline Rounding take_required_rounding(Decoder& decoder) {
+  return static_cast<Rounding>(decoder.take_one({"rn", "rz", "rm", "rp"}));
+}
 
 // `apply`, with the host rounding as `rounding` says.
 Slot apply_rounded(Decoder& decoder, Handler handler, Rounding rounding,

@@ -170,10 +170,8 @@ FloatForm take_quotient_form(Decoder& decoder, bool approximate) {
   decoder.require(!is_half(form.type));
   if (approximate) {
     note_approximate(decoder);
-  } else if (const auto rounding = take_rounding(decoder)) {
-    form.rounding = *rounding;
   } else {
-    decoder.reject();
+    form.rounding = take_required_rounding(decoder);
   }
   return form;
 }
@@ -249,27 +247,24 @@ void decode_transcendental(Decoder& decoder) {
 
 }  // namespace
 
-Rules float_rules() {
-  static constexpr Rule rules[] = {{"add", decode_sum},
-                                   {"sub", decode_sum},
-                                   {"mul", decode_product},
-                                   {"fma", decode_fma},
-                                   {"mad", decode_fma},
-                                   {"abs", decode_sign_change},
-                                   {"neg", decode_sign_change},
-                                   {"copysign", decode_copysign},
-                                   {"min", decode_min_max<false>},
-                                   {"max", decode_min_max<true>},
-                                   {"div", decode_divide},
-                                   {"rcp", decode_reciprocal},
-                                   {"sqrt", decode_sqrt},
-                                   {"rsqrt", decode_rsqrt},
-                                   {"ex2", decode_transcendental<::exp2>},
-                                   {"lg2", decode_transcendental<::log2>},
-                                   {"sin", decode_transcendental<::sin>},
-                                   {"cos", decode_transcendental<::cos>},
-                                   {"tanh", decode_transcendental<::tanh>}};
-  return rules;
-}
+const Rules float_rules = {{"add", decode_sum},
+                           {"sub", decode_sum},
+                           {"mul", decode_product},
+                           {"fma", decode_fma},
+                           {"mad", decode_fma},
+                           {"abs", decode_sign_change},
+                           {"neg", decode_sign_change},
+                           {"copysign", decode_copysign},
+                           {"min", decode_min_max<false>},
+                           {"max", decode_min_max<true>},
+                           {"div", decode_divide},
+                           {"rcp", decode_reciprocal},
+                           {"sqrt", decode_sqrt},
+                           {"rsqrt", decode_rsqrt},
+                           {"ex2", decode_transcendental<::exp2>},
+                           {"lg2", decode_transcendental<::log2>},
+                           {"sin", decode_transcendental<::sin>},
+                           {"cos", decode_transcendental<::cos>},
+                           {"tanh", decode_transcendental<::tanh>}};
 
 }  // namespace opsweep::sim

@@ -16,15 +16,10 @@ void require_full_warp(Warp& warp, const Instruction& instruction, LaneMask lane
 }
 
 Instruction& emit_transfer(Decoder& decoder, AccessKind kind, Addresses addresses, Type type) {
-  // The statement's own operand is only where the addresses were computed from.
-  Operand origin;
-  origin.form = Operand::Form::address;
-  origin.parts.emplace_back().form = Operand::Form::integer;
   const MemoryForm form{
       .kind = kind, .space = addresses.space, .element_bytes = uint8_t(size_of(type))};
-  Instruction& access = emit_access(decoder, transfer_handler(kind, type), form, origin);
-  access.slots[address_slot] = addresses.row;
-  return access;
+  return emit_access(decoder, transfer_handler(kind, type),
+                     {form, addresses.row, window_of(addresses.space)});
 }
 
 }  // namespace
@@ -51,14 +46,10 @@ void sync_full_warp(Decoder& decoder, bool orders_memory) {
 }
 
 Addresses take_addresses(Decoder& decoder, size_t position) {
-  Space space = take_space(decoder);
   const Operand& address = decoder.operand(position);
   decoder.require(address.form == Operand::Form::address);
   const Operand& base = address.parts[0];
-  if (const Variable* variable = decoder.variable_of(base);
-      variable != nullptr && space == Space::generic) {
-    space = variable->space;
-  }
+  const Space space = space_of(decoder, take_space(decoder), base);
   const bool is_narrow =
       base.form == Operand::Form::reg && !is_wide(decoder.state().function.registers[base.index]);
   decoder.require(space == Space::shared ||

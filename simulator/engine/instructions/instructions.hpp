@@ -1,7 +1,7 @@
 // The PTX instructions that are simulated. Each file of this folder holds the rules for one family.
 #pragma once
 
-#include <span>
+#include <initializer_list>
 #include <string_view>
 
 #include "simulator/engine/decode/decoder.hpp"
@@ -12,21 +12,21 @@ struct Rule {
   std::string_view mnemonic;
   void (*decode)(Decoder&);
 };
-using Rules = std::span<const Rule>;
+using Rules = std::initializer_list<Rule>;
 
-Rules async_copy_rules();
-Rules atomic_rules();
-Rules bit_rules();
-Rules comparison_rules();
-Rules control_rules();
-Rules conversion_rules();
-Rules float_rules();  // for statements with a float type only
-Rules integer_rules();
-Rules memory_rules();
-Rules mma_rules();
-Rules move_rules();
-Rules synchronisation_rules();
-Rules wmma_rules();
+extern const Rules async_copy_rules;
+extern const Rules atomic_rules;
+extern const Rules bit_rules;
+extern const Rules comparison_rules;
+extern const Rules control_rules;
+extern const Rules conversion_rules;
+extern const Rules float_rules;  // for statements with a float type only
+extern const Rules integer_rules;
+extern const Rules memory_rules;
+extern const Rules mma_rules;
+extern const Rules move_rules;
+extern const Rules synchronisation_rules;
+extern const Rules wmma_rules;
 
 void decode_statement(Decoder& decoder);
 void decode_prologue(Decoder& decoder);

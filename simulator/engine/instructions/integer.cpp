@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <bit>
 #include <functional>
-#include <limits>
 
 #include "simulator/engine/decode/lanes.hpp"
 #include "simulator/engine/decode/primitives.hpp"
@@ -50,7 +49,7 @@ Slot add_saturating(Decoder& decoder, Slot a, Slot b, bool subtract) {
 Slot sum(Decoder& decoder, Type type, Slot a, Slot b) {
   const bool subtract = decoder.mnemonic().starts_with("sub");
   const bool carries_in = decoder.mnemonic().ends_with('c');
-  if (carries_in || decoder.statement().opcode.find(".cc") != std::string::npos) {
+  if (carries_in || decoder.mentions(".cc")) {
     return add_with_carry(decoder, type, a, b, subtract, carries_in);
   }
   if (type == Type::s32 && decoder.take("sat")) return add_saturating(decoder, a, b, subtract);
@@ -227,26 +226,23 @@ void decode_dot_product(Decoder& decoder) {
 
 }  // namespace
 
-Rules integer_rules() {
-  static constexpr Rule rules[] = {{"add", decode_add},
-                                   {"addc", decode_add},
-                                   {"sub", decode_add},
-                                   {"subc", decode_add},
-                                   {"mul", decode_multiply},
-                                   {"mad", decode_multiply},
-                                   {"madc", decode_multiply},
-                                   {"mul24", decode_multiply24},
-                                   {"mad24", decode_multiply24},
-                                   {"div", decode_divide<false>},
-                                   {"rem", decode_divide<true>},
-                                   {"min", decode_min_max<false>},
-                                   {"max", decode_min_max<true>},
-                                   {"abs", decode_sign_change},
-                                   {"neg", decode_sign_change},
-                                   {"sad", decode_sad},
-                                   {"dp4a", decode_dot_product<4>},
-                                   {"dp2a", decode_dot_product<2>}};
-  return rules;
-}
+const Rules integer_rules = {{"add", decode_add},
+                             {"addc", decode_add},
+                             {"sub", decode_add},
+                             {"subc", decode_add},
+                             {"mul", decode_multiply},
+                             {"mad", decode_multiply},
+                             {"madc", decode_multiply},
+                             {"mul24", decode_multiply24},
+                             {"mad24", decode_multiply24},
+                             {"div", decode_divide<false>},
+                             {"rem", decode_divide<true>},
+                             {"min", decode_min_max<false>},
+                             {"max", decode_min_max<true>},
+                             {"abs", decode_sign_change},
+                             {"neg", decode_sign_change},
+                             {"sad", decode_sad},
+                             {"dp4a", decode_dot_product<4>},
+                             {"dp2a", decode_dot_product<2>}};
 
 }  // namespace opsweep::sim

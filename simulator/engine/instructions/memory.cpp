@@ -229,12 +229,7 @@ Handler transfer_handler(AccessKind kind, Type type) {
   return kind == AccessKind::read ? by_size<Load>(type) : by_size<Store>(type);
 }
 
-Rules memory_rules() {
-  static constexpr Rule rules[] = {{"ld", decode_load},
-                                   {"ldu", decode_load},
-                                   {"st", decode_store},
-                                   {"prefetch", decode_prefetch}};
-  return rules;
-}
+const Rules memory_rules = {
+    {"ld", decode_load}, {"ldu", decode_load}, {"st", decode_store}, {"prefetch", decode_prefetch}};
 
 }  // namespace opsweep::sim

@@ -22,8 +22,7 @@ MatrixShape take_shape_for(Decoder& decoder, Type multiplicand) {
 }
 
 void decode_mma(Decoder& decoder) {
-  decoder.require(decoder.statement().opcode.find(".row.col") != std::string::npos &&
-                  decoder.take("row") && decoder.take("col"));
+  decoder.require(decoder.mentions(".row.col") && decoder.take("row") && decoder.take("col"));
   MatrixProduct product{};
   product.d = decoder.take_type();
   if (decoder.take("tf32")) {
@@ -96,12 +95,9 @@ void decode_matrix_move(Decoder& decoder) {
 
 }  // namespace
 
-Rules mma_rules() {
-  static constexpr Rule rules[] = {{"mma", decode_mma},
-                                   {"ldmatrix", decode_matrix_transfer<true>},
-                                   {"stmatrix", decode_matrix_transfer<false>},
-                                   {"movmatrix", decode_matrix_move}};
-  return rules;
-}
+const Rules mma_rules = {{"mma", decode_mma},
+                         {"ldmatrix", decode_matrix_transfer<true>},
+                         {"stmatrix", decode_matrix_transfer<false>},
+                         {"movmatrix", decode_matrix_move}};
 
 }  // namespace opsweep::sim

@@ -87,10 +87,7 @@ void decode_is_in_space(Decoder& decoder) {
 
 }  // namespace
 
-Rules move_rules() {
-  static constexpr Rule rules[] = {
-      {"mov", decode_move}, {"cvta", decode_convert_address}, {"isspacep", decode_is_in_space}};
-  return rules;
-}
+const Rules move_rules = {
+    {"mov", decode_move}, {"cvta", decode_convert_address}, {"isspacep", decode_is_in_space}};
 
 }  // namespace opsweep::sim

@@ -1,6 +1,5 @@
 // Keeps the shadow of memory (see machine/memory.hpp) in step, and tells when garbage is read, or
 // is written to an output.
-#include <algorithm>
 #include <cstring>
 
 #include "simulator/engine/instructions/access.hpp"

@@ -184,13 +184,13 @@ void decode_active_mask(Decoder& decoder) {
 }
 
 void run_barrier_count(Warp& warp, const Instruction& instruction, LaneMask lanes) {
-  set_result(warp, instruction, lanes, warp.barrier_votes().votes);
+  set_result(warp, instruction, lanes, warp.barrier_votes().count);
 }
 
 template <bool needs_all>
 void run_barrier_vote(Warp& warp, const Instruction& instruction, LaneMask lanes) {
-  const bool result = needs_all ? warp.barrier_votes().votes == warp.barrier_votes().voters
-                                : warp.barrier_votes().votes != 0;
+  const bool result = needs_all ? warp.barrier_votes().count == warp.barrier_votes().voters
+                                : warp.barrier_votes().count != 0;
   warp.set_predicate(instruction.slots[barrier_result], result ? all_lanes : 0, lanes);
 }
 
@@ -254,18 +254,15 @@ void emit_warp_sync(Decoder& decoder, bool orders_memory) {
   if (orders_memory) sync.memory.ordering = Ordering::sc;
 }
 
-Rules synchronisation_rules() {
-  static constexpr Rule rules[] = {{"shfl", decode_shuffle},
-                                   {"vote", decode_vote},
-                                   {"match", decode_match},
-                                   {"redux", decode_reduce},
-                                   {"activemask", decode_active_mask},
-                                   {"bar", decode_barrier},
-                                   {"barrier", decode_barrier},
-                                   {"membar", decode_fence},
-                                   {"fence", decode_fence},
-                                   {"nanosleep", decode_sleep}};
-  return rules;
-}
+const Rules synchronisation_rules = {{"shfl", decode_shuffle},
+                                     {"vote", decode_vote},
+                                     {"match", decode_match},
+                                     {"redux", decode_reduce},
+                                     {"activemask", decode_active_mask},
+                                     {"bar", decode_barrier},
+                                     {"barrier", decode_barrier},
+                                     {"membar", decode_fence},
+                                     {"fence", decode_fence},
+                                     {"nanosleep", decode_sleep}};
 
 }  // namespace opsweep::sim

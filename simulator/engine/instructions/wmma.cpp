@@ -51,8 +51,7 @@ void decode_product(Decoder& decoder) {
   product.shape = take_wmma_shape(decoder);
   product.d = take_accumulator(decoder, product.shape);
   // Multiplicands of f16 go without saying.
-  const bool is_f16 = product.shape.k == 16 && product.d != Type::s32 &&
-                      decoder.statement().opcode.find(".bf16") == std::string::npos;
+  const bool is_f16 = product.shape.k == 16 && product.d != Type::s32 && !decoder.mentions(".bf16");
   product.a = is_f16 ? Type::f16 : take_multiplicand(decoder, product.shape);
   product.b = is_f16 ? Type::f16 : take_multiplicand(decoder, product.shape);
   product.c = take_accumulator(decoder, product.shape);
@@ -190,9 +189,6 @@ void decode_wmma(Decoder& decoder) {
 
 }  // namespace
 
-Rules wmma_rules() {
-  static constexpr Rule rules[] = {{"wmma", decode_wmma}};
-  return rules;
-}
+const Rules wmma_rules = {{"wmma", decode_wmma}};
 
 }  // namespace opsweep::sim

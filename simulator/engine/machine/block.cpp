@@ -72,8 +72,8 @@ void Block::arrive(const Warp& warp, const Instruction& barrier, LaneMask lanes)
   state.threads = threads;
   state.arrived[warp.index()] |= lanes;
   if (barrier.flow == Flow::barrier) state.waiting[warp.index()] |= lanes;
-  state.votes += std::popcount(warp.predicate(barrier.slots[barrier_vote]) & lanes);
-  state.voters += std::popcount(lanes);
+  state.votes.count += std::popcount(warp.predicate(barrier.slots[barrier_vote]) & lanes);
+  state.votes.voters += std::popcount(lanes);
 }
 
 // Threads that have exited count as arrived.
@@ -99,7 +99,7 @@ void Block::release_barriers() {
     launch_.notify(&Observer::on_barrier,
                    BarrierEvent{*this, number, barrier.arrived, barrier.waiting, is_block_wide});
     for (unsigned i = 0; i < warp_count_; ++i) {
-      warps_[i].release_from_barrier(barrier.waiting[i], barrier.votes, barrier.voters);
+      warps_[i].release_from_barrier(barrier.waiting[i], barrier.votes);
     }
     barriers_in_use_ &= ~(1U << number);
   }

@@ -45,8 +45,7 @@ class Block {
     std::array<LaneMask, max_warps> arrived;
     std::array<LaneMask, max_warps> waiting;
     uint32_t threads;  // that it waits for; 0 for all that have not exited
-    uint32_t votes;
-    uint32_t voters;
+    Warp::BarrierVotes votes;
   };
 
   // Whether it could use one.

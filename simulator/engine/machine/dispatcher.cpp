@@ -1,6 +1,8 @@
-#include "simulator/engine/machine/dispatcher.hpp"
-
+// Which blocks of a launch are resident, and whose turn it is.
 #include <algorithm>
+#include <memory>
+
+#include "simulator/engine/machine/block.hpp"
 
 namespace opsweep::sim {
 namespace {
@@ -10,63 +12,82 @@ constexpr uint64_t schedule_batch_blocks = 4096;
 constexpr size_t max_resident_blocks = 1024;
 constexpr uint64_t polls_of_a_stalled_warp = 32;
 
+// Blocks start in the schedule's order. Look-back scans count on hardware starting them in rising
+// order, and hand-made grid barriers on a large device. So when the resident blocks only wait, the
+// lowest-numbered of the rest join them.
+class Dispatcher {
+ public:
+  explicit Dispatcher(Launch& launch)
+      : launch_(launch),
+        schedule_(launch.context().schedule),
+        blocks_(launch.config().blocks()),
+        starved_block_(schedule_.pick_starved(blocks_)) {}
+
+  void run() {
+    const uint64_t wanted = launch_.config().cooperative ? blocks_ : schedule_.resident_blocks();
+    for (uint64_t round = 0;; ++round) {
+      while (resident_.size() < wanted && has_unstarted()) start(unstarted_.size() - 1);
+      if (resident_.empty()) return;
+      run_round(resident_.size() == 1 || round % starving_rounds == 0);
+      const uint64_t warps = resident_.size() * launch_.config().block_warps();
+      if (launch_.idle_polls() > polls_of_a_stalled_warp * warps) resolve_stall();
+    }
+  }
+
+ private:
+  bool has_unstarted() {
+    if (unstarted_.empty()) {
+      while (listed_ < blocks_ && unstarted_.size() < schedule_batch_blocks)
+        unstarted_.push_back(listed_++);
+      schedule_.arrange(std::span(unstarted_));
+      std::reverse(unstarted_.begin(), unstarted_.end());
+    }
+    return !unstarted_.empty();
+  }
+
+  void start(size_t position) {
+    if (free_blocks_.empty())
+      free_blocks_.push_back(std::make_unique<Block>(launch_, resident_.size()));
+    resident_.push_back(std::move(free_blocks_.back()));
+    free_blocks_.pop_back();
+    resident_.back()->start(unstarted_[position]);
+    unstarted_.erase(unstarted_.begin() + position);
+  }
+
+  void run_round(bool runs_starved) {
+    schedule_.arrange(std::span(resident_));
+    for (std::unique_ptr<Block>& block : resident_) {
+      // The victim gets going first, so that it may starve while it holds something.
+      if (block->number() == starved_block_ && block->steps() != 0 && !runs_starved) continue;
+      block->run_round();
+      if (!block->finished()) continue;
+      launch_.note_finished_block();
+      free_blocks_.push_back(std::move(block));
+    }
+    std::erase(resident_, nullptr);
+  }
+
+  void resolve_stall() {
+    launch_.note_progress();
+    const size_t wanted =
+        std::min(resident_.size() + resident_.size() / 2 + 1, max_resident_blocks);
+    while (resident_.size() < wanted && has_unstarted())
+      start(std::min_element(unstarted_.begin(), unstarted_.end()) - unstarted_.begin());
+    run_round(true);
+  }
+
+  Launch& launch_;
+  Schedule& schedule_;
+  uint64_t blocks_;
+  uint64_t starved_block_;
+  uint64_t listed_ = 0;
+  std::vector<uint64_t> unstarted_;  // the next is last
+  std::vector<std::unique_ptr<Block>> resident_;
+  std::vector<std::unique_ptr<Block>> free_blocks_;
+};
+
 }  // namespace
 
-Dispatcher::Dispatcher(Launch& launch)
-    : launch_(launch),
-      schedule_(launch.context().schedule),
-      blocks_(launch.config().blocks()),
-      starved_block_(schedule_.pick_starved(blocks_)) {}
-
-void Dispatcher::run() {
-  const uint64_t wanted = launch_.config().cooperative ? blocks_ : schedule_.resident_blocks();
-  for (uint64_t round = 0;; ++round) {
-    while (resident_.size() < wanted && has_unstarted()) start(unstarted_.size() - 1);
-    if (resident_.empty()) return;
-    run_round(resident_.size() == 1 || round % starving_rounds == 0);
-    const uint64_t warps = resident_.size() * launch_.config().block_warps();
-    if (launch_.idle_polls() > polls_of_a_stalled_warp * warps) resolve_stall();
-  }
-}
-
-bool Dispatcher::has_unstarted() {
-  if (unstarted_.empty()) {
-    while (listed_ < blocks_ && unstarted_.size() < schedule_batch_blocks)
-      unstarted_.push_back(listed_++);
-    schedule_.arrange(std::span(unstarted_));
-    std::reverse(unstarted_.begin(), unstarted_.end());
-  }
-  return !unstarted_.empty();
-}
-
-void Dispatcher::start(size_t position) {
-  if (free_blocks_.empty())
-    free_blocks_.push_back(std::make_unique<Block>(launch_, resident_.size()));
-  resident_.push_back(std::move(free_blocks_.back()));
-  free_blocks_.pop_back();
-  resident_.back()->start(unstarted_[position]);
-  unstarted_.erase(unstarted_.begin() + position);
-}
-
-void Dispatcher::run_round(bool runs_starved) {
-  schedule_.arrange(std::span(resident_));
-  for (std::unique_ptr<Block>& block : resident_) {
-    // The victim gets going first, so that it may starve while it holds something.
-    if (block->number() == starved_block_ && block->steps() != 0 && !runs_starved) continue;
-    block->run_round();
-    if (!block->finished()) continue;
-    launch_.note_finished_block();
-    free_blocks_.push_back(std::move(block));
-  }
-  std::erase(resident_, nullptr);
-}
-
-void Dispatcher::resolve_stall() {
-  launch_.note_progress();
-  const size_t wanted = std::min(resident_.size() + resident_.size() / 2 + 1, max_resident_blocks);
-  while (resident_.size() < wanted && has_unstarted())
-    start(std::min_element(unstarted_.begin(), unstarted_.end()) - unstarted_.begin());
-  run_round(true);
-}
+void Launch::run_blocks() { Dispatcher(*this).run(); }
 
 }  // namespace opsweep::sim

@@ -11,7 +11,7 @@
 
 namespace opsweep::sim {
 
-// opsweep_sim.h describes each kind, under the same name.
+// opsweep_sim.h describes them, and cudart/device.cpp lists their names in this order.
 enum class FindingKind : uint8_t {
   out_of_bounds,
   misaligned,

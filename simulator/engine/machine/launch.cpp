@@ -4,8 +4,6 @@
 
 #include <cfenv>
 
-#include "simulator/engine/machine/dispatcher.hpp"
-
 namespace opsweep::sim {
 namespace {
 
@@ -65,7 +63,7 @@ void Launch::run() {
   const DefaultFloatEnvironment float_environment;
   registers_.start_launch();
   notify(&Observer::on_launch_start, *this);
-  Dispatcher(*this).run();
+  run_blocks();
   notify(&Observer::on_launch_end, *this);
 }
 

@@ -89,6 +89,7 @@ class Launch {
   bool is_first_report(size_t diagnostic) { return std::exchange(reported_[diagnostic], 1) == 0; }
 
  private:
+  void run_blocks();  // in dispatcher.cpp
   const Span* find_in_windows(uint64_t address, uint64_t size) const;
   const Span* nearest(uint64_t address) const;
 

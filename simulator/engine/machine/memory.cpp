@@ -94,8 +94,8 @@ void DeviceMemory::release_all() {
 void DeviceMemory::set_regions(std::span<const Region> regions) {
   regions_.clear();
   for (const auto& [name, base, bytes, element_size, read_only, uninitialised] : regions) {
-    const Allocation* owner = allocation_at(base);
-    if (owner == nullptr || !owner->span.holds(base, bytes)) continue;
+    const Allocation* owner = allocation_at(base, bytes);
+    if (owner == nullptr) continue;
     const auto [host, shadow] = owner->span.storage_at(base);
     regions_.push_back({std::string(name), Space::global, base, bytes, element_size, host,
                         read_only ? nullptr : shadow, read_only, !read_only});
@@ -106,16 +106,16 @@ void DeviceMemory::set_regions(std::span<const Region> regions) {
   std::ranges::stable_partition(regions_, &Span::is_output);
 }
 
-const Allocation* DeviceMemory::allocation_at(uint64_t address) const {
+const Allocation* DeviceMemory::allocation_at(uint64_t address, uint64_t bytes) const {
   const auto after = allocations_.upper_bound(address);
   if (after == allocations_.begin()) return nullptr;
   const Allocation& allocation = std::prev(after)->second;
-  return allocation.span.holds(address, 0) ? &allocation : nullptr;
+  return allocation.span.holds(address, bytes) ? &allocation : nullptr;
 }
 
 const Span* DeviceMemory::find_allocation(uint64_t address, uint64_t size) const {
-  const Allocation* allocation = allocation_at(address);
-  if (allocation == nullptr || !allocation->span.holds(address, size)) return nullptr;
+  const Allocation* allocation = allocation_at(address, size);
+  if (allocation == nullptr) return nullptr;
   for (const Span& region : regions_) {
     if (allocation->span.holds(region.base, 0)) return nullptr;
   }

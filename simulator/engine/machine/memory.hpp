@@ -127,8 +127,8 @@ class DeviceMemory {
   unsigned char garbage() const { return garbage_; }
   void set_garbage(unsigned char byte) { garbage_ = byte; }
 
-  // The allocation that `address` is in, or at the end of.
-  const Allocation* allocation_at(uint64_t address) const;
+  // The allocation that holds the range, or null. An empty range may lie at its very end.
+  const Allocation* allocation_at(uint64_t address, uint64_t bytes = 0) const;
   // The accessible span that holds the whole range, or null.
   const Span* find(uint64_t address, uint64_t size) const {
     for (const Span& region : regions_) {

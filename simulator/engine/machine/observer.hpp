@@ -18,6 +18,7 @@ struct Access {
   std::span<const uint64_t, warp_size> addresses;  // generic, by lane
   uint64_t address_bits;                           // the addresses of `lanes`, or-ed together
   const Span* span;  // null where none holds the access; there is then one lane
+  bool is_dense;     // all 32 lanes access consecutive addresses
 };
 
 // A barrier that is about to release its threads.

@@ -182,8 +182,8 @@ void Warp::jump(const Instruction& instruction, LaneMask lanes) {
   });
 }
 
-void Warp::release_from_barrier(LaneMask lanes, uint32_t votes, uint32_t voters) {
-  barrier_votes_ = {votes, voters};
+void Warp::release_from_barrier(LaneMask lanes, BarrierVotes votes) {
+  barrier_votes_ = votes;
   sides_swapped_ = false;
   for (const Path& path : at_barrier_) {
     const Instruction& barrier = code_[path.pc];

@@ -46,7 +46,6 @@ struct Path {
 class PathSet {
  public:
   bool empty() const { return size_ == 0; }
-  void clear() { size_ = 0; }
   const Path* begin() const { return paths_.data(); }
   const Path* end() const { return paths_.data() + size_; }
   const Path& lowest() const { return paths_[size_ - 1]; }
@@ -76,8 +75,12 @@ class Warp {
   void run_turn();
   bool runnable() const { return !ready_.empty() || !deferred_.empty(); }
 
+  struct BarrierVotes {
+    uint32_t count;  // of true predicates
+    uint32_t voters;
+  };
   // Lets `lanes`, which wait at a block's barrier, go on.
-  void release_from_barrier(LaneMask lanes, uint32_t votes, uint32_t voters);
+  void release_from_barrier(LaneMask lanes, BarrierVotes votes);
   [[noreturn]] void fail_deadlocked() const;
 
   Block& block() const { return *block_; }
@@ -103,10 +106,6 @@ class Warp {
     const uint64_t* values;  // by lane
   };
   const Exchange& exchange() const { return exchange_; }
-  struct BarrierVotes {
-    uint32_t votes;
-    uint32_t voters;
-  };
   const BarrierVotes& barrier_votes() const { return barrier_votes_; }
 
   // Says that a thread may be waiting for another one. A loop that does so soon ends its turn.

@@ -5,10 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <charconv>
 #include <cstring>
-
-#include "simulator/engine/ptx/unsimulated.hpp"
 
 namespace opsweep::sim {
 namespace {
@@ -73,12 +70,7 @@ uint64_t Lexer::integer() {
     base = mark == 'x' ? 16 : mark == 'b' ? 2 : 8;
     digits.remove_prefix(base == 8 ? 1 : 2);
   }
-  uint64_t value = 0;
-  const char* end = digits.data() + digits.size();
-  const auto result = std::from_chars(digits.data(), end, value, base);
-  if (result.ec != std::errc{} || result.ptr != end) reject("an integer");
-  advance();
-  return value;
+  return number<uint64_t>(digits, "an integer", base);
 }
 
 void Lexer::skip_past(std::string_view token) {

@@ -1,10 +1,23 @@
 // Splits PTX text into tokens, one at a time.
 #pragma once
 
+#include <charconv>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
+#include "simulator/engine/ptx/unsimulated.hpp"
+
 namespace opsweep::sim {
+
+// Empty unless all of `text` is one number.
+template <class T, class... Base>
+std::optional<T> to_number(std::string_view text, Base... base) {
+  T value{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, base...);
+  return error == std::errc{} && end == text.data() + text.size() ? std::optional(value)
+                                                                  : std::nullopt;
+}
 
 // A token is a view of the text: a name or an opcode with its dots ("ld.global.f32", "%tid.x"), one
 // directive (".reg"), a number, a quoted string, or one mark of punctuation. It is empty at the
@@ -26,6 +39,14 @@ class Lexer {
   void expect(std::string_view token);
   std::string_view name();
   uint64_t integer();
+  // Takes the next token, of which `digits` is a part, as a number.
+  template <class T, class... Base>
+  T number(std::string_view digits, std::string_view wanted, Base... base) {
+    const auto value = to_number<T>(digits, base...);
+    if (!value) reject(wanted);
+    advance();
+    return *value;
+  }
 
   void skip_past(std::string_view token);
   // Skips from the "{" that is next to its partner, much faster than by tokens.

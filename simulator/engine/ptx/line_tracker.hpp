@@ -4,7 +4,7 @@
 #include <map>
 
 #include "simulator/engine/ptx/lexer.hpp"
-#include "simulator/engine/ptx/module_index.hpp"
+#include "simulator/engine/ptx/syntax.hpp"
 
 namespace opsweep::sim {
 

@@ -2,11 +2,9 @@
 
 #include <algorithm>
 #include <charconv>
-#include <cstring>
 
 #include "simulator/engine/ptx/lexer.hpp"
-#include "simulator/engine/ptx/terms.hpp"
-#include "simulator/engine/ptx/unsimulated.hpp"
+#include "simulator/engine/ptx/parser.hpp"
 
 namespace opsweep::sim {
 namespace {

@@ -21,8 +21,6 @@ struct FunctionText {
   bool is_kernel = false;
 };
 
-using FileTable = std::map<uint64_t, std::string_view>;
-
 struct ModuleIndex {
   std::vector<FunctionText> functions;  // those with a body
   std::map<std::string_view, uint32_t> function_numbers;

@@ -2,14 +2,10 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <charconv>
 #include <unordered_map>
 
 #include "simulator/engine/ptx/lexer.hpp"
 #include "simulator/engine/ptx/line_tracker.hpp"
-#include "simulator/engine/ptx/terms.hpp"
-#include "simulator/engine/ptx/unsimulated.hpp"
 
 namespace opsweep::sim {
 namespace {
@@ -28,11 +24,8 @@ struct RegisterRange {
   Type type;
 
   bool holds(std::string_view name) const {
-    if (!name.starts_with(prefix)) return false;
-    uint64_t number = 0;
-    const char* end = name.data() + name.size();
-    const auto result = std::from_chars(name.data() + prefix.size(), end, number);
-    return result.ec == std::errc{} && result.ptr == end && number < count;
+    return name.starts_with(prefix) &&
+           to_number<uint64_t>(name.substr(prefix.size())).value_or(count) < count;
   }
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -41,6 +42,8 @@ void for_each_register(const Operand& operand, const Visit& visit) {
   if (operand.form == Operand::Form::reg) visit(operand.index);
   for (const Operand& part : operand.parts) for_each_register(part, visit);
 }
+
+using FileTable = std::map<uint64_t, std::string_view>;  // from .file directives
 
 struct SourceLine {
   std::string_view file;  // empty where unknown

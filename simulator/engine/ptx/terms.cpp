@@ -1,11 +1,8 @@
-#include "simulator/engine/ptx/terms.hpp"
+#include "simulator/engine/ptx/parser.hpp"
 
 #include <fmt/core.h>
 
 #include <bit>
-#include <charconv>
-
-#include "simulator/engine/ptx/unsimulated.hpp"
 
 namespace opsweep::sim {
 namespace {
@@ -15,16 +12,6 @@ using Form = Operand::Form;
 constexpr uint64_t max_variable_bytes = uint64_t{1} << 31;
 constexpr int max_nesting = 4;
 
-template <class T, class... Format>
-T parse_token(Lexer& lexer, std::string_view digits, Format... format) {
-  T value{};
-  const char* end = digits.data() + digits.size();
-  const auto result = std::from_chars(digits.data(), end, value, format...);
-  if (result.ec != std::errc{} || result.ptr != end) lexer.reject("a number");
-  lexer.next();
-  return value;
-}
-
 Operand parse_number(Lexer& lexer) {
   const bool negative = lexer.accept("-");
   const std::string_view token = lexer.peek();
@@ -32,10 +19,10 @@ Operand parse_number(Lexer& lexer) {
   Operand number;
   if (mark == 'f' || mark == 'd') {
     number.form = mark == 'f' ? Form::f32 : Form::f64;
-    number.value = parse_token<uint64_t>(lexer, token.substr(2), 16);
+    number.value = lexer.number<uint64_t>(token.substr(2), "a number", 16);
   } else if (mark != 'x' && token.find_first_of(".eE") != std::string_view::npos) {
     number.form = Form::f64;
-    number.value = std::bit_cast<uint64_t>(parse_token<double>(lexer, token));
+    number.value = std::bit_cast<uint64_t>(lexer.number<double>(token, "a number"));
   } else {
     number.form = Form::integer;
     number.value = lexer.integer();

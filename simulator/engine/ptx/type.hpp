@@ -1,7 +1,6 @@
 // PTX's fundamental types and state spaces.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -21,30 +20,15 @@ struct TypeInfo {
   std::string_view name;
   unsigned bytes;
 };
-inline constexpr std::array<TypeInfo, 19> type_infos{{{"pred", 0},
-                                                      {"b8", 1},
-                                                      {"b16", 2},
-                                                      {"b32", 4},
-                                                      {"b64", 8},
-                                                      {"u8", 1},
-                                                      {"u16", 2},
-                                                      {"u32", 4},
-                                                      {"u64", 8},
-                                                      {"s8", 1},
-                                                      {"s16", 2},
-                                                      {"s32", 4},
-                                                      {"s64", 8},
-                                                      {"f16", 2},
-                                                      {"f16x2", 4},
-                                                      {"bf16", 2},
-                                                      {"bf16x2", 4},
-                                                      {"f32", 4},
-                                                      {"f64", 8}}};
+inline constexpr TypeInfo type_infos[] = {
+    {"pred", 0},  {"b8", 1},   {"b16", 2},    {"b32", 4}, {"b64", 8}, {"u8", 1},  {"u16", 2},
+    {"u32", 4},   {"u64", 8},  {"s8", 1},     {"s16", 2}, {"s32", 4}, {"s64", 8}, {"f16", 2},
+    {"f16x2", 4}, {"bf16", 2}, {"bf16x2", 4}, {"f32", 4}, {"f64", 8}};
 }  // namespace detail
 
 // `name` has no leading dot.
 constexpr std::optional<Type> type_named(std::string_view name) {
-  for (size_t i = 0; i < detail::type_infos.size(); ++i) {
+  for (size_t i = 0; i < std::size(detail::type_infos); ++i) {
     if (detail::type_infos[i].name == name) return static_cast<Type>(i);
   }
   return std::nullopt;

@@ -1,0 +1,51 @@
+// What is worked out about a function before its statements are decoded.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "simulator/engine/ptx/syntax.hpp"
+
+namespace opsweep::sim {
+
+// By statement, with one more for the end: whether a basic block starts there.
+std::vector<bool> find_block_starts(const Function& function);
+
+// By register.
+struct RegisterUse {
+  std::vector<bool> read;
+  std::vector<bool> read_unset;  // on some path from the function's start
+};
+
+RegisterUse find_register_use(const Function& function);
+
+// What a function computes alike in every thread of a launch: its parameters, its constants, and
+// plain arithmetic on them. That is a third of a short kernel, and need not run for every warp.
+struct Invariants {
+  std::vector<bool> statements;  // none can fault or is reported, so each may run early
+  std::vector<bool> registers;   // written by one of those statements and by nothing else
+};
+
+// A register that may be read before it is written starts as garbage in each thread, so is none.
+Invariants find_invariants(const Function& function, const std::vector<bool>& read_unset);
+
+// nvcc leaves a * b + c as two instructions with no rounding modifier. ptxas fuses them if every
+// use of the product is such an add or sub in the same basic block. Both maps are by statement
+// number.
+struct FusionPlan {
+  struct Sum {
+    uint32_t product;  // the statement of the mul
+    uint32_t operand;  // which of the sum's operands that is: 1 or 2
+  };
+  struct Product {
+    bool factors_change = false;  // before its last sum, so they need a copy
+  };
+
+  std::map<uint32_t, Sum> sums;
+  std::map<uint32_t, Product> products;
+};
+
+// A sum of two products is fused with its first operand.
+FusionPlan plan_fusion(const Function& function);
+
+}  // namespace opsweep::sim
