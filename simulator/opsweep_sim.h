@@ -22,7 +22,7 @@ struct OpsweepSimRegion {
 
 /* Something that the simulator saw. The strings last until the callback returns.
  *
- * A fault has one of opsweep's causes as its kind: "out_of_bounds", "misaligned", "timeout",
+ * A fault has one of opsweep's causes as its kind: "out_of_bounds", "race", "timeout",
  * "launch_error" and so on. The other kinds are not faults:
  *   "unsimulated"    the message names the instruction, call or limit; there is no verdict
  *   "missing_ptx"    the plugin was built without the PTX of a source file; there is no verdict
@@ -35,7 +35,7 @@ struct OpsweepSimFinding {
   const char* kernel;  /* demangled, without its parameter list; "" outside a kernel */
   const char* file;    /* the user's line, not a toolkit header's; "" where unknown */
   int line;
-  /* Where a fault takes two places, the one that the message names second; otherwise "". */
+  /* If a fault involves two lines, the one that the message names second; otherwise "". */
   const char* other_file;
   int other_line;
 };
@@ -46,7 +46,7 @@ struct OpsweepSimCase {
   uint64_t schedule;
   uint64_t step_budget; /* warp instructions that a launch may execute while no block finishes */
   int fuse;             /* fuse mul and add where ptxas would */
-  int garbage;          /* 0 to 2: which other value uninitialised memory is tried with */
+  int garbage;          /* 0 to 2: the value that uninitialised shadow state starts with */
   void* stream;         /* the cudaStream_t that the launcher is given */
   const struct OpsweepSimRegion* regions;
   size_t region_count;
@@ -67,10 +67,10 @@ void opsweep_sim_add_ptx(const char* text, size_t size);
 void opsweep_sim_begin(const struct OpsweepSimCase* settings);
 void opsweep_sim_end(void);
 
-/* Has findings call an allocation `name`, which is copied. */
+/* Sets the name that findings use for an allocation. `name` is copied. */
 void opsweep_sim_name_allocation(const void* base, const char* name);
 
-/* Whether a pose has it refuse code as a GPU and its driver would. Otherwise it takes any PTX. */
+/* Whether OPSWEEP_SIM_POSE makes it refuse code that the GPU and driver it names would refuse. */
 int opsweep_sim_judges_code(void);
 
 #ifdef __cplusplus

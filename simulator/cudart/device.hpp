@@ -1,4 +1,4 @@
-// The one simulated device, and the frame around each call of CUDA's API.
+// The one simulated device, and the wrapper around each call of CUDA's API.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -62,10 +62,10 @@ class LockedDevice {
   std::lock_guard<std::recursive_mutex> lock_;
 };
 
-// This host thread's, for cudaGetLastError.
+// The calling host thread's last error, for cudaGetLastError.
 cudaError_t& last_error();
 
-// Runs `body` on the device unless a fault has broken it, and records an error that it returns.
+// Runs `body` unless the device has a sticky error, and records any error for cudaGetLastError.
 template <class Body>
 cudaError_t api_call(const Body& body) {
   const LockedDevice device;

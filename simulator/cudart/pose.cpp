@@ -73,7 +73,7 @@ std::string_view operand(std::string_view module, std::string_view directive) {
   return module.substr(0, module.find_first_of(" \t\r\n,"));
 }
 
-// By the release history in the PTX manual. Both are numbered as `version` does.
+// The newest PTX version that a driver accepts (PTX manual, release history), as 8040 for 8.4.
 int newest_ptx(int driver) {
   if (driver >= 12060 && driver < 13000) return driver - 4010;
   return driver - 4000;

@@ -1,4 +1,4 @@
-// What the stand-in claims to be, from OPSWEEP_SIM_POSE (docs/simulator.md).
+// The GPU and driver that the runtime emulates, from OPSWEEP_SIM_POSE (docs/simulator.md).
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -14,8 +14,8 @@ struct Pose {
   int driver = CUDART_VERSION;      // 12040 for 12.4, and 0 for none
   int runtime = CUDART_VERSION;
   int devices = 1;
-  bool machine_code = false;          // each file's PTX stands for machine code, built with no PTX
-  bool checks_compatibility = false;  // it refuses what such a GPU and driver would
+  bool machine_code = false;          // treat each file as machine code with no embedded PTX
+  bool checks_compatibility = false;  // refuse code that such a GPU and driver would refuse
   std::string error;                  // what is wrong with the variable, or ""
 
   bool has_device(int number) const { return number >= 0 && number < devices; }
@@ -29,7 +29,7 @@ struct Pose {
 
 const Pose& pose();
 
-// This host thread's, as cudaSetDevice left it. All numbers name the one simulated device.
+// The calling host thread's device number. Every number refers to the one simulated device.
 int& current_device();
 
 }  // namespace opsweep::sim

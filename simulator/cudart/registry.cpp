@@ -19,7 +19,7 @@ void Registry::remove_binary(const Binary& binary) {
   const auto is_its = [&](const auto& entry) { return entry.second.binary == &binary; };
   std::erase_if(kernels_, is_its);
   std::erase_if(variables_, is_its);
-  // The Binary stays, so that it still takes its own PTX and not a namesake's.
+  // The Binary is kept, or its PTX could be matched to another file with the same kernel names.
 }
 
 void Registry::add_kernel(Binary& binary, const void* host_function, std::string_view name) {
@@ -76,8 +76,8 @@ const Span& Registry::variable_named(Binary& binary, std::string_view name) {
   return module.storage_of(*variable);
 }
 
-// Files register in link order, which is also the order of their PTX. So each takes the first text
-// left that has the same kernels, and two with a static kernel of one name do not get confused.
+// Files register in link order, which is also the order of their PTX. Each takes the first
+// unmatched text with the same kernel names, so static kernels of one name are not confused.
 void Registry::match_binaries() {
   for (const std::string_view text : std::exchange(unsplit_, {})) {
     for (const std::string_view ptx : split_modules(text))

@@ -54,7 +54,7 @@ class Registry {
   struct Text {
     std::string_view ptx;
     std::vector<std::string_view> kernel_names;
-    Module* module = nullptr;  // where it is one of several in a device link
+    Module* module = nullptr;  // set if it is one of several in a device link
   };
 
   // The module that defines this kernel or variable, or null.

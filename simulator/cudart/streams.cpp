@@ -89,7 +89,7 @@ cudaError_t Streams::wait_for(const Event& event, cudaStream_t stream) {
 cudaError_t Streams::synchronise() {
   run_queue(std::nullopt);
   checker_.forget_all();
-  // Nothing is left for a clock to order, and they would grow with every stream ever made.
+  // All work has finished, so reset the clocks. Otherwise they grow with every stream ever made.
   blocking_work_ = legacy_.clock = {};
   for (auto& [thread, stream] : per_thread_) stream.clock = {};
   for (auto& [handle, stream] : streams_) stream.clock = {};
@@ -108,7 +108,7 @@ void Streams::begin_case(cudaStream_t stream) {
   callers_ = stream;
   StreamChecker::Caller caller;
   if (Stream* own = find(callers_)) {
-    // A caller with a blocking stream promises that any blocking stream will do.
+    // If the caller's stream is blocking, its earlier work counts as on the legacy stream.
     Stream& producer = own->kind == StreamKind::non_blocking ? *own : legacy_;
     close_epoch(producer);
     caller.stream = own->epoch.stream;
@@ -149,7 +149,7 @@ StreamPosition Streams::advance(Stream& stream) {
   return {stream.kind, stream.epoch, stream.clock};
 }
 
-// What is finished once the stream has got this far.
+// Returns the work that has finished once the stream reaches this point.
 const StreamClock& Streams::close_epoch(Stream& stream) {
   advance(stream);
   stream.epoch_is_over = true;
@@ -166,7 +166,7 @@ cudaError_t Streams::enqueue(cudaStream_t stream, Queued queued) {
 }
 
 void Streams::run_queue(std::optional<StreamClock> waited) {
-  // Work that all later work waits for, as on a single stream, costs the checker nothing.
+  // If all later work waits for an item, as on a single stream, the checker need not record it.
   for (auto later = queue_.rbegin(); later != queue_.rend(); ++later) {
     if (!later->work) continue;
     later->may_be_raced = waited && !waited->covers(later->position.epoch);

@@ -21,7 +21,7 @@ struct Stream {
   StreamKind kind = StreamKind::legacy;
   int priority = 0;
   Epoch epoch{};
-  bool epoch_is_over = true;  // something may wait for it, so further work is in the next
+  bool epoch_is_over = true;  // it may have been waited for, so new work starts a new epoch
   StreamClock clock{};
 };
 
@@ -33,7 +33,7 @@ struct Event {
   std::shared_ptr<Time> reached{};  // null until recorded, and empty until the record has run
 };
 
-// While one lives, stream 0 is this host thread's own default stream and not the legacy one.
+// While one exists, stream 0 means the host thread's per-thread stream, not the legacy stream.
 class PerThreadDefault {
  public:
   PerThreadDefault();
@@ -43,9 +43,9 @@ class PerThreadDefault {
 };
 
 // Work waits in one queue, and runs in submission order at the next synchronisation of any kind.
-// CUDA allows that order, and it is as late as possible, so a host that does not wait sees stale
-// memory. A fault drops all later work, and becomes the device's lasting error once it is waited
-// for. The checker is told what CUDA promises about order, which is far less.
+// That is as late as CUDA allows, so a host that does not wait sees stale memory. A fault drops all
+// later work, and becomes the device's sticky error once it is waited for. The checker is told only
+// the order that CUDA guarantees, which is much weaker than submission order.
 class Streams {
  public:
   // Owns all that it needs, and may throw Fault.
@@ -63,7 +63,7 @@ class Streams {
   bool destroy(cudaEvent_t event) { return events_.erase(event) != 0; }
 
   cudaError_t submit(cudaStream_t stream, Work work);
-  // For the host's work, which touches no device memory, and is told of a fault before it.
+  // For a host function. It touches no device memory, and is passed any earlier fault's error.
   cudaError_t submit_callback(cudaStream_t stream, Callback callback);
   cudaError_t record(Event& event, cudaStream_t stream);
   cudaError_t wait_for(const Event& event, cudaStream_t stream);
@@ -71,7 +71,7 @@ class Streams {
   cudaError_t synchronise();
   cudaError_t synchronise(cudaStream_t stream);
   cudaError_t synchronise(const Event& event);
-  // Runs the queue, and promises the host nothing.
+  // Runs the queue, without counting as a synchronisation for the stream checker.
   void flush() { run_queue(StreamClock{}); }
   bool is_idle() const { return queue_.empty(); }
 
@@ -85,7 +85,7 @@ class Streams {
  private:
   struct Queued {
     StreamPosition position;
-    Work work{};  // or else
+    Work work{};  // exactly one of `work` and `callback` is set
     Callback callback{};
     bool may_be_raced = false;
   };
@@ -96,7 +96,7 @@ class Streams {
   StreamPosition advance(Stream& stream);
   const StreamClock& close_epoch(Stream& stream);
   cudaError_t enqueue(cudaStream_t stream, Queued queued);
-  // `waited` is what all work yet to be submitted will come after; none stands for everything.
+  // All future submissions are ordered after `waited`. An empty optional means after everything.
   void run_queue(std::optional<StreamClock> waited);
   void run(const Queued& queued);
   cudaError_t wait(const StreamClock& clock);

@@ -14,7 +14,7 @@ void Engine::begin_case(const CaseSettings& settings) {
 }
 
 void Engine::end_case() {
-  // Also with no launch, since a copy can put garbage in an output.
+  // The checkers run even if there was no launch, since a copy can put garbage in an output.
   for (const auto& checker : checkers()) checker->on_case_end(memory_, *this);
   begin_case({});
 }

@@ -10,9 +10,9 @@ using Words = std::vector<std::uint64_t>;
 
 inline constexpr int probe_threads = 128;
 
-// What the simulator may differ by. Without any allowance it must give the same bits.
+// How far the simulator may differ from hardware. With no tolerance it must give the same bits.
 struct Tolerance {
-  double relative = 0;  // both for a result that is an f32
+  double relative = 0;  // both apply to an f32 result
   double absolute = 0;
   bool any_f64_nan = false;
 };
@@ -23,7 +23,7 @@ struct Probe {
   void (*kernel)(const std::uint64_t* operands, std::uint64_t* results);
 };
 
-// By their PTX.
+// Keyed by their PTX text.
 std::map<std::string, Probe>& probes();
 
 // Each has a, b and c for one thread after another.

@@ -6,7 +6,7 @@
 //   device    NAME
 //   operands  TABLE  WORDS
 //   probe     PTX    TABLE  WORDS
-// Any other line is a remark.
+// Any other line is a comment.
 #include <cmath>
 #include <cstring>
 #include <fstream>

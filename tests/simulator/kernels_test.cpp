@@ -40,7 +40,7 @@ struct MathFunction {
 #define MATH_ROW(name, value, ...) {Math::name, #name, correct<mpfr_##name>, __VA_ARGS__},
 const MathFunction math_functions[] = {MATH_FUNCTIONS(MATH_ROW)};
 
-// Half are any bits at all, which reach the slow paths, and half are of everyday size.
+// Half are any bits at all, which reach the slow paths, and half are of everyday magnitude.
 template <class T>
 std::vector<T> operands(uint64_t seed) {
   rc::Random random(seed);

@@ -82,7 +82,7 @@ void check_algorithm(Algorithm* algorithm, Reference reference, int group, const
 #define CHECK_ALGORITHM(build, name, ...) \
   SECTION(#name) check_algorithm(LAUNCHER(build, name), __VA_ARGS__)
 
-// Each gives a partial tile, alone and after several whole ones.
+// Each gives a partial tile, alone and after several full ones.
 const Values block_sizes{5, 1001};
 const Values device_sizes{77, 20011};
 

@@ -219,7 +219,7 @@ TEST_CASE("movmatrix transposes") {
   }
 }
 
-TEST_CASE("a matrix instruction needs the whole warp") {
+TEST_CASE("a matrix instruction needs the full warp") {
   CHECK(faults_of(any_mma).empty());
   CHECK(faults_of("setp.lt.u32 %p0, %t, 32; @%p0 " + any_mma, 40).empty());
   CHECK(faults_of(any_mma, 40).starts_with("bad_sync: "));

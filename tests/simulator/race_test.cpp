@@ -1,4 +1,4 @@
-// The race checker, on racy kernels and on their ordered twins.
+// The race checker, on racy kernels and on their correctly ordered controls.
 #include "tests/simulator/support/checked_kernel.hpp"
 #include "tests/support/catch.hpp"
 

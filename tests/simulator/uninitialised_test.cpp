@@ -49,7 +49,7 @@ TEST_CASE("garbage may not choose an address or a branch") {
                          "ld.shared.u32 %r3, [%r2];"}) == garbage);
   const std::string test_for_zero =
       load + "setp.eq.u32 %p0, %r2, 0; @%p0 bra done; add.u32 %r3, %t, 1; done:";
-  // Only zero as the other garbage gets through this test.
+  // This test shows garbage only when the shadow's garbage byte is zero.
   CHECK(run_checked({test_for_zero}, 0, 2).faults.at(0).message.find("branched on") !=
         std::string::npos);
   CHECK(verdicts({"st.shared.u32 [%own], 1;" + test_for_zero}) == clean);

@@ -114,7 +114,7 @@ TEST_CASE("wmma multiplies every shape and type, by rows and by columns") {
   }
 }
 
-TEST_CASE("wmma wants an aligned matrix within bounds, and a whole warp") {
+TEST_CASE("wmma wants an aligned matrix within bounds, and a full warp") {
   CHECK(faults_of_load(0, 16).empty());
   CHECK(faults_of_load(8, 8).ends_with("starts 8 bytes past a multiple of 16"));
   CHECK(faults_of_load(0, 14).starts_with("misaligned: "));

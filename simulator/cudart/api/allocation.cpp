@@ -60,7 +60,7 @@ cudaError_t allocate_in_order(std::string_view call, void** pointer, size_t byte
     if (device.streams.find(stream) == nullptr) return cudaErrorInvalidResourceHandle;
     const cudaError_t error = allocate(pointer, bytes, MemoryKind::device);
     if (error != cudaSuccess || bytes == 0) return error;
-    // The memory may be another's until the stream gets here.
+    // Until the stream reaches this point, the memory may still belong to earlier work.
     return device.streams.submit(stream, [&device, call, address = address_of(*pointer), bytes] {
       device.stream_checker.on_api_call(call, AccessKind::allocate, address, bytes);
     });
@@ -119,7 +119,7 @@ cudaError_t cudaFreeAsync(void* pointer, cudaStream_t stream) {
     if (!can_free(device, address, false)) return cudaErrorInvalidValue;
     if (device.streams.find(stream) == nullptr) return cudaErrorInvalidResourceHandle;
     const Allocation& allocation = *device.memory.allocation_at(address);
-    // Managed addresses come back into use, which the stream checker would take for a conflict.
+    // Freed at once: the stream checker would take the reuse of a managed address for a conflict.
     if (allocation.memory_kind == MemoryKind::managed) return free_when_idle(pointer, false);
     device.queued_frees.insert(address);
     return device.streams.submit(stream, [&device, address, bytes = allocation.span.bytes] {

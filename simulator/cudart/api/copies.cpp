@@ -9,7 +9,7 @@ using namespace opsweep::sim;
 
 namespace {
 
-// The calls that take no stream.
+// For the calls that take no stream, such as cudaMemcpy.
 constexpr Submission synchronous{nullptr, true};
 
 template <class Use>
@@ -36,7 +36,7 @@ cudaError_t copy_from_symbol(void* to, const void* symbol, size_t bytes, size_t 
   });
 }
 
-// Runs `transfer` where rows of `width` bytes fit in `pitch`.
+// Runs `transfer` if rows of `width` bytes fit in `pitch`, and otherwise reports a launch error.
 template <class Transfer>
 cudaError_t if_rows_fit(std::string_view call, size_t width, size_t pitch, cudaError_t otherwise,
                         const Transfer& transfer) {

@@ -1,5 +1,5 @@
-// cuBLAS holds its own runtime and machine code, so it cannot be simulated. These stand in front of
-// it, so that a launcher which calls it is reported and one which only imports it still runs.
+// cuBLAS holds its own runtime and machine code, so it cannot be simulated. These stubs replace it,
+// so that a launcher which calls it is reported and one which only imports it still runs.
 #include <fmt/core.h>
 
 #include "simulator/cudart/device.hpp"

@@ -11,7 +11,7 @@ struct ErrorText {
   const char* description;
 };
 
-// Those that this runtime returns, and those that launchers return themselves.
+// Covers the errors that this runtime returns, and those that launchers commonly return.
 ErrorText text_of(cudaError_t error) {
 #define OPSWEEP_ERROR(error, description) \
   { error, #error, description }

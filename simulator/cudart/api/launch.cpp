@@ -91,7 +91,7 @@ cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const void* fu
         case cudaLaunchAttributeCooperative:
           configuration.cooperative = attribute.val.cooperative != 0;
           break;
-        // These are hints, or allow orders of execution of which launches in sequence are one.
+        // These are hints, or allow launches to overlap. Running them in sequence is always valid.
         case cudaLaunchAttributeIgnore:
         case cudaLaunchAttributePriority:
         case cudaLaunchAttributeAccessPolicyWindow:

@@ -16,7 +16,7 @@ cudaError_t pool_call(cudaMemPool_t pool, const Body& body) {
   });
 }
 
-// The switches that come first are ints, and the rest are counts of 64 bits.
+// The attributes before ReleaseThreshold are int flags, and the rest are 64-bit counts.
 size_t size_of(cudaMemPoolAttr attribute) {
   return attribute < cudaMemPoolAttrReleaseThreshold ? sizeof(int) : sizeof(uint64_t);
 }

@@ -43,7 +43,7 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   return api_call([&](Device& device) { return device.streams.synchronise(stream); });
 }
 
-// A host that polls would otherwise wait for ever.
+// Queued work runs only at a synchronisation, so a host that polls would never see it finish.
 cudaError_t cudaStreamQuery(cudaStream_t stream) { return cudaStreamSynchronize(stream); }
 
 cudaError_t cudaStreamGetFlags(cudaStream_t stream, unsigned* flags) {

@@ -17,7 +17,7 @@ struct Endpoint {
   size_t pitch;
   Extent extent;
   bool is_written;
-  std::optional<MemoryKind> memory_kind{};  // none for pageable host memory
+  std::optional<MemoryKind> memory_kind{};  // empty for pageable host memory
 
   Endpoint(std::string_view name, PitchedPointer rows, Extent size, bool written)
       : call(name),
@@ -27,7 +27,7 @@ struct Endpoint {
         is_written(written) {}
 
   AccessKind access() const { return is_written ? AccessKind::write : AccessKind::read; }
-  // From the first byte to the last.
+  // The distance from the first byte to past the last, including the padding between rows.
   uint64_t bytes() const {
     uint64_t total = 0;
     const bool overflows = __builtin_mul_overflow(extent.height - 1, pitch, &total) ||
@@ -40,8 +40,8 @@ struct Endpoint {
   }
 };
 
-// Finds what memory an end is in. False once the reason is reported. A range that leaves its tensor
-// and not its allocation is reported and goes ahead, as it would on a GPU.
+// Sets the endpoint's memory kind, or reports why it is invalid and returns false. A range that
+// leaves its tensor but not its allocation is reported and goes ahead, as it would on a GPU.
 bool validate(Device& device, Endpoint& endpoint, Side side) {
   const Allocation* allocation = device.memory.allocation_at(endpoint.address);
   const bool on_device = endpoint.address >= device_window;
@@ -69,7 +69,7 @@ bool validate(Device& device, Endpoint& endpoint, Side side) {
   return true;
 }
 
-// For when the work runs, by which time cudaFreeAsync may have taken the memory.
+// Looks the memory up again when the work runs, since cudaFreeAsync may have released it by then.
 Storage storage_of(Device& device, const Endpoint& endpoint) {
   if (!endpoint.memory_kind) return {reinterpret_cast<std::byte*>(endpoint.address)};
   const Allocation* allocation = device.memory.allocation_at(endpoint.address, endpoint.bytes());
@@ -100,7 +100,7 @@ cudaError_t submit_copy(Device& device, const Endpoint& target, const Endpoint& 
 cudaError_t submit_staged_copy(Device& device, const Endpoint& target, const Endpoint& source,
                                cudaStream_t stream) {
   if (device.streams.is_idle() && target.memory_kind == MemoryKind::device) {
-    // Nothing can tell that it runs early, and that saves copying twice.
+    // With an empty queue, running the copy now is unobservable and saves the staging buffer.
     const cudaError_t error = submit_copy(device, target, source, stream);
     device.streams.flush();
     return error;

@@ -1,4 +1,4 @@
-// The one copy and the one fill that all of CUDA's come down to.
+// The general 2D copy and fill, which implement every cudaMemcpy and cudaMemset variant.
 #pragma once
 
 #include <string_view>
@@ -19,10 +19,10 @@ struct Extent {
 
 struct Submission {
   cudaStream_t stream;
-  bool is_synchronous = false;  // by its name; what the host waits for depends on the memory too
+  bool is_synchronous = false;  // not an Async call; whether the host waits depends on the memory
 };
 
-// `call` is a literal, for findings.
+// `call` names the API function in findings, and must be a string literal.
 cudaError_t copy(std::string_view call, PitchedPointer to, PitchedPointer from, Extent extent,
                  cudaMemcpyKind kind, Submission submission);
 cudaError_t fill(std::string_view call, PitchedPointer to, int value, Extent extent,

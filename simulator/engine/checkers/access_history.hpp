@@ -1,4 +1,4 @@
-// The accesses that the race checker remembers for each place in one span.
+// The earlier accesses that the race checker remembers for each location in one span.
 #pragma once
 
 #include <bit>
@@ -13,17 +13,17 @@
 
 namespace opsweep::sim {
 
-// One access in 64 bits, as stamps.hpp lays them out; 0 for none.
+// One access packed into 64 bits by AccessEncoder; 0 for none.
 using AccessRecord = uint64_t;
 
-// A cell is as wide as the narrowest access so far. Each layer holds a stamp for every cell, and
-// takes memory only once it is used: an output that is only written needs 8 bytes an element.
+// Memory is split into cells as wide as the narrowest access so far. Each layer holds one record
+// for each cell, and is allocated on first use: a write-only output needs 8 bytes an element.
 class AccessHistory {
  public:
   enum Layer : uint8_t {
     last_store,  // the last plain store
-    concurrent,  // the last access of those that others may make at the same time
-    older,       // an earlier one of those
+    concurrent,  // the last read, atomic or volatile access
+    older,       // an earlier access of those kinds
   };
 
   explicit AccessHistory(const Span& span)

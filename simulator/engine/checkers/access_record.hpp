@@ -1,4 +1,4 @@
-// Packs who made an access, when and from where into one AccessRecord.
+// Packs an access's thread, time and instruction into one AccessRecord.
 #pragma once
 
 #include <vector>
@@ -8,10 +8,10 @@
 
 namespace opsweep::sim {
 
-// The smallest group that holds two threads.
+// The smallest scope that contains both of two threads.
 enum class CommonScope : uint8_t { thread, warp, block, grid };
 
-// An instruction that accesses memory, as called from one line of the user's.
+// A memory instruction, together with the line of user code that it was called from.
 struct AccessSite {
   const Instruction* instruction;
   uint32_t frame;
@@ -21,14 +21,14 @@ struct AccessSite {
   const MemoryForm& form() const { return instruction->memory; }
 };
 
-// From the top: the time, the block, the warp, the lane, the agreement and the site. The block
-// takes as many bits as the launch's grid needs, and the time the rest.
+// The fields, from the highest bits: time, block, warp, lane, same-value scope and site. The block
+// takes as many bits as the launch's grid needs, and the time takes the rest.
 class AccessEncoder {
  public:
   AccessEncoder() = default;
   explicit AccessEncoder(const Launch& launch);
 
-  // Of lane 0. Stops the launch where the time or the site does not fit.
+  // Returns the record for lane 0. Stops the launch if the time or the site does not fit.
   AccessRecord encode(const Access& access, uint64_t time);
   static AccessRecord of_lane(AccessRecord record, unsigned lane) {
     return record | lane << thread_shift;
@@ -45,8 +45,8 @@ class AccessEncoder {
     return CommonScope(int(apart != 0) + int(apart >= warp_size) + int(apart >= max_block_threads));
   }
 
-  // Tells from the bits alone that an earlier access is the thread's own, or is its block's from
-  // before `block_synced`, or is none.
+  // Returns a fast test, on the bits alone, for an earlier access that cannot race: it is absent,
+  // or by the same thread, or by the same block before `block_synced`.
   auto trivially_ordered(uint64_t block_synced) const {
     const AccessRecord block_mask =
         thread_mask_ & ~((AccessRecord{max_block_threads} << thread_shift) - 1);
@@ -58,7 +58,7 @@ class AccessEncoder {
     };
   }
 
-  // Of a store: the group around its thread in which others stored the same value.
+  // For a store: the scope within which other threads stored the same value.
   static CommonScope same_value_scope(AccessRecord record) {
     return CommonScope(record >> site_bits & 3);
   }

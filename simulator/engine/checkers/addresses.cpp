@@ -6,7 +6,7 @@
 namespace opsweep::sim {
 namespace {
 
-// What is wrong with an access of this form to that space, or null.
+// Why this access is illegal in that state space, or null if it is legal.
 const char* misuse(const MemoryForm& form, Space space) {
   if (form.space != Space::generic && form.space != space) {
     return ", with an instruction for another state space";

@@ -1,5 +1,5 @@
-// All threads of a block must come to the same __syncthreads. One that returns early is excused, as
-// it is by hardware. One that goes round the barrier and carries on is not.
+// All threads of a block must reach the same __syncthreads. A thread that has exited is exempt, as
+// on hardware. A thread that skips the barrier and then stores to memory is a fault.
 #include <fmt/core.h>
 
 #include <map>
@@ -10,7 +10,7 @@
 namespace opsweep::sim {
 namespace {
 
-// Within one function, past the calls that it makes.
+// Whether control can flow from one instruction to another of the same function.
 bool leads_to(const Program& program, uint32_t from, uint32_t to) {
   std::vector<bool> seen(program.code.size());
   std::vector<uint32_t> open{from};
@@ -92,7 +92,7 @@ class BarrierChecker final : public Observer {
     const Warp* warp = nullptr;
     unsigned lane = 0;
   };
-  // A warp's, since its last barrier.
+  // The lanes of a warp that stored since its last barrier, and the pc of each one's last store.
   struct Stores {
     LaneMask lanes = 0;
     std::array<uint32_t, warp_size> last{};
@@ -102,7 +102,7 @@ class BarrierChecker final : public Observer {
     std::vector<Stores> stores;
   };
 
-  // In a loop around both, the store may as well be the one of an earlier pass.
+  // Whether the store can only come after the barrier. In a loop around both it could be either.
   bool follows(const Program& program, uint32_t barrier, uint32_t store) {
     const auto [known, is_new] = follows_.try_emplace({barrier, store});
     if (is_new)

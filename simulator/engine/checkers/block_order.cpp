@@ -22,7 +22,7 @@ void BlockOrder::pass_barrier(const BarrierEvent& event) {
     block_synced_ = now_;
     return;
   }
-  // A warp that only arrives, and does not wait, learns nothing.
+  // A warp that arrives without waiting (bar.arrive) is not ordered after the other warps.
   std::array<uint64_t, max_warps> known{};
   for (size_t i = 0; i < warps_.size(); ++i) {
     if (event.arrived[i] == 0) continue;

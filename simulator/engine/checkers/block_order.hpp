@@ -9,7 +9,7 @@
 
 namespace opsweep::sim {
 
-// An access, as far as order goes.
+// Which thread made an access, and when.
 struct Timestamp {
   uint64_t block;
   unsigned warp;
@@ -17,8 +17,8 @@ struct Timestamp {
   uint64_t time;  // on its block's clock
 };
 
-// The block has one clock, which ticks at each synchronisation. So a thread knows of another's
-// accesses up to some time, and a few such times stand for the whole matrix of them.
+// The block has one logical clock, which ticks at each synchronisation. A thread is ordered after
+// another's accesses up to some time. A few such times per warp replace a full vector clock.
 class BlockOrder {
  public:
   void start(unsigned warps);
@@ -31,7 +31,7 @@ class BlockOrder {
   void pass_barrier(const BarrierEvent& event);
   void pass_collective(const Warp& warp, LaneMask lanes, bool orders_memory);
 
-  // Every thread knows of what was done before this time.
+  // The time of the last block-wide barrier. Earlier accesses happen before every later one.
   uint64_t block_synced() const { return block_synced_; }
   // The latest barrier and the latest collective of any kind that lanes of a warp were in.
   uint64_t last_barrier(unsigned warp) const {
@@ -39,8 +39,8 @@ class BlockOrder {
   }
   uint64_t last_collective(unsigned warp) const { return warps_[warp].collective; }
 
-  // Whether `earlier`, of this block, happens before what that thread does now. A shuffle or a vote
-  // publishes no store, but a load before one has its value, so no later store can change that.
+  // Whether `earlier`, from this block, happens before the thread's current access. A shuffle or a
+  // vote does not order stores, but a load before one has completed, so it cannot race later.
   bool precedes(const Timestamp& earlier, bool is_read, unsigned warp, unsigned lane) const {
     const WarpOrder& own = warps_[warp];
     if (earlier.time < block_synced_) return true;
@@ -54,7 +54,7 @@ class BlockOrder {
   using Times = std::array<uint64_t, warp_size>;
 
   struct WarpOrder {
-    uint64_t synced = 0;  // the whole warp
+    uint64_t synced = 0;  // the last __syncwarp or barrier of the full warp
     uint64_t arrival = 0;
     uint64_t barrier = 0;
     uint64_t collective = 0;

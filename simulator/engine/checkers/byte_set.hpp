@@ -39,7 +39,7 @@ class ByteSet {
     std::array<uint64_t, page_bytes / 64> words_{};
   };
 
-  // A page stays where it is as others are added.
+  // The reference stays valid as other pages are added.
   Page& page(uint64_t number) { return pages_[number]; }
   const Page* find_page(uint64_t number) const {
     const auto found = pages_.find(number);

@@ -24,7 +24,7 @@ Checkers make_checkers(const CheckerSet& chosen);
 // Stops an access that is misaligned, out of bounds, or made through the wrong state space.
 std::unique_ptr<Observer> make_address_checker();
 
-// Reports the first store to an input, and lets it happen. Make one for each case.
+// Reports the first store to an input, and lets it happen.
 std::unique_ptr<Observer> make_input_checker();
 
 // Stops a block whose threads do not all come to the same __syncthreads.
@@ -36,7 +36,7 @@ std::unique_ptr<Observer> make_race_checker();
 // Reports the first branch, address or output of a case that depends on an undefined value.
 std::unique_ptr<Observer> make_uninitialised_checker();
 
-// "wrote"
+// "wrote", for example
 const char* verb_of(AccessKind kind);
 
 // "wrote 4 bytes at element 259 of output y, which has 259"

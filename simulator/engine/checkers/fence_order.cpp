@@ -69,7 +69,7 @@ void FenceOrder::receive(const Warp& warp, uint64_t location) {
   resident.changed = true;
 }
 
-// The position of the first fence that makes `timestamp` visible as far as asked, or past the last.
+// The index of the first fence that publishes the access at the needed scope, or past the end.
 size_t FenceOrder::publishing_fence(const History& history, const Timestamp& timestamp,
                                     bool to_device) {
   const auto& fences = history.fences;
@@ -99,8 +99,8 @@ bool FenceOrder::happens_before(const Timestamp& earlier, const Warp& warp) {
          search(warp, earlier.block, fence, *first);
 }
 
-// Backwards from what the warp has received, for a snapshot of `block` that has that fence. No
-// signal before `first` can lead to one.
+// Searches backwards from the signals that the warp has received, for a snapshot of `block` that
+// includes that fence. Signals older than `first` cannot lead to one, and are skipped.
 bool FenceOrder::search(const Warp& warp, uint64_t block, size_t fence, Id first) {
   const Resident& resident = residents_[warp.block().resident_id()];
   const uint64_t mark = ++searches_;

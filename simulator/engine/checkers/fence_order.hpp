@@ -1,4 +1,4 @@
-// Happens-before by fences and by the atomic or volatile accesses that signal after them.
+// Happens-before through fences and signals. A signal is an atomic or volatile write.
 #pragma once
 
 #include <unordered_map>
@@ -8,19 +8,19 @@
 
 namespace opsweep::sim {
 
-// This follows what hardware guarantees, which is more than PTX's memory model does, since CUDA's
-// own samples count on it. A fence publishes what its thread knows of. Any later signal from that
-// block carries it, and a thread that reads the signal needs no fence of its own.
+// This models what hardware guarantees, which is more than PTX's memory model does, because CUDA's
+// own samples rely on it. A fence publishes every access ordered before it. Any later signal from
+// that block carries those, and a thread that reads the signal needs no fence of its own.
 //
-// Vector clocks would cost the square of the grid. So signals form a graph, which is searched only
-// when two accesses conflict. It lasts for one launch.
+// Vector clocks would take memory quadratic in the grid. So the signals of one launch form a graph,
+// which is searched only when two accesses conflict.
 class FenceOrder {
  public:
   void start_block(const Block& block);
   void fence(const Warp& warp, LaneMask lanes, Scope scope, BlockOrder& order);
   void pass_barrier(const Block& block);
 
-  // `location` tells a location from all others, also from its copies in other blocks.
+  // `location` is the address, made unique across blocks in the case of shared memory.
   void send(const Warp& warp, uint64_t location);
   void receive(const Warp& warp, uint64_t location);
 
@@ -33,7 +33,7 @@ class FenceOrder {
 
   struct Fence {
     uint64_t time;
-    uint64_t block_known;  // the time before which it covers the block, and its own warp
+    uint64_t block_known;  // it publishes the block's (or warp's) accesses before this time
     uint64_t warp_known;
     LaneMask lanes;
     uint8_t warp;
@@ -46,7 +46,7 @@ class FenceOrder {
     Id previous;
     std::vector<Id> received;  // since `previous`
   };
-  // Ids rise with time. The signals at one place form a chain, named by the first of them.
+  // Ids rise with time. The signals at one location form a chain, named by the first of them.
   struct Signal {
     Id chain;
     Id previous;
@@ -73,7 +73,7 @@ class FenceOrder {
   bool search(const Warp& warp, uint64_t block, size_t fence, Id first);
 
   std::unordered_map<uint64_t, History> histories_;  // of each block that has fenced
-  std::unordered_map<uint64_t, Id> latest_;          // by place
+  std::unordered_map<uint64_t, Id> latest_;          // by location
   std::vector<Signal> signals_;
   std::vector<Snapshot> snapshots_;
   std::vector<uint64_t> snapshots_visited_;

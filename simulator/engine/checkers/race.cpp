@@ -1,5 +1,5 @@
-// Two accesses race where they overlap, one writes, and neither happens before the other. A cell
-// remembers three accesses, so with more threads at one place a race may need another schedule.
+// Two accesses race if they overlap, one writes, and neither happens before the other. Each cell
+// remembers only three accesses, so a race among more threads may need another schedule.
 #include <fmt/core.h>
 
 #include <unordered_set>
@@ -14,12 +14,13 @@ namespace {
 bool is_strong(const MemoryForm& form) { return form.ordering != Ordering::weak; }
 bool is_read(const MemoryForm& form) { return form.kind == AccessKind::read; }
 
-// Whether whatever conflicts with `first` conflicts with `second`. Neither is a plain store.
+// Whether every access that conflicts with `first` also does with `second`. Neither is a plain
+// store.
 bool is_covered(const MemoryForm& first, const MemoryForm& second) {
   return is_read(first) ? is_strong(first) || !is_strong(second) : !is_read(second);
 }
 
-// A plain load ahead of a compare-and-swap loop or an atomic max, which then checks the value.
+// A plain load before a compare-and-swap loop or an atomic max is benign: the atomic rechecks.
 bool is_load_before_atomic(const AccessSite& load, const AccessSite& atomic) {
   return is_read(load.form()) && atomic.form().is_conditional &&
          (load.instruction < atomic.instruction || load.frame != atomic.frame);
@@ -151,7 +152,7 @@ class RaceChecker final : public Observer {
     current.resident.observed.insert(current.address());
   }
 
-  // By barriers alone, which is quick to tell. True also where there is no earlier access.
+  // The cheap test, which ignores fences. Also true if there is no earlier access.
   bool ordered_by_barriers(AccessRecord earlier, const CellAccess& current) const {
     if (earlier == 0) return true;
     const Warp& warp = current.access.warp;
@@ -161,8 +162,8 @@ class RaceChecker final : public Observer {
                                            warp.index(), current.lane);
   }
 
-  // Does what share() or store() would, for as many lanes from the first as need no closer look,
-  // and returns the rest. Nearly every access of a correct kernel ends here.
+  // Does the work of check_concurrent() or check_store() for the leading lanes whose history is
+  // trivially ordered, and returns the rest. Nearly every access of a correct kernel ends here.
   template <bool reads>
   LaneMask check_fast_path(const CellAccess& current) const {
     const Access& access = current.access;
@@ -239,7 +240,7 @@ class RaceChecker final : public Observer {
     history.set(AccessHistory::concurrent, current.cell, current.record);
     if (concurrent == 0) return;
     const AccessRecord older = history.get(AccessHistory::older, current.cell);
-    // Whether it is still worth remembering.
+    // Checks an earlier access for a race, and returns whether it must stay in the history.
     const auto matters = [&](AccessRecord earlier) {
       if (earlier == 0) return false;
       const MemoryForm& form = encoder_.site(earlier).form();
@@ -248,7 +249,7 @@ class RaceChecker final : public Observer {
       return true;
     };
     const bool older_matters = matters(older);
-    // The further from this thread, the less likely that what orders it orders the other too.
+    // Keep the more distant thread's access, which is less likely to be ordered before later ones.
     if (matters(concurrent) &&
         (!older_matters || encoder_.common_scope(concurrent, current.record) >
                                encoder_.common_scope(older, current.record)))
@@ -274,7 +275,7 @@ class RaceChecker final : public Observer {
                        bytes) == 0;
   }
 
-  // For an earlier access that no barrier orders, where at least one of the two writes.
+  // The full test, for an earlier access that no barrier orders. At least one of the two writes.
   [[gnu::noinline]] void check(AccessRecord earlier, const CellAccess& current) {
     const AccessSite& before = encoder_.site(earlier);
     const AccessSite& now = encoder_.site(current.record);

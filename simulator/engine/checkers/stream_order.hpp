@@ -7,7 +7,7 @@
 
 namespace opsweep::sim {
 
-// A run of one stream's work that no other stream, nor the host, can wait for a part of.
+// Consecutive work on one stream that other streams and the host can only wait for as a unit.
 struct Epoch {
   uint64_t stream = 0;
   uint64_t number = 0;  // from 1
@@ -16,7 +16,7 @@ struct Epoch {
   auto operator<=>(const Epoch&) const = default;
 };
 
-// The latest epoch of each stream that something has waited for.
+// A vector clock: the latest epoch of each stream that has been waited for.
 class StreamClock {
  public:
   bool covers(const Epoch& epoch) const { return epoch.number <= latest_of(epoch.stream); }
@@ -43,7 +43,7 @@ class StreamClock {
 
 enum class StreamKind : uint8_t { legacy, per_thread, blocking, non_blocking };
 
-// Where one kernel, copy or fill stands among the others.
+// The position of one kernel, copy or fill in the order of all stream work.
 struct StreamPosition {
   StreamKind kind = StreamKind::legacy;
   Epoch epoch;

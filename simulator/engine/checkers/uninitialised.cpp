@@ -1,6 +1,6 @@
-// Correct code copies garbage that it never uses, so reading it is no fault. Its shadow (see
-// machine/memory.hpp) proves that a use depends on garbage, but not on which. The read that is
-// named is the latest by the same thread, or else by its warp, its block or anyone.
+// Correct code may copy garbage that it never uses, so reading it is not a fault. Shadow state (see
+// machine/memory.hpp) proves that a use depends on garbage, but not on which read. A finding names
+// the latest such read by the same thread, or failing that by its warp, its block or any thread.
 #include <fmt/core.h>
 
 #include <algorithm>

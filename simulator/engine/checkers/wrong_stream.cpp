@@ -174,7 +174,7 @@ bool StreamChecker::is_in_region(uint64_t address) const {
       memory_.regions(), [&](const Span& region) { return address - region.base < region.bytes; });
 }
 
-// By their order in the case, since handles depend on the cases before it.
+// Streams are numbered by first use in the case, since their handles depend on earlier cases.
 std::string StreamChecker::name_of(const StreamPosition& position) {
   const uint64_t stream = position.epoch.stream;
   if (stream == caller_.stream) return "the caller's stream";

@@ -14,7 +14,7 @@
 
 namespace opsweep::sim {
 
-// Is shown each piece of work as it runs, in submission order. Reports once a case.
+// Sees each piece of work as it runs, in submission order. Reports at most once in a case.
 class StreamChecker final : public Observer {
  public:
   // The code around a launcher. Its earlier work wrote every region, and its later work uses them.
@@ -31,7 +31,7 @@ class StreamChecker final : public Observer {
 
   // `may_be_raced` is false where all later work is known to wait for this.
   void start_work(const StreamPosition& position, bool may_be_raced);
-  // False where the work's accesses can be of no consequence, and need not be shown.
+  // False if the running work cannot race with anything, so its accesses need not be observed.
   bool is_watching() const { return record_ != nullptr || watches_regions_ || !unordered_.empty(); }
   void on_access(const Access& access) override;
   // An access by a CUDA API call, such as cudaMemcpy.
@@ -42,7 +42,7 @@ class StreamChecker final : public Observer {
   void forget_all();
 
  private:
-  // One line of one kernel, or one call, and how it touches memory.
+  // One line of a kernel, or one API call, and how it accesses memory.
   struct Accessor {
     std::string name;
     AccessKind kind = AccessKind::read;
@@ -65,7 +65,7 @@ class StreamChecker final : public Observer {
     // The first access to a region, which is all that the caller's later work needs to know.
     std::optional<Finding> region_access;
   };
-  // What an instruction needs to know about the page that it last touched.
+  // A cache, for one instruction, of the bitmaps for the page that it last touched.
   struct Cursor {
     const Instruction* instruction = nullptr;
     Accessor accessor;
@@ -103,7 +103,7 @@ class StreamChecker final : public Observer {
   std::vector<const Footprint*> unordered_;
   bool races_caller_ = false;
   bool watches_regions_ = false;
-  std::array<Cursor, 61> cursors_;  // by the instruction's address, which a prime spreads well
+  std::array<Cursor, 61> cursors_;  // a hash table by instruction address; the size is a prime
 };
 
 }  // namespace opsweep::sim

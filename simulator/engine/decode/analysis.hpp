@@ -8,7 +8,7 @@
 
 namespace opsweep::sim {
 
-// By statement, with one more for the end: whether a basic block starts there.
+// Whether a basic block starts at each statement. There is one extra entry for the end.
 std::vector<bool> find_block_starts(const Function& function);
 
 // By register.
@@ -19,26 +19,25 @@ struct RegisterUse {
 
 RegisterUse find_register_use(const Function& function);
 
-// What a function computes alike in every thread of a launch: its parameters, its constants, and
-// plain arithmetic on them. That is a third of a short kernel, and need not run for every warp.
+// Values that are the same in every thread of a launch: parameters, constants, and plain arithmetic
+// on them. They are a third of a short kernel, and need not be computed by every warp.
 struct Invariants {
   std::vector<bool> statements;  // none can fault or is reported, so each may run early
   std::vector<bool> registers;   // written by one of those statements and by nothing else
 };
 
-// A register that may be read before it is written starts as garbage in each thread, so is none.
+// A register that may be read before it is written holds garbage at first, so is not invariant.
 Invariants find_invariants(const Function& function, const std::vector<bool>& read_unset);
 
 // nvcc leaves a * b + c as two instructions with no rounding modifier. ptxas fuses them if every
-// use of the product is such an add or sub in the same basic block. Both maps are by statement
-// number.
+// use of the product is such an add or sub in the same basic block. Keys are statement numbers.
 struct FusionPlan {
   struct Sum {
     uint32_t product;  // the statement of the mul
     uint32_t operand;  // which of the sum's operands that is: 1 or 2
   };
   struct Product {
-    bool factors_change = false;  // before its last sum, so they need a copy
+    bool factors_change = false;  // overwritten before the last sum, so they need a copy
   };
 
   std::map<uint32_t, Sum> sums;

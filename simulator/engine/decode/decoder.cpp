@@ -43,7 +43,7 @@ Decoder::Decoder(Linker& linker, FunctionState& state, uint32_t number)
 void Decoder::begin() {
   if (statement_.guard && guard_ == true_slot) reject("a guard that is no predicate");
   if (!statement_.parse_error.empty()) reject(statement_.parse_error);
-  // The first of two results may be the guard itself.
+  // In `@p setp p|q`, writing the first result would change the guard, so copy the guard.
   if (statement_.guard && operand_count() != 0 &&
       statement_.operands[0].form == Operand::Form::pair) {
     narrow_guard(true_slot);

@@ -19,7 +19,7 @@ class Decoder {
  public:
   Decoder(Linker& linker, FunctionState& state, uint32_t number);
 
-  // Around the rule.
+  // Called before and after the rule.
   void begin();
   void finish() const;
 
@@ -33,12 +33,12 @@ class Decoder {
     if (!condition) reject();
   }
 
-  // Modifiers, without their dots.
+  // Consumes a modifier, given without its dot, and returns whether it was there.
   bool take(std::string_view modifier);
   // The position in `choices` of the one that was taken.
   std::optional<size_t> take_any(std::initializer_list<std::string_view> choices);
   size_t take_one(std::initializer_list<std::string_view> choices);
-  // The first type that is left.
+  // Consumes the first type modifier that is left.
   Type take_type();
   bool has_float_type() const;
   // Whether the opcode contains `text`, taken or not.
@@ -54,7 +54,7 @@ class Decoder {
   // With an 8-bit or 16-bit value extended to 32 bits, as its type says.
   Slot extended_source(size_t position, Type type);
   Slot extend(Slot value, Type type);
-  // From a 32-bit value of that signedness.
+  // Extends a 32-bit value to 64 bits.
   Slot widen(Slot value, bool is_signed);
   Slot constant(uint64_t value, Type type = Type::b32) {
     return linker_.constant(value, is_wide(type));
@@ -84,7 +84,7 @@ class Decoder {
     guard_flip_ = flip;
   }
 
-  // `value` is used up. A register wider than `type` gets it extended.
+  // Writes a result, extended if the register is wider than `type`. `value` is invalid afterwards.
   void assign(const Operand& destination, Type type, Slot value);
   void assign(Type type, Slot value) { assign(operand(0), type, value); }
 
@@ -112,7 +112,7 @@ class Decoder {
   std::vector<std::string_view> modifiers_;
   size_t operands_taken_ = 0;
   size_t temporaries_ = 0;
-  std::vector<Result> results_;  // of the last instruction, which may still be redirected
+  std::vector<Result> results_;  // of the last instruction; copy() may redirect them
   Slot guard_ = true_slot;
   LaneMask guard_flip_ = 0;
 };

@@ -13,7 +13,7 @@ using Form = Operand::Form;
 bool is_pure(const Statement& statement) {
   static constexpr std::array<std::string_view, 11> of_any_type{
       "mov", "cvta", "cvt", "setp", "selp", "and", "or", "xor", "not", "shl", "shr"};
-  // In floats these may be fused, which is reported.
+  // The float forms are excluded, because they may be fused and that is reported.
   static constexpr std::array<std::string_view, 4> of_integers{"add", "sub", "mul", "mad"};
   const auto is_among = [&](const auto& names) {
     return std::find(names.begin(), names.end(), statement.mnemonic()) != names.end();

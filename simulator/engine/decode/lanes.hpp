@@ -32,15 +32,15 @@ template <class T>
 template <class T>
 struct alignas(32) Row : std::array<T, warp_size> {};
 
-// Sets each of `lanes` in a row to value(lane). That is called for the other lanes too, and of this
-// row it may read only the lane's own item.
+// Sets each of `lanes` in a row to value(lane). `value` is called for inactive lanes too, and must
+// not read other lanes of the row that is being written.
 template <class T, class Value>
 [[gnu::always_inline]] inline void fill_row(const Warp& warp, Slot slot, LaneMask lanes,
                                             Value value) {
   T* row = warp.row<T>(slot);
   Row<T> spare;
 #ifdef __clang__
-  // It unrolls the loop first, and then vectorises only what cannot overlap its sources.
+  // Clang unrolls the loop first, and then vectorises it only if it cannot overlap its sources.
   T* to = spare.data();
 #else
   T* to = lanes == all_lanes ? row : spare.data();

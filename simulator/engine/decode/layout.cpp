@@ -8,7 +8,7 @@
 namespace opsweep::sim {
 namespace {
 
-// Between shared variables, so that an index past one does not land in the next.
+// Padding between shared variables, so that an index past one does not land in the next.
 constexpr uint64_t shared_gap = 1024;
 
 class Planner {
@@ -113,7 +113,7 @@ class Planner {
     }
   }
 
-  // Sibling scopes overlap: each call has one of its own, and a function may make hundreds.
+  // Sibling scopes share their bytes, because each call has a scope and there may be hundreds.
   void place_variables(const Function& function) {
     std::vector<std::vector<const Variable*>> by_scope(function.scope_parents.size());
     for (const Variable& variable : function.variables) {

@@ -15,7 +15,7 @@ struct Layout {
   std::vector<uint32_t> functions;
   std::map<uint32_t, std::string> unreadable;  // callees that could not be parsed, and why
   bool may_recurse = false;
-  bool uses_reserved_shared = false;  // the first bytes, for tiles wider than a warp
+  bool uses_reserved_shared = false;  // cooperative groups use it for tiles wider than a warp
 
   // Offsets in shared memory, in local memory, or among the kernel's parameters. The parameters of
   // a call are in local memory.

@@ -93,8 +93,8 @@ void Linker::link_statement(FunctionState& state, uint32_t number) {
   try {
     may_wait_ = false;
     decode(state, number);
-    // While lanes wait, others run. Their narrow values would overlap the waiting lanes' wide ones
-    // in a temporary, so such a statement gets its own.
+    // While some lanes wait, others run on and reuse the pooled temporaries, possibly at another
+    // width. So a statement that may wait is decoded again, with temporaries of its own.
     if (emitted([](const Instruction& step) { return step.flow != Flow::next; })) {
       truncate(start);
       may_wait_ = true;
@@ -104,7 +104,7 @@ void Linker::link_statement(FunctionState& state, uint32_t number) {
       return step.flow == Flow::next && step.memory.ordering != Ordering::weak;
     };
     if (emitted(is_strong)) {
-      // Only volatile accesses let code count on lockstep without a race.
+      // Split the warp only at non-atomics: that is where code relies on lockstep without a race.
       const bool splits =
           !emitted([](const Instruction& step) { return step.memory.kind == AccessKind::atomic; });
       Decoder(*this, state, number).emit(Flow::yield).immediate = splits ? 1 : 0;

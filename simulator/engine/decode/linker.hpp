@@ -66,7 +66,7 @@ class Linker {
 
   uint32_t diagnostic(FindingKind kind, std::string message);
 
-  // Aims the last instruction at a statement of this function, or at the start of a function.
+  // Sets the last instruction's target: a statement of this function, or another function.
   void branch_to_statement(uint32_t statement);
   void branch_to_frame(uint32_t frame);
 
@@ -89,7 +89,7 @@ class Linker {
   Layout layout_;
   Slot next_predicate_ = 0;
   Slot carry_ = 0;
-  bool may_wait_ = false;  // in the middle of the statement that is being decoded
+  bool may_wait_ = false;  // lanes may wait in the middle of the current statement
   std::map<std::pair<uint64_t, bool>, Slot> constants_;
   std::vector<Slot> temporaries_;
   std::vector<Slot> transfers_;

@@ -115,7 +115,7 @@ std::string readable_name(std::string_view mangled) {
   name = demangled;
   std::free(demangled);
 
-  // Backwards: the parameter list is the last bracket, and a return type ends at a bare space.
+  // Scan backwards: the last parentheses are the parameters, and a bare space ends a return type.
   const bool has_parameters = name.ends_with(')');
   size_t end = name.size();
   int depth = 0;

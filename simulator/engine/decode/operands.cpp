@@ -66,7 +66,7 @@ Slot Decoder::named_source(const Operand& operand, Type type) {
   reject(fmt::format("the operand {}", operand.name));
 }
 
-// In the variable's own state space.
+// Returns the address within the variable's own state space.
 uint64_t Decoder::address_of(const Variable& variable) const {
   if (variable.space == Space::global || variable.space == Space::constant) {
     return linker_.module().storage_of(variable).base;

@@ -5,7 +5,7 @@
 
 namespace opsweep::sim {
 
-// A predicate is xor-ed with `immediate` on its way.
+// For a predicate, the result is xor-ed with `immediate`.
 Handler move_handler(Type type);
 // From 8 or 16 bits to 32.
 Handler extend_handler(Type type);

@@ -87,7 +87,7 @@ uint64_t local_offset(uint64_t offset, uint64_t lane) {
                       span,
                       resolved.pattern == ResolvedAccess::Pattern::dense};
   notify(access);
-  // The bounds checker stops a launch before it gets here.
+  // The address checker stops a launch before it gets here.
   if (span == nullptr) std::abort();
 
   resolved.base = warp.host_base(*span);
@@ -170,7 +170,7 @@ MemoryForm take_memory_form(Decoder& decoder, AccessKind kind) {
   }
   form.scope =
       static_cast<Scope>(decoder.take_any({"cta", "gpu", "sys"}).value_or(size_t(Scope::device)));
-  // These go past the first cache, and older code signals with them.
+  // These bypass the L1 cache, and older code uses them in place of volatile.
   if (decoder.take_any({"cg", "cv", "wt"}) && form.ordering == Ordering::weak)
     form.ordering = Ordering::relaxed;
   while (decoder.take_any({"nc", "ca", "cs", "lu", "wb", "L1::evict_normal", "L1::evict_unchanged",

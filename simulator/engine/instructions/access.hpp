@@ -9,7 +9,7 @@ namespace opsweep::sim {
 // A memory instruction's addresses are the wide row at this position, plus its `immediate`.
 inline constexpr size_t address_slot = 4;
 
-// Where the access of some lanes lies on the host.
+// Where the addresses of some lanes lie in host memory.
 struct ResolvedAccess {
   enum class Pattern : uint8_t {
     scattered,
@@ -17,26 +17,26 @@ struct ResolvedAccess {
     dense,    // 32 valid items in a row, of the access's size, or of 8 bytes in local memory
   };
 
-  Row<uint64_t> offsets;  // from `base`. Other lanes have one that is safe to read.
+  Row<uint64_t> offsets;  // from `base`; those of inactive lanes are safe to read
   std::byte* base;
-  std::byte* shadow;  // of `base`, or null
+  std::byte* shadow;  // the shadow of `base`, or null
   const Span* span;
   LaneMask lanes;
   Pattern pattern;
 
-  // Where a part of a lane's access lies, that starts `bytes` into it.
+  // The host address of byte number `bytes` of a lane's access.
   std::byte* at(unsigned lane, unsigned bytes = 0) const {
     const bool is_local = span->space == Space::local;
     return base + offsets[lane] + (is_local ? bytes / 8 * wide_row_bytes + bytes % 8 : bytes);
   }
 };
 
-// Places the first of `lanes`, and the others too if they all lie in its span.
+// Resolves the first of `lanes`, and the others too if they all lie in the same span.
 void resolve_access(Warp& warp, const Instruction& instruction, LaneMask lanes,
                     ResolvedAccess& resolved);
 
-// After the access itself. Returns whether the shadow needs it done too, and has then changed the
-// warp and the place over to the shadow.
+// Called after an access. Returns whether it must be repeated on the shadow state, and if so
+// switches the warp and `resolved` over to the shadow.
 bool enter_shadow(Warp& warp, const Instruction& instruction, ResolvedAccess& resolved);
 void leave_shadow(Warp& warp, const Instruction& instruction, ResolvedAccess& resolved);
 
@@ -53,11 +53,10 @@ template <class Visit>
   }
 }
 
-// Before the access: gives the warp a shadow if it will need one, and the place the shadow's
-// memory.
+// Called before an access. Finds the shadow memory, and gives the warp shadow registers if needed.
 void prepare_shadow(Warp& warp, const Access& access, ResolvedAccess& resolved);
 
-// Reads up to 8 bytes at a generic address for one lane, on behalf of a function of the driver's.
+// Reads up to 8 bytes at a generic address for one lane, on behalf of printf or assert.
 uint64_t read_for_driver(const Warp& warp, const Instruction& instruction, unsigned lane,
                          uint64_t address, unsigned bytes);
 

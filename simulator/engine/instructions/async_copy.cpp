@@ -23,7 +23,7 @@ void for_each_operand(const Warp& warp, const Instruction& store, const Visit& v
   }
 }
 
-// It takes the place of a store's handler, which is kept in `inner`. The operands are temporaries.
+// Wraps a store's handler, which is kept in `inner`: saves its operands and stores garbage.
 void start_copy(Warp& warp, const Instruction& store, LaneMask lanes) {
   warp.make_shadow();
   PendingCopy copy{&store, lanes};
@@ -120,7 +120,7 @@ void decode_copy(Decoder& decoder) {
                         .element_bytes = 4,
                         .elements = uint8_t(words.size())};
   Target target = resolve_target(decoder, form, decoder.operand(0));
-  // The wait puts the operands back, which must not undo what a register has become since.
+  // The wait restores the saved operands, so they must be temporaries and not live registers.
   target.addresses = decoder.apply(move_handler(Type::b64), {target.addresses});
   Instruction& store = emit_access(decoder, start_copy, target);
   store.inner = transfer_handler(AccessKind::write, Type::b32);

@@ -1,4 +1,4 @@
-// atom and red. Lanes take effect one at a time, from one that the schedule chooses.
+// atom and red. Lanes take effect one at a time, starting at a lane that the schedule chooses.
 #include <algorithm>
 #include <cstring>
 
@@ -30,7 +30,7 @@ void run_atomic(Warp& warp, const Instruction& instruction, LaneMask lanes,
   const unsigned leader = warp.launch().context().schedule.leading_lane();
   const Slot result = instruction.slots[0];
   for_each_resolved(warp, instruction, lanes, [&](const ResolvedAccess& resolved) {
-    // Memory without a shadow is updated once, and gives both sets of registers its value.
+    // Memory with no shadow is updated once, and its old value goes to the shadow registers too.
     const bool for_both = warp.has_shadow() && resolved.shadow == nullptr;
     bool changed = false;
     for_each_lane(std::rotr(resolved.lanes, leader), [&](unsigned turn) {

@@ -48,7 +48,7 @@ void decode_lop3(Decoder& decoder) {
   decoder.assign(Type::b32, decoder.apply(handler, {source(1), source(2), source(3), source(4)}));
 }
 
-// Shifts clamp their count to the width. It is given at the value's width, which vectorises.
+// Shifts clamp their count to the width. The count is widened to match, so the loop vectorises.
 void decode_shift(Decoder& decoder) {
   const Type type = take_bits(decoder, 2);
   const bool left = decoder.mnemonic() == "shl";

@@ -153,7 +153,7 @@ void decode_trap(Decoder& decoder) {
   });
 }
 
-// A function has one frame, which a second activation would overwrite.
+// A function has only one frame, which a recursive call would overwrite.
 void refuse_recursion(Warp& warp, const Instruction& instruction, LaneMask lanes) {
   const Program& program = warp.launch().program();
   const uint32_t frame = warp.origin_of(instruction).frame;

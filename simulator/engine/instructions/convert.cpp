@@ -37,7 +37,7 @@ Slot integer_to_integer(Decoder& decoder, Type to, Type from) {
 
 template <class From>
 float integer_to_odd(From a) {
-  // One bit stands in for all that a double would have to round away.
+  // Replace the bits that a double would round away with one sticky bit.
   if constexpr (sizeof(From) == 8) {
     if (std::fabs(double(a)) >= 0x1p53 && (a & 0xfff) != 0) a = (a & ~From{0xfff}) | 0x800;
   }
@@ -60,7 +60,7 @@ Slot integer_to_float(Decoder& decoder, Type to, Type from) {
   return from_compute_type(decoder, value, to, {.saturates = decoder.take("sat")}, rounding);
 }
 
-// .rni, .rzi, .rmi or .rpi, applied to a working value.
+// .rni, .rzi, .rmi or .rpi, applied to a value of the compute type.
 std::optional<Slot> round_to_integral(Decoder& decoder, Slot value, Type type) {
   const auto choice = decoder.take_any({"rni", "rzi", "rmi", "rpi"});
   if (!choice) return std::nullopt;
@@ -71,7 +71,7 @@ std::optional<Slot> round_to_integral(Decoder& decoder, Slot value, Type type) {
   return decoder.apply(handlers[*choice], {value});
 }
 
-// `a` is integral. NaN gives 0, but only its top bit where either type has 64 bits.
+// `a` is integral. NaN converts to 0, or to only the top bit set if either type has 64 bits.
 template <class To, class From>
 BitsOf<To> saturate_to(From a) {
   using Limits = std::numeric_limits<To>;
@@ -86,7 +86,7 @@ BitsOf<To> saturate_to(From a) {
 
 Slot float_to_integer(Decoder& decoder, Type to, Type from) {
   const bool flushes = decoder.take("ftz") && from == Type::f32;
-  decoder.take("sat");  // It always does.
+  decoder.take("sat");  // This conversion always saturates.
   const auto integral = round_to_integral(
       decoder, to_compute_type(decoder, decoder.source(1, from), from, flushes), from);
   if (!integral) decoder.reject();
@@ -129,7 +129,7 @@ Slot float_to_float(Decoder& decoder, Type to, Type from) {
   return decoder.apply(pack_halves_handler(), {convert(2), convert(1)});
 }
 
-// Each rounding adds its own amount to the magnitude before the low bits are dropped.
+// Each rounding mode adds its own bias to the magnitude before the low bits are dropped.
 Slot float_to_tf32(Decoder& decoder) {
   const std::array handlers{
       map_alike<uint32_t, 1>([](uint32_t a) { return a + 0x1000; }),

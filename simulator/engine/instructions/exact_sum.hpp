@@ -25,7 +25,7 @@ class ExactSum {
     size_ = kept + 1;
   }
 
-  // Rounded to odd, so that a narrower format can be reached with one rounding in effect.
+  // Rounded to odd, so that rounding it again to a narrower format gives the correct result.
   double to_odd() const {
     double total = 0;
     for (size_t i = size_; i-- > 0;) {

@@ -38,7 +38,7 @@ struct F16 {
   // To nearest.
   static uint32_t narrow(float value) {
     const auto magnitude = int32_t(bits_of(value) & ~f32_sign);
-    // The last bit of 0.5 is worth as much as that of a subnormal f16.
+    // Adding 0.5 rounds to a multiple of 2^-24, which is the spacing of f16 subnormals.
     const uint32_t subnormal = bits_of(f32_of(magnitude) + 0.5F) - bits_of(0.5F);
     const uint32_t normal =
         (uint32_t(magnitude) - (112 << 23) + 0xfff + (magnitude >> 13 & 1)) >> 13;

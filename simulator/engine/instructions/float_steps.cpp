@@ -18,8 +18,8 @@ void run_rounded(Warp& warp, const Instruction& instruction, LaneMask lanes) {
 }
 
 #ifdef __x86_64__
-// fesetround also reads both units' settings back, and sets the x87's, which is slow. A launch runs
-// in the default environment, so there is nothing to read.
+// fesetround is slow, because it reads and writes both the SSE and the x87 control words. A launch
+// runs in the default float environment, so it is enough to write MXCSR.
 template <unsigned mode>
 void run_rounded_by_vector_unit(Warp& warp, const Instruction& instruction, LaneMask lanes) {
   _mm_setcsr(_MM_MASK_MASK | _MM_EXCEPT_MASK | mode);
@@ -30,7 +30,7 @@ void run_rounded_by_vector_unit(Warp& warp, const Instruction& instruction, Lane
 
 Handler rounding_handler(Rounding rounding) {
 #ifdef __x86_64__
-  // Without the instruction, the C library's fma asks the x87 for the mode.
+  // Without hardware FMA, the C library's fma takes its rounding mode from the x87.
   if (host_has_avx2()) {
     return rounding == Rounding::zero   ? run_rounded_by_vector_unit<_MM_ROUND_TOWARD_ZERO>
            : rounding == Rounding::down ? run_rounded_by_vector_unit<_MM_ROUND_DOWN>

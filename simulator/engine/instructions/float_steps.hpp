@@ -23,10 +23,10 @@ inline Rounding take_required_rounding(Decoder& decoder) {
 Slot apply_rounded(Decoder& decoder, Handler handler, Rounding rounding,
                    std::span<const Slot> sources);
 
-// Of any type but f64: a subnormal becomes a zero of its sign.
+// Flushes a subnormal of any type but f64 to a zero of the same sign.
 Slot flush(Decoder& decoder, Slot value, Type type);
 
-// A value of a type that is not packed, as an f64 if it is one and otherwise as an f32.
+// Converts a scalar to the type that it is computed in: f64 for an f64, and otherwise f32.
 Slot to_compute_type(Decoder& decoder, Slot value, Type type, bool flushes);
 
 struct ResultModifiers {
@@ -35,11 +35,11 @@ struct ResultModifiers {
   bool relu = false;       // .relu
 };
 
-// The way back. `rounding` matters only to a 16-bit type.
+// Converts a result back to `type`. `rounding` matters only to a 16-bit type.
 Slot from_compute_type(Decoder& decoder, Slot value, Type type, const ResultModifiers& modifiers,
                        Rounding rounding = Rounding::nearest);
 
-// For a generic function of the type's working values.
+// The handler for a generic function, instantiated for the compute type of `type`.
 template <size_t arity, class Function>
 Handler by_precision(Type type, Function /*function*/) {
   const auto with_gpu_nan = [](auto... sources) { return canonical(Function{}(sources...)); };

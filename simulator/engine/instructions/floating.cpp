@@ -39,8 +39,8 @@ Slots take_sources(Decoder& decoder, Type type, size_t count) {
   return sources;
 }
 
-// f32 has more than twice the digits of a 16-bit type, so a sum or a product is rounded twice with
-// no harm.
+// 16-bit types are computed in f32. It has more than twice their digits, so the double rounding of
+// a sum or a product gives the correctly rounded result.
 Slot compute(Decoder& decoder, FloatForm form, Handler handler, Slots sources) {
   if (is_packed(form.type)) {
     form.type = element_of(form.type);
@@ -164,7 +164,7 @@ void note_approximate(Decoder& decoder) {
   decoder.emit_diagnostic(FindingKind::approximate, decoder.statement().opcode);
 }
 
-// Of div, rcp and sqrt, which are either rounded or approximate.
+// For div, rcp and sqrt, which need either a rounding mode or .approx.
 FloatForm take_quotient_form(Decoder& decoder, bool approximate) {
   FloatForm form = take_form(decoder);
   decoder.require(!is_half(form.type));
@@ -181,7 +181,7 @@ void decode_divide(Decoder& decoder) {
   const FloatForm form = take_quotient_form(decoder, short_range || decoder.take("full"));
   if (!short_range) return finish(decoder, form, by_precision<2>(form.type, std::divides{}), 2);
   decoder.require(form.type == Type::f32);
-  // It multiplies by a reciprocal, which past 2^126 is flushed to zero.
+  // div.approx multiplies by the reciprocal, which is flushed to zero if |b| > 2^126.
   const auto divide = [](float a, float b) {
     return canonical(std::fabs(b) > 0x1p126F ? a * std::copysign(0.0F, b) : a / b);
   };

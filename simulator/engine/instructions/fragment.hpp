@@ -1,5 +1,4 @@
-// How a matrix is spread over the registers of a warp, and the steps that matrix instructions
-// share.
+// How a matrix is spread over a warp's registers, and the steps that matrix instructions share.
 #pragma once
 
 #include <algorithm>
@@ -93,7 +92,7 @@ struct MatrixProduct {
   Type c;
   bool saturates;
 };
-// For operands 0 to 3. Those of A and B may repeat themselves up to `padded_to` registers.
+// Decodes operands 0 to 3. The fragments of A and B may be repeated to fill `padded_to` registers.
 void emit_matrix_product(Decoder& decoder, const MatrixProduct& product, size_t padded_to = 0);
 
 }  // namespace opsweep::sim

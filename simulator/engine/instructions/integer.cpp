@@ -18,8 +18,8 @@ Type take_integer(Decoder& decoder) {
 
 Handler subtract_handler(Type type) { return by_width<2>(type, std::minus{}); }
 
-// Subtraction adds the complement and 1, so its flag is set where there was no borrow. nvcc counts
-// on that when it reads the flag of a `subc` with `addc`, as in 128-bit division.
+// Subtraction adds the complement and 1, so its carry flag is set if there was no borrow. nvcc
+// relies on that when it reads the flag of a `subc` with `addc`, as in 128-bit division.
 Slot add_with_carry(Decoder& decoder, Type type, Slot a, Slot b, bool subtract, bool carries_in) {
   decoder.require(size_of(type) >= 4);
   const Slot flag = decoder.linker().carry();

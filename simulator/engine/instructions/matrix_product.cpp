@@ -12,7 +12,7 @@ namespace {
 constexpr size_t max_cells = size_t{32} * 16;
 constexpr size_t max_float_terms = 16 + 1;
 
-// Line after line. A double holds any element exactly, and any sum of the integer ones.
+// Stored line by line (see Cell). A double holds any element, and any integer sum, exactly.
 using Matrix = std::array<double, max_cells>;
 
 double value_of(uint32_t bits, Type type, MatrixRole role) {
@@ -78,7 +78,7 @@ double fused_dot(const double* a, const double* b, unsigned count, double sum) {
   return sum;
 }
 
-// The products are exact. So, nearly always, is their plain sum.
+// The products are exact in a double. Their plain sum nearly always is too, so try that first.
 double exact_dot(const double* a, const double* b, unsigned count, double start) {
   double sum = start;
   double total_error = 0;

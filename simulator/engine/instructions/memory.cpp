@@ -88,8 +88,8 @@ struct LoadKernelParameter {
   }
 };
 
-// At an address that is computed, as in a loop over an array in a struct. Where all lanes read one
-// aligned place within the parameters, and the warp has met no garbage, no checker could object.
+// ld.param at a computed address, as in a loop over an array in a struct. The checkers are skipped
+// if all lanes read one aligned address within the parameters and the warp has no shadow.
 template <class T>
 struct LoadParameterAt {
   [[gnu::always_inline]] void operator()(Warp& warp, const Instruction& instruction,
@@ -123,7 +123,7 @@ struct Transfer {
   MemoryForm form;
   std::span<const Operand> elements;
   const Operand& address;
-  // Where the address is a parameter's name, which needs no checks at run time.
+  // Set if the address is a parameter's name, which needs no checks at run time.
   const Variable* parameter;
   uint64_t parameter_offset;
 };
@@ -146,7 +146,7 @@ Transfer take_transfer(Decoder& decoder, AccessKind kind) {
     return {type, form, elements, address, nullptr, 0};
   }
   const uint64_t offset = placed->second + address.value;
-  // nvcc moves a small parameter in whole words, and each has 8 bytes to itself.
+  // nvcc may move a small parameter as a full word, so allow the 8 bytes that it is padded to.
   const uint64_t room = is_kernel_parameter(decoder.state().function, *variable)
                             ? decoder.linker().program().parameter_bytes - placed->second
                             : round_up(variable->bytes, 8);

@@ -51,7 +51,7 @@ void transpose(Warp& warp, const Instruction& instruction, LaneMask /*lanes*/) {
   });
 }
 
-// Eight lanes, from lane `immediate` on, each name one row. What the others hold is not looked at.
+// The 8 lanes from lane `immediate` on each give the address of one row. Other lanes are ignored.
 void address_rows(Warp& warp, const Instruction& instruction, LaneMask /*lanes*/) {
   const uint64_t* rows = warp.row<uint64_t>(instruction.slots[1]) + instruction.immediate;
   for (unsigned row = 0; row < 8; ++row) {

@@ -1,5 +1,5 @@
-// Keeps the shadow of memory (see machine/memory.hpp) in step, and tells when garbage is read, or
-// is written to an output.
+// Keeps shadow memory (see machine/memory.hpp) up to date, and notifies the observers when garbage
+// is read, or is written to an output.
 #include <cstring>
 
 #include "simulator/engine/instructions/access.hpp"
@@ -39,8 +39,8 @@ bool may_differ(const ResolvedAccess& resolved, unsigned bytes) {
   return differs;
 }
 
-// The first byte of a lane's access that differs from its shadow, and whose shadow is (or is not)
-// the garbage that it started with; or `bytes`.
+// Returns the first byte of a lane's access that differs from its shadow, or `bytes` if none does.
+// With `unwritten` only shadow bytes that hold their initial garbage count; without, only others.
 unsigned find_difference(const Warp& warp, const ResolvedAccess& resolved, unsigned lane,
                          unsigned bytes, bool unwritten) {
   const unsigned char fresh = warp.launch().context().memory.garbage();
@@ -73,7 +73,7 @@ void prepare_shadow(Warp& warp, const Access& access, ResolvedAccess& resolved) 
   for_each_lane(resolved.lanes, [&](unsigned lane) {
     const unsigned byte = find_difference(warp, resolved, lane, form.bytes(), true);
     if (byte == form.bytes()) return;
-    // A value that was computed from garbage may have one such byte by chance, and was written.
+    // A written value may contain the garbage byte by chance. Its other bytes then give it away.
     const unsigned written = find_difference(warp, resolved, lane, form.bytes(), false);
     if (written / form.element_bytes == byte / form.element_bytes) return;
     warp.notify_undefined(access.instruction, lane_bit(lane), UndefinedEvent::Kind::read,

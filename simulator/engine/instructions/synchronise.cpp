@@ -9,7 +9,7 @@
 namespace opsweep::sim {
 namespace {
 
-// Leaves the members and the value in place for the handler. The opcode is the collective's kind.
+// Emits a warp collective. Lanes meet only at instructions with the same opcode.
 Instruction& emit_collective(Decoder& decoder, Handler handler, Slot wide_value) {
   const Slot members = decoder.source(decoder.operand_count() - 1, Type::b32);
   Instruction& instruction = decoder.emit(Flow::warp_sync);
@@ -74,7 +74,7 @@ void run_shuffle(Warp& warp, const Instruction& instruction, LaneMask lanes) {
     warp.make_shadow();
     warp.notify_undefined(instruction, lane_bit(lane), UndefinedEvent::Kind::shuffled, from);
   }
-  // Only now, since a shadow that was just made needs the operands as they were.
+  // Written last, because make_shadow() must copy the operands before they are overwritten.
   for_each_lane(lanes, [&](unsigned lane) { results[lane] = taken[lane]; });
   warp.set_predicate(instruction.slots[collective_flag], in_range, lanes);
 }
@@ -175,7 +175,7 @@ void decode_reduce(Decoder& decoder) {
 
 void decode_active_mask(Decoder& decoder) {
   decoder.take_one({"b32"});
-  // Hardware keeps lanes together where it can, and much code counts on that here.
+  // Hardware keeps lanes converged where it can, and much code that uses activemask relies on it.
   decoder.emit(Flow::converge);
   const Handler handler = [](Warp& warp, const Instruction& instruction, LaneMask lanes) {
     set_result(warp, instruction, lanes, lanes);
@@ -239,7 +239,7 @@ void decode_fence(Decoder& decoder) {
 void decode_sleep(Decoder& decoder) {
   decoder.take_one({"u32"});
   decoder.source(0, Type::u32);
-  // How long is up to the schedule, so a duration that depends on garbage is no matter.
+  // The duration is ignored, so one that depends on garbage is harmless.
   decoder.emit([](Warp& warp, const Instruction&, LaneMask) { warp.note_polling(Space::global); });
 }
 

@@ -12,7 +12,7 @@ namespace opsweep::sim {
 namespace {
 
 constexpr unsigned alignment = 16;
-// An f16 multiplicand has this many whatever its shape, and repeats itself to fill them.
+// An f16 multiplicand has this many registers in every shape, and is repeated to fill them.
 constexpr size_t f16_registers = 8;
 
 constexpr MatrixShape tf32_shape{16, 16, 8};
@@ -44,13 +44,13 @@ Type take_accumulator(Decoder& decoder, MatrixShape shape) {
 }
 
 void decode_product(Decoder& decoder) {
-  // The layouts of A and B in memory leave no trace in their fragments.
+  // A fragment is the same whichever layout its matrix had in memory.
   decoder.take_one({"row", "col"});
   decoder.take_one({"row", "col"});
   MatrixProduct product{};
   product.shape = take_wmma_shape(decoder);
   product.d = take_accumulator(decoder, product.shape);
-  // Multiplicands of f16 go without saying.
+  // The opcode leaves out the multiplicands' types if they are f16.
   const bool is_f16 = product.shape.k == 16 && product.d != Type::s32 && !decoder.mentions(".bf16");
   product.a = is_f16 ? Type::f16 : take_multiplicand(decoder, product.shape);
   product.b = is_f16 ? Type::f16 : take_multiplicand(decoder, product.shape);
@@ -106,7 +106,7 @@ struct StoredMatrix {
   Addresses start;
   Slot stride;
 
-  // A whole register where its elements are neighbours in memory, and otherwise one element.
+  // The unit of transfer: a register if its elements are adjacent in memory, otherwise an element.
   Type piece() const { return lines_are_contiguous ? fragment.register_type() : fragment.type(); }
   unsigned pieces_per_register() const {
     return lines_are_contiguous ? 1 : fragment.per_register();
@@ -161,7 +161,7 @@ void decode_load(Decoder& decoder) {
   for (unsigned i = 0; i < values.size(); ++i) values[i] = load_register(decoder, matrix, i);
   const bool repeats = fragment.type() == Type::f16 && role != MatrixRole::accumulator;
   const auto registers = vector_parts(decoder, 0, repeats ? f16_registers : values.size());
-  // The meeting also keeps `assign` from redirecting a value that is needed twice.
+  // This sync also keeps `assign` from redirecting a value that is needed twice.
   emit_warp_sync(decoder, true);
   for (size_t i = 0; i < registers.size(); ++i)
     decoder.assign(registers[i], fragment.register_type(), values[i % values.size()]);

@@ -18,7 +18,7 @@ class Block {
   Block(Launch& launch, unsigned resident_id);
 
   void start(uint64_t number);
-  // Gives each warp a turn. Throws a Fault where none can use it.
+  // Gives each warp a turn. Throws a Fault if none can run, which is a deadlock.
   void run_round();
   bool finished() const { return live_warps_ == 0; }
 
@@ -44,11 +44,11 @@ class Block {
   struct Barrier {
     std::array<LaneMask, max_warps> arrived;
     std::array<LaneMask, max_warps> waiting;
-    uint32_t threads;  // that it waits for; 0 for all that have not exited
+    uint32_t threads;  // how many it waits for; 0 for all that have not exited
     Warp::BarrierVotes votes;
   };
 
-  // Whether it could use one.
+  // Returns whether the warp was able to run.
   bool give_turn(Warp& warp);
   bool is_complete(const Barrier& barrier) const;
   void release_barriers();
@@ -63,8 +63,8 @@ class Block {
   uint64_t rounds_ = 0;
   uint64_t steps_ = 0;
 
-  uint32_t barriers_in_use_ = 0;   // a bit for each; the others hold nothing valid
-  std::vector<std::byte> shared_;  // and then its shadow
+  uint32_t barriers_in_use_ = 0;   // one bit for each; the state of unused barriers is stale
+  std::vector<std::byte> shared_;  // shared memory, followed by its shadow
   std::array<Barrier, barrier_count> barriers_;
   std::array<Warp, max_warps> warps_;
 };

@@ -12,9 +12,9 @@ constexpr uint64_t schedule_batch_blocks = 4096;
 constexpr size_t max_resident_blocks = 1024;
 constexpr uint64_t polls_of_a_stalled_warp = 32;
 
-// Blocks start in the schedule's order. Look-back scans count on hardware starting them in rising
-// order, and hand-made grid barriers on a large device. So when the resident blocks only wait, the
-// lowest-numbered of the rest join them.
+// Blocks start in the schedule's order. But look-back scans assume that blocks start in rising
+// order, and hand-written grid barriers that all are resident. So when every resident block is only
+// polling, the lowest-numbered unstarted blocks are started as well.
 class Dispatcher {
  public:
   explicit Dispatcher(Launch& launch)
@@ -57,7 +57,7 @@ class Dispatcher {
   void run_round(bool runs_starved) {
     schedule_.arrange(std::span(resident_));
     for (std::unique_ptr<Block>& block : resident_) {
-      // The victim gets going first, so that it may starve while it holds something.
+      // The starved block runs once first, so that it may be holding a lock while it starves.
       if (block->number() == starved_block_ && block->steps() != 0 && !runs_starved) continue;
       block->run_round();
       if (!block->finished()) continue;

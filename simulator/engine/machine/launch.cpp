@@ -22,7 +22,7 @@ class DefaultFloatEnvironment {
   std::fenv_t saved_;
 };
 
-// An index below zero takes an address just under its window.
+// Also true just below the window, where a negative index lands.
 bool is_around(uint64_t window, uint64_t address) {
   return address - (window - window_bytes) < 2 * window_bytes;
 }

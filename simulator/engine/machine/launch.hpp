@@ -36,7 +36,7 @@ struct LaunchConfig {
   std::string thread_name(uint64_t block_number, uint64_t thread_number) const;
 };
 
-// What a launch runs in. All of it outlives the launch.
+// The parts of the engine that a launch uses. All of them outlive the launch.
 struct LaunchContext {
   const Architecture& architecture;
   const DeviceMemory& memory;
@@ -48,7 +48,7 @@ struct LaunchContext {
 
 class Launch {
  public:
-  // The shape is within the device's limits, and `parameters` has the program's layout.
+  // The config is within the device's limits, and `parameters` has the program's layout.
   Launch(const Program& program, RegisterPool& registers, const LaunchConfig& config,
          std::span<std::byte> parameters, const LaunchContext& context);
 
@@ -85,7 +85,7 @@ class Launch {
   // Where cooperative groups keep the grid's barrier; 0 unless the launch is cooperative.
   uint64_t grid_workspace() const { return config_.cooperative ? workspace_.base : 0; }
 
-  // True the first time that it is asked about one of the program's remarks.
+  // True only the first time that it is called for one of the program's diagnostics.
   bool is_first_report(size_t diagnostic) { return std::exchange(reported_[diagnostic], 1) == 0; }
 
  private:

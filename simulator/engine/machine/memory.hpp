@@ -15,8 +15,8 @@
 
 namespace opsweep::sim {
 
-// Where each kind of memory lies among generic addresses. No host maps these, so host code that
-// follows a device pointer crashes, as it does with a GPU.
+// The generic address range of each kind of memory. No host maps these addresses, so host code that
+// dereferences a device pointer crashes, as it does with a GPU.
 inline constexpr uint64_t window_bytes = uint64_t{1} << 48;
 inline constexpr uint64_t device_window = 0xd0 * window_bytes;
 inline constexpr uint64_t shared_window = 0xe0 * window_bytes;
@@ -25,7 +25,7 @@ inline constexpr uint64_t param_window = 0xe8 * window_bytes;
 inline constexpr uint64_t workspace_window = 0xec * window_bytes;
 inline constexpr uint64_t function_window = 0xf0 * window_bytes;
 
-// What an address of `space` needs added to become generic.
+// The offset that converts an address in `space` to a generic address.
 constexpr uint64_t window_of(Space space) {
   return space == Space::shared ? shared_window : space == Space::local ? local_window : 0;
 }
@@ -33,13 +33,13 @@ constexpr uint64_t window_of(Space space) {
 // What fresh memory holds: a NaN in every float type, and the same on every run.
 inline constexpr unsigned char poison_byte = 0xff;
 
-// Memory and registers have a shadow, which goes through the same operations and starts with other
-// garbage. So the two differ just where a value depends on something that was never written. As
-// floats and integers the choices are huge, hugely negative and zero, since no single one gets
-// through max, min and a test for zero.
+// Shadow state is a second copy of memory and registers. It goes through the same operations, but
+// its uninitialised bytes start as one of these "garbage" values and not as the poison. So the
+// copies differ only where a value depends on uninitialised data. The three choices read as huge,
+// hugely negative and zero, since no single value survives max, min and a test for zero.
 inline constexpr std::array<unsigned char, 3> garbage_bytes{0x7b, 0xfb, 0x00};
 
-// An output's shadow starts with garbage of its own, so that a copy of the other kind shows there.
+// An output's shadow starts with a different byte, so that garbage copied into it can be seen.
 constexpr unsigned char output_garbage(unsigned char garbage) { return garbage ^ 1; }
 
 // The host's copy of some device memory. Copies and fills go through it to keep the shadow in step.
@@ -64,14 +64,14 @@ struct Region {
   bool uninitialised = false;
 };
 
-// A range that one access may not leave: a tensor, an allocation, a variable.
+// A contiguous range that a single access must stay within: a tensor, an allocation, a variable.
 struct Span {
   std::string name;
   Space space = Space::global;
   uint64_t base = 0;  // a generic address
   uint64_t bytes = 0;
   uint64_t element_size = 1;
-  std::byte* host = nullptr;    // null for shared and local memory, of which there are many copies
+  std::byte* host = nullptr;    // null for shared and local memory, which have many copies
   std::byte* shadow = nullptr;  // also null for inputs, variables and host-visible memory
   bool is_input = false;
   bool is_output = false;

@@ -17,7 +17,7 @@ struct Access {
   LaneMask lanes;
   std::span<const uint64_t, warp_size> addresses;  // generic, by lane
   uint64_t address_bits;                           // the addresses of `lanes`, or-ed together
-  const Span* span;  // null where none holds the access; there is then one lane
+  const Span* span;  // null if no span holds the access; `lanes` is then one lane
   bool is_dense;     // all 32 lanes access consecutive addresses
 };
 
@@ -30,11 +30,11 @@ struct BarrierEvent {
   bool is_block_wide;  // every thread that has not exited waits here
 };
 
-// One thread's dealing with a value that differs from its shadow; see memory.hpp.
+// One thread obtained or used a value that differs from its shadow (see memory.hpp).
 struct UndefinedEvent {
   enum class Kind : uint8_t {
-    read,      // from `location`, an address that nothing has written
-    shuffled,  // from `location`, a lane that takes no part
+    read,      // `location` is an address that nothing has written
+    shuffled,  // `location` is a source lane that is not in the shuffle
     branch,
     address,
     output,  // stored at `location`
@@ -53,7 +53,7 @@ class Observer {
   virtual ~Observer() = default;
 
   virtual void on_launch_start(const Launch& /*launch*/) {}
-  // Not where a fault has stopped it.
+  // Not called if a fault stopped the launch.
   virtual void on_launch_end(const Launch& /*launch*/) {}
   virtual void on_case_end(const DeviceMemory& /*memory*/, FindingSink& /*sink*/) {}
   virtual void on_block_start(const Block& /*block*/) {}
@@ -62,8 +62,8 @@ class Observer {
   virtual void on_undefined(const UndefinedEvent& /*event*/) {}
 
   virtual void on_fence(const Warp& /*warp*/, const Instruction& /*fence*/, LaneMask /*lanes*/) {}
-  // `lanes` have met at a shuffle, a vote or a __syncwarp, and are about to go on. Only where
-  // `sync.memory.ordering` is not weak does that order their memory.
+  // `lanes` have met at a shuffle, a vote or a __syncwarp, and are about to continue. That orders
+  // their memory accesses only if `sync.memory.ordering` is not weak.
   virtual void on_warp_sync(const Warp& /*warp*/, const Instruction& /*sync*/, LaneMask /*lanes*/) {
   }
   virtual void on_arrival(const Warp& /*warp*/, const Instruction& /*barrier*/,

@@ -15,15 +15,15 @@ namespace opsweep::sim {
 using LaneMask = uint32_t;
 inline constexpr LaneMask all_lanes = ~LaneMask{0};
 
-// A byte offset into a warp's register file. A value of 64 bits is a row of 32 uint64_t. A smaller
-// one is a row of uint32_t, in which bits above the value's width mean nothing. A predicate is one
-// LaneMask. Constants have slots too, so an instruction reads every operand alike.
+// A byte offset into a warp's register file. A "row" holds one register for all 32 lanes: uint64_t
+// for a 64-bit ("wide") value, otherwise uint32_t, whose bits above the value's width are junk. A
+// predicate is one LaneMask. Constants have slots too, so every operand is read the same way.
 using Slot = uint32_t;
 inline constexpr Slot wide_row_bytes = warp_size * 8;
 inline constexpr Slot true_slot = 0;
 
-// Local memory follows, in rows that hold 8 bytes of each lane. Lanes mostly use one offset
-// together, and then an access is as cheap as a move between registers.
+// Local memory is in the register file, in rows that hold 8 bytes of each lane. Lanes mostly use
+// the same offset, and then an access is as cheap as a move between registers.
 constexpr Slot local_row(uint64_t offset) { return wide_row_bytes * (1 + offset / 8); }
 
 class Warp;
@@ -82,12 +82,12 @@ struct Instruction {
   Handler run = nullptr;
   Handler inner = nullptr;  // for a handler that wraps another
   uint64_t immediate = 0;
-  std::array<Slot, 6> slots{};  // as a rule the result, then the sources
+  std::array<Slot, 6> slots{};  // usually the result, then the sources
   Slot guard = true_slot;
   LaneMask guard_flip = 0;
   uint32_t straight_line = 0;  // how many instructions from this one on have Flow::next
   Flow flow = Flow::next;
-  bool has_effect = false;  // beyond its registers, so it must not run again for the shadow
+  bool has_effect = false;  // it changes more than registers, so is not rerun on the shadow
   MemoryForm memory;
 };
 
@@ -102,7 +102,7 @@ struct Origin {
   uint32_t frame = 0;
 };
 
-// Something to tell the user once a thread gets to it.
+// A finding that is known at decode time, and is reported when a thread reaches the instruction.
 struct Diagnostic {
   FindingKind kind;
   std::string message;
@@ -141,7 +141,7 @@ struct Program {
   uint32_t register_bytes = 0;
   std::vector<Constant> constants;
   Span local;
-  // What a thread may read before it has written it.
+  // Registers and local variables that a thread may read before it writes them.
   std::vector<RegisterRange> unset_registers;
   std::vector<RegisterRange> local_variables;
   bool has_barriers = false;

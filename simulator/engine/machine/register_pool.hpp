@@ -16,9 +16,9 @@ class RegisterPool {
 
   // Forgets which files are in use, and that any has had the preamble run in it.
   void start_launch();
-  // One that this launch has used and released, or null.
+  // A file that this launch has used and released, so its preamble has run; or null.
   std::byte* reuse();
-  // One that this launch has not used yet.
+  // A file that this launch has not used yet.
   std::byte* acquire();
   void release(std::byte* file) { released_.push_back(file); }
 

@@ -13,7 +13,7 @@ unsigned Schedule::resident_blocks() { return kind_ >= Kind::starving ? 2 + belo
 
 uint64_t Schedule::pick_starved(uint64_t count) {
   if (kind_ != Kind::starving) return count;
-  // The first is the one that kernels give special duties.
+  // Favour number 0, because kernels often give the first block or warp special duties.
   return below(2) == 0 ? 0 : below(count);
 }
 

@@ -9,10 +9,10 @@
 
 namespace opsweep::sim {
 
-// A block or warp that starves has a turn in one of this many rounds, or when it is alone.
+// A starved block or warp runs once in this many rounds, or when nothing else can run.
 inline constexpr uint64_t starving_rounds = 64;
 
-// Each order that it gives is one that CUDA allows. opsweep_sim.h says what the number means.
+// Every order that it chooses is one that CUDA allows. opsweep_sim.h says what the number means.
 class Schedule {
  public:
   explicit Schedule(uint64_t number = 0);

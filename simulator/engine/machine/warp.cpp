@@ -72,7 +72,7 @@ void Warp::resume_deferred() {
 void Warp::run_turn() {
   if (registers_ == nullptr) take_registers();
   if (ready_.empty()) resume_deferred();
-  // A loop that is interrupted must still come to rest.
+  // An interrupted turn keeps its budget, or a loop that is often interrupted would never yield.
   if (!std::exchange(interrupted_, false)) turn_left_ = turn_steps;
   while (!ready_.empty() && run_path(ready_.take_lowest())) {
   }
@@ -152,8 +152,8 @@ bool Warp::branch(const Instruction& instruction, Path path, LaneMask taken) {
   const bool is_backward = target.pc <= path.pc;
   const bool defers = is_backward && turn_left_ <= 0;
   if (defers) launch_->note_poll();
-  // The sides then stay apart, which is slow. And without atomics or volatile accesses their order
-  // matters only to a race, which is found in any order.
+  // Swapped sides do not reconverge, which is slow. So swap only in kernels with atomic or volatile
+  // accesses: in others the order matters only to a race, which is found in any order.
   const bool swaps = onward.lanes != 0 && launch_->program().has_yields && !sides_swapped_ &&
                      launch_->context().schedule.swaps_sides();
   sides_swapped_ |= swaps;

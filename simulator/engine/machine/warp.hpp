@@ -42,7 +42,7 @@ struct Path {
   LaneMask lanes;
 };
 
-// Disjoint paths, one for each address.
+// Disjoint sets of lanes, with one path for each program counter.
 class PathSet {
  public:
   bool empty() const { return size_ == 0; }
@@ -54,7 +54,7 @@ class PathSet {
   void remove(LaneMask lanes);
 
  private:
-  std::array<Path, warp_size> paths_;  // by falling address
+  std::array<Path, warp_size> paths_;  // by descending pc
   unsigned size_ = 0;
 };
 
@@ -62,12 +62,12 @@ class PathSet {
 struct PendingCopy {
   const Instruction* store;
   LaneMask lanes;
-  std::array<uint32_t, warp_size> commits{};  // by each lane since
+  std::array<uint32_t, warp_size> commits{};  // how many groups each lane has committed since
   std::vector<std::byte> operands{};          // the store's rows, and then their shadows
 };
 
-// The path at the lowest address runs first, which reconverges lanes where their branches meet. A
-// path that uses up its turn waits until the others have had one, so lanes may wait on each other.
+// The path with the lowest pc runs first, which reconverges lanes where their branches meet. A path
+// that uses up its turn is deferred until the others have run, so lanes may spin on each other.
 class Warp {
  public:
   void start(Block& block, unsigned index, LaneMask lanes);
@@ -108,14 +108,14 @@ class Warp {
   const Exchange& exchange() const { return exchange_; }
   const BarrierVotes& barrier_votes() const { return barrier_votes_; }
 
-  // Says that a thread may be waiting for another one. A loop that does so soon ends its turn.
+  // Notes that a thread may be spinning on another one. A few such polls end the warp's turn.
   void note_polling(Space space) {
     turn_left_ -= turn_steps / 4;
     if (space == Space::global) launch_->note_poll();
   }
 
-  // A warp gets its shadow (see memory.hpp) when it first meets garbage. Until then the two would
-  // be equal. From then on each instruction without an effect runs for both.
+  // A warp gets shadow registers (see memory.hpp) when it first meets garbage, since until then
+  // they would equal the real ones. After that, each instruction without an effect runs on both.
   bool has_shadow() const { return shadow_ != nullptr; }
   void make_shadow();
   // Makes the shadow's registers the ones in use, or changes back.
@@ -128,7 +128,7 @@ class Warp {
   T* shadow_row(Slot slot) const {
     return reinterpret_cast<T*>(shadow_ + slot);
   }
-  // What an undefined value is, in the registers in use.
+  // An undefined value: the poison in the real registers, and the garbage in the shadow.
   uint32_t garbage_word() const;
   void notify_undefined(const Instruction& instruction, LaneMask lanes, UndefinedEvent::Kind kind,
                         uint64_t location = 0) const;
@@ -138,7 +138,7 @@ class Warp {
   // The call that `lane` will return to from `instruction`, or null in the kernel itself.
   const Instruction* caller_of(const Instruction& instruction, unsigned lane) const;
   const Origin& origin_of(const Instruction& instruction) const;
-  // The innermost line of the user's on the lane's call stack.
+  // The innermost line of user code on the lane's call stack.
   SourceLine source_of(const Instruction& instruction, unsigned lane) const;
   Finding finding(const Instruction& instruction, unsigned lane, FindingKind kind,
                   std::string message) const;
@@ -154,14 +154,14 @@ class Warp {
   static constexpr int64_t turn_steps = 1 << 16;
 
   void take_registers();
-  // Both return whether the turn goes on.
+  // These return whether the warp's turn continues.
   bool run_path(Path path);
   bool leave_straight_code(const Instruction& instruction, Path path, LaneMask taken);
   bool branch(const Instruction& instruction, Path path, LaneMask taken);
   bool yield(const Instruction& instruction, Path path);
   void resume_deferred();
   void run_with_shadow(const Instruction& instruction, LaneMask lanes);
-  // Those of `lanes` for which an instruction's guard, and a branch's condition, hold.
+  // Which of `lanes` pass an instruction's guard; `taking` also applies a branch's condition.
   LaneMask enabled(const Instruction& instruction, LaneMask lanes) const {
     return lanes & (predicate(instruction.guard) ^ instruction.guard_flip);
   }

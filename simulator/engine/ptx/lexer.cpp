@@ -20,8 +20,7 @@ bool is_decimal(std::string_view text) {
   return is_digit(text[0]) && (text[0] != '0' || text.size() == 1 || !starts_name(text[1]));
 }
 
-// Most of a module is in bodies that are skipped, and little of that is a brace, a quote or a
-// slash.
+// Skips quickly towards the next brace, quote or slash, 16 bytes at a time.
 size_t next_mark(std::string_view text, size_t at) {
   using Bytes [[gnu::vector_size(16)]] = char;
   for (Bytes some; at + sizeof some <= text.size(); at += sizeof some) {
@@ -120,7 +119,7 @@ void Lexer::advance() {
   token_ = text_.substr(start, at_ - start);
 }
 
-// `at` itself where no comment starts there.
+// Returns `at` unchanged if no comment starts there.
 size_t Lexer::after_comment(size_t at) const {
   if (text_[at] != '/' || at + 1 == text_.size()) return at;
   if (text_[at + 1] == '/') return std::min(text_.find('\n', at), text_.size());

@@ -49,7 +49,7 @@ class Lexer {
   }
 
   void skip_past(std::string_view token);
-  // Skips from the "{" that is next to its partner, much faster than by tokens.
+  // Skips from the next token, a "{", past its matching "}". Much faster than reading tokens.
   void skip_braces();
 
   [[noreturn]] void reject(std::string_view wanted) const;

@@ -9,7 +9,7 @@
 namespace opsweep::sim {
 
 // Follows a function's .loc directives. Code inlined from a toolkit or system header gets the line
-// of the user's that called it.
+// of user code that called it.
 class LineTracker {
  public:
   explicit LineTracker(const FileTable& files) : files_(files) {}

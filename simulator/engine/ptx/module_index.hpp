@@ -12,7 +12,7 @@ namespace opsweep::sim {
 // Cuts concatenated PTX files apart at their .version lines.
 std::vector<std::string_view> split_modules(std::string_view text);
 
-// Sorted. Much cheaper than an index.
+// The sorted names of a module's kernels. Much cheaper than index_module().
 std::vector<std::string_view> kernel_names(std::string_view module);
 
 struct FunctionText {

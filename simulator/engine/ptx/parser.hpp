@@ -24,8 +24,8 @@ Operand parse_operand(Lexer& lexer);
 // The bits of a literal as a value of `type`, or nothing where PTX defines no such conversion.
 std::optional<uint64_t> literal_bits(const Operand& literal, Type type);
 
-// Parses one function and binds each name to its declaration in the nearest scope. Operands that
-// cannot be read leave a defect on their statement; other malformed text throws Unsimulated.
+// Parses one function and binds each name to its declaration in the nearest scope. Unreadable
+// operands set their statement's `parse_error`; other malformed text throws Unsimulated.
 Function parse_function(std::string_view text, const FileTable& files);
 
 }  // namespace opsweep::sim

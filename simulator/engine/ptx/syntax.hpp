@@ -48,7 +48,7 @@ using FileTable = std::map<uint64_t, std::string_view>;  // from .file directive
 struct SourceLine {
   std::string_view file;  // empty where unknown
   int line = 0;
-  bool in_toolkit = true;  // no line of the user's is known to have inlined this one
+  bool in_toolkit = true;  // not known to be user code, or inlined into user code
 };
 
 struct Statement {

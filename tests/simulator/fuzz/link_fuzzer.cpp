@@ -8,7 +8,7 @@
 namespace opsweep::sim {
 namespace {
 
-// A sound module may declare gigabytes, and gets them. Any other large allocation is a fault.
+// A valid module may declare gigabytes, and gets them. Any other large allocation is a fault.
 bool declares_much_memory(Module& module) {
   const auto is_large = [](const Variable& variable) {
     return variable.bytes > (1 << 20) &&

@@ -21,7 +21,7 @@ struct TestMatrix {
   std::vector<double> values() const;
 };
 
-// Finite, with floats so far apart in size that a sum in doubles would round.
+// Finite, with floats so far apart in magnitude that a sum in doubles would round.
 TestMatrix random_matrix(const std::string& type, unsigned rows, unsigned columns,
                          std::mt19937_64& random);
 

@@ -9,8 +9,8 @@
 #include "tests/simulator/support/simulator.hpp"
 
 // A kernel `k(pointer)` around `body`, which finds these registers:
-//   %base  the pointer       %t     %tid.x         %mine  %base + 32 * the thread's index in the
-//   grid %r0-7 (32 bits)   %h0-7 (16 bits)   %x0-7 (64 bits)   %p0-3
+//   %base  the pointer       %t     %tid.x         %mine  %base + 32 * the global thread index
+//   %r0-7 (32 bits)   %h0-7 (16 bits)   %x0-7 (64 bits)   %p0-3
 std::string kernel_text(const std::string& body, const std::string& declarations = "");
 
 class PtxKernel {

@@ -28,7 +28,7 @@ struct Report {
   int other_line;
 };
 
-// One case. It leaves the device reset.
+// Brackets one case, collects its findings, and resets the device at its end.
 class Case {
  public:
   struct Options {
