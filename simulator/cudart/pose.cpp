@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cstdlib>
 
 #include "simulator/engine/ptx/lexer.hpp"
@@ -65,14 +64,6 @@ Pose parse(std::string_view text) {
   return pose;
 }
 
-// The word after a directive at the head of a module.
-std::string_view operand(std::string_view module, std::string_view directive) {
-  module.remove_prefix(std::min(module.find(directive), module.size()));
-  module.remove_prefix(std::min(directive.size(), module.size()));
-  module.remove_prefix(std::min(module.find_first_not_of(" \t"), module.size()));
-  return module.substr(0, module.find_first_of(" \t\r\n,"));
-}
-
 // The newest PTX version that a driver accepts (PTX manual, release history), as 8040 for 8.4.
 int newest_ptx(int driver) {
   if (driver >= 12060 && driver < 13000) return driver - 4010;
@@ -92,10 +83,9 @@ cudaError_t Pose::start_error() const {
   return devices == 0 ? cudaErrorNoDevice : cudaSuccess;
 }
 
-cudaError_t Pose::launch_error(std::string_view module, int device) const {
-  const std::string_view name = operand(module, ".target");
-  int target = 0;
-  if (name.starts_with("sm_")) std::from_chars(name.begin() + 3, name.end(), target);
+cudaError_t Pose::launch_error(const ModuleIndex& module, int device) const {
+  const std::string_view name = module.target_name;
+  const int target = module.target;
   const bool same_family =
       target / 10 == device / 10 && target <= device && !is_tegra(target) && !is_tegra(device);
   bool fits = target <= device;
@@ -105,7 +95,7 @@ cudaError_t Pose::launch_error(std::string_view module, int device) const {
     fits = target == device || same_family;
   }
   if (!fits) return cudaErrorNoKernelImageForDevice;
-  const bool too_new = version(operand(module, ".version")).value_or(0) > newest_ptx(driver);
+  const bool too_new = version(module.version).value_or(0) > newest_ptx(driver);
   return too_new && !machine_code ? cudaErrorUnsupportedPtxVersion : cudaSuccess;
 }
 

@@ -5,7 +5,8 @@
 
 #include <optional>
 #include <string>
-#include <string_view>
+
+#include "simulator/engine/ptx/module_index.hpp"
 
 namespace opsweep::sim {
 
@@ -24,7 +25,7 @@ struct Pose {
   cudaError_t start_error() const;
 
   // What a launch would fail with, from the .version and .target of the kernel's own PTX.
-  cudaError_t launch_error(std::string_view module, int device) const;
+  cudaError_t launch_error(const ModuleIndex& module, int device) const;
 };
 
 const Pose& pose();

@@ -56,9 +56,7 @@ Module* Registry::find_module(Binary& binary, std::string_view name) {
                        text.kernel_names.begin(), text.kernel_names.end()))
       continue;
     if (!text.module) text.module = &engine_.load_module(text.ptx);
-    if (!defines(*text.module)) continue;
-    if (binary.ptx.empty()) binary.ptx = text.ptx;
-    return text.module;
+    if (defines(*text.module)) return text.module;
   }
   return binary.module;
 }
@@ -95,7 +93,6 @@ void Registry::match_binaries() {
         });
     if (text == unmatched_.end()) continue;
     binary.module = &engine_.load_module(text->ptx);
-    binary.ptx = text->ptx;
     unmatched_.erase(text);
   }
 }

@@ -13,15 +13,9 @@ namespace opsweep::sim {
 
 // One compiled source file, or all those of a device link (-rdc).
 struct Binary {
-  struct ManagedVariable {
-    void** host_pointer;
-    std::string name;
-  };
-
   std::vector<std::string> kernel_names;
-  std::vector<ManagedVariable> managed_variables;
-  Module* module = nullptr;  // once it is matched
-  std::string_view ptx;      // that module's text
+  std::vector<std::pair<void**, std::string>> managed_variables;  // host pointer and name
+  Module* module = nullptr;                                       // once it is matched
 };
 
 // A kernel or a variable, which host code refers to by the address of its host-side stub.

@@ -59,14 +59,6 @@ Event* Streams::find(cudaEvent_t event) {
   return found == events_.end() ? nullptr : &found->second;
 }
 
-cudaError_t Streams::submit(cudaStream_t stream, Work work) {
-  return enqueue(stream, {.position = {}, .work = std::move(work)});
-}
-
-cudaError_t Streams::submit_callback(cudaStream_t stream, Callback callback) {
-  return enqueue(stream, {.position = {}, .callback = std::move(callback)});
-}
-
 cudaError_t Streams::record(Event& event, cudaStream_t stream) {
   Stream* found = find(stream);
   if (found == nullptr) return cudaErrorInvalidResourceHandle;

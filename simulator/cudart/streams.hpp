@@ -62,9 +62,13 @@ class Streams {
   bool destroy(cudaStream_t stream) { return streams_.erase(stream) != 0; }
   bool destroy(cudaEvent_t event) { return events_.erase(event) != 0; }
 
-  cudaError_t submit(cudaStream_t stream, Work work);
+  cudaError_t submit(cudaStream_t stream, Work work) {
+    return enqueue(stream, {{}, std::move(work)});
+  }
   // For a host function. It touches no device memory, and is passed any earlier fault's error.
-  cudaError_t submit_callback(cudaStream_t stream, Callback callback);
+  cudaError_t submit_callback(cudaStream_t stream, Callback callback) {
+    return enqueue(stream, {{}, {}, std::move(callback)});
+  }
   cudaError_t record(Event& event, cudaStream_t stream);
   cudaError_t wait_for(const Event& event, cudaStream_t stream);
 

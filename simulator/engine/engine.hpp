@@ -31,6 +31,7 @@ struct CaseSettings {
 class Engine final : public FindingSink {
  public:
   explicit Engine(EngineOptions options = {}) : options_(std::move(options)) {}
+  Engine(Engine&&) = delete;  // its modules and kernels point into it
 
   const Architecture& architecture() const { return options_.architecture; }
   DeviceMemory& memory() { return memory_; }

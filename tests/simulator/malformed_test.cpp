@@ -79,3 +79,17 @@ TEST_CASE("damaged PTX either runs or says why not") {
     }));
   }
 }
+
+TEST_CASE("a kernel whose PTX was never handed over has a kind of its own") {
+  const Case run;
+  // The registration of `k` finds no text with a kernel of that name.
+  const PtxKernel kernel(PtxKernel::Module{""});
+  CHECK(kernel.run(nullptr) == cudaErrorNotSupported);
+  CHECK(run.faults() == "missing_ptx: a source file whose PTX the plugin does not carry");
+  CHECK(run.reports("missing_ptx").at(0).kernel == "k");
+
+  // The text may still come, and must, or this registration would take the next test's.
+  static const std::string text = kernel_text("");
+  RUNTIME(opsweep_sim_add_ptx)(text.data(), text.size());
+  CHECK(kernel.run(nullptr) == cudaSuccess);
+}

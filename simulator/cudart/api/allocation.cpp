@@ -45,7 +45,7 @@ bool can_free(const Device& device, uint64_t address, bool pinned) {
 
 cudaError_t free_when_idle(void* pointer, bool pinned) {
   return api_call([&](Device& device) {
-    const auto address = address_of(pointer);
+    const uint64_t address = address_of(pointer);
     if (address == 0) return cudaSuccess;
     if (!can_free(device, address, pinned)) return cudaErrorInvalidValue;
     const cudaError_t error = device.streams.synchronise();
@@ -114,7 +114,7 @@ cudaError_t cudaFreeHost(void* pointer) { return free_when_idle(pointer, true); 
 
 cudaError_t cudaFreeAsync(void* pointer, cudaStream_t stream) {
   return api_call([&](Device& device) {
-    const auto address = address_of(pointer);
+    const uint64_t address = address_of(pointer);
     if (address == 0) return cudaSuccess;
     if (!can_free(device, address, false)) return cudaErrorInvalidValue;
     if (device.streams.find(stream) == nullptr) return cudaErrorInvalidResourceHandle;

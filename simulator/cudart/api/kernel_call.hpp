@@ -14,7 +14,7 @@ cudaError_t kernel_call(const void* function, const Body& body) {
       Module& module = device.registry.module_of(*symbol);
       if (pose().checks_compatibility) {
         const cudaError_t refusal =
-            pose().launch_error(symbol->binary->ptx, device.compute_capability());
+            pose().launch_error(module.index(), device.compute_capability());
         if (refusal != cudaSuccess) return refusal;
       }
       return body(device, *symbol, device.engine.kernel(module, symbol->name));

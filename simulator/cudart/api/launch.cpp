@@ -9,29 +9,20 @@ using namespace opsweep::sim;
 
 namespace {
 
-struct Configuration {
-  dim3 grid;
-  dim3 block;
-  size_t shared_bytes;
-  cudaStream_t stream;
-  bool cooperative = false;
-};
-
 // A stack, because a kernel's arguments may launch kernels too.
-thread_local std::vector<Configuration> pushed_configurations;
+thread_local std::vector<cudaLaunchConfig_t> pushed_configurations;
 
-cudaError_t launch(const void* function, const Configuration& configuration, void** arguments) {
+Dim3 to_array(dim3 extent) { return {extent.x, extent.y, extent.z}; }
+
+cudaError_t launch(const void* function, const cudaLaunchConfig_t& request, void** arguments,
+                   bool cooperative = false) {
   return kernel_call(function, [&](Device& device, const Symbol& symbol, Kernel& kernel) {
-    const auto& [grid, block, shared_bytes, stream, cooperative] = configuration;
-    const LaunchConfig config{{grid.x, grid.y, grid.z},
-                              {block.x, block.y, block.z},
-                              shared_bytes,
-                              cooperative,
-                              symbol.shared_opt_in};
+    const LaunchConfig config{to_array(request.gridDim), to_array(request.blockDim),
+                              request.dynamicSmemBytes, cooperative, symbol.shared_opt_in};
     kernel.check_launch(config);
     if (arguments == nullptr && !kernel.program().parameters.empty()) return cudaErrorInvalidValue;
     return device.streams.submit(
-        stream,
+        request.stream,
         [&device, &kernel, config, parameters = kernel.pack_parameters(arguments)]() mutable {
           StreamChecker& checker = device.stream_checker;
           device.engine.run(kernel, config, parameters, checker.is_watching() ? &checker : nullptr);
@@ -46,17 +37,17 @@ extern "C" {
 
 unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared_bytes,
                                      cudaStream_t stream) {
-  pushed_configurations.push_back({grid, block, shared_bytes, stream});
+  pushed_configurations.push_back({grid, block, shared_bytes, stream, nullptr, 0});
   return 0;
 }
 
 cudaError_t __cudaPopCallConfiguration(dim3* grid, dim3* block, size_t* shared_bytes,
                                        void* stream) {
   if (pushed_configurations.empty()) return last_error() = cudaErrorMissingConfiguration;
-  const Configuration& top = pushed_configurations.back();
-  *grid = top.grid;
-  *block = top.block;
-  *shared_bytes = top.shared_bytes;
+  const cudaLaunchConfig_t& top = pushed_configurations.back();
+  *grid = top.gridDim;
+  *block = top.blockDim;
+  *shared_bytes = top.dynamicSmemBytes;
   *static_cast<cudaStream_t*>(stream) = top.stream;
   pushed_configurations.pop_back();
   return cudaSuccess;
@@ -69,7 +60,7 @@ cudaError_t __cudaGetKernel(void** kernel, const void* function) {
 
 cudaError_t cudaLaunchKernel(const void* function, dim3 grid, dim3 block, void** arguments,
                              size_t shared_bytes, cudaStream_t stream) {
-  return launch(function, {grid, block, shared_bytes, stream}, arguments);
+  return launch(function, {grid, block, shared_bytes, stream, nullptr, 0}, arguments);
 }
 
 [[gnu::alias("cudaLaunchKernel")]] decltype(cudaLaunchKernel) __cudaLaunchKernel;
@@ -77,20 +68,17 @@ cudaError_t cudaLaunchKernel(const void* function, dim3 grid, dim3 block, void**
 cudaError_t cudaLaunchCooperativeKernel(const void* function, dim3 grid, dim3 block,
                                         void** arguments, size_t shared_bytes,
                                         cudaStream_t stream) {
-  return launch(function, {grid, block, shared_bytes, stream, true}, arguments);
+  return launch(function, {grid, block, shared_bytes, stream, nullptr, 0}, arguments, true);
 }
 
 cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const void* function,
                                 void** arguments) {
   return api_call([&](Device&) {
     if (config == nullptr) return cudaErrorInvalidValue;
-    Configuration configuration{config->gridDim, config->blockDim, config->dynamicSmemBytes,
-                                config->stream};
+    bool cooperative = false;
     for (const cudaLaunchAttribute& attribute : std::span(config->attrs, config->numAttrs)) {
       switch (attribute.id) {
-        case cudaLaunchAttributeCooperative:
-          configuration.cooperative = attribute.val.cooperative != 0;
-          break;
+        case cudaLaunchAttributeCooperative: cooperative = attribute.val.cooperative != 0; break;
         // These are hints, or allow launches to overlap. Running them in sequence is always valid.
         case cudaLaunchAttributeIgnore:
         case cudaLaunchAttributePriority:
@@ -103,7 +91,7 @@ cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const void* fu
               fmt::format("launch attribute {} of cudaLaunchKernelExC", int(attribute.id)));
       }
     }
-    return launch(function, configuration, arguments);
+    return launch(function, *config, arguments, cooperative);
   });
 }
 

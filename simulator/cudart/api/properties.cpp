@@ -146,9 +146,8 @@ cudaError_t cudaDeviceGetStreamPriorityRange(int* least, int* greatest) {
 }
 
 cudaError_t cudaDeviceCanAccessPeer(int* can, int number, int peer) {
-  return api_call([&](Device&) {
-    return pose().has_device(number) && pose().has_device(peer) ? set_output(can, 0)
-                                                                : cudaErrorInvalidDevice;
+  return device_call(number, [&](Device&) {
+    return pose().has_device(peer) ? set_output(can, 0) : cudaErrorInvalidDevice;
   });
 }
 

@@ -74,7 +74,7 @@ void __cudaRegisterVar(void** handle, char* host_variable, char* /*device_addres
 void __cudaRegisterManagedVar(void** handle, void** host_pointer, char* /*device_address*/,
                               const char* name, int /*external*/, size_t /*bytes*/,
                               int /*constant*/, int /*global*/) {
-  binary_of(handle).managed_variables.push_back({host_pointer, name});
+  binary_of(handle).managed_variables.emplace_back(host_pointer, name);
 }
 
 // Called before host code first uses a managed variable.

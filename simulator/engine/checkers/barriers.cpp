@@ -113,12 +113,12 @@ class BarrierChecker final : public Observer {
   [[noreturn]] static void fail(const Arrival& first, const Warp& other,
                                 const Instruction& instruction, unsigned lane,
                                 std::string_view action) {
-    Finding finding = first.warp->finding(
-        *first.barrier, first.lane, FindingKind::bad_sync,
+    const std::string message =
         fmt::format("{} waits at a __syncthreads, but {} {}", first.warp->thread_name(first.lane),
-                    other.thread_name(lane), action));
-    finding.other_source = other.source_of(instruction, lane);
-    throw Fault(Status::deadlock, finding);
+                    other.thread_name(lane), action);
+    throw Fault(Status::deadlock,
+                first.warp->finding(*first.barrier, first.lane, FindingKind::bad_sync, message,
+                                    other.source_of(instruction, lane)));
   }
 
   bool has_barriers_ = false;

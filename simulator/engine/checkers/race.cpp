@@ -131,6 +131,10 @@ class RaceChecker final : public Observer {
     uint64_t cell = 0;
 
     uint64_t address() const { return access.addresses[lane]; }
+    AccessRecord get(AccessHistory::Layer layer) const { return history.get(layer, cell); }
+    void set(AccessHistory::Layer layer, AccessRecord value) const {
+      history.set(layer, cell, value);
+    }
   };
 
   Resident& resident_of(const Warp& warp) { return residents_[warp.block().resident_id()]; }
@@ -207,10 +211,9 @@ class RaceChecker final : public Observer {
   }
 
   void check_store(const CellAccess& current) {
-    AccessHistory& history = current.history;
-    const AccessRecord last_store = history.get(AccessHistory::last_store, current.cell);
-    const AccessRecord concurrent = history.get(AccessHistory::concurrent, current.cell);
-    const AccessRecord older = history.get(AccessHistory::older, current.cell);
+    const AccessRecord last_store = current.get(AccessHistory::last_store);
+    const AccessRecord concurrent = current.get(AccessHistory::concurrent);
+    const AccessRecord older = current.get(AccessHistory::older);
     const bool follows_store = ordered_by_barriers(last_store, current);
     if (changes_nothing(current, last_store)) {
       // A thread that reads here gets this value whichever store comes first, provided that it is
@@ -220,26 +223,25 @@ class RaceChecker final : public Observer {
                                     : std::max(encoder_.common_scope(last_store, current.record),
                                                AccessEncoder::same_value_scope(last_store));
       if (!follows_store || last_store == 0)
-        history.set(AccessHistory::last_store, current.cell,
+        current.set(AccessHistory::last_store,
                     AccessEncoder::with_same_value_scope(current.record, group));
       return;
     }
     if (!follows_store) check(last_store, current);
     if (!ordered_by_barriers(concurrent, current)) check(concurrent, current);
     if (!ordered_by_barriers(older, current)) check(older, current);
-    history.set(AccessHistory::last_store, current.cell, current.record);
-    if (concurrent != 0) history.set(AccessHistory::concurrent, current.cell, 0);
-    if (older != 0) history.set(AccessHistory::older, current.cell, 0);
+    current.set(AccessHistory::last_store, current.record);
+    if (concurrent != 0) current.set(AccessHistory::concurrent, 0);
+    if (older != 0) current.set(AccessHistory::older, 0);
   }
 
   void check_concurrent(const CellAccess& current) {
-    AccessHistory& history = current.history;
-    const AccessRecord last_store = history.get(AccessHistory::last_store, current.cell);
+    const AccessRecord last_store = current.get(AccessHistory::last_store);
     if (!ordered_by_barriers(last_store, current)) check(last_store, current);
-    const AccessRecord concurrent = history.get(AccessHistory::concurrent, current.cell);
-    history.set(AccessHistory::concurrent, current.cell, current.record);
+    const AccessRecord concurrent = current.get(AccessHistory::concurrent);
+    current.set(AccessHistory::concurrent, current.record);
     if (concurrent == 0) return;
-    const AccessRecord older = history.get(AccessHistory::older, current.cell);
+    const AccessRecord older = current.get(AccessHistory::older);
     // Checks an earlier access for a race, and returns whether it must stay in the history.
     const auto matters = [&](AccessRecord earlier) {
       if (earlier == 0) return false;
@@ -253,7 +255,7 @@ class RaceChecker final : public Observer {
     if (matters(concurrent) &&
         (!older_matters || encoder_.common_scope(concurrent, current.record) >
                                encoder_.common_scope(older, current.record)))
-      history.set(AccessHistory::older, current.cell, concurrent);
+      current.set(AccessHistory::older, concurrent);
   }
 
   // Whether a store writes what the cell holds, or what another lane is about to store there.
@@ -309,15 +311,14 @@ class RaceChecker final : public Observer {
             ? "but one of them is atomic within its block only"
             : fmt::format("with {} between them",
                           missing_orders[size_t(encoder_.common_scope(earlier, current.record))]);
-    Finding finding =
+    const std::string other = warp.launch().config().thread_name(
+        timestamp.block, timestamp.warp * warp_size + timestamp.lane);
+    warp.launch().context().sink.report(
         warp.finding(current.access.instruction, current.lane, FindingKind::race,
                      fmt::format("{} {}, after {} {} it, {}", warp.thread_name(current.lane),
-                                 describe_access(current.access, current.lane),
-                                 warp.launch().config().thread_name(
-                                     timestamp.block, timestamp.warp * warp_size + timestamp.lane),
-                                 verb_of(before.form().kind), missing_order));
-    finding.other_source = before.source;
-    warp.launch().context().sink.report(finding);
+                                 describe_access(current.access, current.lane), other,
+                                 verb_of(before.form().kind), missing_order),
+                     before.source));
   }
 
   AccessEncoder encoder_;

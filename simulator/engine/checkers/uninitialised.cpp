@@ -143,11 +143,9 @@ class UninitialisedChecker final : public Observer {
 
   Finding finding(const UndefinedEvent& use, std::string_view action) const {
     const Explanation source = explain_use(use);
-    Finding found = use.warp.finding(
+    return use.warp.finding(
         use.instruction, use.lane, source.kind,
-        fmt::format("{} {} {}", use.warp.thread_name(use.lane), action, source.text));
-    found.other_source = source.line;
-    return found;
+        fmt::format("{} {} {}", use.warp.thread_name(use.lane), action, source.text), source.line);
   }
 
   std::vector<std::vector<Source>> sources_;  // by resident id and thread

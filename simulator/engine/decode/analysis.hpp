@@ -15,6 +15,7 @@ std::vector<bool> find_block_starts(const Function& function);
 struct RegisterUse {
   std::vector<bool> read;
   std::vector<bool> read_unset;  // on some path from the function's start
+  std::vector<bool> written_once;
 };
 
 RegisterUse find_register_use(const Function& function);
@@ -27,7 +28,7 @@ struct Invariants {
 };
 
 // A register that may be read before it is written holds garbage at first, so is not invariant.
-Invariants find_invariants(const Function& function, const std::vector<bool>& read_unset);
+Invariants find_invariants(const Function& function, const RegisterUse& use);
 
 // nvcc leaves a * b + c as two instructions with no rounding modifier. ptxas fuses them if every
 // use of the product is such an add or sub in the same basic block. Keys are statement numbers.
@@ -36,12 +37,10 @@ struct FusionPlan {
     uint32_t product;  // the statement of the mul
     uint32_t operand;  // which of the sum's operands that is: 1 or 2
   };
-  struct Product {
-    bool factors_change = false;  // overwritten before the last sum, so they need a copy
-  };
 
   std::map<uint32_t, Sum> sums;
-  std::map<uint32_t, Product> products;
+  // True if a factor is overwritten before the last sum, so the factors need a copy.
+  std::map<uint32_t, bool> products;
 };
 
 // A sum of two products is fused with its first operand.

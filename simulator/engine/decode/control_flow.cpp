@@ -59,7 +59,7 @@ RegisterUse find_register_use(const Function& function) {
     block_of.push_back(blocks += starts && !block_of.empty() ? 1 : 0);
 
   const size_t count = function.registers.size();
-  RegisterUse use{std::vector<bool>(count), std::vector<bool>(count)};
+  RegisterUse use{std::vector<bool>(count), std::vector<bool>(count), {}};
   // By register: the blocks that write it, and those that read it before they do.
   Lists writers(count);
   Lists readers(count);
@@ -84,6 +84,7 @@ RegisterUse find_register_use(const Function& function) {
   const Lists predecessors = find_predecessors(function, block_of);
   std::vector<size_t> closed_for(predecessors.size(), count);
   for (size_t index = 0; index < count; ++index) {
+    use.written_once.push_back(writers[index].size() == 1);
     for (const uint32_t block : writers[index]) closed_for[block] = index;
     for (std::vector<uint32_t>& open = readers[index]; !open.empty();) {
       const uint32_t block = open.back();

@@ -80,7 +80,7 @@ class Planner {
       }
       factors_change |= reads_left != 0 && changes_factor(statement);
     }
-    plan_.products[number] = {factors_change};
+    plan_.products[number] = factors_change;
     for (const uint32_t sum : sums) {
       const Operand& first = statements_[sum].operands[1];
       if (first.form == Form::reg && first.index == product.index) {

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "simulator/engine/decode/layout.hpp"
-
 namespace opsweep::sim {
 namespace {
 
@@ -32,7 +30,7 @@ bool is_invariant(const Operand& operand, const Function& function, const Invari
              operand.name.starts_with("%nctaid");
     case Form::address:
       return operand.parts[0].form == Form::variable &&
-             is_kernel_parameter(function, function.variables[operand.parts[0].index]);
+             function.variables[operand.parts[0].index].is_kernel_parameter;
     default:
       return std::all_of(operand.parts.begin(), operand.parts.end(),
                          [&](const Operand& part) { return is_invariant(part, function, known); });
@@ -41,18 +39,14 @@ bool is_invariant(const Operand& operand, const Function& function, const Invari
 
 }  // namespace
 
-Invariants find_invariants(const Function& function, const std::vector<bool>& read_unset) {
-  std::vector<uint32_t> writes(function.registers.size());
-  for (const Statement& statement : function.statements) {
-    if (statement.operands.empty() || statement.operands[0].form == Form::address) continue;
-    for_each_register(statement.operands[0], [&](uint32_t index) { ++writes[index]; });
-  }
-  Invariants found{{}, std::vector<bool>(writes.size())};
+Invariants find_invariants(const Function& function, const RegisterUse& use) {
+  Invariants found{{}, std::vector<bool>(function.registers.size())};
   for (const Statement& statement : function.statements) {
     const auto& operands = statement.operands;
     const bool invariant =
         !statement.guard && !operands.empty() && operands[0].form == Form::reg &&
-        writes[operands[0].index] == 1 && !read_unset[operands[0].index] && is_pure(statement) &&
+        use.written_once[operands[0].index] && !use.read_unset[operands[0].index] &&
+        is_pure(statement) &&
         std::all_of(operands.begin() + 1, operands.end(),
                     [&](const Operand& operand) { return is_invariant(operand, function, found); });
     found.statements.push_back(invariant);

@@ -120,7 +120,7 @@ class Planner {
       if (variable.space == Space::shared) {
         place_shared(variable);
       } else if (variable.space == Space::local ||
-                 (variable.space == Space::param && !is_kernel_parameter(function, variable))) {
+                 (variable.space == Space::param && !variable.is_kernel_parameter)) {
         by_scope[variable.scope].push_back(&variable);
       }
     }
@@ -156,12 +156,6 @@ class Planner {
 Layout lay_out(Module& module, uint32_t kernel, const Architecture& architecture,
                Program& program) {
   return Planner(module, program).plan(kernel, architecture);
-}
-
-bool is_kernel_parameter(const Function& function, const Variable& variable) {
-  // Parameters are declared first.
-  return function.is_kernel && &variable >= function.variables.data() &&
-         &variable < function.variables.data() + function.parameters.size();
 }
 
 }  // namespace opsweep::sim

@@ -25,6 +25,4 @@ struct Layout {
 // Also fills in what `program` says of its parameters and its shared and local memory.
 Layout lay_out(Module& module, uint32_t kernel, const Architecture& architecture, Program& program);
 
-bool is_kernel_parameter(const Function& function, const Variable& variable);
-
 }  // namespace opsweep::sim

@@ -65,7 +65,7 @@ void Linker::link_function(uint32_t frame) {
                       frame,
                       {},
                       options_.fuse ? plan_fusion(function) : FusionPlan{},
-                      find_invariants(function, use.read_unset),
+                      find_invariants(function, use),
                       use};
   for (const Type type : function.registers) {
     const bool unset = state.register_use.read_unset[state.registers.size()];

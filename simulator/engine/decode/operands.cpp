@@ -73,7 +73,7 @@ uint64_t Decoder::address_of(const Variable& variable) const {
   }
   const auto placed = linker_.layout().offsets.find(&variable);
   if (placed == linker_.layout().offsets.end()) reject("a variable outside any function");
-  return placed->second + (is_kernel_parameter(state_.function, variable) ? param_window : 0);
+  return placed->second + (variable.is_kernel_parameter ? param_window : 0);
 }
 
 Slot Decoder::extended_source(size_t position, Type type) {

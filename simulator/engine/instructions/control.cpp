@@ -47,8 +47,7 @@ std::vector<Slot> rows_of(Decoder& decoder, const std::vector<uint32_t>& variabl
   std::vector<Slot> rows;
   for (const uint32_t index : variables) {
     const Variable& variable = decoder.state().function.variables[index];
-    decoder.require(variable.space == Space::param &&
-                    !is_kernel_parameter(decoder.state().function, variable));
+    decoder.require(variable.space == Space::param && !variable.is_kernel_parameter);
     const uint64_t start = decoder.linker().layout().offsets.at(&variable);
     for (uint64_t offset = 0; offset < variable.bytes; offset += 8)
       rows.push_back(local_row(start + offset));

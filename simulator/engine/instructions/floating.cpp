@@ -103,7 +103,7 @@ void decode_product(Decoder& decoder) {
   FunctionState& state = decoder.state();
   if (const auto fused = state.fusion.products.find(decoder.number());
       fused != state.fusion.products.end()) {
-    for (size_t i = 0; i < 2 && fused->second.factors_change; ++i) {
+    for (size_t i = 0; i < 2 && fused->second; ++i) {
       const Slot kept = decoder.linker().allocate(form.type);
       decoder.copy(kept, std::exchange(factors[i], kept), form.type);
     }

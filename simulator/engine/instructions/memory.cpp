@@ -32,26 +32,25 @@ template <class T>
 struct Load {
   [[gnu::always_inline]] void operator()(Warp& warp, const Instruction& instruction,
                                          LaneMask lanes) const {
-    for_each_resolved(
-        warp, instruction,
-        lanes, [&](const ResolvedAccess& resolved) __attribute__((always_inline)) {
-          if (instruction.memory.ordering != Ordering::weak && !warp.in_shadow())
-            warp.note_polling(resolved.span->space);
-          for (unsigned element = 0; element < instruction.memory.elements; ++element) {
-            const std::byte* first = resolved.at(0, element * sizeof(T));
-            const auto load = [&](auto value) __attribute__((always_inline)) {
-              fill_row<BitsOf<T>>(warp, instruction.slots[element], resolved.lanes, value);
-            };
-            if (resolved.pattern == ResolvedAccess::Pattern::uniform) {
-              load([value = read<T>(first)](size_t) { return value; });
-            } else if (is_contiguous<T>(resolved, instruction.memory)) {
-              load([=](size_t lane) { return read<T>(first + lane * sizeof(T)); });
-            } else {
-              const std::byte* base = first - resolved.offsets[0];
-              load([&](size_t lane) { return read<T>(base + resolved.offsets[lane]); });
-            }
-          }
-        });
+    const auto visit = [&](const ResolvedAccess& resolved) __attribute__((always_inline)) {
+      if (instruction.memory.ordering != Ordering::weak && !warp.in_shadow())
+        warp.note_polling(resolved.span->space);
+      for (unsigned element = 0; element < instruction.memory.elements; ++element) {
+        const std::byte* first = resolved.at(0, element * sizeof(T));
+        const auto load = [&](auto value) __attribute__((always_inline)) {
+          fill_row<BitsOf<T>>(warp, instruction.slots[element], resolved.lanes, value);
+        };
+        if (resolved.pattern == ResolvedAccess::Pattern::uniform) {
+          load([value = read<T>(first)](size_t) { return value; });
+        } else if (is_contiguous<T>(resolved, instruction.memory)) {
+          load([=](size_t lane) { return read<T>(first + lane * sizeof(T)); });
+        } else {
+          const std::byte* base = first - resolved.offsets[0];
+          load([&](size_t lane) { return read<T>(base + resolved.offsets[lane]); });
+        }
+      }
+    };
+    for_each_resolved(warp, instruction, lanes, visit);
   }
 };
 
@@ -59,23 +58,22 @@ template <class T>
 struct Store {
   [[gnu::always_inline]] void operator()(Warp& warp, const Instruction& instruction,
                                          LaneMask lanes) const {
-    for_each_resolved(
-        warp, instruction,
-        lanes, [&](const ResolvedAccess& resolved) __attribute__((always_inline)) {
-          for (unsigned element = 0; element < instruction.memory.elements; ++element) {
-            const auto* __restrict values = warp.row<BitsOf<T>>(instruction.slots[element]);
-            std::byte* __restrict first = resolved.at(0, element * sizeof(T));
-            if (resolved.lanes == all_lanes && is_contiguous<T>(resolved, instruction.memory)) {
-              for (unsigned lane = 0; lane < warp_size; ++lane)
-                write(first + lane * sizeof(T), T(values[lane]));
-            } else {
-              std::byte* base = first - resolved.offsets[0];
-              for_each_lane(resolved.lanes, [&](unsigned lane) {
-                write(base + resolved.offsets[lane], T(values[lane]));
-              });
-            }
-          }
-        });
+    const auto visit = [&](const ResolvedAccess& resolved) __attribute__((always_inline)) {
+      for (unsigned element = 0; element < instruction.memory.elements; ++element) {
+        const auto* __restrict values = warp.row<BitsOf<T>>(instruction.slots[element]);
+        std::byte* __restrict first = resolved.at(0, element * sizeof(T));
+        if (resolved.lanes == all_lanes && is_contiguous<T>(resolved, instruction.memory)) {
+          for (unsigned lane = 0; lane < warp_size; ++lane)
+            write(first + lane * sizeof(T), T(values[lane]));
+        } else {
+          std::byte* base = first - resolved.offsets[0];
+          for_each_lane(resolved.lanes, [&](unsigned lane) {
+            write(base + resolved.offsets[lane], T(values[lane]));
+          });
+        }
+      }
+    };
+    for_each_resolved(warp, instruction, lanes, visit);
   }
 };
 
@@ -147,7 +145,7 @@ Transfer take_transfer(Decoder& decoder, AccessKind kind) {
   }
   const uint64_t offset = placed->second + address.value;
   // nvcc may move a small parameter as a full word, so allow the 8 bytes that it is padded to.
-  const uint64_t room = is_kernel_parameter(decoder.state().function, *variable)
+  const uint64_t room = variable->is_kernel_parameter
                             ? decoder.linker().program().parameter_bytes - placed->second
                             : round_up(variable->bytes, 8);
   if (variable->space != Space::param || address.value > room ||
@@ -158,7 +156,7 @@ Transfer take_transfer(Decoder& decoder, AccessKind kind) {
 }
 
 Slot load_parameter(Decoder& decoder, const Transfer& load, uint64_t offset) {
-  if (is_kernel_parameter(decoder.state().function, *load.parameter)) {
+  if (load.parameter->is_kernel_parameter) {
     return decoder.apply(by_size<LoadKernelParameter>(load.type), {}, offset);
   }
   if (is_wide(load.type)) return local_row(offset);
@@ -209,7 +207,7 @@ void decode_store(Decoder& decoder) {
     std::copy(values.begin(), values.end(), instruction.slots.begin());
     return;
   }
-  decoder.require(!is_kernel_parameter(decoder.state().function, *store.parameter));
+  decoder.require(!store.parameter->is_kernel_parameter);
   for (size_t i = 0; i < values.size(); ++i) {
     store_parameter(decoder, store.type, store.parameter_offset + i * size_of(store.type),
                     values[i]);

@@ -39,18 +39,18 @@ bool may_differ(const ResolvedAccess& resolved, unsigned bytes) {
   return differs;
 }
 
-// Returns the first byte of a lane's access that differs from its shadow, or `bytes` if none does.
+// Returns the offset of the first element of a lane's access that differs from its shadow, if any.
 // With `unwritten` only shadow bytes that hold their initial garbage count; without, only others.
-unsigned find_difference(const Warp& warp, const ResolvedAccess& resolved, unsigned lane,
-                         unsigned bytes, bool unwritten) {
+std::optional<unsigned> find_difference(const Warp& warp, const ResolvedAccess& resolved,
+                                        unsigned lane, const MemoryForm& form, bool unwritten) {
   const unsigned char fresh = warp.launch().context().memory.garbage();
   const std::byte garbage{resolved.span->is_output ? output_garbage(fresh) : fresh};
-  for (unsigned i = 0; i < bytes; ++i) {
+  for (unsigned i = 0; i < form.bytes(); ++i) {
     const std::byte* own = resolved.at(lane, i);
     const std::byte shadow = resolved.shadow[own - resolved.base];
-    if (*own != shadow && (shadow == garbage) == unwritten) return i;
+    if (*own != shadow && (shadow == garbage) == unwritten) return i - i % form.element_bytes;
   }
-  return bytes;
+  return {};
 }
 
 }  // namespace
@@ -71,13 +71,11 @@ void prepare_shadow(Warp& warp, const Access& access, ResolvedAccess& resolved) 
     return;
   warp.make_shadow();
   for_each_lane(resolved.lanes, [&](unsigned lane) {
-    const unsigned byte = find_difference(warp, resolved, lane, form.bytes(), true);
-    if (byte == form.bytes()) return;
+    const auto offset = find_difference(warp, resolved, lane, form, true);
     // A written value may contain the garbage byte by chance. Its other bytes then give it away.
-    const unsigned written = find_difference(warp, resolved, lane, form.bytes(), false);
-    if (written / form.element_bytes == byte / form.element_bytes) return;
+    if (!offset || offset == find_difference(warp, resolved, lane, form, false)) return;
     warp.notify_undefined(access.instruction, lane_bit(lane), UndefinedEvent::Kind::read,
-                          access.addresses[lane] + byte / form.element_bytes * form.element_bytes);
+                          access.addresses[lane] + *offset);
   });
 }
 
@@ -104,11 +102,10 @@ void leave_shadow(Warp& warp, const Instruction& instruction, ResolvedAccess& re
       !may_differ(resolved, form.bytes()))
     return;
   for_each_lane(resolved.lanes, [&](unsigned lane) {
-    const unsigned byte = find_difference(warp, resolved, lane, form.bytes(), false);
-    if (byte == form.bytes()) return;
+    const auto offset = find_difference(warp, resolved, lane, form, false);
+    if (!offset) return;
     warp.notify_undefined(instruction, lane_bit(lane), UndefinedEvent::Kind::output,
-                          resolved.span->base + resolved.offsets[lane] +
-                              byte / form.element_bytes * form.element_bytes);
+                          resolved.span->base + resolved.offsets[lane] + *offset);
   });
 }
 

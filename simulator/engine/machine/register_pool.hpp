@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <vector>
@@ -15,11 +16,32 @@ class RegisterPool {
   explicit RegisterPool(const Program& program) : program_(program) {}
 
   // Forgets which files are in use, and that any has had the preamble run in it.
-  void start_launch();
+  void start_launch() {
+    acquired_ = 0;
+    released_.clear();
+  }
   // A file that this launch has used and released, so its preamble has run; or null.
-  std::byte* reuse();
+  std::byte* reuse() {
+    if (released_.empty()) return nullptr;
+    std::byte* file = released_.back();
+    released_.pop_back();
+    return file;
+  }
   // A file that this launch has not used yet.
-  std::byte* acquire();
+  std::byte* acquire() {
+    if (++acquired_ <= files_.size())
+      return reinterpret_cast<std::byte*>(files_[acquired_ - 1].data());
+    auto& rows = files_.emplace_back(program_.register_bytes / wide_row_bytes + 1);
+    auto* file = reinterpret_cast<std::byte*>(rows.data());
+    for (const Constant& constant : program_.constants) {
+      if (constant.wide) {
+        std::fill_n(reinterpret_cast<uint64_t*>(file + constant.slot), warp_size, constant.value);
+      } else {
+        std::fill_n(reinterpret_cast<uint32_t*>(file + constant.slot), warp_size, constant.value);
+      }
+    }
+    return file;
+  }
   void release(std::byte* file) { released_.push_back(file); }
 
  private:

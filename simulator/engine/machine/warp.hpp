@@ -141,7 +141,7 @@ class Warp {
   // The innermost line of user code on the lane's call stack.
   SourceLine source_of(const Instruction& instruction, unsigned lane) const;
   Finding finding(const Instruction& instruction, unsigned lane, FindingKind kind,
-                  std::string message) const;
+                  std::string message, SourceLine other = {}) const;
   // "thread (3,0,0) of block (1,0,0)"
   std::string thread_name(unsigned lane) const;
   // Throws a Fault whose message is the thread's name and then `action`.

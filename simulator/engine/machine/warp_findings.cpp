@@ -46,8 +46,8 @@ SourceLine Warp::source_of(const Instruction& instruction, unsigned lane) const 
 }
 
 Finding Warp::finding(const Instruction& instruction, unsigned lane, FindingKind kind,
-                      std::string message) const {
-  return {kind, std::move(message), launch_->program().name, source_of(instruction, lane)};
+                      std::string message, SourceLine other) const {
+  return {kind, std::move(message), launch_->program().name, source_of(instruction, lane), other};
 }
 
 void Warp::fail(const Instruction& instruction, unsigned lane, Status status,

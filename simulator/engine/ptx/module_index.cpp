@@ -67,8 +67,9 @@ void index_file(Lexer& lexer, ModuleIndex& index) {
 void index_target(Lexer& lexer, ModuleIndex& index) {
   do {
     const std::string_view name = lexer.name();
-    if (name.starts_with("sm_"))
-      std::from_chars(name.data() + 3, name.data() + name.size(), index.target);
+    if (!name.starts_with("sm_")) continue;
+    index.target_name = name;
+    std::from_chars(name.data() + 3, name.data() + name.size(), index.target);
   } while (lexer.accept(","));
 }
 
@@ -114,7 +115,7 @@ ModuleIndex index_module(std::string_view module) {
     } else if (directive == ".target") {
       index_target(lexer, index);
     } else if (directive == ".version") {
-      lexer.next();
+      index.version = lexer.next();
     } else if (directive == ".address_size") {
       if (lexer.integer() != 64) throw Unsimulated("PTX with 32-bit addresses");
     } else if (directive == ".section") {

@@ -26,7 +26,9 @@ struct ModuleIndex {
   std::map<std::string_view, uint32_t> function_numbers;
   std::map<std::string_view, Variable> variables;
   FileTable files;
-  uint64_t target = 0;  // 75 for sm_75
+  std::string_view version;      // "8.4"
+  std::string_view target_name;  // "sm_90a"
+  int target = 0;                // 90 for sm_90a
 };
 
 // Throws Unsimulated where the text between the functions is malformed.

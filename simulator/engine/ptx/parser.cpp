@@ -62,6 +62,8 @@ class Parser {
     function_.results = parse_parameters();
     function_.name = lexer_.name();
     function_.parameters = parse_parameters();
+    for (const uint32_t i : function_.parameters)
+      function_.variables[i].is_kernel_parameter = function_.is_kernel;
     while (!lexer_.accept("{")) parse_function_directive();
   }
 

@@ -69,6 +69,7 @@ struct Variable {
   uint64_t alignment = 1;
   bool external = false;
   bool managed = false;
+  bool is_kernel_parameter = false;
   std::string_view initialiser;  // unparsed; empty where there is none
   uint32_t scope = 0;
 };
