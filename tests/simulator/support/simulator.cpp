@@ -21,6 +21,11 @@ struct Plugin {
 
 }  // namespace
 
+// GCC 12's ASan guesses the extent of a loaded library's thread-local storage from its address. For
+// some addresses it guesses wrongly, and the leak check then crashes at exit.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): ASan's name.
+extern "C" const char* __asan_default_options() { return "intercept_tls_get_addr=0"; }
+
 void* runtime_symbol(const char* name) {
   static void* const runtime = checked(dlopen(OPSWEEP_SIM_RUNTIME, RTLD_NOW | RTLD_GLOBAL));
   return checked(dlsym(runtime, name));
