@@ -45,16 +45,11 @@ Status Engine::launch(Module& module, std::string_view name, const LaunchConfig&
 }
 
 Kernel& Engine::kernel(Module& module, std::string_view name) {
-  const std::tuple key{&module, name, settings_.fuse};
-  if (const auto known = kernels_.find(key); known != kernels_.end()) return known->second;
-  return within_kernel(name,
-                       [&] {
-                         return kernels_
-                             .try_emplace(decltype(kernels_)::key_type(key), module, name,
-                                          architecture(), settings_.fuse)
-                             .first;
-                       })
-      ->second;
+  const auto link = [&] {
+    const std::tuple key{&module, module.find_kernel(name), settings_.fuse};
+    return kernels_.try_emplace(key, module, name, architecture(), settings_.fuse).first;
+  };
+  return within_kernel(name, link)->second;
 }
 
 void Engine::run(Kernel& kernel, const LaunchConfig& config, std::span<std::byte> parameters,

@@ -65,7 +65,8 @@ class Engine final : public FindingSink {
   EngineOptions options_;
   DeviceMemory memory_;
   std::list<Module> modules_;
-  std::map<std::tuple<Module*, std::string, bool>, Kernel, std::less<>> kernels_;  // bool: fused
+  // By module, the kernel's number in it, and whether it was linked with fusion.
+  std::map<std::tuple<Module*, std::optional<uint32_t>, bool>, Kernel> kernels_;
   std::vector<Finding> findings_;
 
   // The current case.

@@ -103,7 +103,8 @@ void DeviceMemory::set_regions(std::span<const Region> regions) {
       std::memset(shadow, output_garbage(garbage_), bytes);
   }
   // An output that is computed in place must be found before the input that it covers.
-  std::ranges::stable_partition(regions_, &Span::is_output);
+  std::stable_partition(regions_.begin(), regions_.end(),
+                        [](const Span& region) { return region.is_output; });
 }
 
 const Allocation* DeviceMemory::allocation_at(uint64_t address, uint64_t bytes) const {
