@@ -1,5 +1,5 @@
 // cp.async, with the values that the PTX manual gives.
-#include "tests/simulator/support/watch.hpp"
+#include "tests/simulator/support/checked_kernel.hpp"
 #include "tests/support/catch.hpp"
 
 namespace {
@@ -16,7 +16,7 @@ const std::string commit = "cp.async.commit_group;";
 }  // namespace
 
 TEST_CASE("cp.async fills with zeros past its source size") {
-  const Outcome outcome = watch(
+  const Outcome outcome = run_checked(
       {prepare + "cp.async.ca.shared.global [%r6], [%mine], 16, %t; cp.async.wait_all;" + publish,
        17});
   REQUIRE(outcome.faults.empty());

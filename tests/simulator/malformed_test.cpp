@@ -49,11 +49,11 @@ TEST_CASE("damaged PTX either runs or says why not") {
     const Buffer<uint64_t> buffer(std::vector<uint64_t>(1024));
     const cudaError_t error = PtxKernel(PtxKernel::Module{text}).run(buffer.data(), 64);
     // Races and uses of garbage let a launch go on. None of these may.
-    for (const char* kind :
-         {"out_of_bounds", "misaligned", "launch_error", "timeout", "crash", "unsimulated"}) {
+    for (const char* kind : {"out_of_bounds", "misaligned", "launch_error", "timeout", "crash",
+                             "unsimulated", "missing_ptx"}) {
       CHECK((error != cudaSuccess || run.reports(kind).empty()));
     }
-    if (run.faults().ends_with("PTX the plugin does not carry")) {
+    if (!run.reports("missing_ptx").empty()) {
       // Its registration has matched nothing, and would take the next test's text.
       static const std::string spare = kernel_text("");
       RUNTIME(opsweep_sim_add_ptx)(spare.data(), spare.size());
@@ -63,19 +63,33 @@ TEST_CASE("damaged PTX either runs or says why not") {
   for (const std::string name : {"arithmetic", "language", "matrices"}) {
     CAPTURE(name);
     std::ifstream file(OPSWEEP_SIM_SAMPLES "/" + name + ".ptx");
-    const std::string sound(std::istreambuf_iterator<char>(file), {});
-    const auto [error, faults] = run_text(sound);
+    const std::string valid(std::istreambuf_iterator<char>(file), {});
+    const auto [error, faults] = run_text(valid);
     INFO(faults);
     REQUIRE(error == cudaSuccess);
     // The header and the kernel's name stay, so that each text is matched to its own registration.
-    const std::string header = sound.substr(0, sound.find(".address_size"));
+    const std::string header = valid.substr(0, valid.find(".address_size"));
     REQUIRE(rc::check([&](uint64_t seed) {
       for (uint64_t trial = 0; trial < 10; ++trial) {
-        const std::string text = header + damaged(sound.substr(header.size()), seed + trial);
+        const std::string text = header + damaged(valid.substr(header.size()), seed + trial);
         if (text.find(".visible .entry k(") == std::string::npos) continue;
         const auto outcome = run_text(text);
         RC_ASSERT(outcome.first == cudaSuccess || !outcome.second.empty());
       }
     }));
   }
+}
+
+TEST_CASE("a kernel whose PTX was never handed over has a kind of its own") {
+  const Case run;
+  // The registration of `k` finds no text with a kernel of that name.
+  const PtxKernel kernel(PtxKernel::Module{""});
+  CHECK(kernel.run(nullptr) == cudaErrorNotSupported);
+  CHECK(run.faults() == "missing_ptx: a source file whose PTX the plugin does not carry");
+  CHECK(run.reports("missing_ptx").at(0).kernel == "k");
+
+  // The text may still come, and must, or this registration would take the next test's.
+  static const std::string text = kernel_text("");
+  RUNTIME(opsweep_sim_add_ptx)(text.data(), text.size());
+  CHECK(kernel.run(nullptr) == cudaSuccess);
 }

@@ -1,0 +1,172 @@
+#include "simulator/cudart/api/transfers.hpp"
+
+#include <fmt/core.h>
+
+#include <optional>
+#include <vector>
+
+namespace opsweep::sim {
+namespace {
+
+enum class Side : uint8_t { host, device, either };
+
+// One end of a copy, or the target of a fill.
+struct Endpoint {
+  std::string_view call;
+  uint64_t address;
+  size_t pitch;
+  Extent extent;
+  bool is_written;
+  std::optional<MemoryKind> memory_kind{};  // empty for pageable host memory
+
+  Endpoint(std::string_view name, PitchedPointer rows, Extent size, bool written)
+      : call(name),
+        address(address_of(rows.pointer)),
+        pitch(rows.pitch),
+        extent(size),
+        is_written(written) {}
+
+  AccessKind access() const { return is_written ? AccessKind::write : AccessKind::read; }
+  // The distance from the first byte to past the last, including the padding between rows.
+  uint64_t bytes() const {
+    uint64_t total = 0;
+    const bool overflows = __builtin_mul_overflow(extent.height - 1, pitch, &total) ||
+                           __builtin_add_overflow(total, extent.width, &total);
+    return overflows ? UINT64_MAX : total;
+  }
+  Finding finding(const Device& device, FindingKind kind) const {
+    return {kind, fmt::format("{} {} {} bytes at {}", call, verb_of(access()), bytes(),
+                              describe_address(address, device.memory.nearest(address)))};
+  }
+};
+
+// Sets the endpoint's memory kind, or reports why it is invalid and returns false. A range that
+// leaves its tensor but not its allocation is reported and goes ahead, as it would on a GPU.
+bool validate(Device& device, Endpoint& endpoint, Side side) {
+  const Allocation* allocation = device.memory.allocation_at(endpoint.address);
+  const bool on_device = endpoint.address >= device_window;
+  const bool on_host = !on_device && allocation == nullptr;
+  if (endpoint.address == 0 || (on_device && side == Side::host) ||
+      (on_host && side == Side::device)) {
+    const char* given = endpoint.address == 0 ? "null" : on_device ? "device" : "host";
+    const char* wanted = side == Side::either ? "" : side == Side::host ? "host " : "device ";
+    device.engine.report({FindingKind::launch_error,
+                          fmt::format("{} was given a {} pointer as its {}{}", endpoint.call, given,
+                                      wanted, endpoint.is_written ? "destination" : "source")});
+    return false;
+  }
+  if (on_host) return true;
+
+  const Span* span = device.memory.find(endpoint.address, endpoint.bytes());
+  if (span == nullptr) {
+    device.engine.report(endpoint.finding(device, FindingKind::out_of_bounds));
+  } else if (endpoint.is_written && span->is_input) {
+    device.engine.report(endpoint.finding(device, FindingKind::input_written));
+  }
+  if (allocation == nullptr || !allocation->span.holds(endpoint.address, endpoint.bytes()))
+    return false;
+  endpoint.memory_kind = allocation->memory_kind;
+  return true;
+}
+
+// Looks the memory up again when the work runs, since cudaFreeAsync may have released it by then.
+Storage storage_of(Device& device, const Endpoint& endpoint) {
+  if (!endpoint.memory_kind) return {reinterpret_cast<std::byte*>(endpoint.address)};
+  const Allocation* allocation = device.memory.allocation_at(endpoint.address, endpoint.bytes());
+  if (allocation == nullptr)
+    throw Fault(Status::illegal_address, endpoint.finding(device, FindingKind::out_of_bounds));
+  for (size_t row = 0; row < endpoint.extent.height && device.stream_checker.is_watching(); ++row) {
+    device.stream_checker.on_api_call(endpoint.call, endpoint.access(),
+                                      endpoint.address + row * endpoint.pitch,
+                                      endpoint.extent.width);
+  }
+  return allocation->span.storage_at(endpoint.address);
+}
+
+void move_rows(Storage to, size_t to_pitch, Storage from, size_t from_pitch, Extent extent) {
+  for (size_t row = 0; row < extent.height; ++row)
+    (to + row * to_pitch).copy_from(from + row * from_pitch, extent.width);
+}
+
+cudaError_t submit_copy(Device& device, const Endpoint& target, const Endpoint& source,
+                        cudaStream_t stream) {
+  return device.streams.submit(stream, [&device, target, source] {
+    const Storage from = storage_of(device, source);
+    move_rows(storage_of(device, target), target.pitch, from, source.pitch, target.extent);
+  });
+}
+
+// The host may reuse a pageable source as soon as the call returns.
+cudaError_t submit_staged_copy(Device& device, const Endpoint& target, const Endpoint& source,
+                               cudaStream_t stream) {
+  if (device.streams.is_idle() && target.memory_kind == MemoryKind::device) {
+    // With an empty queue, running the copy now is unobservable and saves the staging buffer.
+    const cudaError_t error = submit_copy(device, target, source, stream);
+    device.streams.flush();
+    return error;
+  }
+  const Extent extent = target.extent;
+  std::vector<std::byte> staged(extent.width * extent.height);
+  move_rows({staged.data()}, extent.width, storage_of(device, source), source.pitch, extent);
+  return device.streams.submit(stream, [&device, target, staged = std::move(staged)]() mutable {
+    move_rows(storage_of(device, target), target.pitch, {staged.data()}, target.extent.width,
+              target.extent);
+  });
+}
+
+}  // namespace
+
+// What the host waits for is as in the runtime manual's "API synchronization behavior".
+cudaError_t copy(std::string_view call, PitchedPointer to, PitchedPointer from, Extent extent,
+                 cudaMemcpyKind kind, Submission submission) {
+  return api_call([&](Device& device) {
+    if (kind > cudaMemcpyDefault) return cudaErrorInvalidMemcpyDirection;
+    if (extent.width == 0 || extent.height == 0) return cudaSuccess;
+    const auto side = [&](cudaMemcpyKind crossing) {
+      if (kind == cudaMemcpyDefault) return Side::either;
+      return kind == crossing || kind == cudaMemcpyDeviceToDevice ? Side::device : Side::host;
+    };
+    Endpoint target(call, to, extent, true);
+    Endpoint source(call, from, extent, false);
+    if (!validate(device, target, side(cudaMemcpyHostToDevice)) ||
+        !validate(device, source, side(cudaMemcpyDeviceToHost))) {
+      return cudaErrorInvalidValue;
+    }
+    const auto is_host = [](const Endpoint& endpoint) {
+      return !endpoint.memory_kind || endpoint.memory_kind == MemoryKind::pinned;
+    };
+    const auto is_device_or_pageable = [](const Endpoint& endpoint) {
+      return !endpoint.memory_kind || endpoint.memory_kind == MemoryKind::device;
+    };
+    const bool waits = !target.memory_kind || (is_host(target) && is_host(source)) ||
+                       (submission.is_synchronous &&
+                        !(is_device_or_pageable(target) && is_device_or_pageable(source)));
+    cudaStream_t stream = submission.stream;
+    if (waits || source.memory_kind) {
+      const cudaError_t error = submit_copy(device, target, source, stream);
+      return error == cudaSuccess && waits ? device.streams.synchronise(stream) : error;
+    }
+    // This waits for the work before the copy, and not for the copy itself.
+    const cudaError_t error =
+        submission.is_synchronous ? device.streams.synchronise(stream) : cudaSuccess;
+    return error == cudaSuccess ? submit_staged_copy(device, target, source, stream) : error;
+  });
+}
+
+cudaError_t fill(std::string_view call, PitchedPointer to, int value, Extent extent,
+                 Submission submission) {
+  return api_call([&](Device& device) {
+    if (extent.width == 0 || extent.height == 0) return cudaSuccess;
+    Endpoint target(call, to, extent, true);
+    if (!validate(device, target, Side::device)) return cudaErrorInvalidValue;
+    const cudaError_t error = device.streams.submit(submission.stream, [&device, target, value] {
+      const Storage storage = storage_of(device, target);
+      for (size_t row = 0; row < target.extent.height; ++row)
+        (storage + row * target.pitch).fill(value, target.extent.width);
+    });
+    const bool waits = submission.is_synchronous && target.memory_kind != MemoryKind::device;
+    return error == cudaSuccess && waits ? device.streams.synchronise(submission.stream) : error;
+  });
+}
+
+}  // namespace opsweep::sim

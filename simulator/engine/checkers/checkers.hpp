@@ -1,0 +1,45 @@
+// The observers that watch every launch.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "simulator/engine/machine/observer.hpp"
+
+namespace opsweep::sim {
+
+using Checkers = std::vector<std::unique_ptr<Observer>>;
+
+// The checkers that can be turned off. Addresses are always checked, as they are by a GPU.
+struct CheckerSet {
+  bool inputs = true;
+  bool barriers = true;
+  bool races = true;
+  bool uninitialised = true;
+};
+
+// New checkers for one case, in the order in which they see each event.
+Checkers make_checkers(const CheckerSet& chosen);
+
+// Stops an access that is misaligned, out of bounds, or made through the wrong state space.
+std::unique_ptr<Observer> make_address_checker();
+
+// Reports the first store to an input, and lets it happen.
+std::unique_ptr<Observer> make_input_checker();
+
+// Stops a block whose threads do not all come to the same __syncthreads.
+std::unique_ptr<Observer> make_barrier_checker();
+
+// Reports the first two accesses of a case that conflict and that nothing orders.
+std::unique_ptr<Observer> make_race_checker();
+
+// Reports the first branch, address or output of a case that depends on an undefined value.
+std::unique_ptr<Observer> make_uninitialised_checker();
+
+// "wrote", for example
+const char* verb_of(AccessKind kind);
+
+// "wrote 4 bytes at element 259 of output y, which has 259"
+std::string describe_access(const Access& access, unsigned lane);
+
+}  // namespace opsweep::sim

@@ -1,0 +1,84 @@
+// Happens-before through fences and signals. A signal is an atomic or volatile write.
+#pragma once
+
+#include <unordered_map>
+#include <vector>
+
+#include "simulator/engine/checkers/block_order.hpp"
+
+namespace opsweep::sim {
+
+// This models what hardware guarantees, which is more than PTX's memory model does, because CUDA's
+// own samples rely on it. A fence publishes every access ordered before it. Any later signal from
+// that block carries those, and a thread that reads the signal needs no fence of its own.
+//
+// Vector clocks would take memory quadratic in the grid. So the signals of one launch form a graph,
+// which is searched only when two accesses conflict.
+class FenceOrder {
+ public:
+  void start_block(const Block& block);
+  void fence(const Warp& warp, LaneMask lanes, Scope scope, BlockOrder& order);
+  void pass_barrier(const Block& block);
+
+  // `location` is the address, made unique across blocks in the case of shared memory.
+  void send(const Warp& warp, uint64_t location);
+  void receive(const Warp& warp, uint64_t location);
+
+  // Whether `earlier` happens before what `warp` does now.
+  bool happens_before(const Timestamp& earlier, const Warp& warp);
+
+ private:
+  using Id = uint32_t;
+  static constexpr Id none = UINT32_MAX;
+
+  struct Fence {
+    uint64_t time;
+    uint64_t block_known;  // it publishes the block's (or warp's) accesses before this time
+    uint64_t warp_known;
+    LaneMask lanes;
+    uint8_t warp;
+    bool is_device_scope;
+  };
+  // What a block had published and received, when it signalled.
+  struct Snapshot {
+    uint64_t block;
+    size_t fences;
+    Id previous;
+    std::vector<Id> received;  // since `previous`
+  };
+  // Ids rise with time. The signals at one location form a chain, named by the first of them.
+  struct Signal {
+    Id chain;
+    Id previous;
+    Id snapshot;
+    uint64_t visited = 0;
+  };
+  struct History {
+    std::vector<Fence> fences;
+    std::vector<Id> signals;
+  };
+  // The latest signal that was received, by chain.
+  using ReceivedSignals = std::unordered_map<Id, Id>;
+  struct Resident {
+    ReceivedSignals shared;
+    std::vector<ReceivedSignals> warps;
+    std::vector<Id> fresh;
+    Id snapshot = none;
+    bool changed = false;  // since the snapshot
+  };
+
+  static size_t publishing_fence(const History& history, const Timestamp& timestamp,
+                                 bool to_device);
+  bool has_received(const Warp& warp, Id signal) const;
+  bool search(const Warp& warp, uint64_t block, size_t fence, Id first);
+
+  std::unordered_map<uint64_t, History> histories_;  // of each block that has fenced
+  std::unordered_map<uint64_t, Id> latest_;          // by location
+  std::vector<Signal> signals_;
+  std::vector<Snapshot> snapshots_;
+  std::vector<uint64_t> snapshots_visited_;
+  std::vector<Resident> residents_;  // by resident id
+  uint64_t searches_ = 0;
+};
+
+}  // namespace opsweep::sim

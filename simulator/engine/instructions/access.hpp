@@ -1,0 +1,82 @@
+// What loads, stores and atomics share: finding memory, and showing each access to the observers.
+#pragma once
+
+#include "simulator/engine/decode/decoder.hpp"
+#include "simulator/engine/decode/lanes.hpp"
+
+namespace opsweep::sim {
+
+// A memory instruction's addresses are the wide row at this position, plus its `immediate`.
+inline constexpr size_t address_slot = 4;
+
+// Where the addresses of some lanes lie in host memory.
+struct ResolvedAccess {
+  enum class Pattern : uint8_t {
+    scattered,
+    uniform,  // one address for all
+    dense,    // 32 valid items in a row, of the access's size, or of 8 bytes in local memory
+  };
+
+  Row<uint64_t> offsets;  // from `base`; those of inactive lanes are safe to read
+  std::byte* base;
+  std::byte* shadow;  // the shadow of `base`, or null
+  const Span* span;
+  LaneMask lanes;
+  Pattern pattern;
+
+  // The host address of byte number `bytes` of a lane's access.
+  std::byte* at(unsigned lane, unsigned bytes = 0) const {
+    const bool is_local = span->space == Space::local;
+    return base + offsets[lane] + (is_local ? bytes / 8 * wide_row_bytes + bytes % 8 : bytes);
+  }
+};
+
+// Resolves the first of `lanes`, and the others too if they all lie in the same span.
+void resolve_access(Warp& warp, const Instruction& instruction, LaneMask lanes,
+                    ResolvedAccess& resolved);
+
+// Called after an access. Returns whether it must be repeated on the shadow state, and if so
+// switches the warp and `resolved` over to the shadow.
+bool enter_shadow(Warp& warp, const Instruction& instruction, ResolvedAccess& resolved);
+void leave_shadow(Warp& warp, const Instruction& instruction, ResolvedAccess& resolved);
+
+template <class Visit>
+[[gnu::always_inline]] inline void for_each_resolved(Warp& warp, const Instruction& instruction,
+                                                     LaneMask lanes, Visit visit) {
+  ResolvedAccess resolved;
+  for (; lanes != 0; lanes &= ~resolved.lanes) {
+    resolve_access(warp, instruction, lanes, resolved);
+    do {
+      visit(resolved);
+    } while (!warp.in_shadow() && enter_shadow(warp, instruction, resolved));
+    if (warp.in_shadow()) leave_shadow(warp, instruction, resolved);
+  }
+}
+
+// Called before an access. Finds the shadow memory, and gives the warp shadow registers if needed.
+void prepare_shadow(Warp& warp, const Access& access, ResolvedAccess& resolved);
+
+// Reads up to 8 bytes at a generic address for one lane, on behalf of printf or assert.
+uint64_t read_for_driver(const Warp& warp, const Instruction& instruction, unsigned lane,
+                         uint64_t address, unsigned bytes);
+
+Space take_space(Decoder& decoder);
+// A generic instruction that names a variable accesses the state space of that variable.
+Space space_of(const Decoder& decoder, Space stated, const Operand& base);
+// Takes the state space, the ordering with its scope, and the hints for caches.
+MemoryForm take_memory_form(Decoder& decoder, AccessKind kind);
+
+// What a memory instruction needs to know of its address operand.
+struct Target {
+  MemoryForm form;
+  Slot addresses;
+  uint64_t displacement;
+};
+Target resolve_target(Decoder& decoder, MemoryForm form, const Operand& operand);
+Instruction& emit_access(Decoder& decoder, Handler handler, const Target& target);
+inline Instruction& emit_access(Decoder& decoder, Handler handler, MemoryForm form,
+                                const Operand& operand) {
+  return emit_access(decoder, handler, resolve_target(decoder, form, operand));
+}
+
+}  // namespace opsweep::sim
