@@ -29,4 +29,5 @@ foreach(target opsweep_sim_engine opsweep_sim_runtime)
   set_target_properties(${target} PROPERTIES
     POSITION_INDEPENDENT_CODE ON VISIBILITY_INLINES_HIDDEN ON)
   target_precompile_headers(${target} PRIVATE ${OPSWEEP_USUAL_HEADERS})
+  opsweep_compile_by_folder(${target})
 endforeach()

@@ -56,7 +56,7 @@ std::vector<std::string> gather_evidence(const Diagnosis& diagnosis, Checker& ch
   if (diagnosis.after) experiments.isolate(diagnosis.after);
   if (is_of_outputs(cause)) {
     if (c.setup.nonblocking_stream) signs.insert(evidence::needs_nonblocking_stream);
-    // One kind of garbage may give the same NaN as its twin, and so pass for a plain wrong result.
+    // One poison may give the same NaN in the shadow state, and so pass for a plain wrong result.
     const Case other = with_other_poison(c);
     for (const Case& poisoned : {other, with_other_poison(other)}) {
       experiments.attempt(poisoned);

@@ -15,8 +15,15 @@
 namespace opsweep {
 namespace {
 
-constexpr const char* new_abi = "libstdc++ with _GLIBCXX_USE_CXX11_ABI=1";
-constexpr const char* old_abi = "libstdc++ with _GLIBCXX_USE_CXX11_ABI=0";
+struct Abi {
+  const char* name;
+  const char* how_to_compile;
+};
+constexpr Abi new_abi{"libstdc++ with _GLIBCXX_USE_CXX11_ABI=1",
+                      "libstdc++ and -D_GLIBCXX_USE_CXX11_ABI=1"};
+constexpr Abi old_abi{"libstdc++ with _GLIBCXX_USE_CXX11_ABI=0",
+                      "libstdc++ and -D_GLIBCXX_USE_CXX11_ABI=0"};
+constexpr Abi libcxx_abi{"libc++", "clang's -stdlib=libc++"};
 
 bool holds(std::string_view text, std::string_view part) { return text.find(part) != text.npos; }
 
@@ -52,17 +59,12 @@ std::string as_in_source(std::string name) {
 }
 
 // Of two names for one function, only the old ABI's bears no mark.
-std::string abi_of(std::string_view symbol) {
-  if (holds(symbol, "St3__1")) return "libc++";
-  return holds(symbol, "7__cxx11") || holds(symbol, "B5cxx11") ? new_abi : old_abi;
+const Abi* abi_of(std::string_view symbol) {
+  if (holds(symbol, "St3__1")) return &libcxx_abi;
+  return holds(symbol, "7__cxx11") || holds(symbol, "B5cxx11") ? &new_abi : &old_abi;
 }
 
-std::string flag_for(const std::string& abi) {
-  if (abi == "libc++") return "clang's -stdlib=libc++";
-  return "libstdc++ and -D" + abi.substr(abi.find('_'));
-}
-
-std::optional<LoadFailure> find_twin(const std::string& symbol, const Path& library) {
+std::optional<LoadFailure> find_other_abi(const std::string& symbol, const Path& library) {
   const std::string wanted = as_in_source(demangled(symbol));
   // Demangling all of a large library would take seconds.
   std::string word = wanted.substr(0, wanted.find_first_of("(<"));
@@ -75,8 +77,8 @@ std::optional<LoadFailure> find_twin(const std::string& symbol, const Path& libr
     return LoadFailure{
         fmt::format("undefined symbol {}: it is asked for under one C++ ABI ({}), and {} has it "
                     "under another ({})",
-                    wanted, abi_of(symbol), library.filename().string(), abi_of(name)),
-        fmt::format("compile the plugin with {}, as {} was", flag_for(abi_of(name)),
+                    wanted, abi_of(symbol)->name, library.filename().string(), abi_of(name)->name),
+        fmt::format("compile the plugin with {}, as {} was", abi_of(name)->how_to_compile,
                     library.filename().string()),
         true};
   }
@@ -109,8 +111,8 @@ std::string cxx_abi(const ElfFile& file) {
     if (library.starts_with("libc++")) return "libc++";
   }
   for (const auto& [name, is_defined] : file.dynamic_symbols()) {
-    if (abi_of(name) != old_abi) return abi_of(name);
-    if (name.starts_with("_ZNSs") || name.starts_with("_ZNKSs")) abi = old_abi;
+    if (abi_of(name) != &old_abi) return abi_of(name)->name;
+    if (name.starts_with("_ZNSs") || name.starts_with("_ZNKSs")) abi = old_abi.name;
   }
   return abi;
 }
@@ -130,7 +132,7 @@ LoadFailure explain_load_failure(const std::string& message, const std::vector<P
   if (symbol.empty()) return {message, "build the plugin again, for this machine"};
   for (const Path& library : loaded) {
     try {
-      if (auto failure = find_twin(symbol, library)) return *failure;
+      if (auto failure = find_other_abi(symbol, library)) return *failure;
     } catch (const BadInput&) {
       continue;  // a library that cannot be read only costs the explanation
     }

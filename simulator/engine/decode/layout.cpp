@@ -11,9 +11,9 @@ namespace {
 // Padding between shared variables, so that an index past one does not land in the next.
 constexpr uint64_t shared_gap = 1024;
 
-class Planner {
+class LayoutPlanner {
  public:
-  Planner(Module& module, Program& program) : module_(module), program_(program) {}
+  LayoutPlanner(Module& module, Program& program) : module_(module), program_(program) {}
 
   Layout plan(uint32_t kernel, const Architecture& architecture) {
     place_parameters(module_.function(kernel), architecture.max_parameter_bytes);
@@ -155,7 +155,7 @@ class Planner {
 
 Layout lay_out(Module& module, uint32_t kernel, const Architecture& architecture,
                Program& program) {
-  return Planner(module, program).plan(kernel, architecture);
+  return LayoutPlanner(module, program).plan(kernel, architecture);
 }
 
 }  // namespace opsweep::sim

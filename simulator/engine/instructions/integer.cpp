@@ -170,13 +170,13 @@ void decode_divide(Decoder& decoder) {
 }
 
 template <bool is_max>
-void decode_min_max(Decoder& decoder) {
+void decode_integer_min_max(Decoder& decoder) {
   decode_binary(decoder, [](auto zero) {
     return map_alike<decltype(zero), 2>([](auto a, auto b) { return (a < b) == is_max ? b : a; });
   });
 }
 
-void decode_sign_change(Decoder& decoder) {
+void decode_integer_sign_change(Decoder& decoder) {
   const Type type = take_integer(decoder);
   decoder.require(is_signed(type));
   const auto magnitude = [](auto a) { return std::make_signed_t<decltype(a)>(a) < 0 ? 0 - a : a; };
@@ -237,10 +237,10 @@ const Rules integer_rules = {{"add", decode_add},
                              {"mad24", decode_multiply24},
                              {"div", decode_divide<false>},
                              {"rem", decode_divide<true>},
-                             {"min", decode_min_max<false>},
-                             {"max", decode_min_max<true>},
-                             {"abs", decode_sign_change},
-                             {"neg", decode_sign_change},
+                             {"min", decode_integer_min_max<false>},
+                             {"max", decode_integer_min_max<true>},
+                             {"abs", decode_integer_sign_change},
+                             {"neg", decode_integer_sign_change},
                              {"sad", decode_sad},
                              {"dp4a", decode_dot_product<4>},
                              {"dp2a", decode_dot_product<2>}};

@@ -43,7 +43,7 @@ Type take_accumulator(Decoder& decoder, MatrixShape shape) {
   return type;
 }
 
-void decode_product(Decoder& decoder) {
+void decode_wmma_product(Decoder& decoder) {
   // A fragment is the same whichever layout its matrix had in memory.
   decoder.take_one({"row", "col"});
   decoder.take_one({"row", "col"});
@@ -152,7 +152,7 @@ Slot load_register(Decoder& decoder, const StoredMatrix& matrix, unsigned number
   return value;
 }
 
-void decode_load(Decoder& decoder) {
+void decode_wmma_load(Decoder& decoder) {
   const auto role = static_cast<MatrixRole>(decoder.take_one({"a", "b", "c"}));
   const StoredMatrix matrix = take_stored_matrix(decoder, role, 1);
   const Fragment& fragment = matrix.fragment;
@@ -167,7 +167,7 @@ void decode_load(Decoder& decoder) {
     decoder.assign(registers[i], fragment.register_type(), values[i % values.size()]);
 }
 
-void decode_store(Decoder& decoder) {
+void decode_wmma_store(Decoder& decoder) {
   decoder.take_one({"d"});
   const StoredMatrix matrix = take_stored_matrix(decoder, MatrixRole::accumulator, 0);
   const auto registers = vector_parts(decoder, 1, matrix.fragment.registers());
@@ -183,7 +183,7 @@ void decode_store(Decoder& decoder) {
 }
 
 void decode_wmma(Decoder& decoder) {
-  constexpr std::array actions{decode_load, decode_store, decode_product};
+  constexpr std::array actions{decode_wmma_load, decode_wmma_store, decode_wmma_product};
   actions[decoder.take_one({"load", "store", "mma"})](decoder);
 }
 
