@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "core/error.hpp"
 #include "core/text.hpp"
 #include "harness/generate/generate.hpp"
+#include "reference/own/own_operator.hpp"
 #include "tests/support/cases.hpp"
 #include "tests/support/catch.hpp"
 
@@ -75,6 +77,48 @@ TEST_CASE("every family's names mean what they were pinned to, and none has gone
     fmt::print("not pinned; add the lines of a new family to family_hashes.txt:{}\n", fresh);
   }
   CHECK(missing(pinned, lines).size() + missing(lines, pinned).size() == 0);
+}
+
+// Every family and kind of shape: plain, broadcast, and with the last input's shape given. A name
+// that the operator refuses must stay refused.
+std::uint32_t user_operator_hash(const Operator& op) {
+  Hash hash;
+  for (const Family& family : op.families) {
+    for (const char c : family.name) hash.add(c);
+    for (std::uint64_t i = 0; i < 48; ++i) {
+      CaseName name;
+      name.op = &op;
+      name.dtype = std::array{DType::f32, DType::bf16, DType::f64, DType::f16, DType::i32}[i % 5];
+      if (!family.applies_to(name.dtype)) continue;
+      name.family = family.name;
+      name.seed = i < 16 ? i : 0xfedcba9876543210 + i;
+      name.broadcast = name.strided = i / 16 == 1;
+      if (i >= 32) name.overrides.shapes[std::ssize(op.inputs) - 1] = Shape(i % 4, 6);
+      hash.add(message_of<BadInput>([&] { add_case(hash, generate(name)); }).empty() ? 1 : 0);
+    }
+  }
+  return hash.value >> 32;
+}
+
+TEST_CASE("the names of a user operator's cases mean what they were pinned to") {
+  const std::tuple<const char*, const char*, std::uint32_t> pinned[] = {
+      {"f(x) -> y", "rw", 0xbdbfe1fc},
+      {"f(dy, a, b; k = 1 or 2) -> y", "rrrnw", 0xf8df768e},
+      {"f(x, scale[]) -> y i8", "rrw", 0xdc7eabef},
+      {"f(x[...,N], bias[N]) -> y[...,N]", "rrw", 0x3594cb61},
+      {"f(x[...,N], r[...,N], w[N] f32; eps = 1e-5 or 1e-6) -> y[...,N], s[N]", "iiiroo",
+       0x33b3472e},
+      {"f(a[M,K], b[K,N]) -> y[M,N]", "iio", 0xf270ec93},
+      {"f(x[...,2*H], w[H,H]) -> y[...,H]", "iio", 0x7db856a4},
+      {"f(x[...,4096], mask[...,1] i8 < 2) -> y[...]", "iio", 0x653eb2a4},
+      {"f(t[V,2*H], id i32 < V; k = 3 or 9) -> y[...,H-k]", "irno", 0x3160d4f3},
+      {"f(w[R], x[...,C,W+R]; stride = 1 or 2) -> y[...,C,(W-R)/stride+1]", "iino", 0x545ca03a}};
+  for (const auto& [signature, parameters, wanted] : pinned) {
+    const std::uint32_t hash =
+        user_operator_hash(*reference::own_operator(signature, parameters, "mine.cu:1", {}));
+    INFO(fmt::format("{} {:#010x}", signature, hash));
+    CHECK(hash == wanted);
+  }
 }
 
 }  // namespace
