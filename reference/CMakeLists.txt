@@ -1,8 +1,8 @@
 # Objects and not an archive: nothing refers to an operator's file, which registers itself.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp operators/*.cpp own/*.cpp vector/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp */*.cpp)
 add_library(opsweep_reference OBJECT ${sources})
 target_link_libraries(opsweep_reference PUBLIC opsweep_core ${OPSWEEP_MPFR} PRIVATE Eigen3::Eigen)
 
 # The arithmetic of a user's reference, which runs in a worker.
-add_library(opsweep_number STATIC number/evaluate.cpp)
+add_library(opsweep_number STATIC user/number/evaluate.cpp)
 target_link_libraries(opsweep_number PUBLIC opsweep_core)

@@ -1,6 +1,6 @@
 #include "reference/composite.hpp"
 
-#include "reference/shapes.hpp"
+#include "reference/shapes/draw.hpp"
 
 namespace opsweep::reference {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "reference/work.hpp"
+#include "reference/context.hpp"
 
 namespace opsweep::reference {
 

@@ -6,8 +6,8 @@
 
 #include "core/error.hpp"
 #include "reference/elementwise_reference.hpp"
-#include "reference/families.hpp"
-#include "reference/shapes.hpp"
+#include "reference/families/elementwise.hpp"
+#include "reference/shapes/draw.hpp"
 
 namespace opsweep::reference {
 namespace {

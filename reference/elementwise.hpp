@@ -3,7 +3,7 @@
 
 #include "core/operator.hpp"
 #include "reference/rule.hpp"
-#include "reference/vector/elementwise.hpp"
+#include "reference/simd/elementwise.hpp"
 
 namespace opsweep::reference {
 

@@ -1,8 +1,8 @@
 #include "reference/elementwise_reference.hpp"
 
 #include "core/runs.hpp"
-#include "reference/expectation.hpp"
-#include "reference/quotient.hpp"
+#include "reference/bound/expectation.hpp"
+#include "reference/bound/quotient.hpp"
 
 namespace opsweep::reference {
 namespace {

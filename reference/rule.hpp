@@ -7,7 +7,7 @@
 #include <tuple>
 
 #include "core/accuracy.hpp"
-#include "reference/real.hpp"
+#include "reference/bound/real.hpp"
 
 namespace opsweep::reference {
 

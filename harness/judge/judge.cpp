@@ -4,7 +4,7 @@
 
 #include "core/processor.hpp"
 #include "harness/judge/element.hpp"
-#include "harness/judge/sieve.hpp"
+#include "harness/judge/precheck.hpp"
 
 namespace opsweep {
 namespace {

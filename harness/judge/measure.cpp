@@ -4,7 +4,7 @@
 #include "harness/judge/measure.hpp"
 
 #define HWY_TARGET_INCLUDE "harness/judge/measure.cpp"
-#include "core/lanes.hpp"
+#include "core/simd.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace opsweep::lanes::HWY_NAMESPACE {

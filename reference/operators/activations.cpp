@@ -1,7 +1,7 @@
 // relu, elu, sigmoid, silu and softplus, with their gradients and that of tanh. Each bound admits
 // PyTorch's formula, and the usual rearrangements that avoid an overflow.
 
-#include "reference/activation.hpp"
+#include "reference/bound/activation.hpp"
 
 namespace opsweep::reference {
 namespace {

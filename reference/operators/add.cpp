@@ -1,7 +1,7 @@
 // Sums and differences round once, and integers wrap.
 
 #include "reference/elementwise.hpp"
-#include "reference/families.hpp"
+#include "reference/families/elementwise.hpp"
 
 namespace opsweep::reference {
 namespace {

@@ -1,10 +1,10 @@
 // Scaled dot-product attention, whole or in tiles as FlashAttention does it.
 
+#include "reference/bound/exponentials.hpp"
+#include "reference/bound/product.hpp"
 #include "reference/composite.hpp"
-#include "reference/exponentials.hpp"
-#include "reference/product.hpp"
-#include "reference/row_values.hpp"
-#include "reference/shapes.hpp"
+#include "reference/families/row_values.hpp"
+#include "reference/shapes/draw.hpp"
 
 namespace opsweep::reference {
 namespace {

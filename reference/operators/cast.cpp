@@ -1,7 +1,7 @@
 // Conversion between the floating dtypes.
 
 #include "reference/elementwise.hpp"
-#include "reference/families.hpp"
+#include "reference/families/elementwise.hpp"
 
 namespace opsweep::reference {
 namespace {

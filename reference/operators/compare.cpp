@@ -1,7 +1,7 @@
 // Comparisons. Maximum and minimum propagate NaN, and may give either zero for +0 and -0.
 
 #include "reference/elementwise.hpp"
-#include "reference/families.hpp"
+#include "reference/families/elementwise.hpp"
 
 namespace opsweep::reference {
 namespace {

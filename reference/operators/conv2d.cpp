@@ -2,11 +2,11 @@
 
 #include <numeric>
 
+#include "reference/bound/product.hpp"
 #include "reference/composite.hpp"
-#include "reference/product.hpp"
-#include "reference/row_values.hpp"
-#include "reference/shapes.hpp"
-#include "reference/window.hpp"
+#include "reference/families/row_values.hpp"
+#include "reference/shapes/draw.hpp"
+#include "reference/shapes/window.hpp"
 
 namespace opsweep::reference {
 namespace {

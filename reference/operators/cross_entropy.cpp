@@ -1,8 +1,8 @@
 // Cross-entropy. PyTorch goes by way of log_softmax, which it stores in the dtype.
 
+#include "reference/bound/exponentials.hpp"
 #include "reference/composite.hpp"
-#include "reference/exponentials.hpp"
-#include "reference/row_values.hpp"
+#include "reference/families/row_values.hpp"
 
 namespace opsweep::reference {
 namespace {

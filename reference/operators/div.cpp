@@ -1,7 +1,7 @@
 // Division and its gradient.
 
 #include "reference/elementwise.hpp"
-#include "reference/families.hpp"
+#include "reference/families/elementwise.hpp"
 
 namespace opsweep::reference {
 namespace {

@@ -1,8 +1,8 @@
 // The floor of the exact quotient. A zero result takes its sign.
 
+#include "reference/bound/quotient.hpp"
 #include "reference/elementwise.hpp"
-#include "reference/families.hpp"
-#include "reference/quotient.hpp"
+#include "reference/families/elementwise.hpp"
 
 namespace opsweep::reference {
 namespace {

@@ -1,7 +1,7 @@
 // GELU, exact and by tanh. PyTorch computes both as x * (1 + f) / 2 with f near -1 for negative x,
 // so f's error counts in full there, however small the result is.
 
-#include "reference/activation.hpp"
+#include "reference/bound/activation.hpp"
 
 namespace opsweep::reference {
 namespace {

@@ -1,8 +1,8 @@
 // Local response normalisation across channels, with ONNX's window.
 
 #include "reference/composite.hpp"
-#include "reference/row_values.hpp"
-#include "reference/shapes.hpp"
+#include "reference/families/row_values.hpp"
+#include "reference/shapes/draw.hpp"
 
 namespace opsweep::reference {
 namespace {

@@ -1,11 +1,11 @@
 // Matrix products and the dense layer. Their bound, and their exact probes, are those of
 // multiply().
 
+#include "reference/bound/product.hpp"
 #include "reference/composite.hpp"
-#include "reference/product.hpp"
-#include "reference/row_values.hpp"
-#include "reference/shapes.hpp"
-#include "reference/vector/references.hpp"
+#include "reference/families/row_values.hpp"
+#include "reference/shapes/draw.hpp"
+#include "reference/simd/references.hpp"
 
 namespace opsweep::reference {
 namespace {

@@ -1,9 +1,9 @@
 // Max pooling, in floor mode. The padding never wins.
 
 #include "reference/composite.hpp"
-#include "reference/row_values.hpp"
-#include "reference/shapes.hpp"
-#include "reference/window.hpp"
+#include "reference/families/row_values.hpp"
+#include "reference/shapes/draw.hpp"
+#include "reference/shapes/window.hpp"
 
 namespace opsweep::reference {
 namespace {

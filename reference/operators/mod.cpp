@@ -1,8 +1,8 @@
 // Remainders. Both are exact, but for the one rounding of a mod whose operands differ in sign.
 
+#include "reference/bound/quotient.hpp"
 #include "reference/elementwise.hpp"
-#include "reference/families.hpp"
-#include "reference/quotient.hpp"
+#include "reference/families/elementwise.hpp"
 
 namespace opsweep::reference {
 namespace {

@@ -1,8 +1,8 @@
 // The operators that move elements: transpose and scatter_add.
 
 #include "reference/composite.hpp"
-#include "reference/row_values.hpp"
-#include "reference/shapes.hpp"
+#include "reference/families/row_values.hpp"
+#include "reference/shapes/draw.hpp"
 
 namespace opsweep::reference {
 namespace {

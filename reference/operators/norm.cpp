@@ -1,7 +1,7 @@
 // Layer and RMS normalisation over the last axis.
 
 #include "reference/composite.hpp"
-#include "reference/row_values.hpp"
+#include "reference/families/row_values.hpp"
 
 namespace opsweep::reference {
 namespace {

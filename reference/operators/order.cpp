@@ -1,7 +1,7 @@
 // The operators that choose elements by their order. NaN counts as the largest, as in PyTorch.
 
 #include "reference/composite.hpp"
-#include "reference/row_values.hpp"
+#include "reference/families/row_values.hpp"
 
 namespace opsweep::reference {
 namespace {

@@ -1,7 +1,7 @@
 // C's pow, and its gradient as PyTorch defines it at a = 0 and at b = 0.
 
 #include "reference/elementwise.hpp"
-#include "reference/families.hpp"
+#include "reference/families/elementwise.hpp"
 
 namespace opsweep::reference {
 namespace {

@@ -1,7 +1,7 @@
 // To and from i8, as ONNX's QuantizeLinear and DequantizeLinear with one scale.
 
 #include "reference/composite.hpp"
-#include "reference/row_values.hpp"
+#include "reference/families/row_values.hpp"
 
 namespace opsweep::reference {
 namespace {

@@ -1,7 +1,7 @@
 // Rounding to a whole number, by integer conversion. It is exact, and keeps x's sign on a zero.
 
 #include "reference/elementwise.hpp"
-#include "reference/families.hpp"
+#include "reference/families/elementwise.hpp"
 
 namespace opsweep::reference {
 namespace {

@@ -1,9 +1,9 @@
 // Softmax and its relatives. Each follows PyTorch's formula over Bounded, on top of Exponentials.
 
+#include "reference/bound/exponentials.hpp"
 #include "reference/composite.hpp"
-#include "reference/exponentials.hpp"
-#include "reference/row_values.hpp"
-#include "reference/vector/references.hpp"
+#include "reference/families/row_values.hpp"
+#include "reference/simd/references.hpp"
 
 namespace opsweep::reference {
 namespace {

@@ -1,7 +1,7 @@
 // Sums along an axis. Their bound, and their exact probes, are Total's.
 
 #include "reference/composite.hpp"
-#include "reference/row_values.hpp"
+#include "reference/families/row_values.hpp"
 
 namespace opsweep::reference {
 namespace {

@@ -1,7 +1,7 @@
 // Dropout and the SGD step: elementwise, on tensors of one shape.
 
 #include "reference/composite.hpp"
-#include "reference/row_values.hpp"
+#include "reference/families/row_values.hpp"
 
 namespace opsweep::reference {
 namespace {

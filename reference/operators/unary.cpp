@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "reference/elementwise.hpp"
-#include "reference/families.hpp"
+#include "reference/families/elementwise.hpp"
 
 namespace opsweep::reference {
 namespace {

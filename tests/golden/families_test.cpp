@@ -5,7 +5,7 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "harness/generate/generate.hpp"
-#include "reference/own/own_operator.hpp"
+#include "reference/user/user_operator.hpp"
 #include "tests/support/cases.hpp"
 #include "tests/support/catch.hpp"
 

@@ -1,0 +1,145 @@
+// The only file that includes Eigen, which is slow to compile.
+
+#include "reference/bound/product.hpp"
+
+#include <Eigen/Core>
+
+#if defined(__x86_64__)
+template <>
+struct Eigen::NumTraits<opsweep::reference::Quad>
+    : Eigen::GenericNumTraits<opsweep::reference::Quad> {
+  enum { IsInteger = 0, IsSigned = 1, RequireInitialization = 0, AddCost = 20, MulCost = 20 };
+};
+#endif
+
+namespace opsweep::reference {
+namespace {
+
+template <class Real>
+using Dense = Eigen::Matrix<Real, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+
+constexpr std::int64_t block_elements = 1 << 18;  // of the result, held at once
+
+// A row of a, or a column of b.
+struct Line {
+  double unit = infinity;
+  double largest = 0;
+  bool lost = false;
+  bool has_nan = false;
+};
+
+// An operand with its non-finite elements taken out, which would spoil the sums of sizes.
+struct Operand {
+  Operand(const Arithmetic& arithmetic, const Matrix& matrix, bool by_rows)
+      : values(Eigen::Map<const Dense<double>>(matrix.values.data(), matrix.rows, matrix.columns)),
+        lines(by_rows ? matrix.rows : matrix.columns) {
+    for (std::int64_t i = 0; i < matrix.rows; ++i) {
+      for (std::int64_t j = 0; j < matrix.columns; ++j) {
+        Line& line = lines[by_rows ? i : j];
+        double& x = values(i, j);
+        const double error = narrowing_error(arithmetic, x);
+        line.has_nan = line.has_nan || std::isnan(x);
+        line.lost = line.lost || error == infinity;
+        if (std::isnan(x) || error == infinity) {
+          x = 0;
+        } else if (error > 0) {
+          if (errors.size() == 0) errors = Dense<double>::Zero(matrix.rows, matrix.columns);
+          errors(i, j) = error;
+        }
+        line.unit = std::min(line.unit, unit_of(x));
+        line.largest = std::max(line.largest, std::abs(x));
+      }
+    }
+    sizes = values.cwiseAbs();
+    present = (values.array() != 0).cast<double>();
+  }
+
+  Dense<double> values, sizes, present;
+  Dense<double> errors;  // empty where all are 0
+  std::vector<Line> lines;
+};
+
+Dense<double> product(const Dense<double>& a, const Dense<double>& b) { return a * b; }
+Dense<Quad> product(const Dense<Quad>& a, const Dense<Quad>& b) { return a.lazyProduct(b); }
+
+// A multiplier that is a dtype may round each product to itself too, as __hmul does.
+double product_rounding(const Arithmetic& arithmetic, const Line& a, const Line& b, double sizes,
+                        double count) {
+  const auto& multiplier = arithmetic.accuracy.multiplier;
+  if (!multiplier || multiplier->precision >= arithmetic.sums.precision) return 0;
+  const Format& format = format_of(multiplier->range);
+  if (format.precision != multiplier->precision) return 0;
+  if (std::min(sizes, a.largest * b.largest) > format.max()) return infinity;
+  const double unit = a.unit * b.unit;
+  if (a.largest * b.largest <= two_to(format.precision) * unit && unit >= format.min_normal())
+    return 0;
+  return format.roundoff() * sizes + count * arithmetic.underflow_of(format);
+}
+
+}  // namespace
+
+double narrowing_error(const Arithmetic& arithmetic, double x) {
+  const double size = std::abs(x);
+  if (std::isinf(x)) return infinity;
+  if (arithmetic.accuracy.flushes_subnormals && arithmetic.dtype.is_subnormal(x)) return size;
+  const auto& multiplier = arithmetic.accuracy.multiplier;
+  if (!multiplier || x == 0 || std::isnan(x)) return 0;
+  const Format& range = format_of(multiplier->range);
+  if (size > range.max()) return infinity;
+  const double ulp =
+      two_to(std::max(exponent_of(x), range.min_exponent()) - multiplier->precision + 1);
+  return unit_of(x) >= ulp ? 0 : std::min(ulp, size);
+}
+
+template <class Real>
+void multiply(const Arithmetic& arithmetic, const Matrix& a, const Matrix& b,
+              const ProductSink<Real>& sink) {
+  const Operand left(arithmetic, a, true);
+  const Operand right(arithmetic, b, false);
+  const Dense<Real> right_values = right.values.cast<Real>();
+  const std::int64_t step =
+      std::max<std::int64_t>(block_elements / std::max<std::int64_t>(b.columns, 1), 16);
+  for (std::int64_t first = 0; first < a.rows; first += step) {
+    const std::int64_t rows = std::min(step, a.rows - first);
+    const auto part = [&](const Dense<double>& whole) {
+      return Dense<double>(whole.middleRows(first, rows));
+    };
+    const Dense<Real> values =
+        product(Dense<Real>(part(left.values).template cast<Real>()), right_values);
+    const Dense<double> sizes = product(part(left.sizes), right.sizes);
+    const Dense<double> counts = product(part(left.present), right.present);
+    Dense<double> errors = Dense<double>::Zero(rows, b.columns);
+    if (left.errors.size() > 0) errors += product(part(left.errors), right.sizes);
+    if (right.errors.size() > 0) {
+      Dense<double> reach = part(left.sizes);
+      if (left.errors.size() > 0) reach += part(left.errors);
+      errors += product(reach, right.errors);
+    }
+
+    for (std::int64_t i = 0; i < rows; ++i) {
+      for (std::int64_t j = 0; j < b.columns; ++j) {
+        const Line& row = left.lines[first + i];
+        const Line& column = right.lines[j];
+        Total<Real> sum(arithmetic);
+        sum.value = row.has_nan || column.has_nan ? Real(not_a_number) : values(i, j);
+        sum.sizes = sizes(i, j);
+        sum.errors =
+            errors(i, j) + product_rounding(arithmetic, row, column, sum.sizes, counts(i, j));
+        sum.terms = a.columns;
+        sum.nonzero = static_cast<std::int64_t>(counts(i, j));
+        sum.roundings = 2;
+        sum.lost = row.lost || column.lost || sum.errors == infinity;
+        sum.unit = sum.nonzero == 0 ? infinity : row.unit * column.unit;
+        // One term is its own measure, whatever else its row and column hold.
+        if (sum.nonzero == 1 && sum.sizes > 0 && Real(static_cast<double>(sum.value)) == sum.value)
+          sum.unit = unit_of(sum.sizes);
+        sink(first + i, j, sum);
+      }
+    }
+  }
+}
+
+template void multiply(const Arithmetic&, const Matrix&, const Matrix&, const ProductSink<double>&);
+template void multiply(const Arithmetic&, const Matrix&, const Matrix&, const ProductSink<Quad>&);
+
+}  // namespace opsweep::reference

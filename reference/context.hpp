@@ -1,0 +1,198 @@
+// What a composite operator's reference is given: its inputs, and a place for one output.
+#pragma once
+
+#include <utility>
+
+#include "reference/bound/expectation.hpp"
+#include "reference/bound/sum_bound.hpp"
+#include "reference/shapes/sizes.hpp"
+
+namespace opsweep::reference {
+
+// Where the elements of one row of "*N" lie.
+struct Row {
+  std::int64_t number, first, stride;
+  std::int64_t operator[](std::int64_t column) const { return first + column * stride; }
+};
+
+template <class Real>
+class Work {
+ public:
+  using Number = Bounded<Real>;
+
+  Work(const Case& c, const Sizes& bound, int which, const Arithmetic& how,
+       const Reference::Sink& sink, const Array* result, const Sieve* sieve = nullptr)
+      : sizes(bound),
+        output(which),
+        repeats(c.setup.repeats),
+        arithmetic(how),
+        got(result),
+        inputs_(c.inputs),
+        format_(format_of(c.op->dtype_of(c.inputs.size() + which, c.dtype))),
+        sink_(sink),
+        sieve_(arithmetic.accuracy.flushes_subnormals ? nullptr : sieve) {}
+
+  const Sizes& sizes;
+  const int output;
+  const std::int64_t repeats;  // of the batch axis: a sum along it has each term so many times
+  const Arithmetic& arithmetic;
+  const Array* const got;  // may be null
+
+  const Format& format() const { return format_; }  // the output's
+
+  const Array& input(int number) const { return inputs_[number]; }
+
+  // Whether vector code may read the inputs and offer results, for a kernel that computes in float.
+  bool is_quick() const {
+    return sieve_ != nullptr && is_vectorised(inputs_[0].format()) && repeats == 1 &&
+           arithmetic.working.dtype == DType::f32 && arithmetic.sums.dtype == DType::f32;
+  }
+
+  // Whether the sieve has taken these. `atol` is as expectation() would give it.
+  bool offer(const Stretch& where, const double* exact, const double* atol) const {
+    return (*sieve_)({where, exact, atol, nullptr, arithmetic.accuracy.ulps.value_or(0), true});
+  }
+
+  double value(int input, std::int64_t i) const {
+    return inputs_[input].format().value(inputs_[input][i]);
+  }
+  std::int64_t index(int input, std::int64_t i) const {
+    return inputs_[input].format().to_integer(inputs_[input][i]);
+  }
+
+  Number at(int input, std::int64_t i) const { return operand(value(input, i)); }
+  Number operand(double x) const {
+    const bool may_flush =
+        arithmetic.accuracy.flushes_subnormals && arithmetic.dtype.is_subnormal(x);
+    return {x, std::isinf(x) ? infinity : may_flush ? std::abs(x) : 0, &arithmetic};
+  }
+
+  // An attribute or a count, which the kernel rounds to the type that it computes in.
+  Number constant(double x) const {
+    return {x, std::abs(arithmetic.working.round(x) - x), &arithmetic};
+  }
+  Number attribute(const char* name) const { return constant(sizes.number(name)); }
+  Number count(std::int64_t n) const { return constant(static_cast<double>(n)); }
+
+  Total<Real> total() const { return Total<Real>(arithmetic); }
+
+  template <class Visit>
+  void each_row(Visit visit) const {
+    for (std::int64_t number = 0, rows = sizes.rows(); number < rows; ++number) visit(row(number));
+  }
+
+  Row row(std::int64_t number) const {
+    if (inner_ == 0) {
+      inner_ = sizes.inner();
+      span_ = inner_ * sizes['N'];
+    }
+    return {number, number / inner_ * span_ + number % inner_, inner_};
+  }
+
+  // `reach` is the size that no result of this formula passes. A bound as wide could not fail.
+  void put(std::int64_t i, const Number& x, double reach = infinity) const {
+    Number judged = x;
+    if (x.error >= reach && x.error > 0) judged.error = infinity;
+    if constexpr (std::is_same_v<Real, double>) {
+      if (sieve_ != nullptr) return hold(i, judged);
+    }
+    put(i, expectation(judged));
+  }
+
+  // Of what `put` has held back for the sieve.
+  void flush() const {
+    const Stretch where = std::exchange(held_, {});
+    double atol[most_held + vector_slack];
+    for (std::int64_t i = 0; i < where.length; ++i) atol[i] = atol_of(held_errors_[i]);
+    if (where.length >= least_offered && offer(where, held_values_, atol)) return;
+    for (std::int64_t i = 0; i < where.length; ++i)
+      put(where[i], expectation({held_values_[i], held_errors_[i], &arithmetic}));
+  }
+
+  void put_coarsely(std::int64_t i, const Number& x) const {
+    Expected expected = expectation(x);
+    expected.coarse = true;
+    put(i, expected);
+  }
+
+  // For an element that is chosen and not computed.
+  void put_exactly(std::int64_t i, double x, bool any_zero_sign = false) const {
+    Expected expected;
+    expected.bits = format_.from_double(x);
+    expected.any_zero_sign = any_zero_sign;
+    put(i, expected);
+  }
+
+  void put_whole(std::int64_t i, std::int64_t x, std::optional<double> also = {}) const {
+    Expected expected;
+    expected.bits = format_.from_integer(x);
+    expected.also = also;
+    put(i, expected);
+  }
+
+  void put(std::int64_t i, Expected expected) const {
+    if (held_.length > 0) flush();
+    expected.may_flush = arithmetic.accuracy.flushes_subnormals;
+    sink_(i, {&expected, 1});
+  }
+
+  void skip(std::int64_t i) const { put(i, Expected{.also = {}, .judged = false}); }
+
+ private:
+  static constexpr std::int64_t most_held = 256;
+  static constexpr std::int64_t least_offered = 4;
+
+  void hold(std::int64_t i, const Number& x) const {
+    const bool follows = held_.length < 2 || i == held_.first + held_.length * held_.step;
+    if (!follows || held_.length == most_held) flush();
+    if (held_.length == 0) held_.first = i;
+    if (held_.length == 1) held_.step = i - held_.first;
+    held_values_[held_.length] = static_cast<double>(x.value);
+    held_errors_[held_.length++] = x.error;
+  }
+
+  // The last rounding is of the kernel's value, which may be the larger.
+  double atol_of(double error) const {
+    return std::isnan(error) ? 0 : error * (1 + 2 * format_.roundoff());
+  }
+
+  Expected expectation(const Number& x) const {
+    Expected expected;
+    expected.judged = !x.is_lost();
+    round_exactly(x.value, format_, expected);
+    expected.ulps = arithmetic.accuracy.ulps.value_or(0);
+    expected.atol = atol_of(x.error);
+    expected.any_zero_sign = true;
+    if (x.error == 0) {
+      expected.remark =
+          "this is an exact probe: its terms add up without rounding in any order, so the sum has "
+          "no allowance";
+    }
+    return expected;
+  }
+
+  const Arrays& inputs_;
+  const Format& format_;
+  const Reference::Sink& sink_;
+  const Sieve* const sieve_;
+  mutable std::int64_t inner_ = 0, span_ = 0;
+  mutable Stretch held_;
+  mutable double held_values_[most_held + vector_slack];
+  mutable double held_errors_[most_held];
+};
+
+// A generic lambda on a Work, in double and in Quad.
+class Compute {
+ public:
+  template <class Lambda>
+  Compute(Lambda lambda) : in_double_(lambda), in_quad_(lambda) {}
+
+  void operator()(const Work<double>& work) const { in_double_(work); }
+  void operator()(const Work<Quad>& work) const { in_quad_(work); }
+
+ private:
+  void (*in_double_)(const Work<double>&);
+  void (*in_quad_)(const Work<Quad>&);
+};
+
+}  // namespace opsweep::reference

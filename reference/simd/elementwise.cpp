@@ -1,0 +1,128 @@
+// A double has more than twice a float's bits, so rounding a sum or a quotient to it first changes
+// nothing.
+
+#include "reference/simd/elementwise.hpp"
+
+#define HWY_TARGET_INCLUDE "reference/simd/elementwise.cpp"
+#include "core/simd.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace opsweep::lanes::HWY_NAMESPACE {
+namespace {
+
+// Each step takes a whole multiple of b from the rest. The fused result is exact, and shorter by 51
+// bits. Several vectors at a time hide the steps' latency.
+template <bool Floored, int Ways>
+HWY_INLINE void some_remainders(const double* a, const double* b, double* result) {
+  static_assert(HWY_NATIVE_FMA);
+  Doubles rest[Ways], divisor[Ways], reciprocal[Ways];
+#pragma GCC unroll 4
+  for (int i = 0; i < Ways; ++i) {
+    const Doubles dividend = load(a + i * width);
+    const Doubles size = hn::Abs(load(b + i * width));
+    // No float is as large as 2^200, which so stands for infinity.
+    divisor[i] = hn::IfThenElse(size > all(0x1p200), all(0x1p200), size);
+    reciprocal[i] = all(1) / divisor[i];
+    rest[i] = hn::Abs(dividend);
+  }
+  for (bool more = true; more;) {
+    Which large = hn::FirstN(f64, 0);
+#pragma GCC unroll 4
+    for (int i = 0; i < Ways; ++i) {
+      rest[i] = hn::NegMulAdd(hn::Round(rest[i] * reciprocal[i]), divisor[i], rest[i]);
+      large = hn::Or(large, hn::Abs(rest[i]) >= divisor[i]);
+    }
+    more = any(large);
+  }
+#pragma GCC unroll 4
+  for (int i = 0; i < Ways; ++i) {
+    const Doubles dividend = load(a + i * width);
+    const Doubles by = load(b + i * width);
+    const Doubles size = hn::Abs(rest[i] + hn::IfThenElseZero(rest[i] < all(0), divisor[i]));
+    Doubles remainder = hn::CopySignToAbs(size, dividend);
+    if constexpr (Floored) {
+      remainder = remainder + hn::IfThenElseZero(remainder * by < all(0), by);
+      remainder = hn::CopySign(remainder, by);
+    }
+    store(remainder, result + i * width);
+  }
+}
+
+template <bool Floored>
+void remainders(const double* a, const double* b, double* result, std::int64_t count) {
+  std::int64_t i = 0;
+  for (; i + 4 * width <= count; i += 4 * width)
+    some_remainders<Floored, 4>(a + i, b + i, result + i);
+  for (; i < count; i += width) some_remainders<Floored, 1>(a + i, b + i, result + i);
+}
+
+}  // namespace
+
+void sums(const double* a, const double* b, double* result, std::int64_t count) {
+  for (std::int64_t i = 0; i < count; i += width) store(load(a + i) + load(b + i), result + i);
+}
+
+void differences(const double* a, const double* b, double* result, std::int64_t count) {
+  for (std::int64_t i = 0; i < count; i += width) store(load(a + i) - load(b + i), result + i);
+}
+
+void products(const double* a, const double* b, double* result, std::int64_t count) {
+  for (std::int64_t i = 0; i < count; i += width) store(load(a + i) * load(b + i), result + i);
+}
+
+void quotients(const double* a, const double* b, double* result, std::int64_t count) {
+  for (std::int64_t i = 0; i < count; i += width) store(load(a + i) / load(b + i), result + i);
+}
+
+void floored_remainders(const double* a, const double* b, double* result, std::int64_t count) {
+  remainders<true>(a, b, result, count);
+}
+
+void truncated_remainders(const double* a, const double* b, double* result, std::int64_t count) {
+  remainders<false>(a, b, result, count);
+}
+
+void exponentials(const double* a, const double* /*b*/, double* result, std::int64_t count) {
+  for (std::int64_t i = 0; i < count; i += width) {
+    const Doubles x = load(a + i);
+    const Doubles power = exponential(hn::IfThenElse(x > all(700), all(700), x));
+    store(hn::IfThenZeroElse(x < all(-700), power), result + i);
+  }
+}
+
+}  // namespace opsweep::lanes::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace opsweep::lanes {
+
+void sums(const double* a, const double* b, double* result, std::int64_t count) {
+  OPSWEEP_IN_LANES(sums)(a, b, result, count);
+}
+
+void differences(const double* a, const double* b, double* result, std::int64_t count) {
+  OPSWEEP_IN_LANES(differences)(a, b, result, count);
+}
+
+void products(const double* a, const double* b, double* result, std::int64_t count) {
+  OPSWEEP_IN_LANES(products)(a, b, result, count);
+}
+
+void quotients(const double* a, const double* b, double* result, std::int64_t count) {
+  OPSWEEP_IN_LANES(quotients)(a, b, result, count);
+}
+
+void floored_remainders(const double* a, const double* b, double* result, std::int64_t count) {
+  OPSWEEP_IN_LANES(floored_remainders)(a, b, result, count);
+}
+
+void truncated_remainders(const double* a, const double* b, double* result, std::int64_t count) {
+  OPSWEEP_IN_LANES(truncated_remainders)(a, b, result, count);
+}
+
+void exponentials(const double* a, const double* b, double* result, std::int64_t count) {
+  OPSWEEP_IN_LANES(exponentials)(a, b, result, count);
+}
+
+}  // namespace opsweep::lanes
+#endif

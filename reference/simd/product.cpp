@@ -1,0 +1,213 @@
+// The bound of reference/bound/product.cpp, for operands that are not narrowed.
+
+#include "reference/simd/references.hpp"
+
+#define HWY_TARGET_INCLUDE "reference/simd/product.cpp"
+#include "reference/simd/multiplication.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace opsweep::lanes::HWY_NAMESPACE {
+namespace {
+
+using reference::Work;
+
+constexpr std::int64_t offered_elements = 1 << 9;  // of the result, judged at once
+constexpr std::int64_t most_elements = 1 << 25;    // in b, which is copied
+constexpr std::int64_t longest_sum = 1 << 14;      // whose sizes a float adds up to 0.1%
+
+HWY_INLINE Floats floats(double x) { return hn::Set(f32, static_cast<float>(x)); }
+
+// What is known of some elements of an operand.
+struct Survey {
+  HWY_INLINE Survey() {}  // NOLINT(modernize-use-equals-default): an implicit one has no vectors
+
+  std::int64_t zeros = 0;
+  Floats most = floats(0);
+  Floats least = floats(1);
+  Floats signs = floats(0);
+
+  double largest() const { return hn::GetLane(hn::MaxOfLanes(f32, most)); }
+  bool has_signs() const { return !hn::AllFalse(i32, hn::BitCast(i32, signs) < hn::Zero(i32)); }
+
+  // A product or a sum of sizes could leave a float's normal range.
+  bool is_extreme() const {
+    return !hn::AllFalse(f32, hn::Or(most > floats(0x1p50), least < floats(0x1p-50)));
+  }
+
+  // Of the first `count`. Gives the largest power of two that divides each; infinity for 0 and NaN.
+  HWY_INLINE Floats add(const float* from, std::int64_t count) {
+    Floats x = hn::LoadU(f32, from);
+    if (count < f32_width) {
+      x = hn::IfThenElseZero(hn::FirstN(f32, count), x);
+      zeros -= f32_width - count;
+    }
+    const Floats size = hn::Abs(x);
+    const auto present = size > floats(0);
+    zeros += static_cast<std::int64_t>(hn::CountTrue(f32, x == floats(0)));
+    most = hn::Max(most, hn::IfThenElseZero(present, size));
+    least = hn::Min(least, hn::IfThenElse(present, size, floats(1)));
+    signs = hn::Or(signs, x);
+    const auto bits = hn::BitCast(i32, size);
+    const Floats lowest = size - hn::BitCast(f32, hn::And(bits, bits - hn::Set(i32, 1)));
+    const Floats unit = hn::IfThenElse(size == hn::And(size, floats(infinity)), size, lowest);
+    return hn::IfThenElse(present, unit, floats(infinity));
+  }
+};
+
+class Products {
+ public:
+  // Whether b is of the kind that this can take.
+  bool take_right(const Work<double>& work, const Product& p) {
+    b_.reshape(p.k, p.n);
+    units_.assign(b_.pitch, static_cast<float>(infinity));
+    Survey right;
+    for (std::int64_t k = 0; k < p.k; ++k) {
+      float* const row = b_[k];
+      float* const units = units_.data();
+      widen(work.input(1), {p.b + k * p.n, p.n}, row);
+      for (std::int64_t j = 0, n = p.n; j < n; j += f32_width)
+        hn::StoreU(hn::Min(right.add(row + j, n - j), hn::LoadU(f32, units + j)), f32, units + j);
+    }
+    right_ = {right.zeros > 0, right.has_signs(), right.largest(), std::ranges::min(units_)};
+    return !right.is_extreme();
+  }
+
+  // Gives the number of rows that the sieve took.
+  std::int64_t sift(const Work<double>& work, const Product& p) {
+    a_.reshape(p.m, p.k);
+    rows_.resize(p.m);
+    Survey left;
+    for (std::int64_t i = 0; i < p.m; ++i) {
+      float* const row = a_[i];
+      widen(work.input(0), {p.a + i * p.k, p.k}, row);
+      const std::int64_t zeros = left.zeros;
+      Floats unit = floats(infinity);
+      for (std::int64_t k = 0; k < p.k; k += f32_width)
+        unit = hn::Min(unit, left.add(row + k, p.k - k));
+      rows_[i] = {hn::GetLane(hn::MinOfLanes(f32, unit)),
+                  static_cast<double>(p.k - (left.zeros - zeros))};
+    }
+    if (left.is_extreme()) return 0;
+    // Sums that are all probes need no sizes or counts, and are exact in float too. A sum of one
+    // term is its own size.
+    const double terms = std::ranges::max(rows_, {}, &Line::terms).terms;
+    const double unit = std::ranges::min(rows_, {}, &Line::unit).unit * right_.unit;
+    const bool probes = terms * left.largest() * right_.largest < 0x1p24 * unit;
+    const Made made{probes, !probes && terms > 1 && (left.has_signs() || right_.has_signs),
+                    !probes && right_.has_zeros};
+    made.in_float ? probes_.multiply(a_, b_) : values_.multiply(a_, b_);
+    if (made.sizes) sizes_.multiply(a_, b_);
+    if (made.counts) counts_.multiply(a_, b_);
+
+    const std::int64_t step = std::max<std::int64_t>(offered_elements / p.n, 1);
+    exact_.resize(std::max<std::size_t>(exact_.size(), step * p.n + vector_slack));
+    errors_.resize(exact_.size());
+    for (std::int64_t first = 0; first < p.m; first += step) {
+      const std::int64_t count = std::min(step, p.m - first);
+      bound(work, made, first, count);
+      if (!work.offer({p.y + first * p.n, count * p.n}, exact_.data(), errors_.data()))
+        return first;
+    }
+    return p.m;
+  }
+
+ private:
+  struct Line {
+    double unit, terms;
+  };
+
+  struct Made {
+    bool in_float, sizes, counts;
+  };
+
+  static HWY_INLINE Doubles read(const float* first) {
+    return hn::PromoteTo(f64, hn::LoadU(f32_half, first));
+  }
+
+  // Total::result. Sizes that were added in float may be a little high, so they are taken down.
+  void bound(const Work<double>& work, Made made, std::int64_t first, std::int64_t count) {
+    const reference::Arithmetic& in = work.arithmetic;
+    const std::int64_t n = b_.columns;
+    const double last_rounding = 1 + 2 * work.format().roundoff();
+    const Doubles depth = all(in.depth(b_.rows));
+    const Doubles at_least = all(1 - static_cast<double>(b_.rows) * in.u);
+    const Doubles by_size = all(2 * in.u * last_rounding);
+    const Doubles by_term = all(2 * in.tiny * last_rounding);
+    const float* const units = units_.data();
+    for (std::int64_t i = first; i < first + count; ++i) {
+      double* const exact = &exact_[(i - first) * n];
+      double* const errors = &errors_[(i - first) * n];
+      const double* const values = made.in_float ? nullptr : values_.result[i];
+      const float* const probes = made.in_float ? probes_.result[i] : nullptr;
+      const float* const all_sizes = made.sizes ? sizes_.result[i] : nullptr;
+      const float* const counts = made.counts ? counts_.result[i] : nullptr;
+      const Line row = rows_[i];
+      for (std::int64_t j = 0; j < n; j += width) {
+        const Doubles value = made.in_float ? read(probes + j) : load(values + j);
+        const Doubles sizes = made.sizes ? read(all_sizes + j) * at_least : hn::Abs(value);
+        const Doubles terms = made.counts ? read(counts + j) : all(row.terms);
+        Which probe = sizes < all(0x1p24 * row.unit) * read(units + j);
+        if (made.counts || row.terms == 1) {
+          const Which fits = hn::PromoteTo(f64, hn::DemoteTo(f32_half, value)) == value;
+          probe = hn::Or(probe, hn::And(terms == all(1), fits));
+        }
+        const Doubles error = hn::MulAdd(hn::Min(depth, terms) * by_size, sizes, terms * by_term);
+        store(value, exact + j);
+        store(hn::IfThenZeroElse(probe, error), errors + j);
+      }
+    }
+  }
+
+  Padded<float> a_, b_;
+  Multiplication<double, Aspect::value> values_;
+  Multiplication<float, Aspect::value> probes_;
+  Multiplication<float, Aspect::size> sizes_;
+  Multiplication<float, Aspect::presence> counts_;
+  struct {
+    bool has_zeros, has_signs;
+    double largest, unit;
+  } right_{};
+  std::vector<float> units_;  // of b's columns
+  std::vector<Line> rows_;    // of a
+  std::vector<double> exact_, errors_;
+};
+
+}  // namespace
+
+void sift_any_product(const Work<double>& work, const Product& product,
+                      const std::function<void(const Product&)>& exactly) {
+  const auto [m, n, k, a, b, y] = product;
+  const std::int64_t pitch = n + 4 * f32_width;  // or less
+  // A thread keeps its buffers for the next case, unless they are large.
+  thread_local Products kept;
+  Products passing;
+  Products& products = pitch * k <= 1 << 21 ? kept : passing;
+  if (work.arithmetic.accuracy.multiplier || m * n * k == 0 || k > longest_sum ||
+      pitch * std::max<std::int64_t>(k, 64) > most_elements ||
+      !products.take_right(work, product)) {
+    return exactly(product);
+  }
+  // Enough rows at once to repay laying out b, unless they are very long.
+  const std::int64_t step = rounded_up(std::min<std::int64_t>(64, (1 << 20) / pitch), tile_rows);
+  for (std::int64_t first = 0; first < m; first += step) {
+    const std::int64_t rows = std::min(step, m - first);
+    const std::int64_t end =
+        first + products.sift(work, {rows, n, k, a + first * k, b, y + first * n});
+    // One refusal is seldom alone, and the exact way pays for b each time that it starts.
+    if (end < first + rows) return exactly({m - end, n, k, a + end * k, b, y + end * n});
+  }
+}
+
+}  // namespace opsweep::lanes::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace opsweep::lanes {
+
+void sift_product(const reference::Work<double>& work, const Product& product,
+                  const std::function<void(const Product&)>& exactly) {
+  OPSWEEP_IN_LANES(sift_any_product)(work, product, exactly);
+}
+
+}  // namespace opsweep::lanes
+#endif

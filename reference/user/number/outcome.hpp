@@ -1,0 +1,75 @@
+// From the number that a user's reference gave, to what is expected of the kernel's element.
+#pragma once
+
+#include "reference/bound/expectation.hpp"
+#include "reference/user/number/stepped.hpp"
+
+namespace opsweep::reference {
+
+template <class Real>
+class Outcomes {
+ public:
+  using Number = Figure<Real>;
+
+  Outcomes(const Steps<Real>& steps, const Format& format) : steps_(steps), format_(format) {}
+
+  // Where both sides of a step are right, it takes the one that `got` is on.
+  Outcome of(const Stepped<Real>& x, std::optional<Bits> got) const {
+    const Number exact = steps_.closed(x.exact, true);
+    if (x.step == 0) return {expectation(exact, got), {}};
+    const Number other = steps_.closed(x.other, true);
+    if (other.is_lost()) return {expectation(other, got), {}};
+    if (x.quotient.divisor == 0 || steps_.in.accuracy.either_step) {
+      const bool crossed = got && miss(other, *got) < miss(exact, *got);
+      return {expectation(crossed ? other : exact, got), {}};
+    }
+    Expected expected = expectation(exact, got);
+    if (other.is_nan() || (other.value == exact.value && other.error <= exact.error))
+      return {expected, {}};
+    const auto end = [&](double error) {
+      return format_.is_float() ? format_.round(other.near() + error) : other.near() + error;
+    };
+    expected.steps = x.step == Stepped<Real>::several ? 2 : 1;
+    expected.step_low = end(-other.error);
+    expected.step_high = end(other.error);
+    return {expected, x.quotient};
+  }
+
+ private:
+  double miss(const Number& x, Bits got) const {
+    const double value = format_.value(got);
+    if (x.is_nan() || std::isnan(value))
+      return x.is_nan() && std::isnan(value) ? -infinity : infinity;
+    return x.near() == value ? -infinity
+                             : std::abs(static_cast<double>(x.value - Real(value))) - x.error;
+  }
+
+  Expected expectation(Number x, std::optional<Bits> got) const {
+    Expected expected;
+    if (!format_.is_float()) {
+      if (x.is_operand()) x.error = 0;
+      expected.judged = x.is_finite() && x.size() + x.error < 0x1p53 &&
+                        x.near() + x.error < two_to(8 * format_.bytes - 1) &&
+                        x.near() - x.error >= -two_to(8 * format_.bytes - 1);
+      if (!expected.judged) return expected;
+      const bool within = got && miss(x, *got) <= 0;
+      expected.bits = within ? *got : format_.from_integer(static_cast<std::int64_t>(x.near()));
+      return expected;
+    }
+    expected.judged = !x.is_lost();
+    if (!expected.judged) return expected;
+    const Accuracy& accuracy = steps_.in.accuracy;
+    round_exactly(x.value, format_, expected);
+    expected.ulps = accuracy.ulps.value_or(0);
+    // The last rounding is of the kernel's value, which may be the larger.
+    expected.atol = x.error * (1 + 2 * format_.roundoff());
+    expected.any_zero_sign = true;
+    expected.may_flush = accuracy.flushes_subnormals;
+    return expected;
+  }
+
+  const Steps<Real>& steps_;
+  const Format& format_;
+};
+
+}  // namespace opsweep::reference

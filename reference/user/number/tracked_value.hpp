@@ -1,0 +1,241 @@
+// A Bounded number for formulas that a user wrote and nobody has analysed. It knows what the
+// operators' own analyses say by hand: special values, exact results, and that a kernel may take
+// the terms of a sum and the factors of a product in any order.
+#pragma once
+
+#include "reference/bound/sum_bound.hpp"
+
+namespace opsweep::reference {
+
+template <class Real>
+struct Figure {
+  enum class Chain : std::uint8_t { none, sum, product };
+
+  Real value = 0;
+  double error = 0;  // in a sum, only what the terms brought with them
+
+  // A sum: the sizes of its terms added up, and the power of two that divides them all.
+  // A product: the largest and the least product of some of its factors.
+  double large = 0;
+  double small = 0;
+  std::int64_t links = 0;  // terms or factors
+  std::int32_t count = 0;  // terms that are not zero, or multiplications that happened to be exact
+  Chain chain = Chain::none;
+  bool true_value = false;  // of an operand, or a sum of two: `value` has not been rounded
+
+  double near() const { return static_cast<double>(value); }
+  double size() const { return std::abs(near()); }
+  bool is_lost() const { return error == infinity; }
+  bool is_nan() const { return !is_lost() && std::isnan(near()); }
+  bool is_finite() const { return !is_lost() && std::isfinite(near()); }
+
+  // An integer past 2^24 has the error of its conversion, which one that is passed on never has.
+  bool is_operand() const { return true_value && chain == Chain::none; }
+
+  // A correct kernel may give anything.
+  static Figure lost() { return {.error = infinity}; }
+
+  // Lost, but for being at least an eighth of the largest number: a kernel may have an infinity.
+  static Figure huge() { return {infinity, infinity}; }
+  bool is_huge() const { return is_lost() && value > 0; }
+};
+
+template <class Real>
+class Figures {
+ public:
+  using Number = Figure<Real>;
+  using Chain = typename Number::Chain;
+
+  explicit Figures(const Arithmetic& arithmetic) : in(arithmetic) {}
+
+  const Arithmetic& in;
+
+  Number operand(double x, const Format& format) const {
+    if (!format.is_float()) return rounded_to_working(x);
+    const bool may_flush = in.accuracy.flushes_subnormals && format.is_subnormal(x);
+    return std::isfinite(x) && may_flush ? Number{x, std::abs(x)} : rounded_to_working(x);
+  }
+
+  // One that a float does not hold stands for a number that a double does not hold either.
+  Number constant(double x) const {
+    Number number = rounded_to_working(x);
+    if (std::isfinite(x) && x != std::trunc(x) && format_of(DType::f32).round(x) != x)
+      number.error = std::max(number.error, in.u * std::abs(x));
+    return number;
+  }
+
+  // With the rounding of its sum in its error. `probe` leaves that out where every order is exact,
+  // which is too much to ask of a sum that goes on into a mean: Welford's recurrence rounds.
+  Number closed(const Number& x, bool probe = false) const {
+    if (x.chain != Chain::sum) return x;
+    if (x.count <= 2) {
+      const bool exact = x.count < 2 || (x.error == 0 && x.true_value && fits(x.value));
+      return exact ? Number{x.value, x.error} : plain(bounded(x).rounded());
+    }
+    // A few terms are part of a formula, and no declared accumulator or depth is meant for them.
+    const bool formula = x.links <= 8;
+    const Format& sums = formula ? in.working : in.sums;
+    if (x.large + x.error > sums.max() / 2) return Number::lost();
+    const double tiny = in.underflow_of(sums);
+    if (probe && x.error == 0 && x.large < two_to(sums.precision) * x.small && x.small >= tiny &&
+        (sums.precision <= in.working.precision || fits(x.value))) {
+      return {x.value};
+    }
+    const double longest = x.count - 1;
+    const double chain = formula ? longest : std::min(longest, in.depth(x.links) + 2);
+    // Tensor cores truncate as they add.
+    const double relative = (chain + 1) * sums.roundoff() * (in.accuracy.multiplier ? 2 : 1);
+    if (relative >= 1) return Number::lost();
+    const Bounded<Real> sum{x.value, x.error + relative * (x.large + x.error) + 2 * x.count * tiny,
+                            &in};
+    return plain(sums.precision > in.working.precision ? sum.rounded() : sum);
+  }
+
+  Number add(const Number& a, const Number& b) const {
+    if (a.is_huge() || b.is_huge()) {
+      const Number other = closed(a.is_huge() ? b : a);
+      const bool positive = other.is_huge() || other.near() >= other.error;
+      return positive ? Number::huge() : Number::lost();
+    }
+    if (a.is_lost() || b.is_lost()) return Number::lost();
+    if (!a.is_finite() || !b.is_finite()) return special_sum(a, b);
+    const Number x = as_sum(a);
+    const Number y = as_sum(b);
+    Number sum{x.value + y.value, x.error + y.error, x.large + y.large, std::min(x.small, y.small),
+               x.links + y.links, x.count + y.count, Chain::sum};
+    sum.true_value = sum.count <= 2 && x.true_value && y.true_value &&
+                     sum.value - x.value == y.value && sum.value - y.value == x.value;
+    return sum;
+  }
+
+  Number multiply(const Number& left, const Number& right) const {
+    const Number a = narrowed(closed(left));
+    const Number b = narrowed(closed(right));
+    if (!a.is_finite() || !b.is_finite()) return special_product(a.value * b.value, a, b);
+    const Bounded<Real> product = unrounded_product(bounded(a), bounded(b));
+    const Number x = as_product(a);
+    const Number y = as_product(b);
+    // In another order, the multiplications that were exact here may round.
+    const std::int32_t spared = x.count + y.count;
+    const bool exact = a.error == 0 && b.error == 0 && fits(product.value);
+    Number result = exact ? Number{product.value} : plain(product.rounded(1 + spared));
+    result.count = exact ? std::min(spared + 1, 1 << 20) : 0;
+    return in_any_order(result, x.large * y.large, x.small * y.small, x.links + y.links);
+  }
+
+  Number divide(const Number& left, const Number& right) const {
+    const Number a = closed(left);
+    const Number b = closed(right);
+    // So 1 / (1 + exp(-x)) is judged where the exponential overflows.
+    if (b.is_huge() && a.is_finite() && as_product(a).large < in.working.max() / 2)
+      return {0, 16 * ((a.size() + a.error) / in.working.max()) + in.tiny};
+    if (a.is_lost() || b.is_lost()) return Number::lost();
+    if (a.is_nan() || b.is_nan()) return {not_a_number};
+    // The sign of a zero is not followed, and so neither is that of the infinity which it gives.
+    if (b.value == 0)
+      return a.value == 0 && a.error + b.error == 0 ? Number{not_a_number} : Number::lost();
+    if (!a.is_finite() || !b.is_finite()) return special_product(a.value / b.value, a, b);
+    // A power of two has an exact reciprocal, so every way of dividing is this product.
+    if (b.error == 0 && b.chain == Chain::none && unit_of(b.size()) == b.size() &&
+        fits(1 / b.value) && b.size() < in.working.max() / 4) {
+      return multiply(a, {1 / b.value});
+    }
+    const Number x = as_product(a);
+    const Number y = as_product(b);
+    const Number result = plain((bounded(a) / bounded(b)).rounded(x.count + y.count));
+    // The reciprocal counts as one more factor.
+    return in_any_order(result, x.large / y.small, x.small / y.large, x.links + y.links + 1);
+  }
+
+  static Number negate(Number x) {
+    if (x.is_lost()) return Number::lost();
+    x.value = -x.value;
+    return x;
+  }
+
+  Bounded<Real> bounded(const Number& x) const { return {x.value, x.error, &in}; }
+  static Number plain(const Bounded<Real>& x) {
+    return x.error < infinity ? Number{x.value, x.error} : Number::lost();
+  }
+
+  // What IEEE gives where an operand is not finite. A NaN that the formula itself makes of
+  // infinities is an accident of how it is written.
+  static Number special(const Real& value, const Number& a, const Number& b) {
+    const bool made_nan = std::isnan(static_cast<double>(value)) && !a.is_nan() && !b.is_nan();
+    return a.is_lost() || b.is_lost() || made_nan ? Number::lost() : Number{value};
+  }
+
+ private:
+  Number rounded_to_working(double x) const {
+    if (!std::isfinite(x)) return {x};
+    const double error = std::abs(in.working.round(x) - x);
+    return error < infinity ? Number{.value = x, .error = error, .true_value = true}
+                            : Number::lost();
+  }
+
+  bool fits(const Real& value) const {
+    const auto near = static_cast<double>(value);
+    return Real(in.working.round(near)) == value && !in.working.is_subnormal(near);
+  }
+
+  // A factor that is rounded or truncated to the declared format of the multiplications.
+  Number narrowed(Number x) const {
+    if (!in.accuracy.multiplier || !x.is_finite()) return x;
+    const Format& range = format_of(in.accuracy.multiplier->range);
+    const double relative = two_to(1 - in.accuracy.multiplier->precision);
+    if (x.size() + x.error > range.max()) return Number::lost();
+    const bool kept = x.error == 0 && !range.is_subnormal(x.near()) &&
+                      x.size() * relative < 2 * unit_of(x.size());
+    if (!kept) x.error += relative * (x.size() + x.error) + in.underflow_of(range);
+    return x;
+  }
+
+  // An infinity stays one through a few terms of moderate size, as under a mask. A long sum may be
+  // compensated, which makes it NaN, and large terms may add up to the other infinity first.
+  Number special_sum(const Number& a, const Number& b) const {
+    Number sum = special(a.value + b.value, a, b);
+    if (sum.is_lost() || sum.is_nan()) return sum;
+    for (const Number* x : {&a, &b}) {
+      sum.count += x->is_finite() ? as_sum(*x).count : std::max(x->count, 1);
+      if (sum.count > 4 || (x->is_finite() && as_sum(*x).large + x->error > in.working.max() / 8))
+        return Number::lost();
+    }
+    return sum;
+  }
+
+  // Of three factors, the two that are finite may meet first, and give 0 or the other infinity.
+  static Number special_product(const Real& value, const Number& a, const Number& b) {
+    Number product = special(value, a, b);
+    if (product.is_lost() || product.is_nan()) return product;
+    const bool signs_known = value == 0 || (a.error < a.size() && b.error < b.size());
+    if (!signs_known || a.chain == Chain::product || b.chain == Chain::product)
+      return Number::lost();
+    return {value, 0, infinity, 1, 2, 0, Chain::product};
+  }
+
+  static Number as_sum(const Number& x) {
+    if (x.chain == Chain::sum) return x;
+    const bool zero = x.value == 0 && x.error == 0;
+    return {x.value, x.error, x.size(), unit_of(x.size()), 1, zero ? 0 : 1, Chain::sum, true};
+  }
+
+  static Number as_product(const Number& x) {
+    if (x.chain == Chain::product) return x;
+    const double size = x.value == 0 ? 1 : x.size();
+    return {x.value, x.error, std::max(size + x.error, 1.0), std::min(size, 1.0), 1};
+  }
+
+  // Some order of three factors may overflow, or underflow and then be scaled up again.
+  Number in_any_order(Number product, double large, double small, std::int64_t factors) const {
+    if (product.is_lost() || (factors > 2 && !(large <= in.working.max() / 2)))
+      return Number::lost();
+    if (factors > 2 && small < 2 * in.working.min_normal()) product.error += 2 * in.tiny * large;
+    product.large = large;
+    product.small = small;
+    product.links = factors;
+    product.chain = Chain::product;
+    return product;
+  }
+};
+
+}  // namespace opsweep::reference
