@@ -10,21 +10,21 @@
 namespace opsweep {
 
 // Whether this processor can run the vector code: AVX2 with FMA, or any aarch64.
-bool has_vectors();
+bool has_simd();
 
 // Whether the vector code takes this dtype, too: a float of up to 32 bits.
-inline bool is_vectorised(const Format& format) {
-  return format.is_float() && format.bytes <= 4 && has_vectors();
+inline bool has_simd_path(const Format& format) {
+  return format.is_float() && format.bytes <= 4 && has_simd();
 }
 
 // Tests hold the one to the other.
-enum class Way { quick, exact };
+enum class CodePath { fast, scalar };
 
 // A buffer that vector code reads or writes has room for so many more elements than it holds.
-constexpr std::int64_t vector_slack = 16;
+constexpr std::int64_t simd_padding = 16;
 
 // Some of a tensor's elements, evenly spaced.
-struct Stretch {
+struct StridedRange {
   std::int64_t first = 0;
   std::int64_t length = 0;
   std::int64_t step = 1;
@@ -35,7 +35,7 @@ struct Stretch {
 // As Expected, with a bound that is no wider. Where it is 0 or absent, only the correctly rounded
 // result plainly passes, whatever tolerance was asked for.
 struct Estimates {
-  Stretch where;
+  StridedRange where;
   const double* exact = nullptr;
   const double* atol = nullptr;  // infinite for an element that is not judged
   const double* ulps = nullptr;  // or else
@@ -44,16 +44,16 @@ struct Estimates {
 };
 
 // Whether every one of them plainly passes. Only then has it counted them.
-using Sieve = std::function<bool(const Estimates&)>;
+using Precheck = std::function<bool(const Estimates&)>;
 
 class Array;
 
-namespace lanes {
+namespace simd {
 
 // Copies these elements of an array that is vectorised.
-void widen(const Array& array, const Stretch& where, double* to);
-void widen(const Array& array, const Stretch& where, float* to);
+void widen(const Array& array, const StridedRange& where, double* to);
+void widen(const Array& array, const StridedRange& where, float* to);
 
-}  // namespace lanes
+}  // namespace simd
 
 }  // namespace opsweep

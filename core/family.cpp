@@ -7,22 +7,22 @@
 namespace opsweep {
 namespace {
 
-auto& known_twins(bool avx512) {
-  static std::map<Bits (*)(Draw&), VectorSource> all[2];
+auto& known_variants(bool avx512) {
+  static std::map<Bits (*)(Draw&), SimdSource> all[2];
   return all[avx512 ? 1 : 0];
 }
 
 }  // namespace
 
-VectorTwins::VectorTwins(bool avx512,
-                         std::initializer_list<std::pair<Bits (*)(Draw&), VectorSource>> twins) {
-  known_twins(avx512).insert(twins.begin(), twins.end());
+SimdVariants::SimdVariants(bool avx512,
+                           std::initializer_list<std::pair<Bits (*)(Draw&), SimdSource>> variants) {
+  known_variants(avx512).insert(variants.begin(), variants.end());
 }
 
-VectorSource vector_twin(Bits (*source)(Draw&)) {
-  const auto& twins = known_twins(uses_avx512());
-  const auto found = twins.find(source);
-  return found != twins.end() ? found->second : nullptr;
+SimdSource simd_variant(Bits (*source)(Draw&)) {
+  const auto& variants = known_variants(uses_avx512());
+  const auto found = variants.find(source);
+  return found != variants.end() ? found->second : nullptr;
 }
 
 }  // namespace opsweep

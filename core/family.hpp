@@ -12,7 +12,7 @@ namespace opsweep {
 
 // What all the elements of one input are made from. A row is a run of elements that the operator
 // combines, such as the terms of one sum.
-struct Plot {
+struct InputContext {
   std::uint64_t seed;
   Key case_key;
   Key row_key;
@@ -29,15 +29,15 @@ struct Draw {
   std::uint64_t place;  // the element's index, plus an offset that the case's inputs share
   Bits partner;         // an element of the partner input that this one meets
   std::int64_t index;
-  const Plot& plot;
+  const InputContext& context;
 
-  std::int64_t column() const { return index / plot.column_stride % plot.columns; }
+  std::int64_t column() const { return index / context.column_stride % context.columns; }
 
   // Streams that start afresh, and alike, for each element of the row or of the whole case.
   Random of_row() const {
-    return Random::of_element(plot.row_key, index - column() * plot.column_stride);
+    return Random::of_element(context.row_key, index - column() * context.column_stride);
   }
-  Random of_case() const { return Random(plot.case_key); }
+  Random of_case() const { return Random(context.case_key); }
 };
 
 struct Source {
@@ -48,26 +48,26 @@ struct Source {
 class Array;
 
 // All that one input's draws are made from.
-struct Filling {
+struct FillRequest {
   Bits (*source)(Draw&);
   Key key;
   std::uint64_t first_place;
-  const Plot& plot;
+  const InputContext& context;
   const Array* partner;
   std::vector<std::int64_t> partner_strides;  // along this input's axes
 };
 
 // Gives a whole input the very bits that its source would, many at a time. It is for floats of up
-// to 32 bits, and needs has_vectors().
-using VectorSource = void (*)(const Filling&, Array&);
+// to 32 bits, and needs has_simd().
+using SimdSource = void (*)(const FillRequest&, Array&);
 
-// A namespace-scope one says which source each VectorSource stands in for.
-struct VectorTwins {
-  VectorTwins(bool avx512, std::initializer_list<std::pair<Bits (*)(Draw&), VectorSource>> twins);
+// A namespace-scope one says which source each SimdSource stands in for.
+struct SimdVariants {
+  SimdVariants(bool avx512, std::initializer_list<std::pair<Bits (*)(Draw&), SimdSource>> variants);
 };
 
 // Of the kind of vector that is in use. Null where the source has none.
-VectorSource vector_twin(Bits (*source)(Draw&));
+SimdSource simd_variant(Bits (*source)(Draw&));
 
 struct Family {
   std::string name;
@@ -80,6 +80,6 @@ struct Family {
 
 // The family that counts through bit patterns. Its seed numbers a stretch of so many of them.
 constexpr std::string_view every_family = "every";
-constexpr std::int64_t every_stretch = std::int64_t{1} << 20;
+constexpr std::int64_t patterns_per_seed = std::int64_t{1} << 20;
 
 }  // namespace opsweep

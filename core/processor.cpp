@@ -20,7 +20,7 @@ bool has_avx512() {
 
 }  // namespace
 
-bool has_vectors() {
+bool has_simd() {
 #if defined(__x86_64__)
   // Every processor with these has F16C too.
   static const bool has = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
@@ -33,10 +33,10 @@ bool has_vectors() {
 #endif
 }
 
-VectorsFor::VectorsFor(std::int64_t elements)
+SimdTargetScope::SimdTargetScope(std::int64_t elements)
     : before_(std::exchange(avx512_is_chosen, elements >= avx512_from && has_avx512())) {}
 
-VectorsFor::~VectorsFor() { avx512_is_chosen = before_; }
+SimdTargetScope::~SimdTargetScope() { avx512_is_chosen = before_; }
 
 bool uses_avx512() { return avx512_is_chosen; }
 

@@ -7,12 +7,12 @@ namespace opsweep {
 
 // While one lives, this thread's vector code is for an array of so many elements. AVX-512 slows the
 // code around it, which costs a small case more than it gains.
-class VectorsFor {
+class SimdTargetScope {
  public:
-  explicit VectorsFor(std::int64_t elements);
-  VectorsFor(const VectorsFor&) = delete;
-  VectorsFor& operator=(const VectorsFor&) = delete;
-  ~VectorsFor();
+  explicit SimdTargetScope(std::int64_t elements);
+  SimdTargetScope(const SimdTargetScope&) = delete;
+  SimdTargetScope& operator=(const SimdTargetScope&) = delete;
+  ~SimdTargetScope();
 
   // The least for which AVX-512 is used, where the processor has it. Tests change it.
   static inline std::int64_t avx512_from = 1 << 14;

@@ -2,7 +2,7 @@
 #include "core/simd.hpp"
 
 HWY_BEFORE_NAMESPACE();
-namespace opsweep::lanes::HWY_NAMESPACE {
+namespace opsweep::simd::HWY_NAMESPACE {
 namespace {
 
 template <class Stored, class Tag>
@@ -18,7 +18,7 @@ HWY_INLINE hn::Vec<Tag> widened(Tag tag, const void* from) {
 }
 
 template <class Stored, class To>
-void widen_as(const Array& array, const Stretch& where, To* to) {
+void widen_as(const Array& array, const StridedRange& where, To* to) {
   constexpr std::int64_t bytes = sizeof(Stored);
   constexpr hn::ScalableTag<To> tag;
   constexpr std::int64_t lanes = hn::MaxLanes(tag);
@@ -35,26 +35,26 @@ void widen_as(const Array& array, const Stretch& where, To* to) {
 }
 
 template <class To>
-void widen_any(const Array& array, const Stretch& where, To* to) {
+void widen_any(const Array& array, const StridedRange& where, To* to) {
   if (array.dtype() == DType::f32) return widen_as<float>(array, where, to);
   if (array.dtype() == DType::f16) return widen_as<hwy::float16_t>(array, where, to);
   widen_as<hwy::bfloat16_t>(array, where, to);
 }
 
 }  // namespace
-}  // namespace opsweep::lanes::HWY_NAMESPACE
+}  // namespace opsweep::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace opsweep::lanes {
+namespace opsweep::simd {
 
-void widen(const Array& array, const Stretch& where, double* to) {
-  OPSWEEP_IN_LANES(widen_any<double>)(array, where, to);
+void widen(const Array& array, const StridedRange& where, double* to) {
+  OPSWEEP_SIMD(widen_any<double>)(array, where, to);
 }
 
-void widen(const Array& array, const Stretch& where, float* to) {
-  OPSWEEP_IN_LANES(widen_any<float>)(array, where, to);
+void widen(const Array& array, const StridedRange& where, float* to) {
+  OPSWEEP_SIMD(widen_any<float>)(array, where, to);
 }
 
-}  // namespace opsweep::lanes
+}  // namespace opsweep::simd
 #endif

@@ -8,12 +8,12 @@
 #if defined(__x86_64__)
 #define HWY_BASELINE_TARGETS HWY_AVX2
 #define HWY_DISABLED_TARGETS (~(HWY_AVX2 | HWY_AVX3))
-#define OPSWEEP_IN_LANES(name) \
-  (::opsweep::uses_avx512() ? ::opsweep::lanes::N_AVX3::name : ::opsweep::lanes::N_AVX2::name)
+#define OPSWEEP_SIMD(name) \
+  (::opsweep::uses_avx512() ? ::opsweep::simd::N_AVX3::name : ::opsweep::simd::N_AVX2::name)
 #else
 #define HWY_COMPILE_ONLY_STATIC
 #define HWY_DISABLED_TARGETS (HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128)
-#define OPSWEEP_IN_LANES(name) ::opsweep::lanes::HWY_NAMESPACE::name
+#define OPSWEEP_SIMD(name) ::opsweep::simd::HWY_NAMESPACE::name
 #endif
 
 #include <hwy/foreach_target.h>

@@ -31,16 +31,16 @@ class CompositeReference final : public Reference {
             accuracy) {}
 
   void expect(const Sink& sink, const Array* got) const override { give(nullptr, sink, got); }
-  void sift(const Sieve& sieve, const Sink& sink, const Array& got) const override {
-    give(&sieve, sink, &got);
+  void expect_fast(const Precheck& precheck, const Sink& sink, const Array& got) const override {
+    give(&precheck, sink, &got);
   }
 
  private:
-  void give(const Sieve* sieve, const Sink& sink, const Array* got) const {
+  void give(const Precheck* precheck, const Sink& sink, const Array* got) const {
     if (arithmetic_.dtype.dtype == DType::f64 || arithmetic_.sums.dtype == DType::f64) {
       compute_(Work<Quad>(case_, sizes_, output_, arithmetic_, sink, got));
     } else {
-      const Work<double> work(case_, sizes_, output_, arithmetic_, sink, got, sieve);
+      const Work<double> work(case_, sizes_, output_, arithmetic_, sink, got, precheck);
       compute_(work);
       work.flush();
     }

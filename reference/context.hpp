@@ -21,7 +21,7 @@ class Work {
   using Number = Bounded<Real>;
 
   Work(const Case& c, const Sizes& bound, int which, const Arithmetic& how,
-       const Reference::Sink& sink, const Array* result, const Sieve* sieve = nullptr)
+       const Reference::Sink& sink, const Array* result, const Precheck* precheck = nullptr)
       : sizes(bound),
         output(which),
         repeats(c.setup.repeats),
@@ -30,7 +30,7 @@ class Work {
         inputs_(c.inputs),
         format_(format_of(c.op->dtype_of(c.inputs.size() + which, c.dtype))),
         sink_(sink),
-        sieve_(arithmetic.accuracy.flushes_subnormals ? nullptr : sieve) {}
+        precheck_(arithmetic.accuracy.flushes_subnormals ? nullptr : precheck) {}
 
   const Sizes& sizes;
   const int output;
@@ -43,14 +43,14 @@ class Work {
   const Array& input(int number) const { return inputs_[number]; }
 
   // Whether vector code may read the inputs and offer results, for a kernel that computes in float.
-  bool is_quick() const {
-    return sieve_ != nullptr && is_vectorised(inputs_[0].format()) && repeats == 1 &&
+  bool has_fast_path() const {
+    return precheck_ != nullptr && has_simd_path(inputs_[0].format()) && repeats == 1 &&
            arithmetic.working.dtype == DType::f32 && arithmetic.sums.dtype == DType::f32;
   }
 
   // Whether the sieve has taken these. `atol` is as expectation() would give it.
-  bool offer(const Stretch& where, const double* exact, const double* atol) const {
-    return (*sieve_)({where, exact, atol, nullptr, arithmetic.accuracy.ulps.value_or(0), true});
+  bool precheck(const StridedRange& where, const double* exact, const double* atol) const {
+    return (*precheck_)({where, exact, atol, nullptr, arithmetic.accuracy.ulps.value_or(0), true});
   }
 
   double value(int input, std::int64_t i) const {
@@ -94,17 +94,17 @@ class Work {
     Number judged = x;
     if (x.error >= reach && x.error > 0) judged.error = infinity;
     if constexpr (std::is_same_v<Real, double>) {
-      if (sieve_ != nullptr) return hold(i, judged);
+      if (precheck_ != nullptr) return hold(i, judged);
     }
     put(i, expectation(judged));
   }
 
   // Of what `put` has held back for the sieve.
   void flush() const {
-    const Stretch where = std::exchange(held_, {});
-    double atol[most_held + vector_slack];
+    const StridedRange where = std::exchange(held_, {});
+    double atol[most_held + simd_padding];
     for (std::int64_t i = 0; i < where.length; ++i) atol[i] = atol_of(held_errors_[i]);
-    if (where.length >= least_offered && offer(where, held_values_, atol)) return;
+    if (where.length >= least_offered && precheck(where, held_values_, atol)) return;
     for (std::int64_t i = 0; i < where.length; ++i)
       put(where[i], expectation({held_values_[i], held_errors_[i], &arithmetic}));
   }
@@ -174,10 +174,10 @@ class Work {
   const Arrays& inputs_;
   const Format& format_;
   const Reference::Sink& sink_;
-  const Sieve* const sieve_;
+  const Precheck* const precheck_;
   mutable std::int64_t inner_ = 0, span_ = 0;
-  mutable Stretch held_;
-  mutable double held_values_[most_held + vector_slack];
+  mutable StridedRange held_;
+  mutable double held_values_[most_held + simd_padding];
   mutable double held_errors_[most_held];
 };
 

@@ -64,7 +64,7 @@ class Elementwise final : public Operator {
 std::unique_ptr<const Operator> define(const Unary& op) {
   return std::make_unique<Elementwise>(
       Signature{op.name, op.description, {"x"}, {"y"}, op.dtypes, op.families},
-      std::vector<OutputRules>{{.real = op.y, .in_lanes = op.in_lanes}});
+      std::vector<OutputRules>{{.real = op.y, .simd_rule = op.simd_rule}});
 }
 
 std::unique_ptr<const Operator> define(const UnaryGradient& op) {
@@ -84,7 +84,7 @@ std::unique_ptr<const Operator> define(const Binary& op) {
   return std::make_unique<Elementwise>(
       Signature{op.name, op.description, {"a", "b"}, {"y"}, dtypes, op.families},
       std::vector<OutputRules>{
-          {.real = op.y, .whole = op.whole, .step = op.step, .in_lanes = op.in_lanes}});
+          {.real = op.y, .whole = op.whole, .step = op.step, .simd_rule = op.simd_rule}});
 }
 
 std::unique_ptr<const Operator> define(const BinaryGradient& op) {

@@ -17,7 +17,7 @@ struct Unary {
   std::vector<Family> families;
   Rule y;
   std::vector<DTypes> dtypes = float_dtypes();
-  lanes::Elementwise in_lanes = nullptr;  // y's value, where its bound is the same everywhere
+  simd::Elementwise simd_rule = nullptr;  // y's value, where its bound is the same everywhere
 };
 
 // (dy, x) -> dx. The rule is asked only where x and dy are finite; `families` are those of x.
@@ -36,7 +36,7 @@ struct Binary {
   Rule y;
   WholeRule whole = nullptr;
   Step step = Step::none;
-  lanes::Elementwise in_lanes = nullptr;  // as in Unary
+  simd::Elementwise simd_rule = nullptr;  // as in Unary
 };
 
 // (dy, a, b) -> (da, db), each summed over the axes along which its operand was broadcast.

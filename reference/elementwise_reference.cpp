@@ -7,8 +7,8 @@
 namespace opsweep::reference {
 namespace {
 
-constexpr std::int64_t block_elements = 256;   // whose Expected stay in the first-level cache
-constexpr std::int64_t sifted_elements = 512;  // likewise, as doubles
+constexpr std::int64_t block_elements = 256;     // whose Expected stay in the first-level cache
+constexpr std::int64_t precheck_elements = 512;  // likewise, as doubles
 
 // Follows the inputs while an output's elements, or the terms of one element's sum, are visited.
 class Cursor {
@@ -56,37 +56,37 @@ class ElementwiseReference final : public Reference {
     expect_some(sink, 0, element_count(output_shape_));
   }
 
-  void sift(const Sieve& sieve, const Sink& sink, const Array& got) const override {
-    if (terms_ != 1 || accuracy_.flushes_subnormals || !is_vectorised(input_format_))
+  void expect_fast(const Precheck& precheck, const Sink& sink, const Array& got) const override {
+    if (terms_ != 1 || accuracy_.flushes_subnormals || !has_simd_path(input_format_))
       return expect(sink, &got);
     std::vector<Runs> runs;
     runs.reserve(inputs_.size());
     for (const Shape& strides : output_strides_) runs.emplace_back(output_shape_, strides);
     // Beside a step, only the exact way can tell which side a result is on.
-    const double ulps = rules_.in_lanes == nullptr || rules_.step != Step::none
+    const double ulps = rules_.simd_rule == nullptr || rules_.step != Step::none
                             ? 0
                             : evaluate<double>({.a = 1, .b = 1}).ulps;
     Buffers buffers;
-    int timeout = 3;  // a kernel that is seldom plainly right is not worked out twice
-    for (std::int64_t first = 0; first < got.size(); first += sifted_elements) {
-      if (timeout == 0) return expect_some(sink, first, got.size());
-      Estimates estimates{{first, std::min(sifted_elements, got.size() - first)}, buffers.exact};
+    int credit = 3;  // a kernel that is seldom plainly right is not worked out twice
+    for (std::int64_t first = 0; first < got.size(); first += precheck_elements) {
+      if (credit == 0) return expect_some(sink, first, got.size());
+      Estimates estimates{{first, std::min(precheck_elements, got.size() - first)}, buffers.exact};
       read_operands(runs, estimates.where, buffers);
       // Correct rounding is more than the vector functions can vouch for.
-      if (rules_.in_lanes != nullptr && (rules_.whole != nullptr || accuracy_.ulps != 0)) {
-        rules_.in_lanes(buffers.operands[0], buffers.operands[1], buffers.exact,
-                        estimates.where.length);
+      if (rules_.simd_rule != nullptr && (rules_.whole != nullptr || accuracy_.ulps != 0)) {
+        rules_.simd_rule(buffers.operands[0], buffers.operands[1], buffers.exact,
+                         estimates.where.length);
         estimates.common_ulps = ulps;
       } else {
         estimate(buffers, estimates);
       }
-      const bool passed = sieve(estimates);
+      const bool passed = precheck(estimates);
       if (!passed) expect_some(sink, first, first + estimates.where.length);
-      timeout += passed ? 1 : -1;
+      credit += passed ? 1 : -1;
     }
   }
 
-  std::optional<Expected> settle(std::int64_t index) const override {
+  std::optional<Expected> recompute(std::int64_t index) const override {
     Expected expected;
     if (format_.is_float()) {
       expect_real<Precise>(index, {&expected, 1});
@@ -114,7 +114,7 @@ class ElementwiseReference final : public Reference {
   }
 
  private:
-  using Buffer = double[sifted_elements + vector_slack];
+  using Buffer = double[precheck_elements + simd_padding];
   struct Buffers {
     alignas(64) Buffer operands[3], exact, atol, ulps;
   };
@@ -134,20 +134,21 @@ class ElementwiseReference final : public Reference {
     }
   }
 
-  void read_operands(const std::vector<Runs>& runs, const Stretch& where, Buffers& buffers) const {
+  void read_operands(const std::vector<Runs>& runs, const StridedRange& where,
+                     Buffers& buffers) const {
     for (std::size_t input = 0; input < inputs_.size(); ++input) {
       const Array& array = inputs_[input];
       double* const to = buffers.operands[input];
       for (std::int64_t done = 0; done < where.length;) {
         const auto [offset, length, step] = runs[input].at(where.first + done, where.length - done);
         if (step != 0) {
-          lanes::widen(array, {offset, length, step}, to + done);
+          simd::widen(array, {offset, length, step}, to + done);
         } else {
           std::fill_n(to + done, length, input_format_.to_double(array[offset]));
         }
         done += length;
       }
-      std::fill_n(to + where.length, vector_slack, 1);
+      std::fill_n(to + where.length, simd_padding, 1);
     }
   }
 

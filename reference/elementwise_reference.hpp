@@ -11,7 +11,7 @@ struct OutputRules {
   bool gradient = false;
   bool (*forward_is_nan)(double a, double b) = nullptr;
   Step step = Step::none;
-  lanes::Elementwise in_lanes = nullptr;
+  simd::Elementwise simd_rule = nullptr;
 };
 
 std::unique_ptr<Reference> elementwise_reference(const OutputRules& rules, const Case& c,

@@ -35,27 +35,28 @@ struct Keys {
 };
 
 // The axes of a row are next to each other in any tensor.
-Plot plot_of(const CaseName& name, const IterationSpace& space, int input, const Keys& keys) {
+InputContext context_of(const CaseName& name, const IterationSpace& space, int input,
+                        const Keys& keys) {
   const auto bound = space.index_bounds.find(input);
-  Plot plot{name.seed,
-            keys.of_case,
-            keys.of_rows.with(input),
-            space.attributes,
-            1,
-            1,
-            bound != space.index_bounds.end() ? bound->second : 0};
-  if (space.row.empty()) return plot;
+  InputContext context{name.seed,
+                       keys.of_case,
+                       keys.of_rows.with(input),
+                       space.attributes,
+                       1,
+                       1,
+                       bound != space.index_bounds.end() ? bound->second : 0};
+  if (space.row.empty()) return context;
   const Shape strides = space.strides(space.inputs[input]);
   for (const int axis : space.inputs[input]) {
     if (IterationSpace::find(space.row, axis) < 0) continue;
-    plot.columns *= space.extents[axis];
-    plot.column_stride = strides[axis];
+    context.columns *= space.extents[axis];
+    context.column_stride = strides[axis];
   }
-  return plot;
+  return context;
 }
 
 void fill(Case& c, int input, const Source& source, const IterationSpace& space,
-          const CaseName& name, const Keys& keys, Way way) {
+          const CaseName& name, const Keys& keys, CodePath path) {
   Array& array = c.inputs[input];
   if (array.size() == 0) return;
   const Format& format = array.format();
@@ -66,19 +67,20 @@ void fill(Case& c, int input, const Source& source, const IterationSpace& space,
                             : Shape(array.shape().size());
   const std::uint64_t offset = keys.offset;
   const Key own = keys.whole.with(c.op->inputs[input]);
-  const Plot plot = plot_of(name, space, input, keys);
-  const VectorsFor vectors(array.size());
+  const InputContext context = context_of(name, space, input, keys);
+  const SimdTargetScope target(array.size());
   // A twin works a block at a time, and cannot take a partner that is empty.
-  const VectorSource twin = way == Way::quick && is_vectorised(format) && array.size() >= 16 &&
-                                    paired == (partner != nullptr)
-                                ? vector_twin(source.draw)
-                                : nullptr;
-  if (twin != nullptr) return twin({source.draw, own, offset, plot, partner, strides}, array);
+  const SimdSource variant = path == CodePath::fast && has_simd_path(format) &&
+                                     array.size() >= 16 && paired == (partner != nullptr)
+                                 ? simd_variant(source.draw)
+                                 : nullptr;
+  if (variant != nullptr)
+    return variant({source.draw, own, offset, context, partner, strides}, array);
   Walk meets(array.shape(), strides);
   for (std::int64_t i = 0; i < array.size(); ++i, meets.next()) {
     Draw draw{format,     Random::of_element(own, i),
               offset + i, paired ? (*partner)[meets.offset()] : 0,
-              i,          plot};
+              i,          context};
     array.set(i, source.draw(draw));
   }
 }
@@ -115,9 +117,9 @@ CaseSpec spec_of(const CaseName& name) {
   return spec;
 }
 
-Case generate(const CaseName& name, Way way) { return generate(name, spec_of(name), way); }
+Case generate(const CaseName& name, CodePath path) { return generate(name, spec_of(name), path); }
 
-Case generate(const CaseName& name, const CaseSpec& spec, Way way) {
+Case generate(const CaseName& name, const CaseSpec& spec, CodePath path) {
   const Keys keys(name);
   Case c{name.op, name.dtype, {}, spec.space.attributes, spec.setup};
   c.inputs.reserve(spec.inputs.size());
@@ -128,7 +130,7 @@ Case generate(const CaseName& name, const CaseSpec& spec, Way way) {
   for (const bool with_partner : {false, true}) {
     for (int input = 0; input < std::ssize(sources); ++input) {
       if ((sources[input].partner >= 0) != with_partner) continue;
-      fill(c, input, sources[input], spec.space, name, keys, way);
+      fill(c, input, sources[input], spec.space, name, keys, path);
       if (name.finite) make_finite(c.inputs[input]);
     }
   }

@@ -7,9 +7,9 @@ namespace opsweep {
 
 // Both throw BadInput where the suffixes break a rule of the operator or a limit.
 CaseSpec spec_of(const CaseName& name);
-Case generate(const CaseName& name, Way way = Way::quick);
+Case generate(const CaseName& name, CodePath path = CodePath::fast);
 
 // For a caller that has the name's spec already.
-Case generate(const CaseName& name, const CaseSpec& spec, Way way = Way::quick);
+Case generate(const CaseName& name, const CaseSpec& spec, CodePath path = CodePath::fast);
 
 }  // namespace opsweep

@@ -44,11 +44,11 @@ class Judge {
         poison_(poison),
         operand_(op_.has_family(every_family, c.dtype) ? &c.inputs.back() : nullptr) {}
 
-  void hear(const Reference& reference, const Array& got, int output, Way way) {
+  void check_output(const Reference& reference, const Array& got, int output, CodePath path) {
     const Bits poison = poison_.first.empty() ? 0 : poison_.first[output];
     ErrorSummary& errors = result_.errors;
-    in_step_ = op_.is_pointwise() && case_.inputs[op_.first_operand].shape() == got.shape();
-    const auto hear_some = [&](std::int64_t index, std::span<const Expected> some) {
+    same_shape_ = op_.is_pointwise() && case_.inputs[op_.first_operand].shape() == got.shape();
+    const auto check_some = [&](std::int64_t index, std::span<const Expected> some) {
       for (const Expected& expected : some) {
         const Mismatch element{output, index, expected.bits, got[index], {}};
         ++index;
@@ -57,15 +57,16 @@ class Judge {
         if (element.got == expected.bits) {
           if (!expected.overflows) note_ulps(std::abs(expected.excess), element.index);
         } else if (poison == 0 || element.got != poison || !is_unwritten(element, got.format())) {
-          weigh(element, expected, reference, got.format());
+          check_element(element, expected, reference, got.format());
         }
       }
     };
-    if (way == Way::exact || !is_vectorised(got.format())) return reference.expect(hear_some, &got);
-    const VectorsFor vectors(std::max(got.size(), case_.inputs[op_.first_operand].size()));
-    Sifting sifting{got,      poison,   accuracy_,      case_.inputs[op_.first_operand],
-                    in_step_, operand_, largest_input_, errors};
-    reference.sift(std::ref(sifting), hear_some, got);
+    if (path == CodePath::scalar || !has_simd_path(got.format()))
+      return reference.expect(check_some, &got);
+    const SimdTargetScope target(std::max(got.size(), case_.inputs[op_.first_operand].size()));
+    OutputPrecheck precheck{got,         poison,   accuracy_,      case_.inputs[op_.first_operand],
+                            same_shape_, operand_, largest_input_, errors};
+    reference.expect_fast(std::ref(precheck), check_some, got);
   }
 
   // A sum with many steps has so wide an interval that a plainly wrong kernel lands in it by
@@ -93,7 +94,7 @@ class Judge {
   // The first operand's element in the same place, or else that operand's largest finite one.
   double input_magnitude(const Mismatch& element) {
     const Array& operand = case_.inputs[op_.first_operand];
-    if (in_step_) return std::abs(operand.format().value(operand[element.index]));
+    if (same_shape_) return std::abs(operand.format().value(operand[element.index]));
     if (!largest_input_) largest_input_ = largest_finite(operand);
     return *largest_input_;
   }
@@ -110,8 +111,8 @@ class Judge {
     return true;
   }
 
-  void weigh(Mismatch element, Expected expected, const Reference& reference,
-             const Format& format) {
+  void check_element(Mismatch element, Expected expected, const Reference& reference,
+                     const Format& format) {
     // A tolerance is for results that a correct kernel can be held to.
     static const Accuracy undeclared;
     Ruling ruling =
@@ -125,7 +126,7 @@ class Judge {
     // MPFR settles the element that a finding will show, and any that fails narrowly.
     const bool narrow = std::abs(ruling.bound_fraction - 1) < 1e-4;
     if (ruling.cause && (narrow || would_show(ruling, slot(*ruling.cause, site(), expected)))) {
-      expected = reference.settle(element.index).value_or(expected);
+      expected = reference.recompute(element.index).value_or(expected);
       if (!expected.judged) return;
       ruling = rule_on(expected, element.got, format, accuracy_);
     }
@@ -190,7 +191,8 @@ class Judge {
   const Accuracy& accuracy_;
   const PoisonEvidence& poison_;
   const Array* operand_;  // where there is only one
-  bool in_step_ = false;  // the output being heard has an element for each of the first operand's
+  bool same_shape_ =
+      false;  // the output being heard has an element for each of the first operand's
   std::optional<double> largest_input_;
   Judgement result_;
   Fault chance_steps_;
@@ -199,10 +201,10 @@ class Judge {
 }  // namespace
 
 Judgement judge(const Case& c, const Arrays& outputs, const Accuracy& accuracy,
-                const PoisonEvidence& poison, Way way) {
+                const PoisonEvidence& poison, CodePath path) {
   Judge judge(c, accuracy, poison);
   for (int output = 0; output < std::ssize(outputs); ++output) {
-    judge.hear(*c.op->reference(c, output, accuracy), outputs[output], output, way);
+    judge.check_output(*c.op->reference(c, output, accuracy), outputs[output], output, path);
   }
   return judge.finish();
 }

@@ -22,7 +22,7 @@ struct Judgement {
 };
 
 Judgement judge(const Case& c, const Arrays& outputs, const Accuracy& accuracy,
-                const PoisonEvidence& poison = {}, Way way = Way::quick);
+                const PoisonEvidence& poison = {}, CodePath path = CodePath::fast);
 
 // The correctly rounded results. One that is not judged is NaN, or 0 in an integer.
 Array expected_output(const Case& c, int output);

@@ -7,11 +7,11 @@
 #include "core/simd.hpp"
 
 HWY_BEFORE_NAMESPACE();
-namespace opsweep::lanes::HWY_NAMESPACE {
+namespace opsweep::simd::HWY_NAMESPACE {
 namespace {
 
 // An estimate is far closer to the exact result than this share of its bound.
-constexpr double plainly = 1 - 0x1p-16;
+constexpr double clear_pass = 1 - 0x1p-16;
 
 using HalfFloats = hn::Vec<decltype(f32_half)>;
 using Counts = hn::Vec<decltype(i32)>;
@@ -46,9 +46,9 @@ HWY_INLINE Counts minus_ones(hn::Mask<decltype(f32)> which) {
 enum class Bound { none, places, derived, tolerance };
 
 template <Bound Kind, bool Single>
-class Measuring {
+class Measurer {
  public:
-  Measuring(const Results& results, const Estimates& estimates, const Accuracy& accuracy)
+  Measurer(const Results& results, const Estimates& estimates, const Accuracy& accuracy)
       : results_(results),
         estimates_(estimates),
         rounding_(Single ? format_of(DType::f32) : results.format),
@@ -61,7 +61,7 @@ class Measuring {
         signed_zero_(estimates.any_zero_sign || accuracy.any_zero_sign ? 0.0F : -0.0F) {}
 
   HWY_INLINE Measures run() const {
-    const Doubles zero = all(0);
+    const Doubles zero = splat(0);
     const Counts none = hn::Zero(i32);
     Totals totals{zero, zero, zero, hn::Zero(f32), none, none, none};
     const double no_atol[f32_width] = {};
@@ -88,7 +88,7 @@ class Measuring {
       step({got, exact, atol, at.budget}, i, totals);
     }
     const double used = hn::GetLane(hn::MaxOfLanes(f32, totals.used));
-    return {hn::AllTrue(i32, totals.doubts == none) && used < plainly,
+    return {hn::AllTrue(i32, totals.doubts == none) && used < clear_pass,
             -hn::GetLane(hn::SumOfLanes(i32, totals.not_judged)),
             -hn::GetLane(hn::SumOfLanes(i32, totals.inexact)),
             largest(totals.ulps),
@@ -124,10 +124,11 @@ class Measuring {
     const Doubles rounded =
         Single ? hn::PromoteTo(f64, hn::DemoteTo(f32_half, exact)) : rounding_.round(exact);
     Half half{hn::DemoteTo(f32_half, Single ? exact : rounded), hn::Zero(f32_half), hn::Zero(i32)};
-    const Doubles ulp = hn::Max(hn::And(rounded, all(infinity)), all(least_)) * all(ulp_of_one_);
+    const Doubles ulp =
+        hn::Max(hn::And(rounded, splat(infinity)), splat(least_)) * splat(ulp_of_one_);
     Doubles error = hn::Abs(got - exact);
     if constexpr (has_atol) {
-      const Doubles not_judged = hn::VecFromMask(f64, load(at.atol + lane) == all(infinity));
+      const Doubles not_judged = hn::VecFromMask(f64, load(at.atol + lane) == splat(infinity));
       half.not_judged = hn::BitCast(i32, not_judged);
       error = hn::Or(error, not_judged);  // a NaN
     }
@@ -140,16 +141,16 @@ class Measuring {
     raise(totals.absolute, inexact);
     raise(totals.relative, inexact / hn::Abs(exact));
     if constexpr (Kind == Bound::places) {
-      half.used = rounded_up((ulps - all(0.5)) * all(per_place_));
+      half.used = rounded_up((ulps - splat(0.5)) * splat(per_place_));
     } else {
       const Doubles slack = hn::MulAdd(load(at.budget + lane), ulp, load(at.atol + lane));
       if constexpr (Kind == Bound::derived) {
-        half.used = rounded_up(hn::NegMulAdd(all(0.5), ulp, error) / slack);
+        half.used = rounded_up(hn::NegMulAdd(splat(0.5), ulp, error) / slack);
       } else {
         const Doubles bound =
-            hn::MulAdd(all(tolerance_.rtol), hn::Abs(exact), all(tolerance_.atol));
-        const Which tolerated = hn::And(slack > all(0), ulp < all(infinity));
-        half.used = rounded_up(hn::IfThenElse(tolerated, error / bound, all(infinity)));
+            hn::MulAdd(splat(tolerance_.rtol), hn::Abs(exact), splat(tolerance_.atol));
+        const Mask tolerated = hn::And(slack > splat(0), ulp < splat(infinity));
+        half.used = rounded_up(hn::IfThenElse(tolerated, error / bound, splat(infinity)));
       }
     }
     return half;
@@ -195,8 +196,8 @@ class Measuring {
 
 template <Bound Kind>
 Measures measure_by(const Results& results, const Estimates& estimates, const Accuracy& accuracy) {
-  if (results.format.bytes == 4) return Measuring<Kind, true>(results, estimates, accuracy).run();
-  return Measuring<Kind, false>(results, estimates, accuracy).run();
+  if (results.format.bytes == 4) return Measurer<Kind, true>(results, estimates, accuracy).run();
+  return Measurer<Kind, false>(results, estimates, accuracy).run();
 }
 
 Measures measure(const Results& results, const Estimates& estimates, const Accuracy& accuracy) {
@@ -209,15 +210,15 @@ Measures measure(const Results& results, const Estimates& estimates, const Accur
 }
 
 }  // namespace
-}  // namespace opsweep::lanes::HWY_NAMESPACE
+}  // namespace opsweep::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace opsweep::lanes {
+namespace opsweep::simd {
 
 Measures measure(const Results& results, const Estimates& estimates, const Accuracy& accuracy) {
-  return OPSWEEP_IN_LANES(measure)(results, estimates, accuracy);
+  return OPSWEEP_SIMD(measure)(results, estimates, accuracy);
 }
 
-}  // namespace opsweep::lanes
+}  // namespace opsweep::simd
 #endif

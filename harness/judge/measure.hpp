@@ -4,7 +4,7 @@
 #include "core/accuracy.hpp"
 #include "core/estimates.hpp"
 
-namespace opsweep::lanes {
+namespace opsweep::simd {
 
 // Results as floats, with room for what is measured of each.
 struct Results {
@@ -27,4 +27,4 @@ struct Measures {
 
 Measures measure(const Results& results, const Estimates& estimates, const Accuracy& accuracy);
 
-}  // namespace opsweep::lanes
+}  // namespace opsweep::simd

@@ -5,7 +5,7 @@
 #include "harness/judge/measure.hpp"
 
 HWY_BEFORE_NAMESPACE();
-namespace opsweep::lanes::HWY_NAMESPACE {
+namespace opsweep::simd::HWY_NAMESPACE {
 namespace {
 
 // By a float's biased exponent.
@@ -85,14 +85,14 @@ Bits largest_below(const Array& array, Bits limit) {
 }
 
 }  // namespace
-}  // namespace opsweep::lanes::HWY_NAMESPACE
+}  // namespace opsweep::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace opsweep {
 namespace {
 
-using lanes::HWY_NAMESPACE::word_bits;
+using simd::HWY_NAMESPACE::word_bits;
 
 struct Buffers {
   void make_room(std::int64_t size) {
@@ -103,10 +103,10 @@ struct Buffers {
   }
 
   // In place if they can be. A copy lasts until the next is made.
-  const float* floats_of(const Array& array, const Stretch& where) {
+  const float* floats_of(const Array& array, const StridedRange& where) {
     if (array.dtype() == DType::f32 && where.step == 1)
       return reinterpret_cast<const float*>(array.bytes().data()) + where.first;
-    lanes::widen(array, where, copies.data());
+    simd::widen(array, where, copies.data());
     return copies.data();
   }
 
@@ -118,9 +118,9 @@ struct Buffers {
 
 double largest_finite(const Array& array) {
   const Format& format = array.format();
-  if (is_vectorised(format)) {
-    const auto scan = format.bytes == 4 ? OPSWEEP_IN_LANES(largest_below<std::int32_t>)
-                                        : OPSWEEP_IN_LANES(largest_below<std::int16_t>);
+  if (has_simd_path(format)) {
+    const auto scan = format.bytes == 4 ? OPSWEEP_SIMD(largest_below<std::int32_t>)
+                                        : OPSWEEP_SIMD(largest_below<std::int16_t>);
     return format.to_double(scan(array, format.infinity_bits()));
   }
   double largest = 0;
@@ -131,9 +131,9 @@ double largest_finite(const Array& array) {
   return largest;
 }
 
-bool Sifting::operator()(const Estimates& estimates) {
+bool OutputPrecheck::operator()(const Estimates& estimates) {
   thread_local Buffers buffers;
-  const Stretch& where = estimates.where;
+  const StridedRange& where = estimates.where;
   const std::int64_t size = where.length;
   buffers.make_room(size);
   std::fill_n(&buffers.used[size], word_bits, 0);
@@ -141,21 +141,21 @@ bool Sifting::operator()(const Estimates& estimates) {
   const auto ahead = [&](const Array& array) {
     return array.bytes().data() + (where.first + size) * array.format().bytes;
   };
-  lanes::Results results{got.format(),        buffers.floats_of(got, where),
-                         std::nullopt,        buffers.ulps.data(),
-                         buffers.used.data(), {ahead(got), ahead(operand)}};
+  simd::Results results{got.format(),        buffers.floats_of(got, where),
+                        std::nullopt,        buffers.ulps.data(),
+                        buffers.used.data(), {ahead(got), ahead(operand)}};
   if (poison != 0) results.poison = static_cast<float>(got.format().to_double(poison));
-  const lanes::Measures measures = lanes::measure(results, estimates, accuracy);
-  if (!measures.passed || (measures.inexact > 0 && in_step && !is_vectorised(operand.format())))
+  const simd::Measures measures = simd::measure(results, estimates, accuracy);
+  if (!measures.passed || (measures.inexact > 0 && same_shape && !has_simd_path(operand.format())))
     return false;
 
   errors.judged += size - measures.not_judged;
   errors.not_judged += measures.not_judged;
   if (measures.ulps > errors.max_ulps) {
     errors.max_ulps = measures.ulps;
-    if (lone_operand != nullptr) {
+    if (single_operand != nullptr) {
       const auto worst = std::ranges::find(buffers.ulps, measures.ulps) - buffers.ulps.begin();
-      errors.worst_input = (*lone_operand)[where[worst]];
+      errors.worst_input = (*single_operand)[where[worst]];
     }
   }
   if (measures.inexact == 0) return true;
@@ -163,9 +163,9 @@ bool Sifting::operator()(const Estimates& estimates) {
   errors.max_bound_fraction = std::max(errors.max_bound_fraction, measures.used);
   errors.rtol_needed = std::max(errors.rtol_needed, measures.relative);
   errors.atol_needed = std::max(errors.atol_needed, measures.absolute);
-  OPSWEEP_IN_LANES(add_to_histogram)(buffers.used.data(), size, measures, errors);
-  if (in_step) {
-    OPSWEEP_IN_LANES(note_magnitudes)
+  OPSWEEP_SIMD(add_to_histogram)(buffers.used.data(), size, measures, errors);
+  if (same_shape) {
+    OPSWEEP_SIMD(note_magnitudes)
     (buffers.floats_of(operand, where), buffers.used.data(), size, errors);
   } else {
     if (!largest_operand) largest_operand = largest_finite(operand);

@@ -9,13 +9,13 @@
 namespace opsweep {
 
 // One output of one case. `got` must be vectorised.
-struct Sifting {
+struct OutputPrecheck {
   const Array& got;
   Bits poison;  // that the output held, or 0: a result that is this is never plainly right
   const Accuracy& accuracy;
   const Array& operand;  // whose sizes the errors are sorted by
-  bool in_step;          // it has an element for each of `got`'s; else its largest counts
-  const Array* lone_operand;
+  bool same_shape;       // it has an element for each of `got`'s; else its largest counts
+  const Array* single_operand;
   std::optional<double>& largest_operand;
   ErrorSummary& errors;
 

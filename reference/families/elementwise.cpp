@@ -68,7 +68,7 @@ Bits near_tie(Draw& draw) {
 }
 
 Bits every_value(Draw& draw) {
-  return (draw.plot.seed * every_stretch + draw.index) & draw.format.mask();
+  return (draw.context.seed * patterns_per_seed + draw.index) & draw.format.mask();
 }
 
 std::vector<Family> unary_families(std::vector<Family> own) {

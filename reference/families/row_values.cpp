@@ -11,7 +11,7 @@ Bits signed_power(Draw& draw) {
 }
 
 bool is_at_an_end(const Draw& draw) {
-  return draw.column() == 0 || draw.column() == draw.plot.columns - 1;
+  return draw.column() == 0 || draw.column() == draw.context.columns - 1;
 }
 
 Bits signed_one(Draw& draw) { return draw.format.from_double(with_either_sign(draw.random, 1)); }
@@ -24,7 +24,7 @@ Bits tied_or_infinite(Draw& draw) {
 }  // namespace
 
 std::int64_t chosen_column(const Draw& draw, Random& of_row) {
-  const std::int64_t last = draw.plot.columns - 1;
+  const std::int64_t last = draw.context.columns - 1;
   const std::int64_t any = of_row.between(0, last);
   return of_row.pick(std::array{any, any, any, last, last, std::int64_t{0}});
 }
@@ -112,7 +112,8 @@ double row_rise(const Draw& draw) {
 
 Bits ramp_row(Draw& draw) {
   const double rise = row_rise(draw);
-  const double along = static_cast<double>(draw.column()) / static_cast<double>(draw.plot.columns);
+  const double along =
+      static_cast<double>(draw.column()) / static_cast<double>(draw.context.columns);
   return draw.format.from_double(rise * along + signed_fraction(draw.random) / 64);
 }
 
@@ -124,11 +125,11 @@ Bits constant_row(Draw& draw) {
 RowFill row_mask(const Draw& draw) {
   Random of_row = draw.of_row();
   chosen_column(draw, of_row);
-  const std::int64_t edge = of_row.between(0, draw.plot.columns);
+  const std::int64_t edge = of_row.between(0, draw.context.columns);
   const std::int64_t way = of_row.between(0, 3);
   return {draw.format.from_double(-infinity), way == 1 ? edge : 0,
           way == 0   ? edge
-          : way == 1 ? draw.plot.columns
+          : way == 1 ? draw.context.columns
                      : 0,
           way == 2};
 }
@@ -157,7 +158,7 @@ Bits tied_value(Draw& draw) {
 Bits extreme_row(Draw& draw) {
   Random of_row = draw.of_row();
   const double usual = of_row.pick(std::array{-infinity, -infinity, -draw.format.max(), 0.0});
-  const bool rare = of_row.one_in(2) && draw.random.between(0, draw.plot.columns) < 2;
+  const bool rare = of_row.one_in(2) && draw.random.between(0, draw.context.columns) < 2;
   if (!rare) return usual == 0 ? wide_value(draw) : draw.format.from_double(usual);
   return draw.format.from_double(
       draw.random.pick(std::array{not_a_number, not_a_number, infinity, -1.0}));
@@ -165,7 +166,7 @@ Bits extreme_row(Draw& draw) {
 
 Bits index_value(Draw& draw) {
   Random of_case = draw.of_case();
-  const std::int64_t last = draw.plot.bound - 1;
+  const std::int64_t last = draw.context.bound - 1;
   const std::int64_t favourite = of_case.between(0, last);
   if (of_case.one_in(3))
     return draw.random.pick(std::array{favourite, favourite, last, std::int64_t{0}});
@@ -178,7 +179,7 @@ Bits whole_row(Draw& draw) {
   Random of_row = draw.of_row();
   const bool chosen = is_chosen(draw, of_row);
   // A sweep has only one very long row, which cannot be left to chance.
-  if (chosen && (of_row.one_in(2) || draw.plot.columns > 4096))
+  if (chosen && (of_row.one_in(2) || draw.context.columns > 4096))
     return draw.format.from_double(two_to(draw.format.precision - 2) + 1);
   const auto size = static_cast<double>(draw.random.between(1, 4));
   return draw.format.from_double(with_either_sign(draw.random, size));
@@ -190,7 +191,7 @@ Bits one_hot_row(Draw& draw) {
 }
 
 Bits cancelling_row(Draw& draw) {
-  const std::int64_t columns = draw.plot.columns;
+  const std::int64_t columns = draw.context.columns;
   const std::int64_t large = std::min(draw.of_row().between(1, 8), columns / 2);
   if (draw.column() >= large && draw.column() < columns - large) return small_whole(draw);
   return draw.format.from_double(draw.column() < large ? 32000 : -32000);

@@ -12,7 +12,7 @@ const Registration add(define(Binary{
     .families = arithmetic_families(),
     .y = [](const auto& p) { return p.exactly(p.a + p.b); },
     .whole = [](Whole a, Whole b) { return std::optional(a + b); },
-    .in_lanes = lanes::sums,
+    .simd_rule = simd::sums,
 }));
 
 const Registration sub(define(Binary{
@@ -21,7 +21,7 @@ const Registration sub(define(Binary{
     .families = arithmetic_families(),
     .y = [](const auto& p) { return p.exactly(p.a - p.b); },
     .whole = [](Whole a, Whole b) { return std::optional(a - b); },
-    .in_lanes = lanes::differences,
+    .simd_rule = simd::differences,
 }));
 
 const Registration add_grad(define(BinaryGradient{

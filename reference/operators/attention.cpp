@@ -132,7 +132,8 @@ Bits offset_query(Draw& draw) {
 Bits offset_key(Draw& draw) {
   if (draw.column() > 0) return small_value(draw);
   const double offset = draw.format.dtype == DType::f64 ? 800 : 128;
-  return draw.format.from_double(offset / 16 / std::max(draw.plot.attributes.at("scale"), 0x1p-8));
+  return draw.format.from_double(offset / 16 /
+                                 std::max(draw.context.attributes.at("scale"), 0x1p-8));
 }
 
 const Registration attention = composite({

@@ -39,7 +39,7 @@ const Registration division(define(Binary{
         [](const auto& p) {
           return p.within(p.format.bytes == 2 ? p.library_ulps(2, 0) : 0, p.a / p.b);
         },
-    .in_lanes = lanes::quotients,
+    .simd_rule = simd::quotients,
 }));
 
 const Registration div_grad(define(BinaryGradient{

@@ -39,18 +39,18 @@ void put_product(const Work<Real>& w, const Matrix& a, const Matrix& b, std::int
 template <class Real>
 void products(const Work<Real>& w, std::int64_t batches) {
   const std::int64_t m = w.sizes['M'], n = w.sizes['N'], k = w.sizes['K'];
-  const auto exactly = [&](const lanes::Product& p) {
+  const auto scalar_path = [&](const simd::Product& p) {
     put_product(w, plain(w, 0, p.m, k, p.a), plain(w, 1, k, n, p.b), p.y);
   };
   for (std::int64_t i = 0; i < batches; ++i) {
-    const lanes::Product product{m, n, k, i * m * k, i * k * n, i * m * n};
+    const simd::Product product{m, n, k, i * m * k, i * k * n, i * m * n};
     if constexpr (std::is_same_v<Real, double>) {
-      if (w.is_quick()) {
-        lanes::sift_product(w, product, exactly);
+      if (w.has_fast_path()) {
+        simd::precheck_product(w, product, scalar_path);
         continue;
       }
     }
-    exactly(product);
+    scalar_path(product);
   }
 }
 

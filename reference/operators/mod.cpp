@@ -37,7 +37,7 @@ const Registration floored(define(Binary{
       return a - b * floor_quotient(a, b);
     },
     .step = Step::floor,
-    .in_lanes = lanes::floored_remainders,
+    .simd_rule = simd::floored_remainders,
 }));
 
 const Registration truncated(define(Binary{
@@ -50,7 +50,7 @@ const Registration truncated(define(Binary{
       return a - b * (a / b);
     },
     .step = Step::trunc,
-    .in_lanes = lanes::truncated_remainders,
+    .simd_rule = simd::truncated_remainders,
 }));
 
 const Registration mod_grad(define(BinaryGradient{

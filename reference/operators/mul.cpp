@@ -12,7 +12,7 @@ const Registration mul(define(Binary{
     .families = arithmetic_families(),
     .y = [](const auto& p) { return p.exactly(p.a * p.b); },
     .whole = [](Whole a, Whole b) { return std::optional(a * b); },
-    .in_lanes = lanes::products,
+    .simd_rule = simd::products,
 }));
 
 const Registration mul_grad(define(BinaryGradient{

@@ -40,7 +40,7 @@ void dequantized(const Work<Real>& w) {
 }
 
 Bits in_levels(Draw& draw, double levels) {
-  return draw.format.from_double(levels * draw.plot.attributes.at("scale"));
+  return draw.format.from_double(levels * draw.context.attributes.at("scale"));
 }
 
 Bits any_level(Draw& draw) { return in_levels(draw, 160 * signed_fraction(draw.random)); }

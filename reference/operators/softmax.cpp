@@ -22,7 +22,7 @@ void each_softmax(const Work<Real>& w, Visit visit) {
 template <class Real>
 void probabilities(const Work<Real>& w) {
   if (w.sizes['N'] == 0) return;
-  const auto exactly = [&](const Row& row, std::int64_t first = 0) {
+  const auto scalar_path = [&](const Row& row, std::int64_t first = 0) {
     const auto logits = row_of(w, 0, row);
     const Exponentials<Real> e(logits);
     const double by_logarithm = 11 * std::abs(std::log(e.sum.size())) + 11;
@@ -33,9 +33,9 @@ void probabilities(const Work<Real>& w) {
     }
   };
   if constexpr (std::is_same_v<Real, double>) {
-    if (w.is_quick()) return lanes::sift_softmax(w, exactly);
+    if (w.has_fast_path()) return simd::precheck_softmax(w, scalar_path);
   }
-  w.each_row(exactly);
+  w.each_row(scalar_path);
 }
 
 template <class Real>
@@ -107,7 +107,7 @@ void log_softmax_gradient(const Work<Real>& w) {
 // The gradients are defined for any y. These are of the size that a softmax gives.
 Bits probability(Draw& draw) {
   const double share =
-      std::abs(signed_fraction(draw.random)) * 2 / static_cast<double>(draw.plot.columns + 1);
+      std::abs(signed_fraction(draw.random)) * 2 / static_cast<double>(draw.context.columns + 1);
   return draw.format.from_double(share);
 }
 
@@ -118,7 +118,7 @@ Bits peaked_probability(Draw& draw) {
 }
 
 Bits log_probability(Draw& draw) {
-  const double least = 0.7 * std::bit_width(static_cast<std::uint64_t>(draw.plot.columns - 1));
+  const double least = 0.7 * std::bit_width(static_cast<std::uint64_t>(draw.context.columns - 1));
   return draw.format.from_double(-least - std::abs(signed_fraction(draw.random)));
 }
 

@@ -11,7 +11,7 @@ namespace {
 // `Function` is a lambda on any of the number types.
 template <int in_float, int in_double, class Function>
 Registration library(const char* name, const char* meaning, const std::vector<Family>& families,
-                     Function /*function*/, lanes::Elementwise in_lanes = nullptr) {
+                     Function /*function*/, simd::Elementwise simd_rule = nullptr) {
   return Registration(define(Unary{
       .name = name,
       .description = {meaning,
@@ -22,14 +22,14 @@ Registration library(const char* name, const char* meaning, const std::vector<Fa
           [](const auto& p) {
             return p.within(p.library_ulps(in_float, in_double), Function()(p.a));
           },
-      .in_lanes = in_lanes,
+      .simd_rule = simd_rule,
   }));
 }
 
 const Registration all[] = {
     library<2, 1>(
         "exp", "e^x", exponential_families(), [](const auto& x) { return exp(x); },
-        lanes::exponentials),
+        simd::exponentials),
     library<1, 1>("expm1", "e^x - 1", exponential_families(),
                   [](const auto& x) { return expm1(x); }),
     library<1, 1>("log", "the natural logarithm of x", logarithm_families(),

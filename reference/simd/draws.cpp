@@ -2,7 +2,7 @@
 #include "reference/simd/draws.hpp"
 
 HWY_BEFORE_NAMESPACE();
-namespace opsweep::lanes::HWY_NAMESPACE {
+namespace opsweep::simd::HWY_NAMESPACE {
 namespace {
 
 constexpr hn::ScalableTag<std::uint32_t> u32;
@@ -18,15 +18,15 @@ void hash(const ElementWords words, std::int64_t first, std::int64_t count, std:
         hn::Xor(counter, hn::ShiftRight<16>(counter)) * hn::Set(u32, ElementWords::multipliers[0]);
     x = hn::Xor(hn::Xor(x, hn::Set(u32, words.middle)), hn::ShiftRight<15>(x)) *
         hn::Set(u32, ElementWords::multipliers[1]);
-    hn::Store(hn::BitCast(Whole(), hn::Xor(x, hn::ShiftRight<15>(x))), Whole(), to + i);
+    hn::Store(hn::BitCast(FullVector(), hn::Xor(x, hn::ShiftRight<15>(x))), FullVector(), to + i);
     counter = counter + hn::Set(u32, ElementWords::stride * word_lanes);
   }
 }
 
 }  // namespace
 
-Block::Block(const Filling& of, Array& into)
-    : filling(of),
+Block::Block(const FillRequest& of, Array& into)
+    : request(of),
       array(into),
       format(into.format()),
       partners(of.partner != nullptr ? Runs(into.shape(), of.partner_strides) : Runs({}, {})) {
@@ -38,9 +38,9 @@ bool Block::next(int word_count) {
   first += count;
   count = std::min(block_size, array.size() - first);
   for (int word = 0; word < word_count; ++word)
-    hash({filling.key, static_cast<std::uint64_t>(word)}, first, count, words[word]);
-  if (filling.partner != nullptr) {
-    const std::byte* bytes = filling.partner->bytes().data();
+    hash({request.key, static_cast<std::uint64_t>(word)}, first, count, words[word]);
+  if (request.partner != nullptr) {
+    const std::byte* bytes = request.partner->bytes().data();
     if (format.bytes == 4) {
       spread(partners, reinterpret_cast<const std::int32_t*>(bytes), first, count, partner);
     } else {
@@ -58,5 +58,5 @@ void Block::put() {
   std::copy_n(result, count, reinterpret_cast<std::uint16_t*>(to));
 }
 
-}  // namespace opsweep::lanes::HWY_NAMESPACE
+}  // namespace opsweep::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

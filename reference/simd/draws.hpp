@@ -6,7 +6,7 @@
 #include "reference/families/row_values.hpp"
 
 HWY_BEFORE_NAMESPACE();
-namespace opsweep::lanes::HWY_NAMESPACE {
+namespace opsweep::simd::HWY_NAMESPACE {
 
 constexpr std::int64_t block_size = 256;
 
@@ -35,7 +35,7 @@ HWY_INLINE void spread(const Runs& runs, const T* table, std::int64_t first, std
 
 // The first words of the streams of some consecutive elements, and their partners.
 struct Block {
-  Block(const Filling& of, Array& into);
+  Block(const FillRequest& of, Array& into);
 
   // Draws the next stretch of elements, or says that there is none.
   bool next(int word_count);
@@ -43,7 +43,7 @@ struct Block {
   // Into the array.
   void put();
 
-  const Filling& filling;
+  const FillRequest& request;
   Array& array;
   const Format format;
   const Runs partners;
@@ -55,8 +55,8 @@ struct Block {
 };
 
 // Integers take a whole vector, and a source that needs doubles half of one.
-using Whole = hn::ScalableTag<std::int32_t>;
-using Half = hn::Rebind<std::int32_t, decltype(f64)>;
+using FullVector = hn::ScalableTag<std::int32_t>;
+using HalfVector = hn::Rebind<std::int32_t, decltype(f64)>;
 
 template <class Tag>
 struct Draws {
@@ -163,40 +163,41 @@ struct Draws {
 
   // A word's top bit is clear for one in two.
   static HWY_INLINE Doubles with_either_sign(Ints word, Doubles x) {
-    return hn::Xor(x, hn::AndNot(real(word), all(-0.0)));
+    return hn::Xor(x, hn::AndNot(real(word), splat(-0.0)));
   }
 
   HWY_INLINE Doubles signed_fraction(int first_word) const {
-    const Doubles low = real(hn::Xor(word(first_word), ints(INT32_MIN))) + all(0x1p31);
+    const Doubles low = real(hn::Xor(word(first_word), ints(INT32_MIN))) + splat(0x1p31);
     const Doubles high = real(hn::And(word(first_word + 1), ints((1 << 21) - 1)));
-    return with_either_sign(word(first_word + 2), (high * all(0x1p32) + low) * all(0x1p-53));
+    return with_either_sign(word(first_word + 2), (high * splat(0x1p32) + low) * splat(0x1p-53));
   }
 
   static HWY_INLINE Doubles pick(Ints word, const std::array<double, 4>& choices) {
     const Doubles place = real(word);
-    return hn::IfThenElse(place < all(0),
-                          hn::IfThenElse(place < all(-0x1p30), all(choices[2]), all(choices[3])),
-                          hn::IfThenElse(place < all(0x1p30), all(choices[0]), all(choices[1])));
+    return hn::IfThenElse(
+        place < splat(0),
+        hn::IfThenElse(place < splat(-0x1p30), splat(choices[2]), splat(choices[3])),
+        hn::IfThenElse(place < splat(0x1p30), splat(choices[0]), splat(choices[1])));
   }
 };
 
-// One block's results. `Twin` has `words`, a `Tag`, and gives the bits for some Draws.
-template <class Twin>
-HWY_INLINE void run_twin(const Twin& twin, Block& block) {
-  using Tag = typename Twin::Tag;
+// One block's results. `Variant` has `words`, a `Tag`, and gives the bits for some Draws.
+template <class Variant>
+HWY_INLINE void run_variant(const Variant& variant, Block& block) {
+  using Tag = typename Variant::Tag;
   const std::int64_t count = block.count;
   for (Draws<Tag> draws{block, block.format, 0}; draws.at < count; draws.at += draws.lanes)
-    hn::StoreU(twin(draws), Tag(), block.result + draws.at);
+    hn::StoreU(variant(draws), Tag(), block.result + draws.at);
   block.put();
 }
 
-template <class Twin>
-void fill_with(const Filling& filling, Array& array) {
-  const Twin twin;
-  for (Block block(filling, array); block.next(Twin::words);) run_twin(twin, block);
+template <class Variant>
+void fill_with(const FillRequest& request, Array& array) {
+  const Variant variant;
+  for (Block block(request, array); block.next(Variant::words);) run_variant(variant, block);
 }
 
-template <int Words, class Lanes = Whole>
+template <int Words, class Lanes = FullVector>
 struct Reads {
   static constexpr int words = Words;
   using Tag = Lanes;
@@ -204,5 +205,5 @@ struct Reads {
   using Ints = typename D::Ints;
 };
 
-}  // namespace opsweep::lanes::HWY_NAMESPACE
+}  // namespace opsweep::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -7,7 +7,7 @@
 #include "core/simd.hpp"
 
 HWY_BEFORE_NAMESPACE();
-namespace opsweep::lanes::HWY_NAMESPACE {
+namespace opsweep::simd::HWY_NAMESPACE {
 namespace {
 
 // Each step takes a whole multiple of b from the rest. The fused result is exact, and shorter by 51
@@ -21,12 +21,12 @@ HWY_INLINE void some_remainders(const double* a, const double* b, double* result
     const Doubles dividend = load(a + i * width);
     const Doubles size = hn::Abs(load(b + i * width));
     // No float is as large as 2^200, which so stands for infinity.
-    divisor[i] = hn::IfThenElse(size > all(0x1p200), all(0x1p200), size);
-    reciprocal[i] = all(1) / divisor[i];
+    divisor[i] = hn::IfThenElse(size > splat(0x1p200), splat(0x1p200), size);
+    reciprocal[i] = splat(1) / divisor[i];
     rest[i] = hn::Abs(dividend);
   }
   for (bool more = true; more;) {
-    Which large = hn::FirstN(f64, 0);
+    Mask large = hn::FirstN(f64, 0);
 #pragma GCC unroll 4
     for (int i = 0; i < Ways; ++i) {
       rest[i] = hn::NegMulAdd(hn::Round(rest[i] * reciprocal[i]), divisor[i], rest[i]);
@@ -38,10 +38,10 @@ HWY_INLINE void some_remainders(const double* a, const double* b, double* result
   for (int i = 0; i < Ways; ++i) {
     const Doubles dividend = load(a + i * width);
     const Doubles by = load(b + i * width);
-    const Doubles size = hn::Abs(rest[i] + hn::IfThenElseZero(rest[i] < all(0), divisor[i]));
+    const Doubles size = hn::Abs(rest[i] + hn::IfThenElseZero(rest[i] < splat(0), divisor[i]));
     Doubles remainder = hn::CopySignToAbs(size, dividend);
     if constexpr (Floored) {
-      remainder = remainder + hn::IfThenElseZero(remainder * by < all(0), by);
+      remainder = remainder + hn::IfThenElseZero(remainder * by < splat(0), by);
       remainder = hn::CopySign(remainder, by);
     }
     store(remainder, result + i * width);
@@ -85,44 +85,44 @@ void truncated_remainders(const double* a, const double* b, double* result, std:
 void exponentials(const double* a, const double* /*b*/, double* result, std::int64_t count) {
   for (std::int64_t i = 0; i < count; i += width) {
     const Doubles x = load(a + i);
-    const Doubles power = exponential(hn::IfThenElse(x > all(700), all(700), x));
-    store(hn::IfThenZeroElse(x < all(-700), power), result + i);
+    const Doubles power = exponential(hn::IfThenElse(x > splat(700), splat(700), x));
+    store(hn::IfThenZeroElse(x < splat(-700), power), result + i);
   }
 }
 
-}  // namespace opsweep::lanes::HWY_NAMESPACE
+}  // namespace opsweep::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace opsweep::lanes {
+namespace opsweep::simd {
 
 void sums(const double* a, const double* b, double* result, std::int64_t count) {
-  OPSWEEP_IN_LANES(sums)(a, b, result, count);
+  OPSWEEP_SIMD(sums)(a, b, result, count);
 }
 
 void differences(const double* a, const double* b, double* result, std::int64_t count) {
-  OPSWEEP_IN_LANES(differences)(a, b, result, count);
+  OPSWEEP_SIMD(differences)(a, b, result, count);
 }
 
 void products(const double* a, const double* b, double* result, std::int64_t count) {
-  OPSWEEP_IN_LANES(products)(a, b, result, count);
+  OPSWEEP_SIMD(products)(a, b, result, count);
 }
 
 void quotients(const double* a, const double* b, double* result, std::int64_t count) {
-  OPSWEEP_IN_LANES(quotients)(a, b, result, count);
+  OPSWEEP_SIMD(quotients)(a, b, result, count);
 }
 
 void floored_remainders(const double* a, const double* b, double* result, std::int64_t count) {
-  OPSWEEP_IN_LANES(floored_remainders)(a, b, result, count);
+  OPSWEEP_SIMD(floored_remainders)(a, b, result, count);
 }
 
 void truncated_remainders(const double* a, const double* b, double* result, std::int64_t count) {
-  OPSWEEP_IN_LANES(truncated_remainders)(a, b, result, count);
+  OPSWEEP_SIMD(truncated_remainders)(a, b, result, count);
 }
 
 void exponentials(const double* a, const double* b, double* result, std::int64_t count) {
-  OPSWEEP_IN_LANES(exponentials)(a, b, result, count);
+  OPSWEEP_SIMD(exponentials)(a, b, result, count);
 }
 
-}  // namespace opsweep::lanes
+}  // namespace opsweep::simd
 #endif

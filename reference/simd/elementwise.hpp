@@ -1,10 +1,10 @@
 // Vector code for the elementwise rules that sweeps spend most on. Each agrees with the operator's
-// own rule, which stays the definition. All need has_vectors().
+// own rule, which stays the definition. All need has_simd().
 #pragma once
 
 #include <cstdint>
 
-namespace opsweep::lanes {
+namespace opsweep::simd {
 
 // An elementwise result from operands of up to 32 bits. A unary one does not read `b`.
 using Elementwise = void (*)(const double* a, const double* b, double* result, std::int64_t count);
@@ -17,4 +17,4 @@ void floored_remainders(const double* a, const double* b, double* result, std::i
 void truncated_remainders(const double* a, const double* b, double* result, std::int64_t count);
 void exponentials(const double* a, const double* b, double* result, std::int64_t count);
 
-}  // namespace opsweep::lanes
+}  // namespace opsweep::simd

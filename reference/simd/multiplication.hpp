@@ -3,7 +3,7 @@
 #include "core/simd.hpp"
 
 HWY_BEFORE_NAMESPACE();
-namespace opsweep::lanes::HWY_NAMESPACE {
+namespace opsweep::simd::HWY_NAMESPACE {
 
 constexpr int tile_rows = 4;
 constexpr int tile_vectors = 3;
@@ -32,9 +32,9 @@ struct Padded {
 };
 
 // What a product is taken of: the values, their sizes, or 1 for each that is not 0.
-enum class Aspect { value, size, presence };
+enum class Transform { value, magnitude, nonzero };
 
-template <class T, Aspect Of>
+template <class T, Transform Of>
 class Multiplication {
  public:
   // A panel of b is laid out afresh for each call, which is quicker than fetching a kept one.
@@ -66,8 +66,8 @@ class Multiplication {
   static HWY_INLINE void convert(const float* from, T* to) {
     constexpr hn::Rebind<float, decltype(tag)> floats;
     auto x = hn::LoadU(floats, from);
-    if constexpr (Of == Aspect::size) x = hn::Abs(x);
-    if constexpr (Of == Aspect::presence)
+    if constexpr (Of == Transform::magnitude) x = hn::Abs(x);
+    if constexpr (Of == Transform::nonzero)
       x = hn::IfThenZeroElse(x == hn::Zero(floats), hn::Set(floats, 1));
     if constexpr (std::is_same_v<T, float>) {
       hn::StoreU(x, tag, to);
@@ -108,5 +108,5 @@ class Multiplication {
   Padded<T> left_;
 };
 
-}  // namespace opsweep::lanes::HWY_NAMESPACE
+}  // namespace opsweep::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

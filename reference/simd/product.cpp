@@ -6,20 +6,21 @@
 #include "reference/simd/multiplication.hpp"
 
 HWY_BEFORE_NAMESPACE();
-namespace opsweep::lanes::HWY_NAMESPACE {
+namespace opsweep::simd::HWY_NAMESPACE {
 namespace {
 
 using reference::Work;
 
-constexpr std::int64_t offered_elements = 1 << 9;  // of the result, judged at once
-constexpr std::int64_t most_elements = 1 << 25;    // in b, which is copied
-constexpr std::int64_t longest_sum = 1 << 14;      // whose sizes a float adds up to 0.1%
+constexpr std::int64_t precheck_elements = 1 << 9;  // of the result, judged at once
+constexpr std::int64_t most_elements = 1 << 25;     // in b, which is copied
+constexpr std::int64_t longest_sum = 1 << 14;       // whose sizes a float adds up to 0.1%
 
 HWY_INLINE Floats floats(double x) { return hn::Set(f32, static_cast<float>(x)); }
 
 // What is known of some elements of an operand.
-struct Survey {
-  HWY_INLINE Survey() {}  // NOLINT(modernize-use-equals-default): an implicit one has no vectors
+struct OperandStats {
+  HWY_INLINE OperandStats() {
+  }  // NOLINT(modernize-use-equals-default): an implicit one has no vectors
 
   std::int64_t zeros = 0;
   Floats most = floats(0);
@@ -41,15 +42,16 @@ struct Survey {
       x = hn::IfThenElseZero(hn::FirstN(f32, count), x);
       zeros -= f32_width - count;
     }
-    const Floats size = hn::Abs(x);
-    const auto present = size > floats(0);
+    const Floats magnitude = hn::Abs(x);
+    const auto present = magnitude > floats(0);
     zeros += static_cast<std::int64_t>(hn::CountTrue(f32, x == floats(0)));
-    most = hn::Max(most, hn::IfThenElseZero(present, size));
-    least = hn::Min(least, hn::IfThenElse(present, size, floats(1)));
+    most = hn::Max(most, hn::IfThenElseZero(present, magnitude));
+    least = hn::Min(least, hn::IfThenElse(present, magnitude, floats(1)));
     signs = hn::Or(signs, x);
-    const auto bits = hn::BitCast(i32, size);
-    const Floats lowest = size - hn::BitCast(f32, hn::And(bits, bits - hn::Set(i32, 1)));
-    const Floats unit = hn::IfThenElse(size == hn::And(size, floats(infinity)), size, lowest);
+    const auto bits = hn::BitCast(i32, magnitude);
+    const Floats lowest = magnitude - hn::BitCast(f32, hn::And(bits, bits - hn::Set(i32, 1)));
+    const Floats unit =
+        hn::IfThenElse(magnitude == hn::And(magnitude, floats(infinity)), magnitude, lowest);
     return hn::IfThenElse(present, unit, floats(infinity));
   }
 };
@@ -60,7 +62,7 @@ class Products {
   bool take_right(const Work<double>& work, const Product& p) {
     b_.reshape(p.k, p.n);
     units_.assign(b_.pitch, static_cast<float>(infinity));
-    Survey right;
+    OperandStats right;
     for (std::int64_t k = 0; k < p.k; ++k) {
       float* const row = b_[k];
       float* const units = units_.data();
@@ -73,10 +75,10 @@ class Products {
   }
 
   // Gives the number of rows that the sieve took.
-  std::int64_t sift(const Work<double>& work, const Product& p) {
+  std::int64_t precheck_rows(const Work<double>& work, const Product& p) {
     a_.reshape(p.m, p.k);
     rows_.resize(p.m);
-    Survey left;
+    OperandStats left;
     for (std::int64_t i = 0; i < p.m; ++i) {
       float* const row = a_[i];
       widen(work.input(0), {p.a + i * p.k, p.k}, row);
@@ -93,19 +95,19 @@ class Products {
     const double terms = std::ranges::max(rows_, {}, &Line::terms).terms;
     const double unit = std::ranges::min(rows_, {}, &Line::unit).unit * right_.unit;
     const bool probes = terms * left.largest() * right_.largest < 0x1p24 * unit;
-    const Made made{probes, !probes && terms > 1 && (left.has_signs() || right_.has_signs),
-                    !probes && right_.has_zeros};
-    made.in_float ? probes_.multiply(a_, b_) : values_.multiply(a_, b_);
-    if (made.sizes) sizes_.multiply(a_, b_);
-    if (made.counts) counts_.multiply(a_, b_);
+    const Computed computed{probes, !probes && terms > 1 && (left.has_signs() || right_.has_signs),
+                            !probes && right_.has_zeros};
+    computed.in_float ? probes_.multiply(a_, b_) : values_.multiply(a_, b_);
+    if (computed.magnitudes) magnitudes_.multiply(a_, b_);
+    if (computed.counts) counts_.multiply(a_, b_);
 
-    const std::int64_t step = std::max<std::int64_t>(offered_elements / p.n, 1);
-    exact_.resize(std::max<std::size_t>(exact_.size(), step * p.n + vector_slack));
+    const std::int64_t step = std::max<std::int64_t>(precheck_elements / p.n, 1);
+    exact_.resize(std::max<std::size_t>(exact_.size(), step * p.n + simd_padding));
     errors_.resize(exact_.size());
     for (std::int64_t first = 0; first < p.m; first += step) {
       const std::int64_t count = std::min(step, p.m - first);
-      bound(work, made, first, count);
-      if (!work.offer({p.y + first * p.n, count * p.n}, exact_.data(), errors_.data()))
+      bound(work, computed, first, count);
+      if (!work.precheck({p.y + first * p.n, count * p.n}, exact_.data(), errors_.data()))
         return first;
     }
     return p.m;
@@ -116,8 +118,8 @@ class Products {
     double unit, terms;
   };
 
-  struct Made {
-    bool in_float, sizes, counts;
+  struct Computed {
+    bool in_float, magnitudes, counts;
   };
 
   static HWY_INLINE Doubles read(const float* first) {
@@ -125,33 +127,35 @@ class Products {
   }
 
   // Total::result. Sizes that were added in float may be a little high, so they are taken down.
-  void bound(const Work<double>& work, Made made, std::int64_t first, std::int64_t count) {
+  void bound(const Work<double>& work, Computed computed, std::int64_t first, std::int64_t count) {
     const reference::Arithmetic& in = work.arithmetic;
     const std::int64_t n = b_.columns;
     const double last_rounding = 1 + 2 * work.format().roundoff();
-    const Doubles depth = all(in.depth(b_.rows));
-    const Doubles at_least = all(1 - static_cast<double>(b_.rows) * in.u);
-    const Doubles by_size = all(2 * in.u * last_rounding);
-    const Doubles by_term = all(2 * in.tiny * last_rounding);
+    const Doubles depth = splat(in.depth(b_.rows));
+    const Doubles at_least = splat(1 - static_cast<double>(b_.rows) * in.u);
+    const Doubles by_size = splat(2 * in.u * last_rounding);
+    const Doubles by_term = splat(2 * in.tiny * last_rounding);
     const float* const units = units_.data();
     for (std::int64_t i = first; i < first + count; ++i) {
       double* const exact = &exact_[(i - first) * n];
       double* const errors = &errors_[(i - first) * n];
-      const double* const values = made.in_float ? nullptr : values_.result[i];
-      const float* const probes = made.in_float ? probes_.result[i] : nullptr;
-      const float* const all_sizes = made.sizes ? sizes_.result[i] : nullptr;
-      const float* const counts = made.counts ? counts_.result[i] : nullptr;
+      const double* const values = computed.in_float ? nullptr : values_.result[i];
+      const float* const probes = computed.in_float ? probes_.result[i] : nullptr;
+      const float* const all_magnitudes = computed.magnitudes ? magnitudes_.result[i] : nullptr;
+      const float* const counts = computed.counts ? counts_.result[i] : nullptr;
       const Line row = rows_[i];
       for (std::int64_t j = 0; j < n; j += width) {
-        const Doubles value = made.in_float ? read(probes + j) : load(values + j);
-        const Doubles sizes = made.sizes ? read(all_sizes + j) * at_least : hn::Abs(value);
-        const Doubles terms = made.counts ? read(counts + j) : all(row.terms);
-        Which probe = sizes < all(0x1p24 * row.unit) * read(units + j);
-        if (made.counts || row.terms == 1) {
-          const Which fits = hn::PromoteTo(f64, hn::DemoteTo(f32_half, value)) == value;
-          probe = hn::Or(probe, hn::And(terms == all(1), fits));
+        const Doubles value = computed.in_float ? read(probes + j) : load(values + j);
+        const Doubles magnitudes =
+            computed.magnitudes ? read(all_magnitudes + j) * at_least : hn::Abs(value);
+        const Doubles terms = computed.counts ? read(counts + j) : splat(row.terms);
+        Mask probe = magnitudes < splat(0x1p24 * row.unit) * read(units + j);
+        if (computed.counts || row.terms == 1) {
+          const Mask fits = hn::PromoteTo(f64, hn::DemoteTo(f32_half, value)) == value;
+          probe = hn::Or(probe, hn::And(terms == splat(1), fits));
         }
-        const Doubles error = hn::MulAdd(hn::Min(depth, terms) * by_size, sizes, terms * by_term);
+        const Doubles error =
+            hn::MulAdd(hn::Min(depth, terms) * by_size, magnitudes, terms * by_term);
         store(value, exact + j);
         store(hn::IfThenZeroElse(probe, error), errors + j);
       }
@@ -159,10 +163,10 @@ class Products {
   }
 
   Padded<float> a_, b_;
-  Multiplication<double, Aspect::value> values_;
-  Multiplication<float, Aspect::value> probes_;
-  Multiplication<float, Aspect::size> sizes_;
-  Multiplication<float, Aspect::presence> counts_;
+  Multiplication<double, Transform::value> values_;
+  Multiplication<float, Transform::value> probes_;
+  Multiplication<float, Transform::magnitude> magnitudes_;
+  Multiplication<float, Transform::nonzero> counts_;
   struct {
     bool has_zeros, has_signs;
     double largest, unit;
@@ -174,40 +178,40 @@ class Products {
 
 }  // namespace
 
-void sift_any_product(const Work<double>& work, const Product& product,
-                      const std::function<void(const Product&)>& exactly) {
+void precheck_any_product(const Work<double>& work, const Product& product,
+                          const std::function<void(const Product&)>& scalar_path) {
   const auto [m, n, k, a, b, y] = product;
   const std::int64_t pitch = n + 4 * f32_width;  // or less
   // A thread keeps its buffers for the next case, unless they are large.
   thread_local Products kept;
-  Products passing;
-  Products& products = pitch * k <= 1 << 21 ? kept : passing;
+  Products temporary;
+  Products& products = pitch * k <= 1 << 21 ? kept : temporary;
   if (work.arithmetic.accuracy.multiplier || m * n * k == 0 || k > longest_sum ||
       pitch * std::max<std::int64_t>(k, 64) > most_elements ||
       !products.take_right(work, product)) {
-    return exactly(product);
+    return scalar_path(product);
   }
   // Enough rows at once to repay laying out b, unless they are very long.
   const std::int64_t step = rounded_up(std::min<std::int64_t>(64, (1 << 20) / pitch), tile_rows);
   for (std::int64_t first = 0; first < m; first += step) {
     const std::int64_t rows = std::min(step, m - first);
     const std::int64_t end =
-        first + products.sift(work, {rows, n, k, a + first * k, b, y + first * n});
+        first + products.precheck_rows(work, {rows, n, k, a + first * k, b, y + first * n});
     // One refusal is seldom alone, and the exact way pays for b each time that it starts.
-    if (end < first + rows) return exactly({m - end, n, k, a + end * k, b, y + end * n});
+    if (end < first + rows) return scalar_path({m - end, n, k, a + end * k, b, y + end * n});
   }
 }
 
-}  // namespace opsweep::lanes::HWY_NAMESPACE
+}  // namespace opsweep::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace opsweep::lanes {
+namespace opsweep::simd {
 
-void sift_product(const reference::Work<double>& work, const Product& product,
-                  const std::function<void(const Product&)>& exactly) {
-  OPSWEEP_IN_LANES(sift_any_product)(work, product, exactly);
+void precheck_product(const reference::Work<double>& work, const Product& product,
+                      const std::function<void(const Product&)>& scalar_path) {
+  OPSWEEP_SIMD(precheck_any_product)(work, product, scalar_path);
 }
 
-}  // namespace opsweep::lanes
+}  // namespace opsweep::simd
 #endif

@@ -5,16 +5,16 @@
 #include "reference/simd/draws.hpp"
 
 HWY_BEFORE_NAMESPACE();
-namespace opsweep::lanes::HWY_NAMESPACE {
+namespace opsweep::simd::HWY_NAMESPACE {
 namespace {
 
 // An input as [outer, columns, inner].
 struct Rows {
-  Rows(const Filling& of, Array& into)
-      : filling(of),
+  Rows(const FillRequest& of, Array& into)
+      : request(of),
         array(into),
-        columns(filling.plot.columns),
-        inner(filling.plot.column_stride),
+        columns(request.context.columns),
+        inner(request.context.column_stride),
         count(array.size() / columns),
         by_row({count / inner, columns, inner}, {inner, 0, 1}),
         by_column({count / inner, columns, inner}, {0, 1, 0}) {}
@@ -22,11 +22,11 @@ struct Rows {
   Draw draw(std::int64_t row, std::int64_t column = 0) const {
     const std::int64_t index = (row / inner * columns + column) * inner + row % inner;
     return {array.format(),
-            Random::of_element(filling.key, index),
-            filling.first_place + index,
+            Random::of_element(request.key, index),
+            request.first_place + index,
             0,
             index,
-            filling.plot};
+            request.context};
   }
 
   std::vector<double> table(double (*of_row)(const Draw&)) const {
@@ -37,7 +37,7 @@ struct Rows {
 
   void redraw(std::int64_t row, std::int64_t column) const {
     Draw one = draw(row, column);
-    array.set(one.index, filling.source(one));
+    array.set(one.index, request.source(one));
   }
 
   void redraw_chosen() const {
@@ -48,7 +48,7 @@ struct Rows {
     }
   }
 
-  const Filling& filling;
+  const FillRequest& request;
   Array& array;
   const std::int64_t columns, inner, count;
   const Runs by_row, by_column;
@@ -56,27 +56,28 @@ struct Rows {
 
 enum class Sign { either, positive, negative };
 
-template <int Least, int Most, Sign Which = Sign::either>
+template <int Least, int Most, Sign Signs = Sign::either>
 struct Between : Reads<2> {
   HWY_INLINE Ints operator()(const D& d) const {
     const Ints bits = d.float_between(d.range(Least, Most), d.word(0), d.word(1));
-    if (Which == Sign::either) return bits;
-    return Which == Sign::positive ? hn::AndNot(d.sign_bit(), bits) : hn::Or(d.sign_bit(), bits);
+    if (Signs == Sign::either) return bits;
+    return Signs == Sign::positive ? hn::AndNot(d.sign_bit(), bits) : hn::Or(d.sign_bit(), bits);
   }
 };
 using Unit = Between<-4, 1>;
 
-struct TinyWhole : Reads<1> {
+struct SmallInteger : Reads<1> {
   HWY_INLINE Ints operator()(const D& d) const {
     return d.from_int64(D::below(d.word(0), D::ints(9)) - D::ints(4));
   }
 };
 
-HWY_INLINE Draws<Whole>::Ints signed_by(const Draws<Whole>& d, int word, Draws<Whole>::Ints bits) {
-  return hn::Or(bits, hn::IfThenElseZero(Draws<Whole>::one_in(d.word(word), 2), d.sign_bit()));
+HWY_INLINE Draws<FullVector>::Ints signed_by(const Draws<FullVector>& d, int word,
+                                             Draws<FullVector>::Ints bits) {
+  return hn::Or(bits, hn::IfThenElseZero(Draws<FullVector>::one_in(d.word(word), 2), d.sign_bit()));
 }
 
-struct NonzeroWhole : Reads<2> {
+struct NonzeroInteger : Reads<2> {
   HWY_INLINE Ints operator()(const D& d) const {
     return signed_by(d, 1, d.from_int64(D::below(d.word(0), D::ints(4)) + D::ints(1)));
   }
@@ -93,50 +94,51 @@ struct SignedPower : Reads<2> {
   }
 };
 
-struct Logit : Reads<3, Half> {
+struct Logit : Reads<3, HalfVector> {
   HWY_INLINE Ints operator()(const D& d) const {
-    return d.from_double(all(8) * d.signed_fraction(0));
+    return d.from_double(splat(8) * d.signed_fraction(0));
   }
 };
 
 // Its elements take one number from their row, and their place along it.
 template <int Words>
-struct OfRow : Reads<Words, Half> {
-  PerElement<double> own = {};
+struct OfRow : Reads<Words, HalfVector> {
+  PerElement<double> of_row = {};
   PerElement<double> along = {};
 };
 
 struct Scaled : OfRow<2> {
   HWY_INLINE Ints operator()(const D& d) const {
-    return d.from_double(d.to_double(d.unit(d.word(0), d.word(1))) * load(own + d.at));
+    return d.from_double(d.to_double(d.unit(d.word(0), d.word(1))) * load(of_row + d.at));
   }
 };
 
 struct Offset : OfRow<3> {
   HWY_INLINE Ints operator()(const D& d) const {
-    return d.from_double(load(own + d.at) + all(2) * d.signed_fraction(0));
+    return d.from_double(load(of_row + d.at) + splat(2) * d.signed_fraction(0));
   }
 };
 
 struct Ramp : OfRow<3> {
   HWY_INLINE Ints operator()(const D& d) const {
-    return d.from_double(load(own + d.at) * load(along + d.at) +
-                         d.signed_fraction(0) * all(1.0 / 64));
+    return d.from_double(load(of_row + d.at) * load(along + d.at) +
+                         d.signed_fraction(0) * splat(1.0 / 64));
   }
 };
 
-template <class Twin, double (*Own)(const Draw&)>
-void fill_by_rows(const Filling& filling, Array& array) {
-  const Rows rows(filling, array);
-  const std::vector<double> own = rows.table(Own);
-  std::vector<double> along(std::is_same_v<Twin, Ramp> ? rows.columns : 0);
+template <class Variant, double (*OfEachRow)(const Draw&)>
+void fill_by_rows(const FillRequest& request, Array& array) {
+  const Rows rows(request, array);
+  const std::vector<double> of_row = rows.table(OfEachRow);
+  std::vector<double> along(std::is_same_v<Variant, Ramp> ? rows.columns : 0);
   for (std::size_t column = 0; column < along.size(); ++column)
     along[column] = static_cast<double>(column) / static_cast<double>(rows.columns);
-  Twin twin;
-  for (Block block(filling, array); block.next(Twin::words);) {
-    spread(rows.by_row, own.data(), block.first, block.count, twin.own);
-    if (!along.empty()) spread(rows.by_column, along.data(), block.first, block.count, twin.along);
-    run_twin(twin, block);
+  Variant variant;
+  for (Block block(request, array); block.next(Variant::words);) {
+    spread(rows.by_row, of_row.data(), block.first, block.count, variant.of_row);
+    if (!along.empty())
+      spread(rows.by_column, along.data(), block.first, block.count, variant.along);
+    run_variant(variant, block);
   }
 }
 
@@ -156,8 +158,8 @@ struct Masked : Reads<3> {
 };
 
 template <reference::RowFill (*Fill)(const Draw&)>
-void fill_masked(const Filling& filling, Array& array) {
-  const Rows rows(filling, array);
+void fill_masked(const FillRequest& request, Array& array) {
+  const Rows rows(request, array);
   std::vector<std::int32_t> tables[Masked::fields];
   for (auto& table : tables) table.reserve(rows.count);
   for (std::int64_t row = 0; row < rows.count; ++row) {
@@ -169,83 +171,83 @@ void fill_masked(const Filling& filling, Array& array) {
   }
   for (std::int32_t column = 0; column < rows.columns; ++column)
     tables[Masked::column].push_back(column);
-  Masked twin;
-  for (Block block(filling, array); block.next(Masked::words);) {
+  Masked variant;
+  for (Block block(request, array); block.next(Masked::words);) {
     for (int field = 0; field < Masked::fields; ++field) {
       spread(field == Masked::column ? rows.by_column : rows.by_row, tables[field].data(),
-             block.first, block.count, twin.of[field]);
+             block.first, block.count, variant.of[field]);
     }
-    run_twin(twin, block);
+    run_variant(variant, block);
   }
 }
 
-void fill_constant(const Filling& filling, Array& array) {
-  const Rows rows(filling, array);
+void fill_constant(const FillRequest& request, Array& array) {
+  const Rows rows(request, array);
   std::vector<std::int32_t> values(rows.count);
   for (std::int64_t row = 0; row < rows.count; ++row) {
     Draw first = rows.draw(row);
-    values[row] = static_cast<std::int32_t>(filling.source(first));
+    values[row] = static_cast<std::int32_t>(request.source(first));
   }
-  for (Block block(filling, array); block.next(0); block.put())
+  for (Block block(request, array); block.next(0); block.put())
     spread(rows.by_row, values.data(), block.first, block.count, block.result);
 }
 
-void fill_zeros(const Filling& /*filling*/, Array& array) {
+void fill_zeros(const FillRequest& /*request*/, Array& array) {
   std::memset(array.bytes().data(), 0, array.bytes().size());
 }
 
-template <VectorSource Rest>
-void but_for_chosen(const Filling& filling, Array& array) {
-  Rest(filling, array);
-  Rows(filling, array).redraw_chosen();
+template <SimdSource Rest>
+void but_for_chosen(const FillRequest& request, Array& array) {
+  Rest(request, array);
+  Rows(request, array).redraw_chosen();
 }
 
-void fill_bracketed(const Filling& filling, Array& array) {
-  fill_with<SignedOne>(filling, array);
-  const Rows rows(filling, array);
+void fill_bracketed(const FillRequest& request, Array& array) {
+  fill_with<SignedOne>(request, array);
+  const Rows rows(request, array);
   for (std::int64_t row = 0; row < rows.count; ++row) {
     rows.redraw(row, 0);
     rows.redraw(row, rows.columns - 1);
   }
 }
 
-void fill_cold(const Filling& filling, Array& array) {
-  (Random(filling.plot.case_key).one_in(2) ? fill_with<SignedPower> : fill_with<Unit>)(filling,
-                                                                                       array);
+void fill_cold(const FillRequest& request, Array& array) {
+  (Random(request.context.case_key).one_in(2) ? fill_with<SignedPower> : fill_with<Unit>)(request,
+                                                                                          array);
 }
 
 }  // namespace
-}  // namespace opsweep::lanes::HWY_NAMESPACE
+}  // namespace opsweep::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
-namespace opsweep::lanes::HWY_NAMESPACE {
+namespace opsweep::simd::HWY_NAMESPACE {
 namespace {
 
 using namespace reference;
 
-const VectorTwins twins(HWY_TARGET == HWY_AVX3,
-                        {{unit_value, fill_with<Unit>},
-                         {unit_or_byte, fill_with<Unit>},
-                         {positive_unit, fill_with<Between<-4, 1, Sign::positive>>},
-                         {positive_or_extreme, fill_with<Between<-4, 1, Sign::positive>>},
-                         {negative_unit, fill_with<Between<-4, 1, Sign::negative>>},
-                         {spread_value, fill_with<Between<-12, 4>>},
-                         {small_whole, fill_with<TinyWhole>},
-                         {logit_value, fill_with<Logit>},
-                         {zero_value, fill_zeros},
-                         {scaled_row, fill_by_rows<Scaled, row_scale>},
-                         {offset_row, fill_by_rows<Offset, row_offset>},
-                         {ramp_row, fill_by_rows<Ramp, row_rise>},
-                         {constant_row, fill_constant},
-                         {filled_row, fill_masked<row_fill>},
-                         {masked_row, but_for_chosen<fill_masked<row_mask>>},
-                         {nan_row, but_for_chosen<fill_with<Unit>>},
-                         {whole_row, but_for_chosen<fill_with<NonzeroWhole>>},
-                         {one_hot_row, but_for_chosen<fill_zeros>},
-                         {hot_side, but_for_chosen<fill_zeros>},
-                         {cold_side, fill_cold},
-                         {bracketing_side, fill_bracketed},
-                         {bracketed_side, fill_bracketed}});
+const SimdVariants variants(HWY_TARGET == HWY_AVX3,
+                            {{unit_value, fill_with<Unit>},
+                             {unit_or_byte, fill_with<Unit>},
+                             {positive_unit, fill_with<Between<-4, 1, Sign::positive>>},
+                             {positive_or_extreme, fill_with<Between<-4, 1, Sign::positive>>},
+                             {negative_unit, fill_with<Between<-4, 1, Sign::negative>>},
+                             {spread_value, fill_with<Between<-12, 4>>},
+                             {small_whole, fill_with<SmallInteger>},
+                             {logit_value, fill_with<Logit>},
+                             {zero_value, fill_zeros},
+                             {scaled_row, fill_by_rows<Scaled, row_scale>},
+                             {offset_row, fill_by_rows<Offset, row_offset>},
+                             {ramp_row, fill_by_rows<Ramp, row_rise>},
+                             {constant_row, fill_constant},
+                             {filled_row, fill_masked<row_fill>},
+                             {masked_row, but_for_chosen<fill_masked<row_mask>>},
+                             {nan_row, but_for_chosen<fill_with<Unit>>},
+                             {whole_row, but_for_chosen<fill_with<NonzeroInteger>>},
+                             {one_hot_row, but_for_chosen<fill_zeros>},
+                             {hot_side, but_for_chosen<fill_zeros>},
+                             {cold_side, fill_cold},
+                             {bracketing_side, fill_bracketed},
+                             {bracketed_side, fill_bracketed}});
 
 }  // namespace
-}  // namespace opsweep::lanes::HWY_NAMESPACE
+}  // namespace opsweep::simd::HWY_NAMESPACE

@@ -4,7 +4,7 @@
 #include "reference/simd/draws.hpp"
 
 HWY_BEFORE_NAMESPACE();
-namespace opsweep::lanes::HWY_NAMESPACE {
+namespace opsweep::simd::HWY_NAMESPACE {
 namespace {
 
 struct Dense : Reads<3> {
@@ -27,7 +27,7 @@ struct Upstream : Reads<2> {
   }
 };
 
-struct SmallWhole : Reads<2> {
+struct Integer : Reads<2> {
   HWY_INLINE Ints operator()(const D& d) const {
     const Ints most = hn::IfThenElse(D::one_in(d.word(0), 4), D::ints(120), D::ints(8));
     return d.from_int64(D::below(d.word(1), most + most + D::ints(1)) - most);
@@ -35,9 +35,9 @@ struct SmallWhole : Reads<2> {
 };
 
 // Wide where `is_wide`, and else dense, from this word on.
-HWY_INLINE Draws<Whole>::Ints wide_or_dense(const Draws<Whole>& d, Draws<Whole>::Choice is_wide,
-                                            int word) {
-  return d.float_between(Draws<Whole>::either(is_wide, d.wide(), d.dense(d.word(word))),
+HWY_INLINE Draws<FullVector>::Ints wide_or_dense(const Draws<FullVector>& d,
+                                                 Draws<FullVector>::Choice is_wide, int word) {
+  return d.float_between(Draws<FullVector>::either(is_wide, d.wide(), d.dense(d.word(word))),
                          hn::IfThenElse(is_wide, d.word(word), d.word(word + 1)),
                          hn::IfThenElse(is_wide, d.word(word + 1), d.word(word + 2)));
 }
@@ -58,22 +58,22 @@ struct Mixed : Reads<5> {
   }
 };
 
-void fill_mixed(const Filling& filling, Array& array) {
+void fill_mixed(const FillRequest& request, Array& array) {
   const auto values = reference::special_values(array.format());
-  const Mixed twin{{}, {values.begin(), values.end()}};
-  for (Block block(filling, array); block.next(Mixed::words);) run_twin(twin, block);
+  const Mixed variant{{}, {values.begin(), values.end()}};
+  for (Block block(request, array); block.next(Mixed::words);) run_variant(variant, block);
 }
 
 // The second input's values move on by one more each time that the first's come round.
 template <bool Slow>
-void fill_special(const Filling& filling, Array& array) {
+void fill_special(const FillRequest& request, Array& array) {
   const auto values = reference::special_values(array.format());
   const std::uint64_t n = values.size();
   std::vector<std::int32_t> twice(values.begin(), values.end());
   twice.insert(twice.end(), values.begin(), values.end());
-  std::uint64_t place = filling.first_place % n;
-  std::uint64_t shift = Slow ? filling.first_place / n % n : 0;
-  for (Block block(filling, array); block.next(0); block.put()) {
+  std::uint64_t place = request.first_place % n;
+  std::uint64_t shift = Slow ? request.first_place / n % n : 0;
+  for (Block block(request, array); block.next(0); block.put()) {
     for (std::uint64_t done = 0, count = block.count; done < count;) {
       const std::uint64_t length = std::min(n - place, count - done);
       std::copy_n(&twice[place + shift], length, block.result + done);
@@ -100,18 +100,18 @@ struct Close : Reads<2> {
   }
 };
 
-struct Threshold : Reads<4, Half> {
+struct Threshold : Reads<4, HalfVector> {
   HWY_INLINE Ints operator()(const D& d) const {
     const Doubles b = d.to_double(d.partner());
     const Doubles edge = D::pick(d.word(0), reference::range_ends(d.format));
     const Doubles way = D::real(D::below(d.word(1), D::ints(3)));
-    const Doubles a = hn::IfThenElse(way == all(0), edge - hn::Abs(b),
-                                     hn::IfThenElse(way == all(1), edge / b, edge * b));
+    const Doubles a = hn::IfThenElse(way == splat(0), edge - hn::Abs(b),
+                                     hn::IfThenElse(way == splat(1), edge / b, edge * b));
     return d.near(d.word(3), d.from_double(D::with_either_sign(d.word(2), a)), 2);
   }
 };
 
-struct NearMultiple : Reads<4, Half> {
+struct NearMultiple : Reads<4, HalfVector> {
   HWY_INLINE Ints operator()(const D& d) const {
     const Doubles k = D::real(D::whole_of_bits(d.word(0), d.word(1), d.format.precision + 1));
     const Doubles product = D::with_either_sign(d.word(2), k) * d.to_double(d.partner());
@@ -119,7 +119,7 @@ struct NearMultiple : Reads<4, Half> {
   }
 };
 
-struct Decimal : Reads<4, Half> {
+struct Decimal : Reads<4, HalfVector> {
   HWY_INLINE Ints operator()(const D& d) const {
     const Doubles digits = D::real(D::whole_of_bits(d.word(0), d.word(1), 10));
     const Doubles size = digits / D::pick(d.word(2), reference::decimal_scales);
@@ -127,7 +127,7 @@ struct Decimal : Reads<4, Half> {
   }
 };
 
-struct Uniform : Reads<4, Half> {
+struct Uniform : Reads<4, HalfVector> {
   HWY_INLINE Ints operator()(const D& d) const {
     return d.from_double(D::pick(d.word(0), reference::uniform_reaches(d.format)) *
                          d.signed_fraction(1));
@@ -142,7 +142,7 @@ constexpr auto edges = [] {
   return table;
 }();
 
-struct ExponentialEdge : Reads<8, Half> {
+struct ExponentialEdge : Reads<8, HalfVector> {
   HWY_INLINE Ints operator()(const D& d) const {
     const Ints place = D::below(d.word(0), D::ints(reference::edge_powers.size())) * D::ints(6) +
                        D::below(d.word(1), D::ints(6));
@@ -150,38 +150,39 @@ struct ExponentialEdge : Reads<8, Half> {
                                          hn::PromoteTo(hn::RebindToSigned<decltype(f64)>(), place));
     const D::Choice plain = D::one_in(d.word(2), 2);
     const Doubles shift =
-        hn::IfThenElseZero(D::real(d.word(2)) < all(0), d.signed_fraction(3) * all(0.0625));
+        hn::IfThenElseZero(D::real(d.word(2)) < splat(0), d.signed_fraction(3) * splat(0.0625));
     const Doubles value =
-        D::with_either_sign(hn::IfThenElse(plain, d.word(3), d.word(6)), edge * (all(1) + shift));
+        D::with_either_sign(hn::IfThenElse(plain, d.word(3), d.word(6)), edge * (splat(1) + shift));
     return d.near(hn::IfThenElse(plain, d.word(4), d.word(7)), d.from_double(value), 4);
   }
 };
 
 }  // namespace
-}  // namespace opsweep::lanes::HWY_NAMESPACE
+}  // namespace opsweep::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
-namespace opsweep::lanes::HWY_NAMESPACE {
+namespace opsweep::simd::HWY_NAMESPACE {
 namespace {
 
 using namespace reference;
 
-const VectorTwins twins(HWY_TARGET == HWY_AVX3, {{dense_value, fill_with<Dense>},
-                                                 {wide_value, fill_with<Wide<false>>},
-                                                 {positive_value, fill_with<Wide<true>>},
-                                                 {upstream_value, fill_with<Upstream>},
-                                                 {whole_value, fill_with<SmallWhole>},
-                                                 {mostly_dense, fill_with<MostlyDense>},
-                                                 {mixed_value, fill_mixed},
-                                                 {special_fast, fill_special<false>},
-                                                 {special_slow, fill_special<true>},
-                                                 {step_divisor, fill_with<StepDivisor>},
-                                                 {close_to_partner, fill_with<Close>},
-                                                 {at_threshold, fill_with<Threshold>},
-                                                 {near_multiple, fill_with<NearMultiple>},
-                                                 {decimal_value, fill_with<Decimal>},
-                                                 {uniform_value, fill_with<Uniform>},
-                                                 {exponential_edge, fill_with<ExponentialEdge>}});
+const SimdVariants variants(HWY_TARGET == HWY_AVX3,
+                            {{dense_value, fill_with<Dense>},
+                             {wide_value, fill_with<Wide<false>>},
+                             {positive_value, fill_with<Wide<true>>},
+                             {upstream_value, fill_with<Upstream>},
+                             {whole_value, fill_with<Integer>},
+                             {mostly_dense, fill_with<MostlyDense>},
+                             {mixed_value, fill_mixed},
+                             {special_fast, fill_special<false>},
+                             {special_slow, fill_special<true>},
+                             {step_divisor, fill_with<StepDivisor>},
+                             {close_to_partner, fill_with<Close>},
+                             {at_threshold, fill_with<Threshold>},
+                             {near_multiple, fill_with<NearMultiple>},
+                             {decimal_value, fill_with<Decimal>},
+                             {uniform_value, fill_with<Uniform>},
+                             {exponential_edge, fill_with<ExponentialEdge>}});
 
 }  // namespace
-}  // namespace opsweep::lanes::HWY_NAMESPACE
+}  // namespace opsweep::simd::HWY_NAMESPACE

@@ -55,7 +55,7 @@ TEST_CASE("a result too small for any number type keeps its sign when it is sett
     const auto settled = [&](const std::string& op, const Values& operands) {
       const Case c = case_of(op, dtype, operands);
       return format.to_double(c.op->reference(c, 0, accuracy)
-                                  ->settle(0)
+                                  ->recompute(0)
                                   .value_or(Expected{.bits = 1, .also = {}})
                                   .bits);
     };

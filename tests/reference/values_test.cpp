@@ -22,7 +22,7 @@ void compare(const CaseName& name, const Case& c, Tally& tally) {
     for (Index i = 0; i < std::ssize(expected); ++i) {
       if (!expected[i].judged) continue;
       std::string fault = disagreement(expected[i], exact[output][i], format);
-      const auto settled = reference->settle(i);
+      const auto settled = reference->recompute(i);
       if (fault.empty() && settled && settled->judged) {
         fault = disagreement(*settled, exact[output][i], format);
       }

@@ -21,20 +21,20 @@ const std::set<std::string> tuned{"add",  "sub", "mul",     "div",    "mod",
                                   "fmod", "exp", "softmax", "matmul", "batched_matmul"};
 
 // With one, a test runs again for each kind of vector that the processor has, whatever the sizes.
-class EachKind {
+class EachTarget {
  public:
-  EachKind() {
-    VectorsFor::avx512_from = 0;
-    vectors_.emplace(0);
+  EachTarget() {
+    SimdTargetScope::avx512_from = 0;
+    target_.emplace(0);
     const int kinds = uses_avx512() ? 2 : 1;
-    if (GENERATE_COPY(range(0, kinds)) == 0) VectorsFor::avx512_from = INT64_MAX;
-    vectors_.emplace(0);
+    if (GENERATE_COPY(range(0, kinds)) == 0) SimdTargetScope::avx512_from = INT64_MAX;
+    target_.emplace(0);
   }
-  ~EachKind() { VectorsFor::avx512_from = usual_; }
+  ~EachTarget() { SimdTargetScope::avx512_from = usual_; }
 
  private:
-  std::int64_t usual_ = VectorsFor::avx512_from;
-  std::optional<VectorsFor> vectors_;
+  std::int64_t usual_ = SimdTargetScope::avx512_from;
+  std::optional<SimdTargetScope> target_;
 };
 
 // The cases of a sweep, but for the few very large ones.
@@ -55,11 +55,11 @@ void each_case(int count, int count_if_tuned, Visit visit) {
 }
 
 TEST_CASE("a source's vector twin gives its very bits") {
-  const EachKind kind;
+  const EachTarget kind;
   each_case(24, 400, [](const CaseName& name) {
-    if (!(generate(name) == generate(name, Way::exact))) FAIL_CHECK(name.text());
+    if (!(generate(name) == generate(name, CodePath::scalar))) FAIL_CHECK(name.text());
   });
-  CHECK(vector_twin(find_operator("mod").families[0].sources[0].draw) != nullptr);
+  CHECK(simd_variant(find_operator("mod").families[0].sources[0].draw) != nullptr);
 }
 
 // Of the 4,096 cells of two 6-bit fields. Its mean is 4,095, and its deviation 90.
@@ -181,7 +181,7 @@ bool are_close(const ErrorSummary& a, const ErrorSummary& b) {
 }
 
 TEST_CASE("the sieve passes only what the exact way passes, and counts it alike") {
-  const EachKind kind;
+  const EachTarget kind;
   int passed = 0;
   int failed = 0;
   each_case(10, 300, [&](const CaseName& name) {
@@ -194,14 +194,14 @@ TEST_CASE("the sieve passes only what the exact way passes, and counts it alike"
     PoisonEvidence poison;
     for (const Array& output : outputs)
       poison.first.push_back(output.size() > 0 && random.one_in(8) ? output[0] : 0);
-    const Judgement quick = judge(c, outputs, accuracy, poison);
-    const Judgement exact = judge(c, outputs, accuracy, poison, Way::exact);
+    const Judgement fast = judge(c, outputs, accuracy, poison);
+    const Judgement exact = judge(c, outputs, accuracy, poison, CodePath::scalar);
     ++(exact.faults.empty() ? passed : failed);
-    if (verdict_text(quick) != verdict_text(exact))
-      FAIL_CHECK(name.text() << "\n" << verdict_text(quick) << "\n" << verdict_text(exact));
-    if (!are_close(quick.errors, exact.errors))
+    if (verdict_text(fast) != verdict_text(exact))
+      FAIL_CHECK(name.text() << "\n" << verdict_text(fast) << "\n" << verdict_text(exact));
+    if (!are_close(fast.errors, exact.errors))
       FAIL_CHECK(name.text() << "\n"
-                             << counts_text(quick.errors) << "\n"
+                             << counts_text(fast.errors) << "\n"
                              << counts_text(exact.errors));
   });
   CHECK(passed > 3000);
@@ -210,8 +210,8 @@ TEST_CASE("the sieve passes only what the exact way passes, and counts it alike"
 
 // Else the two tests above would compare the exact way with itself.
 TEST_CASE("the tuned operators offer nearly all of a large case, and the estimates are right") {
-  const EachKind kind;
-  if (!has_vectors()) return;
+  const EachTarget kind;
+  if (!has_simd()) return;
   for (const std::string& op : tuned) {
     for (const Family& family : find_operator(op).families) {
       const std::string overrides = op == "matmul"           ? "@shape0=37x300@shape1=300x50"
@@ -224,7 +224,7 @@ TEST_CASE("the tuned operators offer nearly all of a large case, and the estimat
       const Format& format = format_of(DType::f32);
       std::int64_t offered = 0;
       std::int64_t wrong = 0;
-      const auto sieve = [&](const Estimates& estimates) {
+      const auto precheck = [&](const Estimates& estimates) {
         offered += estimates.where.length;
         for (std::int64_t i = 0; i < estimates.where.length; ++i) {
           const Expected& exact = all[estimates.where[i]];
@@ -238,8 +238,8 @@ TEST_CASE("the tuned operators offer nearly all of a large case, and the estimat
         return true;
       };
       c.op->reference(c, 0, accuracy)
-          ->sift(
-              sieve, [](auto, auto) {}, expected_output(c, 0));
+          ->expect_fast(
+              precheck, [](auto, auto) {}, expected_output(c, 0));
       INFO(op << " " << family.name);
       CHECK(offered == std::ssize(all));
       CHECK(wrong == 0);
