@@ -49,8 +49,9 @@ class Rounding {
   HWY_INLINE Doubles round(Doubles x) const {
     if (format_.bytes == 4) return hn::PromoteTo(f64, hn::DemoteTo(f32_half, x));
     const Doubles shift = ulp(x) * splat(0x1p52);
-    const Doubles size = hn::Abs(x) + shift - shift;
-    return hn::CopySignToAbs(hn::IfThenElse(size > splat(format_.max()), splat(infinity), size), x);
+    const Doubles magnitude = hn::Abs(x) + shift - shift;
+    return hn::CopySignToAbs(
+        hn::IfThenElse(magnitude > splat(format_.max()), splat(infinity), magnitude), x);
   }
 
  private:

@@ -37,12 +37,12 @@ class CompositeReference final : public Reference {
 
  private:
   void give(const Precheck* precheck, const Sink& sink, const Array* got) const {
-    if (arithmetic_.dtype.dtype == DType::f64 || arithmetic_.sums.dtype == DType::f64) {
-      compute_(Work<Quad>(case_, sizes_, output_, arithmetic_, sink, got));
+    if (arithmetic_.dtype.dtype == DType::f64 || arithmetic_.accumulator.dtype == DType::f64) {
+      compute_(ReferenceContext<Quad>(case_, sizes_, output_, arithmetic_, sink, got));
     } else {
-      const Work<double> work(case_, sizes_, output_, arithmetic_, sink, got, precheck);
-      compute_(work);
-      work.flush();
+      const ReferenceContext<double> ctx(case_, sizes_, output_, arithmetic_, sink, got, precheck);
+      compute_(ctx);
+      ctx.flush();
     }
   }
 

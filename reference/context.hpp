@@ -16,12 +16,13 @@ struct Row {
 };
 
 template <class Real>
-class Work {
+class ReferenceContext {
  public:
-  using Number = Bounded<Real>;
+  using Number = ErrorBounded<Real>;
 
-  Work(const Case& c, const Sizes& bound, int which, const Arithmetic& how,
-       const Reference::Sink& sink, const Array* result, const Precheck* precheck = nullptr)
+  ReferenceContext(const Case& c, const Sizes& bound, int which, const Arithmetic& how,
+                   const Reference::Sink& sink, const Array* result,
+                   const Precheck* precheck = nullptr)
       : sizes(bound),
         output(which),
         repeats(c.setup.repeats),
@@ -45,7 +46,7 @@ class Work {
   // Whether vector code may read the inputs and offer results, for a kernel that computes in float.
   bool has_fast_path() const {
     return precheck_ != nullptr && has_simd_path(inputs_[0].format()) && repeats == 1 &&
-           arithmetic.working.dtype == DType::f32 && arithmetic.sums.dtype == DType::f32;
+           arithmetic.working.dtype == DType::f32 && arithmetic.accumulator.dtype == DType::f32;
   }
 
   // Whether the sieve has taken these. `atol` is as expectation() would give it.
@@ -74,7 +75,7 @@ class Work {
   Number attribute(const char* name) const { return constant(sizes.number(name)); }
   Number count(std::int64_t n) const { return constant(static_cast<double>(n)); }
 
-  Total<Real> total() const { return Total<Real>(arithmetic); }
+  SumBound<Real> empty_sum() const { return SumBound<Real>(arithmetic); }
 
   template <class Visit>
   void each_row(Visit visit) const {
@@ -89,10 +90,11 @@ class Work {
     return {number, number / inner_ * span_ + number % inner_, inner_};
   }
 
-  // `reach` is the size that no result of this formula passes. A bound as wide could not fail.
-  void put(std::int64_t i, const Number& x, double reach = infinity) const {
+  // `max_magnitude` is the size that no result of this formula passes. A bound as wide could not
+  // fail.
+  void put(std::int64_t i, const Number& x, double max_magnitude = infinity) const {
     Number judged = x;
-    if (x.error >= reach && x.error > 0) judged.error = infinity;
+    if (x.error >= max_magnitude && x.error > 0) judged.error = infinity;
     if constexpr (std::is_same_v<Real, double>) {
       if (precheck_ != nullptr) return hold(i, judged);
     }
@@ -158,7 +160,7 @@ class Work {
 
   Expected expectation(const Number& x) const {
     Expected expected;
-    expected.judged = !x.is_lost();
+    expected.judged = !x.is_unbounded();
     round_exactly(x.value, format_, expected);
     expected.ulps = arithmetic.accuracy.ulps.value_or(0);
     expected.atol = atol_of(x.error);
@@ -181,18 +183,18 @@ class Work {
   mutable double held_errors_[most_held];
 };
 
-// A generic lambda on a Work, in double and in Quad.
+// A generic lambda on a ReferenceContext, in double and in Quad.
 class Compute {
  public:
   template <class Lambda>
   Compute(Lambda lambda) : in_double_(lambda), in_quad_(lambda) {}
 
-  void operator()(const Work<double>& work) const { in_double_(work); }
-  void operator()(const Work<Quad>& work) const { in_quad_(work); }
+  void operator()(const ReferenceContext<double>& ctx) const { in_double_(ctx); }
+  void operator()(const ReferenceContext<Quad>& ctx) const { in_quad_(ctx); }
 
  private:
-  void (*in_double_)(const Work<double>&);
-  void (*in_quad_)(const Work<Quad>&);
+  void (*in_double_)(const ReferenceContext<double>&);
+  void (*in_quad_)(const ReferenceContext<Quad>&);
 };
 
 }  // namespace opsweep::reference

@@ -48,7 +48,7 @@ class ElementwiseReference final : public Reference {
       sum_strides_.push_back(space.strides_along(input, summed));
     }
     flushing_sum_ = rules.gradient && accuracy.may_sum &&
-                    accumulator(format_, accuracy).dtype == DType::f32 &&
+                    accumulator_format(format_, accuracy).dtype == DType::f32 &&
                     format_.dtype != DType::f16;
   }
 
@@ -89,7 +89,7 @@ class ElementwiseReference final : public Reference {
   std::optional<Expected> recompute(std::int64_t index) const override {
     Expected expected;
     if (format_.is_float()) {
-      expect_real<Precise>(index, {&expected, 1});
+      expect_real<BigFloat>(index, {&expected, 1});
     } else {
       expect_whole(index, {&expected, 1});
     }
@@ -106,7 +106,7 @@ class ElementwiseReference final : public Reference {
     Cursor term(sum_shape_, sum_strides_, 0);
     for (std::int64_t i = 0; i < terms_; ++i, term.next()) {
       const Operands given = operands(element, term);
-      if (terms_ == 1 || evaluate<Precise>(given).neighbour) {
+      if (terms_ == 1 || evaluate<BigFloat>(given).neighbour) {
         return explain_quotient(rules_.step, given.a, given.b, format_, accuracy_);
       }
     }

@@ -33,7 +33,7 @@ struct Term {
 
 template <class Real>
 struct Point {
-  using Estimate = decltype(rough(Real()));
+  using Estimate = decltype(approx(Real()));
 
   Point(const Operands& operands, const Format& type, const Accuracy& declared)
       : given(operands), a(given.a), b(given.b), dy(given.dy), format(type), accuracy(declared) {}
@@ -65,8 +65,10 @@ struct Point {
   // factor of 2 covers their own rounding.
   bool fit(std::initializer_list<Estimate> intermediates) const {
     for (const Estimate x : intermediates) {
-      const Estimate size = std::abs(x);
-      if (size != 0 && !(size >= 2 * format.min_normal() && size <= format.max() / 2)) return false;
+      const Estimate magnitude = std::abs(x);
+      if (magnitude != 0 &&
+          !(magnitude >= 2 * format.min_normal() && magnitude <= format.max() / 2))
+        return false;
     }
     return true;
   }
@@ -86,7 +88,7 @@ class Rule {
   template <class Real>
   using Function = Term<Real> (*)(const Point<Real>&);
 
-  std::tuple<Function<double>, Function<Quad>, Function<Precise>> functions_;
+  std::tuple<Function<double>, Function<Quad>, Function<BigFloat>> functions_;
 };
 
 // The exact result for integers, before it wraps to the dtype; nothing where any value passes.

@@ -21,8 +21,8 @@ class Comparison {
     exact_ = base + expected.excess * ulp_;
     // An infinity stands for every number past the threshold of overflow.
     const Wide threshold = format.max() + Wide{format.ulp(format.max())} / 2;
-    reached_ = std::isinf(got_) ? std::copysign(threshold, Wide{got_}) : got_;
-    error_ = std::abs(reached_ - base - expected.excess * ulp_);
+    got_or_threshold_ = std::isinf(got_) ? std::copysign(threshold, Wide{got_}) : got_;
+    error_ = std::abs(got_or_threshold_ - base - expected.excess * ulp_);
     places_ = std::abs(Wide(format.ordinal(got)) - Wide(format.ordinal(expected.bits)));
   }
 
@@ -64,10 +64,10 @@ class Comparison {
   Ruling measured(const std::optional<Tolerance>& tolerance, bool passed) const {
     Ruling ruling;
     if (!std::isfinite(got_) || !std::isfinite(exact_)) return ruling;
-    const Wide size = std::abs(exact_);
+    const Wide magnitude = std::abs(exact_);
     const Wide from_ulps = (expected_.ulps + 0.5) * ulp_;
     Tolerance shown{0, static_cast<double>(bound({}))};
-    if (size >= ulp_) shown = {static_cast<double>(from_ulps / size), expected_.atol};
+    if (magnitude >= ulp_) shown = {static_cast<double>(from_ulps / magnitude), expected_.atol};
     if (is_exact()) shown = {};
     shown = tolerance.value_or(shown);
     ruling.error = {static_cast<double>(error_), static_cast<double>(error_ / ulp_), shown.rtol,
@@ -79,7 +79,7 @@ class Comparison {
       const Wide used = (error_ - ulp_ / 2) / (expected_.ulps * ulp_ + expected_.atol);
       ruling.bound_used = std::clamp(static_cast<double>(used), 0.0, passed ? 1 : infinity);
     }
-    ruling.relative = static_cast<double>(error_ / size);
+    ruling.relative = static_cast<double>(error_ / magnitude);
     ruling.places = static_cast<double>(places_);
     return ruling;
   }
@@ -89,7 +89,7 @@ class Comparison {
 
   const Expected& expected_;
   double got_;
-  Wide ulp_, exact_, reached_, error_, places_;
+  Wide ulp_, exact_, got_or_threshold_, error_, places_;
 };
 
 Ruling failing(Cause cause) { return {cause, {}}; }

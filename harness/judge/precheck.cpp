@@ -71,15 +71,17 @@ Bits largest_below(const Array& array, Bits limit) {
   auto most = hn::Zero(tag);
   std::int64_t i = 0;
   for (; i + lanes <= array.size(); i += lanes) {
-    const auto size = hn::And(hn::LoadU(tag, elements + i), hn::Set(tag, hwy::LimitsMax<Stored>()));
-    most = hn::Max(most, hn::IfThenElseZero(size < hn::Set(tag, static_cast<Stored>(limit)), size));
+    const auto magnitude =
+        hn::And(hn::LoadU(tag, elements + i), hn::Set(tag, hwy::LimitsMax<Stored>()));
+    most = hn::Max(
+        most, hn::IfThenElseZero(magnitude < hn::Set(tag, static_cast<Stored>(limit)), magnitude));
   }
   Stored each[lanes];
   hn::StoreU(most, tag, each);
   Bits found = *std::max_element(each, each + lanes);
   for (; i < array.size(); ++i) {
-    const Bits size = array.format().magnitude(array[i]);
-    if (size < limit) found = std::max(found, size);
+    const Bits magnitude = array.format().magnitude(array[i]);
+    if (magnitude < limit) found = std::max(found, magnitude);
   }
   return found;
 }
@@ -125,8 +127,8 @@ double largest_finite(const Array& array) {
   }
   double largest = 0;
   for (std::int64_t i = 0; i < array.size(); ++i) {
-    const double size = std::abs(format.value(array[i]));
-    if (size > largest && size < infinity) largest = size;
+    const double magnitude = std::abs(format.value(array[i]));
+    if (magnitude > largest && magnitude < infinity) largest = magnitude;
   }
   return largest;
 }

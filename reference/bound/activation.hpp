@@ -10,7 +10,7 @@ namespace opsweep::reference {
 constexpr double function_roundings = 5;  // of exp, erf and tanh
 
 // How far a formula's result may be from the exact one.
-struct Budget {
+struct ErrorBudget {
   double roundings = 0;     // relative to the result, in u
   double cancellation = 0;  // absolute, where the formula subtracts nearly equal numbers
 };
@@ -18,7 +18,8 @@ struct Budget {
 // exp(-|x|) underflows, or exp(|x|) overflows, while its product with a power of x would not.
 // That is allowed for always. `.ulps()` replaces the rest, the cancellation included.
 template <class Real>
-Term<Real> activation(const Point<Real>& p, const Real& value, Budget budget, double scale = 1) {
+Term<Real> activation(const Point<Real>& p, const Real& value, ErrorBudget budget,
+                      double scale = 1) {
   const double factor = 2 + std::min(std::abs(p.given.a), 1e3);
   Term<Real> term =
       p.within(budget.roundings * p.working().roundoff() / p.format.roundoff(), value);
@@ -31,7 +32,7 @@ Term<Real> activation(const Point<Real>& p, const Real& value, Budget budget, do
 
 // dy times a slope with this budget.
 template <class Real>
-Term<Real> activation_gradient(const Point<Real>& p, const Real& slope, Budget budget) {
+Term<Real> activation_gradient(const Point<Real>& p, const Real& slope, ErrorBudget budget) {
   if (std::abs(p.given.dy) > p.working().max() / 4) return p.not_judged();
   ++budget.roundings;
   return activation(p, p.dy * slope, budget, std::abs(p.given.dy));
@@ -54,7 +55,7 @@ double storage_error(const Point<Real>& p, double y) {
 template <class Real>
 struct Logistic {
   explicit Logistic(const Real& x) {
-    const bool positive = rough(x) > 0;
+    const bool positive = approx(x) > 0;
     const Real small = exp(positive ? -x : x);
     const Real larger = Real(1) / (Real(1) + small);
     value = positive ? larger : small * larger;

@@ -8,7 +8,7 @@
 namespace opsweep::reference {
 
 // The type that a sum is added up in.
-inline const Format& accumulator(const Format& format, const Accuracy& accuracy) {
+inline const Format& accumulator_format(const Format& format, const Accuracy& accuracy) {
   return format_of(
       accuracy.accumulator.value_or(format.dtype == DType::f64 ? DType::f64 : DType::f32));
 }
@@ -18,9 +18,10 @@ struct Arithmetic {
   Arithmetic(const Format& stored, const Accuracy& declared)
       : dtype(stored),
         accuracy(declared),
-        sums(accumulator(stored, declared)),
-        working(sums.precision < accumulator(stored, {}).precision ? sums
-                                                                   : accumulator(stored, {})),
+        accumulator(accumulator_format(stored, declared)),
+        working(accumulator.precision < accumulator_format(stored, {}).precision
+                    ? accumulator
+                    : accumulator_format(stored, {})),
         u(working.roundoff()),
         tiny(underflow_of(working)) {}
 
@@ -39,7 +40,7 @@ struct Arithmetic {
 
   const Format& dtype;
   const Accuracy& accuracy;
-  const Format& sums;
+  const Format& accumulator;
   const Format& working;
   double u;
   double tiny;
@@ -52,92 +53,97 @@ struct Arithmetic {
 // An infinite error means that a correct kernel may give anything: an operand was infinite, an
 // intermediate may overflow, or a divisor may be zero. It passes on to every result.
 template <class Real>
-struct Bounded {
+struct ErrorBounded {
   Real value;
   double error;
-  const Arithmetic* in;
+  const Arithmetic* arith;
 
-  double size() const { return std::abs(static_cast<double>(value)); }
-  bool is_lost() const { return error == infinity; }
+  double magnitude() const { return std::abs(static_cast<double>(value)); }
+  bool is_unbounded() const { return error == infinity; }
 
   // With so many more roundings.
-  Bounded rounded(double roundings = 1) const {
-    const double most = size() + error;
-    if (is_lost() || most > in->working.max() / 2) return {value, infinity, in};
-    return {value, error + roundings * in->u * most + in->tiny, in};
+  ErrorBounded rounded(double roundings = 1) const {
+    const double most = magnitude() + error;
+    if (is_unbounded() || most > arith->working.max() / 2) return {value, infinity, arith};
+    return {value, error + roundings * arith->u * most + arith->tiny, arith};
   }
 
-  Bounded widened(double more) const { return {value, is_lost() ? error : error + more, in}; }
+  ErrorBounded widened(double more) const {
+    return {value, is_unbounded() ? error : error + more, arith};
+  }
 
   // Where libraries keep an intermediate in a tensor of the dtype.
-  Bounded stored() const {
-    const Format& format = in->dtype;
-    if (format.precision >= in->working.precision) return *this;
-    if (size() + error > format.max()) return {value, infinity, in};
+  ErrorBounded stored() const {
+    const Format& format = arith->dtype;
+    if (format.precision >= arith->working.precision) return *this;
+    if (magnitude() + error > format.max()) return {value, infinity, arith};
     const auto near = static_cast<double>(value);
     if (error == 0 && !format.is_subnormal(near))
       return widened(std::abs(format.round(near) - near));
-    return widened(format.roundoff() * (size() + error) + in->underflow_of(format));
+    return widened(format.roundoff() * (magnitude() + error) + arith->underflow_of(format));
   }
 
-  Bounded exactly(double constant) const { return {constant, 0, in}; }
+  ErrorBounded exactly(double constant) const { return {constant, 0, arith}; }
 
-  Bounded operator-() const { return {-value, error, in}; }
+  ErrorBounded operator-() const { return {-value, error, arith}; }
 
-  friend Bounded operator+(const Bounded& a, const Bounded& b) {
+  friend ErrorBounded operator+(const ErrorBounded& a, const ErrorBounded& b) {
     return result(a.value + b.value, a.error + b.error, a, b).rounded();
   }
-  friend Bounded operator-(const Bounded& a, const Bounded& b) { return a + -b; }
-  friend Bounded operator*(const Bounded& a, const Bounded& b) {
+  friend ErrorBounded operator-(const ErrorBounded& a, const ErrorBounded& b) { return a + -b; }
+  friend ErrorBounded operator*(const ErrorBounded& a, const ErrorBounded& b) {
     return unrounded_product(a, b).rounded();
   }
 
   // Good to 2 ULP, which admits a product with the reciprocal and CUDA's fast division.
-  friend Bounded operator/(const Bounded& a, const Bounded& b) {
+  friend ErrorBounded operator/(const ErrorBounded& a, const ErrorBounded& b) {
     const Real quotient = a.value / b.value;
-    if (b.error >= b.size() / 2) return {quotient, infinity, a.in};
+    if (b.error >= b.magnitude() / 2) return {quotient, infinity, a.arith};
     const double carried =
-        (a.error + std::abs(static_cast<double>(quotient)) * b.error) / (b.size() - b.error);
+        (a.error + std::abs(static_cast<double>(quotient)) * b.error) / (b.magnitude() - b.error);
     return result(quotient, carried, a, b).rounded(4);
   }
 
-  friend Bounded unrounded_product(const Bounded& a, const Bounded& b) {
-    return result(a.value * b.value, a.size() * b.error + b.size() * a.error + a.error * b.error, a,
-                  b);
+  friend ErrorBounded unrounded_product(const ErrorBounded& a, const ErrorBounded& b) {
+    return result(a.value * b.value,
+                  a.magnitude() * b.error + b.magnitude() * a.error + a.error * b.error, a, b);
   }
 
   // Good to 2 ULP. The fast exponential rounds x * log2(e), which costs up to 3 u |x| more.
-  friend Bounded exp(const Bounded& x) {
-    if (x.is_lost()) return x;
-    if (static_cast<double>(x.value) + x.error < -1e3) return {0, x.in->tiny, x.in};
-    return scaled(exp(x.value), std::expm1(x.error + 3 * x.in->u * x.size()), x).rounded(5);
+  friend ErrorBounded exp(const ErrorBounded& x) {
+    if (x.is_unbounded()) return x;
+    if (static_cast<double>(x.value) + x.error < -1e3) return {0, x.arith->tiny, x.arith};
+    return scaled(exp(x.value), std::expm1(x.error + 3 * x.arith->u * x.magnitude()), x).rounded(5);
   }
 
   // Good to 3 ULP or, near 1, to 6 u, as the fast logarithm is.
-  friend Bounded log(const Bounded& x) {
-    if (x.is_lost() || x.error >= x.size() / 2) return {x.value, infinity, x.in};
-    return Bounded{log(x.value), 6 * x.in->u - std::log1p(-x.error / x.size()), x.in}.rounded(7);
+  friend ErrorBounded log(const ErrorBounded& x) {
+    if (x.is_unbounded() || x.error >= x.magnitude() / 2) return {x.value, infinity, x.arith};
+    return ErrorBounded{log(x.value), 6 * x.arith->u - std::log1p(-x.error / x.magnitude()),
+                        x.arith}
+        .rounded(7);
   }
 
   // x^-exponent for a positive x: good to 4 ULP, or taken as exp(-exponent * log(x)).
-  friend Bounded inverse_power(const Bounded& x, double exponent) {
-    if (x.error >= x.size() / 2) return {x.value, infinity, x.in};
-    const double shift =
-        x.in->u * (6 + 10 * std::abs(std::log(x.size()))) - std::log1p(-x.error / x.size());
+  friend ErrorBounded inverse_power(const ErrorBounded& x, double exponent) {
+    if (x.error >= x.magnitude() / 2) return {x.value, infinity, x.arith};
+    const double shift = x.arith->u * (6 + 10 * std::abs(std::log(x.magnitude()))) -
+                         std::log1p(-x.error / x.magnitude());
     return scaled(power(x.value, Real(-exponent)), std::expm1(exponent * shift), x).rounded(9);
   }
 
   // Good to 2 ULP, which admits a square root and a division.
-  friend Bounded inverse_root(const Bounded& x) {
-    if (x.error >= x.size() / 2) return {1 / sqrt(x.value), infinity, x.in};
-    return scaled(1 / sqrt(x.value), 1 / std::sqrt(1 - x.error / x.size()) - 1, x).rounded(5);
+  friend ErrorBounded inverse_root(const ErrorBounded& x) {
+    if (x.error >= x.magnitude() / 2) return {1 / sqrt(x.value), infinity, x.arith};
+    return scaled(1 / sqrt(x.value), 1 / std::sqrt(1 - x.error / x.magnitude()) - 1, x).rounded(5);
   }
 
  private:
-  static Bounded result(const Real& value, double error, const Bounded& a, const Bounded& b) {
-    return {value, a.is_lost() || b.is_lost() ? infinity : error, a.in};
+  static ErrorBounded result(const Real& value, double error, const ErrorBounded& a,
+                             const ErrorBounded& b) {
+    return {value, a.is_unbounded() || b.is_unbounded() ? infinity : error, a.arith};
   }
-  static Bounded scaled(const Real& value, double relative, const Bounded& x) {
+  static ErrorBounded scaled(const Real& value, double relative, const ErrorBounded& x) {
     return result(value, relative * std::abs(static_cast<double>(value)), x, x);
   }
 };

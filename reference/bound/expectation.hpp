@@ -19,7 +19,7 @@ void round_exactly(const Real& exact, const Format& format, Expected& expected) 
     // Zero is near no tie, and what underflowed to it may be too small for `rough` to give a sign.
     if (format.dtype != DType::f64 && std::isnormal(nearest) && !(Real(nearest) == exact) &&
         std::bit_cast<Bits>(nearest) % 2 == 0) {
-      const double side = rough(exact - Real(nearest)) > 0 ? infinity : -infinity;
+      const double side = approx(exact - Real(nearest)) > 0 ? infinity : -infinity;
       expected.bits = format.from_double(std::nextafter(nearest, side));
       base = format.to_double(expected.bits);
     }
@@ -28,7 +28,7 @@ void round_exactly(const Real& exact, const Format& format, Expected& expected) 
     expected.overflows = true;
     base = std::copysign(format.max(), base);
   }
-  expected.excess = static_cast<double>(rough(exact - Real(base)) / format.ulp(base));
+  expected.excess = static_cast<double>(approx(exact - Real(base)) / format.ulp(base));
 }
 
 template <class Real>
@@ -59,21 +59,21 @@ template <class Real>
 class Sum {
  public:
   Sum(const Format& format, const Accuracy& accuracy)
-      : format_(format), accumulator_(accumulator(format, accuracy)), accuracy_(accuracy) {}
+      : format_(format), accumulator_(accumulator_format(format, accuracy)), accuracy_(accuracy) {}
 
   void add(const Term<Real>& term) {
     ++count_;
     const auto value = static_cast<double>(term.value);
-    const double size = std::abs(value);
-    judged_ = judged_ && term.judged && !(size > format_.max() / 2);
+    const double magnitude = std::abs(value);
+    judged_ = judged_ && term.judged && !(magnitude > format_.max() / 2);
     if (!judged_) return;
     total_ = total_ + term.value;
     if (std::isnan(value)) return;
 
     const bool exact = term.ulps == 0 && term.atol == 0 && Real(format_.round(value)) == term.value;
-    if (!exact) term_errors_ += term_bound(term, size);
+    if (!exact) term_errors_ += term_bound(term, magnitude);
     whole_ = whole_ && exact && value == std::trunc(value);
-    sizes_ += size;
+    magnitudes_ += magnitude;
     if (term.neighbour) {
       const auto step = static_cast<double>(*term.neighbour - term.value);
       (step < 0 ? steps_down_ : steps_up_) += step;
@@ -84,18 +84,18 @@ class Sum {
   Expected result() const {
     Expected expected;
     expected.any_zero_sign = true;
-    expected.judged = judged_ && sizes_ <= std::min(format_.max(), accumulator_.max()) / 2;
+    expected.judged = judged_ && magnitudes_ <= std::min(format_.max(), accumulator_.max()) / 2;
     if (!expected.judged) return expected;
     round_exactly(total_, format_, expected);
 
     expected.atol = term_errors_;
-    // Not at 2^p itself: for f64 that is where `sizes_` stops counting.
-    if (!whole_ || sizes_ >= two_to(accumulator_.precision)) {
+    // Not at 2^p itself: for f64 that is where `magnitudes_` stops counting.
+    if (!whole_ || magnitudes_ >= two_to(accumulator_.precision)) {
       const auto depth = static_cast<double>(accuracy_.depth ? accuracy_.depth(count_) : count_);
       // A narrower accumulator rounds each term once more.
       const double roundings = depth + (accumulator_.precision < format_.precision ? 1 : 0);
       expected.judged = roundings * accumulator_.roundoff() < 1;
-      expected.atol += roundings * accumulator_.roundoff() * (sizes_ + term_errors_);
+      expected.atol += roundings * accumulator_.roundoff() * (magnitudes_ + term_errors_);
       const bool flushes = accumulator_.dtype == DType::f32 || accuracy_.flushes_subnormals;
       expected.atol += static_cast<double>(count_) *
                        (flushes ? 2 * accumulator_.min_normal() : accumulator_.ulp(0));
@@ -110,8 +110,8 @@ class Sum {
   }
 
  private:
-  double term_bound(const Term<Real>& term, double size) const {
-    const double bound = (term.ulps + 0.5) * format_.ulp(size) + term.atol;
+  double term_bound(const Term<Real>& term, double magnitude) const {
+    const double bound = (term.ulps + 0.5) * format_.ulp(magnitude) + term.atol;
     return std::max(bound, std::numeric_limits<double>::denorm_min());
   }
 
@@ -120,7 +120,7 @@ class Sum {
   const Accuracy& accuracy_;
   Real total_ = 0;
   std::int64_t count_ = 0;
-  double sizes_ = 0;
+  double magnitudes_ = 0;
   double term_errors_ = 0;
   double steps_down_ = 0;
   double steps_up_ = 0;

@@ -24,7 +24,7 @@ constexpr std::int64_t block_elements = 1 << 18;  // of the result, held at once
 struct Line {
   double unit = infinity;
   double largest = 0;
-  bool lost = false;
+  bool unbounded = false;
   bool has_nan = false;
 };
 
@@ -39,22 +39,22 @@ struct Operand {
         double& x = values(i, j);
         const double error = narrowing_error(arithmetic, x);
         line.has_nan = line.has_nan || std::isnan(x);
-        line.lost = line.lost || error == infinity;
+        line.unbounded = line.unbounded || error == infinity;
         if (std::isnan(x) || error == infinity) {
           x = 0;
         } else if (error > 0) {
           if (errors.size() == 0) errors = Dense<double>::Zero(matrix.rows, matrix.columns);
           errors(i, j) = error;
         }
-        line.unit = std::min(line.unit, unit_of(x));
+        line.unit = std::min(line.unit, lowest_set_bit(x));
         line.largest = std::max(line.largest, std::abs(x));
       }
     }
-    sizes = values.cwiseAbs();
+    magnitudes = values.cwiseAbs();
     present = (values.array() != 0).cast<double>();
   }
 
-  Dense<double> values, sizes, present;
+  Dense<double> values, magnitudes, present;
   Dense<double> errors;  // empty where all are 0
   std::vector<Line> lines;
 };
@@ -63,32 +63,32 @@ Dense<double> product(const Dense<double>& a, const Dense<double>& b) { return a
 Dense<Quad> product(const Dense<Quad>& a, const Dense<Quad>& b) { return a.lazyProduct(b); }
 
 // A multiplier that is a dtype may round each product to itself too, as __hmul does.
-double product_rounding(const Arithmetic& arithmetic, const Line& a, const Line& b, double sizes,
-                        double count) {
+double product_rounding(const Arithmetic& arithmetic, const Line& a, const Line& b,
+                        double magnitudes, double count) {
   const auto& multiplier = arithmetic.accuracy.multiplier;
-  if (!multiplier || multiplier->precision >= arithmetic.sums.precision) return 0;
+  if (!multiplier || multiplier->precision >= arithmetic.accumulator.precision) return 0;
   const Format& format = format_of(multiplier->range);
   if (format.precision != multiplier->precision) return 0;
-  if (std::min(sizes, a.largest * b.largest) > format.max()) return infinity;
+  if (std::min(magnitudes, a.largest * b.largest) > format.max()) return infinity;
   const double unit = a.unit * b.unit;
   if (a.largest * b.largest <= two_to(format.precision) * unit && unit >= format.min_normal())
     return 0;
-  return format.roundoff() * sizes + count * arithmetic.underflow_of(format);
+  return format.roundoff() * magnitudes + count * arithmetic.underflow_of(format);
 }
 
 }  // namespace
 
 double narrowing_error(const Arithmetic& arithmetic, double x) {
-  const double size = std::abs(x);
+  const double magnitude = std::abs(x);
   if (std::isinf(x)) return infinity;
-  if (arithmetic.accuracy.flushes_subnormals && arithmetic.dtype.is_subnormal(x)) return size;
+  if (arithmetic.accuracy.flushes_subnormals && arithmetic.dtype.is_subnormal(x)) return magnitude;
   const auto& multiplier = arithmetic.accuracy.multiplier;
   if (!multiplier || x == 0 || std::isnan(x)) return 0;
   const Format& range = format_of(multiplier->range);
-  if (size > range.max()) return infinity;
+  if (magnitude > range.max()) return infinity;
   const double ulp =
       two_to(std::max(exponent_of(x), range.min_exponent()) - multiplier->precision + 1);
-  return unit_of(x) >= ulp ? 0 : std::min(ulp, size);
+  return lowest_set_bit(x) >= ulp ? 0 : std::min(ulp, magnitude);
 }
 
 template <class Real>
@@ -106,33 +106,34 @@ void multiply(const Arithmetic& arithmetic, const Matrix& a, const Matrix& b,
     };
     const Dense<Real> values =
         product(Dense<Real>(part(left.values).template cast<Real>()), right_values);
-    const Dense<double> sizes = product(part(left.sizes), right.sizes);
+    const Dense<double> magnitudes = product(part(left.magnitudes), right.magnitudes);
     const Dense<double> counts = product(part(left.present), right.present);
     Dense<double> errors = Dense<double>::Zero(rows, b.columns);
-    if (left.errors.size() > 0) errors += product(part(left.errors), right.sizes);
+    if (left.errors.size() > 0) errors += product(part(left.errors), right.magnitudes);
     if (right.errors.size() > 0) {
-      Dense<double> reach = part(left.sizes);
-      if (left.errors.size() > 0) reach += part(left.errors);
-      errors += product(reach, right.errors);
+      Dense<double> max_magnitude = part(left.magnitudes);
+      if (left.errors.size() > 0) max_magnitude += part(left.errors);
+      errors += product(max_magnitude, right.errors);
     }
 
     for (std::int64_t i = 0; i < rows; ++i) {
       for (std::int64_t j = 0; j < b.columns; ++j) {
         const Line& row = left.lines[first + i];
         const Line& column = right.lines[j];
-        Total<Real> sum(arithmetic);
+        SumBound<Real> sum(arithmetic);
         sum.value = row.has_nan || column.has_nan ? Real(not_a_number) : values(i, j);
-        sum.sizes = sizes(i, j);
+        sum.magnitudes = magnitudes(i, j);
         sum.errors =
-            errors(i, j) + product_rounding(arithmetic, row, column, sum.sizes, counts(i, j));
+            errors(i, j) + product_rounding(arithmetic, row, column, sum.magnitudes, counts(i, j));
         sum.terms = a.columns;
         sum.nonzero = static_cast<std::int64_t>(counts(i, j));
         sum.roundings = 2;
-        sum.lost = row.lost || column.lost || sum.errors == infinity;
+        sum.unbounded = row.unbounded || column.unbounded || sum.errors == infinity;
         sum.unit = sum.nonzero == 0 ? infinity : row.unit * column.unit;
         // One term is its own measure, whatever else its row and column hold.
-        if (sum.nonzero == 1 && sum.sizes > 0 && Real(static_cast<double>(sum.value)) == sum.value)
-          sum.unit = unit_of(sum.sizes);
+        if (sum.nonzero == 1 && sum.magnitudes > 0 &&
+            Real(static_cast<double>(sum.value)) == sum.value)
+          sum.unit = lowest_set_bit(sum.magnitudes);
         sink(first + i, j, sum);
       }
     }

@@ -25,7 +25,7 @@ struct Matrix {
 };
 
 template <class Real>
-using ProductSink = std::function<void(std::int64_t row, std::int64_t column, Total<Real>& sum)>;
+using ProductSink = std::function<void(std::int64_t row, std::int64_t column, SumBound<Real>& sum)>;
 
 // Gives each element of a * b, in row-major order, as a sum that may still be added to. Tensor
 // cores truncate as they add, so an addition counts as two roundings; the last of them covers the
@@ -36,9 +36,9 @@ void multiply(const Arithmetic& arithmetic, const Matrix& a, const Matrix& b,
 
 // The bias may be one more term, or come after the product has been stored in the dtype.
 template <class Real>
-Bounded<Real> with_bias(Total<Real> sum, const Bounded<Real>& bias) {
-  const Bounded<Real> product = sum.result();
-  const double storing = product.is_lost() ? infinity : product.stored().error - product.error;
+ErrorBounded<Real> with_bias(SumBound<Real> sum, const ErrorBounded<Real>& bias) {
+  const ErrorBounded<Real> product = sum.result();
+  const double storing = product.is_unbounded() ? infinity : product.stored().error - product.error;
   sum.add(bias);
   return sum.result().widened(storing);
 }

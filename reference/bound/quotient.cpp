@@ -68,7 +68,7 @@ double exact_remainder(double a, double b) {
 std::string explain_quotient(Step step, double a, double b, const Format& format,
                              const Accuracy& accuracy) {
   if (!std::isfinite(a) || !std::isfinite(b) || b == 0) return {};
-  const Quotient<Precise> q(step, a, b, format, accuracy);
+  const Quotient<BigFloat> q(step, a, b, format, accuracy);
   std::string quotient = "a / b = " + quotient_digits(a, b);
   if (!q.in_exact_range) return quotient;
   return fmt::format("{}, so {}(a / b) is {}", quotient, name_of(step),

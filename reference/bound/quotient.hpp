@@ -16,15 +16,15 @@ struct Quotient {
     const bool negative = std::signbit(a) != std::signbit(b);
     const double rest = std::abs(truncated_remainder);
     // Exact while the quotient has no more bits than Real has to spare, which is past 2^p.
-    const Real size = (Real(std::abs(a)) - Real(rest)) / Real(std::abs(b));
+    const Real magnitude = (Real(std::abs(a)) - Real(rest)) / Real(std::abs(b));
     away = step == Step::floor && negative && rest != 0 ? 1 : 0;
     sign = negative ? -1 : 1;
-    whole = (size + Real(away)) * Real(sign);
+    whole = (magnitude + Real(away)) * Real(sign);
 
-    const double reach = std::abs(static_cast<double>(whole));
+    const double integer_magnitude = std::abs(static_cast<double>(whole));
     in_exact_range = accuracy.exact_quotient || format.bytes == 2
-                         ? reach <= two_to(format.precision)
-                         : reach < two_to(format.precision - 3);
+                         ? integer_magnitude <= two_to(format.precision)
+                         : integer_magnitude < two_to(format.precision - 3);
 
     // The step in question is at the nearest whole number. A kernel that misses it lands on the
     // other side, except at zero, where no rounding changes the sign.
@@ -37,11 +37,12 @@ struct Quotient {
     if (!in_exact_range || (just_past ? fraction : 1 - fraction) > few * format.ulp(estimate))
       return;
     const int outer = step == Step::floor && negative ? 1 : 0;
-    const int inner = (just_past ? -1 : 0) + outer;  // the two candidates are size + inner, + 1
+    const int inner =
+        (just_past ? -1 : 0) + outer;  // the two candidates are magnitude + inner, + 1
     const int other = away == inner ? inner + 1 : inner;
-    if (a == 0 || (other < 0 && size == Real(0))) return;
+    if (a == 0 || (other < 0 && magnitude == Real(0))) return;
     neighbour_away = other;
-    neighbour = (size + Real(other)) * Real(sign);
+    neighbour = (magnitude + Real(other)) * Real(sign);
   }
 
   // a - b * whole, and a - b * neighbour.
@@ -78,7 +79,7 @@ struct Quotient {
 // and is not judged where a / b would overflow or underflow.
 template <class Real>
 Term<Real> remainder_gradient(Step step, const Point<Real>& p) {
-  if (!p.fit({rough(p.a) / rough(p.b)})) return p.not_judged();
+  if (!p.fit({approx(p.a) / approx(p.b)})) return p.not_judged();
   const Quotient<Real> q(step, p.given.a, p.given.b, p.format, p.accuracy);
   Term<Real> term = p.exactly(-p.dy * q.whole);
   term.subnormal_inside = q.subnormal_inside;

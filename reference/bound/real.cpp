@@ -6,7 +6,7 @@
 
 namespace opsweep::reference {
 
-struct Precise::Number {
+struct BigFloat::Number {
   static constexpr int bits = 256;
   mpfr_t value;
   mp_limb_t limbs[bits / GMP_NUMB_BITS];
@@ -14,33 +14,33 @@ struct Precise::Number {
   Number() { mpfr_custom_init_set(value, MPFR_ZERO_KIND, 0, bits, limbs); }
 };
 
-Precise::Number& Precise::number() { return *std::launder(reinterpret_cast<Number*>(storage_)); }
-const Precise::Number& Precise::number() const { return const_cast<Precise*>(this)->number(); }
+BigFloat::Number& BigFloat::number() { return *std::launder(reinterpret_cast<Number*>(storage_)); }
+const BigFloat::Number& BigFloat::number() const { return const_cast<BigFloat*>(this)->number(); }
 
-Precise::Precise(double value) {
+BigFloat::BigFloat(double value) {
   static_assert(sizeof(Number) <= sizeof storage_);
   mpfr_set_d((new (storage_) Number)->value, value, MPFR_RNDN);
 }
 
-Precise::Precise(const Precise& other) : Precise() { *this = other; }
+BigFloat::BigFloat(const BigFloat& other) : BigFloat() { *this = other; }
 
-Precise& Precise::operator=(const Precise& other) {
+BigFloat& BigFloat::operator=(const BigFloat& other) {
   if (this != &other) mpfr_set(number().value, other.number().value, MPFR_RNDN);
   return *this;
 }
 
-Precise::operator double() const { return mpfr_get_d(number().value, MPFR_RNDN); }
-Precise::operator long double() const { return mpfr_get_ld(number().value, MPFR_RNDN); }
+BigFloat::operator double() const { return mpfr_get_d(number().value, MPFR_RNDN); }
+BigFloat::operator long double() const { return mpfr_get_ld(number().value, MPFR_RNDN); }
 
-Precise Precise::operator-() const { return *this * -1; }
+BigFloat BigFloat::operator-() const { return *this * -1; }
 
-bool operator==(const Precise& a, const Precise& b) {
+bool operator==(const BigFloat& a, const BigFloat& b) {
   return mpfr_equal_p(a.number().value, b.number().value) != 0;
 }
 
 #define OPSWEEP_BY_MPFR(name, function)                                             \
-  Precise name(const Precise& a, const Precise& b) {                                \
-    Precise result;                                                                 \
+  BigFloat name(const BigFloat& a, const BigFloat& b) {                             \
+    BigFloat result;                                                                \
     function(result.number().value, a.number().value, b.number().value, MPFR_RNDN); \
     return result;                                                                  \
   }
@@ -51,8 +51,8 @@ OPSWEEP_BY_MPFR(operator/, mpfr_div)
 OPSWEEP_BY_MPFR(power, mpfr_pow)
 
 #define OPSWEEP_DEFINE(name)                                         \
-  Precise name(const Precise& a) {                                   \
-    Precise result;                                                  \
+  BigFloat name(const BigFloat& a) {                                 \
+    BigFloat result;                                                 \
     mpfr_##name(result.number().value, a.number().value, MPFR_RNDN); \
     return result;                                                   \
   }

@@ -1,5 +1,5 @@
 // The three number types that a reference is written over: double for dtypes up to f32, Quad for
-// f64, and Precise to settle a failure.
+// f64, and BigFloat to settle a failure.
 #pragma once
 
 #include <cmath>
@@ -21,23 +21,23 @@ static_assert(std::numeric_limits<long double>::digits == 113);
   F(exp) F(expm1) F(log) F(log1p) F(sqrt) F(sin) F(cos) F(atan) F(erf) F(erfc) F(tanh)
 
 // 256 bits, by MPFR.
-class Precise {
+class BigFloat {
  public:
-  Precise(double value = 0);  // implicit, as the other two are
-  Precise(const Precise& other);
-  Precise& operator=(const Precise& other);
+  BigFloat(double value = 0);  // implicit, as the other two are
+  BigFloat(const BigFloat& other);
+  BigFloat& operator=(const BigFloat& other);
 
   explicit operator double() const;
   explicit operator long double() const;
 
-  Precise operator-() const;
-  friend Precise operator+(const Precise& a, const Precise& b);
-  friend Precise operator-(const Precise& a, const Precise& b);
-  friend Precise operator*(const Precise& a, const Precise& b);
-  friend Precise operator/(const Precise& a, const Precise& b);
-  friend bool operator==(const Precise& a, const Precise& b);
-  friend Precise power(const Precise& a, const Precise& b);
-#define OPSWEEP_DECLARE(name) friend Precise name(const Precise& a);
+  BigFloat operator-() const;
+  friend BigFloat operator+(const BigFloat& a, const BigFloat& b);
+  friend BigFloat operator-(const BigFloat& a, const BigFloat& b);
+  friend BigFloat operator*(const BigFloat& a, const BigFloat& b);
+  friend BigFloat operator/(const BigFloat& a, const BigFloat& b);
+  friend bool operator==(const BigFloat& a, const BigFloat& b);
+  friend BigFloat power(const BigFloat& a, const BigFloat& b);
+#define OPSWEEP_DECLARE(name) friend BigFloat name(const BigFloat& a);
   OPSWEEP_FUNCTIONS(OPSWEEP_DECLARE)
 #undef OPSWEEP_DECLARE
 
@@ -59,8 +59,8 @@ OPSWEEP_FUNCTIONS(OPSWEEP_DECLARE)
 #undef OPSWEEP_DECLARE
 
 // An estimate that keeps the exponent: enough to work out a bound or to foresee an overflow.
-inline double rough(double x) { return x; }
-inline long double rough(Quad x) { return static_cast<long double>(x); }
-inline long double rough(const Precise& x) { return static_cast<long double>(x); }
+inline double approx(double x) { return x; }
+inline long double approx(Quad x) { return static_cast<long double>(x); }
+inline long double approx(const BigFloat& x) { return static_cast<long double>(x); }
 
 }  // namespace opsweep::reference

@@ -23,9 +23,9 @@ Bits power_exponent(Draw& draw) {
   const double fraction = std::abs(base) / two_to(scale);
   // log2 |base|, to within a factor of 1.5.
   const double log2 = scale == -1 ? fraction - 2 : scale + fraction - 1;
-  const double reach = format.max_exponent + format.precision;
+  const double max_log2 = format.max_exponent + format.precision;
   const double target = static_cast<double>(draw.random.between(-(1 << 24), 1 << 24)) * 0x1p-24;
-  const double exponent = log2 == 0 ? target : target * reach / log2;
+  const double exponent = log2 == 0 ? target : target * max_log2 / log2;
   const bool whole = base < 0 && std::abs(exponent) < 0x1p62;
   const double chosen = whole ? static_cast<double>(static_cast<std::int64_t>(exponent)) : exponent;
   return nudged(format, format.from_double(chosen), 0);

@@ -6,8 +6,8 @@ namespace opsweep::reference {
 namespace {
 
 Bits signed_power(Draw& draw) {
-  const double size = two_to(static_cast<int>(draw.random.between(-1, 1)));
-  return draw.format.from_double(with_either_sign(draw.random, size));
+  const double magnitude = two_to(static_cast<int>(draw.random.between(-1, 1)));
+  return draw.format.from_double(with_either_sign(draw.random, magnitude));
 }
 
 bool is_at_an_end(const Draw& draw) {
@@ -82,10 +82,10 @@ Bits filled_row(Draw& draw) {
 }
 
 double row_scale(const Draw& draw) {
-  const int reach = draw.format.max_exponent / 3;
+  const int max_log2 = draw.format.max_exponent / 3;
   Random of_row = draw.of_row();
   const std::int64_t exponent =
-      of_row.one_in(2) ? of_row.between(-reach, reach) : of_row.between(-10, 0);
+      of_row.one_in(2) ? of_row.between(-max_log2, max_log2) : of_row.between(-10, 0);
   return two_to(static_cast<int>(exponent));
 }
 
@@ -181,8 +181,8 @@ Bits whole_row(Draw& draw) {
   // A sweep has only one very long row, which cannot be left to chance.
   if (chosen && (of_row.one_in(2) || draw.context.columns > 4096))
     return draw.format.from_double(two_to(draw.format.precision - 2) + 1);
-  const auto size = static_cast<double>(draw.random.between(1, 4));
-  return draw.format.from_double(with_either_sign(draw.random, size));
+  const auto magnitude = static_cast<double>(draw.random.between(1, 4));
+  return draw.format.from_double(with_either_sign(draw.random, magnitude));
 }
 
 Bits one_hot_row(Draw& draw) {

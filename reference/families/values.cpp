@@ -6,17 +6,17 @@ namespace opsweep::reference {
 namespace {
 
 Bits signed_integer(Draw& draw, int most_bits) {
-  const auto size = static_cast<std::int64_t>(whole_of_bits(draw.random, most_bits));
-  return draw.format.from_integer(draw.random.one_in(2) ? -size : size);
+  const auto magnitude = static_cast<std::int64_t>(whole_of_bits(draw.random, most_bits));
+  return draw.format.from_integer(draw.random.one_in(2) ? -magnitude : magnitude);
 }
 
 std::vector<Bits> float_specials(const Format& format) {
   std::vector<Bits> values{format.from_double(not_a_number)};
   const double least = format.ulp(0);
-  for (const double size : {0.0, least, format.min_normal() - least, format.min_normal(), 0.5, 1.0,
-                            2.0, 3.0, two_to(format.precision), format.max(), infinity}) {
-    values.push_back(format.from_double(size));
-    values.push_back(format.from_double(-size));
+  for (const double magnitude : {0.0, least, format.min_normal() - least, format.min_normal(), 0.5,
+                                 1.0, 2.0, 3.0, two_to(format.precision), format.max(), infinity}) {
+    values.push_back(format.from_double(magnitude));
+    values.push_back(format.from_double(-magnitude));
   }
   return values;
 }
@@ -25,11 +25,11 @@ std::vector<Bits> float_specials(const Format& format) {
 std::vector<Bits> integer_specials(const Format& format) {
   std::vector<Bits> values{format.sign_bit(), format.sign_bit() + 1, format.sign_bit() - 1};
   values.insert(values.end(), {0, format.sign_bit() - 2});
-  for (const std::int64_t size :
+  for (const std::int64_t magnitude :
        {1LL, 2LL, 3LL, (1LL << 24) + 1, 1LL << 31, (1LL << 32) + 1, (1LL << 53) + 1}) {
-    if (static_cast<Bits>(size) >= format.sign_bit()) break;
-    values.push_back(format.from_integer(size));
-    values.push_back(format.from_integer(-size));
+    if (static_cast<Bits>(magnitude) >= format.sign_bit()) break;
+    values.push_back(format.from_integer(magnitude));
+    values.push_back(format.from_integer(-magnitude));
   }
   return values;
 }
@@ -58,8 +58,10 @@ std::uint64_t whole_of_bits(Random& random, int most_bits) {
 
 Bits nudged(const Format& format, Bits bits, std::int64_t places) {
   const auto largest = static_cast<std::int64_t>(format.infinity_bits()) - 1;
-  const std::int64_t size = std::min(static_cast<std::int64_t>(format.magnitude(bits)), largest);
-  return (bits & format.sign_bit()) | Bits(std::clamp<std::int64_t>(size + places, 0, largest));
+  const std::int64_t magnitude =
+      std::min(static_cast<std::int64_t>(format.magnitude(bits)), largest);
+  return (bits & format.sign_bit()) |
+         Bits(std::clamp<std::int64_t>(magnitude + places, 0, largest));
 }
 
 Bits near(Draw& draw, Bits bits, int most) {
@@ -70,8 +72,8 @@ Bits near(Draw& draw, Bits bits, int most) {
 double with_either_sign(Random& random, double value) { return random.one_in(2) ? -value : value; }
 
 double signed_fraction(Random& random) {
-  const double size = static_cast<double>(random.bits(53)) * 0x1p-53;
-  return with_either_sign(random, size);
+  const double magnitude = static_cast<double>(random.bits(53)) * 0x1p-53;
+  return with_either_sign(random, magnitude);
 }
 
 std::span<const Bits> special_values(const Format& format) {
@@ -161,17 +163,17 @@ Bits near_multiple(Draw& draw) {
     const double product = with_either_sign(draw.random, k) * format.to_double(draw.partner);
     return near(draw, format.from_double(product), 2);
   }
-  const auto size = static_cast<Bits>(std::abs(format.to_integer(draw.partner)));
-  const int room = std::countl_zero(size) - 65 + 8 * format.bytes;
-  const Bits product = whole_of_bits(draw.random, std::max(room, 1)) * size;
+  const auto magnitude = static_cast<Bits>(std::abs(format.to_integer(draw.partner)));
+  const int room = std::countl_zero(magnitude) - 65 + 8 * format.bytes;
+  const Bits product = whole_of_bits(draw.random, std::max(room, 1)) * magnitude;
   const Bits change = draw.random.pick(std::array{Bits{0}, Bits{0}, Bits{1}, ~Bits{0}});
   return ((draw.random.one_in(2) ? -product : product) + change) & format.mask();
 }
 
 // Evenly over the range where activations bend, or where exp is finite.
 Bits uniform_value(Draw& draw) {
-  const double reach = draw.random.pick(uniform_reaches(draw.format));
-  return draw.format.from_double(reach * signed_fraction(draw.random));
+  const double max_magnitude = draw.random.pick(uniform_limits(draw.format));
+  return draw.format.from_double(max_magnitude * signed_fraction(draw.random));
 }
 
 // Where exp(x), exp(2x), exp(x^2 / 2) or the exponential in gelu_tanh overflows, underflows or is

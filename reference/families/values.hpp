@@ -60,7 +60,7 @@ constexpr std::array<double, 6> exponential_edges(double power) {
   return {power * ln2, power * ln2, power * ln2 / 2, 20.0, 10.0625, 13.25};
 }
 
-constexpr std::array<double, 4> uniform_reaches(const Format& format) {
+constexpr std::array<double, 4> uniform_limits(const Format& format) {
   return {4.0, 12.0, 24.0, 0.75 * format.max_exponent};
 }
 

@@ -46,7 +46,7 @@ Term<Real> elu_grad(const Point<Real>& p) {
 // PyTorch's kernels for these two compute in the dtype itself, so in 16 bits each step rounds to
 // that. The first step's rounding is absolute, and a second may underflow.
 template <class Real>
-Budget stepwise(const Point<Real>& p, Budget budget, double first_step) {
+ErrorBudget stepwise(const Point<Real>& p, ErrorBudget budget, double first_step) {
   if (p.format.bytes != 2) return budget;
   const double underflow = p.given.dy == 0 ? 0 : p.format.ulp(0) / std::abs(p.given.dy);
   return {budget.roundings + 2 * p.format.roundoff() / p.working().roundoff(),
@@ -69,7 +69,7 @@ Term<Real> tanh_grad(const Point<Real>& p) {
   const Logistic s(p.a * Real(2));
   const double y = std::abs(std::tanh(p.given.a));
   const double y_error = function_roundings * p.working().roundoff() * y + storage_error(p, y);
-  const Budget budget{2 * logistic_roundings, y * (2 * y_error + p.working().roundoff())};
+  const ErrorBudget budget{2 * logistic_roundings, y * (2 * y_error + p.working().roundoff())};
   return activation_gradient(p, Real(4) * s.value * s.rest, stepwise(p, budget, y * y));
 }
 
@@ -83,11 +83,11 @@ Term<Real> silu(const Point<Real>& p) {
 template <class Real>
 Term<Real> silu_grad(const Point<Real>& p) {
   const Logistic s(p.a);
-  const double reach = std::abs(p.given.a) * static_cast<double>(s.value);
+  const double x_times_s = std::abs(p.given.a) * static_cast<double>(s.value);
   const double rest_error = logistic_error(p, s) + logistic_roundings * p.working().roundoff() *
                                                        static_cast<double>(s.rest);
   return activation_gradient(p, s.value * (Real(1) + p.a * s.rest),
-                             {logistic_roundings + 2, reach * rest_error});
+                             {logistic_roundings + 2, x_times_s * rest_error});
 }
 
 // Past 20, PyTorch takes softplus for x itself.

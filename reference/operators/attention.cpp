@@ -15,71 +15,75 @@ using Index = std::int64_t;
 // stored in the dtype. That moves every score alike, and so no result, through a column in which
 // all keys agree; `varying` is the sum of the other terms' sizes.
 template <class Real>
-Bounded<Real> score_of(const Total<Real>& sum, double varying, const Bounded<Real>& scale) {
-  const Arithmetic& in = *scale.in;
-  return sum.result().widened(6 * in.u * sum.sizes + in.dtype.roundoff() * varying) * scale;
+ErrorBounded<Real> score_of(const SumBound<Real>& sum, double varying,
+                            const ErrorBounded<Real>& scale) {
+  const Arithmetic& arith = *scale.arith;
+  return sum.result().widened(6 * arith.u * sum.magnitudes + arith.dtype.roundoff() * varying) *
+         scale;
 }
 
 // The sizes of the keys, less the columns in which they all agree. None where q is not narrowed.
-std::vector<double> varying_sizes(const Matrix& keys, const Arithmetic& in) {
-  if (in.dtype.precision >= in.working.precision) return {};
-  std::vector<double> sizes;
-  sizes.reserve(keys.values.size());
+std::vector<double> varying_magnitudes(const Matrix& keys, const Arithmetic& arith) {
+  if (arith.dtype.precision >= arith.working.precision) return {};
+  std::vector<double> magnitudes;
+  magnitudes.reserve(keys.values.size());
   for (auto first = keys.values.begin(); first != keys.values.end(); first += keys.columns) {
     const bool agree = std::count(first, first + keys.columns, *first) == keys.columns;
-    for (Index j = 0; j < keys.columns; ++j) sizes.push_back(agree ? 0 : std::abs(first[j]));
+    for (Index j = 0; j < keys.columns; ++j) magnitudes.push_back(agree ? 0 : std::abs(first[j]));
   }
-  return sizes;
+  return magnitudes;
 }
 
 template <class Real>
-Bounded<Real> narrowed(const Bounded<Real>& x) {
-  const double most = x.size() + x.error;
-  return x.widened(narrowing_error(*x.in, x.error == 0 ? most : std::nextafter(most, infinity)));
+ErrorBounded<Real> narrowed(const ErrorBounded<Real>& x) {
+  const double most = x.magnitude() + x.error;
+  return x.widened(narrowing_error(*x.arith, x.error == 0 ? most : std::nextafter(most, infinity)));
 }
 
 // Tensor cores take the weights in the dtype, before their division by the sum or after it. A tiled
 // kernel rescales its output along with the sum.
 template <class Real>
-void weigh(const Work<Real>& w, const std::vector<Bounded<Real>>& scores, Index first_v,
-           Index first_y) {
-  const Index depth = w.sizes['D'];
+void weighted_values(const ReferenceContext<Real>& ctx,
+                     const std::vector<ErrorBounded<Real>>& scores, Index first_v, Index first_y) {
+  const Index depth = ctx.sizes['D'];
   const Exponentials<Real> e(scores);
-  std::vector<Total<Real>> totals(depth, w.total());
-  double reach = 0;
+  std::vector<SumBound<Real>> totals(depth, ctx.empty_sum());
+  double max_magnitude = 0;
   for (Index j = 0; j < std::ssize(scores); ++j) {
     const auto p = narrowed((e.weight(j, scores[j]).rounded(e.rescalings) / e.sum).stored());
     for (Index d = 0; d < depth; ++d) {
-      const auto v = narrowed(w.at(2, first_v + j * depth + d));
-      reach = std::max(reach, v.size());
+      const auto v = narrowed(ctx.at(2, first_v + j * depth + d));
+      max_magnitude = std::max(max_magnitude, v.magnitude());
       totals[d].add(unrounded_product(p, v));
     }
   }
   for (Index d = 0; d < depth; ++d) {
     totals[d].roundings = 2;
-    w.put(first_y + d, totals[d].result().rounded(4), reach);
+    ctx.put(first_y + d, totals[d].result().rounded(4), max_magnitude);
   }
 }
 
 template <class Real>
-void attend(const Work<Real>& w) {
-  const Index queries = w.sizes['L'], keys = w.sizes['S'], depth = w.sizes['D'];
-  const bool causal = w.sizes.whole("causal") != 0;
-  const auto scale = w.attribute("scale");
-  std::vector<Bounded<Real>> scores;
-  for (Index head = 0; head < w.sizes['B'] * w.sizes['H']; ++head) {
-    const Matrix q(queries, depth,
-                   [&](Index i, Index d) { return w.value(0, (head * queries + i) * depth + d); });
+void attend(const ReferenceContext<Real>& ctx) {
+  const Index queries = ctx.sizes['L'], keys = ctx.sizes['S'], depth = ctx.sizes['D'];
+  const bool causal = ctx.sizes.whole("causal") != 0;
+  const auto scale = ctx.attribute("scale");
+  std::vector<ErrorBounded<Real>> scores;
+  for (Index head = 0; head < ctx.sizes['B'] * ctx.sizes['H']; ++head) {
+    const Matrix q(queries, depth, [&](Index i, Index d) {
+      return ctx.value(0, (head * queries + i) * depth + d);
+    });
     const Matrix k(depth, keys,
-                   [&](Index d, Index j) { return w.value(1, (head * keys + j) * depth + d); });
-    const std::vector<double> k_sizes = varying_sizes(k, w.arithmetic);
-    multiply<Real>(w.arithmetic, q, k, [&](Index i, Index j, Total<Real>& sum) {
+                   [&](Index d, Index j) { return ctx.value(1, (head * keys + j) * depth + d); });
+    const std::vector<double> k_magnitudes = varying_magnitudes(k, ctx.arithmetic);
+    multiply<Real>(ctx.arithmetic, q, k, [&](Index i, Index j, SumBound<Real>& sum) {
       if (j == 0) scores.clear();
       double varying = 0;
-      for (Index d = 0; d < depth && !k_sizes.empty(); ++d)
-        varying += std::abs(q.values[i * depth + d]) * k_sizes[d * keys + j];
+      for (Index d = 0; d < depth && !k_magnitudes.empty(); ++d)
+        varying += std::abs(q.values[i * depth + d]) * k_magnitudes[d * keys + j];
       if (!causal || j <= i) scores.push_back(score_of(sum, varying, scale));
-      if (j == keys - 1) weigh(w, scores, head * keys * depth, (head * queries + i) * depth);
+      if (j == keys - 1)
+        weighted_values(ctx, scores, head * keys * depth, (head * queries + i) * depth);
     });
   }
 }
@@ -157,7 +161,7 @@ const Registration attention = composite({
         [](Sizes& sizes) {
           sizes.require(sizes['S'] > 0 && sizes['D'] > 0, "S and D must be at least 1");
         },
-    .compute = [](const auto& w) { attend(w); },
+    .compute = [](const auto& ctx) { attend(ctx); },
     .row = "D",
     .long_axes = "",
     .batch = 'B',

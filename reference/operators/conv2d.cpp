@@ -61,67 +61,69 @@ struct Group {
 
 // Some kernels multiply the padding and some skip it, so a NaN leaves its results unjudged.
 template <class Real>
-double read(const Work<Real>& w, int input, Index at) {
-  const double x = at < 0 ? 0 : w.value(input, at);
+double read(const ReferenceContext<Real>& ctx, int input, Index at) {
+  const double x = at < 0 ? 0 : ctx.value(input, at);
   return std::isnan(x) ? infinity : x;
 }
 
 // The matrix of patches has each pixel once for every tap, so only some columns are made at a time.
 template <class Real, class Element, class Sink>
-void multiply_patches(const Work<Real>& w, const Matrix& left, Index columns, Element element,
-                      Sink sink) {
+void multiply_patches(const ReferenceContext<Real>& ctx, const Matrix& left, Index columns,
+                      Element element, Sink sink) {
   const Index step = std::max<Index>((1 << 20) / std::max<Index>(left.columns, 1), 4);
   for (Index first = 0; first < columns; first += step) {
     const Matrix right(left.columns, std::min(step, columns - first),
                        [&](Index i, Index j) { return element(i, first + j); });
-    multiply<Real>(w.arithmetic, left, right,
-                   [&](Index i, Index j, Total<Real>& sum) { sink(i, first + j, sum); });
+    multiply<Real>(ctx.arithmetic, left, right,
+                   [&](Index i, Index j, SumBound<Real>& sum) { sink(i, first + j, sum); });
   }
 }
 
 template <class Real>
-void convolve(const Work<Real>& w, const Group& g) {
+void convolve(const ReferenceContext<Real>& ctx, const Group& g) {
   const Matrix filters(g.filters, g.channels * g.window,
-                       [&](Index o, Index tap) { return read(w, 1, g.w(o, tap)); });
+                       [&](Index o, Index tap) { return read(ctx, 1, g.w(o, tap)); });
   multiply_patches(
-      w, filters, g.images * g.places,
-      [&](Index tap, Index patch) { return read(w, 0, g.x_under(tap, patch)); },
-      [&](Index o, Index patch, Total<Real>& sum) {
-        w.put(g.y(o, patch), with_bias(sum, w.at(2, g.number * g.filters + o)));
+      ctx, filters, g.images * g.places,
+      [&](Index tap, Index patch) { return read(ctx, 0, g.x_under(tap, patch)); },
+      [&](Index o, Index patch, SumBound<Real>& sum) {
+        ctx.put(g.y(o, patch), with_bias(sum, ctx.at(2, g.number * g.filters + o)));
       });
 }
 
 template <class Real>
-void image_gradient(const Work<Real>& w, const Group& g) {
+void image_gradient(const ReferenceContext<Real>& ctx, const Group& g) {
   const Matrix filters(g.channels, g.filters * g.window, [&](Index c, Index tap) {
-    return read(w, 2, g.w(tap / g.window, c * g.window + tap % g.window));
+    return read(ctx, 2, g.w(tap / g.window, c * g.window + tap % g.window));
   });
   multiply_patches(
-      w, filters, g.images * g.pixels,
-      [&](Index tap, Index pixel) { return read(w, 0, g.y_over(tap, pixel)); },
-      [&](Index c, Index pixel, Total<Real>& sum) {
-        w.put(g.x(pixel / g.pixels, c, pixel % g.pixels), sum.result());
+      ctx, filters, g.images * g.pixels,
+      [&](Index tap, Index pixel) { return read(ctx, 0, g.y_over(tap, pixel)); },
+      [&](Index c, Index pixel, SumBound<Real>& sum) {
+        ctx.put(g.x(pixel / g.pixels, c, pixel % g.pixels), sum.result());
       });
 }
 
 // The bias is a weight on an image of ones.
 template <class Real>
-void parameter_gradient(const Work<Real>& w, const Group& g) {
-  const bool bias = w.output == 2;
+void parameter_gradient(const ReferenceContext<Real>& ctx, const Group& g) {
+  const bool bias = ctx.output == 2;
   const Matrix dy(g.filters, g.images * g.places,
-                  [&](Index o, Index patch) { return read(w, 0, g.y(o, patch)); });
+                  [&](Index o, Index patch) { return read(ctx, 0, g.y(o, patch)); });
   multiply_patches(
-      w, dy, bias ? 1 : g.channels * g.window,
-      [&](Index patch, Index tap) { return bias ? 1 : read(w, 1, g.x_under(tap, patch)); },
-      [&](Index o, Index tap, Total<Real>& sum) {
-        sum.repeat(w.repeats);
-        w.put(bias ? g.number * g.filters + o : g.w(o, tap), sum.result());
+      ctx, dy, bias ? 1 : g.channels * g.window,
+      [&](Index patch, Index tap) { return bias ? 1 : read(ctx, 1, g.x_under(tap, patch)); },
+      [&](Index o, Index tap, SumBound<Real>& sum) {
+        sum.repeat(ctx.repeats);
+        ctx.put(bias ? g.number * g.filters + o : g.w(o, tap), sum.result());
       });
 }
 
 template <class Real>
-void each_group(const Work<Real>& w, void (*compute)(const Work<Real>&, const Group&)) {
-  for (Index group = 0; group < w.sizes.whole("groups"); ++group) compute(w, Group(w.sizes, group));
+void each_group(const ReferenceContext<Real>& ctx,
+                void (*compute)(const ReferenceContext<Real>&, const Group&)) {
+  for (Index group = 0; group < ctx.sizes.whole("groups"); ++group)
+    compute(ctx, Group(ctx.sizes, group));
 }
 
 // Half of the cases have one group, no dilation and a stride of 1, which is all that many kernels
@@ -190,7 +192,7 @@ const Registration forward = composite({
     .families = product_families("rlb"),
     .draw = draw,
     .rules = rules,
-    .compute = [](const auto& w) { each_group(w, convolve); },
+    .compute = [](const auto& ctx) { each_group(ctx, convolve); },
     .row = "cRS",
     .long_axes = "N",
     .batch = 'N',
@@ -208,8 +210,8 @@ const Registration backward = composite({
     .draw = draw,
     .rules = rules,
     .compute =
-        [](const auto& w) {
-          w.output == 0 ? each_group(w, image_gradient) : each_group(w, parameter_gradient);
+        [](const auto& ctx) {
+          ctx.output == 0 ? each_group(ctx, image_gradient) : each_group(ctx, parameter_gradient);
         },
     .row = "PQ",
     .long_axes = "N",

@@ -9,31 +9,32 @@ namespace {
 
 // Each row's loss may be divided by M before it is added.
 template <class Real>
-void mean_loss(const Work<Real>& w) {
-  const std::int64_t n = w.sizes['N'];
-  const auto rows = w.count(w.sizes['M'] * w.repeats);
-  Total<Real> total = w.total();
-  for (std::int64_t row = 0; row < w.sizes['M']; ++row) {
-    const auto logits = row_of(w, 0, {row, row * n, 1});
-    total.add(-Exponentials<Real>(logits).log_probability(logits[w.index(1, row)]).stored() / rows);
+void mean_loss(const ReferenceContext<Real>& ctx) {
+  const std::int64_t n = ctx.sizes['N'];
+  const auto rows = ctx.count(ctx.sizes['M'] * ctx.repeats);
+  SumBound<Real> total = ctx.empty_sum();
+  for (std::int64_t row = 0; row < ctx.sizes['M']; ++row) {
+    const auto logits = row_of(ctx, 0, {row, row * n, 1});
+    total.add(-Exponentials<Real>(logits).log_probability(logits[ctx.index(1, row)]).stored() /
+              rows);
   }
-  total.repeat(w.repeats);
-  w.put(0, total.result());
+  total.repeat(ctx.repeats);
+  ctx.put(0, total.result());
 }
 
 // p * g - g at the label, where g = dloss / M: the difference may come before the product or after.
 template <class Real>
-void logit_gradient(const Work<Real>& w) {
-  const std::int64_t n = w.sizes['N'];
-  const auto g = (w.at(0, 0) / w.count(w.sizes['M'] * w.repeats)).stored();
-  for (std::int64_t row = 0; row < w.sizes['M']; ++row) {
-    const auto logits = row_of(w, 1, {row, row * n, 1});
+void logit_gradient(const ReferenceContext<Real>& ctx) {
+  const std::int64_t n = ctx.sizes['N'];
+  const auto g = (ctx.at(0, 0) / ctx.count(ctx.sizes['M'] * ctx.repeats)).stored();
+  for (std::int64_t row = 0; row < ctx.sizes['M']; ++row) {
+    const auto logits = row_of(ctx, 1, {row, row * n, 1});
     const Exponentials<Real> e(logits);
     for (std::int64_t k = 0; k < n; ++k) {
       const auto p = e.is_masked(logits[k])
                          ? e.weight(k, logits[k]) / e.sum
                          : exp(e.log_probability(logits[k]).stored()).rounded(4).stored();
-      w.put(row * n + k, k == w.index(2, row) ? (p * g - g).rounded() : p * g, g.size());
+      ctx.put(row * n + k, k == ctx.index(2, row) ? (p * g - g).rounded() : p * g, g.magnitude());
     }
   }
 }
@@ -53,7 +54,7 @@ const Registration forward = composite({
     .families = amid({}, softmax_families(false), {{index_value}}),
     .draw = draw,
     .rules = rules,
-    .compute = [](const auto& w) { mean_loss(w); },
+    .compute = [](const auto& ctx) { mean_loss(ctx); },
     .long_axes = "MN",
     .batch = 'M',
 });
@@ -69,7 +70,7 @@ const Registration backward = composite({
     .families = amid({{unit_value}}, softmax_families(true), {{index_value}}),
     .draw = draw,
     .rules = rules,
-    .compute = [](const auto& w) { logit_gradient(w); },
+    .compute = [](const auto& ctx) { logit_gradient(ctx); },
     .long_axes = "MN",
     .batch = 'M',
 });

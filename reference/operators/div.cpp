@@ -9,7 +9,7 @@ namespace {
 // dy / b, or dy * (1 / b): two roundings.
 template <class Real>
 Term<Real> by_dividend(const Point<Real>& p) {
-  if (p.given.b == 0 || !p.fit({1 / rough(p.b)})) return p.not_judged();
+  if (p.given.b == 0 || !p.fit({1 / approx(p.b)})) return p.not_judged();
   return p.within(2, p.dy / p.b);
 }
 
@@ -18,9 +18,9 @@ Term<Real> by_dividend(const Point<Real>& p) {
 template <class Real>
 Term<Real> by_divisor(const Point<Real>& p) {
   if (p.given.b == 0) return p.not_judged();
-  const auto a = rough(p.a);
-  const auto r = 1 / rough(p.b);
-  const auto dy = std::isnan(p.given.dy) ? 0 : rough(p.dy);
+  const auto a = approx(p.a);
+  const auto r = 1 / approx(p.b);
+  const auto dy = std::isnan(p.given.dy) ? 0 : approx(p.dy);
   if (!p.fit({1 / (r * r), r * r, a * r, a * r * r, dy * a, dy * r, dy * a * r, dy * r * r})) {
     return p.not_judged();
   }

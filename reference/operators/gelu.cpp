@@ -55,13 +55,13 @@ Gate<Real> tanh_gate(const Point<Real>& p) {
   const Real t_slope = root_two_over_pi<Real>() * (Real(1) + Real(3) * cubic * x * x);
   const Logistic s(t * Real(2));
   Gate<Real> gate{s.value, Real(2) * s.value * s.rest * t_slope, 0, 0};
-  const double size = std::abs(static_cast<double>(t));
-  if (size > 20) {
+  const double magnitude = std::abs(static_cast<double>(t));
+  if (magnitude > 20) {
     saturate(gate, p.given.a);
     return gate;
   }
   const double f_error =
-      (function_roundings + 1 + 28 * size * static_cast<double>(s.value * s.rest)) * u;
+      (function_roundings + 1 + 28 * magnitude * static_cast<double>(s.value * s.rest)) * u;
   gate.value_error = f_error / 2;
   gate.slope_error =
       (f_error + u) * static_cast<double>(t_slope) + 10 * u * static_cast<double>(gate.slope);

@@ -12,17 +12,18 @@ using Index = std::int64_t;
 // For each c, the sum of the terms from c - before to c + after. Caffe and its heirs slide the
 // window, adding one term and taking one away, so the rounding of every earlier sum stays in it.
 template <class Real>
-std::vector<Bounded<Real>> window_sums(const Work<Real>& w, const std::vector<Bounded<Real>>& terms,
-                                       Index before, Index after) {
-  std::vector<Bounded<Real>> sums;
+std::vector<ErrorBounded<Real>> window_sums(const ReferenceContext<Real>& ctx,
+                                            const std::vector<ErrorBounded<Real>>& terms,
+                                            Index before, Index after) {
+  std::vector<ErrorBounded<Real>> sums;
   double left_behind = 0;
   for (Index c = 0; c < std::ssize(terms); ++c) {
-    Total<Real> total = w.total();
+    SumBound<Real> total = ctx.empty_sum();
     for (Index j = std::max<Index>(c - before, 0); j <= std::min(c + after, std::ssize(terms) - 1);
          ++j)
       total.add(terms[j]);
     sums.push_back(total.result().widened(left_behind));
-    left_behind += 4 * w.arithmetic.u * total.sizes;
+    left_behind += 4 * ctx.arithmetic.u * total.magnitudes;
   }
   return sums;
 }
@@ -30,53 +31,54 @@ std::vector<Bounded<Real>> window_sums(const Work<Real>& w, const std::vector<Bo
 // Visits the channels at each pixel, with their x and bias + alpha / size * (the sum of squares),
 // which a forward pass may store for the backward one.
 template <class Real, class Visit>
-void each_pixel(const Work<Real>& w, int input, Visit visit) {
-  const Index channels = w.sizes['C'], pixels = w.sizes['H'] * w.sizes['W'],
-              size = w.sizes.whole("size");
-  const auto factor = w.attribute("alpha") / w.count(size);
-  const auto bias = w.attribute("bias");
-  std::vector<Bounded<Real>> x, squares;
-  for (Index at = 0; at < w.sizes['N'] * pixels; ++at) {
+void each_pixel(const ReferenceContext<Real>& ctx, int input, Visit visit) {
+  const Index channels = ctx.sizes['C'], pixels = ctx.sizes['H'] * ctx.sizes['W'],
+              size = ctx.sizes.whole("size");
+  const auto factor = ctx.attribute("alpha") / ctx.count(size);
+  const auto bias = ctx.attribute("bias");
+  std::vector<ErrorBounded<Real>> x, squares;
+  for (Index at = 0; at < ctx.sizes['N'] * pixels; ++at) {
     const Row row{at, at / pixels * channels * pixels + at % pixels, pixels};
     x.clear();
     squares.clear();
     for (Index c = 0; c < channels; ++c) {
-      x.push_back(w.at(input, row[c]));
+      x.push_back(ctx.at(input, row[c]));
       squares.push_back(x[c] * x[c]);
     }
-    auto scales = window_sums(w, squares, (size - 1) / 2, size / 2);
+    auto scales = window_sums(ctx, squares, (size - 1) / 2, size / 2);
     for (auto& scale : scales) scale = (bias + factor * scale).stored();
     visit(row, x, scales);
   }
 }
 
 template <class Real>
-void normalise(const Work<Real>& w) {
-  const double beta = w.sizes.number("beta");
-  each_pixel(w, 0, [&](const Row& row, const auto& x, const auto& scales) {
+void normalise(const ReferenceContext<Real>& ctx) {
+  const double beta = ctx.sizes.number("beta");
+  each_pixel(ctx, 0, [&](const Row& row, const auto& x, const auto& scales) {
     for (Index c = 0; c < std::ssize(x); ++c)
-      w.put(row[c], (x[c] * inverse_power(scales[c], beta)).rounded(4));
+      ctx.put(row[c], (x[c] * inverse_power(scales[c], beta)).rounded(4));
   });
 }
 
 // dy * s^-beta - 2 alpha beta / size * x * (the sum of dy * y / s over the windows that hold x).
 template <class Real>
-void gradient(const Work<Real>& w) {
-  const Index size = w.sizes.whole("size");
-  const double beta = w.sizes.number("beta");
-  const auto factor = w.constant(2) * w.attribute("alpha") * w.attribute("beta") / w.count(size);
-  std::vector<Bounded<Real>> direct, terms;
-  each_pixel(w, 1, [&](const Row& row, const auto& x, const auto& scales) {
+void gradient(const ReferenceContext<Real>& ctx) {
+  const Index size = ctx.sizes.whole("size");
+  const double beta = ctx.sizes.number("beta");
+  const auto factor =
+      ctx.constant(2) * ctx.attribute("alpha") * ctx.attribute("beta") / ctx.count(size);
+  std::vector<ErrorBounded<Real>> direct, terms;
+  each_pixel(ctx, 1, [&](const Row& row, const auto& x, const auto& scales) {
     direct.clear();
     terms.clear();
     for (Index c = 0; c < std::ssize(x); ++c) {
-      const auto dy = w.at(0, row[c]);
+      const auto dy = ctx.at(0, row[c]);
       const auto weight = inverse_power(scales[c], beta).rounded(4);
       direct.push_back(dy * weight);
       terms.push_back(dy * (x[c] * weight).stored() * inverse_power(scales[c], 1));
     }
-    const auto sums = window_sums(w, terms, size / 2, (size - 1) / 2);
-    for (Index c = 0; c < std::ssize(x); ++c) w.put(row[c], direct[c] - factor * x[c] * sums[c]);
+    const auto sums = window_sums(ctx, terms, size / 2, (size - 1) / 2);
+    for (Index c = 0; c < std::ssize(x); ++c) ctx.put(row[c], direct[c] - factor * x[c] * sums[c]);
   });
 }
 
@@ -119,7 +121,7 @@ const Registration forward = composite({
     .families = families(),
     .draw = draw,
     .rules = rules,
-    .compute = [](const auto& w) { normalise(w); },
+    .compute = [](const auto& ctx) { normalise(ctx); },
     .row = "C",
     .long_axes = "N",
     .batch = 'N',
@@ -136,7 +138,7 @@ const Registration backward = composite({
     .families = amid({{unit_value}}, families(), {}),
     .draw = draw,
     .rules = rules,
-    .compute = [](const auto& w) { gradient(w); },
+    .compute = [](const auto& ctx) { gradient(ctx); },
     .row = "C",
     .long_axes = "N",
     .batch = 'N',

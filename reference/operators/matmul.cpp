@@ -12,41 +12,44 @@ namespace {
 
 // An input's matrix from the element `first`, as it lies or transposed.
 template <class Real>
-Matrix plain(const Work<Real>& w, int input, std::int64_t rows, std::int64_t columns,
+Matrix plain(const ReferenceContext<Real>& ctx, int input, std::int64_t rows, std::int64_t columns,
              std::int64_t first = 0) {
-  return {rows, columns,
-          [&](std::int64_t i, std::int64_t j) { return w.value(input, first + i * columns + j); }};
+  return {rows, columns, [&](std::int64_t i, std::int64_t j) {
+            return ctx.value(input, first + i * columns + j);
+          }};
 }
 
 template <class Real>
-Matrix transposed(const Work<Real>& w, int input, std::int64_t rows, std::int64_t columns) {
+Matrix transposed(const ReferenceContext<Real>& ctx, int input, std::int64_t rows,
+                  std::int64_t columns) {
   return {rows, columns,
-          [&](std::int64_t i, std::int64_t j) { return w.value(input, j * rows + i); }};
+          [&](std::int64_t i, std::int64_t j) { return ctx.value(input, j * rows + i); }};
 }
 
 template <class Real>
-void put_product(const Work<Real>& w, const Matrix& a, const Matrix& b, std::int64_t first = 0,
-                 std::int64_t repeats = 1) {
-  multiply<Real>(w.arithmetic, a, b, [&](std::int64_t i, std::int64_t j, Total<Real>& sum) {
+void put_product(const ReferenceContext<Real>& ctx, const Matrix& a, const Matrix& b,
+                 std::int64_t first = 0, std::int64_t repeats = 1) {
+  multiply<Real>(ctx.arithmetic, a, b, [&](std::int64_t i, std::int64_t j, SumBound<Real>& sum) {
     const std::int64_t at = first + i * b.columns + j;
     sum.repeat(repeats);
-    if (w.format().is_float()) return w.put(at, sum.result());
+    if (ctx.format().is_float()) return ctx.put(at, sum.result());
     // Doubles hold such sums exactly. Past i32, libraries wrap or saturate.
-    sum.sizes > INT32_MAX ? w.skip(at) : w.put_whole(at, static_cast<std::int64_t>(sum.value));
+    sum.magnitudes > INT32_MAX ? ctx.skip(at)
+                               : ctx.put_whole(at, static_cast<std::int64_t>(sum.value));
   });
 }
 
 template <class Real>
-void products(const Work<Real>& w, std::int64_t batches) {
-  const std::int64_t m = w.sizes['M'], n = w.sizes['N'], k = w.sizes['K'];
+void products(const ReferenceContext<Real>& ctx, std::int64_t batches) {
+  const std::int64_t m = ctx.sizes['M'], n = ctx.sizes['N'], k = ctx.sizes['K'];
   const auto scalar_path = [&](const simd::Product& p) {
-    put_product(w, plain(w, 0, p.m, k, p.a), plain(w, 1, k, n, p.b), p.y);
+    put_product(ctx, plain(ctx, 0, p.m, k, p.a), plain(ctx, 1, k, n, p.b), p.y);
   };
   for (std::int64_t i = 0; i < batches; ++i) {
     const simd::Product product{m, n, k, i * m * k, i * k * n, i * m * n};
     if constexpr (std::is_same_v<Real, double>) {
-      if (w.has_fast_path()) {
-        simd::precheck_product(w, product, scalar_path);
+      if (ctx.has_fast_path()) {
+        simd::precheck_product(ctx, product, scalar_path);
         continue;
       }
     }
@@ -55,22 +58,23 @@ void products(const Work<Real>& w, std::int64_t batches) {
 }
 
 template <class Real>
-void dense_layer(const Work<Real>& w) {
-  const std::int64_t m = w.sizes['M'], n = w.sizes['N'], k = w.sizes['K'];
-  multiply<Real>(w.arithmetic, plain(w, 0, m, k), transposed(w, 1, k, n),
-                 [&](std::int64_t i, std::int64_t j, Total<Real>& sum) {
-                   w.put(i * n + j, with_bias(sum, w.at(2, j)));
+void dense_layer(const ReferenceContext<Real>& ctx) {
+  const std::int64_t m = ctx.sizes['M'], n = ctx.sizes['N'], k = ctx.sizes['K'];
+  multiply<Real>(ctx.arithmetic, plain(ctx, 0, m, k), transposed(ctx, 1, k, n),
+                 [&](std::int64_t i, std::int64_t j, SumBound<Real>& sum) {
+                   ctx.put(i * n + j, with_bias(sum, ctx.at(2, j)));
                  });
 }
 
 // dbias is a product too, as libraries often take it: ones times dy.
 template <class Real>
-void dense_gradient(const Work<Real>& w) {
-  const std::int64_t m = w.sizes['M'], n = w.sizes['N'], k = w.sizes['K'];
-  if (w.output == 0) return put_product(w, plain(w, 0, m, n), plain(w, 2, n, k));
-  const Matrix right = w.output == 1 ? plain(w, 1, m, k)
-                                     : Matrix(m, 1, [](std::int64_t, std::int64_t) { return 1.0; });
-  put_product(w, transposed(w, 0, n, m), right, 0, w.repeats);
+void dense_gradient(const ReferenceContext<Real>& ctx) {
+  const std::int64_t m = ctx.sizes['M'], n = ctx.sizes['N'], k = ctx.sizes['K'];
+  if (ctx.output == 0) return put_product(ctx, plain(ctx, 0, m, n), plain(ctx, 2, n, k));
+  const Matrix right = ctx.output == 1
+                           ? plain(ctx, 1, m, k)
+                           : Matrix(m, 1, [](std::int64_t, std::int64_t) { return 1.0; });
+  put_product(ctx, transposed(ctx, 0, n, m), right, 0, ctx.repeats);
 }
 
 void draw(Sizes& sizes, int kind, Random& random) {
@@ -98,7 +102,7 @@ const Registration matmul = composite({
     .outputs = {{"y", "MN"}},
     .families = product_families("lr", true),
     .draw = draw,
-    .compute = [](const auto& w) { products(w, 1); },
+    .compute = [](const auto& ctx) { products(ctx, 1); },
     .row = "K",
     .long_axes = "MK",
     .batch = 'M',
@@ -112,7 +116,7 @@ const Registration batched_matmul = composite({
     .outputs = {{"y", "BMN"}},
     .families = product_families("lr", true),
     .draw = draw_batches,
-    .compute = [](const auto& w) { products(w, w.sizes['B']); },
+    .compute = [](const auto& ctx) { products(ctx, ctx.sizes['B']); },
     .row = "K",
     .long_axes = "B",
     .batch = 'B',
@@ -127,7 +131,7 @@ const Registration linear = composite({
     .outputs = {{"y", "MN"}},
     .families = product_families("lrb", true),
     .draw = draw,
-    .compute = [](const auto& w) { dense_layer(w); },
+    .compute = [](const auto& ctx) { dense_layer(ctx); },
     .row = "K",
     .long_axes = "MK",
     .batch = 'M',
@@ -141,7 +145,7 @@ const Registration linear_grad = composite({
     .outputs = {{"dx", "MK"}, {"dw", "NK"}, {"dbias", "N"}},
     .families = product_families("lrr"),
     .draw = draw,
-    .compute = [](const auto& w) { dense_gradient(w); },
+    .compute = [](const auto& ctx) { dense_gradient(ctx); },
     .row = "N",
     .long_axes = "M",
     .batch = 'M',

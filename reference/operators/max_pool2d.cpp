@@ -45,11 +45,12 @@ class Pooling {
 
 struct Winner {
   template <class Real>
-  Winner(const Work<Real>& w, int input, Index first, const std::vector<Index>& pixels)
-      : pixel(pixels[0]), value(w.value(input, first + pixel)) {
+  Winner(const ReferenceContext<Real>& ctx, int input, Index first,
+         const std::vector<Index>& pixels)
+      : pixel(pixels[0]), value(ctx.value(input, first + pixel)) {
     for (const Index other : pixels) {
-      const double x = w.value(input, first + other);
-      may_flush = may_flush || (std::isfinite(x) && w.operand(x).error > 0);
+      const double x = ctx.value(input, first + other);
+      may_flush = may_flush || (std::isfinite(x) && ctx.operand(x).error > 0);
       both_zeros = both_zeros || (x == value && std::signbit(x) != std::signbit(value));
       if (!(x > value) && !std::isnan(x)) continue;
       pixel = other;
@@ -64,32 +65,32 @@ struct Winner {
 };
 
 template <class Real>
-void pool(const Work<Real>& w) {
-  Pooling pooling(w.sizes);
+void pool(const ReferenceContext<Real>& ctx) {
+  Pooling pooling(ctx.sizes);
   for (Index at = 0; at < pooling.planes * pooling.places; ++at) {
-    const Winner winner(w, 0, at / pooling.places * pooling.pixels,
+    const Winner winner(ctx, 0, at / pooling.places * pooling.pixels,
                         pooling.under(at % pooling.places));
-    winner.may_flush ? w.skip(at) : w.put_exactly(at, winner.value, winner.both_zeros);
+    winner.may_flush ? ctx.skip(at) : ctx.put_exactly(at, winner.value, winner.both_zeros);
   }
 }
 
 // Libraries differ on which pixel a window with a NaN, or with nothing but -inf, feeds.
 template <class Real>
-void unpool(const Work<Real>& w) {
-  Pooling pooling(w.sizes);
-  std::vector<Total<Real>> totals;
+void unpool(const ReferenceContext<Real>& ctx) {
+  Pooling pooling(ctx.sizes);
+  std::vector<SumBound<Real>> totals;
   for (Index plane = 0; plane < pooling.planes; ++plane) {
-    totals.assign(pooling.pixels, w.total());
+    totals.assign(pooling.pixels, ctx.empty_sum());
     for (Index place = 0; place < pooling.places; ++place) {
       const std::vector<Index>& pixels = pooling.under(place);
-      const Winner winner(w, 1, plane * pooling.pixels, pixels);
-      const auto dy = w.at(0, plane * pooling.places + place);
+      const Winner winner(ctx, 1, plane * pooling.pixels, pixels);
+      const auto dy = ctx.at(0, plane * pooling.places + place);
       totals[winner.pixel].add(dy);
-      if (winner.value > -infinity && !winner.may_flush && std::isfinite(dy.size())) continue;
-      for (const Index pixel : pixels) totals[pixel].lost = true;
+      if (winner.value > -infinity && !winner.may_flush && std::isfinite(dy.magnitude())) continue;
+      for (const Index pixel : pixels) totals[pixel].unbounded = true;
     }
     for (Index pixel = 0; pixel < pooling.pixels; ++pixel)
-      w.put(plane * pooling.pixels + pixel, totals[pixel].result());
+      ctx.put(plane * pooling.pixels + pixel, totals[pixel].result());
   }
 }
 
@@ -139,7 +140,7 @@ const Registration forward = composite({
     .families = order_families(true),
     .draw = draw,
     .rules = rules,
-    .compute = [](const auto& w) { pool(w); },
+    .compute = [](const auto& ctx) { pool(ctx); },
     .row = "HW",
     .long_axes = "N",
     .batch = 'N',
@@ -158,7 +159,7 @@ const Registration backward = composite({
     .families = gradient_families(),
     .draw = draw,
     .rules = rules,
-    .compute = [](const auto& w) { unpool(w); },
+    .compute = [](const auto& ctx) { unpool(ctx); },
     .row = "HW",
     .long_axes = "N",
     .batch = 'N',

@@ -8,19 +8,21 @@ namespace opsweep::reference {
 namespace {
 
 template <class Real>
-void transposed(const Work<Real>& w) {
-  const std::int64_t m = w.sizes['M'], n = w.sizes['N'];
-  for (std::int64_t at = 0; at < m * n; ++at) w.put_exactly(at, w.value(0, at % m * n + at / m));
+void transposed(const ReferenceContext<Real>& ctx) {
+  const std::int64_t m = ctx.sizes['M'], n = ctx.sizes['N'];
+  for (std::int64_t at = 0; at < m * n; ++at)
+    ctx.put_exactly(at, ctx.value(0, at % m * n + at / m));
 }
 
 template <class Real>
-void scattered(const Work<Real>& w) {
-  std::vector<Total<Real>> totals(w.sizes['N'], w.total());
-  for (std::int64_t i = 0, m = w.sizes['M']; i < m; ++i) totals[w.index(1, i)].add(w.at(2, i));
+void scattered(const ReferenceContext<Real>& ctx) {
+  std::vector<SumBound<Real>> totals(ctx.sizes['N'], ctx.empty_sum());
+  for (std::int64_t i = 0, m = ctx.sizes['M']; i < m; ++i)
+    totals[ctx.index(1, i)].add(ctx.at(2, i));
   for (std::int64_t j = 0; j < std::ssize(totals); ++j) {
-    totals[j].repeat(w.repeats);
-    totals[j].add(w.at(0, j));
-    w.put(j, totals[j].result());
+    totals[j].repeat(ctx.repeats);
+    totals[j].add(ctx.at(0, j));
+    ctx.put(j, totals[j].result());
   }
 }
 
@@ -40,7 +42,7 @@ const Registration transpose = composite({
     .families = {uniform_family("dense", dense_value), uniform_family("wide", wide_value),
                  uniform_family("mixed", mixed_value)},
     .draw = [](Sizes& sizes, int kind, Random& random) { draw_matrix(sizes, kind, random, 0); },
-    .compute = [](const auto& w) { transposed(w); },
+    .compute = [](const auto& ctx) { transposed(ctx); },
     .row = "",
     .long_axes = "MN",
     .batch = 'M',
@@ -62,7 +64,7 @@ const Registration scatter_add = composite({
           sizes.require(sizes['N'] > 0 || sizes['M'] == 0,
                         "N must be at least 1 where there is an index");
         },
-    .compute = [](const auto& w) { scattered(w); },
+    .compute = [](const auto& ctx) { scattered(ctx); },
     .row = "M",
     .long_axes = "MN",
     .batch = 'M',

@@ -16,72 +16,77 @@ namespace {
 // most k times the largest, and the k-th partial mean has only k / N of d.
 template <class Real>
 struct Moments {
-  Moments(const Work<Real>& w, int input, const Row& row, bool centred)
-      : mean(w.constant(0)), scale(mean) {
-    const std::int64_t n = w.sizes['N'];
-    const auto variance = centred ? about_the_mean(w, input, row) : mean_square(w, input, row);
-    scale = inverse_root(variance + w.attribute("eps"));
-    if (!centred || variance.is_lost()) return;
+  Moments(const ReferenceContext<Real>& ctx, int input, const Row& row, bool centred)
+      : mean(ctx.constant(0)), scale(mean) {
+    const std::int64_t n = ctx.sizes['N'];
+    const auto variance = centred ? about_the_mean(ctx, input, row) : mean_square(ctx, input, row);
+    scale = inverse_root(variance + ctx.attribute("eps"));
+    if (!centred || variance.is_unbounded()) return;
     // However far off its mean is, a correct variance holds at least 1 / 25N of the widest gap's
     // square, since the partial means had to cross that gap.
     const double most_scale =
-        1 / std::sqrt(gap_ * gap_ / 25 / static_cast<double>(n) + w.sizes.number("eps"));
-    reach = 6 * std::sqrt(n) + merges(n) * w.arithmetic.u * largest_ * most_scale;
+        1 / std::sqrt(gap_ * gap_ / 25 / static_cast<double>(n) + ctx.sizes.number("eps"));
+    max_magnitude = 6 * std::sqrt(n) + merges(n) * ctx.arithmetic.u * largest_ * most_scale;
   }
 
   // Some libraries store this in the dtype before they apply the weight.
-  Bounded<Real> normalised(const Bounded<Real>& x) const { return ((x - mean) * scale).stored(); }
+  ErrorBounded<Real> normalised(const ErrorBounded<Real>& x) const {
+    return ((x - mean) * scale).stored();
+  }
 
-  Bounded<Real> mean, scale;
-  double reach = infinity;  // from the exact normalised x, where rounding may swamp the variance
+  ErrorBounded<Real> mean, scale;
+  double max_magnitude =
+      infinity;  // from the exact normalised x, where rounding may swamp the variance
 
  private:
   static double merges(std::int64_t n) {
     return 4 * (1 + std::bit_width(static_cast<std::uint64_t>(n)));
   }
 
-  Bounded<Real> about_the_mean(const Work<Real>& w, int input, const Row& row) {
-    const std::int64_t n = w.sizes['N'];
-    const double depth = w.arithmetic.depth(n);
-    Total<Real> total = w.total();
+  ErrorBounded<Real> about_the_mean(const ReferenceContext<Real>& ctx, int input, const Row& row) {
+    const std::int64_t n = ctx.sizes['N'];
+    const double depth = ctx.arithmetic.depth(n);
+    SumBound<Real> total = ctx.empty_sum();
     for (std::int64_t k = 0; k < n; ++k) {
-      total.add(w.at(input, row[k]));
-      largest_ = std::max(largest_, std::abs(w.value(input, row[k])));
+      total.add(ctx.at(input, row[k]));
+      largest_ = std::max(largest_, std::abs(ctx.value(input, row[k])));
     }
     total.nonzero = n;
     const auto mean_at = [&](double chain) {
-      return total.in_any_order(chain).widened(merges(n) * w.arithmetic.u * total.sizes) /
-             w.count(n);
+      return total.in_any_order(chain).widened(merges(n) * ctx.arithmetic.u * total.magnitudes) /
+             ctx.count(n);
     };
     const auto count = static_cast<double>(n);
     const double even_depth =
-        total.sizes > 0 ? (count + 1) / 2 * count * largest_ / total.sizes : count;
+        total.magnitudes > 0 ? (count + 1) / 2 * count * largest_ / total.magnitudes : count;
     mean = mean_at(std::min(depth, even_depth));
     const double carried =
         std::min(4 * mean.error, even_depth < count ? 2 * mean_at(even_depth).error : infinity);
 
-    Total<Real> squares = w.total();
+    SumBound<Real> squares = ctx.empty_sum();
     for (std::int64_t k = 0; k < n; ++k) {
-      const auto deviation = w.at(input, row[k]) - Bounded<Real>{mean.value, 0, mean.in};
-      gap_ = std::max(gap_, deviation.size());
+      const auto deviation = ctx.at(input, row[k]) - ErrorBounded<Real>{mean.value, 0, mean.arith};
+      gap_ = std::max(gap_, deviation.magnitude());
       squares.add(deviation * deviation);
     }
-    const auto variance = (squares.in_any_order(depth) / w.count(n)).rounded(merges(n));
-    return variance.widened(
-        mean.is_lost() ? infinity : carried * std::sqrt(variance.size()) + mean.error * mean.error);
+    const auto variance = (squares.in_any_order(depth) / ctx.count(n)).rounded(merges(n));
+    return variance.widened(mean.is_unbounded() ? infinity
+                                                : carried * std::sqrt(variance.magnitude()) +
+                                                      mean.error * mean.error);
   }
 
   // Squares that the working type holds may make a probe.
-  static Bounded<Real> mean_square(const Work<Real>& w, int input, const Row& row) {
-    Total<Real> squares = w.total();
-    for (std::int64_t k = 0, n = w.sizes['N']; k < n; ++k) {
-      const auto x = w.at(input, row[k]);
+  static ErrorBounded<Real> mean_square(const ReferenceContext<Real>& ctx, int input,
+                                        const Row& row) {
+    SumBound<Real> squares = ctx.empty_sum();
+    for (std::int64_t k = 0, n = ctx.sizes['N']; k < n; ++k) {
+      const auto x = ctx.at(input, row[k]);
       const auto square = unrounded_product(x, x);
       const bool exact =
-          x.error == 0 && Real(w.arithmetic.working.round(square.size())) == square.value;
+          x.error == 0 && Real(ctx.arithmetic.working.round(square.magnitude())) == square.value;
       squares.add(exact ? square : square.rounded());
     }
-    return (squares.result() / w.count(w.sizes['N'])).rounded(4);
+    return (squares.result() / ctx.count(ctx.sizes['N'])).rounded(4);
   }
 
   double largest_ = 0;
@@ -89,83 +94,84 @@ struct Moments {
 };
 
 template <class Real>
-void normalise(const Work<Real>& w, bool centred) {
-  const std::int64_t n = w.sizes['N'];
-  w.each_row([&](const Row& row) {
-    const Moments<Real> moments(w, 0, row, centred);
+void normalise(const ReferenceContext<Real>& ctx, bool centred) {
+  const std::int64_t n = ctx.sizes['N'];
+  ctx.each_row([&](const Row& row) {
+    const Moments<Real> moments(ctx, 0, row, centred);
     for (std::int64_t k = 0; k < n; ++k) {
-      auto x = moments.normalised(w.at(0, row[k]));
+      auto x = moments.normalised(ctx.at(0, row[k]));
       // No normalised element is larger than sqrt(N), so all that is left to catch is a blow-up.
       const bool swamped = x.error >= std::sqrt(n);
-      if (swamped) x = Bounded<Real>{x.value, moments.reach, x.in}.stored();
-      const auto y = centred ? x * w.at(1, k) + w.at(2, k) : x * w.at(1, k);
-      swamped ? w.put_coarsely(row[k], y) : w.put(row[k], y);
+      if (swamped) x = ErrorBounded<Real>{x.value, moments.max_magnitude, x.arith}.stored();
+      const auto y = centred ? x * ctx.at(1, k) + ctx.at(2, k) : x * ctx.at(1, k);
+      swamped ? ctx.put_coarsely(row[k], y) : ctx.put(row[k], y);
     }
   });
 }
 
 // Autograd, and many a kernel, takes the slope's term from the raw x and scale^3 / 2N. This is the
 // share of that term which is lost if that factor underflows.
-double lost_with_the_cube(double scale, std::int64_t n, const Arithmetic& in) {
+double underflow_share(double scale, std::int64_t n, const Arithmetic& arith) {
   const double cube = scale * scale * scale / 2 / static_cast<double>(n);
-  return cube < in.working.min_normal() ? std::min(1.0, in.tiny / cube) : 0;
+  return cube < arith.working.min_normal() ? std::min(1.0, arith.tiny / cube) : 0;
 }
 
 // scale * (g - mean(g) - xhat * mean(g * xhat)), with g = dy * weight. Kernels group the factors
 // scale and 1 / N in many ways, which costs the largest term up to 8 roundings more.
 template <class Real>
-void input_gradient(const Work<Real>& w, bool centred) {
-  const std::int64_t n = w.sizes['N'];
-  std::vector<Bounded<Real>> g, x;
-  w.each_row([&](const Row& row) {
-    const Moments<Real> moments(w, 1, row, centred);
-    Total<Real> plain = w.total();
-    Total<Real> weighted = w.total();
+void input_gradient(const ReferenceContext<Real>& ctx, bool centred) {
+  const std::int64_t n = ctx.sizes['N'];
+  std::vector<ErrorBounded<Real>> g, x;
+  ctx.each_row([&](const Row& row) {
+    const Moments<Real> moments(ctx, 1, row, centred);
+    SumBound<Real> plain = ctx.empty_sum();
+    SumBound<Real> weighted = ctx.empty_sum();
     g.clear();
     x.clear();
     for (std::int64_t k = 0; k < n; ++k) {
-      g.push_back((w.at(0, row[k]) * w.at(2, k)).stored());
-      x.push_back(moments.normalised(w.at(1, row[k])));
+      g.push_back((ctx.at(0, row[k]) * ctx.at(2, k)).stored());
+      x.push_back(moments.normalised(ctx.at(1, row[k])));
       if (centred) plain.add(g[k]);
       weighted.add(g[k] * x[k]);
     }
-    const auto offset = (plain.result() / w.count(n)).rounded(8);
-    auto slope = (weighted.result() / w.count(n)).rounded(8);
-    const double lost = lost_with_the_cube(moments.scale.size(), n, w.arithmetic);
-    if (lost > 0) slope = slope.widened(lost * slope.size());
-    const double reach = moments.scale.size() * (plain.sizes + weighted.sizes);
+    const auto offset = (plain.result() / ctx.count(n)).rounded(8);
+    auto slope = (weighted.result() / ctx.count(n)).rounded(8);
+    const double lost = underflow_share(moments.scale.magnitude(), n, ctx.arithmetic);
+    if (lost > 0) slope = slope.widened(lost * slope.magnitude());
+    const double max_magnitude =
+        moments.scale.magnitude() * (plain.magnitudes + weighted.magnitudes);
     for (std::int64_t k = 0; k < n; ++k) {
       const auto dx = (g[k].rounded(8) - offset - x[k] * slope) * moments.scale;
-      lost == 1 ? w.put_coarsely(row[k], dx)
-                : w.put(row[k], dx, reach + moments.scale.size() * g[k].size());
+      lost == 1 ? ctx.put_coarsely(row[k], dx)
+                : ctx.put(row[k], dx, max_magnitude + moments.scale.magnitude() * g[k].magnitude());
     }
   });
 }
 
 // dweight sums dy * xhat over the rows, and dbias dy alone.
 template <class Real>
-void parameter_gradient(const Work<Real>& w, bool centred) {
-  const std::int64_t n = w.sizes['N'];
-  std::vector<Total<Real>> totals(n, w.total());
-  w.each_row([&](const Row& row) {
-    if (w.output == 2) {
-      for (std::int64_t k = 0; k < n; ++k) totals[k].add(w.at(0, row[k]));
+void parameter_gradient(const ReferenceContext<Real>& ctx, bool centred) {
+  const std::int64_t n = ctx.sizes['N'];
+  std::vector<SumBound<Real>> totals(n, ctx.empty_sum());
+  ctx.each_row([&](const Row& row) {
+    if (ctx.output == 2) {
+      for (std::int64_t k = 0; k < n; ++k) totals[k].add(ctx.at(0, row[k]));
       return;
     }
-    const Moments<Real> moments(w, 1, row, centred);
+    const Moments<Real> moments(ctx, 1, row, centred);
     for (std::int64_t k = 0; k < n; ++k) {
-      totals[k].add((w.at(0, row[k]) * moments.normalised(w.at(1, row[k]))).stored());
+      totals[k].add((ctx.at(0, row[k]) * moments.normalised(ctx.at(1, row[k]))).stored());
     }
   });
   for (std::int64_t k = 0; k < n; ++k) {
-    totals[k].repeat(w.repeats);
-    w.put(k, totals[k].result());
+    totals[k].repeat(ctx.repeats);
+    ctx.put(k, totals[k].result());
   }
 }
 
 template <class Real>
-void gradient(const Work<Real>& w, bool centred) {
-  w.output == 0 ? input_gradient(w, centred) : parameter_gradient(w, centred);
+void gradient(const ReferenceContext<Real>& ctx, bool centred) {
+  ctx.output == 0 ? input_gradient(ctx, centred) : parameter_gradient(ctx, centred);
 }
 
 void draw(Sizes& sizes, int kind, Random& random) {
@@ -211,7 +217,7 @@ const Registration layer_norm = composite({
     .families = amid({}, families(), {{unit_value}, {unit_value}}),
     .draw = draw,
     .rules = require_full_rows,
-    .compute = [](const auto& w) { normalise(w, true); },
+    .compute = [](const auto& ctx) { normalise(ctx, true); },
 });
 
 const Registration rms_norm = composite({
@@ -226,7 +232,7 @@ const Registration rms_norm = composite({
     .families = amid({}, families(), {{unit_value}}),
     .draw = draw,
     .rules = require_full_rows,
-    .compute = [](const auto& w) { normalise(w, false); },
+    .compute = [](const auto& ctx) { normalise(ctx, false); },
 });
 
 const Registration layer_norm_grad = composite({
@@ -239,7 +245,7 @@ const Registration layer_norm_grad = composite({
     .families = gradient_families(),
     .draw = draw,
     .rules = require_full_rows,
-    .compute = [](const auto& w) { gradient(w, true); },
+    .compute = [](const auto& ctx) { gradient(ctx, true); },
 });
 
 const Registration rms_norm_grad = composite({
@@ -251,7 +257,7 @@ const Registration rms_norm_grad = composite({
     .families = gradient_families(),
     .draw = draw,
     .rules = require_full_rows,
-    .compute = [](const auto& w) { gradient(w, false); },
+    .compute = [](const auto& ctx) { gradient(ctx, false); },
 });
 
 }  // namespace

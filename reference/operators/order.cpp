@@ -11,17 +11,18 @@ bool exceeds(double a, double b) { return a > b || (std::isnan(a) && !std::isnan
 // One row's values. A kernel that flushes cannot order subnormals, so their row is not judged.
 template <class Real>
 struct Ranked {
-  Ranked(const Work<Real>& work, const Row& of) : w(work), row(of), length(w.sizes['N']) {
+  Ranked(const ReferenceContext<Real>& context, const Row& of)
+      : ctx(context), row(of), length(ctx.sizes['N']) {
     bool zeros[2] = {};
     for (std::int64_t k = 0; k < length; ++k) {
       const double x = value(k);
-      judged = judged && (std::isinf(x) || w.operand(x).error == 0);
+      judged = judged && (std::isinf(x) || ctx.operand(x).error == 0);
       if (x == 0) zeros[std::signbit(x) ? 1 : 0] = true;
     }
     has_both_zeros = zeros[0] && zeros[1];
   }
 
-  double value(std::int64_t column) const { return w.value(0, row[column]); }
+  double value(std::int64_t column) const { return ctx.value(0, row[column]); }
 
   // The first of ties comes first. Only the best k so far are held, in a heap.
   std::vector<std::int64_t> top(std::int64_t k) const {
@@ -42,7 +43,7 @@ struct Ranked {
     return best;
   }
 
-  const Work<Real>& w;
+  const ReferenceContext<Real>& ctx;
   Row row;
   std::int64_t length;
   bool judged = true;
@@ -50,17 +51,17 @@ struct Ranked {
 };
 
 template <class Real>
-void largest(const Work<Real>& w, std::int64_t k, bool indices) {
-  w.each_row([&](const Row& row) {
-    const Ranked<Real> ranked(w, row);
+void largest(const ReferenceContext<Real>& ctx, std::int64_t k, bool indices) {
+  ctx.each_row([&](const Row& row) {
+    const Ranked<Real> ranked(ctx, row);
     std::int64_t at = row.number * k;
     for (const std::int64_t column : ranked.top(k)) {
       if (!ranked.judged) {
-        w.skip(at++);
+        ctx.skip(at++);
       } else if (indices) {
-        w.put_whole(at++, column);
+        ctx.put_whole(at++, column);
       } else {
-        w.put_exactly(at++, ranked.value(column), ranked.has_both_zeros);
+        ctx.put_exactly(at++, ranked.value(column), ranked.has_both_zeros);
       }
     }
   });
@@ -68,10 +69,10 @@ void largest(const Work<Real>& w, std::int64_t k, bool indices) {
 
 // The kernel's own index stands wherever it names an element of the right value for the first time.
 template <class Real>
-void indices_among_ties(const Work<Real>& w, const Array& got) {
-  const std::int64_t k = w.sizes['k'];
-  w.each_row([&](const Row& row) {
-    const Ranked<Real> ranked(w, row);
+void indices_among_ties(const ReferenceContext<Real>& ctx, const Array& got) {
+  const std::int64_t k = ctx.sizes['k'];
+  ctx.each_row([&](const Row& row) {
+    const Ranked<Real> ranked(ctx, row);
     const std::vector<std::int64_t> top = ranked.top(k);
     std::vector<bool> taken(ranked.length);
     for (std::int64_t place = 0; place < k; ++place) {
@@ -84,11 +85,11 @@ void indices_among_ties(const Work<Real>& w, const Array& got) {
       std::int64_t column = got.format().to_integer(got[at]);
       if (!is_free(column)) column = *std::find_if(top.begin(), top.end(), is_free);
       taken[column] = true;
-      w.put(at, Expected{.bits = static_cast<Bits>(column),
-                         .also = {},
-                         .remark = "any order of ties passes, but this index was given before or "
-                                   "names another value",
-                         .judged = ranked.judged});
+      ctx.put(at, Expected{.bits = static_cast<Bits>(column),
+                           .also = {},
+                           .remark = "any order of ties passes, but this index was given before or "
+                                     "names another value",
+                           .judged = ranked.judged});
     }
   });
 }
@@ -102,25 +103,26 @@ void draw_k(Sizes& sizes, Random& random) {
 
 // A kernel may add 1 / M for each row that it counts, in any order.
 template <class Real>
-void share_in_top(const Work<Real>& w) {
-  const std::int64_t rows = w.sizes['M'];
-  const std::int64_t n = w.sizes['N'];
-  const Arithmetic in_float(format_of(DType::f32), w.arithmetic.accuracy);
-  const Bounded<Real> one{1, 0, &in_float};
-  const auto share = one / one.exactly(static_cast<double>(rows * w.repeats)).rounded();
-  Total<Real> total(in_float);
+void share_in_top(const ReferenceContext<Real>& ctx) {
+  const std::int64_t rows = ctx.sizes['M'];
+  const std::int64_t n = ctx.sizes['N'];
+  const Arithmetic in_float(format_of(DType::f32), ctx.arithmetic.accuracy);
+  const ErrorBounded<Real> one{1, 0, &in_float};
+  const auto share = one / one.exactly(static_cast<double>(rows * ctx.repeats)).rounded();
+  SumBound<Real> total(in_float);
   for (std::int64_t row = 0; row < rows; ++row) {
-    const double own = w.value(0, row * n + w.index(1, row));
+    const double own = ctx.value(0, row * n + ctx.index(1, row));
     std::int64_t above = 0;
     for (std::int64_t j = 0; j < n; ++j) {
-      const double x = w.value(0, row * n + j);
-      total.lost = total.lost || std::isnan(x) || (std::isfinite(x) && w.operand(x).error > 0);
+      const double x = ctx.value(0, row * n + j);
+      total.unbounded =
+          total.unbounded || std::isnan(x) || (std::isfinite(x) && ctx.operand(x).error > 0);
       above += x > own ? 1 : 0;
     }
-    total.add(above < w.sizes.whole("k") ? share : one.exactly(0));
+    total.add(above < ctx.sizes.whole("k") ? share : one.exactly(0));
   }
-  total.repeat(w.repeats);
-  w.put(0, total.result());
+  total.repeat(ctx.repeats);
+  ctx.put(0, total.result());
 }
 
 const Registration reduce_max = composite({
@@ -133,7 +135,7 @@ const Registration reduce_max = composite({
     .families = order_families(true),
     .draw = draw_full_rows,
     .rules = require_full_rows,
-    .compute = [](const auto& w) { largest(w, 1, false); },
+    .compute = [](const auto& ctx) { largest(ctx, 1, false); },
 });
 
 const Registration argmax = composite({
@@ -146,7 +148,7 @@ const Registration argmax = composite({
     .families = order_families(true),
     .draw = draw_full_rows,
     .rules = require_full_rows,
-    .compute = [](const auto& w) { largest(w, 1, true); },
+    .compute = [](const auto& ctx) { largest(ctx, 1, true); },
 });
 
 const Registration topk = composite({
@@ -170,9 +172,9 @@ const Registration topk = composite({
           sizes.derive('k', sizes.whole("k"), "k");
         },
     .compute =
-        [](const auto& w) {
-          w.output == 1 && w.got != nullptr ? indices_among_ties(w, *w.got)
-                                            : largest(w, w.sizes['k'], w.output == 1);
+        [](const auto& ctx) {
+          ctx.output == 1 && ctx.got != nullptr ? indices_among_ties(ctx, *ctx.got)
+                                                : largest(ctx, ctx.sizes['k'], ctx.output == 1);
         },
 });
 
@@ -197,7 +199,7 @@ const Registration accuracy = composite({
         [](Sizes& sizes) {
           sizes.require(sizes['M'] > 0 && sizes['N'] > 0, "M and N must be at least 1");
         },
-    .compute = [](const auto& w) { share_in_top(w); },
+    .compute = [](const auto& ctx) { share_in_top(ctx); },
     .long_axes = "MN",
     .batch = 'M',
 });

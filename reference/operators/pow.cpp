@@ -18,7 +18,7 @@ double in_roundings(double ulps) { return 2 * ulps + 1; }
 // A power that left the range of the reference's own type has left the dtype's too.
 template <class Real>
 bool power_fits(const Point<Real>& p, const Real& value) {
-  return (p.given.a == 0 || rough(value) != 0) && p.fit({rough(value)});
+  return (p.given.a == 0 || approx(value) != 0) && p.fit({approx(value)});
 }
 
 // dy * b * a^(b - 1), or dy * b * a^b / a: a power and up to three more roundings. Where b - 1
@@ -30,11 +30,11 @@ Term<Real> by_base(const Point<Real>& p) {
   // Through a^b, since Real may round b - 1 too.
   const Real full = power(p.a, p.b);
   const Real slope = p.given.a == 0 ? power(p.a, lowered) : full / p.a;
-  const auto b = rough(p.b);
-  const auto dy = std::isnan(p.given.dy) ? 0 : rough(p.dy);
+  const auto b = approx(p.b);
+  const auto dy = std::isnan(p.given.dy) ? 0 : approx(p.dy);
   if (!power_fits(p, full) || !power_fits(p, slope) ||
-      !p.fit({b * rough(slope), b * rough(full), dy * b, dy * rough(slope), dy * rough(full),
-              dy * b * rough(full)})) {
+      !p.fit({b * approx(slope), b * approx(full), dy * b, dy * approx(slope), dy * approx(full),
+              dy * b * approx(full)})) {
     return p.not_judged();
   }
   Term<Real> term = p.within(in_roundings(power_ulps(p)) + 3, p.dy * p.b * slope);
@@ -58,9 +58,9 @@ Term<Real> by_exponent(const Point<Real>& p) {
   if (p.given.a < 0) return p.exactly(not_a_number);
   const Real full = power(p.a, p.b);
   const Real logarithm = log(p.a);
-  const auto dy = std::isnan(p.given.dy) ? 0 : rough(p.dy);
+  const auto dy = std::isnan(p.given.dy) ? 0 : approx(p.dy);
   if (!power_fits(p, full) ||
-      !p.fit({rough(full) * rough(logarithm), dy * rough(full), dy * rough(logarithm)})) {
+      !p.fit({approx(full) * approx(logarithm), dy * approx(full), dy * approx(logarithm)})) {
     return p.not_judged();
   }
   return p.within(in_roundings(power_ulps(p)) + in_roundings(1) + 2, p.dy * full * logarithm);

@@ -9,34 +9,35 @@ namespace {
 // PyTorch multiplies by 1 / scale, so a quotient within those roundings of a half may go either
 // way. A power of two divides exactly by any method, and there a half must go to the even side.
 template <class Real>
-void quantized(const Work<Real>& w) {
-  const auto scale = w.attribute("scale");
-  const bool exact = unit_of(scale.size()) == scale.size();
-  const double zero_point = w.sizes.number("zero_point");
+void quantized(const ReferenceContext<Real>& ctx) {
+  const auto scale = ctx.attribute("scale");
+  const bool exact = lowest_set_bit(scale.magnitude()) == scale.magnitude();
+  const double zero_point = ctx.sizes.number("zero_point");
   const auto level = [&](double whole) { return std::clamp(whole + zero_point, -128.0, 127.0); };
-  for (std::int64_t i = 0, n = w.sizes.rows(); i < n; ++i) {
-    const auto x = w.operand(std::clamp(w.value(0, i), -512 * scale.size(), 512 * scale.size()));
+  for (std::int64_t i = 0, n = ctx.sizes.rows(); i < n; ++i) {
+    const auto x =
+        ctx.operand(std::clamp(ctx.value(0, i), -512 * scale.magnitude(), 512 * scale.magnitude()));
     const auto q = x / scale;
-    if (std::isnan(q.size()) || q.error >= 0.5) {
-      w.skip(i);
+    if (std::isnan(q.magnitude()) || q.error >= 0.5) {
+      ctx.skip(i);
       continue;
     }
     const double below = std::floor(static_cast<double>(q.value));
     const auto past_half = static_cast<double>(q.value - Real(below + 0.5));
     const bool up = past_half > 0 || (past_half == 0 && std::fmod(below, 2) != 0);
     const bool either = std::abs(past_half) <= q.error && (!exact || x.error > 0);
-    w.put_whole(i, static_cast<std::int64_t>(level(below + (up ? 1 : 0))),
-                either ? std::optional(level(below + (up ? 0 : 1))) : std::nullopt);
+    ctx.put_whole(i, static_cast<std::int64_t>(level(below + (up ? 1 : 0))),
+                  either ? std::optional(level(below + (up ? 0 : 1))) : std::nullopt);
   }
 }
 
 // The difference is exact, and the product rounds in float before it does in a 16-bit dtype.
 template <class Real>
-void dequantized(const Work<Real>& w) {
-  const auto scale = w.attribute("scale");
-  const double zero_point = w.sizes.number("zero_point");
-  for (std::int64_t i = 0, n = w.sizes.rows(); i < n; ++i)
-    w.put(i, w.operand(w.value(0, i) - zero_point) * scale);
+void dequantized(const ReferenceContext<Real>& ctx) {
+  const auto scale = ctx.attribute("scale");
+  const double zero_point = ctx.sizes.number("zero_point");
+  for (std::int64_t i = 0, n = ctx.sizes.rows(); i < n; ++i)
+    ctx.put(i, ctx.operand(ctx.value(0, i) - zero_point) * scale);
 }
 
 Bits in_levels(Draw& draw, double levels) {
@@ -82,7 +83,7 @@ const Registration quantize = composite({
                  uniform_family("near_step", between_levels, 1, 2),
                  uniform_family("mixed", mixed_value)},
     .draw = draw,
-    .compute = [](const auto& w) { quantized(w); },
+    .compute = [](const auto& ctx) { quantized(ctx); },
     .row = "",
     .long_axes = "*",
 });
@@ -95,7 +96,7 @@ const Registration dequantize = composite({
     .attributes = attributes,
     .families = {uniform_family("dense", any_byte, 1, 2), uniform_family("special", extreme_byte)},
     .draw = draw,
-    .compute = [](const auto& w) { dequantized(w); },
+    .compute = [](const auto& ctx) { dequantized(ctx); },
     .row = "",
     .long_axes = "*",
 });

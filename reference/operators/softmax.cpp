@@ -1,4 +1,5 @@
-// Softmax and its relatives. Each follows PyTorch's formula over Bounded, on top of Exponentials.
+// Softmax and its relatives. Each follows PyTorch's formula over ErrorBounded, on top of
+// Exponentials.
 
 #include "reference/bound/exponentials.hpp"
 #include "reference/composite.hpp"
@@ -9,10 +10,10 @@ namespace opsweep::reference {
 namespace {
 
 template <class Real, class Visit>
-void each_softmax(const Work<Real>& w, Visit visit) {
-  if (w.sizes['N'] == 0) return;
-  w.each_row([&](const Row& row) {
-    const auto logits = row_of(w, 0, row);
+void each_softmax(const ReferenceContext<Real>& ctx, Visit visit) {
+  if (ctx.sizes['N'] == 0) return;
+  ctx.each_row([&](const Row& row) {
+    const auto logits = row_of(ctx, 0, row);
     visit(row, logits, Exponentials<Real>(logits));
   });
 }
@@ -20,32 +21,33 @@ void each_softmax(const Work<Real>& w, Visit visit) {
 // A kernel may keep the exponentials in y until it has their sum. It may also take the result as
 // exp(x - max - log(sum)), which amplifies the logarithm's 7 u and the argument's 4 u.
 template <class Real>
-void probabilities(const Work<Real>& w) {
-  if (w.sizes['N'] == 0) return;
+void probabilities(const ReferenceContext<Real>& ctx) {
+  if (ctx.sizes['N'] == 0) return;
   const auto scalar_path = [&](const Row& row, std::int64_t first = 0) {
-    const auto logits = row_of(w, 0, row);
+    const auto logits = row_of(ctx, 0, row);
     const Exponentials<Real> e(logits);
-    const double by_logarithm = 11 * std::abs(std::log(e.sum.size())) + 11;
+    const double by_logarithm = 11 * std::abs(std::log(e.sum.magnitude())) + 11;
     for (std::int64_t k = first; k < std::ssize(logits); ++k) {
-      const bool is_zero = e.is_masked(logits[k]) && e.sum.size() >= 1 && !e.sum.is_lost();
+      const bool is_zero =
+          e.is_masked(logits[k]) && e.sum.magnitude() >= 1 && !e.sum.is_unbounded();
       const auto weight = e.weight(k, logits[k]);
-      w.put(row[k], is_zero ? weight : (weight.stored() / e.sum).rounded(by_logarithm), 1);
+      ctx.put(row[k], is_zero ? weight : (weight.stored() / e.sum).rounded(by_logarithm), 1);
     }
   };
   if constexpr (std::is_same_v<Real, double>) {
-    if (w.has_fast_path()) return simd::precheck_softmax(w, scalar_path);
+    if (ctx.has_fast_path()) return simd::precheck_softmax(ctx, scalar_path);
   }
-  w.each_row(scalar_path);
+  ctx.each_row(scalar_path);
 }
 
 template <class Real>
-void log_probabilities(const Work<Real>& w) {
-  each_softmax(w, [&](const Row& row, const auto& logits, const Exponentials<Real>& e) {
+void log_probabilities(const ReferenceContext<Real>& ctx) {
+  each_softmax(ctx, [&](const Row& row, const auto& logits, const Exponentials<Real>& e) {
     for (std::int64_t k = 0; k < std::ssize(logits); ++k) {
-      if (e.is_masked(logits[k]) && e.sum.size() >= 1 && !e.sum.is_lost()) {
-        w.put_exactly(row[k], -infinity);
+      if (e.is_masked(logits[k]) && e.sum.magnitude() >= 1 && !e.sum.is_unbounded()) {
+        ctx.put_exactly(row[k], -infinity);
       } else {
-        w.put(row[k], e.log_probability(logits[k]));
+        ctx.put(row[k], e.log_probability(logits[k]));
       }
     }
   });
@@ -56,50 +58,56 @@ void log_probabilities(const Work<Real>& w) {
 // u), or to zero where it underflows; the maximum's own is exactly 1. Their sum rounds once more.
 // It may not overflow, since the result is then only about 11.
 template <class Real, class Logits>
-Bounded<Real> stored_sum(const Logits& logits, const Exponentials<Real>& e) {
-  const Arithmetic& in = *e.sum.in;
-  if (in.dtype.precision >= in.working.precision) return e.sum;
-  const double u = in.dtype.roundoff();
+ErrorBounded<Real> stored_sum(const Logits& logits, const Exponentials<Real>& e) {
+  const Arithmetic& arith = *e.sum.arith;
+  if (arith.dtype.precision >= arith.working.precision) return e.sum;
+  const double u = arith.dtype.roundoff();
   double moved = 0;
   for (std::int64_t k = 0; k < std::ssize(logits); ++k) {
-    const double weight = e.weight(k, logits[k]).size(), gap = e.shifted(logits[k]).size();
+    const double weight = e.weight(k, logits[k]).magnitude(),
+                 gap = e.shifted(logits[k]).magnitude();
     if (weight > 0 && gap > 0)
-      moved += weight * std::expm1(u * (gap + 1)) + std::min(weight, in.underflow_of(in.dtype));
+      moved +=
+          weight * std::expm1(u * (gap + 1)) + std::min(weight, arith.underflow_of(arith.dtype));
   }
-  return e.sum.widened(moved + u * (e.sum.size() + e.sum.error + moved));
+  return e.sum.widened(moved + u * (e.sum.magnitude() + e.sum.error + moved));
 }
 
 template <class Real>
-void log_sums(const Work<Real>& w) {
-  each_softmax(w, [&](const Row& row, const auto& logits, const Exponentials<Real>& e) {
-    w.put(row.number, Bounded<Real>{e.max, 0, logits[0].in} + log(stored_sum(logits, e)).stored());
+void log_sums(const ReferenceContext<Real>& ctx) {
+  each_softmax(ctx, [&](const Row& row, const auto& logits, const Exponentials<Real>& e) {
+    ctx.put(row.number,
+            ErrorBounded<Real>{e.max, 0, logits[0].arith} + log(stored_sum(logits, e)).stored());
   });
 }
 
 // PyTorch stores dy * y in the dtype, and subtracts y times their sum from it.
 template <class Real>
-void softmax_gradient(const Work<Real>& w) {
-  const std::int64_t n = w.sizes['N'];
-  w.each_row([&](const Row& row) {
-    const auto term = [&](std::int64_t k) { return (w.at(0, row[k]) * w.at(1, row[k])).stored(); };
-    Total<Real> total = w.total();
+void softmax_gradient(const ReferenceContext<Real>& ctx) {
+  const std::int64_t n = ctx.sizes['N'];
+  ctx.each_row([&](const Row& row) {
+    const auto term = [&](std::int64_t k) {
+      return (ctx.at(0, row[k]) * ctx.at(1, row[k])).stored();
+    };
+    SumBound<Real> total = ctx.empty_sum();
     for (std::int64_t k = 0; k < n; ++k) total.add(term(k));
     const auto sum = total.result();
-    for (std::int64_t k = 0; k < n; ++k) w.put(row[k], (term(k) - w.at(1, row[k]) * sum).rounded());
+    for (std::int64_t k = 0; k < n; ++k)
+      ctx.put(row[k], (term(k) - ctx.at(1, row[k]) * sum).rounded());
   });
 }
 
 template <class Real>
-void log_softmax_gradient(const Work<Real>& w) {
-  const std::int64_t n = w.sizes['N'];
-  w.each_row([&](const Row& row) {
-    Total<Real> total = w.total();
-    for (std::int64_t k = 0; k < n; ++k) total.add(w.at(0, row[k]));
+void log_softmax_gradient(const ReferenceContext<Real>& ctx) {
+  const std::int64_t n = ctx.sizes['N'];
+  ctx.each_row([&](const Row& row) {
+    SumBound<Real> total = ctx.empty_sum();
+    for (std::int64_t k = 0; k < n; ++k) total.add(ctx.at(0, row[k]));
     const auto sum = total.result();
     for (std::int64_t k = 0; k < n; ++k) {
-      const auto y = w.at(1, row[k]);
-      w.put(row[k],
-            w.at(0, row[k]) - (Exponentials<Real>::is_masked(y) ? y.exactly(0) : exp(y)) * sum);
+      const auto y = ctx.at(1, row[k]);
+      ctx.put(row[k],
+              ctx.at(0, row[k]) - (Exponentials<Real>::is_masked(y) ? y.exactly(0) : exp(y)) * sum);
     }
   });
 }
@@ -124,9 +132,9 @@ Bits log_probability(Draw& draw) {
 
 Bits peaked_log_probability(Draw& draw) {
   Random of_row = draw.of_row();
-  const Bits size =
+  const Bits magnitude =
       is_chosen(draw, of_row) ? float_between(draw, -24, -4) : float_between(draw, 2, 7);
-  return size | draw.format.sign_bit();
+  return magnitude | draw.format.sign_bit();
 }
 
 std::vector<Family> gradient_families(Source even, Source peaked) {
@@ -153,7 +161,7 @@ const Registration softmax = composite({
     .attributes = {axis_attribute()},
     .families = softmax_families(true),
     .draw = draw_full_rows,
-    .compute = [](const auto& w) { probabilities(w); },
+    .compute = [](const auto& ctx) { probabilities(ctx); },
 });
 
 const Registration log_softmax = composite({
@@ -166,7 +174,7 @@ const Registration log_softmax = composite({
     .attributes = {axis_attribute()},
     .families = softmax_families(true),
     .draw = draw_full_rows,
-    .compute = [](const auto& w) { log_probabilities(w); },
+    .compute = [](const auto& ctx) { log_probabilities(ctx); },
 });
 
 const Registration logsumexp = composite({
@@ -182,7 +190,7 @@ const Registration logsumexp = composite({
     .families = softmax_families(true),
     .draw = draw_full_rows,
     .rules = require_full_rows,
-    .compute = [](const auto& w) { log_sums(w); },
+    .compute = [](const auto& ctx) { log_sums(ctx); },
 });
 
 const Registration softmax_grad = composite({
@@ -194,7 +202,7 @@ const Registration softmax_grad = composite({
     .attributes = {axis_attribute()},
     .families = gradient_families({probability}, {peaked_probability}),
     .draw = draw_full_rows,
-    .compute = [](const auto& w) { softmax_gradient(w); },
+    .compute = [](const auto& ctx) { softmax_gradient(ctx); },
 });
 
 const Registration log_softmax_grad = composite({
@@ -206,7 +214,7 @@ const Registration log_softmax_grad = composite({
     .attributes = {axis_attribute()},
     .families = gradient_families({log_probability}, {peaked_log_probability}),
     .draw = draw_full_rows,
-    .compute = [](const auto& w) { log_softmax_gradient(w); },
+    .compute = [](const auto& ctx) { log_softmax_gradient(ctx); },
 });
 
 }  // namespace

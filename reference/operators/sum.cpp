@@ -1,4 +1,4 @@
-// Sums along an axis. Their bound, and their exact probes, are Total's.
+// Sums along an axis. Their bound, and their exact probes, are SumBound's.
 
 #include "reference/composite.hpp"
 #include "reference/families/row_values.hpp"
@@ -7,33 +7,33 @@ namespace opsweep::reference {
 namespace {
 
 template <class Real>
-Total<Real> row_total(const Work<Real>& w, const Row& row) {
-  Total<Real> total = w.total();
-  for (std::int64_t k = 0, n = w.sizes['N']; k < n; ++k) total.add(w.at(0, row[k]));
+SumBound<Real> row_total(const ReferenceContext<Real>& ctx, const Row& row) {
+  SumBound<Real> total = ctx.empty_sum();
+  for (std::int64_t k = 0, n = ctx.sizes['N']; k < n; ++k) total.add(ctx.at(0, row[k]));
   return total;
 }
 
 // A kernel may divide partial sums and not the whole, so the division's 4 u are of the terms'
 // sizes.
 template <class Real>
-void mean_of(const Work<Real>& w) {
-  const auto n = w.count(w.sizes['N']);
-  w.each_row([&](const Row& row) {
-    const Total<Real> total = row_total(w, row);
-    w.put(row.number, total.result().widened(4 * w.arithmetic.u * total.sizes) / n);
+void mean_of(const ReferenceContext<Real>& ctx) {
+  const auto n = ctx.count(ctx.sizes['N']);
+  ctx.each_row([&](const Row& row) {
+    const SumBound<Real> total = row_total(ctx, row);
+    ctx.put(row.number, total.result().widened(4 * ctx.arithmetic.u * total.magnitudes) / n);
   });
 }
 
 // Each prefix is a sum of its own, no deeper than the whole row's.
 template <class Real>
-void prefixes(const Work<Real>& w) {
-  const std::int64_t n = w.sizes['N'];
-  w.each_row([&](const Row& row) {
-    Total<Real> total = w.total();
+void prefixes(const ReferenceContext<Real>& ctx) {
+  const std::int64_t n = ctx.sizes['N'];
+  ctx.each_row([&](const Row& row) {
+    SumBound<Real> total = ctx.empty_sum();
     for (std::int64_t k = 0; k < n; ++k) {
-      total.add(w.at(0, row[k]));
+      total.add(ctx.at(0, row[k]));
       total.terms = n;
-      w.put(row[k], total.result());
+      ctx.put(row[k], total.result());
     }
   });
 }
@@ -47,8 +47,8 @@ const Registration sum = composite({
     .families = sum_families(),
     .draw = draw_any_rows,
     .compute =
-        [](const auto& w) {
-          w.each_row([&](const Row& row) { w.put(row.number, row_total(w, row).result()); });
+        [](const auto& ctx) {
+          ctx.each_row([&](const Row& row) { ctx.put(row.number, row_total(ctx, row).result()); });
         },
 });
 
@@ -63,7 +63,7 @@ const Registration mean = composite({
     .families = sum_families(),
     .draw = draw_full_rows,
     .rules = require_full_rows,
-    .compute = [](const auto& w) { mean_of(w); },
+    .compute = [](const auto& ctx) { mean_of(ctx); },
 });
 
 const Registration cumsum = composite({
@@ -75,7 +75,7 @@ const Registration cumsum = composite({
     .attributes = {axis_attribute()},
     .families = sum_families(),
     .draw = draw_any_rows,
-    .compute = [](const auto& w) { prefixes(w); },
+    .compute = [](const auto& ctx) { prefixes(ctx); },
 });
 
 }  // namespace

@@ -8,17 +8,17 @@ namespace {
 
 // The scale may be stored in the dtype. A dropped element is selected away, or multiplied by 0.
 template <class Real>
-void dropped(const Work<Real>& w) {
-  const auto scale = (w.constant(1) / (w.constant(1) - w.attribute("ratio"))).stored();
-  for (std::int64_t i = 0, n = w.sizes.rows(); i < n; ++i) {
-    const double x = w.value(0, i);
-    if (w.index(1, i) == 0) {
-      const bool may_overflow = !(std::abs(x) * scale.size() < w.arithmetic.dtype.max());
-      w.put(i, Expected{.also = may_overflow ? not_a_number : 0, .any_zero_sign = true});
+void dropped(const ReferenceContext<Real>& ctx) {
+  const auto scale = (ctx.constant(1) / (ctx.constant(1) - ctx.attribute("ratio"))).stored();
+  for (std::int64_t i = 0, n = ctx.sizes.rows(); i < n; ++i) {
+    const double x = ctx.value(0, i);
+    if (ctx.index(1, i) == 0) {
+      const bool may_overflow = !(std::abs(x) * scale.magnitude() < ctx.arithmetic.dtype.max());
+      ctx.put(i, Expected{.also = may_overflow ? not_a_number : 0, .any_zero_sign = true});
     } else if (std::isinf(x)) {
-      w.put_exactly(i, x);
+      ctx.put_exactly(i, x);
     } else {
-      w.put(i, w.at(0, i) * scale);
+      ctx.put(i, ctx.at(0, i) * scale);
     }
   }
 }
@@ -26,18 +26,18 @@ void dropped(const Work<Real>& w) {
 // PyTorch adds the decay to g first, and keeps that, momentum * m and the new m in the dtype. A
 // kernel may add either of the other pairs first, and so round a sum that holds momentum * m.
 template <class Real>
-void stepped(const Work<Real>& w) {
-  const auto rate = w.attribute("lr"), momentum = w.attribute("momentum"),
-             decay = w.attribute("weight_decay");
-  for (std::int64_t i = 0, n = w.sizes.rows(); i < n; ++i) {
-    const auto g = w.at(1, i), decayed = decay * w.at(0, i), kept = momentum * w.at(2, i);
-    const double other_pair = kept.size() + std::max(g.size(), decayed.size());
+void stepped(const ReferenceContext<Real>& ctx) {
+  const auto rate = ctx.attribute("lr"), momentum = ctx.attribute("momentum"),
+             decay = ctx.attribute("weight_decay");
+  for (std::int64_t i = 0, n = ctx.sizes.rows(); i < n; ++i) {
+    const auto g = ctx.at(1, i), decayed = decay * ctx.at(0, i), kept = momentum * ctx.at(2, i);
+    const double other_pair = kept.magnitude() + std::max(g.magnitude(), decayed.magnitude());
     const auto velocity =
-        (kept.stored() + (g + decayed).stored()).widened(w.arithmetic.u * other_pair);
-    if (w.output == 0) {
-      w.put(i, w.at(0, i) - rate * velocity.stored());
+        (kept.stored() + (g + decayed).stored()).widened(ctx.arithmetic.u * other_pair);
+    if (ctx.output == 0) {
+      ctx.put(i, ctx.at(0, i) - rate * velocity.stored());
     } else {
-      momentum.size() == 0 ? w.skip(i) : w.put(i, velocity);
+      momentum.magnitude() == 0 ? ctx.skip(i) : ctx.put(i, velocity);
     }
   }
 }
@@ -68,7 +68,7 @@ Composite dropout(const char* name, const char* input, const char* output) {
                         uniform_family("mixed", mixed_value)},
                        {{index_value}}),
       .draw = draw_dropout,
-      .compute = [](const auto& w) { dropped(w); },
+      .compute = [](const auto& ctx) { dropped(ctx); },
       .row = "",
       .long_axes = "*",
   };
@@ -93,7 +93,7 @@ const Registration sgd_update = composite({
                  uniform_family("whole", small_whole, 3),
                  {"first_step", {{unit_value}, {dense_value}, {zero_value}}}},
     .draw = draw_step,
-    .compute = [](const auto& w) { stepped(w); },
+    .compute = [](const auto& ctx) { stepped(ctx); },
     .row = "",
     .long_axes = "*",
 });

@@ -130,9 +130,9 @@ struct Draws {
   HWY_INLINE Ints near(Ints word, Ints bits, int most) const {
     const Ints places = below(word, ints(4L * most)) - ints(2L * most);
     const Ints largest = ints(static_cast<std::int64_t>(format.infinity_bits()) - 1);
-    const Ints size = hn::Min(hn::AndNot(sign_bit(), bits), largest) +
-                      hn::IfThenZeroElse(hn::Abs(places) > ints(most), places);
-    return hn::Or(hn::And(bits, sign_bit()), hn::Min(hn::Max(size, ints(0)), largest));
+    const Ints magnitude = hn::Min(hn::AndNot(sign_bit(), bits), largest) +
+                           hn::IfThenZeroElse(hn::Abs(places) > ints(most), places);
+    return hn::Or(hn::And(bits, sign_bit()), hn::Min(hn::Max(magnitude, ints(0)), largest));
   }
 
   // Of numbers that the dtype holds.

@@ -19,9 +19,9 @@ HWY_INLINE void some_remainders(const double* a, const double* b, double* result
 #pragma GCC unroll 4
   for (int i = 0; i < Ways; ++i) {
     const Doubles dividend = load(a + i * width);
-    const Doubles size = hn::Abs(load(b + i * width));
+    const Doubles magnitude = hn::Abs(load(b + i * width));
     // No float is as large as 2^200, which so stands for infinity.
-    divisor[i] = hn::IfThenElse(size > splat(0x1p200), splat(0x1p200), size);
+    divisor[i] = hn::IfThenElse(magnitude > splat(0x1p200), splat(0x1p200), magnitude);
     reciprocal[i] = splat(1) / divisor[i];
     rest[i] = hn::Abs(dividend);
   }
@@ -38,8 +38,8 @@ HWY_INLINE void some_remainders(const double* a, const double* b, double* result
   for (int i = 0; i < Ways; ++i) {
     const Doubles dividend = load(a + i * width);
     const Doubles by = load(b + i * width);
-    const Doubles size = hn::Abs(rest[i] + hn::IfThenElseZero(rest[i] < splat(0), divisor[i]));
-    Doubles remainder = hn::CopySignToAbs(size, dividend);
+    const Doubles magnitude = hn::Abs(rest[i] + hn::IfThenElseZero(rest[i] < splat(0), divisor[i]));
+    Doubles remainder = hn::CopySignToAbs(magnitude, dividend);
     if constexpr (Floored) {
       remainder = remainder + hn::IfThenElseZero(remainder * by < splat(0), by);
       remainder = hn::CopySign(remainder, by);

@@ -9,7 +9,7 @@ HWY_BEFORE_NAMESPACE();
 namespace opsweep::simd::HWY_NAMESPACE {
 namespace {
 
-using reference::Work;
+using reference::ReferenceContext;
 
 constexpr std::int64_t precheck_elements = 1 << 9;  // of the result, judged at once
 constexpr std::int64_t most_elements = 1 << 25;     // in b, which is copied
@@ -59,14 +59,14 @@ struct OperandStats {
 class Products {
  public:
   // Whether b is of the kind that this can take.
-  bool take_right(const Work<double>& work, const Product& p) {
+  bool take_right(const ReferenceContext<double>& ctx, const Product& p) {
     b_.reshape(p.k, p.n);
     units_.assign(b_.pitch, static_cast<float>(infinity));
     OperandStats right;
     for (std::int64_t k = 0; k < p.k; ++k) {
       float* const row = b_[k];
       float* const units = units_.data();
-      widen(work.input(1), {p.b + k * p.n, p.n}, row);
+      widen(ctx.input(1), {p.b + k * p.n, p.n}, row);
       for (std::int64_t j = 0, n = p.n; j < n; j += f32_width)
         hn::StoreU(hn::Min(right.add(row + j, n - j), hn::LoadU(f32, units + j)), f32, units + j);
     }
@@ -75,13 +75,13 @@ class Products {
   }
 
   // Gives the number of rows that the sieve took.
-  std::int64_t precheck_rows(const Work<double>& work, const Product& p) {
+  std::int64_t precheck_rows(const ReferenceContext<double>& ctx, const Product& p) {
     a_.reshape(p.m, p.k);
     rows_.resize(p.m);
     OperandStats left;
     for (std::int64_t i = 0; i < p.m; ++i) {
       float* const row = a_[i];
-      widen(work.input(0), {p.a + i * p.k, p.k}, row);
+      widen(ctx.input(0), {p.a + i * p.k, p.k}, row);
       const std::int64_t zeros = left.zeros;
       Floats unit = floats(infinity);
       for (std::int64_t k = 0; k < p.k; k += f32_width)
@@ -106,8 +106,8 @@ class Products {
     errors_.resize(exact_.size());
     for (std::int64_t first = 0; first < p.m; first += step) {
       const std::int64_t count = std::min(step, p.m - first);
-      bound(work, computed, first, count);
-      if (!work.precheck({p.y + first * p.n, count * p.n}, exact_.data(), errors_.data()))
+      bound(ctx, computed, first, count);
+      if (!ctx.precheck({p.y + first * p.n, count * p.n}, exact_.data(), errors_.data()))
         return first;
     }
     return p.m;
@@ -126,15 +126,16 @@ class Products {
     return hn::PromoteTo(f64, hn::LoadU(f32_half, first));
   }
 
-  // Total::result. Sizes that were added in float may be a little high, so they are taken down.
-  void bound(const Work<double>& work, Computed computed, std::int64_t first, std::int64_t count) {
-    const reference::Arithmetic& in = work.arithmetic;
+  // SumBound::result. Sizes that were added in float may be a little high, so they are taken down.
+  void bound(const ReferenceContext<double>& ctx, Computed computed, std::int64_t first,
+             std::int64_t count) {
+    const reference::Arithmetic& arith = ctx.arithmetic;
     const std::int64_t n = b_.columns;
-    const double last_rounding = 1 + 2 * work.format().roundoff();
-    const Doubles depth = splat(in.depth(b_.rows));
-    const Doubles at_least = splat(1 - static_cast<double>(b_.rows) * in.u);
-    const Doubles by_size = splat(2 * in.u * last_rounding);
-    const Doubles by_term = splat(2 * in.tiny * last_rounding);
+    const double last_rounding = 1 + 2 * ctx.format().roundoff();
+    const Doubles depth = splat(arith.depth(b_.rows));
+    const Doubles at_least = splat(1 - static_cast<double>(b_.rows) * arith.u);
+    const Doubles by_size = splat(2 * arith.u * last_rounding);
+    const Doubles by_term = splat(2 * arith.tiny * last_rounding);
     const float* const units = units_.data();
     for (std::int64_t i = first; i < first + count; ++i) {
       double* const exact = &exact_[(i - first) * n];
@@ -178,7 +179,7 @@ class Products {
 
 }  // namespace
 
-void precheck_any_product(const Work<double>& work, const Product& product,
+void precheck_any_product(const ReferenceContext<double>& ctx, const Product& product,
                           const std::function<void(const Product&)>& scalar_path) {
   const auto [m, n, k, a, b, y] = product;
   const std::int64_t pitch = n + 4 * f32_width;  // or less
@@ -186,9 +187,8 @@ void precheck_any_product(const Work<double>& work, const Product& product,
   thread_local Products kept;
   Products temporary;
   Products& products = pitch * k <= 1 << 21 ? kept : temporary;
-  if (work.arithmetic.accuracy.multiplier || m * n * k == 0 || k > longest_sum ||
-      pitch * std::max<std::int64_t>(k, 64) > most_elements ||
-      !products.take_right(work, product)) {
+  if (ctx.arithmetic.accuracy.multiplier || m * n * k == 0 || k > longest_sum ||
+      pitch * std::max<std::int64_t>(k, 64) > most_elements || !products.take_right(ctx, product)) {
     return scalar_path(product);
   }
   // Enough rows at once to repay laying out b, unless they are very long.
@@ -196,7 +196,7 @@ void precheck_any_product(const Work<double>& work, const Product& product,
   for (std::int64_t first = 0; first < m; first += step) {
     const std::int64_t rows = std::min(step, m - first);
     const std::int64_t end =
-        first + products.precheck_rows(work, {rows, n, k, a + first * k, b, y + first * n});
+        first + products.precheck_rows(ctx, {rows, n, k, a + first * k, b, y + first * n});
     // One refusal is seldom alone, and the exact way pays for b each time that it starts.
     if (end < first + rows) return scalar_path({m - end, n, k, a + end * k, b, y + end * n});
   }
@@ -208,9 +208,9 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace opsweep::simd {
 
-void precheck_product(const reference::Work<double>& work, const Product& product,
+void precheck_product(const reference::ReferenceContext<double>& ctx, const Product& product,
                       const std::function<void(const Product&)>& scalar_path) {
-  OPSWEEP_SIMD(precheck_any_product)(work, product, scalar_path);
+  OPSWEEP_SIMD(precheck_any_product)(ctx, product, scalar_path);
 }
 
 }  // namespace opsweep::simd

@@ -14,7 +14,7 @@ namespace opsweep::simd::HWY_NAMESPACE {
 namespace {
 
 using reference::Arithmetic;
-using reference::Work;
+using reference::ReferenceContext;
 
 constexpr std::int64_t block_elements = 512;
 constexpr std::int64_t longest_row = 1 << 17;
@@ -33,13 +33,13 @@ struct Coefficients {
 // One number for each row of a block.
 using PerRow = double[block_elements + width];
 
-// Total::result and what follows it, for the first `rows` lanes, into `to` from `first`. False
+// SumBound::result and what follows it, for the first `rows` lanes, into `to` from `first`. False
 // where a row has a NaN, +inf or nothing but -inf, or its sum has no bound.
 HWY_INLINE bool bound_coefficients(const Sums<Doubles>& row, std::int64_t rows, double depth,
-                                   const Arithmetic& in, Coefficients<PerRow>& to,
+                                   const Arithmetic& arith, Coefficients<PerRow>& to,
                                    std::int64_t first) {
-  const Doubles u = splat(in.u);
-  const Doubles tiny = splat(in.tiny);
+  const Doubles u = splat(arith.u);
+  const Doubles tiny = splat(arith.tiny);
   // A weight's own error, in the same three parts. In a row of zeros it has none.
   const Doubles inexact = hn::IfThenElseZero(row.nonzero > splat(0), splat(1));
   Coefficients<Doubles> own{splat(1) / row.weight, inexact * splat(4) * u, inexact * splat(5) * u,
@@ -56,12 +56,12 @@ HWY_INLINE bool bound_coefficients(const Sums<Doubles>& row, std::int64_t rows, 
                                error < row.weight * splat(0.25));
   if (any(hn::AndNot(bounded, hn::FirstN(f64, std::min(rows, width))))) return false;
 
-  if (in.dtype.bytes == 2) {
-    own.by_weight = own.by_weight + inexact * splat(in.dtype.roundoff());
-    own.constant = own.constant + inexact * splat(in.underflow_of(in.dtype));
+  if (arith.dtype.bytes == 2) {
+    own.by_weight = own.by_weight + inexact * splat(arith.dtype.roundoff());
+    own.constant = own.constant + inexact * splat(arith.underflow_of(arith.dtype));
   }
   const Doubles roundings = (splat(4 + 11) + splat(11) * hn::Log(f64, row.weight)) * u;
-  const Doubles last = splat(1 + 2 * in.dtype.roundoff());
+  const Doubles last = splat(1 + 2 * arith.dtype.roundoff());
   const Doubles per_sum = last * (splat(1) + roundings) / (row.weight - error);
   store(own.scale, to.scale + first);
   store(own.by_gap * per_sum, to.by_gap + first);
@@ -117,7 +117,7 @@ struct Buffers {
 // Whole rows that lie one after another in `lines`. Each spills a little into the next one's
 // results, before those are written.
 bool estimate_rows(const Buffers buffers, std::int64_t rows, std::int64_t columns,
-                   const Arithmetic& in) {
+                   const Arithmetic& arith) {
   const std::int64_t last = (columns - 1) / width * width;
   const Mask inside = hn::FirstN(f64, columns - last);
   Sums<PerRow> of;
@@ -141,11 +141,11 @@ bool estimate_rows(const Buffers buffers, std::int64_t rows, std::int64_t column
     store(splat(1), each + rows);
 
   Coefficients<PerRow> coefficients;
-  const double depth = in.depth(columns);
+  const double depth = arith.depth(columns);
   for (std::int64_t i = 0; i < rows; i += width) {
     const Sums<Doubles> sums{load(of.max + i), load(of.nonzero + i), load(of.weight + i),
                              load(of.gaps + i), load(of.terms + i)};
-    if (!bound_coefficients(sums, rows - i, depth, in, coefficients, i)) return false;
+    if (!bound_coefficients(sums, rows - i, depth, arith, coefficients, i)) return false;
   }
   for (std::int64_t row = 0; row < rows; ++row) {
     const Doubles max = splat(of.max[row]);
@@ -160,19 +160,19 @@ bool estimate_rows(const Buffers buffers, std::int64_t rows, std::int64_t column
   return true;
 }
 
-void precheck_last_axis(const Work<double>& work, const RestOfRow& scalar_path) {
-  const std::int64_t columns = work.sizes['N'];
-  const std::int64_t rows = work.sizes.rows();
+void precheck_last_axis(const ReferenceContext<double>& ctx, const RestOfRow& scalar_path) {
+  const std::int64_t columns = ctx.sizes['N'];
+  const std::int64_t rows = ctx.sizes.rows();
   const std::int64_t step = std::max<std::int64_t>(block_elements / columns, 1);
   const Buffers buffers(step * columns);
   for (std::int64_t first = 0; first < rows; first += step) {
     const std::int64_t count = std::min(step, rows - first);
     const StridedRange where{first * columns, count * columns};
-    widen(work.input(0), where, buffers.logits);
-    if (estimate_rows(buffers, count, columns, work.arithmetic) &&
-        work.precheck(where, buffers.values, buffers.atols))
+    widen(ctx.input(0), where, buffers.logits);
+    if (estimate_rows(buffers, count, columns, ctx.arithmetic) &&
+        ctx.precheck(where, buffers.values, buffers.atols))
       continue;
-    for (std::int64_t row = first; row < first + count; ++row) scalar_path(work.row(row), 0);
+    for (std::int64_t row = first; row < first + count; ++row) scalar_path(ctx.row(row), 0);
   }
 }
 
@@ -180,11 +180,11 @@ void precheck_last_axis(const Work<double>& work, const RestOfRow& scalar_path) 
 // weights twice is quicker than keeping them.
 class RowGroup {
  public:
-  RowGroup(const Work<double>& work, std::int64_t first_row, std::int64_t rows)
-      : work_(work),
-        first_(work.row(first_row)),
+  RowGroup(const ReferenceContext<double>& ctx, std::int64_t first_row, std::int64_t rows)
+      : ctx_(ctx),
+        first_(ctx.row(first_row)),
         rows_(rows),
-        columns_(work.sizes['N']),
+        columns_(ctx.sizes['N']),
         buffers_(rows) {}
 
   bool add_up() {
@@ -200,10 +200,10 @@ class RowGroup {
       for (std::int64_t i = 0, rows = rows_; i < rows; i += width)
         add_weight(load(x + i), sums_[i / width]);
     }
-    const Arithmetic& in = work_.arithmetic;
+    const Arithmetic& arith = ctx_.arithmetic;
     for (std::int64_t i = 0; i < rows_; i += width) {
-      if (!bound_coefficients(sums_[i / width], rows_ - i, in.depth(columns_), in, coefficients_,
-                              i))
+      if (!bound_coefficients(sums_[i / width], rows_ - i, arith.depth(columns_), arith,
+                              coefficients_, i))
         return false;
     }
     return true;
@@ -223,18 +223,18 @@ class RowGroup {
              load(coefficients_.by_weight + i), load(coefficients_.constant + i)},
             values + i, atols + i);
       }
-      if (!work_.precheck({first_[k], rows_}, values, atols)) return k;
+      if (!ctx_.precheck({first_[k], rows_}, values, atols)) return k;
     }
     return columns_;
   }
 
  private:
   const double* read(std::int64_t column) const {
-    widen(work_.input(0), {first_[column], rows_}, buffers_.logits);
+    widen(ctx_.input(0), {first_[column], rows_}, buffers_.logits);
     return buffers_.logits;
   }
 
-  const Work<double>& work_;
+  const ReferenceContext<double>& ctx_;
   const reference::Row first_;
   const std::int64_t rows_, columns_;
   const Buffers buffers_;
@@ -242,15 +242,15 @@ class RowGroup {
   Coefficients<PerRow> coefficients_;
 };
 
-void precheck_other_axis(const Work<double>& work, const RestOfRow& scalar_path) {
-  const std::int64_t inner = work.sizes.inner();
-  const std::int64_t columns = work.sizes['N'];
-  for (std::int64_t first = 0, count = 0, rows = work.sizes.rows(); first < rows; first += count) {
+void precheck_other_axis(const ReferenceContext<double>& ctx, const RestOfRow& scalar_path) {
+  const std::int64_t inner = ctx.sizes.inner();
+  const std::int64_t columns = ctx.sizes['N'];
+  for (std::int64_t first = 0, count = 0, rows = ctx.sizes.rows(); first < rows; first += count) {
     count = std::min(block_elements, inner - first % inner);
-    RowGroup group(work, first, count);
+    RowGroup group(ctx, first, count);
     const std::int64_t taken = group.add_up() ? group.offer() : 0;
     for (std::int64_t row = first; row < first + count && taken < columns; ++row)
-      scalar_path(work.row(row), taken);
+      scalar_path(ctx.row(row), taken);
   }
 }
 
@@ -261,11 +261,12 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace opsweep::simd {
 
-void precheck_softmax(const reference::Work<double>& work, const RestOfRow& scalar_path) {
-  if (work.sizes.inner() != 1) return OPSWEEP_SIMD(precheck_other_axis)(work, scalar_path);
-  if (work.sizes['N'] <= HWY_NAMESPACE::longest_row)
-    return OPSWEEP_SIMD(precheck_last_axis)(work, scalar_path);
-  work.each_row([&](const reference::Row& row) { scalar_path(row, 0); });
+void precheck_softmax(const reference::ReferenceContext<double>& ctx,
+                      const RestOfRow& scalar_path) {
+  if (ctx.sizes.inner() != 1) return OPSWEEP_SIMD(precheck_other_axis)(ctx, scalar_path);
+  if (ctx.sizes['N'] <= HWY_NAMESPACE::longest_row)
+    return OPSWEEP_SIMD(precheck_last_axis)(ctx, scalar_path);
+  ctx.each_row([&](const reference::Row& row) { scalar_path(row, 0); });
 }
 
 }  // namespace opsweep::simd

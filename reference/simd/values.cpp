@@ -122,14 +122,14 @@ struct NearMultiple : Reads<4, HalfVector> {
 struct Decimal : Reads<4, HalfVector> {
   HWY_INLINE Ints operator()(const D& d) const {
     const Doubles digits = D::real(D::whole_of_bits(d.word(0), d.word(1), 10));
-    const Doubles size = digits / D::pick(d.word(2), reference::decimal_scales);
-    return d.from_double(D::with_either_sign(d.word(3), size));
+    const Doubles magnitude = digits / D::pick(d.word(2), reference::decimal_scales);
+    return d.from_double(D::with_either_sign(d.word(3), magnitude));
   }
 };
 
 struct Uniform : Reads<4, HalfVector> {
   HWY_INLINE Ints operator()(const D& d) const {
-    return d.from_double(D::pick(d.word(0), reference::uniform_reaches(d.format)) *
+    return d.from_double(D::pick(d.word(0), reference::uniform_limits(d.format)) *
                          d.signed_fraction(1));
   }
 };

@@ -56,7 +56,7 @@ DType arithmetic_of(const Case& c) {
 
 class OwnReference final : public Reference {
  public:
-  OwnReference(const Evaluator& evaluator, Nest nest, const Case& c, const Accuracy& accuracy)
+  OwnReference(const Evaluator& evaluator, LoopNest nest, const Case& c, const Accuracy& accuracy)
       : evaluator_(evaluator), nest_(std::move(nest)), case_(c), accuracy_(accuracy) {}
 
   void expect(const Sink& sink, const Array* got) const override {
@@ -78,7 +78,7 @@ class OwnReference final : public Reference {
       index -= std::ssize(outcomes);
     });
     if (quotient.divisor == 0) return {};
-    const Format& working = accumulator(format_of(arithmetic_of(case_)), {});
+    const Format& working = accumulator_format(format_of(arithmetic_of(case_)), {});
     const auto text = [&](double x) { return decimal(working.dtype, working.from_double(x)); };
     return fmt::format("with a = {} and b = {}, {}", text(quotient.dividend),
                        text(quotient.divisor),
@@ -88,7 +88,7 @@ class OwnReference final : public Reference {
 
  private:
   const Evaluator& evaluator_;
-  Nest nest_;
+  LoopNest nest_;
   const Case& case_;
   const Accuracy& accuracy_;
 };
@@ -133,12 +133,12 @@ class OwnOperator final : public Operator {
       for (int axis = 0; axis < std::ssize(space.extents) - std::ssize(space.row); ++axis)
         loop.push_back(axis);
     }
-    Nest nest{space.shape(loop),
-              {},
-              {},
-              static_cast<std::int32_t>(inputs.size()),
-              output,
-              static_cast<std::int32_t>(arithmetic_of(c))};
+    LoopNest nest{space.shape(loop),
+                  {},
+                  {},
+                  static_cast<std::int32_t>(inputs.size()),
+                  output,
+                  static_cast<std::int32_t>(arithmetic_of(c))};
     const bool leads = std::ranges::any_of(notation_.tensors, &Notation::Tensor::leading);
     for (const Notation::Tensor& tensor : notation_.tensors) {
       const std::size_t i = nest.tensors.size();

@@ -7,8 +7,8 @@
 namespace opsweep::reference {
 
 // Has the user's reference evaluated, wherever that may run. `got` may be null.
-using Evaluator = std::function<void(const Nest&, const Case&, const Array* got, const Accuracy&,
-                                     const OutcomeSink&)>;
+using Evaluator = std::function<void(const LoopNest&, const Case&, const Array* got,
+                                     const Accuracy&, const OutcomeSink&)>;
 
 // The first three are as in OpsweepOperator. Throws BadInput.
 std::unique_ptr<const Operator> own_operator(std::string_view signature,

@@ -96,7 +96,7 @@ TEST_CASE("an element's words are even, and tell nothing of its others or of its
 }
 
 // Each result is moved by up to `reach` times its bound. At 1, some stand at the very edge.
-Arrays moved_results(const Case& c, const Accuracy& accuracy, double reach, Random& random) {
+Arrays moved_results(const Case& c, const Accuracy& accuracy, double fraction, Random& random) {
   Arrays outputs;
   for (int output = 0; output < std::ssize(c.op->outputs); ++output) {
     Array& array = outputs.emplace_back(expected_output(c, output));
@@ -107,7 +107,7 @@ Arrays moved_results(const Case& c, const Accuracy& accuracy, double reach, Rand
       if (!all[i].judged || !std::isfinite(value)) continue;
       const double ulp = format.ulp(value);
       const double bound = (all[i].ulps + 0.5) * ulp + all[i].atol;
-      const double share = static_cast<double>(random.between(-1000, 1000)) / 1000 * reach;
+      const double share = static_cast<double>(random.between(-1000, 1000)) / 1000 * fraction;
       const double moved = value + all[i].excess * ulp + share * std::max(bound - ulp / 2, 0.0);
       if (format.round(moved) != value) array.set(i, format.from_double(moved));
     }

@@ -18,14 +18,14 @@ std::uint64_t next_owner() {
 template <class Real>
 class Evaluation {
  public:
-  Evaluation(const Nest& nest, std::span<const std::byte* const> memory,
+  Evaluation(const LoopNest& nest, std::span<const std::byte* const> memory,
              const Arithmetic& arithmetic, const OutcomeSink& sink)
       : nest_(nest),
         memory_(memory),
         steps_(arithmetic),
         sink_(sink),
         wanted_(nest.inputs + nest.output) {
-    for (const Nest::Tensor& tensor : nest.tensors) {
+    for (const LoopNest::Tensor& tensor : nest.tensors) {
       const std::int64_t size = element_count(tensor.slice);
       auto& elements = elements_.emplace_back(std::ssize(slices_) < nest.inputs ? 0 : size);
       slices_.push_back({tensor.name.c_str(), tensor.slice.data(), std::ssize(tensor.slice), size,
@@ -81,7 +81,8 @@ class Evaluation {
         return;
       }
       const Stepped<Real> x = load(&element);
-      if (!own.is_float() && x.exact.is_finite() && std::trunc(x.exact.near()) != x.exact.near()) {
+      if (!own.is_float() && x.exact.is_finite() &&
+          std::trunc(x.exact.as_double()) != x.exact.as_double()) {
         problem_ = "gave a fraction for the integer " + name + "; round it as the kernel does";
         return;
       }
@@ -134,12 +135,12 @@ class Evaluation {
   static double exact_value(void* context, const OpsweepReal* x) {
     auto& self = *static_cast<Evaluation*>(context);
     const Stepped<Real> number = self.load(x);
-    const Figure<Real> exact = self.steps_.closed(number.exact, true);
-    return number.step == 0 && (exact.error == 0 || exact.is_operand()) ? exact.near()
+    const TrackedValue<Real> exact = self.steps_.finished(number.exact, true);
+    return number.step == 0 && (exact.error == 0 || exact.is_operand()) ? exact.as_double()
                                                                         : not_a_number;
   }
 
-  const Nest& nest_;
+  const LoopNest& nest_;
   std::span<const std::byte* const> memory_;
   const Steps<Real> steps_;
   const OutcomeSink& sink_;
@@ -155,11 +156,11 @@ class Evaluation {
 
 }  // namespace
 
-std::string evaluate(const OpsweepOperator& op, const Nest& nest,
+std::string evaluate(const OpsweepOperator& op, const LoopNest& nest,
                      std::span<const std::byte* const> memory, const Accuracy& accuracy,
                      const OutcomeSink& sink) {
   const Arithmetic arithmetic(format_of(static_cast<DType>(nest.dtype)), accuracy);
-  if (arithmetic.dtype.dtype == DType::f64 || arithmetic.sums.dtype == DType::f64)
+  if (arithmetic.dtype.dtype == DType::f64 || arithmetic.accumulator.dtype == DType::f64)
     return Evaluation<Quad>(nest, memory, arithmetic, sink).run(op);
   return Evaluation<double>(nest, memory, arithmetic, sink).run(op);
 }

@@ -9,7 +9,7 @@ namespace opsweep::reference {
 
 // `memory` has the row-major elements of each input, and then the kernel's output or null. Gives
 // what the reference did wrong, as in "threw: ...", or "".
-std::string evaluate(const OpsweepOperator& op, const Nest& nest,
+std::string evaluate(const OpsweepOperator& op, const LoopNest& nest,
                      std::span<const std::byte* const> memory, const Accuracy& accuracy,
                      const OutcomeSink& sink);
 

@@ -1,5 +1,5 @@
-// The continuous functions of a Figure. Each adds the error that CUDA documents for it, n ULP or
-// (2n + 1) u, to that of its argument times the steepest slope within the argument's bound.
+// The continuous functions of a TrackedValue. Each adds the error that CUDA documents for it, n ULP
+// or (2n + 1) u, to that of its argument times the steepest slope within the argument's bound.
 #pragma once
 
 #include <opsweep/operator.h>
@@ -9,61 +9,63 @@
 namespace opsweep::reference {
 
 template <class Real>
-class Functions : public Figures<Real> {
+class Functions : public TrackedArithmetic<Real> {
  public:
-  using Number = Figure<Real>;
-  using Figures<Real>::Figures;
-  using Figures<Real>::bounded;
-  using Figures<Real>::closed;
-  using Figures<Real>::in;
-  using Figures<Real>::plain;
-  using Figures<Real>::special;
+  using Number = TrackedValue<Real>;
+  using TrackedArithmetic<Real>::TrackedArithmetic;
+  using TrackedArithmetic<Real>::bounded;
+  using TrackedArithmetic<Real>::finished;
+  using TrackedArithmetic<Real>::arith;
+  using TrackedArithmetic<Real>::from_bounded;
+  using TrackedArithmetic<Real>::special;
 
   Number unary(OpsweepOperation function, const Number& argument) const {
-    const Number x = closed(argument);
-    if (x.is_lost()) return Number::lost();
+    const Number x = finished(argument);
+    if (x.is_unbounded()) return Number::unbounded();
     if (x.is_nan()) return x;
     if (function == opsweep_abs) return {x.value < 0 ? -x.value : x.value, x.error};
-    if (function == opsweep_stored) return x.is_finite() ? plain(bounded(x).stored()) : x;
+    if (function == opsweep_stored) return x.is_finite() ? from_bounded(bounded(x).stored()) : x;
     if (!x.is_finite()) return special(value_of(function, x.value), x, x);
     if (const auto edge = at_edge(function, x)) return *edge;
     if (function == opsweep_exp) {
-      const Number power = plain(exp(bounded(x)));
-      const bool overflows = x.near() - x.error > std::log(in.working.max() / 4);
-      return power.is_lost() && overflows ? Number::huge() : power;
+      const Number power = from_bounded(exp(bounded(x)));
+      const bool overflows = x.as_double() - x.error > std::log(arith.working.max() / 4);
+      return power.is_unbounded() && overflows ? Number::huge() : power;
     }
-    if (function == opsweep_log) return plain(log(bounded(x)));
-    if (function == opsweep_rsqrt) return plain(inverse_root(bounded(x)));
-    const double carried = x.error == 0 ? 0 : x.error * slope(function, x.near(), x.error);
+    if (function == opsweep_log) return from_bounded(log(bounded(x)));
+    if (function == opsweep_rsqrt) return from_bounded(inverse_root(bounded(x)));
+    const double carried = x.error == 0 ? 0 : x.error * slope(function, x.as_double(), x.error);
     const double roundings = function == opsweep_erfc ? 11 : 5;
-    return plain(Bounded<Real>{value_of(function, x.value), carried, &in}.rounded(roundings));
+    return from_bounded(
+        ErrorBounded<Real>{value_of(function, x.value), carried, &arith}.rounded(roundings));
   }
 
   // Good to 4 ULP, or taken as exp(b * log(a)) with the fast forms of both.
   Number pow(const Number& base, const Number& exponent) const {
-    const Number a = closed(base);
-    const Number b = closed(exponent);
-    if (a.is_lost() || b.is_lost()) return Number::lost();
+    const Number a = finished(base);
+    const Number b = finished(exponent);
+    if (a.is_unbounded() || b.is_unbounded()) return Number::unbounded();
     const Real value = power(a.value, b.value);
     if (a.error + b.error == 0 && !(a.is_finite() && b.is_finite())) return {value};
     // Even a NaN gives 1 as the power of 1, or to the power of 0.
-    if (a.is_nan() ? b.size() > b.error : b.is_nan() && std::abs(a.near() - 1) > a.error)
+    if (a.is_nan() ? b.magnitude() > b.error : b.is_nan() && std::abs(a.as_double() - 1) > a.error)
       return {value};
-    if (!a.is_finite() || !b.is_finite()) return Number::lost();
-    if (a.value == 0) return a.error == 0 && b.near() > b.error ? Number{} : Number::lost();
-    if (a.error >= a.size() / 2 || (a.value < 0 && b.error != 0)) return Number::lost();
+    if (!a.is_finite() || !b.is_finite()) return Number::unbounded();
+    if (a.value == 0)
+      return a.error == 0 && b.as_double() > b.error ? Number{} : Number::unbounded();
+    if (a.error >= a.magnitude() / 2 || (a.value < 0 && b.error != 0)) return Number::unbounded();
     if (std::isnan(static_cast<double>(value))) return {value};
-    const double logarithm = std::abs(std::log(a.size()));
-    const double shift = in.u * (6 + 10 * logarithm) - std::log1p(-a.error / a.size());
-    const double relative = std::expm1((b.size() + b.error) * shift + b.error * logarithm);
-    const double size = std::abs(static_cast<double>(value));
-    return plain(Bounded<Real>{value, relative * size, &in}.rounded(9));
+    const double logarithm = std::abs(std::log(a.magnitude()));
+    const double shift = arith.u * (6 + 10 * logarithm) - std::log1p(-a.error / a.magnitude());
+    const double relative = std::expm1((b.magnitude() + b.error) * shift + b.error * logarithm);
+    const double magnitude = std::abs(static_cast<double>(value));
+    return from_bounded(ErrorBounded<Real>{value, relative * magnitude, &arith}.rounded(9));
   }
 
   Number min(const Number& left, const Number& right, bool drops_nan) const {
-    const Number a = closed(left);
-    const Number b = closed(right);
-    if (a.is_lost() || b.is_lost()) return Number::lost();
+    const Number a = finished(left);
+    const Number b = finished(right);
+    if (a.is_unbounded() || b.is_unbounded()) return Number::unbounded();
     if (a.is_nan() || b.is_nan()) return a.is_nan() == drops_nan ? b : a;
     const Number& less = a.value < b.value ? a : b;
     const Number& more = a.value < b.value ? b : a;
@@ -95,7 +97,7 @@ class Functions : public Figures<Real> {
     const auto inside = static_cast<double>(function == opsweep_log1p ? x.value + 1 : x.value);
     if (inside > x.error) return {};
     if (inside < -x.error) return Number{not_a_number};
-    if (x.error > 0 || function == opsweep_rsqrt) return Number::lost();
+    if (x.error > 0 || function == opsweep_rsqrt) return Number::unbounded();
     return Number{logarithm ? -infinity : 0};
   }
 

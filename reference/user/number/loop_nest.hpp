@@ -10,7 +10,7 @@
 namespace opsweep::reference {
 
 // The reference is called once for each place in `loop`, with a slice of each tensor.
-struct Nest {
+struct LoopNest {
   struct Tensor {
     std::string name;
     std::int32_t dtype = 0;

@@ -9,17 +9,17 @@ namespace opsweep::reference {
 template <class Real>
 class Outcomes {
  public:
-  using Number = Figure<Real>;
+  using Number = TrackedValue<Real>;
 
   Outcomes(const Steps<Real>& steps, const Format& format) : steps_(steps), format_(format) {}
 
   // Where both sides of a step are right, it takes the one that `got` is on.
   Outcome of(const Stepped<Real>& x, std::optional<Bits> got) const {
-    const Number exact = steps_.closed(x.exact, true);
+    const Number exact = steps_.finished(x.exact, true);
     if (x.step == 0) return {expectation(exact, got), {}};
-    const Number other = steps_.closed(x.other, true);
-    if (other.is_lost()) return {expectation(other, got), {}};
-    if (x.quotient.divisor == 0 || steps_.in.accuracy.either_step) {
+    const Number other = steps_.finished(x.other, true);
+    if (other.is_unbounded()) return {expectation(other, got), {}};
+    if (x.quotient.divisor == 0 || steps_.arith.accuracy.either_step) {
       const bool crossed = got && miss(other, *got) < miss(exact, *got);
       return {expectation(crossed ? other : exact, got), {}};
     }
@@ -27,7 +27,8 @@ class Outcomes {
     if (other.is_nan() || (other.value == exact.value && other.error <= exact.error))
       return {expected, {}};
     const auto end = [&](double error) {
-      return format_.is_float() ? format_.round(other.near() + error) : other.near() + error;
+      return format_.is_float() ? format_.round(other.as_double() + error)
+                                : other.as_double() + error;
     };
     expected.steps = x.step == Stepped<Real>::several ? 2 : 1;
     expected.step_low = end(-other.error);
@@ -40,25 +41,26 @@ class Outcomes {
     const double value = format_.value(got);
     if (x.is_nan() || std::isnan(value))
       return x.is_nan() && std::isnan(value) ? -infinity : infinity;
-    return x.near() == value ? -infinity
-                             : std::abs(static_cast<double>(x.value - Real(value))) - x.error;
+    return x.as_double() == value ? -infinity
+                                  : std::abs(static_cast<double>(x.value - Real(value))) - x.error;
   }
 
   Expected expectation(Number x, std::optional<Bits> got) const {
     Expected expected;
     if (!format_.is_float()) {
       if (x.is_operand()) x.error = 0;
-      expected.judged = x.is_finite() && x.size() + x.error < 0x1p53 &&
-                        x.near() + x.error < two_to(8 * format_.bytes - 1) &&
-                        x.near() - x.error >= -two_to(8 * format_.bytes - 1);
+      expected.judged = x.is_finite() && x.magnitude() + x.error < 0x1p53 &&
+                        x.as_double() + x.error < two_to(8 * format_.bytes - 1) &&
+                        x.as_double() - x.error >= -two_to(8 * format_.bytes - 1);
       if (!expected.judged) return expected;
       const bool within = got && miss(x, *got) <= 0;
-      expected.bits = within ? *got : format_.from_integer(static_cast<std::int64_t>(x.near()));
+      expected.bits =
+          within ? *got : format_.from_integer(static_cast<std::int64_t>(x.as_double()));
       return expected;
     }
-    expected.judged = !x.is_lost();
+    expected.judged = !x.is_unbounded();
     if (!expected.judged) return expected;
-    const Accuracy& accuracy = steps_.in.accuracy;
+    const Accuracy& accuracy = steps_.arith.accuracy;
     round_exactly(x.value, format_, expected);
     expected.ulps = accuracy.ulps.value_or(0);
     // The last rounding is of the kernel's value, which may be the larger.

@@ -1,5 +1,5 @@
-// What an opsweep::Real holds: a Figure, and another for a kernel that fell on the other side of a
-// step of floor, of rounding or of a comparison.
+// What an opsweep::Real holds: a TrackedValue, and another for a kernel that fell on the other side
+// of a step of floor, of rounding or of a comparison.
 #pragma once
 
 #include "reference/user/number/functions.hpp"
@@ -11,9 +11,9 @@ template <class Real>
 struct Stepped {
   static constexpr std::uint32_t several = 1;
 
-  Figure<Real> exact;
+  TrackedValue<Real> exact;
   // Past several steps it has the exact value, and a bound that spans every choice of sides.
-  Figure<Real> other = {};
+  TrackedValue<Real> other = {};
   WholeQuotient quotient = {};  // that the number is, before its step; or that made its step
   std::uint32_t step = 0;       // 0 for none. Equal arguments give equal numbers, and fall alike
 };
@@ -21,9 +21,9 @@ struct Stepped {
 template <class Real>
 class Steps : public Functions<Real> {
  public:
-  using Number = Figure<Real>;
+  using Number = TrackedValue<Real>;
   using Functions<Real>::Functions;
-  using Functions<Real>::closed;
+  using Functions<Real>::finished;
 
   Stepped<Real> apply(OpsweepOperation operation, const Stepped<Real>& a, const Stepped<Real>& b,
                       const Stepped<Real>& c) const {
@@ -66,14 +66,14 @@ class Steps : public Functions<Real> {
   Stepped<Real> first_step(OpsweepOperation operation, const Stepped<Real>& a,
                            const Stepped<Real>& b, const Sides& sides) const {
     Stepped<Real> result{sides.exact};
-    if (operation == opsweep_divide && closed(a.exact).error + closed(b.exact).error == 0)
-      result.quotient = {a.exact.near(), b.exact.near()};
+    if (operation == opsweep_divide && finished(a.exact).error + finished(b.exact).error == 0)
+      result.quotient = {a.exact.as_double(), b.exact.as_double()};
     if (operation == opsweep_negate) result.quotient = {-a.quotient.dividend, a.quotient.divisor};
     if (!sides.neighbour) return result;
     result.other = *sides.neighbour;
     const Bits mixed =
-        (std::bit_cast<Bits>(a.exact.near()) * 3 + operation +
-         std::bit_cast<Bits>(b.exact.near()) * 5 + std::bit_cast<Bits>(a.exact.error)) *
+        (std::bit_cast<Bits>(a.exact.as_double()) * 3 + operation +
+         std::bit_cast<Bits>(b.exact.as_double()) * 5 + std::bit_cast<Bits>(a.exact.error)) *
         0x9e3779b97f4a7c15;
     result.step = static_cast<std::uint32_t>(mixed >> 32) | 2;
     if (operation == opsweep_floor || operation == opsweep_trunc) {
@@ -85,14 +85,14 @@ class Steps : public Functions<Real> {
 
   // The value of `centre`, with a bound that takes in both.
   Number spanning(const Number& centre, const Number& far) const {
-    const Number a = closed(centre, true);
-    const Number b = closed(far, true);
+    const Number a = finished(centre, true);
+    const Number b = finished(far, true);
     if (a.is_finite() && b.is_finite()) {
       const double distance = std::abs(static_cast<double>(a.value - b.value));
       return {a.value, std::max(a.error, distance + b.error)};
     }
-    const bool alike = !a.is_lost() && !b.is_lost() && a.value == b.value;
-    return alike || (a.is_nan() && b.is_nan()) ? a : Number::lost();
+    const bool alike = !a.is_unbounded() && !b.is_unbounded() && a.value == b.value;
+    return alike || (a.is_nan() && b.is_nan()) ? a : Number::unbounded();
   }
 
   Sides evaluate(OpsweepOperation operation, const Number& a, const Number& b,
@@ -107,19 +107,19 @@ class Steps : public Functions<Real> {
       case opsweep_fmin: return {this->min(a, b, operation == opsweep_fmin)};
       case opsweep_less:
       case opsweep_less_equal:
-      case opsweep_equal: return compare(operation, closed(a, true), closed(b, true));
-      case opsweep_where: return choose(closed(a, true), b, c);
+      case opsweep_equal: return compare(operation, finished(a, true), finished(b, true));
+      case opsweep_where: return choose(finished(a, true), b, c);
       case opsweep_floor:
       case opsweep_trunc:
       case opsweep_rint:
-      case opsweep_round: return to_whole(operation, closed(a, true));
-      case opsweep_anything: return {Number::lost()};
+      case opsweep_round: return to_whole(operation, finished(a, true));
+      case opsweep_anything: return {Number::unbounded()};
       default: return {this->unary(operation, a)};
     }
   }
 
   static Sides compare(OpsweepOperation operation, const Number& a, const Number& b) {
-    if (a.is_lost() || b.is_lost()) return {Number::lost()};
+    if (a.is_unbounded() || b.is_unbounded()) return {Number::unbounded()};
     const bool holds = operation == opsweep_less    ? a.value < b.value
                        : operation == opsweep_equal ? a.value == b.value
                                                     : a.value <= b.value;
@@ -130,10 +130,10 @@ class Steps : public Functions<Real> {
   }
 
   Sides choose(const Number& condition, const Number& then, const Number& otherwise) const {
-    if (condition.is_lost()) return {Number::lost()};
+    if (condition.is_unbounded()) return {Number::unbounded()};
     const bool holds = !(condition.value == 0);
     const Number& chosen = holds ? then : otherwise;
-    if (condition.error == 0 || !(condition.size() <= condition.error)) return {chosen};
+    if (condition.error == 0 || !(condition.magnitude() <= condition.error)) return {chosen};
     return {chosen, holds ? otherwise : then};
   }
 
@@ -157,8 +157,8 @@ class Steps : public Functions<Real> {
     // Steps as close together as the error is large are just more error.
     if (x.error >= 0.25) return {{whole, x.error + 1}};
     // The bound may be below what the value's own precision can add to it.
-    const double reach = x.error == 0 ? 0 : std::max(x.error, x.size() * own_roundoff);
-    for (const double side : {-reach, reach}) {
+    const double margin = x.error == 0 ? 0 : std::max(x.error, x.magnitude() * own_roundoff);
+    for (const double side : {-margin, margin}) {
       const Real neighbour = whole_of(operation, x.value + Real(side));
       if (!(neighbour == whole)) return {{whole}, Number{neighbour}};
     }

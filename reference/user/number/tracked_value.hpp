@@ -1,4 +1,4 @@
-// A Bounded number for formulas that a user wrote and nobody has analysed. It knows what the
+// A ErrorBounded number for formulas that a user wrote and nobody has analysed. It knows what the
 // operators' own analyses say by hand: special values, exact results, and that a kernel may take
 // the terms of a sum and the factors of a product in any order.
 #pragma once
@@ -8,7 +8,7 @@
 namespace opsweep::reference {
 
 template <class Real>
-struct Figure {
+struct TrackedValue {
   enum class Chain : std::uint8_t { none, sum, product };
 
   Real value = 0;
@@ -18,41 +18,41 @@ struct Figure {
   // A product: the largest and the least product of some of its factors.
   double large = 0;
   double small = 0;
-  std::int64_t links = 0;  // terms or factors
+  std::int64_t operands = 0;  // terms or factors
   std::int32_t count = 0;  // terms that are not zero, or multiplications that happened to be exact
   Chain chain = Chain::none;
-  bool true_value = false;  // of an operand, or a sum of two: `value` has not been rounded
+  bool unrounded = false;  // of an operand, or a sum of two: `value` has not been rounded
 
-  double near() const { return static_cast<double>(value); }
-  double size() const { return std::abs(near()); }
-  bool is_lost() const { return error == infinity; }
-  bool is_nan() const { return !is_lost() && std::isnan(near()); }
-  bool is_finite() const { return !is_lost() && std::isfinite(near()); }
+  double as_double() const { return static_cast<double>(value); }
+  double magnitude() const { return std::abs(as_double()); }
+  bool is_unbounded() const { return error == infinity; }
+  bool is_nan() const { return !is_unbounded() && std::isnan(as_double()); }
+  bool is_finite() const { return !is_unbounded() && std::isfinite(as_double()); }
 
   // An integer past 2^24 has the error of its conversion, which one that is passed on never has.
-  bool is_operand() const { return true_value && chain == Chain::none; }
+  bool is_operand() const { return unrounded && chain == Chain::none; }
 
   // A correct kernel may give anything.
-  static Figure lost() { return {.error = infinity}; }
+  static TrackedValue unbounded() { return {.error = infinity}; }
 
   // Lost, but for being at least an eighth of the largest number: a kernel may have an infinity.
-  static Figure huge() { return {infinity, infinity}; }
-  bool is_huge() const { return is_lost() && value > 0; }
+  static TrackedValue huge() { return {infinity, infinity}; }
+  bool is_huge() const { return is_unbounded() && value > 0; }
 };
 
 template <class Real>
-class Figures {
+class TrackedArithmetic {
  public:
-  using Number = Figure<Real>;
+  using Number = TrackedValue<Real>;
   using Chain = typename Number::Chain;
 
-  explicit Figures(const Arithmetic& arithmetic) : in(arithmetic) {}
+  explicit TrackedArithmetic(const Arithmetic& arithmetic) : arith(arithmetic) {}
 
-  const Arithmetic& in;
+  const Arithmetic& arith;
 
   Number operand(double x, const Format& format) const {
     if (!format.is_float()) return rounded_to_working(x);
-    const bool may_flush = in.accuracy.flushes_subnormals && format.is_subnormal(x);
+    const bool may_flush = arith.accuracy.flushes_subnormals && format.is_subnormal(x);
     return std::isfinite(x) && may_flush ? Number{x, std::abs(x)} : rounded_to_working(x);
   }
 
@@ -60,133 +60,136 @@ class Figures {
   Number constant(double x) const {
     Number number = rounded_to_working(x);
     if (std::isfinite(x) && x != std::trunc(x) && format_of(DType::f32).round(x) != x)
-      number.error = std::max(number.error, in.u * std::abs(x));
+      number.error = std::max(number.error, arith.u * std::abs(x));
     return number;
   }
 
   // With the rounding of its sum in its error. `probe` leaves that out where every order is exact,
   // which is too much to ask of a sum that goes on into a mean: Welford's recurrence rounds.
-  Number closed(const Number& x, bool probe = false) const {
+  Number finished(const Number& x, bool probe = false) const {
     if (x.chain != Chain::sum) return x;
     if (x.count <= 2) {
-      const bool exact = x.count < 2 || (x.error == 0 && x.true_value && fits(x.value));
-      return exact ? Number{x.value, x.error} : plain(bounded(x).rounded());
+      const bool exact = x.count < 2 || (x.error == 0 && x.unrounded && fits(x.value));
+      return exact ? Number{x.value, x.error} : from_bounded(bounded(x).rounded());
     }
     // A few terms are part of a formula, and no declared accumulator or depth is meant for them.
-    const bool formula = x.links <= 8;
-    const Format& sums = formula ? in.working : in.sums;
-    if (x.large + x.error > sums.max() / 2) return Number::lost();
-    const double tiny = in.underflow_of(sums);
-    if (probe && x.error == 0 && x.large < two_to(sums.precision) * x.small && x.small >= tiny &&
-        (sums.precision <= in.working.precision || fits(x.value))) {
+    const bool formula = x.operands <= 8;
+    const Format& accumulator = formula ? arith.working : arith.accumulator;
+    if (x.large + x.error > accumulator.max() / 2) return Number::unbounded();
+    const double tiny = arith.underflow_of(accumulator);
+    if (probe && x.error == 0 && x.large < two_to(accumulator.precision) * x.small &&
+        x.small >= tiny && (accumulator.precision <= arith.working.precision || fits(x.value))) {
       return {x.value};
     }
     const double longest = x.count - 1;
-    const double chain = formula ? longest : std::min(longest, in.depth(x.links) + 2);
+    const double chain = formula ? longest : std::min(longest, arith.depth(x.operands) + 2);
     // Tensor cores truncate as they add.
-    const double relative = (chain + 1) * sums.roundoff() * (in.accuracy.multiplier ? 2 : 1);
-    if (relative >= 1) return Number::lost();
-    const Bounded<Real> sum{x.value, x.error + relative * (x.large + x.error) + 2 * x.count * tiny,
-                            &in};
-    return plain(sums.precision > in.working.precision ? sum.rounded() : sum);
+    const double relative =
+        (chain + 1) * accumulator.roundoff() * (arith.accuracy.multiplier ? 2 : 1);
+    if (relative >= 1) return Number::unbounded();
+    const ErrorBounded<Real> sum{
+        x.value, x.error + relative * (x.large + x.error) + 2 * x.count * tiny, &arith};
+    return from_bounded(accumulator.precision > arith.working.precision ? sum.rounded() : sum);
   }
 
   Number add(const Number& a, const Number& b) const {
     if (a.is_huge() || b.is_huge()) {
-      const Number other = closed(a.is_huge() ? b : a);
-      const bool positive = other.is_huge() || other.near() >= other.error;
-      return positive ? Number::huge() : Number::lost();
+      const Number other = finished(a.is_huge() ? b : a);
+      const bool positive = other.is_huge() || other.as_double() >= other.error;
+      return positive ? Number::huge() : Number::unbounded();
     }
-    if (a.is_lost() || b.is_lost()) return Number::lost();
+    if (a.is_unbounded() || b.is_unbounded()) return Number::unbounded();
     if (!a.is_finite() || !b.is_finite()) return special_sum(a, b);
     const Number x = as_sum(a);
     const Number y = as_sum(b);
-    Number sum{x.value + y.value, x.error + y.error, x.large + y.large, std::min(x.small, y.small),
-               x.links + y.links, x.count + y.count, Chain::sum};
-    sum.true_value = sum.count <= 2 && x.true_value && y.true_value &&
-                     sum.value - x.value == y.value && sum.value - y.value == x.value;
+    Number sum{
+        x.value + y.value,       x.error + y.error, x.large + y.large, std::min(x.small, y.small),
+        x.operands + y.operands, x.count + y.count, Chain::sum};
+    sum.unrounded = sum.count <= 2 && x.unrounded && y.unrounded &&
+                    sum.value - x.value == y.value && sum.value - y.value == x.value;
     return sum;
   }
 
   Number multiply(const Number& left, const Number& right) const {
-    const Number a = narrowed(closed(left));
-    const Number b = narrowed(closed(right));
+    const Number a = narrowed(finished(left));
+    const Number b = narrowed(finished(right));
     if (!a.is_finite() || !b.is_finite()) return special_product(a.value * b.value, a, b);
-    const Bounded<Real> product = unrounded_product(bounded(a), bounded(b));
+    const ErrorBounded<Real> product = unrounded_product(bounded(a), bounded(b));
     const Number x = as_product(a);
     const Number y = as_product(b);
     // In another order, the multiplications that were exact here may round.
-    const std::int32_t spared = x.count + y.count;
+    const std::int32_t exact_products = x.count + y.count;
     const bool exact = a.error == 0 && b.error == 0 && fits(product.value);
-    Number result = exact ? Number{product.value} : plain(product.rounded(1 + spared));
-    result.count = exact ? std::min(spared + 1, 1 << 20) : 0;
-    return in_any_order(result, x.large * y.large, x.small * y.small, x.links + y.links);
+    Number result =
+        exact ? Number{product.value} : from_bounded(product.rounded(1 + exact_products));
+    result.count = exact ? std::min(exact_products + 1, 1 << 20) : 0;
+    return in_any_order(result, x.large * y.large, x.small * y.small, x.operands + y.operands);
   }
 
   Number divide(const Number& left, const Number& right) const {
-    const Number a = closed(left);
-    const Number b = closed(right);
+    const Number a = finished(left);
+    const Number b = finished(right);
     // So 1 / (1 + exp(-x)) is judged where the exponential overflows.
-    if (b.is_huge() && a.is_finite() && as_product(a).large < in.working.max() / 2)
-      return {0, 16 * ((a.size() + a.error) / in.working.max()) + in.tiny};
-    if (a.is_lost() || b.is_lost()) return Number::lost();
+    if (b.is_huge() && a.is_finite() && as_product(a).large < arith.working.max() / 2)
+      return {0, 16 * ((a.magnitude() + a.error) / arith.working.max()) + arith.tiny};
+    if (a.is_unbounded() || b.is_unbounded()) return Number::unbounded();
     if (a.is_nan() || b.is_nan()) return {not_a_number};
     // The sign of a zero is not followed, and so neither is that of the infinity which it gives.
     if (b.value == 0)
-      return a.value == 0 && a.error + b.error == 0 ? Number{not_a_number} : Number::lost();
+      return a.value == 0 && a.error + b.error == 0 ? Number{not_a_number} : Number::unbounded();
     if (!a.is_finite() || !b.is_finite()) return special_product(a.value / b.value, a, b);
     // A power of two has an exact reciprocal, so every way of dividing is this product.
-    if (b.error == 0 && b.chain == Chain::none && unit_of(b.size()) == b.size() &&
-        fits(1 / b.value) && b.size() < in.working.max() / 4) {
+    if (b.error == 0 && b.chain == Chain::none && lowest_set_bit(b.magnitude()) == b.magnitude() &&
+        fits(1 / b.value) && b.magnitude() < arith.working.max() / 4) {
       return multiply(a, {1 / b.value});
     }
     const Number x = as_product(a);
     const Number y = as_product(b);
-    const Number result = plain((bounded(a) / bounded(b)).rounded(x.count + y.count));
+    const Number result = from_bounded((bounded(a) / bounded(b)).rounded(x.count + y.count));
     // The reciprocal counts as one more factor.
-    return in_any_order(result, x.large / y.small, x.small / y.large, x.links + y.links + 1);
+    return in_any_order(result, x.large / y.small, x.small / y.large, x.operands + y.operands + 1);
   }
 
   static Number negate(Number x) {
-    if (x.is_lost()) return Number::lost();
+    if (x.is_unbounded()) return Number::unbounded();
     x.value = -x.value;
     return x;
   }
 
-  Bounded<Real> bounded(const Number& x) const { return {x.value, x.error, &in}; }
-  static Number plain(const Bounded<Real>& x) {
-    return x.error < infinity ? Number{x.value, x.error} : Number::lost();
+  ErrorBounded<Real> bounded(const Number& x) const { return {x.value, x.error, &arith}; }
+  static Number from_bounded(const ErrorBounded<Real>& x) {
+    return x.error < infinity ? Number{x.value, x.error} : Number::unbounded();
   }
 
   // What IEEE gives where an operand is not finite. A NaN that the formula itself makes of
   // infinities is an accident of how it is written.
   static Number special(const Real& value, const Number& a, const Number& b) {
     const bool made_nan = std::isnan(static_cast<double>(value)) && !a.is_nan() && !b.is_nan();
-    return a.is_lost() || b.is_lost() || made_nan ? Number::lost() : Number{value};
+    return a.is_unbounded() || b.is_unbounded() || made_nan ? Number::unbounded() : Number{value};
   }
 
  private:
   Number rounded_to_working(double x) const {
     if (!std::isfinite(x)) return {x};
-    const double error = std::abs(in.working.round(x) - x);
-    return error < infinity ? Number{.value = x, .error = error, .true_value = true}
-                            : Number::lost();
+    const double error = std::abs(arith.working.round(x) - x);
+    return error < infinity ? Number{.value = x, .error = error, .unrounded = true}
+                            : Number::unbounded();
   }
 
   bool fits(const Real& value) const {
     const auto near = static_cast<double>(value);
-    return Real(in.working.round(near)) == value && !in.working.is_subnormal(near);
+    return Real(arith.working.round(near)) == value && !arith.working.is_subnormal(near);
   }
 
   // A factor that is rounded or truncated to the declared format of the multiplications.
   Number narrowed(Number x) const {
-    if (!in.accuracy.multiplier || !x.is_finite()) return x;
-    const Format& range = format_of(in.accuracy.multiplier->range);
-    const double relative = two_to(1 - in.accuracy.multiplier->precision);
-    if (x.size() + x.error > range.max()) return Number::lost();
-    const bool kept = x.error == 0 && !range.is_subnormal(x.near()) &&
-                      x.size() * relative < 2 * unit_of(x.size());
-    if (!kept) x.error += relative * (x.size() + x.error) + in.underflow_of(range);
+    if (!arith.accuracy.multiplier || !x.is_finite()) return x;
+    const Format& range = format_of(arith.accuracy.multiplier->range);
+    const double relative = two_to(1 - arith.accuracy.multiplier->precision);
+    if (x.magnitude() + x.error > range.max()) return Number::unbounded();
+    const bool kept = x.error == 0 && !range.is_subnormal(x.as_double()) &&
+                      x.magnitude() * relative < 2 * lowest_set_bit(x.magnitude());
+    if (!kept) x.error += relative * (x.magnitude() + x.error) + arith.underflow_of(range);
     return x;
   }
 
@@ -194,11 +197,12 @@ class Figures {
   // compensated, which makes it NaN, and large terms may add up to the other infinity first.
   Number special_sum(const Number& a, const Number& b) const {
     Number sum = special(a.value + b.value, a, b);
-    if (sum.is_lost() || sum.is_nan()) return sum;
+    if (sum.is_unbounded() || sum.is_nan()) return sum;
     for (const Number* x : {&a, &b}) {
       sum.count += x->is_finite() ? as_sum(*x).count : std::max(x->count, 1);
-      if (sum.count > 4 || (x->is_finite() && as_sum(*x).large + x->error > in.working.max() / 8))
-        return Number::lost();
+      if (sum.count > 4 ||
+          (x->is_finite() && as_sum(*x).large + x->error > arith.working.max() / 8))
+        return Number::unbounded();
     }
     return sum;
   }
@@ -206,33 +210,35 @@ class Figures {
   // Of three factors, the two that are finite may meet first, and give 0 or the other infinity.
   static Number special_product(const Real& value, const Number& a, const Number& b) {
     Number product = special(value, a, b);
-    if (product.is_lost() || product.is_nan()) return product;
-    const bool signs_known = value == 0 || (a.error < a.size() && b.error < b.size());
+    if (product.is_unbounded() || product.is_nan()) return product;
+    const bool signs_known = value == 0 || (a.error < a.magnitude() && b.error < b.magnitude());
     if (!signs_known || a.chain == Chain::product || b.chain == Chain::product)
-      return Number::lost();
+      return Number::unbounded();
     return {value, 0, infinity, 1, 2, 0, Chain::product};
   }
 
   static Number as_sum(const Number& x) {
     if (x.chain == Chain::sum) return x;
     const bool zero = x.value == 0 && x.error == 0;
-    return {x.value, x.error, x.size(), unit_of(x.size()), 1, zero ? 0 : 1, Chain::sum, true};
+    return {x.value, x.error,      x.magnitude(), lowest_set_bit(x.magnitude()),
+            1,       zero ? 0 : 1, Chain::sum,    true};
   }
 
   static Number as_product(const Number& x) {
     if (x.chain == Chain::product) return x;
-    const double size = x.value == 0 ? 1 : x.size();
-    return {x.value, x.error, std::max(size + x.error, 1.0), std::min(size, 1.0), 1};
+    const double magnitude = x.value == 0 ? 1 : x.magnitude();
+    return {x.value, x.error, std::max(magnitude + x.error, 1.0), std::min(magnitude, 1.0), 1};
   }
 
   // Some order of three factors may overflow, or underflow and then be scaled up again.
   Number in_any_order(Number product, double large, double small, std::int64_t factors) const {
-    if (product.is_lost() || (factors > 2 && !(large <= in.working.max() / 2)))
-      return Number::lost();
-    if (factors > 2 && small < 2 * in.working.min_normal()) product.error += 2 * in.tiny * large;
+    if (product.is_unbounded() || (factors > 2 && !(large <= arith.working.max() / 2)))
+      return Number::unbounded();
+    if (factors > 2 && small < 2 * arith.working.min_normal())
+      product.error += 2 * arith.tiny * large;
     product.large = large;
     product.small = small;
-    product.links = factors;
+    product.operands = factors;
     product.chain = Chain::product;
     return product;
   }
