@@ -87,7 +87,7 @@ class CompositeOperator final : public Operator {
  private:
   void apply_rules(Sizes& sizes) const {
     sizes.take_usual_attributes();
-    if (op_.presume != nullptr) op_.presume(sizes);
+    if (op_.derive_defaults != nullptr) op_.derive_defaults(sizes);
     sizes.require_attributes();
     if (op_.rules != nullptr) op_.rules(sizes);
   }

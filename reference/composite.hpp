@@ -25,7 +25,8 @@ struct Composite {
 
   // Chooses the sizes and attributes that are not pinned, but for those that `rules` derives.
   void (*draw)(Sizes& sizes, int kind, Random& random);
-  void (*presume)(Sizes& sizes) = nullptr;  // an attribute whose usual value follows from sizes
+  void (*derive_defaults)(Sizes& sizes) =
+      nullptr;  // an attribute whose usual value follows from sizes
   void (*rules)(Sizes& sizes) = nullptr;
   Compute compute;
 
@@ -40,7 +41,8 @@ struct Composite {
 Registration composite(Composite op);
 
 // Attributes that several operators have.
-inline Attribute whole_attribute(std::string name, double least, std::optional<double> usual = {}) {
+inline Attribute integer_attribute(std::string name, double least,
+                                   std::optional<double> usual = {}) {
   return {std::move(name), true, least, 1 << 20, usual};
 }
 inline Attribute real_attribute(std::string name, double least, double most,

@@ -125,7 +125,7 @@ class ReferenceContext {
     put(i, expected);
   }
 
-  void put_whole(std::int64_t i, std::int64_t x, std::optional<double> also = {}) const {
+  void put_integer(std::int64_t i, std::int64_t x, std::optional<double> also = {}) const {
     Expected expected;
     expected.bits = format_.from_integer(x);
     expected.also = also;

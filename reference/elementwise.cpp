@@ -22,8 +22,8 @@ class Elementwise final : public Operator {
     if (overrides.shapes.size() == inputs.size()) return overrides;
     Shapes given;
     for (const auto& [input, shape] : overrides.shapes) given.push_back(shape);
-    const Shape whole = given.empty() ? draw_shape(kind, random) : broadcast_space(given).extents;
-    for (int input = 0; input < std::ssize(inputs); ++input) overrides.shapes.emplace(input, whole);
+    const Shape full = given.empty() ? draw_shape(kind, random) : broadcast_space(given).extents;
+    for (int input = 0; input < std::ssize(inputs); ++input) overrides.shapes.emplace(input, full);
     return overrides;
   }
 
@@ -37,13 +37,13 @@ class Elementwise final : public Operator {
     IterationSpace space = first_operand == 0
                                ? broadcast_space(shapes)
                                : broadcast_space({shapes.begin() + first_operand, shapes.end()});
-    IterationSpace::Axes whole(space.extents.size());
-    std::iota(whole.begin(), whole.end(), 0);
-    space.batch = whole.empty() ? -1 : 0;
+    IterationSpace::Axes full(space.extents.size());
+    std::iota(full.begin(), full.end(), 0);
+    space.batch = full.empty() ? -1 : 0;
     space.work = 1;
     for (const std::int64_t extent : space.extents) space.work *= static_cast<double>(extent);
     if (first_operand == 0) {
-      space.outputs.push_back(std::move(whole));
+      space.outputs.push_back(std::move(full));
       return space;
     }
     if (shapes[0] != space.extents) {
@@ -52,7 +52,7 @@ class Elementwise final : public Operator {
                                  bracketed(space.extents), bracketed(shapes[0])));
     }
     space.outputs = space.inputs;
-    space.inputs.insert(space.inputs.begin(), whole);
+    space.inputs.insert(space.inputs.begin(), full);
     return space;
   }
 
@@ -80,11 +80,11 @@ std::unique_ptr<const Operator> define(const UnaryGradient& op) {
 
 std::unique_ptr<const Operator> define(const Binary& op) {
   std::vector<DTypes> dtypes = float_dtypes();
-  if (op.whole != nullptr) dtypes.insert(dtypes.end(), {DType::i32, DType::i64});
+  if (op.integer != nullptr) dtypes.insert(dtypes.end(), {DType::i32, DType::i64});
   return std::make_unique<Elementwise>(
       Signature{op.name, op.description, {"a", "b"}, {"y"}, dtypes, op.families},
       std::vector<OutputRules>{
-          {.real = op.y, .whole = op.whole, .step = op.step, .simd_rule = op.simd_rule}});
+          {.real = op.y, .integer = op.integer, .step = op.step, .simd_rule = op.simd_rule}});
 }
 
 std::unique_ptr<const Operator> define(const BinaryGradient& op) {

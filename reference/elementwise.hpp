@@ -28,13 +28,13 @@ struct UnaryGradient {
   Rule dx;
 };
 
-// (a, b) -> y, with broadcasting. It has i32 and i64 too if `whole` is set.
+// (a, b) -> y, with broadcasting. It has i32 and i64 too if `integer` is set.
 struct Binary {
   std::string name;
   Description description;
   std::vector<Family> families;
   Rule y;
-  WholeRule whole = nullptr;
+  IntegerRule integer = nullptr;
   Step step = Step::none;
   simd::Elementwise simd_rule = nullptr;  // as in Unary
 };

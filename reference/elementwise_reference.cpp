@@ -73,7 +73,7 @@ class ElementwiseReference final : public Reference {
       Estimates estimates{{first, std::min(precheck_elements, got.size() - first)}, buffers.exact};
       read_operands(runs, estimates.where, buffers);
       // Correct rounding is more than the vector functions can vouch for.
-      if (rules_.simd_rule != nullptr && (rules_.whole != nullptr || accuracy_.ulps != 0)) {
+      if (rules_.simd_rule != nullptr && (rules_.integer != nullptr || accuracy_.ulps != 0)) {
         rules_.simd_rule(buffers.operands[0], buffers.operands[1], buffers.exact,
                          estimates.where.length);
         estimates.common_ulps = ulps;
@@ -91,7 +91,7 @@ class ElementwiseReference final : public Reference {
     if (format_.is_float()) {
       expect_real<BigFloat>(index, {&expected, 1});
     } else {
-      expect_whole(index, {&expected, 1});
+      expect_integer(index, {&expected, 1});
     }
     return expected;
   }
@@ -124,7 +124,7 @@ class ElementwiseReference final : public Reference {
     for (; first < end; first += block_elements) {
       block.resize(std::min(block_elements, end - first));
       if (!format_.is_float()) {
-        expect_whole(first, block);
+        expect_integer(first, block);
       } else if (format_.dtype == DType::f64) {
         expect_real<Quad>(first, block);
       } else {
@@ -239,11 +239,11 @@ class ElementwiseReference final : public Reference {
     }
   }
 
-  void expect_whole(std::int64_t first, std::span<Expected> elements) const {
+  void expect_integer(std::int64_t first, std::span<Expected> elements) const {
     Cursor element(output_shape_, output_strides_, first);
     for (Expected& expected : elements) {
-      const auto result = rules_.whole(format_.to_integer(inputs_[0][element[0]]),
-                                       format_.to_integer(inputs_[1][element[1]]));
+      const auto result = rules_.integer(format_.to_integer(inputs_[0][element[0]]),
+                                         format_.to_integer(inputs_[1][element[1]]));
       expected = {};
       expected.judged = result.has_value();
       expected.bits = static_cast<Bits>(result.value_or(0)) & format_.mask();

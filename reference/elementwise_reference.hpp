@@ -7,7 +7,7 @@ namespace opsweep::reference {
 
 struct OutputRules {
   Rule real;
-  WholeRule whole = nullptr;
+  IntegerRule integer = nullptr;
   bool gradient = false;
   bool (*forward_is_nan)(double a, double b) = nullptr;
   Step step = Step::none;

@@ -92,7 +92,7 @@ class Rule {
 };
 
 // The exact result for integers, before it wraps to the dtype; nothing where any value passes.
-__extension__ using Whole = __int128;
-using WholeRule = std::optional<Whole> (*)(Whole a, Whole b);
+__extension__ using WideInt = __int128;
+using IntegerRule = std::optional<WideInt> (*)(WideInt a, WideInt b);
 
 }  // namespace opsweep::reference

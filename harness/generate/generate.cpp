@@ -25,12 +25,12 @@ void broadcast(Shapes& shapes, const CaseName& name, Key key) {
 // What all of a case's inputs are drawn from.
 struct Keys {
   explicit Keys(const CaseName& name)
-      : whole(key_of(name)),
-        of_case(whole.with("case")),
-        of_rows(whole.with("row")),
-        offset(Random(whole.with("place")).word()) {}
+      : full(key_of(name)),
+        of_case(full.with("case")),
+        of_rows(full.with("row")),
+        offset(Random(full.with("place")).word()) {}
 
-  Key whole, of_case, of_rows;
+  Key full, of_case, of_rows;
   std::uint64_t offset;
 };
 
@@ -66,7 +66,7 @@ void fill(Case& c, int input, const Source& source, const IterationSpace& space,
                             ? space.strides_along(space.inputs[source.partner], space.inputs[input])
                             : Shape(array.shape().size());
   const std::uint64_t offset = keys.offset;
-  const Key own = keys.whole.with(c.op->inputs[input]);
+  const Key own = keys.full.with(c.op->inputs[input]);
   const InputContext context = context_of(name, space, input, keys);
   const SimdTargetScope target(array.size());
   // A twin works a block at a time, and cannot take a partner that is empty.

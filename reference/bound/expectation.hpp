@@ -72,7 +72,7 @@ class Sum {
 
     const bool exact = term.ulps == 0 && term.atol == 0 && Real(format_.round(value)) == term.value;
     if (!exact) term_errors_ += term_bound(term, magnitude);
-    whole_ = whole_ && exact && value == std::trunc(value);
+    integers_ = integers_ && exact && value == std::trunc(value);
     magnitudes_ += magnitude;
     if (term.neighbour) {
       const auto step = static_cast<double>(*term.neighbour - term.value);
@@ -90,7 +90,7 @@ class Sum {
 
     expected.atol = term_errors_;
     // Not at 2^p itself: for f64 that is where `magnitudes_` stops counting.
-    if (!whole_ || magnitudes_ >= two_to(accumulator_.precision)) {
+    if (!integers_ || magnitudes_ >= two_to(accumulator_.precision)) {
       const auto depth = static_cast<double>(accuracy_.depth ? accuracy_.depth(count_) : count_);
       // A narrower accumulator rounds each term once more.
       const double roundings = depth + (accumulator_.precision < format_.precision ? 1 : 0);
@@ -126,7 +126,7 @@ class Sum {
   double steps_up_ = 0;
   int steps_ = 0;
   bool judged_ = true;
-  bool whole_ = true;
+  bool integers_ = true;
 };
 
 }  // namespace opsweep::reference

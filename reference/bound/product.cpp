@@ -101,8 +101,8 @@ void multiply(const Arithmetic& arithmetic, const Matrix& a, const Matrix& b,
       std::max<std::int64_t>(block_elements / std::max<std::int64_t>(b.columns, 1), 16);
   for (std::int64_t first = 0; first < a.rows; first += step) {
     const std::int64_t rows = std::min(step, a.rows - first);
-    const auto part = [&](const Dense<double>& whole) {
-      return Dense<double>(whole.middleRows(first, rows));
+    const auto part = [&](const Dense<double>& full) {
+      return Dense<double>(full.middleRows(first, rows));
     };
     const Dense<Real> values =
         product(Dense<Real>(part(left.values).template cast<Real>()), right_values);

@@ -72,15 +72,15 @@ std::string explain_quotient(Step step, double a, double b, const Format& format
   std::string quotient = "a / b = " + quotient_digits(a, b);
   if (!q.in_exact_range) return quotient;
   return fmt::format("{}, so {}(a / b) is {}", quotient, name_of(step),
-                     static_cast<double>(q.whole)) +
+                     static_cast<double>(q.integer)) +
          (q.neighbour ? fmt::format("; its neighbour is {}", static_cast<double>(*q.neighbour))
                       : "");
 }
 
 std::string explain_quotient(Step step, std::int64_t a, std::int64_t b) {
   if (b == 0) return {};
-  const Whole whole = step == Step::floor ? floor_quotient(a, b) : Whole{a} / b;
-  return fmt::format("{}(a / b) is {}, with remainder {}", name_of(step), whole, a - whole * b);
+  const WideInt integer = step == Step::floor ? floor_quotient(a, b) : WideInt{a} / b;
+  return fmt::format("{}(a / b) is {}, with remainder {}", name_of(step), integer, a - integer * b);
 }
 
 }  // namespace opsweep::reference

@@ -19,9 +19,9 @@ struct Quotient {
     const Real magnitude = (Real(std::abs(a)) - Real(rest)) / Real(std::abs(b));
     away = step == Step::floor && negative && rest != 0 ? 1 : 0;
     sign = negative ? -1 : 1;
-    whole = (magnitude + Real(away)) * Real(sign);
+    integer = (magnitude + Real(away)) * Real(sign);
 
-    const double integer_magnitude = std::abs(static_cast<double>(whole));
+    const double integer_magnitude = std::abs(static_cast<double>(integer));
     in_exact_range = accuracy.exact_quotient || format.bytes == 2
                          ? integer_magnitude <= two_to(format.precision)
                          : integer_magnitude < two_to(format.precision - 3);
@@ -53,10 +53,10 @@ struct Quotient {
 
   // How far off a kernel's whole quotient may be: past the exact range, by one or by 2 ULP.
   double slack(const Format& format) const {
-    return in_exact_range ? 0 : std::max(1.0, 2 * format.ulp(static_cast<double>(whole)));
+    return in_exact_range ? 0 : std::max(1.0, 2 * format.ulp(static_cast<double>(integer)));
   }
 
-  Real whole;
+  Real integer;
   std::optional<Real> neighbour;  // where a / b is within a few ULP of a whole number
   bool in_exact_range;
   bool subnormal_inside;
@@ -71,7 +71,7 @@ struct Quotient {
   double divisor;
   double truncated_remainder;
   int sign;
-  int away;  // how much further from zero `whole` is than trunc(a / b)
+  int away;  // how much further from zero `integer` is than trunc(a / b)
   int neighbour_away = 0;
 };
 
@@ -81,12 +81,12 @@ template <class Real>
 Term<Real> remainder_gradient(Step step, const Point<Real>& p) {
   if (!p.fit({approx(p.a) / approx(p.b)})) return p.not_judged();
   const Quotient<Real> q(step, p.given.a, p.given.b, p.format, p.accuracy);
-  Term<Real> term = p.exactly(-p.dy * q.whole);
+  Term<Real> term = p.exactly(-p.dy * q.integer);
   term.subnormal_inside = q.subnormal_inside;
   if (q.neighbour) term.neighbour = -p.dy * *q.neighbour;
   if (!q.in_exact_range && !std::isnan(p.given.dy)) {
     // The slack counts from the rounded quotient, which is half an ULP further.
-    const double rounding = p.format.ulp(static_cast<double>(q.whole)) / 2;
+    const double rounding = p.format.ulp(static_cast<double>(q.integer)) / 2;
     term.ulps = 1;
     term.atol = std::abs(p.given.dy) * (q.slack(p.format) + rounding);
   }
@@ -99,8 +99,8 @@ std::string explain_quotient(Step step, double a, double b, const Format& format
 std::string explain_quotient(Step step, std::int64_t a, std::int64_t b);
 
 // floor(a / b) for integers; b is not zero.
-inline Whole floor_quotient(Whole a, Whole b) {
-  const Whole truncated = a / b;
+inline WideInt floor_quotient(WideInt a, WideInt b) {
+  const WideInt truncated = a / b;
   return truncated * b != a && (a < 0) != (b < 0) ? truncated - 1 : truncated;
 }
 

@@ -10,8 +10,9 @@ Bits power_base(Draw& draw) {
   const Format& format = draw.format;
   const Bits sign = draw.random.one_in(4) ? format.sign_bit() : 0;
   if (!draw.random.one_in(3)) return sign | format.magnitude(mostly_dense(draw));
-  const auto places = static_cast<std::int64_t>(whole_of_bits(draw.random, format.precision - 2));
-  return sign | nudged(format, format.from_double(1), draw.random.one_in(2) ? places : -places);
+  const auto places = static_cast<std::int64_t>(integer_of_bits(draw.random, format.precision - 2));
+  return sign |
+         moved_by_ulps(format, format.from_double(1), draw.random.one_in(2) ? places : -places);
 }
 
 // An exponent that puts the power anywhere in the dtype's range, or a little past either end.
@@ -26,33 +27,34 @@ Bits power_exponent(Draw& draw) {
   const double max_log2 = format.max_exponent + format.precision;
   const double target = static_cast<double>(draw.random.between(-(1 << 24), 1 << 24)) * 0x1p-24;
   const double exponent = log2 == 0 ? target : target * max_log2 / log2;
-  const bool whole = base < 0 && std::abs(exponent) < 0x1p62;
-  const double chosen = whole ? static_cast<double>(static_cast<std::int64_t>(exponent)) : exponent;
-  return nudged(format, format.from_double(chosen), 0);
+  const bool integer = base < 0 && std::abs(exponent) < 0x1p62;
+  const double chosen =
+      integer ? static_cast<double>(static_cast<std::int64_t>(exponent)) : exponent;
+  return moved_by_ulps(format, format.from_double(chosen), 0);
 }
 
 // Whole numbers and halves, with their neighbours, from zero to past 2^p; and 2^31 and the like.
-Bits near_whole(Draw& draw) {
+Bits near_integer(Draw& draw) {
   const Format& format = draw.format;
-  const auto halves = static_cast<double>(whole_of_bits(draw.random, format.precision + 2) - 1);
+  const auto halves = static_cast<double>(integer_of_bits(draw.random, format.precision + 2) - 1);
   const double limit = draw.random.pick(std::array{0x1p15, 0x1p31, 0x1p32, 0x1p63, 0x1p64});
   const double value = draw.random.one_in(16) ? limit : halves / 2;
-  return near(draw, format.from_double(with_either_sign(draw.random, value)), 2);
+  return jittered(draw, format.from_double(with_either_sign(draw.random, value)), 2);
 }
 
 // Next to 1, where a logarithm vanishes, and to -1, where log1p has its pole.
 Bits near_one(Draw& draw) {
   const Format& format = draw.format;
-  const auto places = static_cast<std::int64_t>(whole_of_bits(draw.random, format.precision));
+  const auto places = static_cast<std::int64_t>(integer_of_bits(draw.random, format.precision));
   const Bits one = format.from_double(draw.random.one_in(3) ? -1 : 1);
-  return nudged(format, one, draw.random.one_in(2) ? places : -places);
+  return moved_by_ulps(format, one, draw.random.one_in(2) ? places : -places);
 }
 
 // Next to a multiple of pi / 2, where reducing the argument cancels most.
 Bits near_quarter_turn(Draw& draw) {
-  const auto turns = static_cast<double>(whole_of_bits(draw.random, draw.format.precision + 4));
+  const auto turns = static_cast<double>(integer_of_bits(draw.random, draw.format.precision + 4));
   const double angle = with_either_sign(draw.random, turns) * 0x1.921fb54442d18p+0;
-  return near(draw, draw.format.from_double(angle), 2);
+  return jittered(draw, draw.format.from_double(angle), 2);
 }
 
 // Halfway between two numbers of a narrower dtype, its largest and its least included.
@@ -64,7 +66,7 @@ Bits near_tie(Draw& draw) {
   const double below =
       narrow.to_double(draw.random.pick(std::array{any, any, any, any, largest, Bits{0}}));
   const double tie = with_either_sign(draw.random, below + narrow.ulp(below) / 2);
-  return near(draw, draw.format.from_double(tie), 2);
+  return jittered(draw, draw.format.from_double(tie), 2);
 }
 
 Bits every_value(Draw& draw) {
@@ -89,7 +91,7 @@ std::vector<Family> binary_families(std::vector<Family> own) {
   own.insert(own.end(), {{"dense", {{dense_value}, {dense_value}}},
                          {"special", {{special_fast}, {special_slow}}},
                          {"wide", {{wide_value}, {wide_value}}},
-                         {"whole", {{whole_value}, {whole_value}}},
+                         {"whole", {{integer_value}, {integer_value}}},
                          {"mixed", {{mixed_value}, {mixed_value}}},
                          {"close", {{close_to_partner, 1}, {mostly_dense}}}});
   return own;
@@ -114,7 +116,7 @@ std::vector<Family> power_families() {
 }
 
 std::vector<Family> rounding_families() {
-  return unary_families({{"near_step", {{near_whole}}, false, 3}});
+  return unary_families({{"near_step", {{near_integer}}, false, 3}});
 }
 
 std::vector<Family> exponential_families() {
@@ -139,7 +141,7 @@ std::vector<Family> with_upstream_gradient(std::vector<Family> families) {
   for (Family& family : families) {
     for (Source& source : family.sources) source.partner += source.partner >= 0 ? 1 : 0;
     Source upstream{upstream_value};
-    if (family.name == "whole") upstream = {whole_value};
+    if (family.name == "whole") upstream = {integer_value};
     if (family.name == "wide") upstream = {mostly_dense};
     if (family.name == "mixed") upstream = {rarely_special};
     family.sources.insert(family.sources.begin(), upstream);

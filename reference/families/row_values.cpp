@@ -173,9 +173,9 @@ Bits index_value(Draw& draw) {
   return draw.random.between(0, last);
 }
 
-Bits small_whole(Draw& draw) { return draw.format.from_int64(draw.random.between(-4, 4)); }
+Bits small_integer(Draw& draw) { return draw.format.from_int64(draw.random.between(-4, 4)); }
 
-Bits whole_row(Draw& draw) {
+Bits integer_row(Draw& draw) {
   Random of_row = draw.of_row();
   const bool chosen = is_chosen(draw, of_row);
   // A sweep has only one very long row, which cannot be left to chance.
@@ -193,7 +193,7 @@ Bits one_hot_row(Draw& draw) {
 Bits cancelling_row(Draw& draw) {
   const std::int64_t columns = draw.context.columns;
   const std::int64_t large = std::min(draw.of_row().between(1, 8), columns / 2);
-  if (draw.column() >= large && draw.column() < columns - large) return small_whole(draw);
+  if (draw.column() >= large && draw.column() < columns - large) return small_integer(draw);
   return draw.format.from_double(draw.column() < large ? 32000 : -32000);
 }
 
@@ -203,7 +203,7 @@ Family uniform_family(std::string name, Bits (*source)(Draw&), int inputs, int w
 
 std::vector<Family> sum_families() {
   return {uniform_family("dense", dense_value),
-          uniform_family("whole", whole_row, 1, 2),
+          uniform_family("whole", integer_row, 1, 2),
           uniform_family("positive", positive_unit),
           uniform_family("one_hot", one_hot_row),
           uniform_family("cancel", cancelling_row),
@@ -238,17 +238,17 @@ std::vector<Family> product_families(std::string_view roles, bool with_nan) {
       family.sources.push_back(role == 'l' ? left : role == 'r' ? right : bias);
   };
   add("dense", {unit_or_byte}, {unit_or_byte}, {unit_value}, true);
-  add("whole", {small_whole}, {small_whole}, {small_whole}, true);
+  add("whole", {small_integer}, {small_integer}, {small_integer}, true);
   add("one_hot", {hot_side}, {cold_side}, {zero_value}, false);
-  add("cancel", {bracketing_side}, {bracketed_side}, {small_whole}, false);
+  add("cancel", {bracketing_side}, {bracketed_side}, {small_integer}, false);
   add("positive", {positive_or_extreme}, {positive_or_extreme}, {positive_unit}, true);
   add("spread", {spread_value}, {spread_value}, {spread_value}, false);
   if (with_nan) add("nan", {nan_row}, {unit_value}, {unit_value}, false);
   return families;
 }
 
-std::vector<Family> amid(std::vector<Source> before, std::vector<Family> families,
-                         const std::vector<Source>& after) {
+std::vector<Family> with_other_inputs(std::vector<Source> before, std::vector<Family> families,
+                                      const std::vector<Source>& after) {
   for (Family& family : families) {
     family.sources.insert(family.sources.begin(), before.begin(), before.end());
     family.sources.insert(family.sources.end(), after.begin(), after.end());

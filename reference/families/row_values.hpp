@@ -21,8 +21,8 @@ Bits extreme_row(Draw& draw);   // rows of -inf or of the least number, with inf
 Bits index_value(Draw& draw);   // below the bound: even, crowded on a few, or the last
 
 // Exact probes.
-Bits small_whole(Draw& draw);     // from -4 to 4
-Bits whole_row(Draw& draw);       // small whole numbers, and in some rows 2^(p-2) + 1
+Bits small_integer(Draw& draw);   // from -4 to 4
+Bits integer_row(Draw& draw);     // small whole numbers, and in some rows 2^(p-2) + 1
 Bits one_hot_row(Draw& draw);     // one full mantissa, often in the last place
 Bits cancelling_row(Draw& draw);  // large numbers that cancel, around small whole ones
 
@@ -70,7 +70,7 @@ std::vector<Family> softmax_families(bool with_masks);
 std::vector<Family> product_families(std::string_view roles, bool with_nan = false);
 
 // The same families with other inputs around the one that they fill.
-std::vector<Family> amid(std::vector<Source> before, std::vector<Family> families,
-                         const std::vector<Source>& after);
+std::vector<Family> with_other_inputs(std::vector<Source> before, std::vector<Family> families,
+                                      const std::vector<Source>& after);
 
 }  // namespace opsweep::reference

@@ -6,7 +6,7 @@ namespace opsweep::reference {
 namespace {
 
 Bits signed_integer(Draw& draw, int most_bits) {
-  const auto magnitude = static_cast<std::int64_t>(whole_of_bits(draw.random, most_bits));
+  const auto magnitude = static_cast<std::int64_t>(integer_of_bits(draw.random, most_bits));
   return draw.format.from_integer(draw.random.one_in(2) ? -magnitude : magnitude);
 }
 
@@ -51,12 +51,12 @@ Bits float_between(Draw& draw, int least, int most) {
   return sign | (fraction | Bits{1} << fraction_bits) >> (1 - biased);
 }
 
-std::uint64_t whole_of_bits(Random& random, int most_bits) {
+std::uint64_t integer_of_bits(Random& random, int most_bits) {
   const auto below = static_cast<int>(random.between(0, most_bits - 1));
   return std::uint64_t{1} << below | random.bits(below);
 }
 
-Bits nudged(const Format& format, Bits bits, std::int64_t places) {
+Bits moved_by_ulps(const Format& format, Bits bits, std::int64_t places) {
   const auto largest = static_cast<std::int64_t>(format.infinity_bits()) - 1;
   const std::int64_t magnitude =
       std::min(static_cast<std::int64_t>(format.magnitude(bits)), largest);
@@ -64,9 +64,9 @@ Bits nudged(const Format& format, Bits bits, std::int64_t places) {
          Bits(std::clamp<std::int64_t>(magnitude + places, 0, largest));
 }
 
-Bits near(Draw& draw, Bits bits, int most) {
+Bits jittered(Draw& draw, Bits bits, int most) {
   const std::int64_t places = draw.random.between(-2 * most, 2 * most - 1);
-  return nudged(draw.format, bits, std::abs(places) <= most ? places : 0);
+  return moved_by_ulps(draw.format, bits, std::abs(places) <= most ? places : 0);
 }
 
 double with_either_sign(Random& random, double value) { return random.one_in(2) ? -value : value; }
@@ -98,7 +98,7 @@ Bits wide_value(Draw& draw) {
   return float_between(draw, -1074, 1023);
 }
 
-Bits whole_value(Draw& draw) {
+Bits integer_value(Draw& draw) {
   const std::int64_t most = draw.random.one_in(4) ? 120 : 8;
   return draw.format.from_int64(draw.random.between(-most, most));
 }
@@ -109,7 +109,7 @@ Bits mixed_value(Draw& draw) {
 }
 
 Bits decimal_value(Draw& draw) {
-  const auto digits = static_cast<double>(whole_of_bits(draw.random, 10));
+  const auto digits = static_cast<double>(integer_of_bits(draw.random, 10));
   const double scale = draw.random.pick(decimal_scales);
   return draw.format.from_double(with_either_sign(draw.random, digits / scale));
 }
@@ -133,7 +133,8 @@ Bits mostly_dense(Draw& draw) {
 Bits close_to_partner(Draw& draw) {
   const Format& format = draw.format;
   const bool opposite = draw.random.one_in(2);
-  if (format.is_float()) return near(draw, draw.partner ^ (opposite ? format.sign_bit() : 0), 2);
+  if (format.is_float())
+    return jittered(draw, draw.partner ^ (opposite ? format.sign_bit() : 0), 2);
   const auto change = static_cast<Bits>(draw.random.between(-1, 1));
   return ((opposite ? -draw.partner : draw.partner) + change) & format.mask();
 }
@@ -144,7 +145,7 @@ Bits at_threshold(Draw& draw) {
   const double b = format.to_double(draw.partner);
   const double edge = draw.random.pick(range_ends(format));
   const double a = draw.random.pick(std::array{edge - std::abs(b), edge / b, edge * b});
-  return near(draw, format.from_double(with_either_sign(draw.random, a)), 2);
+  return jittered(draw, format.from_double(with_either_sign(draw.random, a)), 2);
 }
 
 // A divisor that leaves room for its multiples, most of the time.
@@ -159,13 +160,13 @@ Bits step_divisor(Draw& draw) {
 Bits near_multiple(Draw& draw) {
   const Format& format = draw.format;
   if (format.is_float()) {
-    const auto k = static_cast<double>(whole_of_bits(draw.random, format.precision + 1));
+    const auto k = static_cast<double>(integer_of_bits(draw.random, format.precision + 1));
     const double product = with_either_sign(draw.random, k) * format.to_double(draw.partner);
-    return near(draw, format.from_double(product), 2);
+    return jittered(draw, format.from_double(product), 2);
   }
   const auto magnitude = static_cast<Bits>(std::abs(format.to_integer(draw.partner)));
   const int room = std::countl_zero(magnitude) - 65 + 8 * format.bytes;
-  const Bits product = whole_of_bits(draw.random, std::max(room, 1)) * magnitude;
+  const Bits product = integer_of_bits(draw.random, std::max(room, 1)) * magnitude;
   const Bits change = draw.random.pick(std::array{Bits{0}, Bits{0}, Bits{1}, ~Bits{0}});
   return ((draw.random.one_in(2) ? -product : product) + change) & format.mask();
 }
@@ -181,7 +182,8 @@ Bits uniform_value(Draw& draw) {
 Bits exponential_edge(Draw& draw) {
   const double edge = draw.random.pick(exponential_edges(draw.random.pick(edge_powers)));
   const double shift = draw.random.one_in(2) ? 0 : signed_fraction(draw.random) / 16;
-  return near(draw, draw.format.from_double(with_either_sign(draw.random, edge * (1 + shift))), 4);
+  return jittered(draw, draw.format.from_double(with_either_sign(draw.random, edge * (1 + shift))),
+                  4);
 }
 
 Bits upstream_value(Draw& draw) { return float_between(draw, -4, 2); }

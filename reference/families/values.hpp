@@ -13,13 +13,13 @@ namespace opsweep::reference {
 Bits float_between(Draw& draw, int least, int most);
 
 // A positive whole number of 1 to `most_bits` bits, each length as likely as another.
-std::uint64_t whole_of_bits(Random& random, int most_bits);
+std::uint64_t integer_of_bits(Random& random, int most_bits);
 
 // A float so many places further from zero, stopping at zero and at the largest finite one.
-Bits nudged(const Format& format, Bits bits, std::int64_t places);
+Bits moved_by_ulps(const Format& format, Bits bits, std::int64_t places);
 
 // Half of the time the same float, else one up to `most` places away.
-Bits near(Draw& draw, Bits bits, int most);
+Bits jittered(Draw& draw, Bits bits, int most);
 
 double with_either_sign(Random& random, double value);
 
@@ -33,7 +33,7 @@ std::span<const Bits> special_values(const Format& format);
 // Sources that need no partner.
 Bits dense_value(Draw& draw);    // floats from 1e-8 to 256, half of them from 1/8 to 8
 Bits wide_value(Draw& draw);     // every exponent, subnormals included; every length of integer
-Bits whole_value(Draw& draw);    // small whole numbers
+Bits integer_value(Draw& draw);  // small whole numbers
 Bits mixed_value(Draw& draw);    // special values among ordinary ones
 Bits decimal_value(Draw& draw);  // numbers as people type them: 0.1, -4.4
 Bits mostly_dense(Draw& draw);

@@ -66,7 +66,7 @@ void weighted_values(const ReferenceContext<Real>& ctx,
 template <class Real>
 void attend(const ReferenceContext<Real>& ctx) {
   const Index queries = ctx.sizes['L'], keys = ctx.sizes['S'], depth = ctx.sizes['D'];
-  const bool causal = ctx.sizes.whole("causal") != 0;
+  const bool causal = ctx.sizes.integer("causal") != 0;
   const auto scale = ctx.attribute("scale");
   std::vector<ErrorBounded<Real>> scores;
   for (Index head = 0; head < ctx.sizes['B'] * ctx.sizes['H']; ++head) {
@@ -105,7 +105,7 @@ Shape draw_lengths(int kind, Random& random) {
   }
 }
 
-void presume(Sizes& sizes) {
+void derive_defaults(Sizes& sizes) {
   if (sizes['D'] > 0) sizes.choose("scale", 1 / std::sqrt(sizes['D']));
 }
 
@@ -121,7 +121,7 @@ void draw(Sizes& sizes, int kind, Random& random) {
   const auto usual =
       static_cast<float>(1 / std::sqrt(std::max<Index>(sizes.choose('D', lengths[2]), 1)));
   sizes.choose("scale", random.pick(std::array{usual, usual, usual, 0.25F, 1.0F}));
-  sizes.choose_whole("causal", random.between(0, 1));
+  sizes.choose_integer("causal", random.between(0, 1));
 }
 
 Bits small_value(Draw& draw) { return float_between(draw, -5, -1); }
@@ -152,11 +152,11 @@ const Registration attention = composite({
     .attributes = {real_attribute("scale", 0, 1e6), {"causal", true, 0, 1, 0}},
     .families = {{"dense", {{unit_value}, {small_value}, {unit_value}}},
                  {"peaked", {{large_value}, {unit_value}, {unit_value}}},
-                 {"whole", {{zero_value}, {unit_value}, {small_whole}}},
+                 {"whole", {{zero_value}, {unit_value}, {small_integer}}},
                  {"offset", {{offset_query}, {offset_key}, {unit_value}}},
                  {"one_hot", {{unit_value}, {small_value}, {one_hot_row}}}},
     .draw = draw,
-    .presume = presume,
+    .derive_defaults = derive_defaults,
     .rules =
         [](Sizes& sizes) {
           sizes.require(sizes['S'] > 0 && sizes['D'] > 0, "S and D must be at least 1");

@@ -20,7 +20,7 @@ const Registration maximum(define(Binary{
                     "NaN propagates. For +0 and -0, either passes"},
     .families = comparison_families(),
     .y = [](const auto& p) { return choose(p, p.given.a > p.given.b); },
-    .whole = [](Whole a, Whole b) { return std::optional(std::max(a, b)); },
+    .integer = [](WideInt a, WideInt b) { return std::optional(std::max(a, b)); },
 }));
 
 const Registration minimum(define(Binary{
@@ -29,7 +29,7 @@ const Registration minimum(define(Binary{
                     "NaN propagates. For +0 and -0, either passes"},
     .families = comparison_families(),
     .y = [](const auto& p) { return choose(p, p.given.a < p.given.b); },
-    .whole = [](Whole a, Whole b) { return std::optional(std::min(a, b)); },
+    .integer = [](WideInt a, WideInt b) { return std::optional(std::min(a, b)); },
 }));
 
 const Registration not_equal(define(Binary{
@@ -37,7 +37,7 @@ const Registration not_equal(define(Binary{
     .description = {"1 where a differs from b or either is NaN, else 0", "Exact"},
     .families = comparison_families(),
     .y = [](const auto& p) { return p.exactly(p.given.a == p.given.b ? 0 : 1); },
-    .whole = [](Whole a, Whole b) { return std::optional<Whole>(a == b ? 0 : 1); },
+    .integer = [](WideInt a, WideInt b) { return std::optional<WideInt>(a == b ? 0 : 1); },
 }));
 
 }  // namespace

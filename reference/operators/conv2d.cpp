@@ -16,13 +16,13 @@ using Index = std::int64_t;
 // One group of a convolution. A patch is numbered by (n, p, q), and a tap by (channel, r, s).
 struct Group {
   Group(const Sizes& sizes, Index group)
-      : rows(sizes, down, sizes['R'], sizes.whole("dilation_h")),
-        columns(sizes, across, sizes['S'], sizes.whole("dilation_w")),
+      : rows(sizes, vertical, sizes['R'], sizes.integer("dilation_h")),
+        columns(sizes, horizontal, sizes['S'], sizes.integer("dilation_w")),
         images(sizes['N']),
         all_channels(sizes['C']),
         all_filters(sizes['O']),
         channels(sizes['c']),
-        filters(all_filters / sizes.whole("groups")),
+        filters(all_filters / sizes.integer("groups")),
         number(group),
         width(sizes['Q']),
         places(sizes['P'] * width),
@@ -122,7 +122,7 @@ void parameter_gradient(const ReferenceContext<Real>& ctx, const Group& g) {
 template <class Real>
 void each_group(const ReferenceContext<Real>& ctx,
                 void (*compute)(const ReferenceContext<Real>&, const Group&)) {
-  for (Index group = 0; group < ctx.sizes.whole("groups"); ++group)
+  for (Index group = 0; group < ctx.sizes.integer("groups"); ++group)
     compute(ctx, Group(ctx.sizes, group));
 }
 
@@ -141,43 +141,43 @@ void draw(Sizes& sizes, int kind, Random& random) {
   if (plain || !small) groups = 1;
   if (sizes.has('C') && sizes.has('c'))
     groups = std::max<Index>(sizes['C'] / std::max<Index>(sizes['c'], 1), 1);
-  groups = sizes.choose_whole("groups", groups);
+  groups = sizes.choose_integer("groups", groups);
   sizes.choose('C', groups * (sizes.has('c') ? sizes['c'] : image[1]));
   const Index filters = kind == 7 || kind == 13 ? around_width(random, 3, 4)
                         : kind == 10            ? 8
                                                 : random.between(1, small ? 4 : 2);
   sizes.choose('O', single ? groups : groups * filters);
 
-  const auto along = [&](const Direction& direction, char letter, const char* dilation_name,
+  const auto along = [&](const ImageAxis& axis, char letter, const char* dilation_name,
                          Index places) {
     const Index any_dilation = random.pick(std::array{1, 1, 2, 3});
-    const Index dilation = sizes.choose_whole(dilation_name, plain ? 1 : any_dilation);
+    const Index dilation = sizes.choose_integer(dilation_name, plain ? 1 : any_dilation);
     const Index wanted = random.pick(std::array{1, 2, 3, 3, small ? 5 : 3, 3, kind == 1 ? 7 : 1});
     const Index taps =
-        sizes.choose(letter, single ? 1 : taps_that_fit(sizes, direction, wanted, dilation));
-    draw_window(sizes, direction, dilation * (taps - 1) + 1,
-                single ? 0 : std::max<Index>(taps / 2, 2), places, plain, random);
+        sizes.choose(letter, single ? 1 : taps_that_fit(sizes, axis, wanted, dilation));
+    draw_window(sizes, axis, dilation * (taps - 1) + 1, single ? 0 : std::max<Index>(taps / 2, 2),
+                places, plain, random);
   };
-  along(down, 'R', "dilation_h", image[2]);
-  along(across, 'S', "dilation_w", image[3]);
+  along(vertical, 'R', "dilation_h", image[2]);
+  along(horizontal, 'S', "dilation_w", image[3]);
 }
 
 void rules(Sizes& sizes) {
-  const Index groups = sizes.whole("groups");
+  const Index groups = sizes.integer("groups");
   sizes.require(sizes['C'] > 0 && sizes['O'] > 0, "C and O must be at least 1");
   sizes.require(sizes['C'] % groups == 0 && sizes['O'] % groups == 0, "groups must divide C and O");
   sizes.derive('c', sizes['C'] / groups, "C / groups");
-  Window(sizes, down, sizes['R'], sizes.whole("dilation_h")).derive(sizes, down);
-  Window(sizes, across, sizes['S'], sizes.whole("dilation_w")).derive(sizes, across);
+  Window(sizes, vertical, sizes['R'], sizes.integer("dilation_h")).derive(sizes, vertical);
+  Window(sizes, horizontal, sizes['S'], sizes.integer("dilation_w")).derive(sizes, horizontal);
   // The gradients go through the pixels, and through the places of the window.
   sizes.derive('T', std::max(sizes['H'] * sizes['W'], sizes['P'] * sizes['Q']), "");
 }
 
 const std::vector<Attribute> attributes{
-    whole_attribute("stride_h", 1, 1),   whole_attribute("stride_w", 1, 1),
-    whole_attribute("pad_h", 0, 0),      whole_attribute("pad_w", 0, 0),
-    whole_attribute("dilation_h", 1, 1), whole_attribute("dilation_w", 1, 1),
-    whole_attribute("groups", 1, 1)};
+    integer_attribute("stride_h", 1, 1),   integer_attribute("stride_w", 1, 1),
+    integer_attribute("pad_h", 0, 0),      integer_attribute("pad_w", 0, 0),
+    integer_attribute("dilation_h", 1, 1), integer_attribute("dilation_w", 1, 1),
+    integer_attribute("groups", 1, 1)};
 
 const Registration forward = composite({
     .name = "conv2d",

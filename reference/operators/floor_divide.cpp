@@ -23,7 +23,7 @@ Term<Real> floor_of_quotient(const Point<Real>& p) {
     return term;
   }
   const Quotient<Real> q(Step::floor, a, b, p.format, p.accuracy);
-  term.value = q.whole;
+  term.value = q.integer;
   term.neighbour = q.neighbour;
   term.subnormal_inside = q.subnormal_inside;
   if (q.slack(p.format) == 1) {
@@ -40,7 +40,7 @@ const Registration floor_divide(define(Binary{
                     "A zero takes the quotient's sign"},
     .families = quotient_families(),
     .y = [](const auto& p) { return floor_of_quotient(p); },
-    .whole = [](Whole a, Whole b) -> std::optional<Whole> {
+    .integer = [](WideInt a, WideInt b) -> std::optional<WideInt> {
       if (b == 0) return std::nullopt;
       return floor_quotient(a, b);
     },

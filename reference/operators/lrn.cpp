@@ -33,7 +33,7 @@ std::vector<ErrorBounded<Real>> window_sums(const ReferenceContext<Real>& ctx,
 template <class Real, class Visit>
 void each_pixel(const ReferenceContext<Real>& ctx, int input, Visit visit) {
   const Index channels = ctx.sizes['C'], pixels = ctx.sizes['H'] * ctx.sizes['W'],
-              size = ctx.sizes.whole("size");
+              size = ctx.sizes.integer("size");
   const auto factor = ctx.attribute("alpha") / ctx.count(size);
   const auto bias = ctx.attribute("bias");
   std::vector<ErrorBounded<Real>> x, squares;
@@ -63,7 +63,7 @@ void normalise(const ReferenceContext<Real>& ctx) {
 // dy * s^-beta - 2 alpha beta / size * x * (the sum of dy * y / s over the windows that hold x).
 template <class Real>
 void gradient(const ReferenceContext<Real>& ctx) {
-  const Index size = ctx.sizes.whole("size");
+  const Index size = ctx.sizes.integer("size");
   const double beta = ctx.sizes.number("beta");
   const auto factor =
       ctx.constant(2) * ctx.attribute("alpha") * ctx.attribute("beta") / ctx.count(size);
@@ -91,13 +91,13 @@ void draw(Sizes& sizes, int kind, Random& random) {
   sizes.choose('C', image[1] + more);
   sizes.choose('H', image[2]);
   sizes.choose('W', image[3]);
-  sizes.choose_whole("size", random.pick(std::array{5, 5, 3, 1, 2, 4, 7}));
+  sizes.choose_integer("size", random.pick(std::array{5, 5, 3, 1, 2, 4, 7}));
   sizes.choose("alpha", random.pick(std::array{1e-4F, 0.01F, 0.5F, 1.0F}));
   sizes.choose("beta", random.pick(std::array{0.75, 0.75, 0.5, 1.0}));
   sizes.choose("bias", random.pick(std::array{1.0, 2.0}));
 }
 
-void rules(Sizes& sizes) { sizes.derive('R', std::min(sizes.whole("size"), sizes['C']), ""); }
+void rules(Sizes& sizes) { sizes.derive('R', std::min(sizes.integer("size"), sizes['C']), ""); }
 
 std::vector<Family> families() {
   return {uniform_family("dense", unit_value), uniform_family("spread", dense_value),
@@ -105,7 +105,7 @@ std::vector<Family> families() {
 }
 
 const std::vector<Attribute> attributes{
-    whole_attribute("size", 1), real_attribute("alpha", 0, 1e6, 1e-4),
+    integer_attribute("size", 1), real_attribute("alpha", 0, 1e6, 1e-4),
     real_attribute("beta", 0, 16, 0.75), real_attribute("bias", 0, 1e6, 1)};
 
 const Registration forward = composite({
@@ -135,7 +135,7 @@ const Registration backward = composite({
     .inputs = {{"dy", "NCHW"}, {"x", "NCHW"}},
     .outputs = {{"dx", "NCHW"}},
     .attributes = attributes,
-    .families = amid({{unit_value}}, families(), {}),
+    .families = with_other_inputs({{unit_value}}, families(), {}),
     .draw = draw,
     .rules = rules,
     .compute = [](const auto& ctx) { gradient(ctx); },

@@ -35,7 +35,7 @@ void put_product(const ReferenceContext<Real>& ctx, const Matrix& a, const Matri
     if (ctx.format().is_float()) return ctx.put(at, sum.result());
     // Doubles hold such sums exactly. Past i32, libraries wrap or saturate.
     sum.magnitudes > INT32_MAX ? ctx.skip(at)
-                               : ctx.put_whole(at, static_cast<std::int64_t>(sum.value));
+                               : ctx.put_integer(at, static_cast<std::int64_t>(sum.value));
   });
 }
 

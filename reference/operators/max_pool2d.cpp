@@ -14,8 +14,8 @@ using Index = std::int64_t;
 class Pooling {
  public:
   explicit Pooling(const Sizes& sizes)
-      : rows_(sizes, down, sizes.whole("kernel_h")),
-        columns_(sizes, across, sizes.whole("kernel_w")),
+      : rows_(sizes, vertical, sizes.integer("kernel_h")),
+        columns_(sizes, horizontal, sizes.integer("kernel_w")),
         planes(sizes['N'] * sizes['C']),
         pixels(sizes['H'] * sizes['W']),
         places(sizes['P'] * sizes['Q']) {}
@@ -99,33 +99,34 @@ void draw(Sizes& sizes, int kind, Random& random) {
   const bool single = kind == 11;
   sizes.choose('N', image[0]);
   sizes.choose('C', image[1]);
-  const auto along = [&](const Direction& direction, const char* kernel, Index places) {
+  const auto along = [&](const ImageAxis& axis, const char* kernel, Index places) {
     const Index wanted = random.pick(std::array{1, 2, 2, 3, 3, 4});
     const Index taps =
-        sizes.choose_whole(kernel, single ? 1 : taps_that_fit(sizes, direction, wanted));
-    draw_window(sizes, direction, taps, taps / 2, places, single, random);
+        sizes.choose_integer(kernel, single ? 1 : taps_that_fit(sizes, axis, wanted));
+    draw_window(sizes, axis, taps, taps / 2, places, single, random);
   };
-  along(down, "kernel_h", image[2]);
-  along(across, "kernel_w", image[3]);
+  along(vertical, "kernel_h", image[2]);
+  along(horizontal, "kernel_w", image[3]);
 }
 
 void rules(Sizes& sizes) {
-  for (const auto& [direction, kernel] : {std::pair(down, "kernel_h"), {across, "kernel_w"}}) {
-    sizes.require(2 * sizes.whole(direction.pad) <= sizes.whole(kernel),
+  for (const auto& [axis, kernel] : {std::pair(vertical, "kernel_h"), {horizontal, "kernel_w"}}) {
+    sizes.require(2 * sizes.integer(axis.pad) <= sizes.integer(kernel),
                   "the padding must be at most half of the kernel");
-    Window(sizes, direction, sizes.whole(kernel)).derive(sizes, direction);
+    Window(sizes, axis, sizes.integer(kernel)).derive(sizes, axis);
   }
-  sizes.derive('R', std::min(sizes.whole("kernel_h"), sizes['H']), "");
-  sizes.derive('S', std::min(sizes.whole("kernel_w"), sizes['W']), "");
+  sizes.derive('R', std::min(sizes.integer("kernel_h"), sizes['H']), "");
+  sizes.derive('S', std::min(sizes.integer("kernel_w"), sizes['W']), "");
 }
 
 const std::vector<Attribute> attributes{
-    whole_attribute("kernel_h", 1), whole_attribute("kernel_w", 1), whole_attribute("stride_h", 1),
-    whole_attribute("stride_w", 1), whole_attribute("pad_h", 0, 0), whole_attribute("pad_w", 0, 0)};
+    integer_attribute("kernel_h", 1), integer_attribute("kernel_w", 1),
+    integer_attribute("stride_h", 1), integer_attribute("stride_w", 1),
+    integer_attribute("pad_h", 0, 0), integer_attribute("pad_w", 0, 0)};
 
 std::vector<Family> gradient_families() {
-  std::vector<Family> families = amid({{unit_value}}, order_families(false), {});
-  families.push_back({"whole", {{small_whole}, {small_whole}}});
+  std::vector<Family> families = with_other_inputs({{unit_value}}, order_families(false), {});
+  families.push_back({"whole", {{small_integer}, {small_integer}}});
   return families;
 }
 

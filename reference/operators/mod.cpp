@@ -32,7 +32,7 @@ const Registration floored(define(Binary{
     .description = {"a - b * floor(a / b)", "Correctly rounded", "A zero takes b's sign"},
     .families = quotient_families(),
     .y = [](const auto& p) { return remainder_of(Step::floor, p); },
-    .whole = [](Whole a, Whole b) -> std::optional<Whole> {
+    .integer = [](WideInt a, WideInt b) -> std::optional<WideInt> {
       if (b == 0) return std::nullopt;
       return a - b * floor_quotient(a, b);
     },
@@ -45,7 +45,7 @@ const Registration truncated(define(Binary{
     .description = {"a - b * trunc(a / b)", "Exact", "A zero takes a's sign"},
     .families = quotient_families(),
     .y = [](const auto& p) { return remainder_of(Step::trunc, p); },
-    .whole = [](Whole a, Whole b) -> std::optional<Whole> {
+    .integer = [](WideInt a, WideInt b) -> std::optional<WideInt> {
       if (b == 0) return std::nullopt;
       return a - b * (a / b);
     },

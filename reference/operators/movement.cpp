@@ -55,7 +55,7 @@ const Registration scatter_add = composite({
     .inputs = {{"base", "N"}, {"index", "M", DType::i64, 'N'}, {"src", "M"}},
     .outputs = {{"y", "N"}},
     .families = {{"dense", {{dense_value}, {index_value}, {dense_value}}},
-                 {"whole", {{small_whole}, {index_value}, {whole_row}}, true, 2},
+                 {"whole", {{small_integer}, {index_value}, {integer_row}}, true, 2},
                  {"positive", {{positive_unit}, {index_value}, {positive_unit}}},
                  {"cancel", {{zero_value}, {index_value}, {cancelling_row}}}},
     .draw = draw_scatter,

@@ -11,7 +11,7 @@ const Registration mul(define(Binary{
     .description = {"a * b", "Correctly rounded", "Integers wrap"},
     .families = arithmetic_families(),
     .y = [](const auto& p) { return p.exactly(p.a * p.b); },
-    .whole = [](Whole a, Whole b) { return std::optional(a * b); },
+    .integer = [](WideInt a, WideInt b) { return std::optional(a * b); },
     .simd_rule = simd::products,
 }));
 

@@ -184,12 +184,12 @@ std::vector<Family> families() {
   return {uniform_family("dense", unit_value),    uniform_family("offset", offset_row, 1, 2),
           uniform_family("scaled", scaled_row),   uniform_family("spread", dense_value),
           uniform_family("one_hot", one_hot_row), uniform_family("constant", constant_row),
-          uniform_family("whole", small_whole)};
+          uniform_family("whole", small_integer)};
 }
 
 std::vector<Family> gradient_families() {
-  std::vector<Family> all = amid({{unit_value}}, families(), {{unit_value}});
-  all.back().sources[0] = {small_whole};  // which makes dbias a probe
+  std::vector<Family> all = with_other_inputs({{unit_value}}, families(), {{unit_value}});
+  all.back().sources[0] = {small_integer};  // which makes dbias a probe
   return all;
 }
 
@@ -214,7 +214,7 @@ const Registration layer_norm = composite({
     .inputs = {{"x", "*N"}, {"weight", "N"}, {"bias", "N"}},
     .outputs = {{"y", "*N"}},
     .attributes = {eps},
-    .families = amid({}, families(), {{unit_value}, {unit_value}}),
+    .families = with_other_inputs({}, families(), {{unit_value}, {unit_value}}),
     .draw = draw,
     .rules = require_full_rows,
     .compute = [](const auto& ctx) { normalise(ctx, true); },
@@ -229,7 +229,7 @@ const Registration rms_norm = composite({
     .inputs = {{"x", "*N"}, {"weight", "N"}},
     .outputs = {{"y", "*N"}},
     .attributes = {eps},
-    .families = amid({}, families(), {{unit_value}}),
+    .families = with_other_inputs({}, families(), {{unit_value}}),
     .draw = draw,
     .rules = require_full_rows,
     .compute = [](const auto& ctx) { normalise(ctx, false); },

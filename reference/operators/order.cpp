@@ -59,7 +59,7 @@ void largest(const ReferenceContext<Real>& ctx, std::int64_t k, bool indices) {
       if (!ranked.judged) {
         ctx.skip(at++);
       } else if (indices) {
-        ctx.put_whole(at++, column);
+        ctx.put_integer(at++, column);
       } else {
         ctx.put_exactly(at++, ranked.value(column), ranked.has_both_zeros);
       }
@@ -98,7 +98,7 @@ void draw_k(Sizes& sizes, Random& random) {
   const std::int64_t n = std::max<std::int64_t>(sizes['N'], 1);
   const std::int64_t few = random.between(1, std::min<std::int64_t>(n, 8));
   const std::int64_t many = random.between(1, std::min<std::int64_t>(n, 64));
-  sizes.choose_whole("k", random.pick(std::array{few, few, many, n <= 40 ? n : 1}));
+  sizes.choose_integer("k", random.pick(std::array{few, few, many, n <= 40 ? n : 1}));
 }
 
 // A kernel may add 1 / M for each row that it counts, in any order.
@@ -119,7 +119,7 @@ void share_in_top(const ReferenceContext<Real>& ctx) {
           total.unbounded || std::isnan(x) || (std::isfinite(x) && ctx.operand(x).error > 0);
       above += x > own ? 1 : 0;
     }
-    total.add(above < ctx.sizes.whole("k") ? share : one.exactly(0));
+    total.add(above < ctx.sizes.integer("k") ? share : one.exactly(0));
   }
   total.repeat(ctx.repeats);
   ctx.put(0, total.result());
@@ -159,7 +159,7 @@ const Registration topk = composite({
                     "in PyTorch, and sweeps draw none"},
     .inputs = {{"x", "*N"}},
     .outputs = {{"values", "*k"}, {"indices", "*k", DType::i64}},
-    .attributes = {whole_attribute("k", 1)},
+    .attributes = {integer_attribute("k", 1)},
     .families = order_families(false),
     .draw =
         [](Sizes& sizes, int kind, Random& random) {
@@ -168,8 +168,8 @@ const Registration topk = composite({
         },
     .rules =
         [](Sizes& sizes) {
-          sizes.require(sizes.whole("k") <= sizes['N'], "k must be at most N");
-          sizes.derive('k', sizes.whole("k"), "k");
+          sizes.require(sizes.integer("k") <= sizes['N'], "k must be at most N");
+          sizes.derive('k', sizes.integer("k"), "k");
         },
     .compute =
         [](const auto& ctx) {
@@ -186,14 +186,14 @@ const Registration accuracy = composite({
          "A tie counts for the label. Not judged where a score is NaN. M and N are at least 1"},
     .inputs = {{"scores", "MN"}, {"labels", "M", DType::i64, 'N'}},
     .outputs = {{"y", "", DType::f32}},
-    .attributes = {whole_attribute("k", 1, 1)},
-    .families = amid({}, order_families(false), {{index_value}}),
+    .attributes = {integer_attribute("k", 1, 1)},
+    .families = with_other_inputs({}, order_families(false), {{index_value}}),
     .draw =
         [](Sizes& sizes, int kind, Random& random) {
           draw_matrix(sizes, kind, random, 1);
           const std::int64_t any =
               random.between(1, std::clamp<std::int64_t>(sizes['N'], 1, 1 << 20));
-          sizes.choose_whole("k", random.pick(std::array<std::int64_t, 4>{1, 5, any, any}));
+          sizes.choose_integer("k", random.pick(std::array<std::int64_t, 4>{1, 5, any, any}));
         },
     .rules =
         [](Sizes& sizes) {

@@ -13,7 +13,9 @@ void quantized(const ReferenceContext<Real>& ctx) {
   const auto scale = ctx.attribute("scale");
   const bool exact = lowest_set_bit(scale.magnitude()) == scale.magnitude();
   const double zero_point = ctx.sizes.number("zero_point");
-  const auto level = [&](double whole) { return std::clamp(whole + zero_point, -128.0, 127.0); };
+  const auto level = [&](double integer) {
+    return std::clamp(integer + zero_point, -128.0, 127.0);
+  };
   for (std::int64_t i = 0, n = ctx.sizes.rows(); i < n; ++i) {
     const auto x =
         ctx.operand(std::clamp(ctx.value(0, i), -512 * scale.magnitude(), 512 * scale.magnitude()));
@@ -26,8 +28,8 @@ void quantized(const ReferenceContext<Real>& ctx) {
     const auto past_half = static_cast<double>(q.value - Real(below + 0.5));
     const bool up = past_half > 0 || (past_half == 0 && std::fmod(below, 2) != 0);
     const bool either = std::abs(past_half) <= q.error && (!exact || x.error > 0);
-    ctx.put_whole(i, static_cast<std::int64_t>(level(below + (up ? 1 : 0))),
-                  either ? std::optional(level(below + (up ? 0 : 1))) : std::nullopt);
+    ctx.put_integer(i, static_cast<std::int64_t>(level(below + (up ? 1 : 0))),
+                    either ? std::optional(level(below + (up ? 0 : 1))) : std::nullopt);
   }
 }
 
@@ -48,7 +50,7 @@ Bits any_level(Draw& draw) { return in_levels(draw, 160 * signed_fraction(draw.r
 
 Bits between_levels(Draw& draw) {
   const auto below = static_cast<double>(draw.random.between(-140, 140));
-  return near(draw, in_levels(draw, below + 0.5), 2);
+  return jittered(draw, in_levels(draw, below + 0.5), 2);
 }
 
 Bits any_byte(Draw& draw) { return draw.random.bits(8); }
@@ -63,7 +65,7 @@ void draw(Sizes& sizes, int kind, Random& random) {
   const auto mantissa = static_cast<double>(random.one_in(2) ? 128 : random.between(129, 255));
   sizes.choose("scale", mantissa * two_to(static_cast<int>(random.between(-15, -6))));
   const std::int64_t any = random.between(-128, 127);
-  sizes.choose_whole("zero_point", random.pick(std::array<std::int64_t, 4>{0, -128, any, any}));
+  sizes.choose_integer("zero_point", random.pick(std::array<std::int64_t, 4>{0, -128, any, any}));
 }
 
 const std::vector<Attribute> attributes{real_attribute("scale", 1e-30, 1e30),

@@ -8,39 +8,42 @@ namespace {
 
 // `rounds_away` is given x, the whole part of |x| and the fraction that is left.
 template <class Real>
-Term<Real> to_whole(const Point<Real>& p, bool (*rounds_away)(double, std::int64_t, double)) {
+Term<Real> round_to_integer(const Point<Real>& p,
+                            bool (*rounds_away)(double, std::int64_t, double)) {
   const double x = p.given.a;
   if (!(std::abs(x) < 0x1p52)) return p.exactly(x);
-  const auto whole = static_cast<std::int64_t>(std::abs(x));
-  const double fraction = std::abs(x) - static_cast<double>(whole);
-  const bool away = fraction != 0 && rounds_away(x, whole, fraction);
-  return p.exactly(std::copysign(static_cast<double>(whole + (away ? 1 : 0)), x));
+  const auto integer = static_cast<std::int64_t>(std::abs(x));
+  const double fraction = std::abs(x) - static_cast<double>(integer);
+  const bool away = fraction != 0 && rounds_away(x, integer, fraction);
+  return p.exactly(std::copysign(static_cast<double>(integer + (away ? 1 : 0)), x));
 }
 
 bool if_negative(double x, std::int64_t, double) { return x < 0; }
 bool if_positive(double x, std::int64_t, double) { return x > 0; }
 bool never(double, std::int64_t, double) { return false; }
-bool if_nearer(double, std::int64_t whole, double fraction) {
-  return fraction > 0.5 || (fraction == 0.5 && whole % 2 == 1);
+bool if_nearer(double, std::int64_t integer, double fraction) {
+  return fraction > 0.5 || (fraction == 0.5 && integer % 2 == 1);
 }
 
-const Registration down(define(Unary{"floor",
-                                     {"x rounded down", "Exact", "A zero keeps x's sign"},
-                                     rounding_families(),
-                                     [](const auto& p) { return to_whole(p, if_negative); }}));
-const Registration up(define(Unary{"ceil",
-                                   {"x rounded up", "Exact", "A zero keeps x's sign"},
-                                   rounding_families(),
-                                   [](const auto& p) { return to_whole(p, if_positive); }}));
+const Registration down(define(Unary{
+    "floor",
+    {"x rounded down", "Exact", "A zero keeps x's sign"},
+    rounding_families(),
+    [](const auto& p) { return round_to_integer(p, if_negative); }}));
+const Registration up(define(Unary{
+    "ceil",
+    {"x rounded up", "Exact", "A zero keeps x's sign"},
+    rounding_families(),
+    [](const auto& p) { return round_to_integer(p, if_positive); }}));
 const Registration inward(define(Unary{"trunc",
                                        {"x rounded toward zero", "Exact", "A zero keeps x's sign"},
                                        rounding_families(),
-                                       [](const auto& p) { return to_whole(p, never); }}));
+                                       [](const auto& p) { return round_to_integer(p, never); }}));
 const Registration nearest(define(Unary{
     "round",
     {"x rounded, halves to even", "Exact", "A zero keeps x's sign"},
     rounding_families(),
-    [](const auto& p) { return to_whole(p, if_nearer); }}));
+    [](const auto& p) { return round_to_integer(p, if_nearer); }}));
 
 }  // namespace
 }  // namespace opsweep::reference

@@ -139,7 +139,7 @@ Bits peaked_log_probability(Draw& draw) {
 
 std::vector<Family> gradient_families(Source even, Source peaked) {
   return {{"dense", {{unit_value}, even}},
-          {"whole", {{whole_row}, even}},
+          {"whole", {{integer_row}, even}},
           {"peaked", {{unit_value}, peaked}},
           {"one_hot", {{one_hot_row}, even}},
           {"offset", {{offset_row}, even}}};

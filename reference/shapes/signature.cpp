@@ -17,8 +17,8 @@ void require(bool condition, const std::string& otherwise) {
   if (!condition) throw BadInput(otherwise);
 }
 
-Notation::Tensor read_tensor(Scanner& scanner, bool input) {
-  Notation::Tensor tensor{scanner.name(input ? "an input's name" : "an output's name")};
+ParsedSignature::Tensor read_tensor(Scanner& scanner, bool input) {
+  ParsedSignature::Tensor tensor{scanner.name(input ? "an input's name" : "an output's name")};
   if (scanner.take("[")) {
     tensor.leading = scanner.take("...");
     for (bool first = !tensor.leading; !scanner.take("]"); first = false) {
@@ -36,8 +36,8 @@ Notation::Tensor read_tensor(Scanner& scanner, bool input) {
   return tensor;
 }
 
-Notation::Choice read_choice(Scanner& scanner) {
-  Notation::Choice choice{scanner.name("an attribute's name"), {}};
+ParsedSignature::Choice read_choice(Scanner& scanner) {
+  ParsedSignature::Choice choice{scanner.name("an attribute's name"), {}};
   if (!scanner.take("=")) scanner.refuse("the values to try, as in 'eps = 1e-5 or 1e-6',");
   do {
     const auto value = scanner.take_number();
@@ -55,32 +55,32 @@ bool is_reserved(const std::string& attribute) {
          (attribute.starts_with("shape") && parse_unsigned(attribute.substr(5)));
 }
 
-bool lies_along(const Notation::Tensor& input, const Notation::Tensor& output) {
-  const auto count = [](const Notation::Tensor& tensor, const Formula& axis) {
-    return std::ranges::count(tensor.axes, axis.text(), &Formula::text);
+bool lies_along(const ParsedSignature::Tensor& input, const ParsedSignature::Tensor& output) {
+  const auto count = [](const ParsedSignature::Tensor& tensor, const SizeExpression& axis) {
+    return std::ranges::count(tensor.axes, axis.text(), &SizeExpression::text);
   };
   return (output.leading || !input.leading) &&
-         std::ranges::all_of(input.axes, [&](const Formula& axis) {
+         std::ranges::all_of(input.axes, [&](const SizeExpression& axis) {
            return count(output, axis) >= count(input, axis);
          });
 }
 
 }  // namespace
 
-std::string Notation::Tensor::axes_text() const {
+std::string ParsedSignature::Tensor::axes_text() const {
   std::vector<std::string> words(leading ? 1 : 0, "...");
-  for (const Formula& axis : axes) words.push_back(axis.text());
+  for (const SizeExpression& axis : axes) words.push_back(axis.text());
   return "[" + join(words, ",") + "]";
 }
 
-Notation::Notation(std::string_view signature, std::string_view parameters) {
+ParsedSignature::ParsedSignature(std::string_view signature, std::string_view parameters) {
   read(signature);
   check_names();
   find_sizes();
   check_parameters(parameters);
 }
 
-void Notation::read(std::string_view signature) {
+void ParsedSignature::read(std::string_view signature) {
   Scanner scanner(signature);
   name = scanner.name("the operator's name");
   scanner.expect("(");
@@ -100,7 +100,7 @@ void Notation::read(std::string_view signature) {
   if (!scanner.at_end()) scanner.refuse("the end");
 }
 
-void Notation::check_names() const {
+void ParsedSignature::check_names() const {
   std::set<std::string> seen;
   for (const Tensor& tensor : tensors)
     require(seen.insert(tensor.name).second, tensor.name + " is named twice");
@@ -118,22 +118,22 @@ void Notation::check_names() const {
           "an output has '...', or no brackets, and no input says which axes those are");
 }
 
-void Notation::find_sizes() {
+void ParsedSignature::find_sizes() {
   Bindings known;
   for (const Choice& attribute : attributes) known[attribute.name] = 1;
   for (std::size_t before = SIZE_MAX; std::exchange(before, sizes.size()) != sizes.size();) {
     for (std::size_t input = 0; input < inputs; ++input) {
-      const std::vector<Formula>& axes = tensors[input].axes;
+      const std::vector<SizeExpression>& axes = tensors[input].axes;
       for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
         if (const auto size = axis->unknown(known)) known[sizes.emplace_back(*size)] = 1;
       }
     }
   }
   for (const Tensor& tensor : tensors) {
-    std::vector<Formula> all = tensor.axes;
+    std::vector<SizeExpression> all = tensor.axes;
     if (tensor.bound) all.push_back(*tensor.bound);
-    for (const Formula& formula : all) {
-      for (const std::string& size : formula.names()) {
+    for (const SizeExpression& expression : all) {
+      for (const std::string& size : expression.names()) {
         require(known.contains(size),
                 fmt::format("{} in {} does not follow from the inputs' shapes or an attribute",
                             size, tensor.name));
@@ -142,7 +142,7 @@ void Notation::find_sizes() {
   }
 }
 
-void Notation::check_parameters(std::string_view parameters) {
+void ParsedSignature::check_parameters(std::string_view parameters) {
   const std::size_t outputs = tensors.size() - inputs;
   require(parameters.size() == tensors.size() + attributes.size(),
           fmt::format("the reference must take {}, {} and {}, in that order, and may return the "
@@ -175,7 +175,7 @@ void Notation::check_parameters(std::string_view parameters) {
   }
 }
 
-std::string Notation::text() const {
+std::string ParsedSignature::text() const {
   std::vector<std::string> sides[2];
   for (const Tensor& tensor : tensors) {
     std::string& word = sides[sides[0].size() < inputs ? 0 : 1].emplace_back(tensor.name);

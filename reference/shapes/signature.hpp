@@ -8,13 +8,13 @@
 
 namespace opsweep::reference {
 
-struct Notation {
+struct ParsedSignature {
   struct Tensor {
     std::string name;
     bool leading = true;  // it starts with "...", which is the same axes in every tensor
-    std::vector<Formula> axes = {};
+    std::vector<SizeExpression> axes = {};
     std::optional<DType> dtype = {};
-    std::optional<Formula> bound = {};  // its values are from 0 to this, less 1
+    std::optional<SizeExpression> bound = {};  // its values are from 0 to this, less 1
 
     std::string axes_text() const;
   };
@@ -25,7 +25,7 @@ struct Notation {
   };
 
   // `parameters` are as in OpsweepOperator. Throws BadInput.
-  Notation(std::string_view signature, std::string_view parameters);
+  ParsedSignature(std::string_view signature, std::string_view parameters);
 
   std::string name;
   std::vector<Tensor> tensors;  // inputs first

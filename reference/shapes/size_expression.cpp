@@ -61,9 +61,9 @@ std::string Scanner::name(std::string_view what) {
   refuse(what);
 }
 
-Formula::Formula(Scanner& scanner) { sum(scanner, 0); }
+SizeExpression::SizeExpression(Scanner& scanner) { sum(scanner, 0); }
 
-void Formula::sum(Scanner& scanner, int depth) {
+void SizeExpression::sum(Scanner& scanner, int depth) {
   product(scanner, depth);
   for (bool plus = false; (plus = scanner.take("+")) || scanner.take("-");) {
     text_ += plus ? '+' : '-';
@@ -72,7 +72,7 @@ void Formula::sum(Scanner& scanner, int depth) {
   }
 }
 
-void Formula::product(Scanner& scanner, int depth) {
+void SizeExpression::product(Scanner& scanner, int depth) {
   factor(scanner, depth);
   for (bool times = false; (times = scanner.take("*")) || scanner.take("/");) {
     text_ += times ? '*' : '/';
@@ -81,7 +81,7 @@ void Formula::product(Scanner& scanner, int depth) {
   }
 }
 
-void Formula::factor(Scanner& scanner, int depth) {
+void SizeExpression::factor(Scanner& scanner, int depth) {
   if (scanner.take("(")) {
     if (depth == most_depth) scanner.refuse("fewer parentheses");
     text_ += '(';
@@ -102,7 +102,7 @@ void Formula::factor(Scanner& scanner, int depth) {
   text_ += postfix_.back();
 }
 
-std::optional<std::int64_t> Formula::value(const Bindings& bindings) const {
+std::optional<std::int64_t> SizeExpression::value(const Bindings& bindings) const {
   std::vector<double> stack;
   for (const std::string& token : postfix_) {
     if (is_digit(token[0])) {
@@ -124,7 +124,7 @@ std::optional<std::int64_t> Formula::value(const Bindings& bindings) const {
   return static_cast<std::int64_t>(stack.back());
 }
 
-std::optional<std::string> Formula::unknown(const Bindings& bindings) const {
+std::optional<std::string> SizeExpression::unknown(const Bindings& bindings) const {
   std::optional<std::string> found;
   for (const std::string& name : names_) {
     if (bindings.contains(name)) continue;
@@ -134,7 +134,8 @@ std::optional<std::string> Formula::unknown(const Bindings& bindings) const {
   return found;
 }
 
-std::int64_t Formula::solve(Bindings bindings, const std::string& name, std::int64_t size) const {
+std::int64_t SizeExpression::solve(Bindings bindings, const std::string& name,
+                                   std::int64_t size) const {
   std::int64_t least = 1;
   for (std::int64_t most = max_device_elements; least < most;) {
     const std::int64_t middle = bindings[name] = (least + most) / 2;

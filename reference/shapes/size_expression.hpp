@@ -32,10 +32,10 @@ class Scanner {
 
 using Bindings = std::map<std::string, std::int64_t>;
 
-class Formula {
+class SizeExpression {
  public:
   // Whole numbers and names, with + - * / and parentheses. Throws BadInput.
-  explicit Formula(Scanner& scanner);
+  explicit SizeExpression(Scanner& scanner);
 
   const std::string& text() const { return text_; }
   const std::set<std::string>& names() const { return names_; }

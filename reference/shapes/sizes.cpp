@@ -39,7 +39,7 @@ void Sizes::derive(char letter, std::int64_t size, std::string_view formula) {
 
 int Sizes::row_axis(std::int64_t rank) {
   if (!op_->has_attribute("axis")) return static_cast<int>(rank) - 1;
-  const std::int64_t axis = choose_whole("axis", -1);
+  const std::int64_t axis = choose_integer("axis", -1);
   if (axis < -rank || axis >= rank) {
     refuse(fmt::format("axis must be from {} to {} in a tensor of rank {}", -rank, rank - 1, rank));
   }
@@ -47,7 +47,7 @@ int Sizes::row_axis(std::int64_t rank) {
 }
 
 void Sizes::choose_rows(Shape shape, bool may_be_empty) {
-  const std::int64_t axis = has("axis") ? whole("axis") : -1;
+  const std::int64_t axis = has("axis") ? integer("axis") : -1;
   while (std::ssize(shape) < std::max(axis + 1, -axis))
     shape.insert(shape.begin(), shape.empty() ? 1 : 2);
   const auto row = shape.begin() + (star_ ? 0 : row_axis(std::ssize(shape)));
@@ -123,7 +123,7 @@ IterationSpace::Axes Sizes::axes(std::string_view pattern) const {
       continue;
     }
     const bool moved = pattern[0] == '*' && has("axis");
-    result.insert(moved ? result.begin() + whole("axis") : result.end(), first_axis(letter));
+    result.insert(moved ? result.begin() + integer("axis") : result.end(), first_axis(letter));
   }
   return result;
 }
@@ -138,8 +138,8 @@ Shape Sizes::shape(std::string_view pattern) const {
 
 std::int64_t Sizes::inner() const {
   const Shape& others = star_.value();
-  if (!has("axis") || whole("axis") == std::ssize(others)) return 1;
-  return element_count({others.begin() + whole("axis"), others.end()});
+  if (!has("axis") || integer("axis") == std::ssize(others)) return 1;
+  return element_count({others.begin() + integer("axis"), others.end()});
 }
 
 }  // namespace opsweep::reference

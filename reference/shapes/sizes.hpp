@@ -18,7 +18,7 @@ class Sizes {
   bool has(const char* attribute) const { return attributes_.contains(attribute); }
   std::int64_t operator[](char letter) const { return letters_.at(letter); }
   double number(const char* attribute) const { return attributes_.at(attribute); }
-  std::int64_t whole(const char* attribute) const {
+  std::int64_t integer(const char* attribute) const {
     return static_cast<std::int64_t>(number(attribute));
   }
 
@@ -29,7 +29,7 @@ class Sizes {
   double choose(const char* attribute, double value) {
     return attributes_.emplace(attribute, value).first->second;
   }
-  std::int64_t choose_whole(const char* attribute, std::int64_t value) {
+  std::int64_t choose_integer(const char* attribute, std::int64_t value) {
     return static_cast<std::int64_t>(choose(attribute, static_cast<double>(value)));
   }
 

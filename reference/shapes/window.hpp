@@ -6,25 +6,25 @@
 namespace opsweep::reference {
 
 // The names of one image axis's sizes and attributes.
-struct Direction {
+struct ImageAxis {
   char image, result;
   const char* stride;
   const char* pad;
   const char* formula;
 };
 
-inline constexpr Direction down{'H', 'P', "stride_h", "pad_h",
-                                "(H + 2 pad_h - the window's height) / stride_h + 1"};
-inline constexpr Direction across{'W', 'Q', "stride_w", "pad_w",
-                                  "(W + 2 pad_w - the window's width) / stride_w + 1"};
+inline constexpr ImageAxis vertical{'H', 'P', "stride_h", "pad_h",
+                                    "(H + 2 pad_h - the window's height) / stride_h + 1"};
+inline constexpr ImageAxis horizontal{'W', 'Q', "stride_w", "pad_w",
+                                      "(W + 2 pad_w - the window's width) / stride_w + 1"};
 
 // Along one axis.
 struct Window {
-  Window(const Sizes& sizes, const Direction& direction, std::int64_t tap_count,
+  Window(const Sizes& sizes, const ImageAxis& axis, std::int64_t tap_count,
          std::int64_t spacing = 1)
-      : extent(sizes[direction.image]),
-        stride(sizes.whole(direction.stride)),
-        pad(sizes.whole(direction.pad)),
+      : extent(sizes[axis.image]),
+        stride(sizes.integer(axis.stride)),
+        pad(sizes.integer(axis.pad)),
         taps(tap_count),
         dilation(spacing) {}
 
@@ -44,10 +44,10 @@ struct Window {
   }
 
   // Throws BadInput.
-  void derive(Sizes& sizes, const Direction& direction) const {
+  void derive(Sizes& sizes, const ImageAxis& axis) const {
     sizes.require(extent > 0 && taps > 0, "the image and the window must not be empty");
     sizes.require(span() <= extent + 2 * pad, "the window must fit in the padded image");
-    sizes.derive(direction.result, places(), direction.formula);
+    sizes.derive(axis.result, places(), axis.formula);
   }
 
   std::int64_t extent, stride, pad, taps, dilation;
@@ -55,23 +55,23 @@ struct Window {
 
 // Chooses a stride, padding of at most `most_pad`, and an image on which a window of this span has
 // about so many places. Some pixels may be left over at its end.
-inline void draw_window(Sizes& sizes, const Direction& direction, std::int64_t span,
+inline void draw_window(Sizes& sizes, const ImageAxis& axis, std::int64_t span,
                         std::int64_t most_pad, std::int64_t places, bool plain, Random& random) {
   const std::int64_t any_stride = random.between(1, 3);
-  const std::int64_t stride = sizes.choose_whole(direction.stride, plain ? 1 : any_stride);
-  if (sizes.has(direction.result)) places = sizes[direction.result];
+  const std::int64_t stride = sizes.choose_integer(axis.stride, plain ? 1 : any_stride);
+  if (sizes.has(axis.result)) places = sizes[axis.result];
   const std::int64_t padded = (places - 1) * stride + span + random.between(0, stride - 1);
   const std::int64_t any_pad = random.between(0, most_pad);
   const std::int64_t pad =
-      sizes.choose_whole(direction.pad, std::clamp<std::int64_t>((padded - 1) / 2, 0, any_pad));
-  sizes.choose(direction.image, std::max<std::int64_t>(padded - 2 * pad, 1));
+      sizes.choose_integer(axis.pad, std::clamp<std::int64_t>((padded - 1) / 2, 0, any_pad));
+  sizes.choose(axis.image, std::max<std::int64_t>(padded - 2 * pad, 1));
 }
 
 // The most taps, up to `wanted`, that an image which is pinned has room for without padding.
-inline std::int64_t taps_that_fit(const Sizes& sizes, const Direction& direction,
-                                  std::int64_t wanted, std::int64_t dilation = 1) {
-  if (!sizes.has(direction.image)) return wanted;
-  return std::clamp<std::int64_t>((sizes[direction.image] - 1) / dilation + 1, 1, wanted);
+inline std::int64_t taps_that_fit(const Sizes& sizes, const ImageAxis& axis, std::int64_t wanted,
+                                  std::int64_t dilation = 1) {
+  if (!sizes.has(axis.image)) return wanted;
+  return std::clamp<std::int64_t>((sizes[axis.image] - 1) / dilation + 1, 1, wanted);
 }
 
 }  // namespace opsweep::reference

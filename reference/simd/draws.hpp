@@ -121,13 +121,13 @@ struct Draws {
     return float_between(range(-4, 1), first, second);
   }
 
-  static HWY_INLINE Ints whole_of_bits(Ints first, Ints second, int most_bits) {
+  static HWY_INLINE Ints integer_of_bits(Ints first, Ints second, int most_bits) {
     const auto shift = hn::BitCast(natural, below(first, ints(most_bits)));
     const Ints top = hn::BitCast(tag, hn::Set(natural, 1) << shift);
     return hn::Or(top, hn::And(second, top - ints(1)));
   }
 
-  HWY_INLINE Ints near(Ints word, Ints bits, int most) const {
+  HWY_INLINE Ints jittered(Ints word, Ints bits, int most) const {
     const Ints places = below(word, ints(4L * most)) - ints(2L * most);
     const Ints largest = ints(static_cast<std::int64_t>(format.infinity_bits()) - 1);
     const Ints magnitude = hn::Min(hn::AndNot(sign_bit(), bits), largest) +

@@ -96,7 +96,7 @@ struct StepDivisor : Reads<3> {
 struct Close : Reads<2> {
   HWY_INLINE Ints operator()(const D& d) const {
     const Ints flip = hn::IfThenElseZero(D::one_in(d.word(0), 2), d.sign_bit());
-    return d.near(d.word(1), hn::Xor(d.partner(), flip), 2);
+    return d.jittered(d.word(1), hn::Xor(d.partner(), flip), 2);
   }
 };
 
@@ -107,21 +107,21 @@ struct Threshold : Reads<4, HalfVector> {
     const Doubles way = D::real(D::below(d.word(1), D::ints(3)));
     const Doubles a = hn::IfThenElse(way == splat(0), edge - hn::Abs(b),
                                      hn::IfThenElse(way == splat(1), edge / b, edge * b));
-    return d.near(d.word(3), d.from_double(D::with_either_sign(d.word(2), a)), 2);
+    return d.jittered(d.word(3), d.from_double(D::with_either_sign(d.word(2), a)), 2);
   }
 };
 
 struct NearMultiple : Reads<4, HalfVector> {
   HWY_INLINE Ints operator()(const D& d) const {
-    const Doubles k = D::real(D::whole_of_bits(d.word(0), d.word(1), d.format.precision + 1));
+    const Doubles k = D::real(D::integer_of_bits(d.word(0), d.word(1), d.format.precision + 1));
     const Doubles product = D::with_either_sign(d.word(2), k) * d.to_double(d.partner());
-    return d.near(d.word(3), d.from_double(product), 2);
+    return d.jittered(d.word(3), d.from_double(product), 2);
   }
 };
 
 struct Decimal : Reads<4, HalfVector> {
   HWY_INLINE Ints operator()(const D& d) const {
-    const Doubles digits = D::real(D::whole_of_bits(d.word(0), d.word(1), 10));
+    const Doubles digits = D::real(D::integer_of_bits(d.word(0), d.word(1), 10));
     const Doubles magnitude = digits / D::pick(d.word(2), reference::decimal_scales);
     return d.from_double(D::with_either_sign(d.word(3), magnitude));
   }
@@ -153,7 +153,7 @@ struct ExponentialEdge : Reads<8, HalfVector> {
         hn::IfThenElseZero(D::real(d.word(2)) < splat(0), d.signed_fraction(3) * splat(0.0625));
     const Doubles value =
         D::with_either_sign(hn::IfThenElse(plain, d.word(3), d.word(6)), edge * (splat(1) + shift));
-    return d.near(hn::IfThenElse(plain, d.word(4), d.word(7)), d.from_double(value), 4);
+    return d.jittered(hn::IfThenElse(plain, d.word(4), d.word(7)), d.from_double(value), 4);
   }
 };
 
@@ -171,7 +171,7 @@ const SimdVariants variants(HWY_TARGET == HWY_AVX3,
                              {wide_value, fill_with<Wide<false>>},
                              {positive_value, fill_with<Wide<true>>},
                              {upstream_value, fill_with<Upstream>},
-                             {whole_value, fill_with<Integer>},
+                             {integer_value, fill_with<Integer>},
                              {mostly_dense, fill_with<MostlyDense>},
                              {mixed_value, fill_mixed},
                              {special_fast, fill_special<false>},

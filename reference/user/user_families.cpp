@@ -28,8 +28,8 @@ Source source_in(const std::vector<Family>& families, std::string_view name, int
 }
 
 bool has_integers(const Recipe& recipe) {
-  const std::set<Bits (*)(Draw&)> sources{dense_value, wide_value, mixed_value, whole_value,
-                                          small_whole};
+  const std::set<Bits (*)(Draw&)> sources{dense_value, wide_value, mixed_value, integer_value,
+                                          small_integer};
   return sources.contains(recipe.first.draw) && sources.contains(recipe.rest.draw);
 }
 
@@ -44,11 +44,14 @@ std::vector<Recipe> elementwise_recipes(bool has_second) {
       pair("special", {mixed_value}, 1),
       alike("wide", {wide_value}),
       alike("mixed", {mixed_value}),
-      alike("whole", {whole_value}),
+      alike("whole", {integer_value}),
       alike("positive", {positive_unit}),
       alike("decimal", {decimal_value}),
-      {"threshold", source_in(exponential_families(), "threshold"), {small_whole}, {unit_value}},
-      {"near_whole", source_in(rounding_families(), "near_step"), {small_whole}, {small_whole}}};
+      {"threshold", source_in(exponential_families(), "threshold"), {small_integer}, {unit_value}},
+      {"near_whole",
+       source_in(rounding_families(), "near_step"),
+       {small_integer},
+       {small_integer}}};
   if (has_second) {
     recipes.push_back(pair("close", {unit_value}, 1));
     recipes.push_back(pair("near_step", {unit_value}, 2));
@@ -57,39 +60,45 @@ std::vector<Recipe> elementwise_recipes(bool has_second) {
 }
 
 std::vector<Recipe> row_recipes() {
-  return {
-      alike("dense", {unit_value}, 2),      alike("whole", {small_whole}),
-      alike("spread", {dense_value}),       alike("positive", {positive_unit}),
-      alike("negative", {negative_unit}),   alike("scaled", {scaled_row}, 2),
-      first_only("offset", {offset_row}),   first_only("ramp", {ramp_row}),
-      first_only("one_hot", {one_hot_row}), alike("constant", {constant_row}),
-      alike("ties", {tied_value}),          {"probe", {whole_row}, {small_whole}, {small_whole}},
-      first_only("masked", {masked_row}),   first_only("nan", {nan_row})};
+  return {alike("dense", {unit_value}, 2),
+          alike("whole", {small_integer}),
+          alike("spread", {dense_value}),
+          alike("positive", {positive_unit}),
+          alike("negative", {negative_unit}),
+          alike("scaled", {scaled_row}, 2),
+          first_only("offset", {offset_row}),
+          first_only("ramp", {ramp_row}),
+          first_only("one_hot", {one_hot_row}),
+          alike("constant", {constant_row}),
+          alike("ties", {tied_value}),
+          {"probe", {integer_row}, {small_integer}, {small_integer}},
+          first_only("masked", {masked_row}),
+          first_only("nan", {nan_row})};
 }
 
 }  // namespace
 
-std::vector<Family> own_families(const Notation& notation, bool pointwise) {
+std::vector<Family> user_families(const ParsedSignature& parsed, bool pointwise) {
   const auto is_float = [&](std::size_t input) {
-    return format_of(notation.tensors[input].dtype.value_or(DType::f32)).is_float();
+    return format_of(parsed.tensors[input].dtype.value_or(DType::f32)).is_float();
   };
   std::vector<int> floats;
-  for (std::size_t input = 0; input < notation.inputs; ++input) {
+  for (std::size_t input = 0; input < parsed.inputs; ++input) {
     if (is_float(input)) floats.push_back(static_cast<int>(input));
   }
   // A source that suits a partner reads the partner's bits as its own dtype.
   const auto can_pair = [&](std::size_t i) {
     return i + 1 < floats.size() &&
-           notation.tensors[floats[i]].dtype == notation.tensors[floats[i + 1]].dtype;
+           parsed.tensors[floats[i]].dtype == parsed.tensors[floats[i + 1]].dtype;
   };
   std::vector<Family> families;
   const auto add = [&](const Recipe& recipe, std::size_t first, std::string name) {
     Family& family =
         families.emplace_back(Family{std::move(name), {}, has_integers(recipe), recipe.weight});
-    for (std::size_t input = 0; input < notation.inputs; ++input) {
-      const Source integers{family.name == "whole" ? small_whole : dense_value};
+    for (std::size_t input = 0; input < parsed.inputs; ++input) {
+      const Source integers{family.name == "whole" ? small_integer : dense_value};
       const Source other = is_float(input) ? recipe.rest : integers;
-      family.sources.push_back(notation.tensors[input].bound ? Source{index_value} : other);
+      family.sources.push_back(parsed.tensors[input].bound ? Source{index_value} : other);
     }
     if (first + 1 < floats.size()) family.sources[floats[first + 1]] = recipe.second;
     if (first < floats.size()) {
@@ -98,17 +107,17 @@ std::vector<Family> own_families(const Notation& notation, bool pointwise) {
     }
   };
   for (const Recipe& recipe :
-       notation.elementwise ? elementwise_recipes(can_pair(0)) : row_recipes()) {
+       parsed.elementwise ? elementwise_recipes(can_pair(0)) : row_recipes()) {
     add(recipe, 0, recipe.name);
   }
   // In a gradient, dy comes before the operands that have the steps or the hard rows.
   for (const Recipe& recipe :
-       notation.elementwise ? elementwise_recipes(can_pair(1)) : row_recipes()) {
+       parsed.elementwise ? elementwise_recipes(can_pair(1)) : row_recipes()) {
     const bool differs = recipe.first.draw != recipe.rest.draw;
-    if (differs && floats.size() > 1 && notation.tensors[floats[1]].leading)
+    if (differs && floats.size() > 1 && parsed.tensors[floats[1]].leading)
       add(recipe, 1, fmt::format("{}_2", recipe.name));
   }
-  if (pointwise && notation.inputs == 1)
+  if (pointwise && parsed.inputs == 1)
     families.push_back(
         {std::string(every_family), {source_in(rounding_families(), every_family)}, false, 0});
   return families;

@@ -7,6 +7,6 @@ namespace opsweep::reference {
 
 // The input families of a user's operator. They follow from its signature alone, and never change
 // once released.
-std::vector<Family> own_families(const Notation& notation, bool pointwise);
+std::vector<Family> user_families(const ParsedSignature& parsed, bool pointwise);
 
 }  // namespace opsweep::reference

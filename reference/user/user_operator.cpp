@@ -11,21 +11,21 @@ namespace opsweep::reference {
 namespace {
 
 // Such an operator may broadcast and be flattened, like a built-in elementwise one.
-bool has_no_axes(const Notation& notation) {
-  return notation.elementwise &&
-         std::ranges::all_of(notation.tensors, [](const Notation::Tensor& tensor) {
+bool has_no_axes(const ParsedSignature& parsed) {
+  return parsed.elementwise &&
+         std::ranges::all_of(parsed.tensors, [](const ParsedSignature::Tensor& tensor) {
            return tensor.leading && tensor.axes.empty() && !tensor.dtype;
          });
 }
 
-Signature signature_of(const Notation& notation, const std::string& source) {
-  const bool pointwise = has_no_axes(notation);
-  Signature signature{notation.name,
+Signature signature_of(const ParsedSignature& parsed, const std::string& source) {
+  const bool pointwise = has_no_axes(parsed);
+  Signature signature{parsed.name,
                       {"the reference at " + source, "Carried through that formula by its numbers"},
                       {},
                       {},
                       float_dtypes(),
-                      own_families(notation, pointwise)};
+                      user_families(parsed, pointwise)};
   for (const DTypes from : float_dtypes()) {
     for (const DTypes to : float_dtypes()) {
       if (from != to) signature.dtypes.emplace_back(from.input, to.input);
@@ -33,17 +33,17 @@ Signature signature_of(const Notation& notation, const std::string& source) {
   }
   signature.dtypes.insert(signature.dtypes.end(),
                           {DType::i8, DType::i32, DType::i64, {DType::i8, DType::i32}});
-  for (const Notation::Tensor& tensor : notation.tensors) {
-    const bool input = signature.inputs.size() < notation.inputs;
+  for (const ParsedSignature::Tensor& tensor : parsed.tensors) {
+    const bool input = signature.inputs.size() < parsed.inputs;
     (input ? signature.inputs : signature.outputs).push_back(tensor.name);
     if (!pointwise) signature.axes.push_back(tensor.axes_text());
     if (tensor.dtype) signature.fixed_dtypes[tensor.name] = *tensor.dtype;
   }
   // None is called whole, so that shrinking leaves it at a value which the user listed.
   const double most = std::numeric_limits<double>::max();
-  for (const Notation::Choice& choice : notation.attributes)
+  for (const ParsedSignature::Choice& choice : parsed.attributes)
     signature.attributes.push_back({choice.name, false, -most, most, choice.values[0]});
-  signature.definition = notation.text();
+  signature.definition = parsed.text();
   return signature;
 }
 
@@ -54,9 +54,9 @@ DType arithmetic_of(const Case& c) {
   return std::ranges::any_of(c.op->fixed_dtypes, is_float) ? DType::f32 : DType::f64;
 }
 
-class OwnReference final : public Reference {
+class UserReference final : public Reference {
  public:
-  OwnReference(const Evaluator& evaluator, LoopNest nest, const Case& c, const Accuracy& accuracy)
+  UserReference(const Evaluator& evaluator, LoopNest nest, const Case& c, const Accuracy& accuracy)
       : evaluator_(evaluator), nest_(std::move(nest)), case_(c), accuracy_(accuracy) {}
 
   void expect(const Sink& sink, const Array* got) const override {
@@ -71,7 +71,7 @@ class OwnReference final : public Reference {
   }
 
   std::string explain_step(std::int64_t index) const override {
-    WholeQuotient quotient;
+    IntegerQuotient quotient;
     evaluator_(nest_, case_, nullptr, accuracy_, [&](std::span<const Outcome> outcomes) {
       if (index >= 0 && index < std::ssize(outcomes) && outcomes[index].expected.steps == 1)
         quotient = outcomes[index].quotient;
@@ -93,15 +93,15 @@ class OwnReference final : public Reference {
   const Accuracy& accuracy_;
 };
 
-class OwnOperator final : public Operator {
+class UserOperator final : public Operator {
  public:
-  OwnOperator(Notation notation, const std::string& source, Evaluator evaluator)
-      : Operator(signature_of(notation, source)),
-        notation_(std::move(notation)),
+  UserOperator(ParsedSignature parsed, const std::string& source, Evaluator evaluator)
+      : Operator(signature_of(parsed, source)),
+        parsed_(std::move(parsed)),
         evaluator_(std::move(evaluator)) {}
 
   Overrides draw(Overrides overrides, int kind, Random& random) const override {
-    for (const Notation::Choice& choice : notation_.attributes)
+    for (const ParsedSignature::Choice& choice : parsed_.attributes)
       overrides.attributes.emplace(choice.name, random.pick(choice.values));
     std::map<int, Shape> known = overrides.shapes;
     if (is_pointwise() && !known.empty()) {
@@ -109,7 +109,7 @@ class OwnOperator final : public Operator {
       for (const auto& [input, shape] : known) given.push_back(shape);
       known = {{0, broadcast_space(given).extents}};
     }
-    ShapeRule rule(notation_, known, overrides.attributes);
+    ShapeRule rule(parsed_, known, overrides.attributes);
     rule.draw(kind, random);
     for (int input = 0; input < std::ssize(inputs); ++input)
       overrides.shapes.emplace(input, rule.shape(input));
@@ -118,7 +118,7 @@ class OwnOperator final : public Operator {
 
   Shapes conform(const Shapes& shapes, const Attributes& given) const override {
     if (is_pointwise()) return shapes;
-    const ShapeRule rule(notation_, by_input(shapes), given, true);
+    const ShapeRule rule(parsed_, by_input(shapes), given, true);
     Shapes result;
     for (std::size_t input = 0; input < shapes.size(); ++input) result.push_back(rule.shape(input));
     return result;
@@ -128,7 +128,7 @@ class OwnOperator final : public Operator {
                                        const Accuracy& accuracy) const override {
     const IterationSpace space = c.space();
     IterationSpace::Axes loop = space.outputs.back();
-    if (!notation_.elementwise) {
+    if (!parsed_.elementwise) {
       loop.clear();
       for (int axis = 0; axis < std::ssize(space.extents) - std::ssize(space.row); ++axis)
         loop.push_back(axis);
@@ -139,22 +139,22 @@ class OwnOperator final : public Operator {
                   static_cast<std::int32_t>(inputs.size()),
                   output,
                   static_cast<std::int32_t>(arithmetic_of(c))};
-    const bool leads = std::ranges::any_of(notation_.tensors, &Notation::Tensor::leading);
-    for (const Notation::Tensor& tensor : notation_.tensors) {
+    const bool leads = std::ranges::any_of(parsed_.tensors, &ParsedSignature::Tensor::leading);
+    for (const ParsedSignature::Tensor& tensor : parsed_.tensors) {
       const std::size_t i = nest.tensors.size();
       const IterationSpace::Axes& own =
           i < inputs.size() ? space.inputs[i] : space.outputs[i - inputs.size()];
-      const Shape whole = space.shape(own);
-      const auto own_rank = notation_.elementwise ? 0 : std::ssize(tensor.axes);
+      const Shape full = space.shape(own);
+      const auto own_rank = parsed_.elementwise ? 0 : std::ssize(tensor.axes);
       nest.tensors.push_back({tensor.name,
                               static_cast<std::int32_t>(dtype_of(i, c.dtype)),
                               space.strides_along(own, loop),
-                              {whole.end() - own_rank, whole.end()},
-                              !tensor.leading && leads && !notation_.elementwise ? 1 : 0});
+                              {full.end() - own_rank, full.end()},
+                              !tensor.leading && leads && !parsed_.elementwise ? 1 : 0});
     }
     for (const Attribute& each : attributes)
       nest.attributes.push_back(space.attributes.at(each.name));
-    return std::make_unique<OwnReference>(evaluator_, std::move(nest), c, accuracy);
+    return std::make_unique<UserReference>(evaluator_, std::move(nest), c, accuracy);
   }
 
  private:
@@ -165,24 +165,24 @@ class OwnOperator final : public Operator {
   }
 
   IterationSpace make_space(const Shapes& shapes, const Attributes& given) const override {
-    if (!is_pointwise()) return ShapeRule(notation_, by_input(shapes), given).space();
+    if (!is_pointwise()) return ShapeRule(parsed_, by_input(shapes), given).space();
     const IterationSpace operands = broadcast_space(shapes);
-    IterationSpace space = ShapeRule(notation_, {{0, operands.extents}}, given).space();
+    IterationSpace space = ShapeRule(parsed_, {{0, operands.extents}}, given).space();
     space.inputs = operands.inputs;
     return space;
   }
 
-  Notation notation_;
+  ParsedSignature parsed_;
   Evaluator evaluator_;
 };
 
 }  // namespace
 
-std::unique_ptr<const Operator> own_operator(std::string_view signature,
-                                             std::string_view parameters, const std::string& source,
-                                             Evaluator evaluator) {
-  return std::make_unique<OwnOperator>(Notation(signature, parameters), source,
-                                       std::move(evaluator));
+std::unique_ptr<const Operator> user_operator(std::string_view signature,
+                                              std::string_view parameters,
+                                              const std::string& source, Evaluator evaluator) {
+  return std::make_unique<UserOperator>(ParsedSignature(signature, parameters), source,
+                                        std::move(evaluator));
 }
 
 }  // namespace opsweep::reference

@@ -11,8 +11,8 @@ using Evaluator = std::function<void(const LoopNest&, const Case&, const Array* 
                                      const Accuracy&, const OutcomeSink&)>;
 
 // The first three are as in OpsweepOperator. Throws BadInput.
-std::unique_ptr<const Operator> own_operator(std::string_view signature,
-                                             std::string_view parameters, const std::string& source,
-                                             Evaluator evaluator);
+std::unique_ptr<const Operator> user_operator(std::string_view signature,
+                                              std::string_view parameters,
+                                              const std::string& source, Evaluator evaluator);
 
 }  // namespace opsweep::reference

@@ -24,14 +24,14 @@ std::int64_t take_last(Shape& shape) {
 
 }  // namespace
 
-ShapeRule::ShapeRule(const Notation& notation, const std::map<int, Shape>& shapes, Attributes given,
-                     bool conforming)
-    : notation_(notation), attributes_(std::move(given)) {
+ShapeRule::ShapeRule(const ParsedSignature& parsed, const std::map<int, Shape>& shapes,
+                     Attributes given, bool conforming)
+    : parsed_(parsed), attributes_(std::move(given)) {
   for (const auto& [input, shape] : shapes) {
-    given_ += fmt::format("{}{} {}", given_.empty() ? "" : ", ", notation.tensors.at(input).name,
+    given_ += fmt::format("{}{} {}", given_.empty() ? "" : ", ", parsed.tensors.at(input).name,
                           bracketed(shape));
   }
-  for (const Notation::Choice& choice : notation.attributes) {
+  for (const ParsedSignature::Choice& choice : parsed.attributes) {
     const double value = attributes_.emplace(choice.name, choice.values[0]).first->second;
     if (value == std::trunc(value) && std::abs(value) < 0x1p53)
       sizes_[choice.name] = static_cast<std::int64_t>(value);
@@ -41,30 +41,30 @@ ShapeRule::ShapeRule(const Notation& notation, const std::map<int, Shape>& shape
 
 void ShapeRule::refuse(const std::string& rule) const {
   const std::string attributes = attributes_text(attributes_);
-  throw BadInput(fmt::format("{}: {} (given {}{}{})", notation_.text(), rule, given_,
+  throw BadInput(fmt::format("{}: {} (given {}{}{})", parsed_.text(), rule, given_,
                              given_.empty() || attributes.empty() ? "" : "; ", attributes));
 }
 
 void ShapeRule::bind(const std::map<int, Shape>& shapes, bool conforming) {
   struct Axis {
-    const Formula& formula;
+    const SizeExpression& formula;
     const std::string& tensor;
     std::int64_t size;
   };
   std::vector<Axis> axes;
-  for (const auto& [input, whole] : shapes) {
-    const Notation::Tensor& tensor = notation_.tensors[input];
+  for (const auto& [input, full] : shapes) {
+    const ParsedSignature::Tensor& tensor = parsed_.tensors[input];
     const auto rank = std::ssize(tensor.axes);
-    if (tensor.leading ? std::ssize(whole) < rank : std::ssize(whole) != rank) {
+    if (tensor.leading ? std::ssize(full) < rank : std::ssize(full) != rank) {
       refuse(fmt::format("{} must have rank {}{}", tensor.name, rank,
                          tensor.leading ? " or more" : ""));
     }
-    const Shape leading(whole.begin(), whole.end() - rank);
+    const Shape leading(full.begin(), full.end() - rank);
     if (tensor.leading && leading_.value_or(leading) != leading)
       refuse(fmt::format("'...' must be {} in {} too", bracketed(*leading_), tensor.name));
     if (tensor.leading) leading_ = leading;
     for (std::size_t i = 0; i < tensor.axes.size(); ++i)
-      axes.push_back({tensor.axes[i], tensor.name, whole[leading.size() + i]});
+      axes.push_back({tensor.axes[i], tensor.name, full[leading.size() + i]});
   }
   for (const Axis& axis : axes) {
     if (axis.formula.is_name() && !attributes_.contains(axis.formula.text()))
@@ -84,7 +84,7 @@ void ShapeRule::bind(const std::map<int, Shape>& shapes, bool conforming) {
   }
 }
 
-std::int64_t ShapeRule::size_of(const Formula& formula, const std::string& tensor) const {
+std::int64_t ShapeRule::size_of(const SizeExpression& formula, const std::string& tensor) const {
   const std::int64_t size = formula.value(sizes_).value_or(0);
   if (size < 1)
     refuse(fmt::format("{} in {} must be a whole number, at least 1", formula.text(), tensor));
@@ -92,15 +92,17 @@ std::int64_t ShapeRule::size_of(const Formula& formula, const std::string& tenso
 }
 
 bool ShapeRule::is_sound() const {
-  const auto is_positive = [&](const Formula& axis) { return axis.value(sizes_).value_or(0) > 0; };
-  return std::ranges::all_of(notation_.tensors, [&](const Notation::Tensor& tensor) {
+  const auto is_positive = [&](const SizeExpression& axis) {
+    return axis.value(sizes_).value_or(0) > 0;
+  };
+  return std::ranges::all_of(parsed_.tensors, [&](const ParsedSignature::Tensor& tensor) {
     return std::ranges::all_of(tensor.axes, is_positive);
   });
 }
 
 double ShapeRule::largest_tensor() const {
   double largest = 0;
-  for (std::size_t tensor = 0; tensor < notation_.tensors.size(); ++tensor) {
+  for (std::size_t tensor = 0; tensor < parsed_.tensors.size(); ++tensor) {
     const Shape own = shape(tensor);
     largest = std::max(largest, std::accumulate(own.begin(), own.end(), 1.0, std::multiplies()));
   }
@@ -112,7 +114,7 @@ double ShapeRule::largest_tensor() const {
 void ShapeRule::draw(int kind, Random& random) {
   Shape deck = draw_shape(kind, random);
   const bool empty = element_count(deck) == 0;
-  std::vector<std::string> free = notation_.sizes;
+  std::vector<std::string> free = parsed_.sizes;
   if (free.size() > 1 && random.one_in(3))
     std::swap(free[0], free[random.between(1, std::ssize(free) - 1)]);
   std::erase_if(free, [&](const std::string& size) { return sizes_.contains(size); });
@@ -120,7 +122,7 @@ void ShapeRule::draw(int kind, Random& random) {
     const std::int64_t small = kind == single_element_kind ? 1 : random.between(1, 9);
     sizes_[size] = deck.empty() ? small : std::max<std::int64_t>(take_last(deck), 1);
   }
-  const bool leads = std::ranges::any_of(notation_.tensors, &Notation::Tensor::leading);
+  const bool leads = std::ranges::any_of(parsed_.tensors, &ParsedSignature::Tensor::leading);
   const bool leading_is_free = leads && !leading_;
   if (leading_is_free) {
     if (empty && element_count(deck) != 0) deck.insert(deck.begin(), 0);
@@ -140,9 +142,9 @@ void ShapeRule::draw(int kind, Random& random) {
 }
 
 Shape ShapeRule::shape(std::size_t tensor) const {
-  const Notation::Tensor& own = notation_.tensors[tensor];
+  const ParsedSignature::Tensor& own = parsed_.tensors[tensor];
   Shape result = own.leading ? leading_.value() : Shape();
-  for (const Formula& axis : own.axes) result.push_back(size_of(axis, own.name));
+  for (const SizeExpression& axis : own.axes) result.push_back(size_of(axis, own.name));
   return result;
 }
 
@@ -152,8 +154,8 @@ IterationSpace ShapeRule::space() const {
   space.attributes = attributes_;
   const auto leading = static_cast<int>(space.extents.size());
   std::map<std::string, int> places;  // a size that a tensor has twice is two axes
-  for (const Notation::Tensor& tensor : notation_.tensors) {
-    const bool input = space.inputs.size() < notation_.inputs;
+  for (const ParsedSignature::Tensor& tensor : parsed_.tensors) {
+    const bool input = space.inputs.size() < parsed_.inputs;
     if (tensor.bound) {
       const std::int64_t bound = size_of(*tensor.bound, tensor.name);
       if (bound > (tensor.dtype == DType::i8 ? 128 : INT32_MAX))
@@ -163,24 +165,23 @@ IterationSpace ShapeRule::space() const {
     IterationSpace::Axes& axes = (input ? space.inputs : space.outputs).emplace_back();
     for (int axis = 0; tensor.leading && axis < leading; ++axis) axes.push_back(axis);
     std::map<std::string, int> seen;
-    for (const Formula& formula : tensor.axes) {
+    for (const SizeExpression& formula : tensor.axes) {
       const auto [place, fresh] = places.emplace(
           fmt::format("{} {}", formula.text(), seen[formula.text()]++), space.extents.size());
       if (fresh) space.extents.push_back(size_of(formula, tensor.name));
-      if (fresh && !notation_.elementwise) space.row.push_back(place->second);
+      if (fresh && !parsed_.elementwise) space.row.push_back(place->second);
       axes.push_back(place->second);
     }
   }
 
   space.work = std::accumulate(space.extents.begin(), space.extents.begin() + leading, 1.0,
                                std::multiplies());
-  for (const std::string& size : notation_.sizes)
-    space.work *= static_cast<double>(sizes_.at(size));
+  for (const std::string& size : parsed_.sizes) space.work *= static_cast<double>(sizes_.at(size));
   space.work = std::max(space.work, largest_tensor());
   // With several sizes, nothing says how the reference's work grows with one of them.
   if (space.work <= most_beside_a_long_axis) {
     if (leading > 0) space.long_axes.push_back(0);
-    if (notation_.sizes.size() == 1 && !notation_.tensors[0].axes.empty())
+    if (parsed_.sizes.size() == 1 && !parsed_.tensors[0].axes.empty())
       space.long_axes.push_back(space.inputs[0].back());
   }
   const auto has_rows = [](const IterationSpace::Axes& axes) {

@@ -11,7 +11,7 @@ class ShapeRule {
  public:
   // An attribute that is not given takes its usual value. With `conforming`, an axis that does not
   // fit the others is passed over; else that is BadInput, as every broken rule is.
-  ShapeRule(const Notation& notation, const std::map<int, Shape>& shapes, Attributes given,
+  ShapeRule(const ParsedSignature& parsed, const std::map<int, Shape>& shapes, Attributes given,
             bool conforming = false);
 
   // Draws the sizes that are still free. Like a family, this never changes once released.
@@ -24,12 +24,12 @@ class ShapeRule {
 
  private:
   void bind(const std::map<int, Shape>& shapes, bool conforming);
-  std::int64_t size_of(const Formula& formula, const std::string& tensor) const;
+  std::int64_t size_of(const SizeExpression& formula, const std::string& tensor) const;
   bool is_sound() const;
   double largest_tensor() const;
   [[noreturn]] void refuse(const std::string& rule) const;
 
-  const Notation& notation_;
+  const ParsedSignature& parsed_;
   Attributes attributes_;
   Bindings sizes_;
   std::optional<Shape> leading_;

@@ -115,7 +115,7 @@ TEST_CASE("the names of a user operator's cases mean what they were pinned to") 
       {"f(w[R], x[...,C,W+R]; stride = 1 or 2) -> y[...,C,(W-R)/stride+1]", "iino", 0x545ca03a}};
   for (const auto& [signature, parameters, wanted] : pinned) {
     const std::uint32_t hash =
-        user_operator_hash(*reference::own_operator(signature, parameters, "mine.cu:1", {}));
+        user_operator_hash(*reference::user_operator(signature, parameters, "mine.cu:1", {}));
     INFO(fmt::format("{} {:#010x}", signature, hash));
     CHECK(hash == wanted);
   }

@@ -45,7 +45,7 @@ Definitions pointwise_definitions();
 Definitions row_definitions();
 Definitions tensor_definitions();
 
-inline Index whole(const Big& x) { return static_cast<Index>(x.nearest()); }
+inline Index to_index(const Big& x) { return static_cast<Index>(x.nearest()); }
 
 Big sum(const Bigs& row);
 Index argmax(const Bigs& row);  // the first NaN, or else the first of ties

@@ -136,7 +136,7 @@ Tensors cross_entropy(const Tensors& in, const Attributes& given) {
   const Rows rows(in[0].shape, given);
   Bigs losses(rows.count);
   for (Index row = 0; row < rows.count; ++row) {
-    losses[row] = -log_softmax(rows.read(in[0], row)).at(whole(in[1][row]));
+    losses[row] = -log_softmax(rows.read(in[0], row)).at(to_index(in[1][row]));
   }
   Tensor loss(Shape{});
   loss[0] = mean(losses);
@@ -149,7 +149,7 @@ Tensors accuracy(const Tensors& in, const Attributes& given) {
   for (Index row = 0; row < rows.count; ++row) {
     const Bigs scores = rows.read(in[0], row);
     int above = 0;
-    for (const Big& score : scores) above += score > scores.at(whole(in[1][row])) ? 1 : 0;
+    for (const Big& score : scores) above += score > scores.at(to_index(in[1][row])) ? 1 : 0;
     hits[row] = above < given.at("k") ? 1 : 0;
   }
   Tensor share(Shape{});
@@ -160,7 +160,7 @@ Tensors accuracy(const Tensors& in, const Attributes& given) {
 // Ties stay in their order, as in ONNX. NaN is the largest, as in PyTorch.
 Tensors topk(const Tensors& in, const Attributes& given) {
   const Rows rows(in[0].shape, given);
-  const Index k = whole(given.at("k"));
+  const Index k = to_index(given.at("k"));
   Shape shape = in[0].shape;
   shape.back() = k;
   Tensor values(shape);

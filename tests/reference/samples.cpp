@@ -11,7 +11,7 @@ namespace opsweep::test {
 namespace {
 
 // Real attributes and the axis are left to the operator.
-Attributes draw_whole_attributes(const Operator& op, Random& random) {
+Attributes draw_integer_attributes(const Operator& op, Random& random) {
   Attributes drawn;
   for (const Attribute& attribute : op.attributes) {
     if (!attribute.whole || attribute.name == "axis" || attribute.least < 0) continue;
@@ -23,7 +23,7 @@ Attributes draw_whole_attributes(const Operator& op, Random& random) {
 
 // Sizes for the letters of the operator's signature, which may break its rules.
 Overrides draw_overrides(const Operator& op, Random& random) {
-  Overrides overrides{{}, draw_whole_attributes(op, random)};
+  Overrides overrides{{}, draw_integer_attributes(op, random)};
   std::map<std::string, Shape> sizes;
   Shape& others = sizes["..."];
   others.resize(random.between(0, 2));

@@ -49,7 +49,7 @@ Tensors transpose(const Tensors& in, const Attributes&) {
 
 Tensors scatter_add(const Tensors& in, const Attributes&) {
   Tensor y = in[0];
-  for (Index i = 0; i < in[1].size(); ++i) y[whole(in[1][i])] += in[2][i];
+  for (Index i = 0; i < in[1].size(); ++i) y[to_index(in[1][i])] += in[2][i];
   return {y};
 }
 
@@ -58,9 +58,10 @@ struct Slide {
   Slide(const Attributes& given, const std::string& suffix, Index input_size, Index window_size)
       : size(input_size),
         taps(window_size),
-        stride(whole(given.at("stride" + suffix))),
-        pad(whole(given.at("pad" + suffix))),
-        dilation(given.contains("dilation" + suffix) ? whole(given.at("dilation" + suffix)) : 1) {}
+        stride(to_index(given.at("stride" + suffix))),
+        pad(to_index(given.at("pad" + suffix))),
+        dilation(given.contains("dilation" + suffix) ? to_index(given.at("dilation" + suffix))
+                                                     : 1) {}
 
   Index places() const { return (size + 2 * pad - dilation * (taps - 1) - 1) / stride + 1; }
   Index reads(Index place, Index tap) const { return place * stride - pad + tap * dilation; }
@@ -74,7 +75,7 @@ Tensors conv2d(const Tensors& in, const Attributes& given) {
   const Tensor& w = in[1];
   const Slide down(given, "_h", x.shape[2], w.shape[2]);
   const Slide across(given, "_w", x.shape[3], w.shape[3]);
-  const Index filters_in_group = w.shape[0] / whole(given.at("groups"));
+  const Index filters_in_group = w.shape[0] / to_index(given.at("groups"));
   return tabulate({x.shape[0], w.shape[0], down.places(), across.places()}, [&](const Shape& at) {
     const Index first_channel = at[1] / filters_in_group * w.shape[1];
     Big total = in[2][at[1]];
@@ -94,8 +95,8 @@ Tensors conv2d(const Tensors& in, const Attributes& given) {
 
 Tensors max_pool2d(const Tensors& in, const Attributes& given) {
   const Tensor& x = in[0];
-  const Slide down(given, "_h", x.shape[2], whole(given.at("kernel_h")));
-  const Slide across(given, "_w", x.shape[3], whole(given.at("kernel_w")));
+  const Slide down(given, "_h", x.shape[2], to_index(given.at("kernel_h")));
+  const Slide across(given, "_w", x.shape[3], to_index(given.at("kernel_w")));
   return tabulate({x.shape[0], x.shape[1], down.places(), across.places()}, [&](const Shape& at) {
     Bigs window;
     for (Index r = 0; r < down.taps; ++r) {
@@ -113,7 +114,7 @@ Tensors max_pool2d(const Tensors& in, const Attributes& given) {
 // ONNX's window: floor((size - 1) / 2) channels before, and the ceiling of that after.
 Tensors lrn(const Tensors& in, const Attributes& given) {
   const Tensor& x = in[0];
-  const Index size = whole(given.at("size"));
+  const Index size = to_index(given.at("size"));
   return tabulate(x.shape, [&](const Shape& at) {
     Big squares;
     for (Index c = 0; c < x.shape[1]; ++c) {

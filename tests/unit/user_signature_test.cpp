@@ -10,7 +10,7 @@ namespace opsweep::test {
 namespace {
 
 auto define(const std::string& signature, const std::string& parameters) {
-  return reference::own_operator(signature, parameters, "mine.cu:1", {});
+  return reference::user_operator(signature, parameters, "mine.cu:1", {});
 }
 
 std::string refusal(const std::string& signature, const std::string& parameters) {

@@ -31,7 +31,7 @@ struct LoopNest {
 
 // The whole quotient of two exact numbers. A careful kernel gets that right by the sign of a fused
 // remainder, so the other side is a wrong step. No kernel can know the side of any other step.
-struct WholeQuotient {
+struct IntegerQuotient {
   double dividend = 0;
   double divisor = 0;  // 0 where there is no such quotient
   bool truncates = false;
@@ -39,7 +39,7 @@ struct WholeQuotient {
 
 struct Outcome {
   Expected expected;
-  WholeQuotient quotient;
+  IntegerQuotient quotient;
 };
 
 // Takes an output's elements in order.

@@ -14,8 +14,8 @@ struct Stepped {
   TrackedValue<Real> exact;
   // Past several steps it has the exact value, and a bound that spans every choice of sides.
   TrackedValue<Real> other = {};
-  WholeQuotient quotient = {};  // that the number is, before its step; or that made its step
-  std::uint32_t step = 0;       // 0 for none. Equal arguments give equal numbers, and fall alike
+  IntegerQuotient quotient = {};  // that the number is, before its step; or that made its step
+  std::uint32_t step = 0;         // 0 for none. Equal arguments give equal numbers, and fall alike
 };
 
 template <class Real>
@@ -112,7 +112,7 @@ class Steps : public Functions<Real> {
       case opsweep_floor:
       case opsweep_trunc:
       case opsweep_rint:
-      case opsweep_round: return to_whole(operation, finished(a, true));
+      case opsweep_round: return round_to_integer(operation, finished(a, true));
       case opsweep_anything: return {Number::unbounded()};
       default: return {this->unary(operation, a)};
     }
@@ -143,26 +143,26 @@ class Steps : public Functions<Real> {
     return Real(near) + std::floor(static_cast<double>(x - Real(near)));
   }
 
-  static Real whole_of(OpsweepOperation operation, const Real& x) {
-    if (operation != opsweep_floor && x < 0) return -whole_of(operation, -x);
+  static Real integer_of(OpsweepOperation operation, const Real& x) {
+    if (operation != opsweep_floor && x < 0) return -integer_of(operation, -x);
     const Real below = rounded_down(x);
     if (operation == opsweep_floor || operation == opsweep_trunc || x - below < 0.5) return below;
     const bool even = rounded_down(below / 2) * 2 == below;
     return operation == opsweep_rint && x - below == 0.5 && even ? below : below + 1;
   }
 
-  static Sides to_whole(OpsweepOperation operation, const Number& x) {
+  static Sides round_to_integer(OpsweepOperation operation, const Number& x) {
     if (!x.is_finite()) return {x};
-    const Real whole = whole_of(operation, x.value);
+    const Real integer = integer_of(operation, x.value);
     // Steps as close together as the error is large are just more error.
-    if (x.error >= 0.25) return {{whole, x.error + 1}};
+    if (x.error >= 0.25) return {{integer, x.error + 1}};
     // The bound may be below what the value's own precision can add to it.
     const double margin = x.error == 0 ? 0 : std::max(x.error, x.magnitude() * own_roundoff);
     for (const double side : {-margin, margin}) {
-      const Real neighbour = whole_of(operation, x.value + Real(side));
-      if (!(neighbour == whole)) return {{whole}, Number{neighbour}};
+      const Real neighbour = integer_of(operation, x.value + Real(side));
+      if (!(neighbour == integer)) return {{integer}, Number{neighbour}};
     }
-    return {{whole}};
+    return {{integer}};
   }
 
   static constexpr double own_roundoff = std::is_same_v<Real, double> ? 0x1p-51 : 0x1p-111;
