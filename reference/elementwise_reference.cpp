@@ -1,7 +1,7 @@
 #include "reference/elementwise_reference.hpp"
 
 #include "core/runs.hpp"
-#include "reference/bound/expectation.hpp"
+#include "reference/bound/broadcast_sum.hpp"
 #include "reference/bound/quotient.hpp"
 
 namespace opsweep::reference {
@@ -33,7 +33,8 @@ class ElementwiseReference final : public Reference {
         inputs_(c.inputs),
         accuracy_(accuracy),
         input_format_(format_of(c.dtype.input)),
-        format_(format_of(c.dtype.output)) {
+        format_(format_of(c.dtype.output)),
+        arith_(format_, accuracy) {
     const IterationSpace space = c.space();
     const IterationSpace::Axes& kept = space.outputs[output];
     IterationSpace::Axes summed;
@@ -47,8 +48,7 @@ class ElementwiseReference final : public Reference {
       output_strides_.push_back(space.strides_along(input, kept));
       sum_strides_.push_back(space.strides_along(input, summed));
     }
-    flushing_sum_ = rules.gradient && accuracy.may_sum &&
-                    accumulator_format(format_, accuracy).dtype == DType::f32 &&
+    flushing_sum_ = rules.gradient && accuracy.may_sum && arith_.accumulator.dtype == DType::f32 &&
                     format_.dtype != DType::f16;
   }
 
@@ -228,7 +228,7 @@ class ElementwiseReference final : public Reference {
         expected.special_inputs =
             !std::isfinite(given.a) || !std::isfinite(given.b) || !std::isfinite(given.dy);
       } else {
-        Sum<Real> sum(format_, accuracy_);
+        BroadcastSum<Real> sum(arith_);
         for (std::int64_t i = 0; i < terms_; ++i, term.next()) {
           sum.add(evaluate<Real>(operands(element, term)));
         }
@@ -256,6 +256,7 @@ class ElementwiseReference final : public Reference {
   const Accuracy& accuracy_;
   const Format& input_format_;
   const Format& format_;
+  const Arithmetic arith_;
   Shape output_shape_, sum_shape_;
   Shapes output_strides_, sum_strides_;
   std::int64_t terms_;

@@ -2,53 +2,10 @@
 // that follows the formula in floating point may be from it.
 #pragma once
 
-#include "core/accuracy.hpp"
+#include "reference/bound/arithmetic.hpp"
 #include "reference/bound/real.hpp"
 
 namespace opsweep::reference {
-
-// The type that a sum is added up in.
-inline const Format& accumulator_format(const Format& format, const Accuracy& accuracy) {
-  return format_of(
-      accuracy.accumulator.value_or(format.dtype == DType::f64 ? DType::f64 : DType::f32));
-}
-
-// How a kernel computes: in float for the 16-bit dtypes, unless it declares a narrower accumulator.
-struct Arithmetic {
-  Arithmetic(const Format& stored, const Accuracy& declared)
-      : dtype(stored),
-        accuracy(declared),
-        accumulator(accumulator_format(stored, declared)),
-        working(accumulator.precision < accumulator_format(stored, {}).precision
-                    ? accumulator
-                    : accumulator_format(stored, {})),
-        u(working.roundoff()),
-        tiny(underflow_of(working)) {}
-
-  // What underflow may cost one operation. Float atomics and fast exponentials flush to zero.
-  double underflow_of(const Format& format) const {
-    return format.dtype == DType::f16 && !accuracy.flushes_subnormals ? format.ulp(0)
-                                                                      : format.min_normal();
-  }
-
-  // The longest chain of additions in a sum of this many terms.
-  double depth(std::int64_t terms) const {
-    if (!accuracy.depth) return static_cast<double>(terms);
-    if (terms != last_depth_.first) last_depth_ = {terms, accuracy.depth(terms)};
-    return static_cast<double>(last_depth_.second);
-  }
-
-  const Format& dtype;
-  const Accuracy& accuracy;
-  const Format& accumulator;
-  const Format& working;
-  double u;
-  double tiny;
-
- private:
-  // Every row asks the same, and the kernel's answers are behind a lock.
-  mutable std::pair<std::int64_t, std::int64_t> last_depth_{-1, 0};
-};
 
 // An infinite error means that a correct kernel may give anything: an operand was infinite, an
 // intermediate may overflow, or a divisor may be zero. It passes on to every result.

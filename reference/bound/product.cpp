@@ -127,7 +127,7 @@ void multiply(const Arithmetic& arithmetic, const Matrix& a, const Matrix& b,
             errors(i, j) + product_rounding(arithmetic, row, column, sum.magnitudes, counts(i, j));
         sum.terms = a.columns;
         sum.nonzero = static_cast<std::int64_t>(counts(i, j));
-        sum.roundings = 2;
+        sum.addition = Addition::truncated;
         sum.unbounded = row.unbounded || column.unbounded || sum.errors == infinity;
         sum.unit = sum.nonzero == 0 ? infinity : row.unit * column.unit;
         // One term is its own measure, whatever else its row and column hold.

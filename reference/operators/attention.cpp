@@ -58,7 +58,7 @@ void weighted_values(const ReferenceContext<Real>& ctx,
     }
   }
   for (Index d = 0; d < depth; ++d) {
-    totals[d].roundings = 2;
+    totals[d].addition = Addition::truncated;
     ctx.put(first_y + d, totals[d].result().rounded(4), max_magnitude);
   }
 }

@@ -53,7 +53,7 @@ struct Moments {
     }
     total.nonzero = n;
     const auto mean_at = [&](double chain) {
-      return total.in_any_order(chain).widened(merges(n) * ctx.arithmetic.u * total.magnitudes) /
+      return total.never_exact(chain).widened(merges(n) * ctx.arithmetic.u * total.magnitudes) /
              ctx.count(n);
     };
     const auto count = static_cast<double>(n);
@@ -69,7 +69,7 @@ struct Moments {
       gap_ = std::max(gap_, deviation.magnitude());
       squares.add(deviation * deviation);
     }
-    const auto variance = (squares.in_any_order(depth) / ctx.count(n)).rounded(merges(n));
+    const auto variance = (squares.never_exact(depth) / ctx.count(n)).rounded(merges(n));
     return variance.widened(mean.is_unbounded() ? infinity
                                                 : carried * std::sqrt(variance.magnitude()) +
                                                       mean.error * mean.error);

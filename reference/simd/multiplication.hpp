@@ -1,6 +1,6 @@
 // A matrix product in vectors. Eigen chooses its vectors as it is compiled, so it cannot make them.
 
-#include "core/simd.hpp"
+#include "reference/simd/sum_rule.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace opsweep::simd::HWY_NAMESPACE {

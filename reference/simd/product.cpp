@@ -131,11 +131,9 @@ class Products {
              std::int64_t count) {
     const reference::Arithmetic& arith = ctx.arithmetic;
     const std::int64_t n = b_.columns;
-    const double last_rounding = 1 + 2 * ctx.format().roundoff();
-    const Doubles depth = splat(arith.depth(b_.rows));
+    const reference::SumRule rule(arith, arith.depth(b_.rows), reference::Addition::truncated);
+    const Doubles last_rounding = splat(1 + 2 * ctx.format().roundoff());
     const Doubles at_least = splat(1 - static_cast<double>(b_.rows) * arith.u);
-    const Doubles by_size = splat(2 * arith.u * last_rounding);
-    const Doubles by_term = splat(2 * arith.tiny * last_rounding);
     const float* const units = units_.data();
     for (std::int64_t i = first; i < first + count; ++i) {
       double* const exact = &exact_[(i - first) * n];
@@ -150,13 +148,12 @@ class Products {
         const Doubles magnitudes =
             computed.magnitudes ? read(all_magnitudes + j) * at_least : hn::Abs(value);
         const Doubles terms = computed.counts ? read(counts + j) : splat(row.terms);
-        Mask probe = magnitudes < splat(0x1p24 * row.unit) * read(units + j);
+        Mask probe = magnitudes < splat(rule.exact_units * row.unit) * read(units + j);
         if (computed.counts || row.terms == 1) {
           const Mask fits = hn::PromoteTo(f64, hn::DemoteTo(f32_half, value)) == value;
           probe = hn::Or(probe, hn::And(terms == splat(1), fits));
         }
-        const Doubles error =
-            hn::MulAdd(hn::Min(depth, terms) * by_size, magnitudes, terms * by_term);
+        const Doubles error = sum_error(rule, magnitudes, splat(0), terms) * last_rounding;
         store(value, exact + j);
         store(hn::IfThenZeroElse(probe, error), errors + j);
       }

@@ -5,7 +5,7 @@
 #include "reference/simd/references.hpp"
 
 #define HWY_TARGET_INCLUDE "reference/simd/softmax.cpp"
-#include "core/simd.hpp"
+#include "reference/simd/sum_rule.hpp"
 // After that.
 #include <hwy/contrib/math/math-inl.h>
 
@@ -46,10 +46,9 @@ HWY_INLINE bool bound_coefficients(const Sums<Doubles>& row, std::int64_t rows, 
                             inexact * tiny};
   const Doubles carried =
       own.by_gap * row.gaps + own.by_weight * row.weight + own.constant * row.terms;
-  const Doubles added =
-      hn::IfThenZeroElse(hn::And(carried == splat(0), row.weight < splat(0x1p24)),
-                         carried + hn::Min(splat(depth), row.terms) * u * (row.weight + carried) +
-                             splat(2) * row.terms * tiny);
+  const reference::SumRule rule(arith, depth);
+  const Mask probe = hn::And(carried == splat(0), row.weight < splat(rule.exact_units));
+  const Doubles added = hn::IfThenZeroElse(probe, sum_error(rule, row.weight, carried, row.terms));
   const Doubles rescalings = inexact * splat(6) * hn::Min(splat(depth), row.terms - splat(1));
   const Doubles error = added + rescalings * u * (row.weight + added) + tiny;
   const Mask bounded = hn::And(hn::And(hn::Abs(row.max) < splat(infinity), row.weight >= splat(1)),

@@ -78,7 +78,7 @@ class UserReference final : public Reference {
       index -= std::ssize(outcomes);
     });
     if (quotient.divisor == 0) return {};
-    const Format& working = accumulator_format(format_of(arithmetic_of(case_)), {});
+    const Format& working = compute_format(format_of(arithmetic_of(case_)));
     const auto text = [&](double x) { return decimal(working.dtype, working.from_double(x)); };
     return fmt::format("with a = {} and b = {}, {}", text(quotient.dividend),
                        text(quotient.divisor),

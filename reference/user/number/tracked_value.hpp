@@ -72,24 +72,14 @@ class TrackedArithmetic {
       const bool exact = x.count < 2 || (x.error == 0 && x.unrounded && fits(x.value));
       return exact ? Number{x.value, x.error} : from_bounded(bounded(x).rounded());
     }
-    // A few terms are part of a formula, and no declared accumulator or depth is meant for them.
-    const bool formula = x.operands <= 8;
-    const Format& accumulator = formula ? arith.working : arith.accumulator;
-    if (x.large + x.error > accumulator.max() / 2) return Number::unbounded();
-    const double tiny = arith.underflow_of(accumulator);
-    if (probe && x.error == 0 && x.large < two_to(accumulator.precision) * x.small &&
-        x.small >= tiny && (accumulator.precision <= arith.working.precision || fits(x.value))) {
+    const SumRule rule = rule_for(x);
+    const bool rounds_to_working =
+        x.operands > few_terms && arith.accumulator.precision > arith.working.precision;
+    if (probe && x.error == 0 && rule.is_exact(x.large, x.small) &&
+        (!rounds_to_working || fits(x.value)))
       return {x.value};
-    }
-    const double longest = x.count - 1;
-    const double chain = formula ? longest : std::min(longest, arith.depth(x.operands) + 2);
-    // Tensor cores truncate as they add.
-    const double relative =
-        (chain + 1) * accumulator.roundoff() * (arith.accuracy.multiplier ? 2 : 1);
-    if (relative >= 1) return Number::unbounded();
-    const ErrorBounded<Real> sum{
-        x.value, x.error + relative * (x.large + x.error) + 2 * x.count * tiny, &arith};
-    return from_bounded(accumulator.precision > arith.working.precision ? sum.rounded() : sum);
+    const ErrorBounded<Real> sum{x.value, rule.bound(x.large, x.error, x.count), &arith};
+    return from_bounded(rounds_to_working ? sum.rounded() : sum);
   }
 
   Number add(const Number& a, const Number& b) const {
@@ -169,6 +159,18 @@ class TrackedArithmetic {
   }
 
  private:
+  // A chosen limit. So short a sum is part of a formula and no reduction, so a declared accumulator
+  // or depth is not meant for it.
+  static constexpr std::int64_t few_terms = 8;
+
+  // A declared depth is that of the reduction alone. The 3 is a chosen margin for terms that the
+  // formula adds around it, such as a bias and a residual. A multiplier implies tensor cores.
+  SumRule rule_for(const Number& sum) const {
+    const Addition addition = arith.accuracy.multiplier ? Addition::truncated : Addition::rounded;
+    if (sum.operands <= few_terms) return {arith, arith.working, arith.working, infinity, addition};
+    return {arith, arith.working, arith.accumulator, arith.depth(sum.operands) + 3, addition};
+  }
+
   Number rounded_to_working(double x) const {
     if (!std::isfinite(x)) return {x};
     const double error = std::abs(arith.working.round(x) - x);

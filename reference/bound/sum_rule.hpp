@@ -1,0 +1,80 @@
+// The one rule for the error of a sum whose order is unknown.
+//
+// Let the n nonzero terms x_i come with errors e_i, and let S = sum |x_i| and E = sum e_i. Each
+// addition rounds a partial sum, and no term passes through more than d additions, so
+//   |computed - exact| <= E + (min(d, n) + c) r u (S + E) + n t.
+//   u  The accumulator's unit roundoff.
+//   d  n, unless the kernel declares a depth. Zero terms do not count: adding one is exact. n terms
+//      take n - 1 additions, and the spare rounding covers that of a product which makes a term.
+//   c  1 if the accumulator is narrower than the terms, which are then rounded to it first; else 0.
+//   r  1, or 2 on tensor cores, which truncate as they add.
+//   t  The cost of underflow for each term. An f32 atomic flushes a subnormal term and a subnormal
+//      partial sum, as does a kernel that declares flushing: 2 least normal numbers. Otherwise an
+//      addition of subnormals is exact, and only the term itself rounds: r least subnormals.
+// This is the standard worst-case bound, to first order in u.
+#pragma once
+
+#include "reference/bound/arithmetic.hpp"
+
+namespace opsweep::reference {
+
+// The largest power of two that divides x; infinity for 0.
+inline double lowest_set_bit(double x) {
+  if (x == 0) return infinity;
+  const int zeros = std::countr_zero(std::bit_cast<Bits>(x) | Bits{1} << 52);
+  return two_to(std::max(exponent_of(x), -1022) - 52 + zeros);
+}
+
+// r above.
+enum class Addition { rounded = 1, truncated = 2 };
+
+struct SumRule {
+  SumRule(const Arithmetic& arith, const Format& terms, const Format& accumulator, double chain,
+          Addition addition)
+      : depth(chain),
+        conversions(accumulator.precision < terms.precision ? 1 : 0),
+        roundoff(static_cast<int>(addition) * accumulator.roundoff()),
+        underflow(accumulator.dtype == DType::f32 || arith.accuracy.flushes_subnormals
+                      ? 2 * accumulator.min_normal()
+                      : static_cast<int>(addition) * accumulator.ulp(0)),
+        exact_units(two_to(accumulator.precision)),
+        least_unit(arith.underflow_of(accumulator)),
+        largest(accumulator.max() / 2) {}
+
+  // For terms of the kernel's dtype, in its accumulator.
+  SumRule(const Arithmetic& arith, double chain, Addition addition = Addition::rounded)
+      : SumRule(arith, arith.dtype, arith.accumulator, chain, addition) {}
+
+  // An exact probe. If the terms have no error, are multiples of the power of two `unit`, and have
+  // S < 2^p unit, then every partial sum in every order is a number of the accumulator.
+  bool is_exact(double magnitudes, double unit) const {
+    return magnitudes < exact_units * unit && unit >= least_unit && magnitudes <= largest;
+  }
+
+  // Infinite where a partial sum may overflow, or where the bound reaches S and so cannot fail.
+  double bound(double magnitudes, double carried, double terms) const;
+
+  double depth;        // d
+  double conversions;  // c
+  double roundoff;     // r u
+  double underflow;    // t
+  double exact_units;  // 2^p
+  double least_unit;   // a smaller one may underflow
+  double largest;      // S + E. The factor of 2 below overflow covers the partial sums' rounding
+};
+
+namespace scalar {
+
+inline double splat(double x) { return x; }
+inline double minimum(double a, double b) { return std::min(a, b); }
+#include "reference/bound/sum_rule.inc"
+
+}  // namespace scalar
+
+inline double SumRule::bound(double magnitudes, double carried, double terms) const {
+  if (scalar::relative_sum_error(*this, terms) >= 1 || magnitudes + carried > largest)
+    return infinity;
+  return scalar::sum_error(*this, magnitudes, carried, terms);
+}
+
+}  // namespace opsweep::reference
