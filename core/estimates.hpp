@@ -12,9 +12,11 @@ namespace opsweep {
 // Whether this processor can run the vector code: AVX2 with FMA, or any aarch64.
 bool has_simd();
 
-// Whether the vector code takes this dtype, too: a float of up to 32 bits.
+// Whether the SIMD code can also handle this dtype. It has conversions for these three alone, so
+// any other takes the scalar path.
 inline bool has_simd_path(const Format& format) {
-  return format.is_float() && format.bytes <= 4 && has_simd();
+  const DType dtype = format.dtype;
+  return (dtype == DType::f32 || dtype == DType::f16 || dtype == DType::bf16) && has_simd();
 }
 
 // Tests hold the one to the other.

@@ -38,7 +38,8 @@ template <class To>
 void widen_any(const Array& array, const StridedRange& where, To* to) {
   if (array.dtype() == DType::f32) return widen_as<float>(array, where, to);
   if (array.dtype() == DType::f16) return widen_as<hwy::float16_t>(array, where, to);
-  widen_as<hwy::bfloat16_t>(array, where, to);
+  if (array.dtype() == DType::bf16) return widen_as<hwy::bfloat16_t>(array, where, to);
+  throw std::logic_error("this dtype has no SIMD path");
 }
 
 }  // namespace

@@ -37,7 +37,7 @@ class CompositeReference final : public Reference {
 
  private:
   void give(const Precheck* precheck, const Sink& sink, const Array* got) const {
-    if (arithmetic_.dtype.dtype == DType::f64 || arithmetic_.accumulator.dtype == DType::f64) {
+    if (arithmetic_.needs_quad()) {
       compute_(ReferenceContext<Quad>(case_, sizes_, output_, arithmetic_, sink, got));
     } else {
       const ReferenceContext<double> ctx(case_, sizes_, output_, arithmetic_, sink, got, precheck);

@@ -49,7 +49,7 @@ class ElementwiseReference final : public Reference {
       sum_strides_.push_back(space.strides_along(input, summed));
     }
     flushing_sum_ = rules.gradient && accuracy.may_sum && arith_.accumulator.dtype == DType::f32 &&
-                    format_.dtype != DType::f16;
+                    !has_narrow_range(format_);
   }
 
   void expect(const Sink& sink, const Array* /*got*/) const override {
@@ -125,7 +125,7 @@ class ElementwiseReference final : public Reference {
       block.resize(std::min(block_elements, end - first));
       if (!format_.is_float()) {
         expect_integer(first, block);
-      } else if (format_.dtype == DType::f64) {
+      } else if (needs_binary128(format_)) {
         expect_real<Quad>(first, block);
       } else {
         expect_real<double>(first, block);

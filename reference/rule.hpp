@@ -6,7 +6,7 @@
 #include <optional>
 #include <tuple>
 
-#include "core/accuracy.hpp"
+#include "reference/bound/arithmetic.hpp"
 #include "reference/bound/real.hpp"
 
 namespace opsweep::reference {
@@ -54,12 +54,12 @@ struct Point {
   // The budget for a function that CUDA documents as good to so many ULP in float and in double.
   // A 16-bit kernel calls the float one and rounds its result.
   double library_ulps(double in_float, double in_double) const {
-    if (format.precision < 24) return (in_float + 0.5) * two_to(format.precision - 24);
-    return format.precision == 24 ? in_float : in_double;
+    if (!is_storage_only(format)) return needs_binary128(format) ? in_double : in_float;
+    return (in_float + 0.5) * two_to(format.precision - working().precision);
   }
 
   // The type that a kernel computes in: float for the 16-bit dtypes.
-  const Format& working() const { return format.precision < 24 ? format_of(DType::f32) : format; }
+  const Format& working() const { return compute_format(format); }
 
   // Whether none of these intermediates would overflow or underflow in the dtype. The margin of a
   // factor of 2 covers their own rounding.

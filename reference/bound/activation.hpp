@@ -48,7 +48,7 @@ Term<Real> gated_limit(const Point<Real>& p) {
 // What a gradient loses by starting from a forward result that was stored in a 16-bit dtype.
 template <class Real>
 double storage_error(const Point<Real>& p, double y) {
-  return p.format.bytes == 2 ? p.format.ulp(y) : 0;
+  return is_storage_only(p.format) ? p.format.ulp(y) : 0;
 }
 
 // 1 / (1 + e^-x) and 1 less that, each without cancellation.

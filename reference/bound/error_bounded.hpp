@@ -32,7 +32,7 @@ struct ErrorBounded {
   // Where libraries keep an intermediate in a tensor of the dtype.
   ErrorBounded stored() const {
     const Format& format = arith->dtype;
-    if (format.precision >= arith->working.precision) return *this;
+    if (!arith->rounds_on_store()) return *this;
     if (magnitude() + error > format.max()) return {value, infinity, arith};
     const auto near = static_cast<double>(value);
     if (error == 0 && !format.is_subnormal(near))

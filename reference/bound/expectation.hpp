@@ -17,8 +17,8 @@ void round_exactly(const Real& exact, const Format& format, Expected& expected) 
   if constexpr (!std::is_same_v<Real, double>) {
     // Rounding twice can break a tie that was not one. Rounding to odd first cannot.
     // Zero is near no tie, and what underflowed to it may be too small for `rough` to give a sign.
-    if (format.dtype != DType::f64 && std::isnormal(nearest) && !(Real(nearest) == exact) &&
-        std::bit_cast<Bits>(nearest) % 2 == 0) {
+    if (format.precision < std::numeric_limits<double>::digits && std::isnormal(nearest) &&
+        !(Real(nearest) == exact) && std::bit_cast<Bits>(nearest) % 2 == 0) {
       const double side = approx(exact - Real(nearest)) > 0 ? infinity : -infinity;
       expected.bits = format.from_double(std::nextafter(nearest, side));
       base = format.to_double(expected.bits);

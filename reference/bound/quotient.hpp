@@ -22,7 +22,7 @@ struct Quotient {
     integer = (magnitude + Real(away)) * Real(sign);
 
     const double integer_magnitude = std::abs(static_cast<double>(integer));
-    in_exact_range = accuracy.exact_quotient || format.bytes == 2
+    in_exact_range = accuracy.exact_quotient || is_storage_only(format)
                          ? integer_magnitude <= two_to(format.precision)
                          : integer_magnitude < two_to(format.precision - 3);
 

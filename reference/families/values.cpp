@@ -78,14 +78,13 @@ double signed_fraction(Random& random) {
 
 std::span<const Bits> special_values(const Format& format) {
   static const auto tables = [] {
-    std::array<std::vector<Bits>, std::size(formats)> all;
-    for (const Format& each : formats) {
-      all[static_cast<int>(each.dtype)] =
-          each.is_float() ? float_specials(each) : integer_specials(each);
-    }
+    std::vector<std::vector<Bits>> all;
+    for (const Format& each : formats)
+      all.push_back(each.is_float() ? float_specials(each) : integer_specials(each));
     return all;
   }();
-  return tables[static_cast<int>(format.dtype)];
+  const auto* const row = std::ranges::find(formats, format.dtype, &Format::dtype);
+  return tables[row - std::begin(formats)];
 }
 
 Bits dense_value(Draw& draw) {

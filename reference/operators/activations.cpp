@@ -47,7 +47,7 @@ Term<Real> elu_grad(const Point<Real>& p) {
 // that. The first step's rounding is absolute, and a second may underflow.
 template <class Real>
 ErrorBudget stepwise(const Point<Real>& p, ErrorBudget budget, double first_step) {
-  if (p.format.bytes != 2) return budget;
+  if (!is_storage_only(p.format)) return budget;
   const double underflow = p.given.dy == 0 ? 0 : p.format.ulp(0) / std::abs(p.given.dy);
   return {budget.roundings + 2 * p.format.roundoff() / p.working().roundoff(),
           budget.cancellation + p.format.roundoff() * first_step + underflow};

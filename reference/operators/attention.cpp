@@ -24,7 +24,7 @@ ErrorBounded<Real> score_of(const SumBound<Real>& sum, double varying,
 
 // The sizes of the keys, less the columns in which they all agree. None where q is not narrowed.
 std::vector<double> varying_magnitudes(const Matrix& keys, const Arithmetic& arith) {
-  if (arith.dtype.precision >= arith.working.precision) return {};
+  if (!arith.rounds_on_store()) return {};
   std::vector<double> magnitudes;
   magnitudes.reserve(keys.values.size());
   for (auto first = keys.values.begin(); first != keys.values.end(); first += keys.columns) {
@@ -135,7 +135,8 @@ Bits offset_query(Draw& draw) {
 
 Bits offset_key(Draw& draw) {
   if (draw.column() > 0) return small_value(draw);
-  const double offset = draw.format.dtype == DType::f64 ? 800 : 128;
+  // exp overflows past 88.7 in float, and past 709.8 in double.
+  const double offset = compute_format(draw.format).max_exponent > 127 ? 800 : 128;
   return draw.format.from_double(offset / 16 /
                                  std::max(draw.context.attributes.at("scale"), 0x1p-8));
 }

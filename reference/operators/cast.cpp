@@ -20,7 +20,7 @@ std::vector<DTypes> pairs() {
 template <class Real>
 Term<Real> converted(const Point<Real>& p) {
   Term<Real> term = p.exactly(p.a);
-  if (p.format.bytes == 2) term.also = p.format.round(p.working().round(p.given.a));
+  if (is_storage_only(p.format)) term.also = p.format.round(p.working().round(p.given.a));
   return term;
 }
 

@@ -37,7 +37,7 @@ const Registration division(define(Binary{
     .families = arithmetic_families(),
     .y =
         [](const auto& p) {
-          return p.within(p.format.bytes == 2 ? p.library_ulps(2, 0) : 0, p.a / p.b);
+          return p.within(is_storage_only(p.format) ? p.library_ulps(2, 0) : 0, p.a / p.b);
         },
     .simd_rule = simd::quotients,
 }));

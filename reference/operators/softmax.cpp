@@ -60,7 +60,7 @@ void log_probabilities(const ReferenceContext<Real>& ctx) {
 template <class Real, class Logits>
 ErrorBounded<Real> stored_sum(const Logits& logits, const Exponentials<Real>& e) {
   const Arithmetic& arith = *e.sum.arith;
-  if (arith.dtype.precision >= arith.working.precision) return e.sum;
+  if (!arith.rounds_on_store()) return e.sum;
   const double u = arith.dtype.roundoff();
   double moved = 0;
   for (std::int64_t k = 0; k < std::ssize(logits); ++k) {

@@ -3,6 +3,7 @@
 
 #include "core/runs.hpp"
 #include "core/simd.hpp"
+#include "reference/bound/arithmetic.hpp"
 #include "reference/families/row_values.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -137,8 +138,8 @@ struct Draws {
 
   // Of numbers that the dtype holds.
   HWY_INLINE Ints bits_of(hn::Vec<decltype(single)> x) const {
-    if (format.dtype == DType::f32) return hn::BitCast(tag, x);
-    if (format.dtype == DType::bf16)
+    if (format.bytes == 4) return hn::BitCast(tag, x);
+    if (!reference::has_narrow_range(format))
       return hn::BitCast(tag, hn::ShiftRight<16>(hn::BitCast(natural, x)));
     const auto half = hn::DemoteTo(hn::Rebind<hwy::float16_t, Tag>(), x);
     return hn::PromoteTo(tag, hn::BitCast(hn::Rebind<std::uint16_t, Tag>(), half));
@@ -151,7 +152,7 @@ struct Draws {
   }
 
   HWY_INLINE Doubles to_double(Ints bits) const {
-    if (format.dtype == DType::f16) {
+    if (reference::has_narrow_range(format)) {
       const auto half = hn::DemoteTo(hn::Rebind<std::uint16_t, Tag>(), bits);
       return hn::PromoteTo(
           f64, hn::PromoteTo(single, hn::BitCast(hn::Rebind<hwy::float16_t, Tag>(), half)));

@@ -55,7 +55,7 @@ HWY_INLINE bool bound_coefficients(const Sums<Doubles>& row, std::int64_t rows, 
                                error < row.weight * splat(0.25));
   if (any(hn::AndNot(bounded, hn::FirstN(f64, std::min(rows, width))))) return false;
 
-  if (arith.dtype.bytes == 2) {
+  if (arith.rounds_on_store()) {
     own.by_weight = own.by_weight + inexact * splat(arith.dtype.roundoff());
     own.constant = own.constant + inexact * splat(arith.underflow_of(arith.dtype));
   }

@@ -158,7 +158,7 @@ IterationSpace ShapeRule::space() const {
     const bool input = space.inputs.size() < parsed_.inputs;
     if (tensor.bound) {
       const std::int64_t bound = size_of(*tensor.bound, tensor.name);
-      if (bound > (tensor.dtype == DType::i8 ? 128 : INT32_MAX))
+      if (bound > std::min<double>(two_to(8 * format_of(*tensor.dtype).bytes - 1), INT32_MAX))
         refuse(fmt::format("{} cannot hold indices below {}", tensor.name, bound));
       space.index_bounds[static_cast<int>(space.inputs.size())] = bound;
     }

@@ -160,8 +160,7 @@ std::string evaluate(const OpsweepOperator& op, const LoopNest& nest,
                      std::span<const std::byte* const> memory, const Accuracy& accuracy,
                      const OutcomeSink& sink) {
   const Arithmetic arithmetic(format_of(static_cast<DType>(nest.dtype)), accuracy);
-  if (arithmetic.dtype.dtype == DType::f64 || arithmetic.accumulator.dtype == DType::f64)
-    return Evaluation<Quad>(nest, memory, arithmetic, sink).run(op);
+  if (arithmetic.needs_quad()) return Evaluation<Quad>(nest, memory, arithmetic, sink).run(op);
   return Evaluation<double>(nest, memory, arithmetic, sink).run(op);
 }
 
