@@ -1,21 +1,7 @@
 #include "reference/composite.hpp"
 
-#include "reference/shapes/draw.hpp"
-
 namespace opsweep::reference {
 namespace {
-
-Signature signature_of(const Composite& op) {
-  Signature signature{op.name, op.description, {}, {}, op.dtypes, op.families, 0, op.attributes};
-  for (const bool input : {true, false}) {
-    for (const Tensor& tensor : input ? op.inputs : op.outputs) {
-      (input ? signature.inputs : signature.outputs).push_back(tensor.name);
-      signature.axes.push_back(pattern_text(tensor.axes));
-      if (tensor.dtype) signature.fixed_dtypes[tensor.name] = *tensor.dtype;
-    }
-  }
-  return signature;
-}
 
 // Its bound is never below the accumulator's rounding, which is 29 bits or more above its own.
 class CompositeReference final : public Reference {
@@ -55,27 +41,29 @@ class CompositeReference final : public Reference {
 
 class CompositeOperator final : public Operator {
  public:
-  explicit CompositeOperator(Composite op) : Operator(signature_of(op)), op_(std::move(op)) {}
+  CompositeOperator(Composite op, ParsedSignature parsed)
+      : Operator(parsed.described(op.description, op.dtypes, op.families)),
+        op_(std::move(op)),
+        parsed_(std::move(parsed)) {
+    const auto& first = *std::ranges::find_if(
+        parsed_.tensors, [](const auto& tensor) { return tensor.leading || !tensor.axes.empty(); });
+    AxisNames all(first.leading ? 1 : 0, "...");
+    for (const SizeExpression& axis : first.axes) all.push_back(axis.text());
+    row_ = places_of(op_.row.value_or(AxisNames(first.axes.empty() ? 0 : 1, all.back())));
+    long_axes_ = places_of(op_.long_axes.value_or(all));
+    batch_ = places_of(op_.batch.value_or(AxisNames{all[0]})).at(0);
+  }
 
   Overrides draw(Overrides overrides, int kind, Random& random) const override {
-    Sizes sizes(*this, overrides.attributes);
-    for (const auto& [input, shape] : overrides.shapes)
-      sizes.bind(inputs[input], op_.inputs[input].axes, shape);
+    Sizes sizes(parsed_, std::move(overrides.attributes));
+    sizes.bind(overrides.shapes);
     op_.draw(sizes, kind, random);
     apply_rules(sizes);
-    for (int input = 0; input < std::ssize(inputs); ++input) {
-      if (!overrides.shapes.contains(input))
-        overrides.shapes[input] = sizes.shape(op_.inputs[input].axes);
-    }
-    overrides.attributes = sizes.attributes();
-    return overrides;
+    return sizes.completed({std::move(overrides.shapes), {}});
   }
 
   Shapes conform(const Shapes& shapes, const Attributes& given) const override {
-    const Sizes sizes = sizes_of(shapes, given, true);
-    Shapes result;
-    for (const Tensor& input : op_.inputs) result.push_back(sizes.shape(input.axes));
-    return result;
+    return sizes_of(shapes, given, true).input_shapes();
   }
 
   std::unique_ptr<Reference> reference(const Case& c, int output,
@@ -85,82 +73,80 @@ class CompositeOperator final : public Operator {
   }
 
  private:
+  static constexpr int first_leading = -1;
+
+  // In the signature's `axes`.
+  std::vector<int> places_of(const AxisNames& names) const {
+    std::vector<int> places;
+    for (const std::string& axis : names) {
+      const auto found = std::ranges::find(parsed_.axes, axis);
+      if (axis != "..." && found == parsed_.axes.end())
+        throw std::logic_error(name + " has no axis " + axis);
+      places.push_back(axis == "..." ? first_leading
+                                     : static_cast<int>(found - parsed_.axes.begin()));
+    }
+    return places;
+  }
+
   void apply_rules(Sizes& sizes) const {
     sizes.take_usual_attributes();
     if (op_.derive_defaults != nullptr) op_.derive_defaults(sizes);
-    sizes.require_attributes();
+    for (const Attribute& each : attributes) {
+      if (!sizes.known().attributes.contains(each.name)) sizes.refuse(each.name + " must be given");
+    }
     if (op_.rules != nullptr) op_.rules(sizes);
   }
 
   Sizes sizes_of(const Shapes& shapes, const Attributes& given, bool conforming = false) const {
-    Sizes sizes(*this, given);
-    for (std::size_t i = 0; i < shapes.size(); ++i)
-      sizes.bind(inputs[i], op_.inputs[i].axes, shapes[i]);
-    if (conforming) sizes.conform();
+    Sizes sizes(parsed_, given);
+    sizes.bind(shapes, conforming);
     apply_rules(sizes);
     return sizes;
   }
 
   IterationSpace make_space(const Shapes& shapes, const Attributes& given) const override {
     const Sizes sizes = sizes_of(shapes, given);
-    const auto first_axes = [&](std::string_view letters) {
-      IterationSpace::Axes found;
-      for (const char letter : letters) {
-        if (const int axis = sizes.first_axis(letter); axis >= 0) found.push_back(axis);
-      }
-      return found;
+    IterationSpace space = sizes.space();
+    const auto others = static_cast<int>(space.extents.size() - parsed_.axes.size());
+    const auto axis_at = [&](int place) {
+      return place != first_leading ? others + place : others > 0 ? 0 : -1;
     };
-    IterationSpace space;
-    space.extents = sizes.extents();
-    for (const Tensor& input : op_.inputs) {
-      const auto number = static_cast<int>(space.inputs.size());
-      if (input.indexes != 0)
-        space.index_bounds[number] = input.indexes == '2' ? 2 : sizes[input.indexes];
-      space.inputs.push_back(sizes.axes(input.axes));
+    for (const int place : row_) space.row.push_back(axis_at(place));
+    for (const int place : long_axes_) {
+      if (axis_at(place) >= 0) space.long_axes.push_back(axis_at(place));
     }
-    for (const Tensor& output : op_.outputs) space.outputs.push_back(sizes.axes(output.axes));
-    space.attributes = sizes.attributes();
-    space.row = first_axes(op_.row);
-    space.long_axes = first_axes(op_.long_axes);
-    space.batch = sizes.first_axis(op_.batch);
-    space.work = 1;
-    const Shape loops = op_.loops.empty() ? Shape() : sizes.shape(op_.loops);
-    for (const std::int64_t extent : op_.loops.empty() ? space.extents : loops) {
-      space.work *= static_cast<double>(extent);
-    }
+    space.batch = axis_at(batch_);
+    space.work = op_.work != nullptr ? op_.work(sizes) : volume(space.extents);
     return space;
   }
 
   Composite op_;
+  ParsedSignature parsed_;
+  std::vector<int> row_, long_axes_;
+  int batch_;
 };
 
 }  // namespace
 
 Registration composite(Composite op) {
-  return Registration(std::make_unique<CompositeOperator>(std::move(op)));
-}
-
-void draw_any_rows(Sizes& sizes, int kind, Random& random) {
-  sizes.choose_rows(draw_shape(kind, random), true);
-}
-
-void draw_full_rows(Sizes& sizes, int kind, Random& random) {
-  sizes.choose_rows(draw_shape(kind, random), false);
+  ParsedSignature parsed(op.signature);
+  parsed.attributes = op.attributes;
+  parsed.least_size = 0;
+  return Registration(std::make_unique<CompositeOperator>(std::move(op), std::move(parsed)));
 }
 
 void require_full_rows(Sizes& sizes) {
   sizes.require(sizes['N'] > 0, "N, the length of a row, must be at least 1");
 }
 
-void draw_elements(Sizes& sizes, int kind, Random& random) {
-  sizes.choose_star(draw_shape(kind, random));
+void require_full_matrix(Sizes& sizes) {
+  sizes.require(sizes['M'] > 0 && sizes['N'] > 0, "M and N must be at least 1");
 }
 
-void draw_matrix(Sizes& sizes, int kind, Random& random, std::int64_t least) {
-  Shape shape = draw_shape(kind, random);
-  sizes.choose('N', std::max(shape.empty() ? 1 : shape.back(), least));
-  if (!shape.empty()) shape.pop_back();
-  sizes.choose('M', std::max(element_count(shape), least));
+double product_of(const Sizes& sizes, std::string_view letters) {
+  double product = 1;
+  for (const char letter : letters) product *= static_cast<double>(sizes[letter]);
+  return product;
 }
 
 }  // namespace opsweep::reference

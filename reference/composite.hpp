@@ -1,40 +1,33 @@
-// Makes an operator whose results combine many elements, from its tensors' axes and a reference.
+// Defines a built-in operator whose results combine many elements.
 #pragma once
 
-#include <array>
-
 #include "reference/context.hpp"
+#include "reference/families/row_values.hpp"
+#include "reference/shapes/draw.hpp"
 
 namespace opsweep::reference {
 
-struct Tensor {
-  std::string name;
-  std::string axes;                 // a pattern, as Sizes reads it
-  std::optional<DType> dtype = {};  // where it does not follow the case's
-  char indexes = 0;                 // the letter whose size its values stay below; '2' for a mask
-};
+// Axes as the signature spells them. "..." stands for the first of its axes.
+using AxisNames = std::vector<std::string>;
 
 // `compute` has no empty state, so an operator without a reference does not compile.
 struct Composite {
-  std::string name;
+  // As a user writes it, but without the attributes. Its sizes may be 0 unless `rules` forbids it.
+  std::string signature;
   Description description;
-  std::vector<Tensor> inputs;
-  std::vector<Tensor> outputs;
   std::vector<Attribute> attributes = {};
   std::vector<Family> families;
 
-  // Chooses the sizes and attributes that are not pinned, but for those that `rules` derives.
+  // Chooses the sizes and attributes that are not given, except those that `rules` derives.
   void (*draw)(Sizes& sizes, int kind, Random& random);
-  void (*derive_defaults)(Sizes& sizes) =
-      nullptr;  // an attribute whose usual value follows from sizes
-  void (*rules)(Sizes& sizes) = nullptr;
+  void (*derive_defaults)(Sizes& sizes) = nullptr;  // of attributes whose default depends on sizes
+  void (*rules)(Sizes& sizes) = nullptr;            // what the signature cannot say
   Compute compute;
 
-  std::string row =
-      "N";  // these three are the IterationSpace's, as letters; a star is its first axis
-  std::string long_axes = "*N";
-  char batch = '*';
-  std::string loops = {};  // the axes of its loop nest, where that is not all of them
+  // The IterationSpace's fields of these names. The defaults come from the first input that is not
+  // a scalar: its last named axis, all of its axes, and its first.
+  std::optional<AxisNames> row = {}, long_axes = {}, batch = {};
+  double (*work)(const Sizes& sizes) = nullptr;  // where it is not the product of all the axes
   std::vector<DTypes> dtypes = float_dtypes();
 };
 
@@ -51,15 +44,11 @@ inline Attribute real_attribute(std::string name, double least, double most,
 }
 inline Attribute axis_attribute() { return {"axis", true, -max_rank, max_rank - 1, -1}; }
 
-// `draw` and `rules` for "*N", with a row that may be empty or that may not.
-void draw_any_rows(Sizes& sizes, int kind, Random& random);
-void draw_full_rows(Sizes& sizes, int kind, Random& random);
+// `rules` for x[...,N] and for x[M,N].
 void require_full_rows(Sizes& sizes);
+void require_full_matrix(Sizes& sizes);
 
-// `draw` for "*" alone.
-void draw_elements(Sizes& sizes, int kind, Random& random);
-
-// `draw` for "MN", with M and N at least so large.
-void draw_matrix(Sizes& sizes, int kind, Random& random, std::int64_t least);
+// The product of the sizes with these letters, for `work`.
+double product_of(const Sizes& sizes, std::string_view letters);
 
 }  // namespace opsweep::reference

@@ -9,7 +9,9 @@
 
 namespace opsweep::reference {
 
-// Where the elements of one row of "*N" lie.
+using Index = std::int64_t;
+
+// Where the elements of one row of x[...,N] lie.
 struct Row {
   std::int64_t number, first, stride;
   std::int64_t operator[](std::int64_t column) const { return first + column * stride; }

@@ -20,9 +20,8 @@ class Elementwise final : public Operator {
   // Inputs that are not pinned take the broadcast of those that are.
   Overrides draw(Overrides overrides, int kind, Random& random) const override {
     if (overrides.shapes.size() == inputs.size()) return overrides;
-    Shapes given;
-    for (const auto& [input, shape] : overrides.shapes) given.push_back(shape);
-    const Shape full = given.empty() ? draw_shape(kind, random) : broadcast_space(given).extents;
+    const Shape full =
+        overrides.shapes.empty() ? draw_shape(kind, random) : broadcast_of(overrides);
     for (int input = 0; input < std::ssize(inputs); ++input) overrides.shapes.emplace(input, full);
     return overrides;
   }
@@ -40,8 +39,7 @@ class Elementwise final : public Operator {
     IterationSpace::Axes full(space.extents.size());
     std::iota(full.begin(), full.end(), 0);
     space.batch = full.empty() ? -1 : 0;
-    space.work = 1;
-    for (const std::int64_t extent : space.extents) space.work *= static_cast<double>(extent);
+    space.work = volume(space.extents);
     if (first_operand == 0) {
       space.outputs.push_back(std::move(full));
       return space;
@@ -60,6 +58,22 @@ class Elementwise final : public Operator {
 };
 
 }  // namespace
+
+std::vector<DTypes> float_conversions() {
+  std::vector<DTypes> all;
+  for (const DTypes from : float_dtypes()) {
+    for (const DTypes to : float_dtypes()) {
+      if (from != to) all.emplace_back(from.input, to.input);
+    }
+  }
+  return all;
+}
+
+Shape broadcast_of(const Overrides& overrides) {
+  Shapes given;
+  for (const auto& [input, shape] : overrides.shapes) given.push_back(shape);
+  return broadcast_space(given).extents;
+}
 
 std::unique_ptr<const Operator> define(const Unary& op) {
   return std::make_unique<Elementwise>(

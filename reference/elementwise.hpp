@@ -51,6 +51,12 @@ struct BinaryGradient {
   Step step = Step::none;
 };
 
+// Every pair of two different floating dtypes.
+std::vector<DTypes> float_conversions();
+
+// The broadcast of the shapes that are given. Throws BadInput.
+Shape broadcast_of(const Overrides& overrides);
+
 std::unique_ptr<const Operator> define(const Unary& op);
 std::unique_ptr<const Operator> define(const UnaryGradient& op);
 std::unique_ptr<const Operator> define(const Binary& op);

@@ -3,13 +3,9 @@
 #include "reference/bound/exponentials.hpp"
 #include "reference/bound/product.hpp"
 #include "reference/composite.hpp"
-#include "reference/families/row_values.hpp"
-#include "reference/shapes/draw.hpp"
 
 namespace opsweep::reference {
 namespace {
-
-using Index = std::int64_t;
 
 // The scale may go into q, k or both beforehand, so its roundings are of the terms. q may then be
 // stored in the dtype. That moves every score alike, and so no result, through a column in which
@@ -112,12 +108,12 @@ void derive_defaults(Sizes& sizes) {
 // Libraries align a causal mask differently where L and S differ, so half of the cases have L = S.
 void draw(Sizes& sizes, int kind, Random& random) {
   const Shape lengths = draw_lengths(kind, random);
-  const bool few = element_count(lengths) > 2000 || kind == 11;
+  const bool few = element_count(lengths) > 2000 || kind == single_element_kind;
   const Index batches = random.between(1, few ? 1 : 2);
-  sizes.choose('B', kind == 2 && lengths[0] > 0 ? 0 : batches);
+  sizes.choose('B', kind == empty_kind && lengths[0] > 0 ? 0 : batches);
   sizes.choose('H', random.between(1, few ? 1 : 3));
   const Index keys = sizes.choose('S', lengths[1]);
-  sizes.choose('L', random.one_in(2) && keys <= 40 && kind != 2 ? keys : lengths[0]);
+  sizes.choose('L', random.one_in(2) && keys <= 40 && kind != empty_kind ? keys : lengths[0]);
   const auto usual =
       static_cast<float>(1 / std::sqrt(std::max<Index>(sizes.choose('D', lengths[2]), 1)));
   sizes.choose("scale", random.pick(std::array{usual, usual, usual, 0.25F, 1.0F}));
@@ -142,14 +138,12 @@ Bits offset_key(Draw& draw) {
 }
 
 const Registration attention = composite({
-    .name = "attention",
+    .signature = "attention(q[B,H,L,D], k[B,H,S,D], v[B,H,S,D]) -> y[B,H,L,D]",
     .description = {"softmax(scale * q times the transpose of k) times v",
                     "Those of matmul and softmax in turn. q times the scale, and the "
                     "probabilities, may be stored in the dtype",
                     "With causal, query i sees keys 0 to i, as in PyTorch. The usual scale is 1 / "
                     "sqrt(D). S and D are at least 1"},
-    .inputs = {{"q", "BHLD"}, {"k", "BHSD"}, {"v", "BHSD"}},
-    .outputs = {{"y", "BHLD"}},
     .attributes = {real_attribute("scale", 0, 1e6), {"causal", true, 0, 1, 0}},
     .families = {{"dense", {{unit_value}, {small_value}, {unit_value}}},
                  {"peaked", {{large_value}, {unit_value}, {unit_value}}},
@@ -163,9 +157,7 @@ const Registration attention = composite({
           sizes.require(sizes['S'] > 0 && sizes['D'] > 0, "S and D must be at least 1");
         },
     .compute = [](const auto& ctx) { attend(ctx); },
-    .row = "D",
-    .long_axes = "",
-    .batch = 'B',
+    .long_axes = AxisNames{},
 });
 
 }  // namespace

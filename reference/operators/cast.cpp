@@ -6,16 +6,6 @@
 namespace opsweep::reference {
 namespace {
 
-std::vector<DTypes> pairs() {
-  std::vector<DTypes> all;
-  for (const DTypes from : float_dtypes()) {
-    for (const DTypes to : float_dtypes()) {
-      if (from != to) all.emplace_back(from.input, to.input);
-    }
-  }
-  return all;
-}
-
 // PyTorch takes a double to 16 bits by way of float, which may make a tie of a near tie.
 template <class Real>
 Term<Real> converted(const Point<Real>& p) {
@@ -30,7 +20,7 @@ const Registration cast(define(Unary{
                     "From f64 to 16 bits, rounding by way of f32 passes too, as in PyTorch"},
     .families = cast_families(),
     .y = [](const auto& p) { return converted(p); },
-    .dtypes = pairs(),
+    .dtypes = float_conversions(),
 }));
 
 }  // namespace

@@ -4,14 +4,10 @@
 
 #include "reference/bound/product.hpp"
 #include "reference/composite.hpp"
-#include "reference/families/row_values.hpp"
-#include "reference/shapes/draw.hpp"
 #include "reference/shapes/window.hpp"
 
 namespace opsweep::reference {
 namespace {
-
-using Index = std::int64_t;
 
 // One group of a convolution. A patch is numbered by (n, p, q), and a tap by (channel, r, s).
 struct Group {
@@ -130,7 +126,7 @@ void each_group(const ReferenceContext<Real>& ctx,
 // take.
 void draw(Sizes& sizes, int kind, Random& random) {
   const Shape image = draw_image(kind, random);
-  const bool single = kind == 11;
+  const bool single = kind == single_element_kind;
   const bool plain = random.one_in(2) || single;
   const bool small = element_count(image) < 200 && !single;
   sizes.choose('N', image[0]);
@@ -169,8 +165,11 @@ void rules(Sizes& sizes) {
   sizes.derive('c', sizes['C'] / groups, "C / groups");
   Window(sizes, vertical, sizes['R'], sizes.integer("dilation_h")).derive(sizes, vertical);
   Window(sizes, horizontal, sizes['S'], sizes.integer("dilation_w")).derive(sizes, horizontal);
-  // The gradients go through the pixels, and through the places of the window.
-  sizes.derive('T', std::max(sizes['H'] * sizes['W'], sizes['P'] * sizes['Q']), "");
+}
+
+// The gradients visit both the pixels and the places of the window.
+double gradient_work(const Sizes& sizes) {
+  return product_of(sizes, "NOcRS") * std::max(product_of(sizes, "HW"), product_of(sizes, "PQ"));
 }
 
 const std::vector<Attribute> attributes{
@@ -180,31 +179,27 @@ const std::vector<Attribute> attributes{
     integer_attribute("groups", 1, 1)};
 
 const Registration forward = composite({
-    .name = "conv2d",
+    .signature = "conv2d(x[N,C,H,W], w[O,c,R,S], bias[O]) -> y[N,O,P,Q]",
     .description = {"the cross-correlation of x, padded with zeros, with each filter of w, plus "
                     "bias; c is C / groups",
                     "That of linear, with c R S terms. Winograd's method and the FFT are no sums "
                     "of those terms, and need .tolerance()",
                     "Only N may be 0. Not judged where an operand is NaN"},
-    .inputs = {{"x", "NCHW"}, {"w", "OcRS"}, {"bias", "O"}},
-    .outputs = {{"y", "NOPQ"}},
     .attributes = attributes,
     .families = product_families("rlb"),
     .draw = draw,
     .rules = rules,
     .compute = [](const auto& ctx) { each_group(ctx, convolve); },
-    .row = "cRS",
-    .long_axes = "N",
-    .batch = 'N',
-    .loops = "NOPQcRS",
+    .row = AxisNames{"c", "R", "S"},
+    .long_axes = AxisNames{"N"},
+    .work = [](const Sizes& sizes) { return product_of(sizes, "NOPQcRS"); },
 });
 
 const Registration backward = composite({
-    .name = "conv2d_grad",
+    .signature =
+        "conv2d_grad(dy[N,O,P,Q], x[N,C,H,W], w[O,c,R,S]) -> dx[N,C,H,W], dw[O,c,R,S], dbias[O]",
     .description = {"the gradients of conv2d", "That of matmul for each",
                     "A pixel that no window covers gets 0. Not judged where an operand is NaN"},
-    .inputs = {{"dy", "NOPQ"}, {"x", "NCHW"}, {"w", "OcRS"}},
-    .outputs = {{"dx", "NCHW"}, {"dw", "OcRS"}, {"dbias", "O"}},
     .attributes = attributes,
     .families = product_families("lrr"),
     .draw = draw,
@@ -213,10 +208,9 @@ const Registration backward = composite({
         [](const auto& ctx) {
           ctx.output == 0 ? each_group(ctx, image_gradient) : each_group(ctx, parameter_gradient);
         },
-    .row = "PQ",
-    .long_axes = "N",
-    .batch = 'N',
-    .loops = "NOTcRS",
+    .row = AxisNames{"P", "Q"},
+    .long_axes = AxisNames{"N"},
+    .work = gradient_work,
 });
 
 }  // namespace

@@ -2,7 +2,6 @@
 
 #include "reference/bound/exponentials.hpp"
 #include "reference/composite.hpp"
-#include "reference/families/row_values.hpp"
 
 namespace opsweep::reference {
 namespace {
@@ -10,10 +9,10 @@ namespace {
 // Each row's loss may be divided by M before it is added.
 template <class Real>
 void mean_loss(const ReferenceContext<Real>& ctx) {
-  const std::int64_t n = ctx.sizes['N'];
+  const Index n = ctx.sizes['N'];
   const auto rows = ctx.count(ctx.sizes['M'] * ctx.repeats);
   SumBound<Real> total = ctx.empty_sum();
-  for (std::int64_t row = 0; row < ctx.sizes['M']; ++row) {
+  for (Index row = 0; row < ctx.sizes['M']; ++row) {
     const auto logits = row_of(ctx, 0, {row, row * n, 1});
     total.add(-Exponentials<Real>(logits).log_probability(logits[ctx.index(1, row)]).stored() /
               rows);
@@ -25,12 +24,12 @@ void mean_loss(const ReferenceContext<Real>& ctx) {
 // p * g - g at the label, where g = dloss / M: the difference may come before the product or after.
 template <class Real>
 void logit_gradient(const ReferenceContext<Real>& ctx) {
-  const std::int64_t n = ctx.sizes['N'];
+  const Index n = ctx.sizes['N'];
   const auto g = (ctx.at(0, 0) / ctx.count(ctx.sizes['M'] * ctx.repeats)).stored();
-  for (std::int64_t row = 0; row < ctx.sizes['M']; ++row) {
+  for (Index row = 0; row < ctx.sizes['M']; ++row) {
     const auto logits = row_of(ctx, 1, {row, row * n, 1});
     const Exponentials<Real> e(logits);
-    for (std::int64_t k = 0; k < n; ++k) {
+    for (Index k = 0; k < n; ++k) {
       const auto p = e.is_masked(logits[k])
                          ? e.weight(k, logits[k]) / e.sum
                          : exp(e.log_probability(logits[k]).stored()).rounded(4).stored();
@@ -40,39 +39,28 @@ void logit_gradient(const ReferenceContext<Real>& ctx) {
 }
 
 void draw(Sizes& sizes, int kind, Random& random) { draw_matrix(sizes, kind, random, 1); }
-void rules(Sizes& sizes) {
-  sizes.require(sizes['M'] > 0 && sizes['N'] > 0, "M and N must be at least 1");
-}
 
 const Registration forward = composite({
-    .name = "cross_entropy",
+    .signature = "cross_entropy(logits[M,N], labels[M] i64 < N) -> loss[]",
     .description = {"the mean over rows of -log_softmax(logits) at the label",
                     "That of log_softmax, which may be stored in the dtype, in a sum of M terms",
                     "M and N are at least 1"},
-    .inputs = {{"logits", "MN"}, {"labels", "M", DType::i64, 'N'}},
-    .outputs = {{"loss", ""}},
     .families = with_other_inputs({}, softmax_families(false), {{index_value}}),
     .draw = draw,
-    .rules = rules,
+    .rules = require_full_matrix,
     .compute = [](const auto& ctx) { mean_loss(ctx); },
-    .long_axes = "MN",
-    .batch = 'M',
 });
 
 const Registration backward = composite({
-    .name = "cross_entropy_grad",
+    .signature = "cross_entropy_grad(dloss[], logits[M,N], labels[M] i64 < N) -> dlogits[M,N]",
     .description = {"(softmax(logits), less 1 at the label) * dloss / M",
                     "The exponential of log_softmax's. That, log_softmax and dloss / M may each be "
                     "stored in the dtype",
                     "M and N are at least 1"},
-    .inputs = {{"dloss", ""}, {"logits", "MN"}, {"labels", "M", DType::i64, 'N'}},
-    .outputs = {{"dlogits", "MN"}},
     .families = with_other_inputs({{unit_value}}, softmax_families(true), {{index_value}}),
     .draw = draw,
-    .rules = rules,
+    .rules = require_full_matrix,
     .compute = [](const auto& ctx) { logit_gradient(ctx); },
-    .long_axes = "MN",
-    .batch = 'M',
 });
 
 }  // namespace

@@ -1,13 +1,9 @@
 // Local response normalisation across channels, with ONNX's window.
 
 #include "reference/composite.hpp"
-#include "reference/families/row_values.hpp"
-#include "reference/shapes/draw.hpp"
 
 namespace opsweep::reference {
 namespace {
-
-using Index = std::int64_t;
 
 // For each c, the sum of the terms from c - before to c + after. Caffe and its heirs slide the
 // window, adding one term and taking one away, so the rounding of every earlier sum stays in it.
@@ -86,7 +82,8 @@ void gradient(const ReferenceContext<Real>& ctx) {
 // one.
 void draw(Sizes& sizes, int kind, Random& random) {
   const Shape image = draw_image(kind, random);
-  const Index more = random.between(0, element_count(image) < 200 && kind != 11 ? 6 : 0);
+  const Index more =
+      random.between(0, element_count(image) < 200 && kind != single_element_kind ? 6 : 0);
   sizes.choose('N', image[0]);
   sizes.choose('C', image[1] + more);
   sizes.choose('H', image[2]);
@@ -97,7 +94,9 @@ void draw(Sizes& sizes, int kind, Random& random) {
   sizes.choose("bias", random.pick(std::array{1.0, 2.0}));
 }
 
-void rules(Sizes& sizes) { sizes.derive('R', std::min(sizes.integer("size"), sizes['C']), ""); }
+double work(const Sizes& sizes) {
+  return product_of(sizes, "NCHW") * std::min(sizes.number("size"), product_of(sizes, "C"));
+}
 
 std::vector<Family> families() {
   return {uniform_family("dense", unit_value), uniform_family("spread", dense_value),
@@ -109,39 +108,33 @@ const std::vector<Attribute> attributes{
     real_attribute("beta", 0, 16, 0.75), real_attribute("bias", 0, 1e6, 1)};
 
 const Registration forward = composite({
-    .name = "lrn",
+    .signature = "lrn(x[N,C,H,W]) -> y[N,C,H,W]",
     .description = {"x / (bias + alpha / size * the sum of x^2 over a window of channels)^beta",
                     "A sum of squares, which may slide along the channels and be stored in the "
                     "dtype, and a power good to 4 ULP or taken by exp and log",
                     "The window is ONNX's, from c - floor((size - 1) / 2) to c + ceil((size - 1) / "
                     "2). PyTorch's differs for an even size"},
-    .inputs = {{"x", "NCHW"}},
-    .outputs = {{"y", "NCHW"}},
     .attributes = attributes,
     .families = families(),
     .draw = draw,
-    .rules = rules,
     .compute = [](const auto& ctx) { normalise(ctx); },
-    .row = "C",
-    .long_axes = "N",
-    .batch = 'N',
+    .row = AxisNames{"C"},
+    .long_axes = AxisNames{"N"},
+    .work = work,
 });
 
 const Registration backward = composite({
-    .name = "lrn_grad",
+    .signature = "lrn_grad(dy[N,C,H,W], x[N,C,H,W]) -> dx[N,C,H,W]",
     .description = {"the gradient of lrn",
                     "The forward bound, carried through a second sum over the window. y may be "
                     "stored in the dtype"},
-    .inputs = {{"dy", "NCHW"}, {"x", "NCHW"}},
-    .outputs = {{"dx", "NCHW"}},
     .attributes = attributes,
     .families = with_other_inputs({{unit_value}}, families(), {}),
     .draw = draw,
-    .rules = rules,
     .compute = [](const auto& ctx) { gradient(ctx); },
-    .row = "C",
-    .long_axes = "N",
-    .batch = 'N',
+    .row = AxisNames{"C"},
+    .long_axes = AxisNames{"N"},
+    .work = work,
 });
 
 }  // namespace

@@ -3,8 +3,6 @@
 
 #include "reference/bound/product.hpp"
 #include "reference/composite.hpp"
-#include "reference/families/row_values.hpp"
-#include "reference/shapes/draw.hpp"
 #include "reference/simd/references.hpp"
 
 namespace opsweep::reference {
@@ -12,40 +10,36 @@ namespace {
 
 // An input's matrix from the element `first`, as it lies or transposed.
 template <class Real>
-Matrix plain(const ReferenceContext<Real>& ctx, int input, std::int64_t rows, std::int64_t columns,
-             std::int64_t first = 0) {
-  return {rows, columns, [&](std::int64_t i, std::int64_t j) {
-            return ctx.value(input, first + i * columns + j);
-          }};
+Matrix plain(const ReferenceContext<Real>& ctx, int input, Index rows, Index columns,
+             Index first = 0) {
+  return {rows, columns,
+          [&](Index i, Index j) { return ctx.value(input, first + i * columns + j); }};
 }
 
 template <class Real>
-Matrix transposed(const ReferenceContext<Real>& ctx, int input, std::int64_t rows,
-                  std::int64_t columns) {
-  return {rows, columns,
-          [&](std::int64_t i, std::int64_t j) { return ctx.value(input, j * rows + i); }};
+Matrix transposed(const ReferenceContext<Real>& ctx, int input, Index rows, Index columns) {
+  return {rows, columns, [&](Index i, Index j) { return ctx.value(input, j * rows + i); }};
 }
 
 template <class Real>
 void put_product(const ReferenceContext<Real>& ctx, const Matrix& a, const Matrix& b,
-                 std::int64_t first = 0, std::int64_t repeats = 1) {
-  multiply<Real>(ctx.arithmetic, a, b, [&](std::int64_t i, std::int64_t j, SumBound<Real>& sum) {
-    const std::int64_t at = first + i * b.columns + j;
+                 Index first = 0, Index repeats = 1) {
+  multiply<Real>(ctx.arithmetic, a, b, [&](Index i, Index j, SumBound<Real>& sum) {
+    const Index at = first + i * b.columns + j;
     sum.repeat(repeats);
     if (ctx.format().is_float()) return ctx.put(at, sum.result());
     // Doubles hold such sums exactly. Past i32, libraries wrap or saturate.
-    sum.magnitudes > INT32_MAX ? ctx.skip(at)
-                               : ctx.put_integer(at, static_cast<std::int64_t>(sum.value));
+    sum.magnitudes > INT32_MAX ? ctx.skip(at) : ctx.put_integer(at, static_cast<Index>(sum.value));
   });
 }
 
 template <class Real>
-void products(const ReferenceContext<Real>& ctx, std::int64_t batches) {
-  const std::int64_t m = ctx.sizes['M'], n = ctx.sizes['N'], k = ctx.sizes['K'];
+void products(const ReferenceContext<Real>& ctx, Index batches) {
+  const Index m = ctx.sizes['M'], n = ctx.sizes['N'], k = ctx.sizes['K'];
   const auto scalar_path = [&](const simd::Product& p) {
     put_product(ctx, plain(ctx, 0, p.m, k, p.a), plain(ctx, 1, k, n, p.b), p.y);
   };
-  for (std::int64_t i = 0; i < batches; ++i) {
+  for (Index i = 0; i < batches; ++i) {
     const simd::Product product{m, n, k, i * m * k, i * k * n, i * m * n};
     if constexpr (std::is_same_v<Real, double>) {
       if (ctx.has_fast_path()) {
@@ -59,9 +53,9 @@ void products(const ReferenceContext<Real>& ctx, std::int64_t batches) {
 
 template <class Real>
 void dense_layer(const ReferenceContext<Real>& ctx) {
-  const std::int64_t m = ctx.sizes['M'], n = ctx.sizes['N'], k = ctx.sizes['K'];
+  const Index m = ctx.sizes['M'], n = ctx.sizes['N'], k = ctx.sizes['K'];
   multiply<Real>(ctx.arithmetic, plain(ctx, 0, m, k), transposed(ctx, 1, k, n),
-                 [&](std::int64_t i, std::int64_t j, SumBound<Real>& sum) {
+                 [&](Index i, Index j, SumBound<Real>& sum) {
                    ctx.put(i * n + j, with_bias(sum, ctx.at(2, j)));
                  });
 }
@@ -69,11 +63,10 @@ void dense_layer(const ReferenceContext<Real>& ctx) {
 // dbias is a product too, as libraries often take it: ones times dy.
 template <class Real>
 void dense_gradient(const ReferenceContext<Real>& ctx) {
-  const std::int64_t m = ctx.sizes['M'], n = ctx.sizes['N'], k = ctx.sizes['K'];
+  const Index m = ctx.sizes['M'], n = ctx.sizes['N'], k = ctx.sizes['K'];
   if (ctx.output == 0) return put_product(ctx, plain(ctx, 0, m, n), plain(ctx, 2, n, k));
-  const Matrix right = ctx.output == 1
-                           ? plain(ctx, 1, m, k)
-                           : Matrix(m, 1, [](std::int64_t, std::int64_t) { return 1.0; });
+  const Matrix right =
+      ctx.output == 1 ? plain(ctx, 1, m, k) : Matrix(m, 1, [](Index, Index) { return 1.0; });
   put_product(ctx, transposed(ctx, 0, n, m), right, 0, ctx.repeats);
 }
 
@@ -87,68 +80,52 @@ void draw(Sizes& sizes, int kind, Random& random) {
 // The batch gives way to large matrices.
 void draw_batches(Sizes& sizes, int kind, Random& random) {
   draw(sizes, kind, random);
-  const std::int64_t work = sizes['M'] * sizes['N'] * sizes['K'];
-  const std::int64_t batches = random.between(2, work > 8000 ? 2 : work > 300 ? 3 : 9);
-  sizes.choose('B', kind == 11 ? 1 : kind == 2 && random.one_in(3) ? 0 : batches);
+  const Index work = sizes['M'] * sizes['N'] * sizes['K'];
+  const Index batches = random.between(2, work > 8000 ? 2 : work > 300 ? 3 : 9);
+  sizes.choose('B', kind == single_element_kind              ? 1
+                    : kind == empty_kind && random.one_in(3) ? 0
+                                                             : batches);
 }
 
 const std::string bound = "A sum of K products, with 2 u for each addition";
 
 const Registration matmul = composite({
-    .name = "matmul",
+    .signature = "matmul(a[M,K], b[K,N]) -> y[M,N]",
     .description = {"the matrix product of a and b", bound + ". i8-i32 is exact",
                     "K = 0 gives 0. In i8-i32, a sum that could pass 2^31 is not judged"},
-    .inputs = {{"a", "MK"}, {"b", "KN"}},
-    .outputs = {{"y", "MN"}},
     .families = product_families("lr", true),
     .draw = draw,
     .compute = [](const auto& ctx) { products(ctx, 1); },
-    .row = "K",
-    .long_axes = "MK",
-    .batch = 'M',
     .dtypes = {DType::f16, DType::bf16, DType::f32, DType::f64, {DType::i8, DType::i32}},
 });
 
 const Registration batched_matmul = composite({
-    .name = "batched_matmul",
+    .signature = "batched_matmul(a[B,M,K], b[B,K,N]) -> y[B,M,N]",
     .description = {"the matrix product of each a and its b", bound, "K = 0 gives 0"},
-    .inputs = {{"a", "BMK"}, {"b", "BKN"}},
-    .outputs = {{"y", "BMN"}},
     .families = product_families("lr", true),
     .draw = draw_batches,
     .compute = [](const auto& ctx) { products(ctx, ctx.sizes['B']); },
-    .row = "K",
-    .long_axes = "B",
-    .batch = 'B',
+    .long_axes = AxisNames{"B"},
 });
 
 const Registration linear = composite({
-    .name = "linear",
+    .signature = "linear(x[M,K], w[N,K], bias[N]) -> y[M,N]",
     .description = {"x times the transpose of w, plus bias",
                     bound + ". It may be stored in the dtype before the bias is added",
                     "K = 0 gives the bias"},
-    .inputs = {{"x", "MK"}, {"w", "NK"}, {"bias", "N"}},
-    .outputs = {{"y", "MN"}},
     .families = product_families("lrb", true),
     .draw = draw,
     .compute = [](const auto& ctx) { dense_layer(ctx); },
-    .row = "K",
-    .long_axes = "MK",
-    .batch = 'M',
 });
 
 const Registration linear_grad = composite({
-    .name = "linear_grad",
+    .signature = "linear_grad(dy[M,N], x[M,K], w[N,K]) -> dx[M,K], dw[N,K], dbias[N]",
     .description = {"dx = dy w, dw = the transpose of dy times x, dbias = the sum of dy's rows",
                     "That of matmul for each"},
-    .inputs = {{"dy", "MN"}, {"x", "MK"}, {"w", "NK"}},
-    .outputs = {{"dx", "MK"}, {"dw", "NK"}, {"dbias", "N"}},
     .families = product_families("lrr"),
     .draw = draw,
     .compute = [](const auto& ctx) { dense_gradient(ctx); },
-    .row = "N",
-    .long_axes = "M",
-    .batch = 'M',
+    .long_axes = AxisNames{"M"},
 });
 
 }  // namespace

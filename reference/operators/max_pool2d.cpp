@@ -1,14 +1,10 @@
 // Max pooling, in floor mode. The padding never wins.
 
 #include "reference/composite.hpp"
-#include "reference/families/row_values.hpp"
-#include "reference/shapes/draw.hpp"
 #include "reference/shapes/window.hpp"
 
 namespace opsweep::reference {
 namespace {
-
-using Index = std::int64_t;
 
 // The pixels under each place of the window in one plane, in row-major order.
 class Pooling {
@@ -96,7 +92,7 @@ void unpool(const ReferenceContext<Real>& ctx) {
 
 void draw(Sizes& sizes, int kind, Random& random) {
   const Shape image = draw_image(kind, random);
-  const bool single = kind == 11;
+  const bool single = kind == single_element_kind;
   sizes.choose('N', image[0]);
   sizes.choose('C', image[1]);
   const auto along = [&](const ImageAxis& axis, const char* kernel, Index places) {
@@ -115,8 +111,11 @@ void rules(Sizes& sizes) {
                   "the padding must be at most half of the kernel");
     Window(sizes, axis, sizes.integer(kernel)).derive(sizes, axis);
   }
-  sizes.derive('R', std::min(sizes.integer("kernel_h"), sizes['H']), "");
-  sizes.derive('S', std::min(sizes.integer("kernel_w"), sizes['W']), "");
+}
+
+double work(const Sizes& sizes) {
+  return product_of(sizes, "NCPQ") * std::min(sizes.number("kernel_h"), product_of(sizes, "H")) *
+         std::min(sizes.number("kernel_w"), product_of(sizes, "W"));
 }
 
 const std::vector<Attribute> attributes{
@@ -131,40 +130,34 @@ std::vector<Family> gradient_families() {
 }
 
 const Registration forward = composite({
-    .name = "max_pool2d",
+    .signature = "max_pool2d(x[N,C,H,W]) -> y[N,C,P,Q]",
     .description = {"the largest element under each place of the window", "Exact",
                     "NaN propagates. For +0 and -0, either passes. The padding never wins, and is "
                     "at most half of the kernel"},
-    .inputs = {{"x", "NCHW"}},
-    .outputs = {{"y", "NCPQ"}},
     .attributes = attributes,
     .families = order_families(true),
     .draw = draw,
     .rules = rules,
     .compute = [](const auto& ctx) { pool(ctx); },
-    .row = "HW",
-    .long_axes = "N",
-    .batch = 'N',
-    .loops = "NCPQRS",
+    .row = AxisNames{"H", "W"},
+    .long_axes = AxisNames{"N"},
+    .work = work,
 });
 
 const Registration backward = composite({
-    .name = "max_pool2d_grad",
+    .signature = "max_pool2d_grad(dy[N,C,P,Q], x[N,C,H,W]) -> dx[N,C,H,W]",
     .description = {"each dy, added to the element that won its window",
                     "A sum over the windows that an element won",
                     "The first of ties wins, in row-major order. A window with a NaN, or with "
                     "nothing but -inf, is not judged"},
-    .inputs = {{"dy", "NCPQ"}, {"x", "NCHW"}},
-    .outputs = {{"dx", "NCHW"}},
     .attributes = attributes,
     .families = gradient_families(),
     .draw = draw,
     .rules = rules,
     .compute = [](const auto& ctx) { unpool(ctx); },
-    .row = "HW",
-    .long_axes = "N",
-    .batch = 'N',
-    .loops = "NCPQRS",
+    .row = AxisNames{"H", "W"},
+    .long_axes = AxisNames{"N"},
+    .work = work,
 });
 
 }  // namespace

@@ -1,7 +1,6 @@
 // Layer and RMS normalisation over the last axis.
 
 #include "reference/composite.hpp"
-#include "reference/families/row_values.hpp"
 
 namespace opsweep::reference {
 namespace {
@@ -18,7 +17,7 @@ template <class Real>
 struct Moments {
   Moments(const ReferenceContext<Real>& ctx, int input, const Row& row, bool centred)
       : mean(ctx.constant(0)), scale(mean) {
-    const std::int64_t n = ctx.sizes['N'];
+    const Index n = ctx.sizes['N'];
     const auto variance = centred ? about_the_mean(ctx, input, row) : mean_square(ctx, input, row);
     scale = inverse_root(variance + ctx.attribute("eps"));
     if (!centred || variance.is_unbounded()) return;
@@ -39,15 +38,13 @@ struct Moments {
       infinity;  // from the exact normalised x, where rounding may swamp the variance
 
  private:
-  static double merges(std::int64_t n) {
-    return 4 * (1 + std::bit_width(static_cast<std::uint64_t>(n)));
-  }
+  static double merges(Index n) { return 4 * (1 + std::bit_width(static_cast<std::uint64_t>(n))); }
 
   ErrorBounded<Real> about_the_mean(const ReferenceContext<Real>& ctx, int input, const Row& row) {
-    const std::int64_t n = ctx.sizes['N'];
+    const Index n = ctx.sizes['N'];
     const double depth = ctx.arithmetic.depth(n);
     SumBound<Real> total = ctx.empty_sum();
-    for (std::int64_t k = 0; k < n; ++k) {
+    for (Index k = 0; k < n; ++k) {
       total.add(ctx.at(input, row[k]));
       largest_ = std::max(largest_, std::abs(ctx.value(input, row[k])));
     }
@@ -64,7 +61,7 @@ struct Moments {
         std::min(4 * mean.error, even_depth < count ? 2 * mean_at(even_depth).error : infinity);
 
     SumBound<Real> squares = ctx.empty_sum();
-    for (std::int64_t k = 0; k < n; ++k) {
+    for (Index k = 0; k < n; ++k) {
       const auto deviation = ctx.at(input, row[k]) - ErrorBounded<Real>{mean.value, 0, mean.arith};
       gap_ = std::max(gap_, deviation.magnitude());
       squares.add(deviation * deviation);
@@ -79,7 +76,7 @@ struct Moments {
   static ErrorBounded<Real> mean_square(const ReferenceContext<Real>& ctx, int input,
                                         const Row& row) {
     SumBound<Real> squares = ctx.empty_sum();
-    for (std::int64_t k = 0, n = ctx.sizes['N']; k < n; ++k) {
+    for (Index k = 0, n = ctx.sizes['N']; k < n; ++k) {
       const auto x = ctx.at(input, row[k]);
       const auto square = unrounded_product(x, x);
       const bool exact =
@@ -95,10 +92,10 @@ struct Moments {
 
 template <class Real>
 void normalise(const ReferenceContext<Real>& ctx, bool centred) {
-  const std::int64_t n = ctx.sizes['N'];
+  const Index n = ctx.sizes['N'];
   ctx.each_row([&](const Row& row) {
     const Moments<Real> moments(ctx, 0, row, centred);
-    for (std::int64_t k = 0; k < n; ++k) {
+    for (Index k = 0; k < n; ++k) {
       auto x = moments.normalised(ctx.at(0, row[k]));
       // No normalised element is larger than sqrt(N), so all that is left to catch is a blow-up.
       const bool swamped = x.error >= std::sqrt(n);
@@ -111,7 +108,7 @@ void normalise(const ReferenceContext<Real>& ctx, bool centred) {
 
 // Autograd, and many a kernel, takes the slope's term from the raw x and scale^3 / 2N. This is the
 // share of that term which is lost if that factor underflows.
-double underflow_share(double scale, std::int64_t n, const Arithmetic& arith) {
+double underflow_share(double scale, Index n, const Arithmetic& arith) {
   const double cube = scale * scale * scale / 2 / static_cast<double>(n);
   return cube < arith.working.min_normal() ? std::min(1.0, arith.tiny / cube) : 0;
 }
@@ -120,7 +117,7 @@ double underflow_share(double scale, std::int64_t n, const Arithmetic& arith) {
 // scale and 1 / N in many ways, which costs the largest term up to 8 roundings more.
 template <class Real>
 void input_gradient(const ReferenceContext<Real>& ctx, bool centred) {
-  const std::int64_t n = ctx.sizes['N'];
+  const Index n = ctx.sizes['N'];
   std::vector<ErrorBounded<Real>> g, x;
   ctx.each_row([&](const Row& row) {
     const Moments<Real> moments(ctx, 1, row, centred);
@@ -128,7 +125,7 @@ void input_gradient(const ReferenceContext<Real>& ctx, bool centred) {
     SumBound<Real> weighted = ctx.empty_sum();
     g.clear();
     x.clear();
-    for (std::int64_t k = 0; k < n; ++k) {
+    for (Index k = 0; k < n; ++k) {
       g.push_back((ctx.at(0, row[k]) * ctx.at(2, k)).stored());
       x.push_back(moments.normalised(ctx.at(1, row[k])));
       if (centred) plain.add(g[k]);
@@ -140,7 +137,7 @@ void input_gradient(const ReferenceContext<Real>& ctx, bool centred) {
     if (lost > 0) slope = slope.widened(lost * slope.magnitude());
     const double max_magnitude =
         moments.scale.magnitude() * (plain.magnitudes + weighted.magnitudes);
-    for (std::int64_t k = 0; k < n; ++k) {
+    for (Index k = 0; k < n; ++k) {
       const auto dx = (g[k].rounded(8) - offset - x[k] * slope) * moments.scale;
       lost == 1 ? ctx.put_coarsely(row[k], dx)
                 : ctx.put(row[k], dx, max_magnitude + moments.scale.magnitude() * g[k].magnitude());
@@ -151,19 +148,19 @@ void input_gradient(const ReferenceContext<Real>& ctx, bool centred) {
 // dweight sums dy * xhat over the rows, and dbias dy alone.
 template <class Real>
 void parameter_gradient(const ReferenceContext<Real>& ctx, bool centred) {
-  const std::int64_t n = ctx.sizes['N'];
+  const Index n = ctx.sizes['N'];
   std::vector<SumBound<Real>> totals(n, ctx.empty_sum());
   ctx.each_row([&](const Row& row) {
     if (ctx.output == 2) {
-      for (std::int64_t k = 0; k < n; ++k) totals[k].add(ctx.at(0, row[k]));
+      for (Index k = 0; k < n; ++k) totals[k].add(ctx.at(0, row[k]));
       return;
     }
     const Moments<Real> moments(ctx, 1, row, centred);
-    for (std::int64_t k = 0; k < n; ++k) {
+    for (Index k = 0; k < n; ++k) {
       totals[k].add((ctx.at(0, row[k]) * moments.normalised(ctx.at(1, row[k]))).stored());
     }
   });
-  for (std::int64_t k = 0; k < n; ++k) {
+  for (Index k = 0; k < n; ++k) {
     totals[k].repeat(ctx.repeats);
     ctx.put(k, totals[k].result());
   }
@@ -205,14 +202,12 @@ const std::string gradient_bound =
     "than the term that is lost";
 
 const Registration layer_norm = composite({
-    .name = "layer_norm",
+    .signature = "layer_norm(x[...,N], weight[N], bias[N]) -> y[...,N]",
     .description =
         {"(x - mean) / sqrt(variance + eps) * weight + bias, over the last axis",
          layer_bound + stored,
          "The variance divides by N, which is at least 1. Where rounding could halve variance + "
          "eps, a row counts as not judged, and fails only by a NaN or by results far past sqrt(N)"},
-    .inputs = {{"x", "*N"}, {"weight", "N"}, {"bias", "N"}},
-    .outputs = {{"y", "*N"}},
     .attributes = {eps},
     .families = with_other_inputs({}, families(), {{unit_value}, {unit_value}}),
     .draw = draw,
@@ -221,13 +216,11 @@ const Registration layer_norm = composite({
 });
 
 const Registration rms_norm = composite({
-    .name = "rms_norm",
+    .signature = "rms_norm(x[...,N], weight[N]) -> y[...,N]",
     .description = {"x / sqrt(mean(x^2) + eps) * weight, over the last axis",
                     "A sum of N squares, a reciprocal root good to 2 ULP, and two products" +
                         stored,
                     "N is at least 1"},
-    .inputs = {{"x", "*N"}, {"weight", "N"}},
-    .outputs = {{"y", "*N"}},
     .attributes = {eps},
     .families = with_other_inputs({}, families(), {{unit_value}}),
     .draw = draw,
@@ -236,11 +229,10 @@ const Registration rms_norm = composite({
 });
 
 const Registration layer_norm_grad = composite({
-    .name = "layer_norm_grad",
+    .signature =
+        "layer_norm_grad(dy[...,N], x[...,N], weight[N]) -> dx[...,N], dweight[N], dbias[N]",
     .description = {"the gradients of layer_norm", gradient_bound,
                     "With no rows, dweight and dbias are 0"},
-    .inputs = {{"dy", "*N"}, {"x", "*N"}, {"weight", "N"}},
-    .outputs = {{"dx", "*N"}, {"dweight", "N"}, {"dbias", "N"}},
     .attributes = {eps},
     .families = gradient_families(),
     .draw = draw,
@@ -249,10 +241,8 @@ const Registration layer_norm_grad = composite({
 });
 
 const Registration rms_norm_grad = composite({
-    .name = "rms_norm_grad",
+    .signature = "rms_norm_grad(dy[...,N], x[...,N], weight[N]) -> dx[...,N], dweight[N]",
     .description = {"the gradients of rms_norm", gradient_bound, "With no rows, dweight is 0"},
-    .inputs = {{"dy", "*N"}, {"x", "*N"}, {"weight", "N"}},
-    .outputs = {{"dx", "*N"}, {"dweight", "N"}},
     .attributes = {eps},
     .families = gradient_families(),
     .draw = draw,

@@ -1,7 +1,6 @@
 // The operators that choose elements by their order. NaN counts as the largest, as in PyTorch.
 
 #include "reference/composite.hpp"
-#include "reference/families/row_values.hpp"
 
 namespace opsweep::reference {
 namespace {
@@ -14,7 +13,7 @@ struct Ranked {
   Ranked(const ReferenceContext<Real>& context, const Row& of)
       : ctx(context), row(of), length(ctx.sizes['N']) {
     bool zeros[2] = {};
-    for (std::int64_t k = 0; k < length; ++k) {
+    for (Index k = 0; k < length; ++k) {
       const double x = value(k);
       judged = judged && (std::isinf(x) || ctx.operand(x).error == 0);
       if (x == 0) zeros[std::signbit(x) ? 1 : 0] = true;
@@ -22,15 +21,15 @@ struct Ranked {
     has_both_zeros = zeros[0] && zeros[1];
   }
 
-  double value(std::int64_t column) const { return ctx.value(0, row[column]); }
+  double value(Index column) const { return ctx.value(0, row[column]); }
 
   // The first of ties comes first. Only the best k so far are held, in a heap.
-  std::vector<std::int64_t> top(std::int64_t k) const {
-    const auto before = [&](std::int64_t a, std::int64_t b) {
+  std::vector<Index> top(Index k) const {
+    const auto before = [&](Index a, Index b) {
       return exceeds(value(a), value(b)) || (!exceeds(value(b), value(a)) && a < b);
     };
-    std::vector<std::int64_t> best;
-    for (std::int64_t column = 0; column < length; ++column) {
+    std::vector<Index> best;
+    for (Index column = 0; column < length; ++column) {
       if (column >= k) {
         if (!before(column, best[0])) continue;
         std::pop_heap(best.begin(), best.end(), before);
@@ -45,17 +44,17 @@ struct Ranked {
 
   const ReferenceContext<Real>& ctx;
   Row row;
-  std::int64_t length;
+  Index length;
   bool judged = true;
   bool has_both_zeros;  // so that either may be chosen
 };
 
 template <class Real>
-void largest(const ReferenceContext<Real>& ctx, std::int64_t k, bool indices) {
+void largest(const ReferenceContext<Real>& ctx, Index k, bool indices) {
   ctx.each_row([&](const Row& row) {
     const Ranked<Real> ranked(ctx, row);
-    std::int64_t at = row.number * k;
-    for (const std::int64_t column : ranked.top(k)) {
+    Index at = row.number * k;
+    for (const Index column : ranked.top(k)) {
       if (!ranked.judged) {
         ctx.skip(at++);
       } else if (indices) {
@@ -70,19 +69,19 @@ void largest(const ReferenceContext<Real>& ctx, std::int64_t k, bool indices) {
 // The kernel's own index stands wherever it names an element of the right value for the first time.
 template <class Real>
 void indices_among_ties(const ReferenceContext<Real>& ctx, const Array& got) {
-  const std::int64_t k = ctx.sizes['k'];
+  const Index k = ctx.sizes.integer("k");
   ctx.each_row([&](const Row& row) {
     const Ranked<Real> ranked(ctx, row);
-    const std::vector<std::int64_t> top = ranked.top(k);
+    const std::vector<Index> top = ranked.top(k);
     std::vector<bool> taken(ranked.length);
-    for (std::int64_t place = 0; place < k; ++place) {
-      const auto is_free = [&](std::int64_t column) {
+    for (Index place = 0; place < k; ++place) {
+      const auto is_free = [&](Index column) {
         if (column < 0 || column >= std::ssize(taken) || taken[column]) return false;
         const double x = ranked.value(column);
         return !exceeds(x, ranked.value(top[place])) && !exceeds(ranked.value(top[place]), x);
       };
-      const std::int64_t at = row.number * k + place;
-      std::int64_t column = got.format().to_integer(got[at]);
+      const Index at = row.number * k + place;
+      Index column = got.format().to_integer(got[at]);
       if (!is_free(column)) column = *std::find_if(top.begin(), top.end(), is_free);
       taken[column] = true;
       ctx.put(at, Expected{.bits = static_cast<Bits>(column),
@@ -95,25 +94,25 @@ void indices_among_ties(const ReferenceContext<Real>& ctx, const Array& got) {
 }
 
 void draw_k(Sizes& sizes, Random& random) {
-  const std::int64_t n = std::max<std::int64_t>(sizes['N'], 1);
-  const std::int64_t few = random.between(1, std::min<std::int64_t>(n, 8));
-  const std::int64_t many = random.between(1, std::min<std::int64_t>(n, 64));
+  const Index n = std::max<Index>(sizes['N'], 1);
+  const Index few = random.between(1, std::min<Index>(n, 8));
+  const Index many = random.between(1, std::min<Index>(n, 64));
   sizes.choose_integer("k", random.pick(std::array{few, few, many, n <= 40 ? n : 1}));
 }
 
 // A kernel may add 1 / M for each row that it counts, in any order.
 template <class Real>
 void share_in_top(const ReferenceContext<Real>& ctx) {
-  const std::int64_t rows = ctx.sizes['M'];
-  const std::int64_t n = ctx.sizes['N'];
+  const Index rows = ctx.sizes['M'];
+  const Index n = ctx.sizes['N'];
   const Arithmetic in_float(format_of(DType::f32), ctx.arithmetic.accuracy);
   const ErrorBounded<Real> one{1, 0, &in_float};
   const auto share = one / one.exactly(static_cast<double>(rows * ctx.repeats)).rounded();
   SumBound<Real> total(in_float);
-  for (std::int64_t row = 0; row < rows; ++row) {
+  for (Index row = 0; row < rows; ++row) {
     const double own = ctx.value(0, row * n + ctx.index(1, row));
-    std::int64_t above = 0;
-    for (std::int64_t j = 0; j < n; ++j) {
+    Index above = 0;
+    for (Index j = 0; j < n; ++j) {
       const double x = ctx.value(0, row * n + j);
       total.unbounded =
           total.unbounded || std::isnan(x) || (std::isfinite(x) && ctx.operand(x).error > 0);
@@ -126,11 +125,9 @@ void share_in_top(const ReferenceContext<Real>& ctx) {
 }
 
 const Registration reduce_max = composite({
-    .name = "reduce_max",
+    .signature = "reduce_max(x[...,N]) -> y[...]",
     .description = {"the largest element along the axis", "Exact",
                     "NaN propagates. For +0 and -0, either passes. N is at least 1"},
-    .inputs = {{"x", "*N"}},
-    .outputs = {{"y", "*"}},
     .attributes = {axis_attribute()},
     .families = order_families(true),
     .draw = draw_full_rows,
@@ -139,11 +136,9 @@ const Registration reduce_max = composite({
 });
 
 const Registration argmax = composite({
-    .name = "argmax",
+    .signature = "argmax(x[...,N]) -> y[...] i64",
     .description = {"where the largest element lies along the axis", "Exact",
                     "The first NaN, or else the first of ties. N is at least 1"},
-    .inputs = {{"x", "*N"}},
-    .outputs = {{"y", "*", DType::i64}},
     .attributes = {axis_attribute()},
     .families = order_families(true),
     .draw = draw_full_rows,
@@ -152,13 +147,11 @@ const Registration argmax = composite({
 });
 
 const Registration topk = composite({
-    .name = "topk",
+    .signature = "topk(x[...,N]) -> values[...,k], indices[...,k] i64",
     .description = {"the k largest elements of each row, in descending order, and where they lie",
                     "Exact",
                     "Any order of ties passes, with no index twice. NaN counts as the largest, as "
                     "in PyTorch, and sweeps draw none"},
-    .inputs = {{"x", "*N"}},
-    .outputs = {{"values", "*k"}, {"indices", "*k", DType::i64}},
     .attributes = {integer_attribute("k", 1)},
     .families = order_families(false),
     .draw =
@@ -169,39 +162,31 @@ const Registration topk = composite({
     .rules =
         [](Sizes& sizes) {
           sizes.require(sizes.integer("k") <= sizes['N'], "k must be at most N");
-          sizes.derive('k', sizes.integer("k"), "k");
         },
     .compute =
         [](const auto& ctx) {
-          ctx.output == 1 && ctx.got != nullptr ? indices_among_ties(ctx, *ctx.got)
-                                                : largest(ctx, ctx.sizes['k'], ctx.output == 1);
+          ctx.output == 1 && ctx.got != nullptr
+              ? indices_among_ties(ctx, *ctx.got)
+              : largest(ctx, ctx.sizes.integer("k"), ctx.output == 1);
         },
 });
 
 const Registration accuracy = composite({
-    .name = "accuracy",
+    .signature = "accuracy(scores[M,N], labels[M] i64 < N) -> y[] f32",
     .description =
         {"the share of rows where fewer than k scores exceed the label's",
          "A sum in f32 of 1 / M for each such row",
          "A tie counts for the label. Not judged where a score is NaN. M and N are at least 1"},
-    .inputs = {{"scores", "MN"}, {"labels", "M", DType::i64, 'N'}},
-    .outputs = {{"y", "", DType::f32}},
     .attributes = {integer_attribute("k", 1, 1)},
     .families = with_other_inputs({}, order_families(false), {{index_value}}),
     .draw =
         [](Sizes& sizes, int kind, Random& random) {
           draw_matrix(sizes, kind, random, 1);
-          const std::int64_t any =
-              random.between(1, std::clamp<std::int64_t>(sizes['N'], 1, 1 << 20));
-          sizes.choose_integer("k", random.pick(std::array<std::int64_t, 4>{1, 5, any, any}));
+          const Index any = random.between(1, std::clamp<Index>(sizes['N'], 1, 1 << 20));
+          sizes.choose_integer("k", random.pick(std::array<Index, 4>{1, 5, any, any}));
         },
-    .rules =
-        [](Sizes& sizes) {
-          sizes.require(sizes['M'] > 0 && sizes['N'] > 0, "M and N must be at least 1");
-        },
+    .rules = require_full_matrix,
     .compute = [](const auto& ctx) { share_in_top(ctx); },
-    .long_axes = "MN",
-    .batch = 'M',
 });
 
 }  // namespace

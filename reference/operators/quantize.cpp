@@ -1,7 +1,6 @@
 // To and from i8, as ONNX's QuantizeLinear and DequantizeLinear with one scale.
 
 #include "reference/composite.hpp"
-#include "reference/families/row_values.hpp"
 
 namespace opsweep::reference {
 namespace {
@@ -16,7 +15,7 @@ void quantized(const ReferenceContext<Real>& ctx) {
   const auto level = [&](double integer) {
     return std::clamp(integer + zero_point, -128.0, 127.0);
   };
-  for (std::int64_t i = 0, n = ctx.sizes.rows(); i < n; ++i) {
+  for (Index i = 0, n = ctx.sizes.rows(); i < n; ++i) {
     const auto x =
         ctx.operand(std::clamp(ctx.value(0, i), -512 * scale.magnitude(), 512 * scale.magnitude()));
     const auto q = x / scale;
@@ -28,7 +27,7 @@ void quantized(const ReferenceContext<Real>& ctx) {
     const auto past_half = static_cast<double>(q.value - Real(below + 0.5));
     const bool up = past_half > 0 || (past_half == 0 && std::fmod(below, 2) != 0);
     const bool either = std::abs(past_half) <= q.error && (!exact || x.error > 0);
-    ctx.put_integer(i, static_cast<std::int64_t>(level(below + (up ? 1 : 0))),
+    ctx.put_integer(i, static_cast<Index>(level(below + (up ? 1 : 0))),
                     either ? std::optional(level(below + (up ? 0 : 1))) : std::nullopt);
   }
 }
@@ -38,7 +37,7 @@ template <class Real>
 void dequantized(const ReferenceContext<Real>& ctx) {
   const auto scale = ctx.attribute("scale");
   const double zero_point = ctx.sizes.number("zero_point");
-  for (std::int64_t i = 0, n = ctx.sizes.rows(); i < n; ++i)
+  for (Index i = 0, n = ctx.sizes.rows(); i < n; ++i)
     ctx.put(i, ctx.operand(ctx.value(0, i) - zero_point) * scale);
 }
 
@@ -64,43 +63,35 @@ void draw(Sizes& sizes, int kind, Random& random) {
   draw_elements(sizes, kind, random);
   const auto mantissa = static_cast<double>(random.one_in(2) ? 128 : random.between(129, 255));
   sizes.choose("scale", mantissa * two_to(static_cast<int>(random.between(-15, -6))));
-  const std::int64_t any = random.between(-128, 127);
-  sizes.choose_integer("zero_point", random.pick(std::array<std::int64_t, 4>{0, -128, any, any}));
+  const Index any = random.between(-128, 127);
+  sizes.choose_integer("zero_point", random.pick(std::array<Index, 4>{0, -128, any, any}));
 }
 
 const std::vector<Attribute> attributes{real_attribute("scale", 1e-30, 1e30),
                                         {"zero_point", true, -128, 127, 0}};
 
 const Registration quantize = composite({
-    .name = "quantize",
+    .signature = "quantize(x[...]) -> y[...] i8",
     .description = {"round(x / scale) + zero_point, kept within i8",
                     "Exact. Where x / scale is within 4 u of a half and the scale is no power of "
                     "two, either side passes",
                     "Halves go to even, before zero_point is added. An infinity saturates, and NaN "
                     "is not judged"},
-    .inputs = {{"x", "*"}},
-    .outputs = {{"y", "*", DType::i8}},
     .attributes = attributes,
     .families = {uniform_family("dense", any_level),
                  uniform_family("near_step", between_levels, 1, 2),
                  uniform_family("mixed", mixed_value)},
     .draw = draw,
     .compute = [](const auto& ctx) { quantized(ctx); },
-    .row = "",
-    .long_axes = "*",
 });
 
 const Registration dequantize = composite({
-    .name = "dequantize",
+    .signature = "dequantize(x[...] i8) -> y[...]",
     .description = {"(x - zero_point) * scale", "1 u"},
-    .inputs = {{"x", "*", DType::i8}},
-    .outputs = {{"y", "*"}},
     .attributes = attributes,
     .families = {uniform_family("dense", any_byte, 1, 2), uniform_family("special", extreme_byte)},
     .draw = draw,
     .compute = [](const auto& ctx) { dequantized(ctx); },
-    .row = "",
-    .long_axes = "*",
 });
 
 }  // namespace

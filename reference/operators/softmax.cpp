@@ -3,7 +3,6 @@
 
 #include "reference/bound/exponentials.hpp"
 #include "reference/composite.hpp"
-#include "reference/families/row_values.hpp"
 #include "reference/simd/references.hpp"
 
 namespace opsweep::reference {
@@ -23,11 +22,11 @@ void each_softmax(const ReferenceContext<Real>& ctx, Visit visit) {
 template <class Real>
 void probabilities(const ReferenceContext<Real>& ctx) {
   if (ctx.sizes['N'] == 0) return;
-  const auto scalar_path = [&](const Row& row, std::int64_t first = 0) {
+  const auto scalar_path = [&](const Row& row, Index first = 0) {
     const auto logits = row_of(ctx, 0, row);
     const Exponentials<Real> e(logits);
     const double by_logarithm = 11 * std::abs(std::log(e.sum.magnitude())) + 11;
-    for (std::int64_t k = first; k < std::ssize(logits); ++k) {
+    for (Index k = first; k < std::ssize(logits); ++k) {
       const bool is_zero =
           e.is_masked(logits[k]) && e.sum.magnitude() >= 1 && !e.sum.is_unbounded();
       const auto weight = e.weight(k, logits[k]);
@@ -43,7 +42,7 @@ void probabilities(const ReferenceContext<Real>& ctx) {
 template <class Real>
 void log_probabilities(const ReferenceContext<Real>& ctx) {
   each_softmax(ctx, [&](const Row& row, const auto& logits, const Exponentials<Real>& e) {
-    for (std::int64_t k = 0; k < std::ssize(logits); ++k) {
+    for (Index k = 0; k < std::ssize(logits); ++k) {
       if (e.is_masked(logits[k]) && e.sum.magnitude() >= 1 && !e.sum.is_unbounded()) {
         ctx.put_exactly(row[k], -infinity);
       } else {
@@ -63,7 +62,7 @@ ErrorBounded<Real> stored_sum(const Logits& logits, const Exponentials<Real>& e)
   if (!arith.rounds_on_store()) return e.sum;
   const double u = arith.dtype.roundoff();
   double moved = 0;
-  for (std::int64_t k = 0; k < std::ssize(logits); ++k) {
+  for (Index k = 0; k < std::ssize(logits); ++k) {
     const double weight = e.weight(k, logits[k]).magnitude(),
                  gap = e.shifted(logits[k]).magnitude();
     if (weight > 0 && gap > 0)
@@ -84,27 +83,24 @@ void log_sums(const ReferenceContext<Real>& ctx) {
 // PyTorch stores dy * y in the dtype, and subtracts y times their sum from it.
 template <class Real>
 void softmax_gradient(const ReferenceContext<Real>& ctx) {
-  const std::int64_t n = ctx.sizes['N'];
+  const Index n = ctx.sizes['N'];
   ctx.each_row([&](const Row& row) {
-    const auto term = [&](std::int64_t k) {
-      return (ctx.at(0, row[k]) * ctx.at(1, row[k])).stored();
-    };
+    const auto term = [&](Index k) { return (ctx.at(0, row[k]) * ctx.at(1, row[k])).stored(); };
     SumBound<Real> total = ctx.empty_sum();
-    for (std::int64_t k = 0; k < n; ++k) total.add(term(k));
+    for (Index k = 0; k < n; ++k) total.add(term(k));
     const auto sum = total.result();
-    for (std::int64_t k = 0; k < n; ++k)
-      ctx.put(row[k], (term(k) - ctx.at(1, row[k]) * sum).rounded());
+    for (Index k = 0; k < n; ++k) ctx.put(row[k], (term(k) - ctx.at(1, row[k]) * sum).rounded());
   });
 }
 
 template <class Real>
 void log_softmax_gradient(const ReferenceContext<Real>& ctx) {
-  const std::int64_t n = ctx.sizes['N'];
+  const Index n = ctx.sizes['N'];
   ctx.each_row([&](const Row& row) {
     SumBound<Real> total = ctx.empty_sum();
-    for (std::int64_t k = 0; k < n; ++k) total.add(ctx.at(0, row[k]));
+    for (Index k = 0; k < n; ++k) total.add(ctx.at(0, row[k]));
     const auto sum = total.result();
-    for (std::int64_t k = 0; k < n; ++k) {
+    for (Index k = 0; k < n; ++k) {
       const auto y = ctx.at(1, row[k]);
       ctx.put(row[k],
               ctx.at(0, row[k]) - (Exponentials<Real>::is_masked(y) ? y.exactly(0) : exp(y)) * sum);
@@ -152,12 +148,10 @@ const std::string edges =
     "A row with a NaN gives NaN. One with +inf, or with nothing but -inf, is not judged";
 
 const Registration softmax = composite({
-    .name = "softmax",
+    .signature = "softmax(x[...,N]) -> y[...,N]",
     .description = {"e^x over the sum of e^x along the axis",
                     exponentials + ". Each may be stored in the dtype before the division",
                     "-inf gives 0. " + edges},
-    .inputs = {{"x", "*N"}},
-    .outputs = {{"y", "*N"}},
     .attributes = {axis_attribute()},
     .families = softmax_families(true),
     .draw = draw_full_rows,
@@ -165,12 +159,10 @@ const Registration softmax = composite({
 });
 
 const Registration log_softmax = composite({
-    .name = "log_softmax",
+    .signature = "log_softmax(x[...,N]) -> y[...,N]",
     .description = {"x - logsumexp(x)",
                     exponentials + ". The log-sum-exp may be rounded before it is subtracted",
                     "-inf gives -inf. " + edges},
-    .inputs = {{"x", "*N"}},
-    .outputs = {{"y", "*N"}},
     .attributes = {axis_attribute()},
     .families = softmax_families(true),
     .draw = draw_full_rows,
@@ -178,14 +170,12 @@ const Registration log_softmax = composite({
 });
 
 const Registration logsumexp = composite({
-    .name = "logsumexp",
+    .signature = "logsumexp(x[...,N]) -> y[...]",
     .description = {"the logarithm of the sum of e^x along the axis",
                     exponentials +
                         ", then a logarithm and an addition. In 16 bits each step may round to the "
                         "dtype, as in PyTorch, but the sum may not overflow",
                     edges + ". N is at least 1"},
-    .inputs = {{"x", "*N"}},
-    .outputs = {{"y", "*"}},
     .attributes = {axis_attribute()},
     .families = softmax_families(true),
     .draw = draw_full_rows,
@@ -194,11 +184,9 @@ const Registration logsumexp = composite({
 });
 
 const Registration softmax_grad = composite({
-    .name = "softmax_grad",
+    .signature = "softmax_grad(dy[...,N], y[...,N]) -> dx[...,N]",
     .description = {"y * (dy - the sum of dy * y along the axis)",
                     "A sum of N products, each of which may be stored in the dtype"},
-    .inputs = {{"dy", "*N"}, {"y", "*N"}},
-    .outputs = {{"dx", "*N"}},
     .attributes = {axis_attribute()},
     .families = gradient_families({probability}, {peaked_probability}),
     .draw = draw_full_rows,
@@ -206,11 +194,9 @@ const Registration softmax_grad = composite({
 });
 
 const Registration log_softmax_grad = composite({
-    .name = "log_softmax_grad",
+    .signature = "log_softmax_grad(dy[...,N], y[...,N]) -> dx[...,N]",
     .description = {"dy - e^y * the sum of dy along the axis",
                     "A sum of N terms, and an exponential good to (5 + 3 |y|) u"},
-    .inputs = {{"dy", "*N"}, {"y", "*N"}},
-    .outputs = {{"dx", "*N"}},
     .attributes = {axis_attribute()},
     .families = gradient_families({log_probability}, {peaked_log_probability}),
     .draw = draw_full_rows,

@@ -1,7 +1,6 @@
 // Sums along an axis. Their bound, and their exact probes, are SumBound's.
 
 #include "reference/composite.hpp"
-#include "reference/families/row_values.hpp"
 
 namespace opsweep::reference {
 namespace {
@@ -9,7 +8,7 @@ namespace {
 template <class Real>
 SumBound<Real> row_total(const ReferenceContext<Real>& ctx, const Row& row) {
   SumBound<Real> total = ctx.empty_sum();
-  for (std::int64_t k = 0, n = ctx.sizes['N']; k < n; ++k) total.add(ctx.at(0, row[k]));
+  for (Index k = 0, n = ctx.sizes['N']; k < n; ++k) total.add(ctx.at(0, row[k]));
   return total;
 }
 
@@ -27,10 +26,10 @@ void mean_of(const ReferenceContext<Real>& ctx) {
 // Each prefix is a sum of its own, no deeper than the whole row's.
 template <class Real>
 void prefixes(const ReferenceContext<Real>& ctx) {
-  const std::int64_t n = ctx.sizes['N'];
+  const Index n = ctx.sizes['N'];
   ctx.each_row([&](const Row& row) {
     SumBound<Real> total = ctx.empty_sum();
-    for (std::int64_t k = 0; k < n; ++k) {
+    for (Index k = 0; k < n; ++k) {
       total.add(ctx.at(0, row[k]));
       total.terms = n;
       ctx.put(row[k], total.result());
@@ -39,10 +38,8 @@ void prefixes(const ReferenceContext<Real>& ctx) {
 }
 
 const Registration sum = composite({
-    .name = "sum",
+    .signature = "sum(x[...,N]) -> y[...]",
     .description = {"the sum along the axis", "A sum of N terms", "An empty row gives 0"},
-    .inputs = {{"x", "*N"}},
-    .outputs = {{"y", "*"}},
     .attributes = {axis_attribute()},
     .families = sum_families(),
     .draw = draw_any_rows,
@@ -53,12 +50,10 @@ const Registration sum = composite({
 });
 
 const Registration mean = composite({
-    .name = "mean",
+    .signature = "mean(x[...,N]) -> y[...]",
     .description = {"the sum along the axis, over N",
                     "A sum of N terms, and 4 u of the terms and of the result for the division",
                     "N is at least 1"},
-    .inputs = {{"x", "*N"}},
-    .outputs = {{"y", "*"}},
     .attributes = {axis_attribute()},
     .families = sum_families(),
     .draw = draw_full_rows,
@@ -67,11 +62,9 @@ const Registration mean = composite({
 });
 
 const Registration cumsum = composite({
-    .name = "cumsum",
+    .signature = "cumsum(x[...,N]) -> y[...,N]",
     .description = {"the sum along the axis up to each element, itself included",
                     "A sum of those terms"},
-    .inputs = {{"x", "*N"}},
-    .outputs = {{"y", "*N"}},
     .attributes = {axis_attribute()},
     .families = sum_families(),
     .draw = draw_any_rows,

@@ -1,7 +1,6 @@
 // Dropout and the SGD step: elementwise, on tensors of one shape.
 
 #include "reference/composite.hpp"
-#include "reference/families/row_values.hpp"
 
 namespace opsweep::reference {
 namespace {
@@ -10,7 +9,7 @@ namespace {
 template <class Real>
 void dropped(const ReferenceContext<Real>& ctx) {
   const auto scale = (ctx.constant(1) / (ctx.constant(1) - ctx.attribute("ratio"))).stored();
-  for (std::int64_t i = 0, n = ctx.sizes.rows(); i < n; ++i) {
+  for (Index i = 0, n = ctx.sizes.rows(); i < n; ++i) {
     const double x = ctx.value(0, i);
     if (ctx.index(1, i) == 0) {
       const bool may_overflow = !(std::abs(x) * scale.magnitude() < ctx.arithmetic.dtype.max());
@@ -29,7 +28,7 @@ template <class Real>
 void stepped(const ReferenceContext<Real>& ctx) {
   const auto rate = ctx.attribute("lr"), momentum = ctx.attribute("momentum"),
              decay = ctx.attribute("weight_decay");
-  for (std::int64_t i = 0, n = ctx.sizes.rows(); i < n; ++i) {
+  for (Index i = 0, n = ctx.sizes.rows(); i < n; ++i) {
     const auto g = ctx.at(1, i), decayed = decay * ctx.at(0, i), kept = momentum * ctx.at(2, i);
     const double other_pair = kept.magnitude() + std::max(g.magnitude(), decayed.magnitude());
     const auto velocity =
@@ -54,14 +53,12 @@ void draw_step(Sizes& sizes, int kind, Random& random) {
   sizes.choose("weight_decay", random.pick(std::array{0.0F, 5e-4F, 0.1F}));
 }
 
-Composite dropout(const char* name, const char* input, const char* output) {
+Composite dropout(const char* signature, const char* input) {
   return {
-      .name = name,
+      .signature = signature,
       .description = {std::string(input) + " / (1 - ratio) where mask is 1, else 0",
                       "6 u. The scale may be stored in the dtype",
                       "mask is 0 or 1. Where it drops an infinity or a NaN, 0 and NaN both pass"},
-      .inputs = {{input, "*"}, {"mask", "*", DType::i8, '2'}},
-      .outputs = {{output, "*"}},
       .attributes = {real_attribute("ratio", 0, 0.9999, 0.5)},
       .families = with_other_inputs(
           {},
@@ -70,23 +67,20 @@ Composite dropout(const char* name, const char* input, const char* output) {
           {{index_value}}),
       .draw = draw_dropout,
       .compute = [](const auto& ctx) { dropped(ctx); },
-      .row = "",
-      .long_axes = "*",
   };
 }
 
-const Registration forward = composite(dropout("dropout", "x", "y"));
-const Registration backward = composite(dropout("dropout_grad", "dy", "dx"));
+const Registration forward = composite(dropout("dropout(x[...], mask[...] i8 < 2) -> y[...]", "x"));
+const Registration backward =
+    composite(dropout("dropout_grad(dy[...], mask[...] i8 < 2) -> dx[...]", "dy"));
 
 const Registration sgd_update = composite({
-    .name = "sgd_update",
+    .signature = "sgd_update(w[...], g[...], m[...]) -> w[...], m[...]",
     .description = {"m = momentum * m + g + weight_decay * w, and then w = w - lr * m",
                     "One rounding for each operation, with m's three terms in any order. g + "
                     "weight_decay * w, momentum * m and the new m may be stored in the dtype",
                     "As PyTorch's SGD with no dampening, after its first step. With a momentum of "
                     "0 that keeps no m, so m is not judged"},
-    .inputs = {{"w", "*"}, {"g", "*"}, {"m", "*"}},
-    .outputs = {{"w", "*"}, {"m", "*"}},
     .attributes = {real_attribute("lr", 0, 1e6), real_attribute("momentum", 0, 1),
                    real_attribute("weight_decay", 0, 1e6, 0)},
     .families = {uniform_family("dense", unit_value, 3),
@@ -95,8 +89,6 @@ const Registration sgd_update = composite({
                  {"first_step", {{unit_value}, {dense_value}, {zero_value}}}},
     .draw = draw_step,
     .compute = [](const auto& ctx) { stepped(ctx); },
-    .row = "",
-    .long_axes = "*",
 });
 
 }  // namespace

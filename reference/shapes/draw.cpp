@@ -12,7 +12,42 @@ Shape draw_empty(Random& random) {
   return shape;
 }
 
+// The shape gets more axes if `axis` needs them. If the row may not be empty, its 0 moves to the
+// first of the other axes.
+void choose_rows(Sizes& sizes, Shape shape, bool may_be_empty) {
+  if (sizes.leading) return;  // an input is given, and N with it
+  const std::int64_t axis = sizes.has("axis") ? sizes.integer("axis") : -1;
+  while (std::ssize(shape) < std::max(axis + 1, -axis))
+    shape.insert(shape.begin(), shape.empty() ? 1 : 2);
+
+  const auto row = shape.begin() + sizes.row_axis(std::ssize(shape));
+  const bool moves_zero = *row == 0 && !may_be_empty;
+  sizes.choose('N', moves_zero ? 3 : *row);
+  shape.erase(row);
+  if (moves_zero && !shape.empty()) shape[0] = 0;
+  sizes.leading = std::move(shape);
+}
+
 }  // namespace
+
+void draw_elements(Sizes& sizes, int kind, Random& random) {
+  sizes.leading = sizes.leading.value_or(draw_shape(kind, random));
+}
+
+void draw_any_rows(Sizes& sizes, int kind, Random& random) {
+  choose_rows(sizes, draw_shape(kind, random), true);
+}
+
+void draw_full_rows(Sizes& sizes, int kind, Random& random) {
+  choose_rows(sizes, draw_shape(kind, random), false);
+}
+
+void draw_matrix(Sizes& sizes, int kind, Random& random, std::int64_t least) {
+  Shape shape = draw_shape(kind, random);
+  sizes.choose('N', std::max(shape.empty() ? 1 : shape.back(), least));
+  if (!shape.empty()) shape.pop_back();
+  sizes.choose('M', std::max(element_count(shape), least));
+}
 
 Shape draw_extents(Random& random, std::int64_t rank, int least, int most) {
   Shape shape(rank);

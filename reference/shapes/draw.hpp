@@ -1,12 +1,21 @@
-// The shapes that a case's seed stands for, by kind. Once released, these never change.
+// The shapes that a case's seed stands for. Once released, these never change.
 //
-// In all three, kind 2 is empty, kind 5 has a row past 1,024, and kind 11 is a single element.
+// `kind` is the seed modulo 16. In every table, kind 2 is empty, kind 5 has a row of over 1,024
+// elements, and kind 11 is a single element.
 #pragma once
 
-#include "core/random.hpp"
-#include "core/shape.hpp"
+#include "reference/shapes/sizes.hpp"
 
 namespace opsweep::reference {
+
+constexpr int empty_kind = 2;
+constexpr int single_element_kind = 11;
+
+// These choose the open sizes of x[...], of x[...,N] with and without empty rows, and of x[M,N].
+void draw_elements(Sizes& sizes, int kind, Random& random);
+void draw_any_rows(Sizes& sizes, int kind, Random& random);
+void draw_full_rows(Sizes& sizes, int kind, Random& random);
+void draw_matrix(Sizes& sizes, int kind, Random& random, std::int64_t least);
 
 // Of any rank.
 Shape draw_shape(int kind, Random& random);

@@ -1,9 +1,8 @@
-// A user's signature, read:
+// The language in which built-in and user operators state their shapes:
 //   rotate(x[...,2*H], position[...] i32 < S, angle[S,H]; scale = 1 or 0.5) -> y[...,2*H]
 #pragma once
 
-#include <opsweep/dtype.hpp>
-
+#include "core/operator.hpp"
 #include "reference/shapes/size_expression.hpp"
 
 namespace opsweep::reference {
@@ -14,34 +13,38 @@ struct ParsedSignature {
     bool leading = true;  // it starts with "...", which is the same axes in every tensor
     std::vector<SizeExpression> axes = {};
     std::optional<DType> dtype = {};
-    std::optional<SizeExpression> bound = {};  // its values are from 0 to this, less 1
+    std::optional<SizeExpression> bound = {};  // its values are indices below this
+    IterationSpace::Axes places = {};          // of its axes, in the signature's `axes`
 
     std::string axes_text() const;
   };
 
-  struct Choice {
-    std::string name;
-    std::vector<double> values;  // the usual one first
-  };
-
-  // `parameters` are as in OpsweepOperator. Throws BadInput.
-  ParsedSignature(std::string_view signature, std::string_view parameters);
-
-  std::string name;
-  std::vector<Tensor> tensors;  // inputs first
-  std::size_t inputs = 0;
-  std::vector<Choice> attributes;
-  std::vector<std::string> sizes;  // the free ones, from the last axis of the first input onward
-  bool elementwise = false;        // the reference is called for each element, and not each slice
+  // Throws BadInput.
+  explicit ParsedSignature(std::string_view signature);
 
   // Spelled one way, whatever its spaces were.
   std::string text() const;
 
+  // With the name, tensors and attributes filled in.
+  Signature described(Description description, std::vector<DTypes> dtypes,
+                      std::vector<Family> families) const;
+
+  bool has_leading() const { return std::ranges::any_of(tensors, &Tensor::leading); }
+
+  std::string name;
+  std::vector<Tensor> tensors;  // inputs first
+  std::size_t inputs = 0;
+  std::vector<Attribute> attributes;
+  std::map<std::string, std::vector<double>> choices;  // the values listed for each attribute
+  std::int64_t least_size = 1;
+
+  // The iteration space's axes after "...", sorted by text. Tensors share an axis where they spell
+  // it alike, and w[H,H] has two.
+  std::vector<std::string> axes;
+
  private:
-  void read(std::string_view signature);
-  void check_names() const;
-  void find_sizes();
-  void check_parameters(std::string_view parameters);
+  void read_attribute(Scanner& scanner);
+  void place_axes();
 };
 
 }  // namespace opsweep::reference

@@ -103,13 +103,18 @@ void SizeExpression::factor(Scanner& scanner, int depth) {
 }
 
 std::optional<std::int64_t> SizeExpression::value(const Bindings& bindings) const {
+  if (const auto size = bindings.sizes.find(text_); size != bindings.sizes.end())
+    return size->second;
   std::vector<double> stack;
   for (const std::string& token : postfix_) {
     if (is_digit(token[0])) {
       stack.push_back(std::stod(token));
+    } else if (bindings.sizes.contains(token)) {
+      stack.push_back(static_cast<double>(bindings.sizes.at(token)));
     } else if (is_of_name(token[0])) {
-      if (!bindings.contains(token)) return {};
-      stack.push_back(static_cast<double>(bindings.at(token)));
+      if (!bindings.has(token)) return {};
+      const double attribute = stack.emplace_back(bindings.attributes.at(token));
+      if (attribute != std::trunc(attribute) || std::abs(attribute) >= 0x1p53) return {};
     } else {
       const double right = stack.back();
       stack.pop_back();
@@ -127,7 +132,7 @@ std::optional<std::int64_t> SizeExpression::value(const Bindings& bindings) cons
 std::optional<std::string> SizeExpression::unknown(const Bindings& bindings) const {
   std::optional<std::string> found;
   for (const std::string& name : names_) {
-    if (bindings.contains(name)) continue;
+    if (bindings.has(name)) continue;
     if (found) return {};
     found = name;
   }
@@ -138,7 +143,7 @@ std::int64_t SizeExpression::solve(Bindings bindings, const std::string& name,
                                    std::int64_t size) const {
   std::int64_t least = 1;
   for (std::int64_t most = max_device_elements; least < most;) {
-    const std::int64_t middle = bindings[name] = (least + most) / 2;
+    const std::int64_t middle = bindings.sizes[name] = (least + most) / 2;
     if (value(bindings).value_or(size) >= size) {
       most = middle;
     } else {

@@ -1,4 +1,4 @@
-// The size of an axis in a user's signature, such as N, 2*H or (W - k) / stride + 1.
+// The size of an axis in a signature, such as N, 2*H or (W - k) / stride + 1.
 #pragma once
 
 #include <cstdint>
@@ -8,6 +8,8 @@
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "core/attribute.hpp"
 
 namespace opsweep::reference {
 
@@ -30,18 +32,26 @@ class Scanner {
   std::string_view rest_;
 };
 
-using Bindings = std::map<std::string, std::int64_t>;
+// What the names in an expression stand for.
+struct Bindings {
+  std::map<std::string, std::int64_t> sizes;
+  Attributes attributes;
+
+  bool has(const std::string& name) const {
+    return sizes.contains(name) || attributes.contains(name);
+  }
+};
 
 class SizeExpression {
  public:
-  // Whole numbers and names, with + - * / and parentheses. Throws BadInput.
+  // Integers and names, with + - * / and parentheses. Throws BadInput.
   explicit SizeExpression(Scanner& scanner);
 
   const std::string& text() const { return text_; }
   const std::set<std::string>& names() const { return names_; }
-  bool is_name() const { return names_.contains(text_); }
+  bool is_name() const { return postfix_.size() == 1 && !names_.empty(); }
 
-  // Division rounds down. Nothing where a name is unbound, or the result is not a number.
+  // Division rounds down. Nothing where a name is unbound or not an integer, or a divisor is 0.
   std::optional<std::int64_t> value(const Bindings& bindings) const;
 
   // The one name that is unbound, if there is only one.

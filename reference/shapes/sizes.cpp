@@ -2,142 +2,184 @@
 
 #include <fmt/core.h>
 
-#include <numeric>
 #include <utility>
 
 #include "core/error.hpp"
 #include "core/text.hpp"
 
 namespace opsweep::reference {
+namespace {
 
-std::string pattern_text(std::string_view pattern) {
-  std::vector<std::string> axes;
-  for (const char letter : pattern) axes.push_back(letter == '*' ? "..." : std::string(1, letter));
-  return "[" + join(axes, ",") + "]";
+struct GivenAxis {
+  const SizeExpression& size;
+  const std::string& tensor;
+  std::int64_t extent;
+};
+
+// Plain names bind first. Then each expression with one unknown gives that, until none is left.
+void solve_axes(const std::vector<GivenAxis>& axes, Bindings& known) {
+  for (const GivenAxis& axis : axes) {
+    if (axis.size.is_name() && !known.attributes.contains(axis.size.text()))
+      known.sizes.try_emplace(axis.size.text(), axis.extent);
+  }
+  for (bool progress = true; std::exchange(progress, false);) {
+    for (const GivenAxis& axis : axes) {
+      if (const auto name = axis.size.is_name() ? std::nullopt : axis.size.unknown(known))
+        progress = known.sizes.emplace(*name, axis.size.solve(known, *name, axis.extent)).second;
+    }
+  }
 }
+
+bool has_axis_attribute(const ParsedSignature& signature) {
+  return std::ranges::count(signature.attributes, std::string_view("axis"), &Attribute::name) != 0;
+}
+
+}  // namespace
 
 void Sizes::refuse(std::string_view rule) const {
-  const std::string attributes = attributes_text(attributes_);
+  const std::string attributes = attributes_text(known_.attributes);
   std::vector<std::string> tensors;
-  tensors.reserve(bound_.size());
-  for (const auto& [name, shape] : bound_) tensors.push_back(*name + " " + bracketed(shape));
-  throw BadInput(fmt::format("{}: {} (given {}{}{})", op_->signature(), rule, join(tensors, ", "),
-                             bound_.empty() || attributes.empty() ? "" : "; ", attributes));
+  tensors.reserve(given_.size());
+  for (const auto& [input, shape] : given_)
+    tensors.push_back(signature_->tensors[input].name + " " + bracketed(shape));
+  throw BadInput(fmt::format("{}: {} (given {}{}{})", signature_->text(), rule, join(tensors, ", "),
+                             given_.empty() || attributes.empty() ? "" : "; ", attributes));
 }
 
-void Sizes::require(bool condition, std::string_view rule) const {
-  if (!condition) refuse(rule);
+void Sizes::bind(const Shapes& shapes, bool conforming) {
+  conforming_ = conforming;
+  given_.reserve(shapes.size());
+  for (const Shape& shape : shapes) given_.emplace_back(given_.size(), shape);
+  solve();
 }
 
-void Sizes::derive(char letter, std::int64_t size, std::string_view formula) {
-  if (conforming_) letters_.erase(letter);
-  if (choose(letter, size) != size) {
-    refuse(
-        fmt::format("{} must be {}, which is {}, not {}", letter, formula, size, (*this)[letter]));
-  }
+void Sizes::bind(const std::map<int, Shape>& some_inputs) {
+  given_.assign(some_inputs.begin(), some_inputs.end());
+  solve();
 }
 
-int Sizes::row_axis(std::int64_t rank) {
-  if (!op_->has_attribute("axis")) return static_cast<int>(rank) - 1;
-  const std::int64_t axis = choose_integer("axis", -1);
-  if (axis < -rank || axis >= rank) {
-    refuse(fmt::format("axis must be from {} to {} in a tensor of rank {}", -rank, rank - 1, rank));
-  }
-  return static_cast<int>(attributes_["axis"] = static_cast<double>(axis < 0 ? axis + rank : axis));
-}
-
-void Sizes::choose_rows(Shape shape, bool may_be_empty) {
-  const std::int64_t axis = has("axis") ? integer("axis") : -1;
-  while (std::ssize(shape) < std::max(axis + 1, -axis))
-    shape.insert(shape.begin(), shape.empty() ? 1 : 2);
-  const auto row = shape.begin() + (star_ ? 0 : row_axis(std::ssize(shape)));
-  const bool moves_zero = *row == 0 && !may_be_empty;
-  choose('N', moves_zero ? 3 : *row);
-  shape.erase(row);
-  if (moves_zero && !shape.empty()) shape[0] = 0;
-  choose_star(shape);
-}
-
-void Sizes::bind(const std::string& tensor, std::string_view pattern, const Shape& shape) {
-  bound_.emplace_back(&tensor, shape);
-  std::span<const std::int64_t> lettered = shape;
-  if (pattern.starts_with('*')) {
+void Sizes::solve() {
+  std::vector<GivenAxis> axes;
+  axes.reserve(2 * given_.size());
+  for (const auto& [input, shape] : given_) {
+    const ParsedSignature::Tensor& tensor = signature_->tensors.at(input);
+    const auto rank = std::ssize(tensor.axes);
+    const bool has_row = tensor.leading && rank == 1 && has_axis_attribute(*signature_);
+    if (has_row && shape.empty()) refuse(tensor.name + " must have an axis");
+    if (tensor.leading ? std::ssize(shape) < rank : std::ssize(shape) != rank)
+      refuse(fmt::format("{} must have rank {}{}", tensor.name, rank,
+                         tensor.leading ? " or more" : ""));
+    const auto first = has_row ? row_axis(std::ssize(shape)) : std::ssize(shape) - rank;
+    for (int i = 0; i < rank; ++i) axes.push_back({tensor.axes[i], tensor.name, shape[first + i]});
+    if (!tensor.leading) continue;
     Shape others = shape;
-    lettered = {};
-    pattern.remove_prefix(1);
-    if (!pattern.empty()) {
-      if (shape.empty()) refuse(tensor + " must have an axis");
-      const int axis = row_axis(std::ssize(shape));
-      others.erase(others.begin() + axis);
-      lettered = {&shape[axis], 1};
-    }
-    if (star_ && *star_ != others)
-      refuse(tensor + " must have the same shape as the input before it");
-    star_ = std::move(others);
+    others.erase(others.begin() + first, others.begin() + first + rank);
+    if (leading && *leading != others)
+      refuse(fmt::format("'...' must be {} in {} too", bracketed(*leading), tensor.name));
+    leading = std::move(others);
   }
-  if (lettered.size() != pattern.size())
-    refuse(fmt::format("{} must have rank {}", tensor, pattern.size()));
-  for (std::size_t i = 0; i < pattern.size(); ++i) {
-    const std::int64_t known = choose(pattern[i], lettered[i]);
-    if (known != lettered[i]) {
-      refuse(
-          fmt::format("{} must be {} in {} too, not {}", pattern[i], known, tensor, lettered[i]));
-    }
+  solve_axes(axes, known_);
+  for (const GivenAxis& axis : axes) {
+    const std::int64_t size = conforming_ ? axis.extent : value_of(axis.size, axis.tensor);
+    if (size == axis.extent) continue;
+    const std::string& text = axis.size.text();
+    const auto first = std::ranges::find(axes, text, [](const auto& a) { return a.size.text(); });
+    refuse(
+        first->tensor != axis.tensor
+            ? fmt::format("{} must be {} in {} too, not {}", text, size, axis.tensor, axis.extent)
+            : fmt::format("{} in {} would be {}, not {}", text, axis.tensor, size, axis.extent));
   }
 }
 
 void Sizes::take_usual_attributes() {
-  for (const Attribute& attribute : op_->attributes) {
-    if (attribute.usual) attributes_.emplace(attribute.name, *attribute.usual);
+  for (const Attribute& attribute : signature_->attributes) {
+    if (attribute.usual) known_.attributes.try_emplace(attribute.name, *attribute.usual);
   }
 }
 
-void Sizes::require_attributes() const {
-  for (const Attribute& attribute : op_->attributes) {
-    if (!attributes_.contains(attribute.name)) refuse(attribute.name + " must be given");
+void Sizes::derive(char letter, std::int64_t size, std::string_view formula) {
+  if (conforming_) known_.sizes.erase({letter});
+  const std::int64_t bound = choose(letter, size);
+  if (bound != size)
+    refuse(fmt::format("{} must be {}, which is {}, not {}", letter, formula, size, bound));
+}
+
+int Sizes::row_axis(std::int64_t rank) {
+  if (!has_axis_attribute(*signature_)) return static_cast<int>(rank) - 1;
+  const std::int64_t given = choose_integer("axis", -1);
+  if (given < -rank || given >= rank)
+    refuse(fmt::format("axis must be from {} to {} in a tensor of rank {}", -rank, rank - 1, rank));
+  const auto axis = static_cast<int>(given < 0 ? given + rank : given);
+  known_.attributes["axis"] = axis;
+  return axis;
+}
+
+std::int64_t Sizes::value_of(const SizeExpression& size, const std::string& tensor) const {
+  const std::int64_t least = signature_->least_size;
+  const std::int64_t value = size.value(known_).value_or(-1);
+  if (value < least)
+    refuse(fmt::format("{} in {} must be a whole number, at least {}", size.text(), tensor, least));
+  return value;
+}
+
+// How many of the axes of "..." come before the tensor's named ones.
+std::int64_t Sizes::first_named_axis(const ParsedSignature::Tensor& tensor) const {
+  if (!tensor.leading) return 0;
+  return !tensor.axes.empty() && has("axis") ? integer("axis") : std::ssize(leading.value());
+}
+
+Shape Sizes::shape(std::size_t index) const {
+  const ParsedSignature::Tensor& tensor = signature_->tensors[index];
+  Shape result = tensor.leading ? leading.value() : Shape();
+  std::int64_t at = first_named_axis(tensor);
+  for (const SizeExpression& axis : tensor.axes)
+    result.insert(result.begin() + at++, value_of(axis, tensor.name));
+  return result;
+}
+
+Shapes Sizes::input_shapes() const {
+  Shapes result(signature_->inputs);
+  for (std::size_t input = 0; input < result.size(); ++input) result[input] = shape(input);
+  return result;
+}
+
+Overrides Sizes::completed(Overrides overrides) const {
+  for (int input = 0; std::cmp_less(input, signature_->inputs); ++input) {
+    if (!overrides.shapes.contains(input)) overrides.shapes[input] = shape(input);
   }
+  overrides.attributes = known_.attributes;
+  return overrides;
 }
 
-Shape Sizes::extents() const {
-  Shape all;
-  all.reserve(max_rank + letters_.size());
-  if (star_) all.assign(star_->begin(), star_->end());
-  for (const auto& [letter, size] : letters_) all.push_back(size);
-  return all;
-}
-
-int Sizes::first_axis(char letter) const {
-  const auto others = static_cast<int>(star_ ? star_->size() : 0);
-  if (letter == '*') return others > 0 ? 0 : -1;
-  return others + static_cast<int>(std::distance(letters_.begin(), letters_.find(letter)));
-}
-
-IterationSpace::Axes Sizes::axes(std::string_view pattern) const {
-  const auto others = static_cast<int>(star_ ? star_->size() : 0);
-  IterationSpace::Axes result;
-  result.reserve(others + pattern.size());
-  for (const char letter : pattern) {
-    if (letter == '*') {
-      result.resize(others);
-      std::iota(result.begin(), result.end(), 0);
-      continue;
+IterationSpace Sizes::space() const {
+  IterationSpace space;
+  const int others = leading ? static_cast<int>(leading->size()) : 0;
+  space.extents.resize(others + signature_->axes.size());
+  if (leading) std::ranges::copy(*leading, space.extents.begin());
+  space.attributes = known_.attributes;
+  for (const ParsedSignature::Tensor& tensor : signature_->tensors) {
+    if (tensor.bound) {
+      const std::int64_t bound = value_of(*tensor.bound, tensor.name);
+      if (std::cmp_greater(bound,
+                           std::min<Bits>(format_of(tensor.dtype.value()).sign_bit(), INT32_MAX)))
+        refuse(fmt::format("{} cannot hold indices below {}", tensor.name, bound));
+      space.index_bounds[static_cast<int>(space.inputs.size())] = bound;
     }
-    const bool moved = pattern[0] == '*' && has("axis");
-    result.insert(moved ? result.begin() + integer("axis") : result.end(), first_axis(letter));
+    auto& axes =
+        (space.inputs.size() < signature_->inputs ? space.inputs : space.outputs).emplace_back();
+    axes.reserve(others + tensor.axes.size());
+    for (int axis = 0; tensor.leading && axis < others; ++axis) axes.push_back(axis);
+    std::int64_t at = first_named_axis(tensor);
+    for (std::size_t i = 0; i < tensor.axes.size(); ++i) {
+      axes.insert(axes.begin() + at++, others + tensor.places[i]);
+      space.extents[others + tensor.places[i]] = value_of(tensor.axes[i], tensor.name);
+    }
   }
-  return result;
-}
-
-Shape Sizes::shape(std::string_view pattern) const {
-  const Shape all = extents();
-  Shape result;
-  result.reserve(max_rank);
-  for (const int axis : axes(pattern)) result.push_back(all[axis]);
-  return result;
+  return space;
 }
 
 std::int64_t Sizes::inner() const {
-  const Shape& others = star_.value();
+  const Shape& others = leading.value();
   if (!has("axis") || integer("axis") == std::ssize(others)) return 1;
   return element_count({others.begin() + integer("axis"), others.end()});
 }

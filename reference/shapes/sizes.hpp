@@ -1,81 +1,87 @@
-// The sizes behind an operator's shapes, each named by a letter, and its attributes.
+// The shape rule: it solves a signature's sizes from a case's shapes, and checks the rest by them.
 #pragma once
 
-#include <optional>
-#include <string_view>
+#include <numeric>
 
-#include "core/operator.hpp"
+#include "reference/shapes/signature.hpp"
 
 namespace opsweep::reference {
 
-// A pattern such as "MK" has a letter for each axis. In "*N" the star stands for any other axes,
-// and N is the last of all, or the one that the attribute `axis` names.
+// The product of the extents, which may be too large for an integer.
+inline double volume(const Shape& shape) {
+  return std::accumulate(shape.begin(), shape.end(), 1.0, std::multiplies());
+}
+
+// The sizes and attributes of one case, some of which may still be open. It borrows the signature.
+// A broken rule throws BadInput, which names the rule and what was given.
+//
+// In an operator with the attribute `axis`, the N of x[...,N] is that axis and not the last.
 class Sizes {
  public:
-  Sizes(const Operator& op, Attributes given) : op_(&op), attributes_(std::move(given)) {}
+  Sizes(const ParsedSignature& signature, Attributes given)
+      : signature_(&signature), known_{{}, std::move(given)} {}
 
-  bool has(char letter) const { return letters_.contains(letter); }
-  bool has(const char* attribute) const { return attributes_.contains(attribute); }
-  std::int64_t operator[](char letter) const { return letters_.at(letter); }
-  double number(const char* attribute) const { return attributes_.at(attribute); }
+  // Binds all of the inputs. With `conforming`, an axis that disagrees with the others is ignored.
+  void bind(const Shapes& shapes, bool conforming = false);
+  void bind(const std::map<int, Shape>& some_inputs);
+  void take_usual_attributes();
+
+  // Built-in operators name each size by a letter.
+  bool has(char letter) const { return known_.sizes.contains({letter}); }
+  bool has(const char* attribute) const { return known_.attributes.contains(attribute); }
+  std::int64_t operator[](char letter) const { return known_.sizes.at({letter}); }
+  double number(const char* attribute) const { return known_.attributes.at(attribute); }
   std::int64_t integer(const char* attribute) const {
     return static_cast<std::int64_t>(number(attribute));
   }
 
-  // Each sets a value unless there is one, and gives the one that stands.
+  // Each sets a value unless one is bound already, and returns the one in force.
   std::int64_t choose(char letter, std::int64_t size) {
-    return letters_.emplace(letter, size).first->second;
+    return known_.sizes.try_emplace({letter}, size).first->second;
   }
   double choose(const char* attribute, double value) {
-    return attributes_.emplace(attribute, value).first->second;
+    return known_.attributes.try_emplace(attribute, value).first->second;
   }
   std::int64_t choose_integer(const char* attribute, std::int64_t value) {
     return static_cast<std::int64_t>(choose(attribute, static_cast<double>(value)));
   }
 
-  void choose_star(const Shape& shape) { star_ = star_.value_or(shape); }
+  const Bindings& known() const { return known_; }
+  std::int64_t& size(const std::string& name) { return known_.sizes[name]; }
+  std::optional<Shape> leading;  // the axes that "..." stands for
 
-  // Chooses "*N" from a shape, which gets more axes if `axis` needs them.
-  void choose_rows(Shape shape, bool may_be_empty);
+  [[noreturn]] void refuse(std::string_view rule) const;
+  void require(bool condition, std::string_view rule) const {
+    if (!condition) refuse(rule);
+  }
 
-  // The rest throw BadInput with the rule that is broken.
-  void require(bool condition, std::string_view rule) const;
-
-  // A size that follows from others, by this formula.
+  // Sets a size that follows from others by `formula`, or checks it if it is bound.
   void derive(char letter, std::int64_t size, std::string_view formula);
 
-  // It keeps a pointer to `tensor`.
-  void bind(const std::string& tensor, std::string_view pattern, const Shape& shape);
-  void take_usual_attributes();
-  void require_attributes() const;
+  // Where N lies in x[...,N] of this rank. From then on `axis` counts from the front.
+  int row_axis(std::int64_t rank);
 
-  // From now on a derived size replaces the one that was bound.
-  void conform() { conforming_ = true; }
+  // The rest need every size.
+  Shape shape(std::size_t index) const;  // of a tensor
+  Shapes input_shapes() const;
+  Overrides completed(Overrides overrides) const;
 
-  // The star's axes come first, then the letters in alphabetical order.
-  Shape extents() const;
-  int first_axis(char letter) const;  // -1 for a star of no axes
-  IterationSpace::Axes axes(std::string_view pattern) const;
-  Shape shape(std::string_view pattern) const;
-  const Attributes& attributes() const { return attributes_; }
+  // With the extents, each tensor's axes, the attributes and the bounds of indices.
+  IterationSpace space() const;
 
-  // The elements of the star's axes, and of those among them that come after N.
-  std::int64_t rows() const { return element_count(star_.value()); }
+  // The number of rows in x[...,N], and the stride between the elements of one.
+  std::int64_t rows() const { return element_count(leading.value()); }
   std::int64_t inner() const;
 
  private:
-  [[noreturn]] void refuse(std::string_view rule) const;
-  int row_axis(std::int64_t rank);
+  void solve();
+  std::int64_t first_named_axis(const ParsedSignature::Tensor& tensor) const;
+  std::int64_t value_of(const SizeExpression& size, const std::string& tensor) const;
 
-  const Operator* op_;
-  Attributes attributes_;
-  std::map<char, std::int64_t> letters_;
-  std::optional<Shape> star_;
-  std::vector<std::pair<const std::string*, Shape>> bound_;  // the tensors so far, for messages
+  const ParsedSignature* signature_;
+  Bindings known_;
+  std::vector<std::pair<std::size_t, Shape>> given_;  // by input
   bool conforming_ = false;
 };
-
-// "[M,K]" or "[...,N]"
-std::string pattern_text(std::string_view pattern);
 
 }  // namespace opsweep::reference

@@ -78,7 +78,7 @@ std::vector<Recipe> row_recipes() {
 
 }  // namespace
 
-std::vector<Family> user_families(const ParsedSignature& parsed, bool pointwise) {
+std::vector<Family> user_families(const UserSignature& parsed, bool pointwise) {
   const auto is_float = [&](std::size_t input) {
     return format_of(parsed.tensors[input].dtype.value_or(DType::f32)).is_float();
   };

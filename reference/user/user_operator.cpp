@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "reference/bound/error_bounded.hpp"
 #include "reference/bound/quotient.hpp"
 #include "reference/user/user_families.hpp"
 #include "reference/user/user_shapes.hpp"
@@ -11,38 +10,22 @@ namespace opsweep::reference {
 namespace {
 
 // Such an operator may broadcast and be flattened, like a built-in elementwise one.
-bool has_no_axes(const ParsedSignature& parsed) {
+bool has_no_axes(const UserSignature& parsed) {
   return parsed.elementwise &&
-         std::ranges::all_of(parsed.tensors, [](const ParsedSignature::Tensor& tensor) {
+         std::ranges::all_of(parsed.tensors, [](const UserSignature::Tensor& tensor) {
            return tensor.leading && tensor.axes.empty() && !tensor.dtype;
          });
 }
 
-Signature signature_of(const ParsedSignature& parsed, const std::string& source) {
+Signature signature_of(const UserSignature& parsed, const std::string& source) {
   const bool pointwise = has_no_axes(parsed);
-  Signature signature{parsed.name,
-                      {"the reference at " + source, "Carried through that formula by its numbers"},
-                      {},
-                      {},
-                      float_dtypes(),
-                      user_families(parsed, pointwise)};
-  for (const DTypes from : float_dtypes()) {
-    for (const DTypes to : float_dtypes()) {
-      if (from != to) signature.dtypes.emplace_back(from.input, to.input);
-    }
-  }
-  signature.dtypes.insert(signature.dtypes.end(),
-                          {DType::i8, DType::i32, DType::i64, {DType::i8, DType::i32}});
-  for (const ParsedSignature::Tensor& tensor : parsed.tensors) {
-    const bool input = signature.inputs.size() < parsed.inputs;
-    (input ? signature.inputs : signature.outputs).push_back(tensor.name);
-    if (!pointwise) signature.axes.push_back(tensor.axes_text());
-    if (tensor.dtype) signature.fixed_dtypes[tensor.name] = *tensor.dtype;
-  }
-  // None is called whole, so that shrinking leaves it at a value which the user listed.
-  const double most = std::numeric_limits<double>::max();
-  for (const ParsedSignature::Choice& choice : parsed.attributes)
-    signature.attributes.push_back({choice.name, false, -most, most, choice.values[0]});
+  std::vector<DTypes> dtypes = float_dtypes();
+  for (const DTypes pair : float_conversions()) dtypes.push_back(pair);
+  dtypes.insert(dtypes.end(), {DType::i8, DType::i32, DType::i64, {DType::i8, DType::i32}});
+  Signature signature = parsed.described(
+      {"the reference at " + source, "Carried through that formula by its numbers"}, dtypes,
+      user_families(parsed, pointwise));
+  if (pointwise) signature.axes.clear();
   signature.definition = parsed.text();
   return signature;
 }
@@ -95,33 +78,26 @@ class UserReference final : public Reference {
 
 class UserOperator final : public Operator {
  public:
-  UserOperator(ParsedSignature parsed, const std::string& source, Evaluator evaluator)
+  UserOperator(UserSignature parsed, const std::string& source, Evaluator evaluator)
       : Operator(signature_of(parsed, source)),
         parsed_(std::move(parsed)),
         evaluator_(std::move(evaluator)) {}
 
   Overrides draw(Overrides overrides, int kind, Random& random) const override {
-    for (const ParsedSignature::Choice& choice : parsed_.attributes)
-      overrides.attributes.emplace(choice.name, random.pick(choice.values));
-    std::map<int, Shape> known = overrides.shapes;
-    if (is_pointwise() && !known.empty()) {
-      Shapes given;
-      for (const auto& [input, shape] : known) given.push_back(shape);
-      known = {{0, broadcast_space(given).extents}};
+    for (const Attribute& each : attributes)
+      overrides.attributes.emplace(each.name, random.pick(parsed_.choices.at(each.name)));
+    Sizes sizes(parsed_, overrides.attributes);
+    if (!is_pointwise()) {
+      sizes.bind(overrides.shapes);
+    } else if (!overrides.shapes.empty()) {
+      sizes.leading = broadcast_of(overrides);
     }
-    ShapeRule rule(parsed_, known, overrides.attributes);
-    rule.draw(kind, random);
-    for (int input = 0; input < std::ssize(inputs); ++input)
-      overrides.shapes.emplace(input, rule.shape(input));
-    return overrides;
+    draw_user_sizes(parsed_, sizes, kind, random);
+    return sizes.completed(std::move(overrides));
   }
 
   Shapes conform(const Shapes& shapes, const Attributes& given) const override {
-    if (is_pointwise()) return shapes;
-    const ShapeRule rule(parsed_, by_input(shapes), given, true);
-    Shapes result;
-    for (std::size_t input = 0; input < shapes.size(); ++input) result.push_back(rule.shape(input));
-    return result;
+    return is_pointwise() ? shapes : sizes_of(shapes, given, true).input_shapes();
   }
 
   std::unique_ptr<Reference> reference(const Case& c, int output,
@@ -139,8 +115,8 @@ class UserOperator final : public Operator {
                   static_cast<std::int32_t>(inputs.size()),
                   output,
                   static_cast<std::int32_t>(arithmetic_of(c))};
-    const bool leads = std::ranges::any_of(parsed_.tensors, &ParsedSignature::Tensor::leading);
-    for (const ParsedSignature::Tensor& tensor : parsed_.tensors) {
+    const bool shares = parsed_.has_leading() && !parsed_.elementwise;
+    for (const UserSignature::Tensor& tensor : parsed_.tensors) {
       const std::size_t i = nest.tensors.size();
       const IterationSpace::Axes& own =
           i < inputs.size() ? space.inputs[i] : space.outputs[i - inputs.size()];
@@ -150,7 +126,7 @@ class UserOperator final : public Operator {
                               static_cast<std::int32_t>(dtype_of(i, c.dtype)),
                               space.strides_along(own, loop),
                               {full.end() - own_rank, full.end()},
-                              !tensor.leading && leads && !parsed_.elementwise ? 1 : 0});
+                              !tensor.leading && shares ? 1 : 0});
     }
     for (const Attribute& each : attributes)
       nest.attributes.push_back(space.attributes.at(each.name));
@@ -158,21 +134,22 @@ class UserOperator final : public Operator {
   }
 
  private:
-  static std::map<int, Shape> by_input(const Shapes& shapes) {
-    std::map<int, Shape> all;
-    for (const Shape& shape : shapes) all.emplace(all.size(), shape);
-    return all;
+  Sizes sizes_of(const Shapes& shapes, const Attributes& given, bool conforming = false) const {
+    Sizes sizes(parsed_, given);
+    sizes.take_usual_attributes();
+    sizes.bind(shapes, conforming);
+    return sizes;
   }
 
   IterationSpace make_space(const Shapes& shapes, const Attributes& given) const override {
-    if (!is_pointwise()) return ShapeRule(parsed_, by_input(shapes), given).space();
+    if (!is_pointwise()) return user_space(parsed_, sizes_of(shapes, given));
     const IterationSpace operands = broadcast_space(shapes);
-    IterationSpace space = ShapeRule(parsed_, {{0, operands.extents}}, given).space();
+    IterationSpace space = user_space(parsed_, sizes_of(Shapes(1, operands.extents), given));
     space.inputs = operands.inputs;
     return space;
   }
 
-  ParsedSignature parsed_;
+  UserSignature parsed_;
   Evaluator evaluator_;
 };
 
@@ -181,7 +158,7 @@ class UserOperator final : public Operator {
 std::unique_ptr<const Operator> user_operator(std::string_view signature,
                                               std::string_view parameters,
                                               const std::string& source, Evaluator evaluator) {
-  return std::make_unique<UserOperator>(ParsedSignature(signature, parameters), source,
+  return std::make_unique<UserOperator>(UserSignature(signature, parameters), source,
                                         std::move(evaluator));
 }
 

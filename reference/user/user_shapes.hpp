@@ -1,39 +1,15 @@
-// The shapes of a user's operator: what its signature allows, and which a case's seed stands for.
+// What a built-in operator states by hand and a user's signature does not: how to draw its sizes,
+// and what its axes are for.
 #pragma once
 
-#include "core/operator.hpp"
-#include "reference/shapes/signature.hpp"
+#include "reference/shapes/sizes.hpp"
+#include "reference/user/user_signature.hpp"
 
 namespace opsweep::reference {
 
-// The sizes behind some or all of a case's shapes. It borrows the notation.
-class ShapeRule {
- public:
-  // An attribute that is not given takes its usual value. With `conforming`, an axis that does not
-  // fit the others is passed over; else that is BadInput, as every broken rule is.
-  ShapeRule(const ParsedSignature& parsed, const std::map<int, Shape>& shapes, Attributes given,
-            bool conforming = false);
+// Chooses the sizes that are still open. Like a family, this never changes once released.
+void draw_user_sizes(const UserSignature& signature, Sizes& sizes, int kind, Random& random);
 
-  // Draws the sizes that are still free. Like a family, this never changes once released.
-  void draw(int kind, Random& random);
-
-  Shape shape(std::size_t tensor) const;
-  IterationSpace space() const;
-
-  const Attributes& attributes() const { return attributes_; }
-
- private:
-  void bind(const std::map<int, Shape>& shapes, bool conforming);
-  std::int64_t size_of(const SizeExpression& formula, const std::string& tensor) const;
-  bool is_sound() const;
-  double largest_tensor() const;
-  [[noreturn]] void refuse(const std::string& rule) const;
-
-  const ParsedSignature& parsed_;
-  Attributes attributes_;
-  Bindings sizes_;
-  std::optional<Shape> leading_;
-  std::string given_;  // for messages
-};
+IterationSpace user_space(const UserSignature& signature, const Sizes& sizes);
 
 }  // namespace opsweep::reference

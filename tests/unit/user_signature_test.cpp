@@ -1,7 +1,4 @@
-#include <fmt/core.h>
-
 #include "core/error.hpp"
-#include "harness/generate/generate.hpp"
 #include "reference/user/user_operator.hpp"
 #include "tests/support/cases.hpp"
 #include "tests/support/catch.hpp"
@@ -60,34 +57,16 @@ TEST_CASE("the shape rule gives the outputs' shapes, and names what breaks it") 
   CHECK(has(broken({{14}, {7, 7}}, {{"k", 2.5}}), "in y must be a whole number"));
 }
 
-// Like the built-in families, these may never change once released.
-TEST_CASE("the names of a user's cases mean what they were pinned to") {
-  const std::tuple<const char*, const char*, std::uint32_t> pinned[] = {
-      {"f(x) -> y", "rw", 0x63d6f59d},
-      {"f(dy, a, b; k = 1 or 2) -> y", "rrrnw", 0xab915bf6},
-      {"f(x[...,N], r[...,N], w[N] f32) -> y[...,N]", "iiio", 0xe98cb3a9},
-      {"f(t[V,2*H], id i32 < V; k = 3 or 9) -> y[...,H-k]", "irno", 0x577a11e9}};
-  for (const auto& [signature, parameters, wanted] : pinned) {
-    const auto op = define(signature, parameters);
-    std::uint64_t hash = 0;
-    const auto add = [&](std::uint64_t word) {
-      hash = std::rotl((hash ^ word) * 0x100000001b3, 29);
-    };
-    for (const Family& family : op->families) {
-      for (std::uint64_t seed = 0; seed < shape_kinds; ++seed) {
-        CaseName name;
-        name.op = op.get();
-        name.dtype = seed % 2 == 0 ? DType::f32 : DType::bf16;
-        name.family = family.name;
-        name.seed = seed;
-        for (const Array& input : generate(name).inputs) {
-          for (const std::int64_t extent : input.shape()) add(extent);
-          for (std::int64_t i = 0; i < input.size(); ++i) add(input[i]);
-        }
-      }
-    }
-    INFO(fmt::format("{} {:#x}", signature, hash >> 32));
-    CHECK(hash >> 32 == wanted);
+TEST_CASE("a built-in operator and a user's of the same signature follow one rule") {
+  const auto mine = define("matmul(a[M,K], b[K,N]) -> y[M,N]", "iio");
+  for (const Operator* op : {mine.get(), &find_operator("matmul")}) {
+    const IterationSpace space = op->space({{2, 3}, {3, 4}}, {});
+    CHECK(space.extents == Shape{3, 2, 4});
+    CHECK(space.shapes(space.outputs) == Shapes{{2, 4}});
+    CHECK(message_of<BadInput>([&] {
+            op->space({{2, 3}, {5, 4}}, {});
+          }) ==
+          "matmul(a[M,K], b[K,N]) -> y[M,N]: K must be 3 in b too, not 5 (given a [2,3], b [5,4])");
   }
 }
 

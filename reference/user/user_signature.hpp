@@ -1,0 +1,21 @@
+// A user's signature, checked against the parameters of their reference.
+#pragma once
+
+#include "reference/shapes/signature.hpp"
+
+namespace opsweep::reference {
+
+struct UserSignature : ParsedSignature {
+  // `parameters` are as in OpsweepOperator. Throws BadInput.
+  UserSignature(std::string_view signature, std::string_view parameters);
+
+  std::vector<std::string> free_sizes;  // from the last axis of the first input onward
+  bool elementwise = false;             // the reference is called for each element, not each slice
+
+ private:
+  void check_names() const;
+  void find_sizes();
+  void check_parameters(std::string_view parameters);
+};
+
+}  // namespace opsweep::reference
