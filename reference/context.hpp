@@ -107,7 +107,7 @@ class ReferenceContext {
   void flush() const {
     const StridedRange where = std::exchange(held_, {});
     double atol[most_held + simd_padding];
-    for (std::int64_t i = 0; i < where.length; ++i) atol[i] = atol_of(held_errors_[i]);
+    for (std::int64_t i = 0; i < where.length; ++i) atol[i] = atol_of(held_errors_[i], format_);
     if (where.length >= least_offered && precheck(where, held_values_, atol)) return;
     for (std::int64_t i = 0; i < where.length; ++i)
       put(where[i], expectation({held_values_[i], held_errors_[i], &arithmetic}));
@@ -155,18 +155,8 @@ class ReferenceContext {
     held_errors_[held_.length++] = x.error;
   }
 
-  // The last rounding is of the kernel's value, which may be the larger.
-  double atol_of(double error) const {
-    return std::isnan(error) ? 0 : error * (1 + 2 * format_.roundoff());
-  }
-
   Expected expectation(const Number& x) const {
-    Expected expected;
-    expected.judged = !x.is_unbounded();
-    round_exactly(x.value, format_, expected);
-    expected.ulps = arithmetic.accuracy.ulps.value_or(0);
-    expected.atol = atol_of(x.error);
-    expected.any_zero_sign = true;
+    Expected expected = expect_bounded(x, format_);
     if (x.error == 0) {
       expected.remark =
           "this is an exact probe: its terms add up without rounding in any order, so the sum has "

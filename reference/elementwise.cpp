@@ -6,7 +6,6 @@
 
 #include "core/error.hpp"
 #include "reference/elementwise_reference.hpp"
-#include "reference/families/elementwise.hpp"
 #include "reference/shapes/draw.hpp"
 
 namespace opsweep::reference {
@@ -57,6 +56,10 @@ class Elementwise final : public Operator {
   std::vector<OutputRules> rules_;
 };
 
+Registration registered(Signature signature, std::vector<OutputRules> rules) {
+  return Registration(std::make_unique<Elementwise>(std::move(signature), std::move(rules)));
+}
+
 }  // namespace
 
 std::vector<DTypes> float_conversions() {
@@ -75,44 +78,31 @@ Shape broadcast_of(const Overrides& overrides) {
   return broadcast_space(given).extents;
 }
 
-std::unique_ptr<const Operator> define(const Unary& op) {
-  return std::make_unique<Elementwise>(
-      Signature{op.name, op.description, {"x"}, {"y"}, op.dtypes, op.families},
-      std::vector<OutputRules>{{.real = op.y, .simd_rule = op.simd_rule}});
+Registration define(const Unary& op) {
+  return registered({op.name, op.description, {"x"}, {"y"}, op.dtypes, op.families},
+                    {{.real = op.y, .simd_rule = op.simd_rule}});
 }
 
-std::unique_ptr<const Operator> define(const UnaryGradient& op) {
-  return std::make_unique<Elementwise>(Signature{op.name,
-                                                 op.description,
-                                                 {"dy", "x"},
-                                                 {"dx"},
-                                                 float_dtypes(),
-                                                 with_upstream_gradient(op.families),
-                                                 1},
-                                       std::vector<OutputRules>{{.real = op.dx, .gradient = true}});
+Registration define(const UnaryGradient& op) {
+  const std::vector<Family> families = with_upstream_gradient(op.families);
+  return registered({op.name, op.description, {"dy", "x"}, {"dx"}, float_dtypes(), families, 1},
+                    {{.real = op.dx, .gradient = true}});
 }
 
-std::unique_ptr<const Operator> define(const Binary& op) {
+Registration define(const Binary& op) {
   std::vector<DTypes> dtypes = float_dtypes();
   if (op.integer != nullptr) dtypes.insert(dtypes.end(), {DType::i32, DType::i64});
-  return std::make_unique<Elementwise>(
-      Signature{op.name, op.description, {"a", "b"}, {"y"}, dtypes, op.families},
-      std::vector<OutputRules>{
-          {.real = op.y, .integer = op.integer, .step = op.step, .simd_rule = op.simd_rule}});
+  return registered(
+      {op.name, op.description, {"a", "b"}, {"y"}, dtypes, op.families},
+      {{.real = op.y, .integer = op.integer, .step = op.step, .simd_rule = op.simd_rule}});
 }
 
-std::unique_ptr<const Operator> define(const BinaryGradient& op) {
-  return std::make_unique<Elementwise>(
-      Signature{op.name,
-                op.description,
-                {"dy", "a", "b"},
-                {"da", "db"},
-                float_dtypes(),
-                with_upstream_gradient(op.families),
-                1},
-      std::vector<OutputRules>{
-          {.real = op.da, .gradient = true, .forward_is_nan = op.forward_is_nan},
-          {.real = op.db, .gradient = true, .forward_is_nan = op.forward_is_nan, .step = op.step}});
+Registration define(const BinaryGradient& op) {
+  const std::vector<Family> families = with_upstream_gradient(op.families);
+  return registered(
+      {op.name, op.description, {"dy", "a", "b"}, {"da", "db"}, float_dtypes(), families, 1},
+      {{.real = op.da, .gradient = true, .forward_is_nan = op.forward_is_nan},
+       {.real = op.db, .gradient = true, .forward_is_nan = op.forward_is_nan, .step = op.step}});
 }
 
 }  // namespace opsweep::reference

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/operator.hpp"
+#include "reference/families/elementwise.hpp"
 #include "reference/rule.hpp"
 #include "reference/simd/elementwise.hpp"
 
@@ -17,7 +18,7 @@ struct Unary {
   std::vector<Family> families;
   Rule y;
   std::vector<DTypes> dtypes = float_dtypes();
-  simd::Elementwise simd_rule = nullptr;  // y's value, where its bound is the same everywhere
+  simd::Elementwise simd_rule = {};  // y's value, where its bound is the same everywhere
 };
 
 // (dy, x) -> dx. The rule is asked only where x and dy are finite; `families` are those of x.
@@ -36,7 +37,7 @@ struct Binary {
   Rule y;
   IntegerRule integer = nullptr;
   Step step = Step::none;
-  simd::Elementwise simd_rule = nullptr;  // as in Unary
+  simd::Elementwise simd_rule = {};  // as in Unary
 };
 
 // (dy, a, b) -> (da, db), each summed over the axes along which its operand was broadcast.
@@ -57,9 +58,9 @@ std::vector<DTypes> float_conversions();
 // The broadcast of the shapes that are given. Throws BadInput.
 Shape broadcast_of(const Overrides& overrides);
 
-std::unique_ptr<const Operator> define(const Unary& op);
-std::unique_ptr<const Operator> define(const UnaryGradient& op);
-std::unique_ptr<const Operator> define(const Binary& op);
-std::unique_ptr<const Operator> define(const BinaryGradient& op);
+Registration define(const Unary& op);
+Registration define(const UnaryGradient& op);
+Registration define(const Binary& op);
+Registration define(const BinaryGradient& op);
 
 }  // namespace opsweep::reference

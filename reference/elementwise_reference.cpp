@@ -63,7 +63,7 @@ class ElementwiseReference final : public Reference {
     runs.reserve(inputs_.size());
     for (const Shape& strides : output_strides_) runs.emplace_back(output_shape_, strides);
     // Beside a step, only the exact way can tell which side a result is on.
-    const double ulps = rules_.simd_rule == nullptr || rules_.step != Step::none
+    const double ulps = rules_.simd_rule == simd::Elementwise::none || rules_.step != Step::none
                             ? 0
                             : evaluate<double>({.a = 1, .b = 1}).ulps;
     Buffers buffers;
@@ -73,9 +73,10 @@ class ElementwiseReference final : public Reference {
       Estimates estimates{{first, std::min(precheck_elements, got.size() - first)}, buffers.exact};
       read_operands(runs, estimates.where, buffers);
       // Correct rounding is more than the vector functions can vouch for.
-      if (rules_.simd_rule != nullptr && (rules_.integer != nullptr || accuracy_.ulps != 0)) {
-        rules_.simd_rule(buffers.operands[0], buffers.operands[1], buffers.exact,
-                         estimates.where.length);
+      if (rules_.simd_rule != simd::Elementwise::none &&
+          (rules_.integer != nullptr || accuracy_.ulps != 0)) {
+        simd::apply(rules_.simd_rule, buffers.operands[0], buffers.operands[1], buffers.exact,
+                    estimates.where.length);
         estimates.common_ulps = ulps;
       } else {
         estimate(buffers, estimates);

@@ -11,7 +11,7 @@ struct OutputRules {
   bool gradient = false;
   bool (*forward_is_nan)(double a, double b) = nullptr;
   Step step = Step::none;
-  simd::Elementwise simd_rule = nullptr;
+  simd::Elementwise simd_rule = {};
 };
 
 std::unique_ptr<Reference> elementwise_reference(const OutputRules& rules, const Case& c,

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "reference/elementwise.hpp"
-#include "reference/families/elementwise.hpp"
 
 namespace opsweep::reference {
 
@@ -63,5 +62,11 @@ struct Logistic {
   }
   Real value, rest;
 };
+
+// `Kind` is Unary or UnaryGradient.
+template <class Kind>
+Registration define_activation(const char* name, Description description, Rule rule) {
+  return define(Kind{name, std::move(description), exponential_families(), rule});
+}
 
 }  // namespace opsweep::reference

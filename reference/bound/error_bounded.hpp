@@ -81,12 +81,22 @@ struct ErrorBounded {
         .rounded(7);
   }
 
-  // x^-exponent for a positive x: good to 4 ULP, or taken as exp(-exponent * log(x)).
+  // a^b, for a that is not 0. powf is good to 4 ULP, or 9 u. A kernel may also take exp(b log a)
+  // with the fast functions. With L = |log a|, the logarithm is off by (6 + 7 L) u and the
+  // exponential's argument by 3 u L for each unit of b, as above. The product's own rounding has no
+  // term, and must fit in the slack of those. An error in the argument is a relative error in the
+  // result:
+  //   expm1((|b| + e_b) ((6 + 10 L) u - log(1 - e_a / |a|)) + e_b L).
+  friend ErrorBounded power(const ErrorBounded& a, const ErrorBounded& b) {
+    const Real exact = power(a.value, b.value);
+    if (a.error >= a.magnitude() / 2) return {exact, infinity, a.arith};
+    const double logarithm = std::abs(std::log(a.magnitude()));
+    const double shift = a.arith->u * (6 + 10 * logarithm) - std::log1p(-a.error / a.magnitude());
+    const double argument = (b.magnitude() + b.error) * shift + b.error * logarithm;
+    return scaled(exact, std::expm1(argument), a).rounded(9);
+  }
   friend ErrorBounded inverse_power(const ErrorBounded& x, double exponent) {
-    if (x.error >= x.magnitude() / 2) return {x.value, infinity, x.arith};
-    const double shift = x.arith->u * (6 + 10 * std::abs(std::log(x.magnitude()))) -
-                         std::log1p(-x.error / x.magnitude());
-    return scaled(power(x.value, Real(-exponent)), std::expm1(exponent * shift), x).rounded(9);
+    return power(x, x.exactly(-exponent));
   }
 
   // Good to 2 ULP, which admits a square root and a division.

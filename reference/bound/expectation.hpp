@@ -48,4 +48,25 @@ Expected expect_one(const Term<Real>& term, const Format& format) {
   return expected;
 }
 
+// A kernel's value, within e of the exact one, is then rounded to the output's format. That adds up
+// to u_out (|exact| + e). The judge allows half an ULP for the first part. This factor on e allows
+// for the second, with a margin of 2.
+inline double last_rounding_factor(const Format& output) { return 1 + 2 * output.roundoff(); }
+
+inline double atol_of(double error, const Format& output) {
+  return std::isnan(error) ? 0 : error * last_rounding_factor(output);
+}
+
+template <class Real>
+Expected expect_bounded(const ErrorBounded<Real>& x, const Format& output) {
+  Expected expected;
+  expected.judged = !x.is_unbounded();
+  round_exactly(x.value, output, expected);
+  expected.ulps = x.arith->accuracy.ulps.value_or(0);
+  expected.atol = atol_of(x.error, output);
+  expected.any_zero_sign = true;
+  expected.may_flush = x.arith->accuracy.flushes_subnormals;
+  return expected;
+}
+
 }  // namespace opsweep::reference

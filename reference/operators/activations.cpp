@@ -113,57 +113,40 @@ const std::string from_y = "and what starting from the stored y loses";
 const std::string in_steps = ". In 16 bits each step may round to the dtype, as in PyTorch";
 
 const Registration forward[] = {
-    Registration(define(Unary{"relu",
-                              {"max(x, 0)", "Exact", "NaN propagates"},
-                              exponential_families(),
-                              [](const auto& p) { return relu(p); }})),
-    Registration(define(Unary{"elu",
-                              {"x where x > 0, else e^x - 1", "That of expm1: 1 ULP"},
-                              exponential_families(),
-                              [](const auto& p) { return elu(p); }})),
-    Registration(define(Unary{
-        "sigmoid",
-        {"1 / (1 + e^-x)", "10 u"},
-        exponential_families(),
-        [](const auto& p) { return activation(p, Logistic(p.a).value, {logistic_roundings}); }})),
-    Registration(define(Unary{"silu",
-                              {"x * sigmoid(x)", "11 u", "At -inf, 0 and NaN both pass"},
-                              exponential_families(),
-                              [](const auto& p) { return silu(p); }})),
-    Registration(
-        define(Unary{"softplus",
-                     {"log(1 + e^x)", "9 u", "Past 20, x itself passes too, as in PyTorch"},
-                     exponential_families(),
-                     [](const auto& p) { return softplus(p); }}))};
+    define_activation<Unary>("relu", {"max(x, 0)", "Exact", "NaN propagates"},
+                             [](const auto& p) { return relu(p); }),
+    define_activation<Unary>("elu", {"x where x > 0, else e^x - 1", "That of expm1: 1 ULP"},
+                             [](const auto& p) { return elu(p); }),
+    define_activation<Unary>(
+        "sigmoid", {"1 / (1 + e^-x)", "10 u"},
+        [](const auto& p) { return activation(p, Logistic(p.a).value, {logistic_roundings}); }),
+    define_activation<Unary>("silu", {"x * sigmoid(x)", "11 u", "At -inf, 0 and NaN both pass"},
+                             [](const auto& p) { return silu(p); }),
+    define_activation<Unary>("softplus",
+                             {"log(1 + e^x)", "9 u", "Past 20, x itself passes too, as in PyTorch"},
+                             [](const auto& p) { return softplus(p); })};
 
 const Registration backward[] = {
-    Registration(define(UnaryGradient{
+    define_activation<UnaryGradient>(
         "relu_grad",
         {"dy where x > 0, else 0", "Exact", "Where x <= 0 and dy is NaN, 0 and NaN both pass"},
-        exponential_families(),
-        [](const auto& p) { return relu_grad(p); }})),
-    Registration(define(UnaryGradient{"elu_grad",
-                                      {"dy where x > 0, else dy * e^x", "6 u, " + from_y},
-                                      exponential_families(),
-                                      [](const auto& p) { return elu_grad(p); }})),
-    Registration(define(UnaryGradient{"sigmoid_grad",
-                                      {"dy * y * (1 - y)", "13 u, " + from_y + in_steps},
-                                      exponential_families(),
-                                      [](const auto& p) { return sigmoid_grad(p); }})),
-    Registration(define(UnaryGradient{"tanh_grad",
-                                      {"dy * (1 - y^2)", "21 u, " + from_y + in_steps},
-                                      exponential_families(),
-                                      [](const auto& p) { return tanh_grad(p); }})),
-    Registration(define(UnaryGradient{
+        [](const auto& p) { return relu_grad(p); }),
+    define_activation<UnaryGradient>("elu_grad",
+                                     {"dy where x > 0, else dy * e^x", "6 u, " + from_y},
+                                     [](const auto& p) { return elu_grad(p); }),
+    define_activation<UnaryGradient>("sigmoid_grad",
+                                     {"dy * y * (1 - y)", "13 u, " + from_y + in_steps},
+                                     [](const auto& p) { return sigmoid_grad(p); }),
+    define_activation<UnaryGradient>("tanh_grad", {"dy * (1 - y^2)", "21 u, " + from_y + in_steps},
+                                     [](const auto& p) { return tanh_grad(p); }),
+    define_activation<UnaryGradient>(
         "silu_grad",
         {"dy * s * (1 + x * (1 - s)), with s = sigmoid(x)", "13 u, and x times the error of 1 - s"},
-        exponential_families(),
-        [](const auto& p) { return silu_grad(p); }})),
-    Registration(define(
-        UnaryGradient{"softplus_grad",
-                      {"dy * sigmoid(x)", "11 u", "Past 20, dy itself passes too, as in PyTorch"},
-                      exponential_families(),
-                      [](const auto& p) { return softplus_grad(p); }}))};
+        [](const auto& p) { return silu_grad(p); }),
+    define_activation<UnaryGradient>(
+        "softplus_grad",
+        {"dy * sigmoid(x)", "11 u", "Past 20, dy itself passes too, as in PyTorch"},
+        [](const auto& p) { return softplus_grad(p); })};
 
 }  // namespace
 }  // namespace opsweep::reference

@@ -1,7 +1,6 @@
 // Conversion between the floating dtypes.
 
 #include "reference/elementwise.hpp"
-#include "reference/families/elementwise.hpp"
 
 namespace opsweep::reference {
 namespace {
@@ -14,14 +13,14 @@ Term<Real> converted(const Point<Real>& p) {
   return term;
 }
 
-const Registration cast(define(Unary{
+const Registration cast = define(Unary{
     .name = "cast",
     .description = {"x in another floating dtype", "Correctly rounded, halves to even",
                     "From f64 to 16 bits, rounding by way of f32 passes too, as in PyTorch"},
     .families = cast_families(),
     .y = [](const auto& p) { return converted(p); },
     .dtypes = float_conversions(),
-}));
+});
 
 }  // namespace
 }  // namespace opsweep::reference

@@ -1,7 +1,6 @@
 // Division and its gradient.
 
 #include "reference/elementwise.hpp"
-#include "reference/families/elementwise.hpp"
 
 namespace opsweep::reference {
 namespace {
@@ -29,7 +28,7 @@ Term<Real> by_divisor(const Point<Real>& p) {
 
 // It is correctly rounded in f32 and f64. CUDA's 16-bit division rounds a float quotient that is
 // good to 2 ULP.
-const Registration division(define(Binary{
+const Registration division = define(Binary{
     .name = "div",
     .description =
         {"a / b",
@@ -39,10 +38,10 @@ const Registration division(define(Binary{
         [](const auto& p) {
           return p.within(is_storage_only(p.format) ? p.library_ulps(2, 0) : 0, p.a / p.b);
         },
-    .simd_rule = simd::quotients,
-}));
+    .simd_rule = simd::Elementwise::div,
+});
 
-const Registration div_grad(define(BinaryGradient{
+const Registration div_grad = define(BinaryGradient{
     .name = "div_grad",
     .description = {"da = dy / b, db = -dy * a / b^2",
                     "2 ULP for a term of da, and 5 for one of db",
@@ -51,7 +50,7 @@ const Registration div_grad(define(BinaryGradient{
     .da = [](const auto& p) { return by_dividend(p); },
     .db = [](const auto& p) { return by_divisor(p); },
     .forward_is_nan = [](double a, double b) { return a == 0 && b == 0; },
-}));
+});
 
 }  // namespace
 }  // namespace opsweep::reference

@@ -2,7 +2,6 @@
 
 #include "reference/bound/quotient.hpp"
 #include "reference/elementwise.hpp"
-#include "reference/families/elementwise.hpp"
 
 namespace opsweep::reference {
 namespace {
@@ -34,7 +33,7 @@ Term<Real> floor_of_quotient(const Point<Real>& p) {
   return term;
 }
 
-const Registration floor_divide(define(Binary{
+const Registration floor_divide = define(Binary{
     .name = "floor_divide",
     .description = {"floor(a / b)", "Exact within the exact range; past it, off by one or by 2 ULP",
                     "A zero takes the quotient's sign"},
@@ -45,7 +44,7 @@ const Registration floor_divide(define(Binary{
       return floor_quotient(a, b);
     },
     .step = Step::floor,
-}));
+});
 
 }  // namespace
 }  // namespace opsweep::reference

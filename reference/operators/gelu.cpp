@@ -84,43 +84,30 @@ Term<Real> gated_gradient(const Point<Real>& p, const Gate<Real>& gate) {
                              {3, gate.value_error + std::abs(p.given.a) * gate.slope_error});
 }
 
-const Registration exact(define(Unary{
-    .name = "gelu",
-    .description = {"x * (1 + erf(x / sqrt(2))) / 2",
-                    "3 u, and 3.5 u |x| for the cancellation in 1 + erf",
-                    "At -inf, 0 and NaN both pass"},
-    .families = exponential_families(),
-    .y = [](const auto& p) { return gated(p, normal_gate); },
-}));
+const Registration exact = define_activation<Unary>(
+    "gelu",
+    {"x * (1 + erf(x / sqrt(2))) / 2", "3 u, and 3.5 u |x| for the cancellation in 1 + erf",
+     "At -inf, 0 and NaN both pass"},
+    [](const auto& p) { return gated(p, normal_gate); });
 
-const Registration by_tanh(define(Unary{
-    .name = "gelu_tanh",
-    .description = {"x * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 x^3))) / 2",
-                    "3 u, and up to 5 u |x| for the cancellation in 1 + tanh",
-                    "At -inf, 0 and NaN both pass"},
-    .families = exponential_families(),
-    .y = [](const auto& p) { return gated(p, tanh_gate); },
-}));
+const Registration by_tanh = define_activation<Unary>(
+    "gelu_tanh",
+    {"x * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 x^3))) / 2",
+     "3 u, and up to 5 u |x| for the cancellation in 1 + tanh", "At -inf, 0 and NaN both pass"},
+    [](const auto& p) { return gated(p, tanh_gate); });
 
-const Registration exact_grad(define(UnaryGradient{
-    .name = "gelu_grad",
-    .description = {"dy * gelu'(x)", "4 u, and the errors of erf and exp in full"},
-    .families = exponential_families(),
-    .dx = [](const auto& p) { return gated_gradient(p, normal_gate(p)); },
-}));
+const Registration exact_grad = define_activation<UnaryGradient>(
+    "gelu_grad", {"dy * gelu'(x)", "4 u, and the errors of erf and exp in full"},
+    [](const auto& p) { return gated_gradient(p, normal_gate(p)); });
 
-const Registration by_tanh_grad(define(UnaryGradient{
-    .name = "gelu_tanh_grad",
-    .description = {"dy * gelu_tanh'(x)", "4 u, and the errors of 1 + tanh and 1 - tanh^2 in full",
-                    "Not judged where x^3 would overflow"},
-    .families = exponential_families(),
-    .dx =
-        [](const auto& p) {
-          const double x = std::abs(p.given.a);
-          return x * x * x > p.working().max() / 2 ? p.not_judged()
-                                                   : gated_gradient(p, tanh_gate(p));
-        },
-}));
+const Registration by_tanh_grad = define_activation<UnaryGradient>(
+    "gelu_tanh_grad",
+    {"dy * gelu_tanh'(x)", "4 u, and the errors of 1 + tanh and 1 - tanh^2 in full",
+     "Not judged where x^3 would overflow"},
+    [](const auto& p) {
+      const double x = std::abs(p.given.a);
+      return x * x * x > p.working().max() / 2 ? p.not_judged() : gated_gradient(p, tanh_gate(p));
+    });
 
 }  // namespace
 }  // namespace opsweep::reference

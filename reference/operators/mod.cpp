@@ -2,7 +2,6 @@
 
 #include "reference/bound/quotient.hpp"
 #include "reference/elementwise.hpp"
-#include "reference/families/elementwise.hpp"
 
 namespace opsweep::reference {
 namespace {
@@ -27,7 +26,7 @@ Term<Real> remainder_of(Step step, const Point<Real>& p) {
 
 bool divides_by_zero(double /*a*/, double b) { return b == 0; }
 
-const Registration floored(define(Binary{
+const Registration floored = define(Binary{
     .name = "mod",
     .description = {"a - b * floor(a / b)", "Correctly rounded", "A zero takes b's sign"},
     .families = quotient_families(),
@@ -37,10 +36,10 @@ const Registration floored(define(Binary{
       return a - b * floor_quotient(a, b);
     },
     .step = Step::floor,
-    .simd_rule = simd::floored_remainders,
-}));
+    .simd_rule = simd::Elementwise::mod,
+});
 
-const Registration truncated(define(Binary{
+const Registration truncated = define(Binary{
     .name = "fmod",
     .description = {"a - b * trunc(a / b)", "Exact", "A zero takes a's sign"},
     .families = quotient_families(),
@@ -50,10 +49,10 @@ const Registration truncated(define(Binary{
       return a - b * (a / b);
     },
     .step = Step::trunc,
-    .simd_rule = simd::truncated_remainders,
-}));
+    .simd_rule = simd::Elementwise::fmod,
+});
 
-const Registration mod_grad(define(BinaryGradient{
+const Registration mod_grad = define(BinaryGradient{
     .name = "mod_grad",
     .description = {"da = dy, db = -dy * floor(a / b)",
                     "Each term is correctly rounded within the exact range",
@@ -63,9 +62,9 @@ const Registration mod_grad(define(BinaryGradient{
     .db = [](const auto& p) { return remainder_gradient(Step::floor, p); },
     .forward_is_nan = divides_by_zero,
     .step = Step::floor,
-}));
+});
 
-const Registration fmod_grad(define(BinaryGradient{
+const Registration fmod_grad = define(BinaryGradient{
     .name = "fmod_grad",
     .description = {"da = dy, db = -dy * trunc(a / b)",
                     "Each term is correctly rounded within the exact range",
@@ -75,7 +74,7 @@ const Registration fmod_grad(define(BinaryGradient{
     .db = [](const auto& p) { return remainder_gradient(Step::trunc, p); },
     .forward_is_nan = divides_by_zero,
     .step = Step::trunc,
-}));
+});
 
 }  // namespace
 }  // namespace opsweep::reference

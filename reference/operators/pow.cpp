@@ -1,7 +1,6 @@
 // C's pow, and its gradient as PyTorch defines it at a = 0 and at b = 0.
 
 #include "reference/elementwise.hpp"
-#include "reference/families/elementwise.hpp"
 
 namespace opsweep::reference {
 namespace {
@@ -11,9 +10,6 @@ template <class Real>
 double power_ulps(const Point<Real>& p) {
   return p.library_ulps(4, 2);
 }
-
-// An error of n ULP from the rounded result is at most (2n + 1) u.
-double in_roundings(double ulps) { return 2 * ulps + 1; }
 
 // A power that left the range of the reference's own type has left the dtype's too.
 template <class Real>
@@ -37,7 +33,7 @@ Term<Real> by_base(const Point<Real>& p) {
               dy * b * approx(full)})) {
     return p.not_judged();
   }
-  Term<Real> term = p.within(in_roundings(power_ulps(p)) + 3, p.dy * p.b * slope);
+  Term<Real> term = p.within(ulps_to_roundings(power_ulps(p)) + 3, p.dy * p.b * slope);
 
   const double rounded = p.format.round(static_cast<double>(lowered));
   const double shift = std::abs(static_cast<double>(Real(rounded) - p.b + Real(1)));
@@ -63,17 +59,18 @@ Term<Real> by_exponent(const Point<Real>& p) {
       !p.fit({approx(full) * approx(logarithm), dy * approx(full), dy * approx(logarithm)})) {
     return p.not_judged();
   }
-  return p.within(in_roundings(power_ulps(p)) + in_roundings(1) + 2, p.dy * full * logarithm);
+  return p.within(ulps_to_roundings(power_ulps(p)) + ulps_to_roundings(1) + 2,
+                  p.dy * full * logarithm);
 }
 
-const Registration exponentiation(define(Binary{
+const Registration exponentiation = define(Binary{
     .name = "pow",
     .description = {"a^b", "CUDA's: 4 ULP in float and 2 in double", "The special values are C's"},
     .families = power_families(),
     .y = [](const auto& p) { return p.within(power_ulps(p), power(p.a, p.b)); },
-}));
+});
 
-const Registration pow_grad(define(BinaryGradient{
+const Registration pow_grad = define(BinaryGradient{
     .name = "pow_grad",
     .description =
         {"da = dy * b * a^(b - 1), db = dy * a^b * log(a)",
@@ -86,7 +83,7 @@ const Registration pow_grad(define(BinaryGradient{
     .da = [](const auto& p) { return by_base(p); },
     .db = [](const auto& p) { return by_exponent(p); },
     .forward_is_nan = [](double a, double b) { return a < 0 && b != std::trunc(b); },
-}));
+});
 
 }  // namespace
 }  // namespace opsweep::reference

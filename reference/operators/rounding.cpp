@@ -1,7 +1,6 @@
 // Rounding to a whole number, by integer conversion. It is exact, and keeps x's sign on a zero.
 
 #include "reference/elementwise.hpp"
-#include "reference/families/elementwise.hpp"
 
 namespace opsweep::reference {
 namespace {
@@ -25,25 +24,17 @@ bool if_nearer(double, std::int64_t integer, double fraction) {
   return fraction > 0.5 || (fraction == 0.5 && integer % 2 == 1);
 }
 
-const Registration down(define(Unary{
-    "floor",
-    {"x rounded down", "Exact", "A zero keeps x's sign"},
-    rounding_families(),
-    [](const auto& p) { return round_to_integer(p, if_negative); }}));
-const Registration up(define(Unary{
-    "ceil",
-    {"x rounded up", "Exact", "A zero keeps x's sign"},
-    rounding_families(),
-    [](const auto& p) { return round_to_integer(p, if_positive); }}));
-const Registration inward(define(Unary{"trunc",
-                                       {"x rounded toward zero", "Exact", "A zero keeps x's sign"},
-                                       rounding_families(),
-                                       [](const auto& p) { return round_to_integer(p, never); }}));
-const Registration nearest(define(Unary{
-    "round",
-    {"x rounded, halves to even", "Exact", "A zero keeps x's sign"},
-    rounding_families(),
-    [](const auto& p) { return round_to_integer(p, if_nearer); }}));
+template <bool (*RoundsAway)(double, std::int64_t, double)>
+Registration rounding(const char* name, const char* meaning) {
+  const Rule rule = [](const auto& p) { return round_to_integer(p, RoundsAway); };
+  return define(
+      Unary{name, {meaning, "Exact", "A zero keeps x's sign"}, rounding_families(), rule});
+}
+
+const Registration all[] = {rounding<if_negative>("floor", "x rounded down"),
+                            rounding<if_positive>("ceil", "x rounded up"),
+                            rounding<never>("trunc", "x rounded toward zero"),
+                            rounding<if_nearer>("round", "x rounded, halves to even")};
 
 }  // namespace
 }  // namespace opsweep::reference

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "reference/elementwise.hpp"
-#include "reference/families/elementwise.hpp"
 
 namespace opsweep::reference {
 namespace {
@@ -11,8 +10,8 @@ namespace {
 // `Function` is a lambda on any of the number types.
 template <int in_float, int in_double, class Function>
 Registration library(const char* name, const char* meaning, const std::vector<Family>& families,
-                     Function /*function*/, simd::Elementwise simd_rule = nullptr) {
-  return Registration(define(Unary{
+                     Function /*function*/, simd::Elementwise simd_rule = {}) {
+  return define(Unary{
       .name = name,
       .description = {meaning,
                       fmt::format("CUDA's: {} ULP in float and {} in double", in_float, in_double),
@@ -23,13 +22,13 @@ Registration library(const char* name, const char* meaning, const std::vector<Fa
             return p.within(p.library_ulps(in_float, in_double), Function()(p.a));
           },
       .simd_rule = simd_rule,
-  }));
+  });
 }
 
 const Registration all[] = {
     library<2, 1>(
         "exp", "e^x", exponential_families(), [](const auto& x) { return exp(x); },
-        simd::exponentials),
+        simd::Elementwise::exp),
     library<1, 1>("expm1", "e^x - 1", exponential_families(),
                   [](const auto& x) { return expm1(x); }),
     library<1, 1>("log", "the natural logarithm of x", logarithm_families(),

@@ -206,5 +206,16 @@ struct Reads {
   using Ints = typename D::Ints;
 };
 
+enum class Sign { either, positive, negative };
+
+template <int Least, int Most, Sign Signs = Sign::either>
+struct Between : Reads<2> {
+  HWY_INLINE Ints operator()(const D& d) const {
+    const Ints bits = d.float_between(d.range(Least, Most), d.word(0), d.word(1));
+    if (Signs == Sign::either) return bits;
+    return Signs == Sign::positive ? hn::AndNot(d.sign_bit(), bits) : hn::Or(d.sign_bit(), bits);
+  }
+};
+
 }  // namespace opsweep::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -56,72 +56,39 @@ void remainders(const double* a, const double* b, double* result, std::int64_t c
   for (; i < count; i += width) some_remainders<Floored, 1>(a + i, b + i, result + i);
 }
 
-}  // namespace
-
-void sums(const double* a, const double* b, double* result, std::int64_t count) {
-  for (std::int64_t i = 0; i < count; i += width) store(load(a + i) + load(b + i), result + i);
+HWY_INLINE Doubles any_exponential(Doubles x) {
+  const Doubles power = exponential(hn::IfThenElse(x > splat(700), splat(700), x));
+  return hn::IfThenZeroElse(x < splat(-700), power);
 }
 
-void differences(const double* a, const double* b, double* result, std::int64_t count) {
-  for (std::int64_t i = 0; i < count; i += width) store(load(a + i) - load(b + i), result + i);
-}
-
-void products(const double* a, const double* b, double* result, std::int64_t count) {
-  for (std::int64_t i = 0; i < count; i += width) store(load(a + i) * load(b + i), result + i);
-}
-
-void quotients(const double* a, const double* b, double* result, std::int64_t count) {
-  for (std::int64_t i = 0; i < count; i += width) store(load(a + i) / load(b + i), result + i);
-}
-
-void floored_remainders(const double* a, const double* b, double* result, std::int64_t count) {
-  remainders<true>(a, b, result, count);
-}
-
-void truncated_remainders(const double* a, const double* b, double* result, std::int64_t count) {
-  remainders<false>(a, b, result, count);
-}
-
-void exponentials(const double* a, const double* /*b*/, double* result, std::int64_t count) {
-  for (std::int64_t i = 0; i < count; i += width) {
-    const Doubles x = load(a + i);
-    const Doubles power = exponential(hn::IfThenElse(x > splat(700), splat(700), x));
-    store(hn::IfThenZeroElse(x < splat(-700), power), result + i);
+void apply(Elementwise operation, const double* a, const double* b, double* result,
+           std::int64_t count) {
+  const auto each = [=](auto at) HWY_ATTR {
+    for (std::int64_t i = 0; i < count; i += width) store(at(i), result + i);
+  };
+  switch (operation) {
+    case Elementwise::add: return each([=](auto i) HWY_ATTR { return load(a + i) + load(b + i); });
+    case Elementwise::sub: return each([=](auto i) HWY_ATTR { return load(a + i) - load(b + i); });
+    case Elementwise::mul: return each([=](auto i) HWY_ATTR { return load(a + i) * load(b + i); });
+    case Elementwise::div: return each([=](auto i) HWY_ATTR { return load(a + i) / load(b + i); });
+    case Elementwise::exp:
+      return each([=](auto i) HWY_ATTR { return any_exponential(load(a + i)); });
+    case Elementwise::mod: return remainders<true>(a, b, result, count);
+    case Elementwise::fmod: return remainders<false>(a, b, result, count);
+    case Elementwise::none: return;
   }
 }
 
+}  // namespace
 }  // namespace opsweep::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace opsweep::simd {
 
-void sums(const double* a, const double* b, double* result, std::int64_t count) {
-  OPSWEEP_SIMD(sums)(a, b, result, count);
-}
-
-void differences(const double* a, const double* b, double* result, std::int64_t count) {
-  OPSWEEP_SIMD(differences)(a, b, result, count);
-}
-
-void products(const double* a, const double* b, double* result, std::int64_t count) {
-  OPSWEEP_SIMD(products)(a, b, result, count);
-}
-
-void quotients(const double* a, const double* b, double* result, std::int64_t count) {
-  OPSWEEP_SIMD(quotients)(a, b, result, count);
-}
-
-void floored_remainders(const double* a, const double* b, double* result, std::int64_t count) {
-  OPSWEEP_SIMD(floored_remainders)(a, b, result, count);
-}
-
-void truncated_remainders(const double* a, const double* b, double* result, std::int64_t count) {
-  OPSWEEP_SIMD(truncated_remainders)(a, b, result, count);
-}
-
-void exponentials(const double* a, const double* b, double* result, std::int64_t count) {
-  OPSWEEP_SIMD(exponentials)(a, b, result, count);
+void apply(Elementwise operation, const double* a, const double* b, double* result,
+           std::int64_t count) {
+  OPSWEEP_SIMD(apply)(operation, a, b, result, count);
 }
 
 }  // namespace opsweep::simd

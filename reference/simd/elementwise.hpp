@@ -1,20 +1,15 @@
-// Vector code for the elementwise rules that sweeps spend most on. Each agrees with the operator's
-// own rule, which stays the definition. All need has_simd().
+// SIMD variants of the elementwise rules that sweeps spend most time on. The operator's scalar rule
+// stays the definition.
 #pragma once
 
 #include <cstdint>
 
 namespace opsweep::simd {
 
-// An elementwise result from operands of up to 32 bits. A unary one does not read `b`.
-using Elementwise = void (*)(const double* a, const double* b, double* result, std::int64_t count);
+enum class Elementwise { none, add, sub, mul, div, mod, fmod, exp };
 
-void sums(const double* a, const double* b, double* result, std::int64_t count);
-void differences(const double* a, const double* b, double* result, std::int64_t count);
-void products(const double* a, const double* b, double* result, std::int64_t count);
-void quotients(const double* a, const double* b, double* result, std::int64_t count);
-void floored_remainders(const double* a, const double* b, double* result, std::int64_t count);
-void truncated_remainders(const double* a, const double* b, double* result, std::int64_t count);
-void exponentials(const double* a, const double* b, double* result, std::int64_t count);
+// For operands of up to 32 bits, widened. A unary operation ignores `b`. It needs has_simd().
+void apply(Elementwise operation, const double* a, const double* b, double* result,
+           std::int64_t count);
 
 }  // namespace opsweep::simd

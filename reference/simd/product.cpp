@@ -132,7 +132,7 @@ class Products {
     const reference::Arithmetic& arith = ctx.arithmetic;
     const std::int64_t n = b_.columns;
     const reference::SumRule rule(arith, arith.depth(b_.rows), reference::Addition::truncated);
-    const Doubles last_rounding = splat(1 + 2 * ctx.format().roundoff());
+    const Doubles last_rounding = splat(reference::last_rounding_factor(ctx.format()));
     const Doubles at_least = splat(1 - static_cast<double>(b_.rows) * arith.u);
     const float* const units = units_.data();
     for (std::int64_t i = first; i < first + count; ++i) {

@@ -54,16 +54,6 @@ struct Rows {
   const Runs by_row, by_column;
 };
 
-enum class Sign { either, positive, negative };
-
-template <int Least, int Most, Sign Signs = Sign::either>
-struct Between : Reads<2> {
-  HWY_INLINE Ints operator()(const D& d) const {
-    const Ints bits = d.float_between(d.range(Least, Most), d.word(0), d.word(1));
-    if (Signs == Sign::either) return bits;
-    return Signs == Sign::positive ? hn::AndNot(d.sign_bit(), bits) : hn::Or(d.sign_bit(), bits);
-  }
-};
 using Unit = Between<-4, 1>;
 
 struct SmallInteger : Reads<1> {

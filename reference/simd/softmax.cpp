@@ -60,7 +60,7 @@ HWY_INLINE bool bound_coefficients(const Sums<Doubles>& row, std::int64_t rows, 
     own.constant = own.constant + inexact * splat(arith.underflow_of(arith.dtype));
   }
   const Doubles roundings = (splat(4 + 11) + splat(11) * hn::Log(f64, row.weight)) * u;
-  const Doubles last = splat(1 + 2 * arith.dtype.roundoff());
+  const Doubles last = splat(reference::last_rounding_factor(arith.dtype));
   const Doubles per_sum = last * (splat(1) + roundings) / (row.weight - error);
   store(own.scale, to.scale + first);
   store(own.by_gap * per_sum, to.by_gap + first);

@@ -13,20 +13,6 @@ struct Dense : Reads<3> {
   }
 };
 
-template <bool Positive>
-struct Wide : Reads<2> {
-  HWY_INLINE Ints operator()(const D& d) const {
-    const Ints bits = d.float_between(d.wide(), d.word(0), d.word(1));
-    return Positive ? hn::AndNot(d.sign_bit(), bits) : bits;
-  }
-};
-
-struct Upstream : Reads<2> {
-  HWY_INLINE Ints operator()(const D& d) const {
-    return d.float_between(d.range(-4, 2), d.word(0), d.word(1));
-  }
-};
-
 struct Integer : Reads<2> {
   HWY_INLINE Ints operator()(const D& d) const {
     const Ints most = hn::IfThenElse(D::one_in(d.word(0), 4), D::ints(120), D::ints(8));
@@ -168,9 +154,9 @@ using namespace reference;
 
 const SimdVariants variants(HWY_TARGET == HWY_AVX3,
                             {{dense_value, fill_with<Dense>},
-                             {wide_value, fill_with<Wide<false>>},
-                             {positive_value, fill_with<Wide<true>>},
-                             {upstream_value, fill_with<Upstream>},
+                             {wide_value, fill_with<Between<-1074, 1023>>},
+                             {positive_value, fill_with<Between<-1074, 1023, Sign::positive>>},
+                             {upstream_value, fill_with<Between<-4, 2>>},
                              {integer_value, fill_with<Integer>},
                              {mostly_dense, fill_with<MostlyDense>},
                              {mixed_value, fill_mixed},

@@ -45,21 +45,17 @@ class Functions : public TrackedArithmetic<Real> {
     const Number a = finished(base);
     const Number b = finished(exponent);
     if (a.is_unbounded() || b.is_unbounded()) return Number::unbounded();
-    const Real value = power(a.value, b.value);
-    if (a.error + b.error == 0 && !(a.is_finite() && b.is_finite())) return {value};
+    const auto special_value = [&] { return Number{power(a.value, b.value)}; };
+    if (a.error + b.error == 0 && !(a.is_finite() && b.is_finite())) return special_value();
     // Even a NaN gives 1 as the power of 1, or to the power of 0.
     if (a.is_nan() ? b.magnitude() > b.error : b.is_nan() && std::abs(a.as_double() - 1) > a.error)
-      return {value};
+      return special_value();
     if (!a.is_finite() || !b.is_finite()) return Number::unbounded();
     if (a.value == 0)
       return a.error == 0 && b.as_double() > b.error ? Number{} : Number::unbounded();
     if (a.error >= a.magnitude() / 2 || (a.value < 0 && b.error != 0)) return Number::unbounded();
-    if (std::isnan(static_cast<double>(value))) return {value};
-    const double logarithm = std::abs(std::log(a.magnitude()));
-    const double shift = arith.u * (6 + 10 * logarithm) - std::log1p(-a.error / a.magnitude());
-    const double relative = std::expm1((b.magnitude() + b.error) * shift + b.error * logarithm);
-    const double magnitude = std::abs(static_cast<double>(value));
-    return from_bounded(ErrorBounded<Real>{value, relative * magnitude, &arith}.rounded(9));
+    const ErrorBounded<Real> result = power(bounded(a), bounded(b));
+    return std::isnan(result.magnitude()) ? Number{result.value} : from_bounded(result);
   }
 
   Number min(const Number& left, const Number& right, bool drops_nan) const {

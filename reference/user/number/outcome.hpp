@@ -46,27 +46,15 @@ class Outcomes {
   }
 
   Expected expectation(Number x, std::optional<Bits> got) const {
+    if (format_.is_float()) return expect_bounded(steps_.bounded(x), format_);
+    if (x.is_operand()) x.error = 0;
+    const auto limit = static_cast<double>(format_.sign_bit());
     Expected expected;
-    if (!format_.is_float()) {
-      if (x.is_operand()) x.error = 0;
-      expected.judged = x.is_finite() && x.magnitude() + x.error < 0x1p53 &&
-                        x.as_double() + x.error < two_to(8 * format_.bytes - 1) &&
-                        x.as_double() - x.error >= -two_to(8 * format_.bytes - 1);
-      if (!expected.judged) return expected;
-      const bool within = got && miss(x, *got) <= 0;
-      expected.bits =
-          within ? *got : format_.from_integer(static_cast<std::int64_t>(x.as_double()));
-      return expected;
-    }
-    expected.judged = !x.is_unbounded();
+    expected.judged = x.is_finite() && x.magnitude() + x.error < 0x1p53 &&
+                      x.as_double() + x.error < limit && x.as_double() - x.error >= -limit;
     if (!expected.judged) return expected;
-    const Accuracy& accuracy = steps_.arith.accuracy;
-    round_exactly(x.value, format_, expected);
-    expected.ulps = accuracy.ulps.value_or(0);
-    // The last rounding is of the kernel's value, which may be the larger.
-    expected.atol = x.error * (1 + 2 * format_.roundoff());
-    expected.any_zero_sign = true;
-    expected.may_flush = accuracy.flushes_subnormals;
+    const bool within = got && miss(x, *got) <= 0;
+    expected.bits = within ? *got : format_.from_integer(static_cast<std::int64_t>(x.as_double()));
     return expected;
   }
 
