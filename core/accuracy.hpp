@@ -29,7 +29,7 @@ inline constexpr Multiplier multipliers[] = {{"tf32", 11, DType::f32},
                                              {"f64", 53, DType::f64}};
 
 struct Accuracy {
-  std::optional<Tolerance> tolerance;  // replaces the whole derived bound
+  std::optional<Tolerance> tolerance;  // replaces the entire derived bound
   std::optional<double> ulps;          // replaces the operator's ULP budget
   std::optional<DType> accumulator;
   std::optional<Multiplier> multiplier;
@@ -49,7 +49,7 @@ struct Expected {
   double ulps = 0;
   double atol = 0;
 
-  // Results for the neighbouring whole quotient: one value, or an interval in a sum with several.
+  // Results for the neighbouring integer quotient: one value, or an interval in a sum with several.
   int steps = 0;
   double step_low = 0;
   double step_high = 0;

@@ -28,8 +28,8 @@ struct ErrorSummary {
   double atol_needed = 0;  // with rtol 0
   std::array<std::int64_t, fraction_edges.size() + 1> histogram{};
 
-  // The largest fraction by the size of the first operand: of its element in the same place for an
-  // elementwise operator, and of its largest finite one otherwise.
+  // The largest fraction by the magnitude of the first operand: of its element in the same place
+  // for an elementwise operator, and of its largest finite one otherwise.
   std::array<double, magnitude_exponents.size() + 1> by_magnitude{};
 
   // One result.

@@ -1,5 +1,5 @@
-// The quick way through a judgement. Most elements of most cases plainly pass, and vector code can
-// see that. Anything else goes the exact way, so the quick one never makes a finding.
+// The fast path of the judge. Most elements of most cases clearly pass, and a SIMD pre-check can
+// see that. Any other element takes the scalar path, so every finding comes from there.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +9,7 @@
 
 namespace opsweep {
 
-// Whether this processor can run the vector code: AVX2 with FMA, or any aarch64.
+// Whether this processor can run the SIMD code: AVX2 with FMA, or any aarch64.
 bool has_simd();
 
 // Whether the SIMD code can also handle this dtype. It has conversions for these three alone, so
@@ -19,10 +19,10 @@ inline bool has_simd_path(const Format& format) {
   return (dtype == DType::f32 || dtype == DType::f16 || dtype == DType::bf16) && has_simd();
 }
 
-// Tests hold the one to the other.
+// Tests check that the two agree.
 enum class CodePath { fast, scalar };
 
-// A buffer that vector code reads or writes has room for so many more elements than it holds.
+// A buffer that SIMD code reads or writes has room for so many more elements than it holds.
 constexpr std::int64_t simd_padding = 16;
 
 // Some of a tensor's elements, evenly spaced.
@@ -34,25 +34,25 @@ struct StridedRange {
   std::int64_t operator[](std::int64_t i) const { return first + i * step; }
 };
 
-// As Expected, with a bound that is no wider. Where it is 0 or absent, only the correctly rounded
-// result plainly passes, whatever tolerance was asked for.
+// Expected for a range of elements, with a bound that is never wider. Where the bound is 0 or
+// absent, only the correctly rounded result passes the pre-check, whatever tolerance was declared.
 struct Estimates {
   StridedRange where;
   const double* exact = nullptr;
   const double* atol = nullptr;  // infinite for an element that is not judged
-  const double* ulps = nullptr;  // or else
+  const double* ulps = nullptr;  // null where all have `common_ulps`
   double common_ulps = 0;
   bool any_zero_sign = false;
 };
 
-// Whether every one of them plainly passes. Only then has it counted them.
+// Returns whether all of them clearly pass. Only then does it count them in the error summary.
 using Precheck = std::function<bool(const Estimates&)>;
 
 class Array;
 
 namespace simd {
 
-// Copies these elements of an array that is vectorised.
+// Copies these elements of an array whose dtype has a SIMD path.
 void widen(const Array& array, const StridedRange& where, double* to);
 void widen(const Array& array, const StridedRange& where, float* to);
 

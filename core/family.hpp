@@ -10,8 +10,8 @@
 
 namespace opsweep {
 
-// What all the elements of one input are made from. A row is a run of elements that the operator
-// combines, such as the terms of one sum.
+// What all the elements of one input share. A row is a run of elements that the operator combines,
+// such as the terms of one sum.
 struct InputContext {
   std::uint64_t seed;
   Key case_key;
@@ -33,7 +33,7 @@ struct Draw {
 
   std::int64_t column() const { return index / context.column_stride % context.columns; }
 
-  // Streams that start afresh, and alike, for each element of the row or of the whole case.
+  // Random streams that give the same numbers to every element of the row, or of the case.
   Random of_row() const {
     return Random::of_element(context.row_key, index - column() * context.column_stride);
   }
@@ -42,12 +42,12 @@ struct Draw {
 
 struct Source {
   Bits (*draw)(Draw&);
-  int partner = -1;  // an input with no partner of its own, whose values these are chosen to suit
+  int partner = -1;  // the input whose values these depend on; it has no partner itself
 };
 
 class Array;
 
-// All that one input's draws are made from.
+// What a SIMD source needs to fill one input.
 struct FillRequest {
   Bits (*source)(Draw&);
   Key key;
@@ -57,16 +57,15 @@ struct FillRequest {
   std::vector<std::int64_t> partner_strides;  // along this input's axes
 };
 
-// Gives a whole input the very bits that its source would, many at a time. It is for floats of up
-// to 32 bits, and needs has_simd().
+// Fills an input with exactly the bits that its scalar source would. It needs has_simd_path().
 using SimdSource = void (*)(const FillRequest&, Array&);
 
-// A namespace-scope one says which source each SimdSource stands in for.
+// A namespace-scope SimdVariants registers the SIMD variant of each scalar source.
 struct SimdVariants {
   SimdVariants(bool avx512, std::initializer_list<std::pair<Bits (*)(Draw&), SimdSource>> variants);
 };
 
-// Of the kind of vector that is in use. Null where the source has none.
+// For the SIMD target in use. Null where the source has none.
 SimdSource simd_variant(Bits (*source)(Draw&));
 
 struct Family {
@@ -78,7 +77,7 @@ struct Family {
   bool applies_to(DTypes dtype) const { return has_integers || format_of(dtype.input).is_float(); }
 };
 
-// The family that counts through bit patterns. Its seed numbers a stretch of so many of them.
+// The family that counts through every bit pattern. Its seed selects a block of them.
 constexpr std::string_view every_family = "every";
 constexpr std::int64_t patterns_per_seed = std::int64_t{1} << 20;
 

@@ -1,12 +1,12 @@
-// Which kind of vector a case is generated and judged with.
+// Which SIMD target, AVX2 or AVX-512, a case is generated and judged with.
 #pragma once
 
 #include <cstdint>
 
 namespace opsweep {
 
-// While one lives, this thread's vector code is for an array of so many elements. AVX-512 slows the
-// code around it, which costs a small case more than it gains.
+// While it lives, this thread uses the target that suits an array of so many elements. AVX-512
+// slows the code around it, which costs a small case more than it gains.
 class SimdTargetScope {
  public:
   explicit SimdTargetScope(std::int64_t elements);

@@ -1,7 +1,7 @@
-// What all the vector code uses. Like the headers that include it, it is read once for each kind of
-// vector, and so has no guard. Only the functions between HWY_BEFORE_NAMESPACE() and
-// HWY_AFTER_NAMESPACE() have vector instructions, so the program starts on any processor. No other
-// header may be included between those, and no such function may run at start-up.
+// What all the SIMD code uses. Like the headers that include it, it is read once for each SIMD
+// target, and so has no guard. Only the functions between HWY_BEFORE_NAMESPACE() and
+// HWY_AFTER_NAMESPACE() have vector instructions, so the program starts on any processor. No header
+// that other code shares may be included between those, and no such function may run at start-up.
 
 #include <numbers>
 

@@ -1,4 +1,4 @@
-// Highway, set up to compile the file that HWY_TARGET_INCLUDE names once for each kind of vector:
+// Highway, set up to compile the file that HWY_TARGET_INCLUDE names once for each SIMD target:
 // AVX-512 and AVX2 on x86-64, and NEON on aarch64. Each pass has a namespace of its own.
 #pragma once
 

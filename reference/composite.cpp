@@ -3,7 +3,8 @@
 namespace opsweep::reference {
 namespace {
 
-// Its bound is never below the accumulator's rounding, which is 29 bits or more above its own.
+// It needs no MPFR: a bound is never below the accumulator's rounding, which is at least 29 bits
+// above the reference's own.
 class CompositeReference final : public Reference {
  public:
   CompositeReference(const Compute& compute, const Case& c, Sizes sizes, int output,

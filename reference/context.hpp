@@ -1,4 +1,4 @@
-// What a composite operator's reference is given: its inputs, and a place for one output.
+// What a composite operator's reference works with: the case's inputs, and a sink for one output.
 #pragma once
 
 #include <utility>
@@ -37,7 +37,7 @@ class ReferenceContext {
 
   const Sizes& sizes;
   const int output;
-  const std::int64_t repeats;  // of the batch axis: a sum along it has each term so many times
+  const std::int64_t repeats;  // of the batch axis; a sum along it has each term this many times
   const Arithmetic& arithmetic;
   const Array* const got;  // may be null
 
@@ -45,13 +45,13 @@ class ReferenceContext {
 
   const Array& input(int number) const { return inputs_[number]; }
 
-  // Whether vector code may read the inputs and offer results, for a kernel that computes in float.
+  // Whether a SIMD variant may take this case. They model a kernel that computes in float.
   bool has_fast_path() const {
     return precheck_ != nullptr && has_simd_path(inputs_[0].format()) && repeats == 1 &&
            arithmetic.working.dtype == DType::f32 && arithmetic.accumulator.dtype == DType::f32;
   }
 
-  // Whether the sieve has taken these. `atol` is as expectation() would give it.
+  // Whether all of these pass the SIMD pre-check, which has then counted them.
   bool precheck(const StridedRange& where, const double* exact, const double* atol) const {
     return (*precheck_)({where, exact, atol, nullptr, arithmetic.accuracy.ulps.value_or(0), true});
   }
@@ -63,6 +63,7 @@ class ReferenceContext {
     return inputs_[input].format().to_integer(inputs_[input][i]);
   }
 
+  // An input element is exact, unless it is infinite or the kernel may flush it.
   Number at(int input, std::int64_t i) const { return operand(value(input, i)); }
   Number operand(double x) const {
     const bool may_flush =
@@ -92,8 +93,8 @@ class ReferenceContext {
     return {number, number / inner_ * span_ + number % inner_, inner_};
   }
 
-  // `max_magnitude` is the size that no result of this formula passes. A bound as wide could not
-  // fail.
+  // Expects x of element i. No result of the formula exceeds `max_magnitude`, so an element whose
+  // bound reaches that could not fail, and is not judged.
   void put(std::int64_t i, const Number& x, double max_magnitude = infinity) const {
     Number judged = x;
     if (x.error >= max_magnitude && x.error > 0) judged.error = infinity;
@@ -103,7 +104,7 @@ class ReferenceContext {
     put(i, expectation(judged));
   }
 
-  // Of what `put` has held back for the sieve.
+  // `put` batches elements for the pre-check. This hands on the batch so far.
   void flush() const {
     const StridedRange where = std::exchange(held_, {});
     double atol[most_held + simd_padding];
@@ -113,13 +114,14 @@ class ReferenceContext {
       put(where[i], expectation({held_values_[i], held_errors_[i], &arithmetic}));
   }
 
+  // For a bound so wide that the element counts as not judged, though it can still fail.
   void put_coarsely(std::int64_t i, const Number& x) const {
     Expected expected = expectation(x);
     expected.coarse = true;
     put(i, expected);
   }
 
-  // For an element that is chosen and not computed.
+  // For an element that is copied from an input, with no arithmetic.
   void put_exactly(std::int64_t i, double x, bool any_zero_sign = false) const {
     Expected expected;
     expected.bits = format_.from_double(x);

@@ -1,4 +1,5 @@
-// Makes an operator from rules. Broadcasting, sums and the choice of precision are done here, once.
+// Defines a built-in elementwise operator from its rules. Broadcasting, the sums of a gradient and
+// the choice of precision are handled here.
 #pragma once
 
 #include "core/operator.hpp"
@@ -8,7 +9,7 @@
 
 namespace opsweep::reference {
 
-// Which whole quotient an operator is built on, if any.
+// Which integer quotient an operator is built on, if any.
 enum class Step { none, floor, trunc };
 
 // (x) -> y

@@ -62,17 +62,17 @@ class ElementwiseReference final : public Reference {
     std::vector<Runs> runs;
     runs.reserve(inputs_.size());
     for (const Shape& strides : output_strides_) runs.emplace_back(output_shape_, strides);
-    // Beside a step, only the exact way can tell which side a result is on.
+    // Only the scalar path can tell which side of a step a result is on, so a step gets no budget.
     const double ulps = rules_.simd_rule == simd::Elementwise::none || rules_.step != Step::none
                             ? 0
                             : evaluate<double>({.a = 1, .b = 1}).ulps;
     Buffers buffers;
-    int credit = 3;  // a kernel that is seldom plainly right is not worked out twice
+    int credit = 3;  // once most blocks fail the pre-check, it is a waste of time
     for (std::int64_t first = 0; first < got.size(); first += precheck_elements) {
       if (credit == 0) return expect_some(sink, first, got.size());
       Estimates estimates{{first, std::min(precheck_elements, got.size() - first)}, buffers.exact};
       read_operands(runs, estimates.where, buffers);
-      // Correct rounding is more than the vector functions can vouch for.
+      // The SIMD functions are not accurate enough to judge a declared correct rounding.
       if (rules_.simd_rule != simd::Elementwise::none &&
           (rules_.integer != nullptr || accuracy_.ulps != 0)) {
         simd::apply(rules_.simd_rule, buffers.operands[0], buffers.operands[1], buffers.exact,
@@ -153,7 +153,8 @@ class ElementwiseReference final : public Reference {
     }
   }
 
-  // A term with a second answer gets no bound here, so that the exact way weighs any but the first.
+  // Estimates from the scalar rule. An element with a second right answer gets a bound of 0, so
+  // that any result but the correctly rounded one goes to the scalar path.
   void estimate(Buffers& buffers, Estimates& estimates) const {
     estimates.atol = buffers.atol;
     estimates.ulps = buffers.ulps;

@@ -24,8 +24,8 @@ struct Term {
   Real value = 0;
   double ulps = 0;
   double atol = 0;
-  std::optional<Real> neighbour = {};  // the result for the neighbouring whole quotient
-  std::optional<double> also = {};
+  std::optional<Real> neighbour = {};  // the result for the neighbouring integer quotient
+  std::optional<double> also = {};     // a second right answer
   bool judged = true;
   bool any_zero_sign = false;
   bool subnormal_inside = false;  // an intermediate that a flushing kernel would lose
@@ -46,13 +46,14 @@ struct Point {
   // The correctly rounded result alone passes.
   Term<Real> exactly(const Real& value) const { return {.value = value}; }
 
-  // For k roundings' worth of relative error, k * u, k ULP are enough.
+  // One ULP is at least u |value|, so a budget of k ULP covers k roundings.
   Term<Real> within(double ulps, const Real& value) const { return {.value = value, .ulps = ulps}; }
 
   Term<Real> not_judged() const { return {.judged = false}; }
 
-  // The budget for a function that CUDA documents as good to so many ULP in float and in double.
-  // A 16-bit kernel calls the float one and rounds its result.
+  // The budget for a function that CUDA documents as good to so many ULP in float and in double. A
+  // 16-bit kernel calls the float one, which is within n + 1/2 float ULP of the exact result. That
+  // is converted to the dtype's ULP, and the judge adds the half ULP of the last rounding.
   double library_ulps(double in_float, double in_double) const {
     if (!is_storage_only(format)) return needs_binary128(format) ? in_double : in_float;
     return (in_float + 0.5) * two_to(format.precision - working().precision);

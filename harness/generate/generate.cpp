@@ -69,7 +69,7 @@ void fill(Case& c, int input, const Source& source, const IterationSpace& space,
   const Key own = keys.full.with(c.op->inputs[input]);
   const InputContext context = context_of(name, space, input, keys);
   const SimdTargetScope target(array.size());
-  // A twin works a block at a time, and cannot take a partner that is empty.
+  // A SIMD variant does not pay for a tiny array, and cannot take an empty partner.
   const SimdSource variant = path == CodePath::fast && has_simd_path(format) &&
                                      array.size() >= 16 && paired == (partner != nullptr)
                                  ? simd_variant(source.draw)

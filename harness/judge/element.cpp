@@ -33,15 +33,15 @@ class Comparison {
 
   bool passes(const std::optional<Tolerance>& tolerance) const {
     if (!std::isfinite(exact_)) return false;
-    // However loose a tolerance is, an infinity is no answer for a result of ordinary size.
+    // However loose a tolerance is, an infinity is no answer for a result of ordinary magnitude.
     if (tolerance)
       return error_ <= bound(tolerance) && !(std::isinf(got_) && error_ > std::abs(exact_));
-    // The largest number is one place from infinity, however far past it the exact result is.
+    // The largest number is one ULP from infinity, however far past it the exact result is.
     const bool few_places = places_ <= expected_.ulps && !expected_.overflows;
     return !is_exact() && (few_places || error_ < bound({}));
   }
 
-  // Whether the result would be right for the neighbouring whole quotients. They are kept
+  // Whether the result would be right for the neighbouring integer quotients. They are kept
   // rounded, which costs an inexact bound another half ULP.
   bool fits_steps(const std::optional<Tolerance>& tolerance, const Format& format) const {
     if (expected_.steps == 0) return false;
@@ -54,7 +54,7 @@ class Comparison {
     return distance <= (expected_.ulps + rounding) * format.ulp(nearest) + expected_.atol;
   }
 
-  // Whether the result is the one neighbour's, and no bound on the right result explains it.
+  // Whether the result is that of the one neighbouring quotient, and outside the right one's bound.
   bool is_the_step(const Format& format) const {
     if (expected_.steps != 1) return false;
     if (expected_.atol == 0 && got_ == expected_.step_low) return true;

@@ -69,8 +69,8 @@ class Judge {
     reference.expect_fast(std::ref(precheck), check_some, got);
   }
 
-  // A sum with many steps has so wide an interval that a plainly wrong kernel lands in it by
-  // chance. Beside a wrong value, such a step is taken for more of the same.
+  // A sum with many steps accepts so wide an interval that a plainly wrong kernel lands in it by
+  // chance. So if the case also has a wrong value, such elements are counted as wrong values.
   Judgement finish() {
     if (chance_steps_.elements > 0) {
       Fault* into = find(Cause::wrong_value);
@@ -113,7 +113,7 @@ class Judge {
 
   void check_element(Mismatch element, Expected expected, const Reference& reference,
                      const Format& format) {
-    // A tolerance is for results that a correct kernel can be held to.
+    // A coarse bound is as close as a correct kernel comes, so no declared tolerance replaces it.
     static const Accuracy undeclared;
     Ruling ruling =
         rule_on(expected, element.got, format, expected.coarse ? undeclared : accuracy_);
@@ -123,7 +123,7 @@ class Judge {
           ruling.cause == Cause::special_value && are_zeros(expected.bits, element.got, format);
       return sign ? zero_sign_site : std::string_view();
     };
-    // MPFR settles the element that a finding will show, and any that fails narrowly.
+    // MPFR recomputes the element that a finding will show, and any that fails narrowly.
     const bool narrow = std::abs(ruling.bound_fraction - 1) < 1e-4;
     if (ruling.cause && (narrow || would_show(ruling, slot(*ruling.cause, site(), expected)))) {
       expected = reference.recompute(element.index).value_or(expected);
@@ -190,9 +190,8 @@ class Judge {
   const Operator& op_;
   const Accuracy& accuracy_;
   const PoisonEvidence& poison_;
-  const Array* operand_;  // where there is only one
-  bool same_shape_ =
-      false;  // the output being heard has an element for each of the first operand's
+  const Array* operand_;     // where there is only one
+  bool same_shape_ = false;  // the current output has the first operand's shape
   std::optional<double> largest_input_;
   Judgement result_;
   Fault chance_steps_;

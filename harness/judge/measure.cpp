@@ -10,7 +10,8 @@ HWY_BEFORE_NAMESPACE();
 namespace opsweep::simd::HWY_NAMESPACE {
 namespace {
 
-// An estimate is far closer to the exact result than this share of its bound.
+// A result passes only below this share of its bound. The margin is chosen to be far larger than an
+// estimate's own error.
 constexpr double clear_pass = 1 - 0x1p-16;
 
 using HalfFloats = hn::Vec<decltype(f32_half)>;

@@ -1,4 +1,4 @@
-// The sieve's inner loop: how far each of some results is from its estimate.
+// The pre-check's inner loop: how far each result is from its estimate.
 #pragma once
 
 #include "core/accuracy.hpp"
@@ -10,7 +10,7 @@ namespace opsweep::simd {
 struct Results {
   const Format& format;
   const float* got;
-  std::optional<float> poison;  // a result with these bits is never plainly right
+  std::optional<float> poison;  // a result with these bits never passes
   double* ulps;
   float* used;  // of the bound; not above 0 for a result that is correctly rounded
 

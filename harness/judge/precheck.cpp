@@ -139,7 +139,7 @@ bool OutputPrecheck::operator()(const Estimates& estimates) {
   const std::int64_t size = where.length;
   buffers.make_room(size);
   std::fill_n(&buffers.used[size], word_bits, 0);
-  // The next stretch is most likely the one that follows.
+  // The next range is most likely the one that follows.
   const auto ahead = [&](const Array& array) {
     return array.bytes().data() + (where.first + size) * array.format().bytes;
   };

@@ -1,4 +1,5 @@
-// Judges the elements that plainly pass, many at a time, and counts them as the exact way would.
+// The SIMD pre-check: it passes the elements that are clearly within their bound, many at a time,
+// and counts them as the scalar path would.
 #pragma once
 
 #include "core/accuracy.hpp"
@@ -8,13 +9,13 @@
 
 namespace opsweep {
 
-// One output of one case. `got` must be vectorised.
+// One output of one case. `got` must have a SIMD path.
 struct OutputPrecheck {
   const Array& got;
-  Bits poison;  // that the output held, or 0: a result that is this is never plainly right
+  Bits poison;  // what the output was filled with, or 0; a result equal to it never passes
   const Accuracy& accuracy;
-  const Array& operand;  // whose sizes the errors are sorted by
-  bool same_shape;       // it has an element for each of `got`'s; else its largest counts
+  const Array& operand;  // whose magnitudes the errors are sorted by
+  bool same_shape;       // as `got`; otherwise the operand's largest magnitude is used
   const Array* single_operand;
   std::optional<double>& largest_operand;
   ErrorSummary& errors;
@@ -22,7 +23,7 @@ struct OutputPrecheck {
   bool operator()(const Estimates& estimates);
 };
 
-// The largest size of a finite element.
+// The largest magnitude of a finite element.
 double largest_finite(const Array& array);
 
 }  // namespace opsweep

@@ -1,12 +1,11 @@
-// What the activations' bounds share. Errors are counted in u, the roundoff of the type that a
-// kernel computes in. A library function that is good to n ULP is off by at most (2n + 1) u.
+// What the activations' bounds share. Errors are counted in u, as arithmetic.hpp defines it.
 #pragma once
 
 #include "reference/elementwise.hpp"
 
 namespace opsweep::reference {
 
-constexpr double function_roundings = 5;  // of exp, erf and tanh
+constexpr double function_roundings = ulps_to_roundings(2);  // expf, erff and tanhf: 5 u
 
 // How far a formula's result may be from the exact one.
 struct ErrorBudget {
@@ -14,8 +13,11 @@ struct ErrorBudget {
   double cancellation = 0;  // absolute, where the formula subtracts nearly equal numbers
 };
 
-// exp(-|x|) underflows, or exp(|x|) overflows, while its product with a power of x would not.
-// That is allowed for always. `.ulps()` replaces the rest, the cancellation included.
+// The bound is
+//   roundings u |value| + cancellation scale + (2 + |x|) (1 + scale) min_normal,
+// where `scale` is |dy| in a gradient. The last term is for an exp(-|x|) that flushes to 0, or an
+// exp(|x|) that overflows, and is then multiplied by x. Its 2 and 1 are chosen margins, and past
+// |x| = 1000 the exact result has underflowed too. `.ulps()` replaces the first two terms.
 template <class Real>
 Term<Real> activation(const Point<Real>& p, const Real& value, ErrorBudget budget,
                       double scale = 1) {
@@ -29,7 +31,8 @@ Term<Real> activation(const Point<Real>& p, const Real& value, ErrorBudget budge
   return term;
 }
 
-// dy times a slope with this budget.
+// dy times a slope with this budget: one more rounding. No slope here reaches 2, so with dy below a
+// quarter of the largest number no product comes near overflow.
 template <class Real>
 Term<Real> activation_gradient(const Point<Real>& p, const Real& slope, ErrorBudget budget) {
   if (std::abs(p.given.dy) > p.working().max() / 4) return p.not_judged();
@@ -37,20 +40,20 @@ Term<Real> activation_gradient(const Point<Real>& p, const Real& slope, ErrorBud
   return activation(p, p.dy * slope, budget, std::abs(p.given.dy));
 }
 
-// At -inf the usual formulas of x times a gate give NaN, and the limit is 0.
+// x times a gate, for an x that is not finite. At -inf the limit is 0, and -inf * 0 gives NaN.
 template <class Real>
 Term<Real> gated_limit(const Point<Real>& p) {
   if (p.given.a != -infinity) return p.exactly(p.a);
   return {.value = 0, .also = not_a_number, .any_zero_sign = true};
 }
 
-// What a gradient loses by starting from a forward result that was stored in a 16-bit dtype.
+// A gradient may start from the forward result y as stored in a 16-bit dtype, off by up to 1 ULP.
 template <class Real>
 double storage_error(const Point<Real>& p, double y) {
   return is_storage_only(p.format) ? p.format.ulp(y) : 0;
 }
 
-// 1 / (1 + e^-x) and 1 less that, each without cancellation.
+// value = 1 / (1 + e^-x) and rest = 1 - value, each computed without cancellation.
 template <class Real>
 struct Logistic {
   explicit Logistic(const Real& x) {

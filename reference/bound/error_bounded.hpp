@@ -1,5 +1,5 @@
-// A number that carries its own error analysis: the exact value of a formula, and how far a kernel
-// that follows the formula in floating point may be from it.
+// Running error analysis: a formula's exact value v, and a bound e on how far from it a kernel that
+// follows the formula can be. arithmetic.hpp defines u and tiny.
 #pragma once
 
 #include "reference/bound/arithmetic.hpp"
@@ -7,8 +7,11 @@
 
 namespace opsweep::reference {
 
-// An infinite error means that a correct kernel may give anything: an operand was infinite, an
-// intermediate may overflow, or a divisor may be zero. It passes on to every result.
+// An infinite error means unbounded: a correct kernel may give anything, because an operand was
+// infinite, an intermediate may overflow, or a divisor may be zero. It spreads to every result.
+//
+// The limits of "half" below are chosen margins: half of the largest number before an overflow, and
+// an error of half the magnitude before a pole.
 template <class Real>
 struct ErrorBounded {
   Real value;
@@ -18,7 +21,7 @@ struct ErrorBounded {
   double magnitude() const { return std::abs(static_cast<double>(value)); }
   bool is_unbounded() const { return error == infinity; }
 
-  // With so many more roundings.
+  // After k more roundings: e + k u (|v| + e) + tiny.
   ErrorBounded rounded(double roundings = 1) const {
     const double most = magnitude() + error;
     if (is_unbounded() || most > arith->working.max() / 2) return {value, infinity, arith};
@@ -29,7 +32,8 @@ struct ErrorBounded {
     return {value, is_unbounded() ? error : error + more, arith};
   }
 
-  // Where libraries keep an intermediate in a tensor of the dtype.
+  // After a round trip through a tensor of the dtype: e + u_dtype (|v| + e) + its underflow. An
+  // exact value has only the error of its own rounding.
   ErrorBounded stored() const {
     const Format& format = arith->dtype;
     if (!arith->rounds_on_store()) return *this;
@@ -52,7 +56,9 @@ struct ErrorBounded {
     return unrounded_product(a, b).rounded();
   }
 
-  // Good to 2 ULP, which admits a product with the reciprocal and CUDA's fast division.
+  // With q = a / b, the operands' errors move it by (e_a + |q| e_b) / (|b| - e_b). Then 4 u: 2 ULP,
+  // CUDA's figure for __fdividef, here counted from the exact quotient. That also covers a product
+  // (1 u) with a reciprocal that is good to 1 ULP (3 u).
   friend ErrorBounded operator/(const ErrorBounded& a, const ErrorBounded& b) {
     const Real quotient = a.value / b.value;
     if (b.error >= b.magnitude() / 2) return {quotient, infinity, a.arith};
@@ -61,19 +67,23 @@ struct ErrorBounded {
     return result(quotient, carried, a, b).rounded(4);
   }
 
+  // |a| e_b + |b| e_a + e_a e_b
   friend ErrorBounded unrounded_product(const ErrorBounded& a, const ErrorBounded& b) {
     return result(a.value * b.value,
                   a.magnitude() * b.error + b.magnitude() * a.error + a.error * b.error, a, b);
   }
 
-  // Good to 2 ULP. The fast exponential rounds x * log2(e), which costs up to 3 u |x| more.
+  // __expf is good to 2 + floor(1.173 |x|) ULP, which is at most (5 + 2.35 |x|) u. The 2.35 is
+  // rounded up to 3, and joins the argument's error: exp(x) expm1(e + 3 u |x|), and then 5 u. Below
+  // -1000 the result is 0 in every format.
   friend ErrorBounded exp(const ErrorBounded& x) {
     if (x.is_unbounded()) return x;
     if (static_cast<double>(x.value) + x.error < -1e3) return {0, x.arith->tiny, x.arith};
     return scaled(exp(x.value), std::expm1(x.error + 3 * x.arith->u * x.magnitude()), x).rounded(5);
   }
 
-  // Good to 3 ULP or, near 1, to 6 u, as the fast logarithm is.
+  // The argument's error moves it by -log(1 - e / x). __logf is good to 2^-21.41, or about 6 u,
+  // from 0.5 to 2, and to 3 ULP, or 7 u of the result, elsewhere. Both are added everywhere.
   friend ErrorBounded log(const ErrorBounded& x) {
     if (x.is_unbounded() || x.error >= x.magnitude() / 2) return {x.value, infinity, x.arith};
     return ErrorBounded{log(x.value), 6 * x.arith->u - std::log1p(-x.error / x.magnitude()),
@@ -99,7 +109,8 @@ struct ErrorBounded {
     return power(x, x.exactly(-exponent));
   }
 
-  // Good to 2 ULP, which admits a square root and a division.
+  // The argument's error is a relative one of 1 / sqrt(1 - e / x) - 1. rsqrtf is good to 2 ULP, or
+  // 5 u, which also covers a square root and a division.
   friend ErrorBounded inverse_root(const ErrorBounded& x) {
     if (x.error >= x.magnitude() / 2) return {1 / sqrt(x.value), infinity, x.arith};
     return scaled(1 / sqrt(x.value), 1 / std::sqrt(1 - x.error / x.magnitude()) - 1, x).rounded(5);

@@ -1,4 +1,4 @@
-// From terms in high precision to what is expected of an element: its rounding, and a sum's bound.
+// From an exact value and its error bound to the Expected that the judge compares with.
 #pragma once
 
 #include "reference/bound/error_bounded.hpp"
@@ -6,7 +6,7 @@
 
 namespace opsweep::reference {
 
-// The correctly rounded result, and what rounding left over.
+// Sets the correctly rounded result, and the remainder of that rounding in ULP.
 template <class Real>
 void round_exactly(const Real& exact, const Format& format, Expected& expected) {
   const auto nearest = static_cast<double>(exact);
@@ -15,8 +15,8 @@ void round_exactly(const Real& exact, const Format& format, Expected& expected) 
   if (std::isnan(nearest) || Real(base) == exact) return;
 
   if constexpr (!std::is_same_v<Real, double>) {
-    // Rounding twice can break a tie that was not one. Rounding to odd first cannot.
-    // Zero is near no tie, and what underflowed to it may be too small for `rough` to give a sign.
+    // Rounding to double and then to the format can turn a near tie into a tie. Rounding to odd
+    // first cannot. A result that underflowed in double is near no tie, and is left alone.
     if (format.precision < std::numeric_limits<double>::digits && std::isnormal(nearest) &&
         !(Real(nearest) == exact) && std::bit_cast<Bits>(nearest) % 2 == 0) {
       const double side = approx(exact - Real(nearest)) > 0 ? infinity : -infinity;

@@ -5,11 +5,15 @@
 
 namespace opsweep::reference {
 
-// The shift cancels in every result, so the maximum counts as exact. An online softmax also scales
-// its running sum whenever the maximum rises, by an exponential (5 u) and a product (1 u). That is
-// at most once for each addition in a chain, and the arguments add up to the one in x - max.
+// The weights are w_k = exp(x_k - max). The shift cancels in every result, so max counts as exact.
+// The subtraction costs u |x - max| and the exponential (5 + 3 |x - max|) u, so w_k is good to (5 +
+// 4 |x - max|) u. SumBound adds them up.
 //
-// A row of zeros is an exact probe: each exponential is 1 by any formula, and the sum is a count.
+// An online softmax also rescales its running sum whenever the maximum rises, by an exponential (5
+// u) and a product (1 u). That happens at most once for each addition in a chain: 6 min(d, n - 1)
+// u. The rescalings' arguments add up to x - max, so their part of the error is already counted.
+//
+// A row of zeros is an exact probe: each weight is 1 by any formula, and the sum is a count.
 template <class Real>
 struct Exponentials {
   using Number = ErrorBounded<Real>;
@@ -37,26 +41,28 @@ struct Exponentials {
 
   static bool is_masked(const Number& x) { return approx(x.value) == -infinity; }
 
-  // Of the logit x, which is the row's k-th.
+  // The weight of x, which is logit number k of the row.
   Number weight(std::int64_t k, const Number& x) const {
     if (k < std::ssize(kept)) return kept[k];
     return is_masked(x) ? x.exactly(0) : zeros ? x.exactly(1) : exp(shifted(x));
   }
 
-  // A logit so far below the maximum that the difference may overflow still has a weight: none.
+  // x - max with its one rounding. Unlike operator-, it stays bounded where the difference may
+  // overflow, since the weight is then 0 either way.
   Number shifted(const Number& x) const {
     const Number difference{x.value - max, x.error, x.arith};
     return difference.widened(x.arith->u * (difference.magnitude() + x.error));
   }
 
-  // x - max - log(sum), or x less the log-sum-exp, whose own rounding then counts.
+  // (x - max) - log(sum). A kernel may take x - (max + log(sum)) instead, whose inner sum rounds by
+  // u (|max| + |log(sum)|).
   Number log_probability(const Number& x) const {
     const Number logarithm = log(sum);
     return (shifted(x) - logarithm)
         .widened(x.arith->u * (std::abs(static_cast<double>(max)) + logarithm.magnitude()));
   }
 
-  // Later weights are worked out again, so that a row of any length needs little memory.
+  // Later weights are recomputed, so that a row of any length needs little memory.
   static constexpr std::int64_t most_kept = 1 << 18;
 
   Real max = -infinity;

@@ -28,7 +28,7 @@ struct Line {
   bool has_nan = false;
 };
 
-// An operand with its non-finite elements taken out, which would spoil the sums of sizes.
+// An operand with 0 in place of NaN and infinity, which would spoil the sums of magnitudes.
 struct Operand {
   Operand(const Arithmetic& arithmetic, const Matrix& matrix, bool by_rows)
       : values(Eigen::Map<const Dense<double>>(matrix.values.data(), matrix.rows, matrix.columns)),
@@ -62,7 +62,8 @@ struct Operand {
 Dense<double> product(const Dense<double>& a, const Dense<double>& b) { return a * b; }
 Dense<Quad> product(const Dense<Quad>& a, const Dense<Quad>& b) { return a.lazyProduct(b); }
 
-// A multiplier that is a dtype may round each product to itself too, as __hmul does.
+// A multiplier that is a dtype may also round each product to it, as __hmul does: u_multiplier S,
+// and an underflow for each term. Products that fit its precision are exact.
 double product_rounding(const Arithmetic& arithmetic, const Line& a, const Line& b,
                         double magnitudes, double count) {
   const auto& multiplier = arithmetic.accuracy.multiplier;
@@ -130,7 +131,7 @@ void multiply(const Arithmetic& arithmetic, const Matrix& a, const Matrix& b,
         sum.addition = Addition::truncated;
         sum.unbounded = row.unbounded || column.unbounded || sum.errors == infinity;
         sum.unit = sum.nonzero == 0 ? infinity : row.unit * column.unit;
-        // One term is its own measure, whatever else its row and column hold.
+        // A sum of one term has that term's unit, whatever else its row and column hold.
         if (sum.nonzero == 1 && sum.magnitudes > 0 &&
             Real(static_cast<double>(sum.value)) == sum.value)
           sum.unit = lowest_set_bit(sum.magnitudes);

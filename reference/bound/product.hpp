@@ -27,14 +27,15 @@ struct Matrix {
 template <class Real>
 using ProductSink = std::function<void(std::int64_t row, std::int64_t column, SumBound<Real>& sum)>;
 
-// Gives each element of a * b, in row-major order, as a sum that may still be added to. Tensor
-// cores truncate as they add, so an addition counts as two roundings; the last of them covers the
-// product's own.
+// Gives each element of a * b, in row-major order, as a sum that may still be added to. Its bound
+// is SumRule's for truncating additions, with S = |a| |b|. Where narrowing moves the operands by up
+// to A and B, the terms bring E = A |b| + (|a| + A) B.
 template <class Real>
 void multiply(const Arithmetic& arithmetic, const Matrix& a, const Matrix& b,
               const ProductSink<Real>& sink);
 
-// The bias may be one more term, or come after the product has been stored in the dtype.
+// The bias is one more term. A kernel may also store the product in the dtype before adding it, so
+// the error of that store is added.
 template <class Real>
 ErrorBounded<Real> with_bias(SumBound<Real> sum, const ErrorBounded<Real>& bias) {
   const ErrorBounded<Real> product = sum.result();
@@ -43,7 +44,8 @@ ErrorBounded<Real> with_bias(SumBound<Real> sum, const ErrorBounded<Real>& bias)
   return sum.result().widened(storing);
 }
 
-// How far narrowing to the declared multiplier, by rounding or truncation, may move an operand.
+// How far narrowing to the declared multiplier may move an operand: 1 ULP of that format, since it
+// may truncate, and 0 if the operand fits.
 double narrowing_error(const Arithmetic& arithmetic, double x);
 
 }  // namespace opsweep::reference

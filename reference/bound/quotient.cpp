@@ -19,7 +19,7 @@ struct Scaled {
   int exponent;
 };
 
-// The fewest digits that show a / b on the right side of its nearest whole number, and one more.
+// The fewest digits that show a / b on the right side of its nearest integer, and one more.
 std::string quotient_digits(double a, double b) {
   mpfr_t quotient;
   mpfr_t shown;

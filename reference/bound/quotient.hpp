@@ -1,4 +1,4 @@
-// Whole quotients and their remainders, by integer arithmetic on the operands' mantissas.
+// Integer quotients and their remainders, by integer arithmetic on the operands' mantissas.
 #pragma once
 
 #include "reference/elementwise.hpp"
@@ -22,16 +22,19 @@ struct Quotient {
     integer = (magnitude + Real(away)) * Real(sign);
 
     const double integer_magnitude = std::abs(static_cast<double>(integer));
+    // Below 2^(p-3) an ULP is at most 1/8, so a division good to 2 ULP is off by well under 1/2,
+    // and the sign of one fused remainder corrects it. The 3 is chosen to leave that room. A 16-bit
+    // kernel divides in float, which has bits to spare up to the dtype's 2^p.
     in_exact_range = accuracy.exact_quotient || is_storage_only(format)
                          ? integer_magnitude <= two_to(format.precision)
                          : integer_magnitude < two_to(format.precision - 3);
 
-    // The step in question is at the nearest whole number. A kernel that misses it lands on the
+    // The step in question is at the integer nearest to a / b. A kernel that misses it lands on the
     // other side, except at zero, where no rounding changes the sign.
     const double fraction = rest / std::abs(b);
     const bool just_past = fraction <= 0.5;
     const double estimate = std::abs(a / b);
-    // The quotient, or the remainder on either side of it.
+    // A flushing kernel may lose the quotient, or the remainder on either side of the step.
     subnormal_inside = a != 0 && (estimate < format.min_normal() || format.is_subnormal(rest) ||
                                   format.is_subnormal(std::abs(b) - rest));
     if (!in_exact_range || (just_past ? fraction : 1 - fraction) > few * format.ulp(estimate))
@@ -45,23 +48,25 @@ struct Quotient {
     neighbour = (magnitude + Real(other)) * Real(sign);
   }
 
-  // a - b * whole, and a - b * neighbour.
+  // a - b * integer, and a - b * neighbour.
   Real remainder() const { return remainder_at(away); }
   std::optional<Real> neighbour_remainder() const {
     return neighbour ? std::optional<Real>(remainder_at(neighbour_away)) : std::nullopt;
   }
 
-  // How far off a kernel's whole quotient may be: past the exact range, by one or by 2 ULP.
+  // How far off a kernel's integer quotient may be. Past the exact range, that is the 2 ULP of a
+  // fast division, or 1 where those cross a step.
   double slack(const Format& format) const {
     return in_exact_range ? 0 : std::max(1.0, 2 * format.ulp(static_cast<double>(integer)));
   }
 
   Real integer;
-  std::optional<Real> neighbour;  // where a / b is within a few ULP of a whole number
+  std::optional<Real> neighbour;  // where a / b is within a few ULP of an integer
   bool in_exact_range;
   bool subnormal_inside;
 
  private:
+  // In ULP. A chosen margin: twice the error of a fast division.
   static constexpr double few = 4;
 
   Real remainder_at(int steps_away) const {
@@ -75,8 +80,9 @@ struct Quotient {
   int neighbour_away = 0;
 };
 
-// db of a remainder: -dy times the whole quotient. It adds one rounding to the quotient's slack,
-// and is not judged where a / b would overflow or underflow.
+// db of a remainder is -dy q, for the integer quotient q. In the exact range it is correctly
+// rounded. Past it the bound is |dy| (slack + ULP(q) / 2) + 1 ULP. It is not judged where a / b
+// would overflow or underflow.
 template <class Real>
 Term<Real> remainder_gradient(Step step, const Point<Real>& p) {
   if (!p.fit({approx(p.a) / approx(p.b)})) return p.not_judged();

@@ -1,5 +1,5 @@
 // The three number types that a reference is written over: double for dtypes up to f32, Quad for
-// f64, and BigFloat to settle a failure.
+// f64, and BigFloat to confirm a failure.
 #pragma once
 
 #include <cmath>

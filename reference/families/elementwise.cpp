@@ -5,7 +5,7 @@
 namespace opsweep::reference {
 namespace {
 
-// A base next to 1, of any size, or ordinary; a quarter of them negative.
+// A base next to 1, of any magnitude, or ordinary; a quarter of them negative.
 Bits power_base(Draw& draw) {
   const Format& format = draw.format;
   const Bits sign = draw.random.one_in(4) ? format.sign_bit() : 0;
@@ -16,7 +16,7 @@ Bits power_base(Draw& draw) {
 }
 
 // An exponent that puts the power anywhere in the dtype's range, or a little past either end.
-// It is whole for a negative base.
+// It is an integer for a negative base.
 Bits power_exponent(Draw& draw) {
   const Format& format = draw.format;
   const double base = format.to_double(draw.partner);
@@ -33,7 +33,7 @@ Bits power_exponent(Draw& draw) {
   return moved_by_ulps(format, format.from_double(chosen), 0);
 }
 
-// Whole numbers and halves, with their neighbours, from zero to past 2^p; and 2^31 and the like.
+// Integers and halves, with their neighbours, from zero to past 2^p; and 2^31 and the like.
 Bits near_integer(Draw& draw) {
   const Format& format = draw.format;
   const auto halves = static_cast<double>(integer_of_bits(draw.random, format.precision + 2) - 1);

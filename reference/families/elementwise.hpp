@@ -5,13 +5,13 @@
 
 namespace opsweep::reference {
 
-// For (a, b): each adds its own hard places to dense, wide, special, whole and close.
+// For (a, b): each adds its own hard inputs to dense, wide, special, whole and close.
 std::vector<Family> comparison_families();
 std::vector<Family> arithmetic_families();
 std::vector<Family> quotient_families();
 std::vector<Family> power_families();
 
-// For (x): each adds its own hard places to dense, wide, special, mixed and every.
+// For (x): each adds its own hard inputs to dense, wide, special, mixed and every.
 std::vector<Family> rounding_families();
 std::vector<Family> exponential_families();
 std::vector<Family> logarithm_families();

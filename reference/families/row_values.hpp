@@ -22,9 +22,9 @@ Bits index_value(Draw& draw);   // below the bound: even, crowded on a few, or t
 
 // Exact probes.
 Bits small_integer(Draw& draw);   // from -4 to 4
-Bits integer_row(Draw& draw);     // small whole numbers, and in some rows 2^(p-2) + 1
+Bits integer_row(Draw& draw);     // small integers, and in some rows 2^(p-2) + 1
 Bits one_hot_row(Draw& draw);     // one full mantissa, often in the last place
-Bits cancelling_row(Draw& draw);  // large numbers that cancel, around small whole ones
+Bits cancelling_row(Draw& draw);  // large numbers that cancel, around small integers
 
 // Of logits, and of the two sides of a matrix product.
 Bits logit_value(Draw& draw);
@@ -43,7 +43,7 @@ inline bool is_chosen(const Draw& draw, Random& of_row) {
   return draw.column() == chosen_column(draw, of_row);
 }
 
-// What the elements of one row share, for the sources above and their vector twins.
+// What the elements of one row share, for the sources above and their SIMD variants.
 struct RowFill {
   Bits mask;
   std::int64_t kept_from, kept_to;  // the columns that are not masked
@@ -69,7 +69,7 @@ std::vector<Family> softmax_families(bool with_masks);
 // bias.
 std::vector<Family> product_families(std::string_view roles, bool with_nan = false);
 
-// The same families with other inputs around the one that they fill.
+// Adds sources for the inputs before and after the one that these families fill.
 std::vector<Family> with_other_inputs(std::vector<Source> before, std::vector<Family> families,
                                       const std::vector<Source>& after);
 

@@ -128,7 +128,7 @@ Bits mostly_dense(Draw& draw) {
   return draw.random.one_in(4) ? wide_value(draw) : dense_value(draw);
 }
 
-// b or -b, give or take a few places: ties, equality and cancellation.
+// b or -b, give or take a few ULP: ties, equality and cancellation.
 Bits close_to_partner(Draw& draw) {
   const Format& format = draw.format;
   const bool opposite = draw.random.one_in(2);
@@ -154,8 +154,8 @@ Bits step_divisor(Draw& draw) {
   return float_between(draw, -10, 3);
 }
 
-// The rounded product k * b for a whole k, or one of its neighbours: a / b is then so near k that a
-// rounded division cannot tell on which side it lies.
+// The rounded product k * b for an integer k, or one of its neighbours: a / b is then so near k
+// that a rounded division cannot tell on which side it lies.
 Bits near_multiple(Draw& draw) {
   const Format& format = draw.format;
   if (format.is_float()) {

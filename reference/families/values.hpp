@@ -12,13 +12,13 @@ namespace opsweep::reference {
 // A full mantissa, either sign, and an exponent from `least` to `most`, kept within the dtype's.
 Bits float_between(Draw& draw, int least, int most);
 
-// A positive whole number of 1 to `most_bits` bits, each length as likely as another.
+// A positive integer of 1 to `most_bits` bits, each length as likely as another.
 std::uint64_t integer_of_bits(Random& random, int most_bits);
 
-// A float so many places further from zero, stopping at zero and at the largest finite one.
+// A float so many ULP further from zero, stopping at zero and at the largest finite one.
 Bits moved_by_ulps(const Format& format, Bits bits, std::int64_t places);
 
-// Half of the time the same float, else one up to `most` places away.
+// Half of the time the same float, else one up to `most` ULP away.
 Bits jittered(Draw& draw, Bits bits, int most);
 
 double with_either_sign(Random& random, double value);
@@ -33,7 +33,7 @@ std::span<const Bits> special_values(const Format& format);
 // Sources that need no partner.
 Bits dense_value(Draw& draw);    // floats from 1e-8 to 256, half of them from 1/8 to 8
 Bits wide_value(Draw& draw);     // every exponent, subnormals included; every length of integer
-Bits integer_value(Draw& draw);  // small whole numbers
+Bits integer_value(Draw& draw);  // small integers
 Bits mixed_value(Draw& draw);    // special values among ordinary ones
 Bits decimal_value(Draw& draw);  // numbers as people type them: 0.1, -4.4
 Bits mostly_dense(Draw& draw);
@@ -45,12 +45,12 @@ Bits step_divisor(Draw& draw);
 Bits uniform_value(Draw& draw);
 Bits exponential_edge(Draw& draw);
 
-// Sources that suit a partner.
+// Sources whose value depends on another input's, their partner.
 Bits close_to_partner(Draw& draw);
 Bits at_threshold(Draw& draw);
 Bits near_multiple(Draw& draw);
 
-// What they and their vector twins pick from.
+// What they and their SIMD variants pick from.
 inline constexpr std::array decimal_scales{10.0, 10.0, 100.0, 1000.0};
 inline constexpr std::array edge_powers{11,  14,  16,  24,   25,   53,  126,
                                         128, 149, 150, 1022, 1024, 1074};

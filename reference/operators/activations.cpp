@@ -6,10 +6,12 @@
 namespace opsweep::reference {
 namespace {
 
-// e / (1 + e) has exp's error in both parts, a sum and a quotient; 1 / (1 + e) has less.
+// In t / (1 + t) with t = exp(x) <= 1, exp's 5 u counts in full above and at most half below. The
+// sum and the quotient make 9.5 u, which is rounded up to 10. 1 / (1 + exp(-x)) has at most 7 u.
 constexpr double logistic_roundings = 1.5 * function_roundings + 2.5;
 
-// Near 1, a logistic is also no further off than a few times its distance from 1.
+// The absolute error of s: 10 u s, but no more than 4 (1 - s), since 1 + exp(-x) rounds to 1 once
+// exp(-x) is below u. The 4 is a chosen margin for the roundings just short of that.
 template <class Real>
 double logistic_error(const Point<Real>& p, const Logistic<Real>& s) {
   return std::min(logistic_roundings * p.working().roundoff() * static_cast<double>(s.value),
@@ -34,7 +36,8 @@ Term<Real> elu(const Point<Real>& p) {
   return term;
 }
 
-// exp(x), or y + 1 where the forward pass ran in place: expm1's error, and the sum's.
+// The slope is exp(x), good to 5 u. After an in-place forward pass it is y + 1 instead, which
+// cancels: y = expm1(x) is off by 1 ULP, or 3 u |y|, and by its storage.
 template <class Real>
 Term<Real> elu_grad(const Point<Real>& p) {
   if (p.given.a > 0) return p.exactly(p.dy);
@@ -43,8 +46,9 @@ Term<Real> elu_grad(const Point<Real>& p) {
       p, exp(p.a), {function_roundings, 3 * p.working().roundoff() * -y + storage_error(p, y)});
 }
 
-// PyTorch's kernels for these two compute in the dtype itself, so in 16 bits each step rounds to
-// that. The first step's rounding is absolute, and a second may underflow.
+// PyTorch computes the gradients of sigmoid and tanh in the dtype itself, so in 16 bits each step
+// rounds to it. That adds u_dtype times `first_step`, the value that is rounded before it may
+// cancel; 2 u_dtype of the result for the other steps; and one underflow.
 template <class Real>
 ErrorBudget stepwise(const Point<Real>& p, ErrorBudget budget, double first_step) {
   if (!is_storage_only(p.format)) return budget;
@@ -53,7 +57,8 @@ ErrorBudget stepwise(const Point<Real>& p, ErrorBudget budget, double first_step
           budget.cancellation + p.format.roundoff() * first_step + underflow};
 }
 
-// y * (1 - y), where y's error counts in full in the difference.
+// The slope y (1 - y) has y's 10 u, and 2 u for the difference and the product. y's absolute error
+// also passes in full into 1 - y.
 template <class Real>
 Term<Real> sigmoid_grad(const Point<Real>& p) {
   const Logistic s(p.a);
@@ -63,7 +68,8 @@ Term<Real> sigmoid_grad(const Point<Real>& p) {
       p, slope, stepwise(p, {logistic_roundings + 2, y_error}, static_cast<double>(slope)));
 }
 
-// 1 - y^2, which doubles y's error and rounds the square.
+// The slope 1 - y^2 is off by 2 |y| e_y + u y^2, where e_y is tanh's 5 u |y| and y's storage. A
+// kernel may take it as 4 s (1 - s) with s = sigmoid(2x) instead: two logistics, or 20 u.
 template <class Real>
 Term<Real> tanh_grad(const Point<Real>& p) {
   const Logistic s(p.a * Real(2));
@@ -73,13 +79,15 @@ Term<Real> tanh_grad(const Point<Real>& p) {
   return activation_gradient(p, Real(4) * s.value * s.rest, stepwise(p, budget, y * y));
 }
 
+// A logistic and a product: 11 u.
 template <class Real>
 Term<Real> silu(const Point<Real>& p) {
   if (!std::isfinite(p.given.a)) return gated_limit(p);
   return activation(p, p.a * Logistic(p.a).value, {logistic_roundings + 1});
 }
 
-// s * (1 + x * (1 - s)). The sum cancels near x = -1.28, and x multiplies the error of 1 - s.
+// The slope s (1 + x (1 - s)) has s's 10 u, and 2 u for the outer sum and product. The sum cancels
+// near x = -1.28, so the error of 1 - s counts as absolute, times |x| s.
 template <class Real>
 Term<Real> silu_grad(const Point<Real>& p) {
   const Logistic s(p.a);
@@ -90,17 +98,18 @@ Term<Real> silu_grad(const Point<Real>& p) {
                              {logistic_roundings + 2, x_times_s * rest_error});
 }
 
-// Past 20, PyTorch takes softplus for x itself.
+// Past 20, PyTorch takes softplus for x and its slope for 1. Each is off by less than e^-x. The
+// 1.01 is a chosen margin for the rounding of the bound.
 double threshold_error(double x) { return x > 20 ? 1.01 * std::exp(-x) : 0; }
 
-// log1p does not amplify exp's error, and adds 3 u; the form that cannot overflow adds a sum.
+// exp's 5 u, which log1p does not amplify; 3 u for log1p's 1 ULP; and 1 u for the sum with x.
 template <class Real>
 Term<Real> softplus(const Point<Real>& p) {
   const Real value = p.given.a > 0 ? p.a + log1p(exp(-p.a)) : log1p(exp(p.a));
   return activation(p, value, {function_roundings + 4, threshold_error(p.given.a)});
 }
 
-// PyTorch multiplies dy by exp(x) before it divides.
+// PyTorch multiplies dy by exp(x) before it divides. 1e9 is twice e^20, rounded up.
 template <class Real>
 Term<Real> softplus_grad(const Point<Real>& p) {
   if (p.given.a > 0 && std::abs(p.given.dy) > p.working().max() / 1e9) return p.not_judged();

@@ -1,4 +1,4 @@
-// Scaled dot-product attention, whole or in tiles as FlashAttention does it.
+// Scaled dot-product attention, in one piece or in tiles as FlashAttention does it.
 
 #include "reference/bound/exponentials.hpp"
 #include "reference/bound/product.hpp"
@@ -7,9 +7,12 @@
 namespace opsweep::reference {
 namespace {
 
-// The scale may go into q, k or both beforehand, so its roundings are of the terms. q may then be
-// stored in the dtype. That moves every score alike, and so no result, through a column in which
-// all keys agree; `varying` is the sum of the other terms' sizes.
+// A kernel may apply the scale to q, or its square root to q and k, before the product. Those
+// roundings are relative to S. The 6 u are a chosen margin that must cover two roots and two
+// products, or a scale with log2(e) folded in.
+//
+// The scaled q may then be stored in the dtype, which costs u_dtype of each term. Where all keys
+// agree in a column, that moves every score alike and so no result. `varying` is S without those.
 template <class Real>
 ErrorBounded<Real> score_of(const SumBound<Real>& sum, double varying,
                             const ErrorBounded<Real>& scale) {
@@ -18,7 +21,8 @@ ErrorBounded<Real> score_of(const SumBound<Real>& sum, double varying,
          scale;
 }
 
-// The sizes of the keys, less the columns in which they all agree. None where q is not narrowed.
+// The keys' magnitudes, with 0 in the columns where all agree. Empty if storing q does not round
+// it.
 std::vector<double> varying_magnitudes(const Matrix& keys, const Arithmetic& arith) {
   if (!arith.rounds_on_store()) return {};
   std::vector<double> magnitudes;
@@ -36,8 +40,9 @@ ErrorBounded<Real> narrowed(const ErrorBounded<Real>& x) {
   return x.widened(narrowing_error(*x.arith, x.error == 0 ? most : std::nextafter(most, infinity)));
 }
 
-// Tensor cores take the weights in the dtype, before their division by the sum or after it. A tiled
-// kernel rescales its output along with the sum.
+// y = sum of p v, with p = w / sum. Tensor cores take the weights in the dtype, before the division
+// or after it. A tiled kernel rescales its output whenever it rescales the sum, and divides last,
+// which is the final 4 u. y is an average of v, so max|v| limits it.
 template <class Real>
 void weighted_values(const ReferenceContext<Real>& ctx,
                      const std::vector<ErrorBounded<Real>>& scores, Index first_v, Index first_y) {

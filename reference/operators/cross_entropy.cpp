@@ -21,7 +21,9 @@ void mean_loss(const ReferenceContext<Real>& ctx) {
   ctx.put(0, total.result());
 }
 
-// p * g - g at the label, where g = dloss / M: the difference may come before the product or after.
+// p g, or p g - g at the label, where g = dloss / M. p is the exponential of a stored log_softmax,
+// with 4 u for a kernel that divides by the sum instead. The extra rounding at the label is for the
+// form (p - 1) g.
 template <class Real>
 void logit_gradient(const ReferenceContext<Real>& ctx) {
   const Index n = ctx.sizes['N'];

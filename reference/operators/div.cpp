@@ -12,8 +12,8 @@ Term<Real> by_dividend(const Point<Real>& p) {
   return p.within(2, p.dy / p.b);
 }
 
-// -dy * a / b^2 has three roundings in whatever order it is done. With r = 1 / b, dy * a * r * r
-// has three too, and r's own counts twice. Every partial result of those orders must fit.
+// -dy a / b^2 has three roundings in any order. With r = 1 / b, dy a r r has three too, and r's own
+// counts twice: 5 in all. Every partial result of those orders must fit the dtype.
 template <class Real>
 Term<Real> by_divisor(const Point<Real>& p) {
   if (p.given.b == 0) return p.not_judged();

@@ -19,15 +19,17 @@ struct Gate {
   double value_error, slope_error;
 };
 
-// Far out every library's f is exactly 1 or -1, so the error is the distance from there.
+// Far out, every library's f is exactly 1 or -1, so the error is the exact gate's distance from 0.
+// The factor of 2 is a chosen margin.
 template <class Real>
 void saturate(Gate<Real>& gate, double x) {
   gate.value_error = x < 0 ? 2 * static_cast<double>(gate.value) : 0;
   gate.slope_error = 2 * static_cast<double>(gate.slope);
 }
 
-// f = erf(x / sqrt(2)). Its argument has two roundings, which move the gate by under u / 2. The
-// slope is an exponential, whose argument x^2 / 2 rounds twice.
+// f = erf(x / sqrt(2)) is good to 5 u. Its argument's two roundings move it by under 1 u, and 1 + f
+// adds about 1 u, so the gate is off by 7 u / 2. The slope has exp's 5 u, x^2 u from the two
+// roundings of x^2 / 2, and a chosen 4 u for its constants and products. Past 9, 1 - |f| < 2^-53.
 template <class Real>
 Gate<Real> normal_gate(const Point<Real>& p) {
   static const Real root_half = sqrt(Real(0.5));
@@ -43,8 +45,10 @@ Gate<Real> normal_gate(const Point<Real>& p) {
   return gate;
 }
 
-// f = tanh(t), with t = sqrt(2 / pi) * (x + 0.044715 x^3) good to 7 u. The slope is
-// (1 - f^2) t' / 2, where the difference doubles f's error.
+// f = tanh(t), where t = sqrt(2 / pi) (x + 0.044715 x^3) has two constants, four products and a
+// sum: 7 u. That moves f by 7 u |t| (1 - f^2) = 28 u |t| s (1 - s), with s = (1 + f) / 2. tanh adds
+// 5 u and 1 + f adds 1 u. The slope (1 - f^2) t' / 2 is off by (e_f + u) t', and by a chosen 10 u
+// for t' and the products. Past |t| = 20, 1 - |f| < 2^-53.
 template <class Real>
 Gate<Real> tanh_gate(const Point<Real>& p) {
   static const Real cubic = Real(44715) / Real(1e6);
@@ -68,7 +72,8 @@ Gate<Real> tanh_gate(const Point<Real>& p) {
   return gate;
 }
 
-// Three roundings beyond the gate's. x * (1 + f) may come before the halving.
+// |x| times the gate's error, and 3 u for the sum and two products. x (1 + f) may come before the
+// halving, and overflow.
 template <class Real>
 Term<Real> gated(const Point<Real>& p, Gate<Real> (*gate_at)(const Point<Real>&)) {
   if (!std::isfinite(p.given.a)) return gated_limit(p);

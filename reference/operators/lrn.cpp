@@ -6,7 +6,8 @@ namespace opsweep::reference {
 namespace {
 
 // For each c, the sum of the terms from c - before to c + after. Caffe and its heirs slide the
-// window, adding one term and taking one away, so the rounding of every earlier sum stays in it.
+// window, adding one term and subtracting one, so the roundings of every earlier window stay in the
+// sum. Each slide rounds twice, a value of up to two windows: 4 u S for each earlier window.
 template <class Real>
 std::vector<ErrorBounded<Real>> window_sums(const ReferenceContext<Real>& ctx,
                                             const std::vector<ErrorBounded<Real>>& terms,
@@ -47,6 +48,7 @@ void each_pixel(const ReferenceContext<Real>& ctx, int input, Visit visit) {
   }
 }
 
+// x s^-beta. The 4 u are for a kernel that divides by s^beta.
 template <class Real>
 void normalise(const ReferenceContext<Real>& ctx) {
   const double beta = ctx.sizes.number("beta");

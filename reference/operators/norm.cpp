@@ -5,14 +5,18 @@
 namespace opsweep::reference {
 namespace {
 
-// A row's mean (0 for RMS) and the reciprocal of its deviation. In layer norm neither sum is a
-// probe, since Welford's recurrence rounds even on whole numbers.
+// A row's mean (0 for RMS) and scale, 1 / sqrt(variance + eps). In layer norm neither sum is an
+// exact probe, since Welford's recurrence rounds even on integers.
 //
-// Welford's mean has a sum's error, and 4 roundings more at each level where partial means merge.
-// Call that d. It enters his variance through each factor of each term, in all by at most
-// 4 d sigma; a second pass loses only d^2. So the error grows with mean / sigma, where that of
-// E[x^2] - E[x]^2 grows with its square. Terms of like size halve both: the k-th partial sum is at
-// most k times the largest, and the k-th partial mean has only k / N of d.
+// The mean's error m is that of a sum, plus merges(N) roundings of S, over N. In two passes it adds
+// m^2 to the variance. In Welford's recurrence each term is a product of two deviations from
+// partial means, and each factor carries their error. That adds 4 m sigma, a first-order estimate
+// and no proof. So the bound grows with mean / sigma, and rejects E[x^2] - E[x]^2, whose error
+// grows with its square.
+//
+// Terms of like magnitude halve both figures. The k-th partial sum is at most k max|x|, so all
+// their roundings come to u max|x| N (N + 1) / 2, which is the rule for sums at the depth
+// `even_depth`. The k-th partial mean then has only k / N of m.
 template <class Real>
 struct Moments {
   Moments(const ReferenceContext<Real>& ctx, int input, const Row& row, bool centred)
@@ -21,8 +25,11 @@ struct Moments {
     const auto variance = centred ? about_the_mean(ctx, input, row) : mean_square(ctx, input, row);
     scale = inverse_root(variance + ctx.attribute("eps"));
     if (!centred || variance.is_unbounded()) return;
-    // However far off its mean is, a correct variance holds at least 1 / 25N of the widest gap's
-    // square, since the partial means had to cross that gap.
+    // A second bound, for rows where rounding may swamp the variance. With g = max|x - mean|, the
+    // exact variance is at least g^2 / N. The partial means of a correct kernel must cross that
+    // gap, so it is taken to see at least g / 5, or a variance of g^2 / 25N; the 5 is a chosen
+    // margin. Its normalised x is then at most 5 sqrt(N), plus its mean's rounding times the scale.
+    // The exact one is at most sqrt(N), which makes 6.
     const double most_scale =
         1 / std::sqrt(gap_ * gap_ / 25 / static_cast<double>(n) + ctx.sizes.number("eps"));
     max_magnitude = 6 * std::sqrt(n) + merges(n) * ctx.arithmetic.u * largest_ * most_scale;
@@ -34,10 +41,11 @@ struct Moments {
   }
 
   ErrorBounded<Real> mean, scale;
-  double max_magnitude =
-      infinity;  // from the exact normalised x, where rounding may swamp the variance
+  double max_magnitude = infinity;  // that second bound on the error of a normalised x
 
  private:
+  // Merging two partial means rounds 4 times: their difference, the ratio of counts, the product
+  // and the sum. A tree has at most bit_width(N) levels, above one level of serial updates.
   static double merges(Index n) { return 4 * (1 + std::bit_width(static_cast<std::uint64_t>(n))); }
 
   ErrorBounded<Real> about_the_mean(const ReferenceContext<Real>& ctx, int input, const Row& row) {
@@ -72,7 +80,8 @@ struct Moments {
                                                       mean.error * mean.error);
   }
 
-  // Squares that the working type holds may make a probe.
+  // Squares that the working format holds are exact, and may make a probe. The last 4 u are a
+  // chosen margin of one more division, for a kernel that divides its partial sums.
   static ErrorBounded<Real> mean_square(const ReferenceContext<Real>& ctx, int input,
                                         const Row& row) {
     SumBound<Real> squares = ctx.empty_sum();
@@ -106,15 +115,16 @@ void normalise(const ReferenceContext<Real>& ctx, bool centred) {
   });
 }
 
-// Autograd, and many a kernel, takes the slope's term from the raw x and scale^3 / 2N. This is the
-// share of that term which is lost if that factor underflows.
+// Autograd, and many kernels, compute the last term of dx from the raw x and scale^3 / 2N. This is
+// the fraction of that term which is lost if that factor underflows.
 double underflow_share(double scale, Index n, const Arithmetic& arith) {
   const double cube = scale * scale * scale / 2 / static_cast<double>(n);
   return cube < arith.working.min_normal() ? std::min(1.0, arith.tiny / cube) : 0;
 }
 
-// scale * (g - mean(g) - xhat * mean(g * xhat)), with g = dy * weight. Kernels group the factors
-// scale and 1 / N in many ways, which costs the largest term up to 8 roundings more.
+// dx = scale (g - mean(g) - xhat mean(g xhat)), with g = dy weight. Kernels distribute scale and 1
+// / N over the three terms in many ways, as in scale / N (N g - sum(g) - ...). The 8 u on each term
+// are a chosen margin for that: two more divisions, or eight products.
 template <class Real>
 void input_gradient(const ReferenceContext<Real>& ctx, bool centred) {
   const Index n = ctx.sizes['N'];

@@ -66,7 +66,8 @@ void largest(const ReferenceContext<Real>& ctx, Index k, bool indices) {
   });
 }
 
-// The kernel's own index stands wherever it names an element of the right value for the first time.
+// Any order of ties is right. So the kernel's index is accepted if it names an element of the right
+// value that it has not named before.
 template <class Real>
 void indices_among_ties(const ReferenceContext<Real>& ctx, const Array& got) {
   const Index k = ctx.sizes.integer("k");

@@ -16,6 +16,7 @@ void quantized(const ReferenceContext<Real>& ctx) {
     return std::clamp(integer + zero_point, -128.0, 127.0);
   };
   for (Index i = 0, n = ctx.sizes.rows(); i < n; ++i) {
+    // Past 512 levels every result saturates, whatever the zero point is.
     const auto x =
         ctx.operand(std::clamp(ctx.value(0, i), -512 * scale.magnitude(), 512 * scale.magnitude()));
     const auto q = x / scale;

@@ -1,11 +1,11 @@
-// Rounding to a whole number, by integer conversion. It is exact, and keeps x's sign on a zero.
+// Rounding to an integer, by integer conversion. It is exact, and keeps x's sign on a zero.
 
 #include "reference/elementwise.hpp"
 
 namespace opsweep::reference {
 namespace {
 
-// `rounds_away` is given x, the whole part of |x| and the fraction that is left.
+// `rounds_away` is given x, the integer part of |x| and the fraction that is left.
 template <class Real>
 Term<Real> round_to_integer(const Point<Real>& p,
                             bool (*rounds_away)(double, std::int64_t, double)) {

@@ -17,8 +17,9 @@ void each_softmax(const ReferenceContext<Real>& ctx, Visit visit) {
   });
 }
 
-// A kernel may keep the exponentials in y until it has their sum. It may also take the result as
-// exp(x - max - log(sum)), which amplifies the logarithm's 7 u and the argument's 4 u.
+// y = w / sum, where a kernel may store w in y until it has the sum. It may also compute exp(x -
+// max - L), with L = log(sum). Then the logarithm is off by (6 + 7 L) u, the subtraction by L u,
+// and the exponential by (5 + 3 L) u beyond what w has: (11 + 11 L) u in all.
 template <class Real>
 void probabilities(const ReferenceContext<Real>& ctx) {
   if (ctx.sizes['N'] == 0) return;
@@ -52,10 +53,10 @@ void log_probabilities(const ReferenceContext<Real>& ctx) {
   });
 }
 
-// PyTorch's logsumexp is no kernel but a chain of operators, so in 16 bits each step rounds to the
-// dtype. Rounding x - max and then its exponential moves a weight by a factor of e^(u |x - max| +
-// u), or to zero where it underflows; the maximum's own is exactly 1. Their sum rounds once more.
-// It may not overflow, since the result is then only about 11.
+// PyTorch's logsumexp is a chain of operators, so in 16 bits each step rounds to the dtype. With u
+// the dtype's, rounding x - max and then its exponential moves a weight by w expm1(u (gap + 1)), or
+// to 0 if it underflows. The maximum's own weight is exactly 1. The sum then rounds once more. An
+// overflow of the sum is not excused: in f16 it happens when the result is only about 11.
 template <class Real, class Logits>
 ErrorBounded<Real> stored_sum(const Logits& logits, const Exponentials<Real>& e) {
   const Arithmetic& arith = *e.sum.arith;
@@ -80,7 +81,8 @@ void log_sums(const ReferenceContext<Real>& ctx) {
   });
 }
 
-// PyTorch stores dy * y in the dtype, and subtracts y times their sum from it.
+// dx = dy y - y sum(dy y), where PyTorch stores dy y in the dtype. The extra rounding is a chosen
+// margin for the form y (dy - sum).
 template <class Real>
 void softmax_gradient(const ReferenceContext<Real>& ctx) {
   const Index n = ctx.sizes['N'];
@@ -108,7 +110,7 @@ void log_softmax_gradient(const ReferenceContext<Real>& ctx) {
   });
 }
 
-// The gradients are defined for any y. These are of the size that a softmax gives.
+// The gradients are defined for any y. These have the magnitudes that a softmax gives.
 Bits probability(Draw& draw) {
   const double share =
       std::abs(signed_fraction(draw.random)) * 2 / static_cast<double>(draw.context.columns + 1);

@@ -12,8 +12,7 @@ SumBound<Real> row_total(const ReferenceContext<Real>& ctx, const Row& row) {
   return total;
 }
 
-// A kernel may divide partial sums and not the whole, so the division's 4 u are of the terms'
-// sizes.
+// A kernel may divide each partial sum by N. The division's 4 u then apply to S, not to the result.
 template <class Real>
 void mean_of(const ReferenceContext<Real>& ctx) {
   const auto n = ctx.count(ctx.sizes['N']);
@@ -23,7 +22,7 @@ void mean_of(const ReferenceContext<Real>& ctx) {
   });
 }
 
-// Each prefix is a sum of its own, no deeper than the whole row's.
+// Each prefix is a sum of its own, no deeper than the full row's.
 template <class Real>
 void prefixes(const ReferenceContext<Real>& ctx) {
   const Index n = ctx.sizes['N'];

@@ -5,7 +5,8 @@
 namespace opsweep::reference {
 namespace {
 
-// The scale may be stored in the dtype. A dropped element is selected away, or multiplied by 0.
+// A difference (1 u), a division (4 u) and a product (1 u). The scale may be stored in the dtype. A
+// kernel may set a dropped element to 0, or multiply it by 0.
 template <class Real>
 void dropped(const ReferenceContext<Real>& ctx) {
   const auto scale = (ctx.constant(1) / (ctx.constant(1) - ctx.attribute("ratio"))).stored();
@@ -22,8 +23,9 @@ void dropped(const ReferenceContext<Real>& ctx) {
   }
 }
 
-// PyTorch adds the decay to g first, and keeps that, momentum * m and the new m in the dtype. A
-// kernel may add either of the other pairs first, and so round a sum that holds momentum * m.
+// PyTorch adds the decay to g first, and stores that, momentum m and the new m in the dtype. A
+// kernel may add another pair first, and that sum rounds by at most u (|momentum m| + max(|g|,
+// |decay w|)).
 template <class Real>
 void stepped(const ReferenceContext<Real>& ctx) {
   const auto rate = ctx.attribute("lr"), momentum = ctx.attribute("momentum"),

@@ -67,7 +67,7 @@ inline void draw_window(Sizes& sizes, const ImageAxis& axis, std::int64_t span,
   sizes.choose(axis.image, std::max<std::int64_t>(padded - 2 * pad, 1));
 }
 
-// The most taps, up to `wanted`, that an image which is pinned has room for without padding.
+// The most taps, up to `wanted`, that an image that is given has room for without padding.
 inline std::int64_t taps_that_fit(const Sizes& sizes, const ImageAxis& axis, std::int64_t wanted,
                                   std::int64_t dilation = 1) {
   if (!sizes.has(axis.image)) return wanted;

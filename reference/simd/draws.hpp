@@ -1,5 +1,5 @@
-// Draw, for as many elements at once as a vector has lanes. A source's twin reads the same words of
-// each element's stream, and works out every branch where the source takes one.
+// Draw, for a vector of elements at once. A source's SIMD variant reads the same words of each
+// element's random stream, and computes both sides of every branch.
 
 #include "core/runs.hpp"
 #include "core/simd.hpp"
@@ -15,7 +15,7 @@ constexpr std::int64_t block_size = 256;
 template <class T>
 using PerElement = T[block_size + hn::MaxLanes(hn::ScalableTag<T>())];
 
-// So many of the table's elements, as the runs lay them out. It may write a vector past the end.
+// Copies `count` elements of the table, as the runs lay them out. It may write a vector too many.
 template <class T>
 HWY_INLINE void spread(const Runs& runs, const T* table, std::int64_t first, std::int64_t count,
                        T* to) {
@@ -38,10 +38,10 @@ HWY_INLINE void spread(const Runs& runs, const T* table, std::int64_t first, std
 struct Block {
   Block(const FillRequest& of, Array& into);
 
-  // Draws the next stretch of elements, or says that there is none.
+  // Draws the next block of elements. It returns false at the end.
   bool next(int word_count);
 
-  // Into the array.
+  // Writes `result` into the array.
   void put();
 
   const FillRequest& request;
@@ -55,7 +55,7 @@ struct Block {
   alignas(64) PerElement<std::int32_t> result;
 };
 
-// Integers take a whole vector, and a source that needs doubles half of one.
+// Integers take a full vector, and a source that needs doubles half of one.
 using FullVector = hn::ScalableTag<std::int32_t>;
 using HalfVector = hn::Rebind<std::int32_t, decltype(f64)>;
 
@@ -90,7 +90,7 @@ struct Draws {
     return hn::BitCast(tag, hn::ShiftRight<16>(hn::ShiftRight<16>(bits) * n + low));
   }
 
-  // Of exponents, as float_between keeps them within the dtype's.
+  // A range of biased exponents, clamped to the dtype's as in float_between.
   struct Range {
     Ints least, count;
   };
@@ -136,7 +136,7 @@ struct Draws {
     return hn::Or(hn::And(bits, sign_bit()), hn::Min(hn::Max(magnitude, ints(0)), largest));
   }
 
-  // Of numbers that the dtype holds.
+  // The bits of numbers that the dtype holds exactly.
   HWY_INLINE Ints bits_of(hn::Vec<decltype(single)> x) const {
     if (format.bytes == 4) return hn::BitCast(tag, x);
     if (!reference::has_narrow_range(format))

@@ -10,8 +10,8 @@ HWY_BEFORE_NAMESPACE();
 namespace opsweep::simd::HWY_NAMESPACE {
 namespace {
 
-// Each step takes a whole multiple of b from the rest. The fused result is exact, and shorter by 51
-// bits. Several vectors at a time hide the steps' latency.
+// Each step takes an integer multiple of b from the rest. The fused result is exact, and shorter by
+// 51 bits. Several vectors at a time hide the steps' latency.
 template <bool Floored, int Ways>
 HWY_INLINE void some_remainders(const double* a, const double* b, double* result) {
   static_assert(HWY_NATIVE_FMA);

@@ -1,4 +1,4 @@
-// A matrix product in vectors. Eigen chooses its vectors as it is compiled, so it cannot make them.
+// A SIMD matrix product. Eigen fixes its instruction set at compile time, so it cannot serve here.
 
 #include "reference/simd/sum_rule.hpp"
 
@@ -12,7 +12,7 @@ constexpr std::int64_t rounded_up(std::int64_t n, std::int64_t to) {
   return (n + to - 1) / to * to;
 }
 
-// A matrix with room for whole tiles. Its rows are a little further apart than that, since a power
+// A matrix with room for full tiles. Its rows are a little further apart than that, since a power
 // of two would put a column in few of the cache's sets.
 template <class T>
 struct Padded {
@@ -31,7 +31,7 @@ struct Padded {
   std::vector<T> elements;  // past the rows and columns, whatever was there before
 };
 
-// What a product is taken of: the values, their sizes, or 1 for each that is not 0.
+// What a product is taken of: the values, their magnitudes, or 1 for each that is not 0.
 enum class Transform { value, magnitude, nonzero };
 
 template <class T, Transform Of>

@@ -1,4 +1,4 @@
-// The bound of reference/bound/product.cpp, for operands that are not narrowed.
+// The SIMD variant of bound/product.cpp, for operands that are not narrowed.
 
 #include "reference/simd/references.hpp"
 
@@ -13,7 +13,7 @@ using reference::ReferenceContext;
 
 constexpr std::int64_t precheck_elements = 1 << 9;  // of the result, judged at once
 constexpr std::int64_t most_elements = 1 << 25;     // in b, which is copied
-constexpr std::int64_t longest_sum = 1 << 14;       // whose sizes a float adds up to 0.1%
+constexpr std::int64_t longest_sum = 1 << 14;       // whose magnitudes a float adds up within 0.1%
 
 HWY_INLINE Floats floats(double x) { return hn::Set(f32, static_cast<float>(x)); }
 
@@ -30,12 +30,12 @@ struct OperandStats {
   double largest() const { return hn::GetLane(hn::MaxOfLanes(f32, most)); }
   bool has_signs() const { return !hn::AllFalse(i32, hn::BitCast(i32, signs) < hn::Zero(i32)); }
 
-  // A product or a sum of sizes could leave a float's normal range.
+  // A product or a sum of magnitudes could leave a float's normal range.
   bool is_extreme() const {
     return !hn::AllFalse(f32, hn::Or(most > floats(0x1p50), least < floats(0x1p-50)));
   }
 
-  // Of the first `count`. Gives the largest power of two that divides each; infinity for 0 and NaN.
+  // Takes in up to `count` elements, and returns each one's lowest set bit; infinity for 0 and NaN.
   HWY_INLINE Floats add(const float* from, std::int64_t count) {
     Floats x = hn::LoadU(f32, from);
     if (count < f32_width) {
@@ -74,7 +74,7 @@ class Products {
     return !right.is_extreme();
   }
 
-  // Gives the number of rows that the sieve took.
+  // Returns the number of rows that passed the pre-check.
   std::int64_t precheck_rows(const ReferenceContext<double>& ctx, const Product& p) {
     a_.reshape(p.m, p.k);
     rows_.resize(p.m);
@@ -90,8 +90,8 @@ class Products {
                   static_cast<double>(p.k - (left.zeros - zeros))};
     }
     if (left.is_extreme()) return 0;
-    // Sums that are all probes need no sizes or counts, and are exact in float too. A sum of one
-    // term is its own size.
+    // If every sum is an exact probe, float is enough and no magnitudes or counts are needed. With
+    // one term, or no negative ones, S is the magnitude of the result.
     const double terms = std::ranges::max(rows_, {}, &Line::terms).terms;
     const double unit = std::ranges::min(rows_, {}, &Line::unit).unit * right_.unit;
     const bool probes = terms * left.largest() * right_.largest < 0x1p24 * unit;
@@ -126,7 +126,8 @@ class Products {
     return hn::PromoteTo(f64, hn::LoadU(f32_half, first));
   }
 
-  // SumBound::result. Sizes that were added in float may be a little high, so they are taken down.
+  // As SumBound::result. S was added up in float and may be too high by k u, so it is reduced by
+  // that: an estimate may never be wider than the scalar bound.
   void bound(const ReferenceContext<double>& ctx, Computed computed, std::int64_t first,
              std::int64_t count) {
     const reference::Arithmetic& arith = ctx.arithmetic;
@@ -194,7 +195,7 @@ void precheck_any_product(const ReferenceContext<double>& ctx, const Product& pr
     const std::int64_t rows = std::min(step, m - first);
     const std::int64_t end =
         first + products.precheck_rows(ctx, {rows, n, k, a + first * k, b, y + first * n});
-    // One refusal is seldom alone, and the exact way pays for b each time that it starts.
+    // One failed block is seldom alone, and the scalar path prepares b each time that it starts.
     if (end < first + rows) return scalar_path({m - end, n, k, a + end * k, b, y + end * n});
   }
 }

@@ -1,12 +1,12 @@
-// Vector code for the composite references that sweeps spend most on. Each gives Estimates that
-// agree with the operator's own rule, which stays the definition. All need has_simd().
+// SIMD variants of the composite references that sweeps spend most time on. The operator's scalar
+// reference stays the definition. All need has_simd().
 #pragma once
 
 #include "reference/context.hpp"
 
 namespace opsweep::simd {
 
-// These two offer the sieve what they can, and leave the rest to `exactly`.
+// These two pre-check what they can, and leave the rest to `scalar_path`.
 using RestOfRow = std::function<void(const reference::Row&, std::int64_t first_column)>;
 void precheck_softmax(const reference::ReferenceContext<double>& ctx, const RestOfRow& scalar_path);
 

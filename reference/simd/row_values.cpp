@@ -1,5 +1,5 @@
-// The twins of the sources in reference/families/row_values.cpp. What a row's elements share is
-// worked out once, by the source's own code, which also makes the few elements that stand out.
+// The SIMD variants of the sources in reference/families/row_values.cpp. The scalar code still
+// computes what a row's elements share, and the few elements that stand out.
 
 #define HWY_TARGET_INCLUDE "reference/simd/row_values.cpp"
 #include "reference/simd/draws.hpp"

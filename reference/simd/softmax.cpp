@@ -1,6 +1,8 @@
-// The bound of reference/bound/exponentials.hpp and of probabilities(). To first order in u, which
-// makes it a little tighter, an element's bound is linear in its weight w and in w times its gap
-// below the maximum, so a row's sums give three coefficients.
+// The SIMD variant of softmax: the bound of bound/exponentials.hpp and probabilities(), to first
+// order in u, which makes it slightly tighter. With gap = max - x and w = exp(-gap), a weight is
+// off by (4 gap + 5) u w + tiny. So an element's bound has the form
+//   w (gap by_gap + by_weight) + constant,
+// with three coefficients for each row.
 
 #include "reference/simd/references.hpp"
 
@@ -19,7 +21,7 @@ using reference::ReferenceContext;
 constexpr std::int64_t block_elements = 512;
 constexpr std::int64_t longest_row = 1 << 17;
 
-// A row's numbers, or those of a row in each lane.
+// A row's maximum, its largest finite |x|, the sums of w and of w gap, and its unmasked count.
 template <class Number>
 struct Sums {
   Number max, nonzero, weight, gaps, terms;
@@ -33,8 +35,8 @@ struct Coefficients {
 // One number for each row of a block.
 using PerRow = double[block_elements + width];
 
-// SumBound::result and what follows it, for the first `rows` lanes, into `to` from `first`. False
-// where a row has a NaN, +inf or nothing but -inf, or its sum has no bound.
+// Works out the coefficients of the first `rows` lanes, into `to` from `first`. It returns false if
+// a row has a NaN, +inf or nothing but -inf, or if its sum's error reaches a quarter of the sum.
 HWY_INLINE bool bound_coefficients(const Sums<Doubles>& row, std::int64_t rows, double depth,
                                    const Arithmetic& arith, Coefficients<PerRow>& to,
                                    std::int64_t first) {
@@ -59,6 +61,7 @@ HWY_INLINE bool bound_coefficients(const Sums<Doubles>& row, std::int64_t rows, 
     own.by_weight = own.by_weight + inexact * splat(arith.dtype.roundoff());
     own.constant = own.constant + inexact * splat(arith.underflow_of(arith.dtype));
   }
+  // The division's 4 u, and the (11 + 11 L) u of probabilities().
   const Doubles roundings = (splat(4 + 11) + splat(11) * hn::Log(f64, row.weight)) * u;
   const Doubles last = splat(reference::last_rounding_factor(arith.dtype));
   const Doubles per_sum = last * (splat(1) + roundings) / (row.weight - error);
@@ -75,7 +78,7 @@ HWY_INLINE Doubles gap_of(Doubles x, Doubles max) {
   return hn::IfThenElse(gap > splat(700), splat(700), gap);  // which leaves a NaN as it is
 }
 
-// 0 for one that is far below every float.
+// A gap of 700 stands for any larger one, whose weight is far below every float.
 HWY_INLINE Doubles weight_of(Doubles gap) {
   return hn::IfThenZeroElse(gap == splat(700), exponential(hn::Neg(gap)));
 }
@@ -99,7 +102,7 @@ HWY_INLINE void put(Doubles x, Doubles gap, Doubles weight,
   store(hn::IfThenElseZero(x > splat(-infinity), error), atol);
 }
 
-// Room for four lines of doubles.
+// Four arrays of doubles, reused by a thread.
 struct Buffers {
   explicit Buffers(std::int64_t length) {
     thread_local std::vector<double> buffer;
@@ -113,8 +116,8 @@ struct Buffers {
   double *logits, *weights, *values, *atols;
 };
 
-// Whole rows that lie one after another in `lines`. Each spills a little into the next one's
-// results, before those are written.
+// For full rows that lie one after another in `buffers`. A row's last vector may spill into the
+// next row's results, which are written later.
 bool estimate_rows(const Buffers buffers, std::int64_t rows, std::int64_t columns,
                    const Arithmetic& arith) {
   const std::int64_t last = (columns - 1) / width * width;
@@ -175,8 +178,8 @@ void precheck_last_axis(const ReferenceContext<double>& ctx, const RestOfRow& sc
   }
 }
 
-// Neighbouring rows whose own elements are far apart, with one in each lane. Working out the
-// weights twice is quicker than keeping them.
+// Neighbouring rows along an axis that is not the last, one in each lane. Computing the weights
+// twice is quicker than keeping them.
 class RowGroup {
  public:
   RowGroup(const ReferenceContext<double>& ctx, std::int64_t first_row, std::int64_t rows)
@@ -208,8 +211,8 @@ class RowGroup {
     return true;
   }
 
-  // Gives the first column that the sieve did not take.
-  std::int64_t offer() {
+  // Returns the first column that did not pass the pre-check.
+  std::int64_t precheck() {
     double* const values = buffers_.values;
     double* const atols = buffers_.atols;
     for (std::int64_t k = 0; k < columns_; ++k) {
@@ -247,7 +250,7 @@ void precheck_other_axis(const ReferenceContext<double>& ctx, const RestOfRow& s
   for (std::int64_t first = 0, count = 0, rows = ctx.sizes.rows(); first < rows; first += count) {
     count = std::min(block_elements, inner - first % inner);
     RowGroup group(ctx, first, count);
-    const std::int64_t taken = group.add_up() ? group.offer() : 0;
+    const std::int64_t taken = group.add_up() ? group.precheck() : 0;
     for (std::int64_t row = first; row < first + count && taken < columns; ++row)
       scalar_path(ctx.row(row), taken);
   }

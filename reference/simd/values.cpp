@@ -1,4 +1,4 @@
-// The twins of the sources in reference/families/values.cpp.
+// The SIMD variants of the sources in reference/families/values.cpp.
 
 #define HWY_TARGET_INCLUDE "reference/simd/values.cpp"
 #include "reference/simd/draws.hpp"

@@ -86,7 +86,7 @@ std::vector<Family> user_families(const UserSignature& parsed, bool pointwise) {
   for (std::size_t input = 0; input < parsed.inputs; ++input) {
     if (is_float(input)) floats.push_back(static_cast<int>(input));
   }
-  // A source that suits a partner reads the partner's bits as its own dtype.
+  // A source with a partner reads the partner's bits in its own dtype, so the two must match.
   const auto can_pair = [&](std::size_t i) {
     return i + 1 < floats.size() &&
            parsed.tensors[floats[i]].dtype == parsed.tensors[floats[i + 1]].dtype;

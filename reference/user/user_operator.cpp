@@ -30,7 +30,7 @@ Signature signature_of(const UserSignature& parsed, const std::string& source) {
   return signature;
 }
 
-// Where there are only integers, f64 stands for arithmetic that is exact as far as 2^53.
+// The float dtype that the bounds assume. With only integers it is f64, which is exact up to 2^53.
 DType arithmetic_of(const Case& c) {
   if (format_of(c.dtype.input).is_float()) return c.dtype.input;
   const auto is_float = [](const auto& fixed) { return format_of(fixed.second).is_float(); };

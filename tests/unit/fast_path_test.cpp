@@ -1,4 +1,4 @@
-// The vector code must give the inputs, the verdicts and the counts of the exact way.
+// The SIMD code must give the inputs, the verdicts and the counts of the scalar path.
 
 #include <fmt/core.h>
 
@@ -16,11 +16,11 @@ namespace {
 
 constexpr DType narrow_floats[] = {DType::f32, DType::f16, DType::bf16};
 
-// Those with vector code of their own, which get more cases.
+// Those with SIMD code of their own, which get more cases.
 const std::set<std::string> tuned{"add",  "sub", "mul",     "div",    "mod",
                                   "fmod", "exp", "softmax", "matmul", "batched_matmul"};
 
-// With one, a test runs again for each kind of vector that the processor has, whatever the sizes.
+// With one, a test runs again for each SIMD target that the processor has, whatever the sizes.
 class EachTarget {
  public:
   EachTarget() {
@@ -54,7 +54,7 @@ void each_case(int count, int count_if_tuned, Visit visit) {
   }
 }
 
-TEST_CASE("a source's vector twin gives its very bits") {
+TEST_CASE("a source's SIMD variant gives the same bits") {
   const EachTarget kind;
   each_case(24, 400, [](const CaseName& name) {
     if (!(generate(name) == generate(name, CodePath::scalar))) FAIL_CHECK(name.text());
@@ -95,7 +95,7 @@ TEST_CASE("an element's words are even, and tell nothing of its others or of its
   CHECK(chi_square([&](int i) { return std::pair(weak(i), weak(i + 1)); }) > 10'000);
 }
 
-// Each result is moved by up to `reach` times its bound. At 1, some stand at the very edge.
+// Each result is moved by up to `fraction` times its bound. At 1, some stand at the very edge.
 Arrays moved_results(const Case& c, const Accuracy& accuracy, double fraction, Random& random) {
   Arrays outputs;
   for (int output = 0; output < std::ssize(c.op->outputs); ++output) {
@@ -180,7 +180,7 @@ bool are_close(const ErrorSummary& a, const ErrorSummary& b) {
          std::ranges::equal(a.by_magnitude, b.by_magnitude, close) && moved <= 4 + all / 50;
 }
 
-TEST_CASE("the sieve passes only what the exact way passes, and counts it alike") {
+TEST_CASE("the pre-check passes only what the scalar path passes, and counts it alike") {
   const EachTarget kind;
   int passed = 0;
   int failed = 0;
@@ -208,7 +208,7 @@ TEST_CASE("the sieve passes only what the exact way passes, and counts it alike"
   CHECK(failed > 2000);
 }
 
-// Else the two tests above would compare the exact way with itself.
+// Else the two tests above would compare the scalar path with itself.
 TEST_CASE("the tuned operators offer nearly all of a large case, and the estimates are right") {
   const EachTarget kind;
   if (!has_simd()) return;

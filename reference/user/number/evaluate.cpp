@@ -9,7 +9,7 @@ namespace {
 constexpr std::uint64_t unset = 1;  // as an owner: an output's element, which reads as 0
 constexpr std::size_t block_elements = 1024;
 
-// A number that outlives its evaluation may be of another precision than the next.
+// Tags an evaluation's numbers, to catch one that is kept for the next, whose precision may differ.
 std::uint64_t next_owner() {
   static std::uint64_t last = unset;
   return ++last;
@@ -71,7 +71,7 @@ class Evaluation {
     const std::string& name = nest_.tensors[wanted_].name;
     const Outcomes<Real> outcomes(steps_, own);
     const std::byte* got = memory_[nest_.inputs];
-    // What nothing was added to is 0, unless that is all of it.
+    // An element of a shared output that no call added to is 0. If none was set, that is a mistake.
     const auto is_set = [](const OpsweepReal& element) { return element.owner != unset; };
     const bool zeros = is_shared(wanted_) && (element_count(nest_.loop) == 0 ||
                                               std::ranges::any_of(elements_[wanted_], is_set));

@@ -1,5 +1,5 @@
-// The continuous functions of a TrackedValue. Each adds the error that CUDA documents for it, n ULP
-// or (2n + 1) u, to that of its argument times the steepest slope within the argument's bound.
+// The continuous functions of a TrackedValue. For f(x), the bound is e max|f'| over [x - e, x + e],
+// plus CUDA's documented error for f. exp, log, rsqrt and pow use ErrorBounded's rules.
 #pragma once
 
 #include <opsweep/operator.h>
@@ -29,18 +29,19 @@ class Functions : public TrackedArithmetic<Real> {
     if (const auto edge = at_edge(function, x)) return *edge;
     if (function == opsweep_exp) {
       const Number power = from_bounded(exp(bounded(x)));
+      // Past max / 4, so that the result is still "huge" after exp's own error.
       const bool overflows = x.as_double() - x.error > std::log(arith.working.max() / 4);
       return power.is_unbounded() && overflows ? Number::huge() : power;
     }
     if (function == opsweep_log) return from_bounded(log(bounded(x)));
     if (function == opsweep_rsqrt) return from_bounded(inverse_root(bounded(x)));
     const double carried = x.error == 0 ? 0 : x.error * slope(function, x.as_double(), x.error);
-    const double roundings = function == opsweep_erfc ? 11 : 5;
+    // erfc is good to 4 ULP in float and 5 in double, and the rest to 2 ULP or better in both.
+    const double roundings = ulps_to_roundings(function == opsweep_erfc ? 5 : 2);
     return from_bounded(
         ErrorBounded<Real>{value_of(function, x.value), carried, &arith}.rounded(roundings));
   }
 
-  // Good to 4 ULP, or taken as exp(b * log(a)) with the fast forms of both.
   Number pow(const Number& base, const Number& exponent) const {
     const Number a = finished(base);
     const Number b = finished(exponent);
@@ -97,6 +98,7 @@ class Functions : public TrackedArithmetic<Real> {
     return Number{logarithm ? -infinity : 0};
   }
 
+  // A bound on |f(y) - f(x)| / error, for y within `error` of x.
   static double slope(OpsweepOperation function, double x, double error) {
     const double inner = std::max(std::abs(x) - error, 0.0);
     switch (function) {

@@ -29,8 +29,8 @@ struct LoopNest {
   void fields(auto& io) { io(loop, tensors, attributes, inputs, output, dtype); }
 };
 
-// The whole quotient of two exact numbers. A careful kernel gets that right by the sign of a fused
-// remainder, so the other side is a wrong step. No kernel can know the side of any other step.
+// The integer quotient of two exact numbers. A careful kernel gets it right from the sign of a
+// fused remainder, so the other side is a `wrong_step`. At any other step, both sides pass.
 struct IntegerQuotient {
   double dividend = 0;
   double divisor = 0;  // 0 where there is no such quotient

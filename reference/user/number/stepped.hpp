@@ -1,5 +1,5 @@
-// What an opsweep::Real holds: a TrackedValue, and another for a kernel that fell on the other side
-// of a step of floor, of rounding or of a comparison.
+// What an opsweep::Real holds. Floor, rounding and comparisons are discontinuous, and a kernel's
+// rounding errors may put it on the other side of such a step. So each value is tracked for both.
 #pragma once
 
 #include "reference/user/number/functions.hpp"
@@ -12,10 +12,10 @@ struct Stepped {
   static constexpr std::uint32_t several = 1;
 
   TrackedValue<Real> exact;
-  // Past several steps it has the exact value, and a bound that spans every choice of sides.
+  // The value across the step. After several steps, the exact value with a bound that spans them.
   TrackedValue<Real> other = {};
-  IntegerQuotient quotient = {};  // that the number is, before its step; or that made its step
-  std::uint32_t step = 0;         // 0 for none. Equal arguments give equal numbers, and fall alike
+  IntegerQuotient quotient = {};  // the a / b that this is, or whose floor made its step
+  std::uint32_t step = 0;         // 0 for none, or a hash: equal steps are crossed together
 };
 
 template <class Real>
@@ -154,9 +154,9 @@ class Steps : public Functions<Real> {
   static Sides round_to_integer(OpsweepOperation operation, const Number& x) {
     if (!x.is_finite()) return {x};
     const Real integer = integer_of(operation, x.value);
-    // Steps as close together as the error is large are just more error.
+    // A chosen limit. With so large an error two steps may be in reach, so they count as error.
     if (x.error >= 0.25) return {{integer, x.error + 1}};
-    // The bound may be below what the value's own precision can add to it.
+    // The margin must be large enough to change the value in the reference's own precision.
     const double margin = x.error == 0 ? 0 : std::max(x.error, x.magnitude() * own_roundoff);
     for (const double side : {-margin, margin}) {
       const Real neighbour = integer_of(operation, x.value + Real(side));

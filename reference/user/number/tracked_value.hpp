@@ -1,6 +1,6 @@
-// A ErrorBounded number for formulas that a user wrote and nobody has analysed. It knows what the
-// operators' own analyses say by hand: special values, exact results, and that a kernel may take
-// the terms of a sum and the factors of a product in any order.
+// ErrorBounded, extended for formulas that a user wrote. It tracks what the built-in operators'
+// analyses handle by hand: special values, exact results, and that a kernel may reorder the terms
+// of a sum or the factors of a product.
 #pragma once
 
 #include "reference/bound/sum_bound.hpp"
@@ -12,10 +12,10 @@ struct TrackedValue {
   enum class Chain : std::uint8_t { none, sum, product };
 
   Real value = 0;
-  double error = 0;  // in a sum, only what the terms brought with them
+  double error = 0;  // in an unfinished sum, only E, the errors of its terms
 
-  // A sum: the sizes of its terms added up, and the power of two that divides them all.
-  // A product: the largest and the least product of some of its factors.
+  // In a sum: S, the sum of its terms' magnitudes, and a power of two that divides them all. In a
+  // product: the largest and the least magnitude that a product of some of its factors can have.
   double large = 0;
   double small = 0;
   std::int64_t operands = 0;  // terms or factors
@@ -29,13 +29,14 @@ struct TrackedValue {
   bool is_nan() const { return !is_unbounded() && std::isnan(as_double()); }
   bool is_finite() const { return !is_unbounded() && std::isfinite(as_double()); }
 
-  // An integer past 2^24 has the error of its conversion, which one that is passed on never has.
+  // An input element that nothing was done to. An integer past 2^24 has the error of its conversion
+  // to float, which does not apply if it is only copied to an output.
   bool is_operand() const { return unrounded && chain == Chain::none; }
 
   // A correct kernel may give anything.
   static TrackedValue unbounded() { return {.error = infinity}; }
 
-  // Lost, but for being at least an eighth of the largest number: a kernel may have an infinity.
+  // Unbounded, but known to be at least 1/8 of the largest number. A kernel may have +inf.
   static TrackedValue huge() { return {infinity, infinity}; }
   bool is_huge() const { return is_unbounded() && value > 0; }
 };
@@ -56,7 +57,7 @@ class TrackedArithmetic {
     return std::isfinite(x) && may_flush ? Number{x, std::abs(x)} : rounded_to_working(x);
   }
 
-  // One that a float does not hold stands for a number that a double does not hold either.
+  // A constant that a float cannot hold, such as 0.1, is taken to be rounded in double too.
   Number constant(double x) const {
     Number number = rounded_to_working(x);
     if (std::isfinite(x) && x != std::trunc(x) && format_of(DType::f32).round(x) != x)
@@ -64,8 +65,9 @@ class TrackedArithmetic {
     return number;
   }
 
-  // With the rounding of its sum in its error. `probe` leaves that out where every order is exact,
-  // which is too much to ask of a sum that goes on into a mean: Welford's recurrence rounds.
+  // Ends a sum: the error of its additions joins that of its terms. With `probe`, a sum that is
+  // exact in every order gets none. Only comparisons and results ask for that, since a sum that
+  // goes on into a mean may be computed by Welford's recurrence, which rounds even on integers.
   Number finished(const Number& x, bool probe = false) const {
     if (x.chain != Chain::sum) return x;
     if (x.count <= 2) {
@@ -119,12 +121,13 @@ class TrackedArithmetic {
   Number divide(const Number& left, const Number& right) const {
     const Number a = finished(left);
     const Number b = finished(right);
-    // So 1 / (1 + exp(-x)) is judged where the exponential overflows.
+    // The quotient is at most 8 |a| / max, and the 16 doubles that as a margin. This keeps 1 / (1 +
+    // exp(-x)) judged where the exponential overflows.
     if (b.is_huge() && a.is_finite() && as_product(a).large < arith.working.max() / 2)
       return {0, 16 * ((a.magnitude() + a.error) / arith.working.max()) + arith.tiny};
     if (a.is_unbounded() || b.is_unbounded()) return Number::unbounded();
     if (a.is_nan() || b.is_nan()) return {not_a_number};
-    // The sign of a zero is not followed, and so neither is that of the infinity which it gives.
+    // The sign of a zero is not tracked, so the sign of x / 0 is unknown.
     if (b.value == 0)
       return a.value == 0 && a.error + b.error == 0 ? Number{not_a_number} : Number::unbounded();
     if (!a.is_finite() || !b.is_finite()) return special_product(a.value / b.value, a, b);
@@ -151,8 +154,8 @@ class TrackedArithmetic {
     return x.error < infinity ? Number{x.value, x.error} : Number::unbounded();
   }
 
-  // What IEEE gives where an operand is not finite. A NaN that the formula itself makes of
-  // infinities is an accident of how it is written.
+  // The IEEE result where an operand is not finite. A NaN that the formula makes from infinities
+  // depends on how it is written, so it is not demanded of a kernel.
   static Number special(const Real& value, const Number& a, const Number& b) {
     const bool made_nan = std::isnan(static_cast<double>(value)) && !a.is_nan() && !b.is_nan();
     return a.is_unbounded() || b.is_unbounded() || made_nan ? Number::unbounded() : Number{value};
@@ -183,7 +186,7 @@ class TrackedArithmetic {
     return Real(arith.working.round(near)) == value && !arith.working.is_subnormal(near);
   }
 
-  // A factor that is rounded or truncated to the declared format of the multiplications.
+  // A factor that is rounded or truncated to the declared multiplier: 1 ULP, unless it fits.
   Number narrowed(Number x) const {
     if (!arith.accuracy.multiplier || !x.is_finite()) return x;
     const Format& range = format_of(arith.accuracy.multiplier->range);
@@ -195,8 +198,9 @@ class TrackedArithmetic {
     return x;
   }
 
-  // An infinity stays one through a few terms of moderate size, as under a mask. A long sum may be
-  // compensated, which makes it NaN, and large terms may add up to the other infinity first.
+  // A sum with an infinite term, as under a mask, is that infinity. That holds for up to 4 terms of
+  // at most max / 8 each, which cannot overflow to the other infinity. The 4 is a chosen limit: a
+  // longer sum may be compensated, which gives NaN.
   Number special_sum(const Number& a, const Number& b) const {
     Number sum = special(a.value + b.value, a, b);
     if (sum.is_unbounded() || sum.is_nan()) return sum;
@@ -209,7 +213,7 @@ class TrackedArithmetic {
     return sum;
   }
 
-  // Of three factors, the two that are finite may meet first, and give 0 or the other infinity.
+  // With three factors, a kernel may multiply the finite two first, and underflow to 0 or overflow.
   static Number special_product(const Real& value, const Number& a, const Number& b) {
     Number product = special(value, a, b);
     if (product.is_unbounded() || product.is_nan()) return product;
@@ -232,7 +236,8 @@ class TrackedArithmetic {
     return {x.value, x.error, std::max(magnitude + x.error, 1.0), std::min(magnitude, 1.0), 1};
   }
 
-  // Some order of three factors may overflow, or underflow and then be scaled up again.
+  // In some order, three or more factors may overflow. They may also underflow, by `tiny`, and then
+  // be scaled up by at most `large`. Each factor of 2 is a chosen margin for rounding.
   Number in_any_order(Number product, double large, double small, std::int64_t factors) const {
     if (product.is_unbounded() || (factors > 2 && !(large <= arith.working.max() / 2)))
       return Number::unbounded();
