@@ -74,6 +74,31 @@ TEST_CASE("a probe has no allowance, and applies only where the accumulator hold
                 accumulating(DType::f16)) == "pass");
 }
 
+TEST_CASE("a row's sum and a broadcast gradient's sum of the same terms have one bound") {
+  const DType dtype = GENERATE(from_range(floats));
+  const double scale = GENERATE(1.0, 0x1p-1060);
+  // Terms so far apart make no probe. Zeros do not count.
+  const Values terms{1e4 * scale, 0, 0.3 * scale, 0, -1e-3 * scale, 1e-4 * scale};
+  const Array all = array_of(dtype, terms);
+  const Case gradient = make_case("add_grad", {all, all, array_of(dtype, {1})});
+  Accuracy tree;
+  tree.depth = [](std::int64_t) { return 2; };
+  for (const Accuracy& accuracy : {Accuracy(), tree, accumulating(DType::bf16)}) {
+    const double bound = expected_of(gradient, 1, accuracy)[0].atol;
+    const double last_rounding = 1 + 2 * format_of(dtype).roundoff();
+    CHECK(expected_of(row("sum", terms, dtype), 0, accuracy)[0].atol == bound * last_rounding);
+  }
+}
+
+TEST_CASE("only an f32 accumulator may flush a subnormal sum without a declaration") {
+  CHECK(verdict(row("sum", {1e-40, 1e-40}), {0}) == "pass");
+  const Case subnormal = row("sum", {1e-310, 1e-310}, DType::f64);
+  CHECK(verdict(subnormal, {0}) == "fail");
+  Accuracy flushing;
+  flushing.flushes_subnormals = true;
+  CHECK(verdict(subnormal, {0}, flushing) == "pass");
+}
+
 TEST_CASE("a one-hot row shows TF32, until it is declared") {
   const Case c = dot({0, 0, 1}, {0.3, 0.7, 1 + 0x1p-11 + 0x1p-23});
   CHECK(verdict(c, {1 + 0x1p-11 + 0x1p-23}) == "pass");
