@@ -113,6 +113,7 @@ class CompositeOperator final : public Operator {
       return place != first_leading ? others + place : others > 0 ? 0 : -1;
     };
     for (const int place : row_) space.row.push_back(axis_at(place));
+    space.long_axes.reserve(long_axes_.size());
     for (const int place : long_axes_) {
       if (axis_at(place) >= 0) space.long_axes.push_back(axis_at(place));
     }

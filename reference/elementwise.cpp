@@ -16,7 +16,7 @@ class Elementwise final : public Operator {
   Elementwise(Signature signature, std::vector<OutputRules> rules)
       : Operator(std::move(signature)), rules_(std::move(rules)) {}
 
-  // Inputs that are not pinned take the broadcast of those that are.
+  // Inputs that are not given take the broadcast of those that are.
   Overrides draw(Overrides overrides, int kind, Random& random) const override {
     if (overrides.shapes.size() == inputs.size()) return overrides;
     const Shape full =

@@ -6,12 +6,13 @@
 namespace opsweep::reference {
 
 // The weights are w_k = exp(x_k - max). The shift cancels in every result, so max counts as exact.
-// The subtraction costs u |x - max| and the exponential (5 + 3 |x - max|) u, so w_k is good to (5 +
-// 4 |x - max|) u. SumBound adds them up.
+// The subtraction costs u |x - max| and the exponential (5 + 3 |x - max|) u, so w_k is good to
+// (5 + 4 |x - max|) u. SumBound adds them up.
 //
-// An online softmax also rescales its running sum whenever the maximum rises, by an exponential (5
-// u) and a product (1 u). That happens at most once for each addition in a chain: 6 min(d, n - 1)
-// u. The rescalings' arguments add up to x - max, so their part of the error is already counted.
+// An online softmax also rescales its running sum whenever the maximum rises, by an exponential
+// (5 u) and a product (1 u). That happens at most once for each addition in a chain: 6 min(d,
+// n - 1) u. The rescalings' arguments add up to x - max, so their part of the error is already
+// counted.
 //
 // A row of zeros is an exact probe: each weight is 1 by any formula, and the sum is a count.
 template <class Real>

@@ -40,8 +40,8 @@ struct Quotient {
     if (!in_exact_range || (just_past ? fraction : 1 - fraction) > few * format.ulp(estimate))
       return;
     const int outer = step == Step::floor && negative ? 1 : 0;
-    const int inner =
-        (just_past ? -1 : 0) + outer;  // the two candidates are magnitude + inner, + 1
+    // The two candidates are magnitude + inner and the next integer.
+    const int inner = (just_past ? -1 : 0) + outer;
     const int other = away == inner ? inner + 1 : inner;
     if (a == 0 || (other < 0 && magnitude == Real(0))) return;
     neighbour_away = other;

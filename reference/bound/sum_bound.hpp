@@ -35,14 +35,12 @@ struct SumBound {
   ErrorBounded<Real> result() const {
     const SumRule rule(*arith, arith->depth(terms), addition);
     if (!unbounded && errors == 0 && rule.is_exact(magnitudes, unit)) return {value, 0, arith};
-    return never_exact(rule.depth);
+    return bounded_by(rule);
   }
 
   // Without the exact probe, for a sum that correct kernels do more to than reorder.
   ErrorBounded<Real> never_exact(double depth) const {
-    if (unbounded) return {value, infinity, arith};
-    const SumRule rule(*arith, depth, addition);
-    return {value, rule.bound(magnitudes, errors, static_cast<double>(nonzero)), arith};
+    return bounded_by(SumRule(*arith, depth, addition));
   }
 
   const Arithmetic* arith;
@@ -54,6 +52,12 @@ struct SumBound {
   std::int64_t terms = 0;
   std::int64_t nonzero = 0;  // n
   bool unbounded = false;
+
+ private:
+  ErrorBounded<Real> bounded_by(const SumRule& rule) const {
+    const auto n = static_cast<double>(nonzero);
+    return {value, unbounded ? infinity : rule.bound(magnitudes, errors, n), arith};
+  }
 };
 
 }  // namespace opsweep::reference

@@ -32,7 +32,7 @@ struct Moments {
     // The exact one is at most sqrt(N), which makes 6.
     const double most_scale =
         1 / std::sqrt(gap_ * gap_ / 25 / static_cast<double>(n) + ctx.sizes.number("eps"));
-    max_magnitude = 6 * std::sqrt(n) + merges(n) * ctx.arithmetic.u * largest_ * most_scale;
+    coarse_error = 6 * std::sqrt(n) + merges(n) * ctx.arithmetic.u * largest_ * most_scale;
   }
 
   // Some libraries store this in the dtype before they apply the weight.
@@ -41,7 +41,7 @@ struct Moments {
   }
 
   ErrorBounded<Real> mean, scale;
-  double max_magnitude = infinity;  // that second bound on the error of a normalised x
+  double coarse_error = infinity;  // that second bound on the error of a normalised x
 
  private:
   // Merging two partial means rounds 4 times: their difference, the ratio of counts, the product
@@ -108,7 +108,7 @@ void normalise(const ReferenceContext<Real>& ctx, bool centred) {
       auto x = moments.normalised(ctx.at(0, row[k]));
       // No normalised element is larger than sqrt(N), so all that is left to catch is a blow-up.
       const bool swamped = x.error >= std::sqrt(n);
-      if (swamped) x = ErrorBounded<Real>{x.value, moments.max_magnitude, x.arith}.stored();
+      if (swamped) x = ErrorBounded<Real>{x.value, moments.coarse_error, x.arith}.stored();
       const auto y = centred ? x * ctx.at(1, k) + ctx.at(2, k) : x * ctx.at(1, k);
       swamped ? ctx.put_coarsely(row[k], y) : ctx.put(row[k], y);
     }
@@ -122,9 +122,9 @@ double underflow_share(double scale, Index n, const Arithmetic& arith) {
   return cube < arith.working.min_normal() ? std::min(1.0, arith.tiny / cube) : 0;
 }
 
-// dx = scale (g - mean(g) - xhat mean(g xhat)), with g = dy weight. Kernels distribute scale and 1
-// / N over the three terms in many ways, as in scale / N (N g - sum(g) - ...). The 8 u on each term
-// are a chosen margin for that: two more divisions, or eight products.
+// dx = scale (g - mean(g) - xhat mean(g xhat)), with g = dy weight. Kernels distribute scale and
+// 1 / N over the three terms in many ways, as in scale / N (N g - sum(g) - ...). The 8 u on each
+// term are a chosen margin for that: two more divisions, or eight products.
 template <class Real>
 void input_gradient(const ReferenceContext<Real>& ctx, bool centred) {
   const Index n = ctx.sizes['N'];

@@ -17,9 +17,9 @@ void each_softmax(const ReferenceContext<Real>& ctx, Visit visit) {
   });
 }
 
-// y = w / sum, where a kernel may store w in y until it has the sum. It may also compute exp(x -
-// max - L), with L = log(sum). Then the logarithm is off by (6 + 7 L) u, the subtraction by L u,
-// and the exponential by (5 + 3 L) u beyond what w has: (11 + 11 L) u in all.
+// y = w / sum, where a kernel may store w in y until it has the sum. It may also compute
+// exp(x - max - L), with L = log(sum). Then the logarithm is off by (6 + 7 L) u, the subtraction by
+// L u, and the exponential by (5 + 3 L) u beyond what w has: (11 + 11 L) u in all.
 template <class Real>
 void probabilities(const ReferenceContext<Real>& ctx) {
   if (ctx.sizes['N'] == 0) return;

@@ -34,7 +34,14 @@ class Scanner {
 
 // What the names in an expression stand for.
 struct Bindings {
-  std::map<std::string, std::int64_t> sizes;
+  // Most names are one letter, and every case looks them up many times, so this avoids memcmp.
+  struct NameOrder {
+    bool operator()(const std::string& a, const std::string& b) const {
+      return a[0] != b[0] ? a[0] < b[0] : a.size() + b.size() > 2 && a < b;
+    }
+  };
+
+  std::map<std::string, std::int64_t, NameOrder> sizes;
   Attributes attributes;
 
   bool has(const std::string& name) const {

@@ -111,6 +111,7 @@ int Sizes::row_axis(std::int64_t rank) {
     refuse(fmt::format("axis must be from {} to {} in a tensor of rank {}", -rank, rank - 1, rank));
   const auto axis = static_cast<int>(given < 0 ? given + rank : given);
   known_.attributes["axis"] = axis;
+  row_axis_ = axis;
   return axis;
 }
 
@@ -125,12 +126,14 @@ std::int64_t Sizes::value_of(const SizeExpression& size, const std::string& tens
 // How many of the axes of "..." come before the tensor's named ones.
 std::int64_t Sizes::first_named_axis(const ParsedSignature::Tensor& tensor) const {
   if (!tensor.leading) return 0;
-  return !tensor.axes.empty() && has("axis") ? integer("axis") : std::ssize(leading.value());
+  return tensor.axes.empty() ? 0 : row_axis_.value_or(std::ssize(leading.value()));
 }
 
 Shape Sizes::shape(std::size_t index) const {
   const ParsedSignature::Tensor& tensor = signature_->tensors[index];
-  Shape result = tensor.leading ? leading.value() : Shape();
+  Shape result;
+  result.reserve(max_rank);
+  if (tensor.leading) result = leading.value();
   std::int64_t at = first_named_axis(tensor);
   for (const SizeExpression& axis : tensor.axes)
     result.insert(result.begin() + at++, value_of(axis, tensor.name));
@@ -157,6 +160,7 @@ IterationSpace Sizes::space() const {
   space.extents.resize(others + signature_->axes.size());
   if (leading) std::ranges::copy(*leading, space.extents.begin());
   space.attributes = known_.attributes;
+  space.inputs.reserve(signature_->inputs);
   for (const ParsedSignature::Tensor& tensor : signature_->tensors) {
     if (tensor.bound) {
       const std::int64_t bound = value_of(*tensor.bound, tensor.name);
@@ -172,7 +176,8 @@ IterationSpace Sizes::space() const {
     std::int64_t at = first_named_axis(tensor);
     for (std::size_t i = 0; i < tensor.axes.size(); ++i) {
       axes.insert(axes.begin() + at++, others + tensor.places[i]);
-      space.extents[others + tensor.places[i]] = value_of(tensor.axes[i], tensor.name);
+      std::int64_t& extent = space.extents[others + tensor.places[i]];
+      if (extent == 0) extent = value_of(tensor.axes[i], tensor.name);
     }
   }
   return space;
@@ -180,8 +185,8 @@ IterationSpace Sizes::space() const {
 
 std::int64_t Sizes::inner() const {
   const Shape& others = leading.value();
-  if (!has("axis") || integer("axis") == std::ssize(others)) return 1;
-  return element_count({others.begin() + integer("axis"), others.end()});
+  const auto after = others.begin() + row_axis_.value_or(std::ssize(others));
+  return std::accumulate(after, others.end(), std::int64_t{1}, std::multiplies());
 }
 
 }  // namespace opsweep::reference

@@ -81,6 +81,7 @@ class Sizes {
   const ParsedSignature* signature_;
   Bindings known_;
   std::vector<std::pair<std::size_t, Shape>> given_;  // by input
+  std::optional<std::int64_t> row_axis_;              // where there is an `axis`
   bool conforming_ = false;
 };
 

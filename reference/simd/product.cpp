@@ -154,7 +154,8 @@ class Products {
           const Mask fits = hn::PromoteTo(f64, hn::DemoteTo(f32_half, value)) == value;
           probe = hn::Or(probe, hn::And(terms == splat(1), fits));
         }
-        const Doubles error = sum_error(rule, magnitudes, splat(0), terms) * last_rounding;
+        // The terms bring no error. The compiler can drop an addition of -0, and not one of +0.
+        const Doubles error = sum_error(rule, magnitudes, splat(-0.0), terms) * last_rounding;
         store(value, exact + j);
         store(hn::IfThenZeroElse(probe, error), errors + j);
       }

@@ -17,6 +17,7 @@ namespace {
 
 using reference::Arithmetic;
 using reference::ReferenceContext;
+using reference::SumRule;
 
 constexpr std::int64_t block_elements = 512;
 constexpr std::int64_t longest_row = 1 << 17;
@@ -37,7 +38,7 @@ using PerRow = double[block_elements + width];
 
 // Works out the coefficients of the first `rows` lanes, into `to` from `first`. It returns false if
 // a row has a NaN, +inf or nothing but -inf, or if its sum's error reaches a quarter of the sum.
-HWY_INLINE bool bound_coefficients(const Sums<Doubles>& row, std::int64_t rows, double depth,
+HWY_INLINE bool bound_coefficients(const Sums<Doubles>& row, std::int64_t rows, const SumRule& rule,
                                    const Arithmetic& arith, Coefficients<PerRow>& to,
                                    std::int64_t first) {
   const Doubles u = splat(arith.u);
@@ -48,10 +49,9 @@ HWY_INLINE bool bound_coefficients(const Sums<Doubles>& row, std::int64_t rows, 
                             inexact * tiny};
   const Doubles carried =
       own.by_gap * row.gaps + own.by_weight * row.weight + own.constant * row.terms;
-  const reference::SumRule rule(arith, depth);
   const Mask probe = hn::And(carried == splat(0), row.weight < splat(rule.exact_units));
   const Doubles added = hn::IfThenZeroElse(probe, sum_error(rule, row.weight, carried, row.terms));
-  const Doubles rescalings = inexact * splat(6) * hn::Min(splat(depth), row.terms - splat(1));
+  const Doubles rescalings = inexact * splat(6) * hn::Min(splat(rule.depth), row.terms - splat(1));
   const Doubles error = added + rescalings * u * (row.weight + added) + tiny;
   const Mask bounded = hn::And(hn::And(hn::Abs(row.max) < splat(infinity), row.weight >= splat(1)),
                                error < row.weight * splat(0.25));
@@ -143,11 +143,11 @@ bool estimate_rows(const Buffers buffers, std::int64_t rows, std::int64_t column
     store(splat(1), each + rows);
 
   Coefficients<PerRow> coefficients;
-  const double depth = arith.depth(columns);
+  const SumRule rule(arith, arith.depth(columns));
   for (std::int64_t i = 0; i < rows; i += width) {
     const Sums<Doubles> sums{load(of.max + i), load(of.nonzero + i), load(of.weight + i),
                              load(of.gaps + i), load(of.terms + i)};
-    if (!bound_coefficients(sums, rows - i, depth, arith, coefficients, i)) return false;
+    if (!bound_coefficients(sums, rows - i, rule, arith, coefficients, i)) return false;
   }
   for (std::int64_t row = 0; row < rows; ++row) {
     const Doubles max = splat(of.max[row]);
@@ -203,9 +203,9 @@ class RowGroup {
         add_weight(load(x + i), sums_[i / width]);
     }
     const Arithmetic& arith = ctx_.arithmetic;
+    const SumRule rule(arith, arith.depth(columns_));
     for (std::int64_t i = 0; i < rows_; i += width) {
-      if (!bound_coefficients(sums_[i / width], rows_ - i, arith.depth(columns_), arith,
-                              coefficients_, i))
+      if (!bound_coefficients(sums_[i / width], rows_ - i, rule, arith, coefficients_, i))
         return false;
     }
     return true;

@@ -121,8 +121,8 @@ class TrackedArithmetic {
   Number divide(const Number& left, const Number& right) const {
     const Number a = finished(left);
     const Number b = finished(right);
-    // The quotient is at most 8 |a| / max, and the 16 doubles that as a margin. This keeps 1 / (1 +
-    // exp(-x)) judged where the exponential overflows.
+    // The quotient is at most 8 |a| / max, and the 16 doubles that as a margin. This keeps
+    // 1 / (1 + exp(-x)) judged where the exponential overflows.
     if (b.is_huge() && a.is_finite() && as_product(a).large < arith.working.max() / 2)
       return {0, 16 * ((a.magnitude() + a.error) / arith.working.max()) + arith.tiny};
     if (a.is_unbounded() || b.is_unbounded()) return Number::unbounded();
