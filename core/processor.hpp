@@ -1,18 +1,18 @@
-// Which kind of vector a case is generated and judged with.
+// Which SIMD target, AVX2 or AVX-512, a case is generated and judged with.
 #pragma once
 
 #include <cstdint>
 
 namespace opsweep {
 
-// While one lives, this thread's vector code is for an array of so many elements. AVX-512 slows the
-// code around it, which costs a small case more than it gains.
-class VectorsFor {
+// While it lives, this thread uses the target that suits an array of so many elements. AVX-512
+// slows the code around it, which costs a small case more than it gains.
+class SimdTargetScope {
  public:
-  explicit VectorsFor(std::int64_t elements);
-  VectorsFor(const VectorsFor&) = delete;
-  VectorsFor& operator=(const VectorsFor&) = delete;
-  ~VectorsFor();
+  explicit SimdTargetScope(std::int64_t elements);
+  SimdTargetScope(const SimdTargetScope&) = delete;
+  SimdTargetScope& operator=(const SimdTargetScope&) = delete;
+  ~SimdTargetScope();
 
   // The least for which AVX-512 is used, where the processor has it. Tests change it.
   static inline std::int64_t avx512_from = 1 << 14;

@@ -6,8 +6,7 @@
 
 #include "core/error.hpp"
 #include "reference/elementwise_reference.hpp"
-#include "reference/families.hpp"
-#include "reference/shapes.hpp"
+#include "reference/shapes/draw.hpp"
 
 namespace opsweep::reference {
 namespace {
@@ -17,13 +16,12 @@ class Elementwise final : public Operator {
   Elementwise(Signature signature, std::vector<OutputRules> rules)
       : Operator(std::move(signature)), rules_(std::move(rules)) {}
 
-  // Inputs that are not pinned take the broadcast of those that are.
+  // Inputs that are not given take the broadcast of those that are.
   Overrides draw(Overrides overrides, int kind, Random& random) const override {
     if (overrides.shapes.size() == inputs.size()) return overrides;
-    Shapes given;
-    for (const auto& [input, shape] : overrides.shapes) given.push_back(shape);
-    const Shape whole = given.empty() ? draw_shape(kind, random) : broadcast_space(given).extents;
-    for (int input = 0; input < std::ssize(inputs); ++input) overrides.shapes.emplace(input, whole);
+    const Shape full =
+        overrides.shapes.empty() ? draw_shape(kind, random) : broadcast_of(overrides);
+    for (int input = 0; input < std::ssize(inputs); ++input) overrides.shapes.emplace(input, full);
     return overrides;
   }
 
@@ -37,13 +35,12 @@ class Elementwise final : public Operator {
     IterationSpace space = first_operand == 0
                                ? broadcast_space(shapes)
                                : broadcast_space({shapes.begin() + first_operand, shapes.end()});
-    IterationSpace::Axes whole(space.extents.size());
-    std::iota(whole.begin(), whole.end(), 0);
-    space.batch = whole.empty() ? -1 : 0;
-    space.work = 1;
-    for (const std::int64_t extent : space.extents) space.work *= static_cast<double>(extent);
+    IterationSpace::Axes full(space.extents.size());
+    std::iota(full.begin(), full.end(), 0);
+    space.batch = full.empty() ? -1 : 0;
+    space.work = volume(space.extents);
     if (first_operand == 0) {
-      space.outputs.push_back(std::move(whole));
+      space.outputs.push_back(std::move(full));
       return space;
     }
     if (shapes[0] != space.extents) {
@@ -52,53 +49,60 @@ class Elementwise final : public Operator {
                                  bracketed(space.extents), bracketed(shapes[0])));
     }
     space.outputs = space.inputs;
-    space.inputs.insert(space.inputs.begin(), whole);
+    space.inputs.insert(space.inputs.begin(), full);
     return space;
   }
 
   std::vector<OutputRules> rules_;
 };
 
+Registration registered(Signature signature, std::vector<OutputRules> rules) {
+  return Registration(std::make_unique<Elementwise>(std::move(signature), std::move(rules)));
+}
+
 }  // namespace
 
-std::unique_ptr<const Operator> define(const Unary& op) {
-  return std::make_unique<Elementwise>(
-      Signature{op.name, op.description, {"x"}, {"y"}, op.dtypes, op.families},
-      std::vector<OutputRules>{{.real = op.y, .in_lanes = op.in_lanes}});
+std::vector<DTypes> float_conversions() {
+  std::vector<DTypes> all;
+  for (const DTypes from : float_dtypes()) {
+    for (const DTypes to : float_dtypes()) {
+      if (from != to) all.emplace_back(from.input, to.input);
+    }
+  }
+  return all;
 }
 
-std::unique_ptr<const Operator> define(const UnaryGradient& op) {
-  return std::make_unique<Elementwise>(Signature{op.name,
-                                                 op.description,
-                                                 {"dy", "x"},
-                                                 {"dx"},
-                                                 float_dtypes(),
-                                                 with_upstream_gradient(op.families),
-                                                 1},
-                                       std::vector<OutputRules>{{.real = op.dx, .gradient = true}});
+Shape broadcast_of(const Overrides& overrides) {
+  Shapes given;
+  for (const auto& [input, shape] : overrides.shapes) given.push_back(shape);
+  return broadcast_space(given).extents;
 }
 
-std::unique_ptr<const Operator> define(const Binary& op) {
+Registration define(const Unary& op) {
+  return registered({op.name, op.description, {"x"}, {"y"}, op.dtypes, op.families},
+                    {{.real = op.y, .simd_rule = op.simd_rule}});
+}
+
+Registration define(const UnaryGradient& op) {
+  const std::vector<Family> families = with_upstream_gradient(op.families);
+  return registered({op.name, op.description, {"dy", "x"}, {"dx"}, float_dtypes(), families, 1},
+                    {{.real = op.dx, .gradient = true}});
+}
+
+Registration define(const Binary& op) {
   std::vector<DTypes> dtypes = float_dtypes();
-  if (op.whole != nullptr) dtypes.insert(dtypes.end(), {DType::i32, DType::i64});
-  return std::make_unique<Elementwise>(
-      Signature{op.name, op.description, {"a", "b"}, {"y"}, dtypes, op.families},
-      std::vector<OutputRules>{
-          {.real = op.y, .whole = op.whole, .step = op.step, .in_lanes = op.in_lanes}});
+  if (op.integer != nullptr) dtypes.insert(dtypes.end(), {DType::i32, DType::i64});
+  return registered(
+      {op.name, op.description, {"a", "b"}, {"y"}, dtypes, op.families},
+      {{.real = op.y, .integer = op.integer, .step = op.step, .simd_rule = op.simd_rule}});
 }
 
-std::unique_ptr<const Operator> define(const BinaryGradient& op) {
-  return std::make_unique<Elementwise>(
-      Signature{op.name,
-                op.description,
-                {"dy", "a", "b"},
-                {"da", "db"},
-                float_dtypes(),
-                with_upstream_gradient(op.families),
-                1},
-      std::vector<OutputRules>{
-          {.real = op.da, .gradient = true, .forward_is_nan = op.forward_is_nan},
-          {.real = op.db, .gradient = true, .forward_is_nan = op.forward_is_nan, .step = op.step}});
+Registration define(const BinaryGradient& op) {
+  const std::vector<Family> families = with_upstream_gradient(op.families);
+  return registered(
+      {op.name, op.description, {"dy", "a", "b"}, {"da", "db"}, float_dtypes(), families, 1},
+      {{.real = op.da, .gradient = true, .forward_is_nan = op.forward_is_nan},
+       {.real = op.db, .gradient = true, .forward_is_nan = op.forward_is_nan, .step = op.step}});
 }
 
 }  // namespace opsweep::reference

@@ -1,13 +1,15 @@
-// Makes an operator from rules. Broadcasting, sums and the choice of precision are done here, once.
+// Defines a built-in elementwise operator from its rules. Broadcasting, the sums of a gradient and
+// the choice of precision are handled here.
 #pragma once
 
 #include "core/operator.hpp"
+#include "reference/families/elementwise.hpp"
 #include "reference/rule.hpp"
-#include "reference/vector/elementwise.hpp"
+#include "reference/simd/elementwise.hpp"
 
 namespace opsweep::reference {
 
-// Which whole quotient an operator is built on, if any.
+// Which integer quotient an operator is built on, if any.
 enum class Step { none, floor, trunc };
 
 // (x) -> y
@@ -17,7 +19,7 @@ struct Unary {
   std::vector<Family> families;
   Rule y;
   std::vector<DTypes> dtypes = float_dtypes();
-  lanes::Elementwise in_lanes = nullptr;  // y's value, where its bound is the same everywhere
+  simd::Elementwise simd_rule = {};  // y's value, where its bound is the same everywhere
 };
 
 // (dy, x) -> dx. The rule is asked only where x and dy are finite; `families` are those of x.
@@ -28,15 +30,15 @@ struct UnaryGradient {
   Rule dx;
 };
 
-// (a, b) -> y, with broadcasting. It has i32 and i64 too if `whole` is set.
+// (a, b) -> y, with broadcasting. It has i32 and i64 too if `integer` is set.
 struct Binary {
   std::string name;
   Description description;
   std::vector<Family> families;
   Rule y;
-  WholeRule whole = nullptr;
+  IntegerRule integer = nullptr;
   Step step = Step::none;
-  lanes::Elementwise in_lanes = nullptr;  // as in Unary
+  simd::Elementwise simd_rule = {};  // as in Unary
 };
 
 // (dy, a, b) -> (da, db), each summed over the axes along which its operand was broadcast.
@@ -51,9 +53,15 @@ struct BinaryGradient {
   Step step = Step::none;
 };
 
-std::unique_ptr<const Operator> define(const Unary& op);
-std::unique_ptr<const Operator> define(const UnaryGradient& op);
-std::unique_ptr<const Operator> define(const Binary& op);
-std::unique_ptr<const Operator> define(const BinaryGradient& op);
+// Every pair of two different floating dtypes.
+std::vector<DTypes> float_conversions();
+
+// The broadcast of the shapes that are given. Throws BadInput.
+Shape broadcast_of(const Overrides& overrides);
+
+Registration define(const Unary& op);
+Registration define(const UnaryGradient& op);
+Registration define(const Binary& op);
+Registration define(const BinaryGradient& op);
 
 }  // namespace opsweep::reference

@@ -1,14 +1,14 @@
 #include "reference/elementwise_reference.hpp"
 
 #include "core/runs.hpp"
-#include "reference/expectation.hpp"
-#include "reference/quotient.hpp"
+#include "reference/bound/broadcast_sum.hpp"
+#include "reference/bound/quotient.hpp"
 
 namespace opsweep::reference {
 namespace {
 
-constexpr std::int64_t block_elements = 256;   // whose Expected stay in the first-level cache
-constexpr std::int64_t sifted_elements = 512;  // likewise, as doubles
+constexpr std::int64_t block_elements = 256;     // whose Expected stay in the first-level cache
+constexpr std::int64_t precheck_elements = 512;  // likewise, as doubles
 
 // Follows the inputs while an output's elements, or the terms of one element's sum, are visited.
 class Cursor {
@@ -33,7 +33,8 @@ class ElementwiseReference final : public Reference {
         inputs_(c.inputs),
         accuracy_(accuracy),
         input_format_(format_of(c.dtype.input)),
-        format_(format_of(c.dtype.output)) {
+        format_(format_of(c.dtype.output)),
+        arith_(format_, accuracy) {
     const IterationSpace space = c.space();
     const IterationSpace::Axes& kept = space.outputs[output];
     IterationSpace::Axes summed;
@@ -47,51 +48,51 @@ class ElementwiseReference final : public Reference {
       output_strides_.push_back(space.strides_along(input, kept));
       sum_strides_.push_back(space.strides_along(input, summed));
     }
-    flushing_sum_ = rules.gradient && accuracy.may_sum &&
-                    accumulator(format_, accuracy).dtype == DType::f32 &&
-                    format_.dtype != DType::f16;
+    flushing_sum_ = rules.gradient && accuracy.may_sum && arith_.accumulator.dtype == DType::f32 &&
+                    !has_narrow_range(format_);
   }
 
   void expect(const Sink& sink, const Array* /*got*/) const override {
     expect_some(sink, 0, element_count(output_shape_));
   }
 
-  void sift(const Sieve& sieve, const Sink& sink, const Array& got) const override {
-    if (terms_ != 1 || accuracy_.flushes_subnormals || !is_vectorised(input_format_))
+  void expect_fast(const Precheck& precheck, const Sink& sink, const Array& got) const override {
+    if (terms_ != 1 || accuracy_.flushes_subnormals || !has_simd_path(input_format_))
       return expect(sink, &got);
     std::vector<Runs> runs;
     runs.reserve(inputs_.size());
     for (const Shape& strides : output_strides_) runs.emplace_back(output_shape_, strides);
-    // Beside a step, only the exact way can tell which side a result is on.
-    const double ulps = rules_.in_lanes == nullptr || rules_.step != Step::none
+    // Only the scalar path can tell which side of a step a result is on, so a step gets no budget.
+    const double ulps = rules_.simd_rule == simd::Elementwise::none || rules_.step != Step::none
                             ? 0
                             : evaluate<double>({.a = 1, .b = 1}).ulps;
     Buffers buffers;
-    int timeout = 3;  // a kernel that is seldom plainly right is not worked out twice
-    for (std::int64_t first = 0; first < got.size(); first += sifted_elements) {
-      if (timeout == 0) return expect_some(sink, first, got.size());
-      Estimates estimates{{first, std::min(sifted_elements, got.size() - first)}, buffers.exact};
+    int credit = 3;  // once most blocks fail the pre-check, it is a waste of time
+    for (std::int64_t first = 0; first < got.size(); first += precheck_elements) {
+      if (credit == 0) return expect_some(sink, first, got.size());
+      Estimates estimates{{first, std::min(precheck_elements, got.size() - first)}, buffers.exact};
       read_operands(runs, estimates.where, buffers);
-      // Correct rounding is more than the vector functions can vouch for.
-      if (rules_.in_lanes != nullptr && (rules_.whole != nullptr || accuracy_.ulps != 0)) {
-        rules_.in_lanes(buffers.operands[0], buffers.operands[1], buffers.exact,
-                        estimates.where.length);
+      // The SIMD functions are not accurate enough to judge a declared correct rounding.
+      if (rules_.simd_rule != simd::Elementwise::none &&
+          (rules_.integer != nullptr || accuracy_.ulps != 0)) {
+        simd::apply(rules_.simd_rule, buffers.operands[0], buffers.operands[1], buffers.exact,
+                    estimates.where.length);
         estimates.common_ulps = ulps;
       } else {
         estimate(buffers, estimates);
       }
-      const bool passed = sieve(estimates);
+      const bool passed = precheck(estimates);
       if (!passed) expect_some(sink, first, first + estimates.where.length);
-      timeout += passed ? 1 : -1;
+      credit += passed ? 1 : -1;
     }
   }
 
-  std::optional<Expected> settle(std::int64_t index) const override {
+  std::optional<Expected> recompute(std::int64_t index) const override {
     Expected expected;
     if (format_.is_float()) {
-      expect_real<Precise>(index, {&expected, 1});
+      expect_real<BigFloat>(index, {&expected, 1});
     } else {
-      expect_whole(index, {&expected, 1});
+      expect_integer(index, {&expected, 1});
     }
     return expected;
   }
@@ -106,7 +107,7 @@ class ElementwiseReference final : public Reference {
     Cursor term(sum_shape_, sum_strides_, 0);
     for (std::int64_t i = 0; i < terms_; ++i, term.next()) {
       const Operands given = operands(element, term);
-      if (terms_ == 1 || evaluate<Precise>(given).neighbour) {
+      if (terms_ == 1 || evaluate<BigFloat>(given).neighbour) {
         return explain_quotient(rules_.step, given.a, given.b, format_, accuracy_);
       }
     }
@@ -114,7 +115,7 @@ class ElementwiseReference final : public Reference {
   }
 
  private:
-  using Buffer = double[sifted_elements + vector_slack];
+  using Buffer = double[precheck_elements + simd_padding];
   struct Buffers {
     alignas(64) Buffer operands[3], exact, atol, ulps;
   };
@@ -124,8 +125,8 @@ class ElementwiseReference final : public Reference {
     for (; first < end; first += block_elements) {
       block.resize(std::min(block_elements, end - first));
       if (!format_.is_float()) {
-        expect_whole(first, block);
-      } else if (format_.dtype == DType::f64) {
+        expect_integer(first, block);
+      } else if (needs_binary128(format_)) {
         expect_real<Quad>(first, block);
       } else {
         expect_real<double>(first, block);
@@ -134,24 +135,26 @@ class ElementwiseReference final : public Reference {
     }
   }
 
-  void read_operands(const std::vector<Runs>& runs, const Stretch& where, Buffers& buffers) const {
+  void read_operands(const std::vector<Runs>& runs, const StridedRange& where,
+                     Buffers& buffers) const {
     for (std::size_t input = 0; input < inputs_.size(); ++input) {
       const Array& array = inputs_[input];
       double* const to = buffers.operands[input];
       for (std::int64_t done = 0; done < where.length;) {
         const auto [offset, length, step] = runs[input].at(where.first + done, where.length - done);
         if (step != 0) {
-          lanes::widen(array, {offset, length, step}, to + done);
+          simd::widen(array, {offset, length, step}, to + done);
         } else {
           std::fill_n(to + done, length, input_format_.to_double(array[offset]));
         }
         done += length;
       }
-      std::fill_n(to + where.length, vector_slack, 1);
+      std::fill_n(to + where.length, simd_padding, 1);
     }
   }
 
-  // A term with a second answer gets no bound here, so that the exact way weighs any but the first.
+  // Estimates from the scalar rule. An element with a second right answer gets a bound of 0, so
+  // that any result but the correctly rounded one goes to the scalar path.
   void estimate(Buffers& buffers, Estimates& estimates) const {
     estimates.atol = buffers.atol;
     estimates.ulps = buffers.ulps;
@@ -227,7 +230,7 @@ class ElementwiseReference final : public Reference {
         expected.special_inputs =
             !std::isfinite(given.a) || !std::isfinite(given.b) || !std::isfinite(given.dy);
       } else {
-        Sum<Real> sum(format_, accuracy_);
+        BroadcastSum<Real> sum(arith_);
         for (std::int64_t i = 0; i < terms_; ++i, term.next()) {
           sum.add(evaluate<Real>(operands(element, term)));
         }
@@ -238,11 +241,11 @@ class ElementwiseReference final : public Reference {
     }
   }
 
-  void expect_whole(std::int64_t first, std::span<Expected> elements) const {
+  void expect_integer(std::int64_t first, std::span<Expected> elements) const {
     Cursor element(output_shape_, output_strides_, first);
     for (Expected& expected : elements) {
-      const auto result = rules_.whole(format_.to_integer(inputs_[0][element[0]]),
-                                       format_.to_integer(inputs_[1][element[1]]));
+      const auto result = rules_.integer(format_.to_integer(inputs_[0][element[0]]),
+                                         format_.to_integer(inputs_[1][element[1]]));
       expected = {};
       expected.judged = result.has_value();
       expected.bits = static_cast<Bits>(result.value_or(0)) & format_.mask();
@@ -255,6 +258,7 @@ class ElementwiseReference final : public Reference {
   const Accuracy& accuracy_;
   const Format& input_format_;
   const Format& format_;
+  const Arithmetic arith_;
   Shape output_shape_, sum_shape_;
   Shapes output_strides_, sum_strides_;
   std::int64_t terms_;

@@ -6,8 +6,8 @@
 #include <optional>
 #include <tuple>
 
-#include "core/accuracy.hpp"
-#include "reference/real.hpp"
+#include "reference/bound/arithmetic.hpp"
+#include "reference/bound/real.hpp"
 
 namespace opsweep::reference {
 
@@ -24,8 +24,8 @@ struct Term {
   Real value = 0;
   double ulps = 0;
   double atol = 0;
-  std::optional<Real> neighbour = {};  // the result for the neighbouring whole quotient
-  std::optional<double> also = {};
+  std::optional<Real> neighbour = {};  // the result for the neighbouring integer quotient
+  std::optional<double> also = {};     // a second right answer
   bool judged = true;
   bool any_zero_sign = false;
   bool subnormal_inside = false;  // an intermediate that a flushing kernel would lose
@@ -33,7 +33,7 @@ struct Term {
 
 template <class Real>
 struct Point {
-  using Estimate = decltype(rough(Real()));
+  using Estimate = decltype(approx(Real()));
 
   Point(const Operands& operands, const Format& type, const Accuracy& declared)
       : given(operands), a(given.a), b(given.b), dy(given.dy), format(type), accuracy(declared) {}
@@ -46,27 +46,30 @@ struct Point {
   // The correctly rounded result alone passes.
   Term<Real> exactly(const Real& value) const { return {.value = value}; }
 
-  // For k roundings' worth of relative error, k * u, k ULP are enough.
+  // One ULP is at least u |value|, so a budget of k ULP covers k roundings.
   Term<Real> within(double ulps, const Real& value) const { return {.value = value, .ulps = ulps}; }
 
   Term<Real> not_judged() const { return {.judged = false}; }
 
-  // The budget for a function that CUDA documents as good to so many ULP in float and in double.
-  // A 16-bit kernel calls the float one and rounds its result.
+  // The budget for a function that CUDA documents as good to so many ULP in float and in double. A
+  // 16-bit kernel calls the float one, which is within n + 1/2 float ULP of the exact result. That
+  // is converted to the dtype's ULP, and the judge adds the half ULP of the last rounding.
   double library_ulps(double in_float, double in_double) const {
-    if (format.precision < 24) return (in_float + 0.5) * two_to(format.precision - 24);
-    return format.precision == 24 ? in_float : in_double;
+    if (!is_storage_only(format)) return needs_binary128(format) ? in_double : in_float;
+    return (in_float + 0.5) * two_to(format.precision - working().precision);
   }
 
   // The type that a kernel computes in: float for the 16-bit dtypes.
-  const Format& working() const { return format.precision < 24 ? format_of(DType::f32) : format; }
+  const Format& working() const { return compute_format(format); }
 
   // Whether none of these intermediates would overflow or underflow in the dtype. The margin of a
   // factor of 2 covers their own rounding.
   bool fit(std::initializer_list<Estimate> intermediates) const {
     for (const Estimate x : intermediates) {
-      const Estimate size = std::abs(x);
-      if (size != 0 && !(size >= 2 * format.min_normal() && size <= format.max() / 2)) return false;
+      const Estimate magnitude = std::abs(x);
+      if (magnitude != 0 &&
+          !(magnitude >= 2 * format.min_normal() && magnitude <= format.max() / 2))
+        return false;
     }
     return true;
   }
@@ -86,11 +89,11 @@ class Rule {
   template <class Real>
   using Function = Term<Real> (*)(const Point<Real>&);
 
-  std::tuple<Function<double>, Function<Quad>, Function<Precise>> functions_;
+  std::tuple<Function<double>, Function<Quad>, Function<BigFloat>> functions_;
 };
 
 // The exact result for integers, before it wraps to the dtype; nothing where any value passes.
-__extension__ using Whole = __int128;
-using WholeRule = std::optional<Whole> (*)(Whole a, Whole b);
+__extension__ using WideInt = __int128;
+using IntegerRule = std::optional<WideInt> (*)(WideInt a, WideInt b);
 
 }  // namespace opsweep::reference

@@ -21,8 +21,8 @@ class Comparison {
     exact_ = base + expected.excess * ulp_;
     // An infinity stands for every number past the threshold of overflow.
     const Wide threshold = format.max() + Wide{format.ulp(format.max())} / 2;
-    reached_ = std::isinf(got_) ? std::copysign(threshold, Wide{got_}) : got_;
-    error_ = std::abs(reached_ - base - expected.excess * ulp_);
+    got_or_threshold_ = std::isinf(got_) ? std::copysign(threshold, Wide{got_}) : got_;
+    error_ = std::abs(got_or_threshold_ - base - expected.excess * ulp_);
     places_ = std::abs(Wide(format.ordinal(got)) - Wide(format.ordinal(expected.bits)));
   }
 
@@ -33,15 +33,15 @@ class Comparison {
 
   bool passes(const std::optional<Tolerance>& tolerance) const {
     if (!std::isfinite(exact_)) return false;
-    // However loose a tolerance is, an infinity is no answer for a result of ordinary size.
+    // However loose a tolerance is, an infinity is no answer for a result of ordinary magnitude.
     if (tolerance)
       return error_ <= bound(tolerance) && !(std::isinf(got_) && error_ > std::abs(exact_));
-    // The largest number is one place from infinity, however far past it the exact result is.
+    // The largest number is one ULP from infinity, however far past it the exact result is.
     const bool few_places = places_ <= expected_.ulps && !expected_.overflows;
     return !is_exact() && (few_places || error_ < bound({}));
   }
 
-  // Whether the result would be right for the neighbouring whole quotients. They are kept
+  // Whether the result would be right for the neighbouring integer quotients. They are kept
   // rounded, which costs an inexact bound another half ULP.
   bool fits_steps(const std::optional<Tolerance>& tolerance, const Format& format) const {
     if (expected_.steps == 0) return false;
@@ -54,7 +54,7 @@ class Comparison {
     return distance <= (expected_.ulps + rounding) * format.ulp(nearest) + expected_.atol;
   }
 
-  // Whether the result is the one neighbour's, and no bound on the right result explains it.
+  // Whether the result is that of the one neighbouring quotient, and outside the right one's bound.
   bool is_the_step(const Format& format) const {
     if (expected_.steps != 1) return false;
     if (expected_.atol == 0 && got_ == expected_.step_low) return true;
@@ -64,10 +64,10 @@ class Comparison {
   Ruling measured(const std::optional<Tolerance>& tolerance, bool passed) const {
     Ruling ruling;
     if (!std::isfinite(got_) || !std::isfinite(exact_)) return ruling;
-    const Wide size = std::abs(exact_);
+    const Wide magnitude = std::abs(exact_);
     const Wide from_ulps = (expected_.ulps + 0.5) * ulp_;
     Tolerance shown{0, static_cast<double>(bound({}))};
-    if (size >= ulp_) shown = {static_cast<double>(from_ulps / size), expected_.atol};
+    if (magnitude >= ulp_) shown = {static_cast<double>(from_ulps / magnitude), expected_.atol};
     if (is_exact()) shown = {};
     shown = tolerance.value_or(shown);
     ruling.error = {static_cast<double>(error_), static_cast<double>(error_ / ulp_), shown.rtol,
@@ -79,7 +79,7 @@ class Comparison {
       const Wide used = (error_ - ulp_ / 2) / (expected_.ulps * ulp_ + expected_.atol);
       ruling.bound_used = std::clamp(static_cast<double>(used), 0.0, passed ? 1 : infinity);
     }
-    ruling.relative = static_cast<double>(error_ / size);
+    ruling.relative = static_cast<double>(error_ / magnitude);
     ruling.places = static_cast<double>(places_);
     return ruling;
   }
@@ -89,7 +89,7 @@ class Comparison {
 
   const Expected& expected_;
   double got_;
-  Wide ulp_, exact_, reached_, error_, places_;
+  Wide ulp_, exact_, got_or_threshold_, error_, places_;
 };
 
 Ruling failing(Cause cause) { return {cause, {}}; }

@@ -1,16 +1,16 @@
-// The sieve's inner loop: how far each of some results is from its estimate.
+// The pre-check's inner loop: how far each result is from its estimate.
 #pragma once
 
 #include "core/accuracy.hpp"
 #include "core/estimates.hpp"
 
-namespace opsweep::lanes {
+namespace opsweep::simd {
 
 // Results as floats, with room for what is measured of each.
 struct Results {
   const Format& format;
   const float* got;
-  std::optional<float> poison;  // a result with these bits is never plainly right
+  std::optional<float> poison;  // a result with these bits never passes
   double* ulps;
   float* used;  // of the bound; not above 0 for a result that is correctly rounded
 
@@ -27,4 +27,4 @@ struct Measures {
 
 Measures measure(const Results& results, const Estimates& estimates, const Accuracy& accuracy);
 
-}  // namespace opsweep::lanes
+}  // namespace opsweep::simd

@@ -1,85 +1,90 @@
-// Scaled dot-product attention, whole or in tiles as FlashAttention does it.
+// Scaled dot-product attention, in one piece or in tiles as FlashAttention does it.
 
+#include "reference/bound/exponentials.hpp"
+#include "reference/bound/product.hpp"
 #include "reference/composite.hpp"
-#include "reference/exponentials.hpp"
-#include "reference/product.hpp"
-#include "reference/row_values.hpp"
-#include "reference/shapes.hpp"
 
 namespace opsweep::reference {
 namespace {
 
-using Index = std::int64_t;
-
-// The scale may go into q, k or both beforehand, so its roundings are of the terms. q may then be
-// stored in the dtype. That moves every score alike, and so no result, through a column in which
-// all keys agree; `varying` is the sum of the other terms' sizes.
+// A kernel may apply the scale to q, or its square root to q and k, before the product. Those
+// roundings are relative to S. The 6 u are a chosen margin that must cover two roots and two
+// products, or a scale with log2(e) folded in.
+//
+// The scaled q may then be stored in the dtype, which costs u_dtype of each term. Where all keys
+// agree in a column, that moves every score alike and so no result. `varying` is S without those.
 template <class Real>
-Bounded<Real> score_of(const Total<Real>& sum, double varying, const Bounded<Real>& scale) {
-  const Arithmetic& in = *scale.in;
-  return sum.result().widened(6 * in.u * sum.sizes + in.dtype.roundoff() * varying) * scale;
+ErrorBounded<Real> score_of(const SumBound<Real>& sum, double varying,
+                            const ErrorBounded<Real>& scale) {
+  const Arithmetic& arith = *scale.arith;
+  return sum.result().widened(6 * arith.u * sum.magnitudes + arith.dtype.roundoff() * varying) *
+         scale;
 }
 
-// The sizes of the keys, less the columns in which they all agree. None where q is not narrowed.
-std::vector<double> varying_sizes(const Matrix& keys, const Arithmetic& in) {
-  if (in.dtype.precision >= in.working.precision) return {};
-  std::vector<double> sizes;
-  sizes.reserve(keys.values.size());
+// The keys' magnitudes, with 0 in the columns where all agree. Empty if storing q does not round
+// it.
+std::vector<double> varying_magnitudes(const Matrix& keys, const Arithmetic& arith) {
+  if (!arith.rounds_on_store()) return {};
+  std::vector<double> magnitudes;
+  magnitudes.reserve(keys.values.size());
   for (auto first = keys.values.begin(); first != keys.values.end(); first += keys.columns) {
     const bool agree = std::count(first, first + keys.columns, *first) == keys.columns;
-    for (Index j = 0; j < keys.columns; ++j) sizes.push_back(agree ? 0 : std::abs(first[j]));
+    for (Index j = 0; j < keys.columns; ++j) magnitudes.push_back(agree ? 0 : std::abs(first[j]));
   }
-  return sizes;
+  return magnitudes;
 }
 
 template <class Real>
-Bounded<Real> narrowed(const Bounded<Real>& x) {
-  const double most = x.size() + x.error;
-  return x.widened(narrowing_error(*x.in, x.error == 0 ? most : std::nextafter(most, infinity)));
+ErrorBounded<Real> narrowed(const ErrorBounded<Real>& x) {
+  const double most = x.magnitude() + x.error;
+  return x.widened(narrowing_error(*x.arith, x.error == 0 ? most : std::nextafter(most, infinity)));
 }
 
-// Tensor cores take the weights in the dtype, before their division by the sum or after it. A tiled
-// kernel rescales its output along with the sum.
+// y = sum of p v, with p = w / sum. Tensor cores take the weights in the dtype, before the division
+// or after it. A tiled kernel rescales its output whenever it rescales the sum, and divides last,
+// which is the final 4 u. y is an average of v, so max|v| limits it.
 template <class Real>
-void weigh(const Work<Real>& w, const std::vector<Bounded<Real>>& scores, Index first_v,
-           Index first_y) {
-  const Index depth = w.sizes['D'];
+void weighted_values(const ReferenceContext<Real>& ctx,
+                     const std::vector<ErrorBounded<Real>>& scores, Index first_v, Index first_y) {
+  const Index depth = ctx.sizes['D'];
   const Exponentials<Real> e(scores);
-  std::vector<Total<Real>> totals(depth, w.total());
-  double reach = 0;
+  std::vector<SumBound<Real>> totals(depth, ctx.empty_sum());
+  double max_magnitude = 0;
   for (Index j = 0; j < std::ssize(scores); ++j) {
     const auto p = narrowed((e.weight(j, scores[j]).rounded(e.rescalings) / e.sum).stored());
     for (Index d = 0; d < depth; ++d) {
-      const auto v = narrowed(w.at(2, first_v + j * depth + d));
-      reach = std::max(reach, v.size());
+      const auto v = narrowed(ctx.at(2, first_v + j * depth + d));
+      max_magnitude = std::max(max_magnitude, v.magnitude());
       totals[d].add(unrounded_product(p, v));
     }
   }
   for (Index d = 0; d < depth; ++d) {
-    totals[d].roundings = 2;
-    w.put(first_y + d, totals[d].result().rounded(4), reach);
+    totals[d].addition = Addition::truncated;
+    ctx.put(first_y + d, totals[d].result().rounded(4), max_magnitude);
   }
 }
 
 template <class Real>
-void attend(const Work<Real>& w) {
-  const Index queries = w.sizes['L'], keys = w.sizes['S'], depth = w.sizes['D'];
-  const bool causal = w.sizes.whole("causal") != 0;
-  const auto scale = w.attribute("scale");
-  std::vector<Bounded<Real>> scores;
-  for (Index head = 0; head < w.sizes['B'] * w.sizes['H']; ++head) {
-    const Matrix q(queries, depth,
-                   [&](Index i, Index d) { return w.value(0, (head * queries + i) * depth + d); });
+void attend(const ReferenceContext<Real>& ctx) {
+  const Index queries = ctx.sizes['L'], keys = ctx.sizes['S'], depth = ctx.sizes['D'];
+  const bool causal = ctx.sizes.integer("causal") != 0;
+  const auto scale = ctx.attribute("scale");
+  std::vector<ErrorBounded<Real>> scores;
+  for (Index head = 0; head < ctx.sizes['B'] * ctx.sizes['H']; ++head) {
+    const Matrix q(queries, depth, [&](Index i, Index d) {
+      return ctx.value(0, (head * queries + i) * depth + d);
+    });
     const Matrix k(depth, keys,
-                   [&](Index d, Index j) { return w.value(1, (head * keys + j) * depth + d); });
-    const std::vector<double> k_sizes = varying_sizes(k, w.arithmetic);
-    multiply<Real>(w.arithmetic, q, k, [&](Index i, Index j, Total<Real>& sum) {
+                   [&](Index d, Index j) { return ctx.value(1, (head * keys + j) * depth + d); });
+    const std::vector<double> k_magnitudes = varying_magnitudes(k, ctx.arithmetic);
+    multiply<Real>(ctx.arithmetic, q, k, [&](Index i, Index j, SumBound<Real>& sum) {
       if (j == 0) scores.clear();
       double varying = 0;
-      for (Index d = 0; d < depth && !k_sizes.empty(); ++d)
-        varying += std::abs(q.values[i * depth + d]) * k_sizes[d * keys + j];
+      for (Index d = 0; d < depth && !k_magnitudes.empty(); ++d)
+        varying += std::abs(q.values[i * depth + d]) * k_magnitudes[d * keys + j];
       if (!causal || j <= i) scores.push_back(score_of(sum, varying, scale));
-      if (j == keys - 1) weigh(w, scores, head * keys * depth, (head * queries + i) * depth);
+      if (j == keys - 1)
+        weighted_values(ctx, scores, head * keys * depth, (head * queries + i) * depth);
     });
   }
 }
@@ -101,23 +106,23 @@ Shape draw_lengths(int kind, Random& random) {
   }
 }
 
-void presume(Sizes& sizes) {
+void derive_defaults(Sizes& sizes) {
   if (sizes['D'] > 0) sizes.choose("scale", 1 / std::sqrt(sizes['D']));
 }
 
 // Libraries align a causal mask differently where L and S differ, so half of the cases have L = S.
 void draw(Sizes& sizes, int kind, Random& random) {
   const Shape lengths = draw_lengths(kind, random);
-  const bool few = element_count(lengths) > 2000 || kind == 11;
+  const bool few = element_count(lengths) > 2000 || kind == single_element_kind;
   const Index batches = random.between(1, few ? 1 : 2);
-  sizes.choose('B', kind == 2 && lengths[0] > 0 ? 0 : batches);
+  sizes.choose('B', kind == empty_kind && lengths[0] > 0 ? 0 : batches);
   sizes.choose('H', random.between(1, few ? 1 : 3));
   const Index keys = sizes.choose('S', lengths[1]);
-  sizes.choose('L', random.one_in(2) && keys <= 40 && kind != 2 ? keys : lengths[0]);
+  sizes.choose('L', random.one_in(2) && keys <= 40 && kind != empty_kind ? keys : lengths[0]);
   const auto usual =
       static_cast<float>(1 / std::sqrt(std::max<Index>(sizes.choose('D', lengths[2]), 1)));
   sizes.choose("scale", random.pick(std::array{usual, usual, usual, 0.25F, 1.0F}));
-  sizes.choose_whole("causal", random.between(0, 1));
+  sizes.choose_integer("causal", random.between(0, 1));
 }
 
 Bits small_value(Draw& draw) { return float_between(draw, -5, -1); }
@@ -131,35 +136,33 @@ Bits offset_query(Draw& draw) {
 
 Bits offset_key(Draw& draw) {
   if (draw.column() > 0) return small_value(draw);
-  const double offset = draw.format.dtype == DType::f64 ? 800 : 128;
-  return draw.format.from_double(offset / 16 / std::max(draw.plot.attributes.at("scale"), 0x1p-8));
+  // exp overflows past 88.7 in float, and past 709.8 in double.
+  const double offset = compute_format(draw.format).max_exponent > 127 ? 800 : 128;
+  return draw.format.from_double(offset / 16 /
+                                 std::max(draw.context.attributes.at("scale"), 0x1p-8));
 }
 
 const Registration attention = composite({
-    .name = "attention",
+    .signature = "attention(q[B,H,L,D], k[B,H,S,D], v[B,H,S,D]) -> y[B,H,L,D]",
     .description = {"softmax(scale * q times the transpose of k) times v",
                     "Those of matmul and softmax in turn. q times the scale, and the "
                     "probabilities, may be stored in the dtype",
                     "With causal, query i sees keys 0 to i, as in PyTorch. The usual scale is 1 / "
                     "sqrt(D). S and D are at least 1"},
-    .inputs = {{"q", "BHLD"}, {"k", "BHSD"}, {"v", "BHSD"}},
-    .outputs = {{"y", "BHLD"}},
     .attributes = {real_attribute("scale", 0, 1e6), {"causal", true, 0, 1, 0}},
     .families = {{"dense", {{unit_value}, {small_value}, {unit_value}}},
                  {"peaked", {{large_value}, {unit_value}, {unit_value}}},
-                 {"whole", {{zero_value}, {unit_value}, {small_whole}}},
+                 {"whole", {{zero_value}, {unit_value}, {small_integer}}},
                  {"offset", {{offset_query}, {offset_key}, {unit_value}}},
                  {"one_hot", {{unit_value}, {small_value}, {one_hot_row}}}},
     .draw = draw,
-    .presume = presume,
+    .derive_defaults = derive_defaults,
     .rules =
         [](Sizes& sizes) {
           sizes.require(sizes['S'] > 0 && sizes['D'] > 0, "S and D must be at least 1");
         },
-    .compute = [](const auto& w) { attend(w); },
-    .row = "D",
-    .long_axes = "",
-    .batch = 'B',
+    .compute = [](const auto& ctx) { attend(ctx); },
+    .long_axes = AxisNames{},
 });
 
 }  // namespace

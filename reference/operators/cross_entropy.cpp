@@ -1,77 +1,68 @@
 // Cross-entropy. PyTorch goes by way of log_softmax, which it stores in the dtype.
 
+#include "reference/bound/exponentials.hpp"
 #include "reference/composite.hpp"
-#include "reference/exponentials.hpp"
-#include "reference/row_values.hpp"
 
 namespace opsweep::reference {
 namespace {
 
 // Each row's loss may be divided by M before it is added.
 template <class Real>
-void mean_loss(const Work<Real>& w) {
-  const std::int64_t n = w.sizes['N'];
-  const auto rows = w.count(w.sizes['M'] * w.repeats);
-  Total<Real> total = w.total();
-  for (std::int64_t row = 0; row < w.sizes['M']; ++row) {
-    const auto logits = row_of(w, 0, {row, row * n, 1});
-    total.add(-Exponentials<Real>(logits).log_probability(logits[w.index(1, row)]).stored() / rows);
+void mean_loss(const ReferenceContext<Real>& ctx) {
+  const Index n = ctx.sizes['N'];
+  const auto rows = ctx.count(ctx.sizes['M'] * ctx.repeats);
+  SumBound<Real> total = ctx.empty_sum();
+  for (Index row = 0; row < ctx.sizes['M']; ++row) {
+    const auto logits = row_of(ctx, 0, {row, row * n, 1});
+    total.add(-Exponentials<Real>(logits).log_probability(logits[ctx.index(1, row)]).stored() /
+              rows);
   }
-  total.repeat(w.repeats);
-  w.put(0, total.result());
+  total.repeat(ctx.repeats);
+  ctx.put(0, total.result());
 }
 
-// p * g - g at the label, where g = dloss / M: the difference may come before the product or after.
+// p g, or p g - g at the label, where g = dloss / M. p is the exponential of a stored log_softmax,
+// with 4 u for a kernel that divides by the sum instead. The extra rounding at the label is for the
+// form (p - 1) g.
 template <class Real>
-void logit_gradient(const Work<Real>& w) {
-  const std::int64_t n = w.sizes['N'];
-  const auto g = (w.at(0, 0) / w.count(w.sizes['M'] * w.repeats)).stored();
-  for (std::int64_t row = 0; row < w.sizes['M']; ++row) {
-    const auto logits = row_of(w, 1, {row, row * n, 1});
+void logit_gradient(const ReferenceContext<Real>& ctx) {
+  const Index n = ctx.sizes['N'];
+  const auto g = (ctx.at(0, 0) / ctx.count(ctx.sizes['M'] * ctx.repeats)).stored();
+  for (Index row = 0; row < ctx.sizes['M']; ++row) {
+    const auto logits = row_of(ctx, 1, {row, row * n, 1});
     const Exponentials<Real> e(logits);
-    for (std::int64_t k = 0; k < n; ++k) {
+    for (Index k = 0; k < n; ++k) {
       const auto p = e.is_masked(logits[k])
                          ? e.weight(k, logits[k]) / e.sum
                          : exp(e.log_probability(logits[k]).stored()).rounded(4).stored();
-      w.put(row * n + k, k == w.index(2, row) ? (p * g - g).rounded() : p * g, g.size());
+      ctx.put(row * n + k, k == ctx.index(2, row) ? (p * g - g).rounded() : p * g, g.magnitude());
     }
   }
 }
 
 void draw(Sizes& sizes, int kind, Random& random) { draw_matrix(sizes, kind, random, 1); }
-void rules(Sizes& sizes) {
-  sizes.require(sizes['M'] > 0 && sizes['N'] > 0, "M and N must be at least 1");
-}
 
 const Registration forward = composite({
-    .name = "cross_entropy",
+    .signature = "cross_entropy(logits[M,N], labels[M] i64 < N) -> loss[]",
     .description = {"the mean over rows of -log_softmax(logits) at the label",
                     "That of log_softmax, which may be stored in the dtype, in a sum of M terms",
                     "M and N are at least 1"},
-    .inputs = {{"logits", "MN"}, {"labels", "M", DType::i64, 'N'}},
-    .outputs = {{"loss", ""}},
-    .families = amid({}, softmax_families(false), {{index_value}}),
+    .families = with_other_inputs({}, softmax_families(false), {{index_value}}),
     .draw = draw,
-    .rules = rules,
-    .compute = [](const auto& w) { mean_loss(w); },
-    .long_axes = "MN",
-    .batch = 'M',
+    .rules = require_full_matrix,
+    .compute = [](const auto& ctx) { mean_loss(ctx); },
 });
 
 const Registration backward = composite({
-    .name = "cross_entropy_grad",
+    .signature = "cross_entropy_grad(dloss[], logits[M,N], labels[M] i64 < N) -> dlogits[M,N]",
     .description = {"(softmax(logits), less 1 at the label) * dloss / M",
                     "The exponential of log_softmax's. That, log_softmax and dloss / M may each be "
                     "stored in the dtype",
                     "M and N are at least 1"},
-    .inputs = {{"dloss", ""}, {"logits", "MN"}, {"labels", "M", DType::i64, 'N'}},
-    .outputs = {{"dlogits", "MN"}},
-    .families = amid({{unit_value}}, softmax_families(true), {{index_value}}),
+    .families = with_other_inputs({{unit_value}}, softmax_families(true), {{index_value}}),
     .draw = draw,
-    .rules = rules,
-    .compute = [](const auto& w) { logit_gradient(w); },
-    .long_axes = "MN",
-    .batch = 'M',
+    .rules = require_full_matrix,
+    .compute = [](const auto& ctx) { logit_gradient(ctx); },
 });
 
 }  // namespace

@@ -1,8 +1,7 @@
 // The floor of the exact quotient. A zero result takes its sign.
 
+#include "reference/bound/quotient.hpp"
 #include "reference/elementwise.hpp"
-#include "reference/families.hpp"
-#include "reference/quotient.hpp"
 
 namespace opsweep::reference {
 namespace {
@@ -23,7 +22,7 @@ Term<Real> floor_of_quotient(const Point<Real>& p) {
     return term;
   }
   const Quotient<Real> q(Step::floor, a, b, p.format, p.accuracy);
-  term.value = q.whole;
+  term.value = q.integer;
   term.neighbour = q.neighbour;
   term.subnormal_inside = q.subnormal_inside;
   if (q.slack(p.format) == 1) {
@@ -34,18 +33,18 @@ Term<Real> floor_of_quotient(const Point<Real>& p) {
   return term;
 }
 
-const Registration floor_divide(define(Binary{
+const Registration floor_divide = define(Binary{
     .name = "floor_divide",
     .description = {"floor(a / b)", "Exact within the exact range; past it, off by one or by 2 ULP",
                     "A zero takes the quotient's sign"},
     .families = quotient_families(),
     .y = [](const auto& p) { return floor_of_quotient(p); },
-    .whole = [](Whole a, Whole b) -> std::optional<Whole> {
+    .integer = [](WideInt a, WideInt b) -> std::optional<WideInt> {
       if (b == 0) return std::nullopt;
       return floor_quotient(a, b);
     },
     .step = Step::floor,
-}));
+});
 
 }  // namespace
 }  // namespace opsweep::reference

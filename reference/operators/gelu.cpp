@@ -1,7 +1,7 @@
 // GELU, exact and by tanh. PyTorch computes both as x * (1 + f) / 2 with f near -1 for negative x,
 // so f's error counts in full there, however small the result is.
 
-#include "reference/activation.hpp"
+#include "reference/bound/activation.hpp"
 
 namespace opsweep::reference {
 namespace {
@@ -19,15 +19,17 @@ struct Gate {
   double value_error, slope_error;
 };
 
-// Far out every library's f is exactly 1 or -1, so the error is the distance from there.
+// Far out, every library's f is exactly 1 or -1, so the error is the exact gate's distance from 0.
+// The factor of 2 is a chosen margin.
 template <class Real>
 void saturate(Gate<Real>& gate, double x) {
   gate.value_error = x < 0 ? 2 * static_cast<double>(gate.value) : 0;
   gate.slope_error = 2 * static_cast<double>(gate.slope);
 }
 
-// f = erf(x / sqrt(2)). Its argument has two roundings, which move the gate by under u / 2. The
-// slope is an exponential, whose argument x^2 / 2 rounds twice.
+// f = erf(x / sqrt(2)) is good to 5 u. Its argument's two roundings move it by under 1 u, and 1 + f
+// adds about 1 u, so the gate is off by 7 u / 2. The slope has exp's 5 u, x^2 u from the two
+// roundings of x^2 / 2, and a chosen 4 u for its constants and products. Past 9, 1 - |f| < 2^-53.
 template <class Real>
 Gate<Real> normal_gate(const Point<Real>& p) {
   static const Real root_half = sqrt(Real(0.5));
@@ -43,8 +45,10 @@ Gate<Real> normal_gate(const Point<Real>& p) {
   return gate;
 }
 
-// f = tanh(t), with t = sqrt(2 / pi) * (x + 0.044715 x^3) good to 7 u. The slope is
-// (1 - f^2) t' / 2, where the difference doubles f's error.
+// f = tanh(t), where t = sqrt(2 / pi) (x + 0.044715 x^3) has two constants, four products and a
+// sum: 7 u. That moves f by 7 u |t| (1 - f^2) = 28 u |t| s (1 - s), with s = (1 + f) / 2. tanh adds
+// 5 u and 1 + f adds 1 u. The slope (1 - f^2) t' / 2 is off by (e_f + u) t', and by a chosen 10 u
+// for t' and the products. Past |t| = 20, 1 - |f| < 2^-53.
 template <class Real>
 Gate<Real> tanh_gate(const Point<Real>& p) {
   static const Real cubic = Real(44715) / Real(1e6);
@@ -55,20 +59,21 @@ Gate<Real> tanh_gate(const Point<Real>& p) {
   const Real t_slope = root_two_over_pi<Real>() * (Real(1) + Real(3) * cubic * x * x);
   const Logistic s(t * Real(2));
   Gate<Real> gate{s.value, Real(2) * s.value * s.rest * t_slope, 0, 0};
-  const double size = std::abs(static_cast<double>(t));
-  if (size > 20) {
+  const double magnitude = std::abs(static_cast<double>(t));
+  if (magnitude > 20) {
     saturate(gate, p.given.a);
     return gate;
   }
   const double f_error =
-      (function_roundings + 1 + 28 * size * static_cast<double>(s.value * s.rest)) * u;
+      (function_roundings + 1 + 28 * magnitude * static_cast<double>(s.value * s.rest)) * u;
   gate.value_error = f_error / 2;
   gate.slope_error =
       (f_error + u) * static_cast<double>(t_slope) + 10 * u * static_cast<double>(gate.slope);
   return gate;
 }
 
-// Three roundings beyond the gate's. x * (1 + f) may come before the halving.
+// |x| times the gate's error, and 3 u for the sum and two products. x (1 + f) may come before the
+// halving, and overflow.
 template <class Real>
 Term<Real> gated(const Point<Real>& p, Gate<Real> (*gate_at)(const Point<Real>&)) {
   if (!std::isfinite(p.given.a)) return gated_limit(p);
@@ -84,43 +89,30 @@ Term<Real> gated_gradient(const Point<Real>& p, const Gate<Real>& gate) {
                              {3, gate.value_error + std::abs(p.given.a) * gate.slope_error});
 }
 
-const Registration exact(define(Unary{
-    .name = "gelu",
-    .description = {"x * (1 + erf(x / sqrt(2))) / 2",
-                    "3 u, and 3.5 u |x| for the cancellation in 1 + erf",
-                    "At -inf, 0 and NaN both pass"},
-    .families = exponential_families(),
-    .y = [](const auto& p) { return gated(p, normal_gate); },
-}));
+const Registration exact = define_activation<Unary>(
+    "gelu",
+    {"x * (1 + erf(x / sqrt(2))) / 2", "3 u, and 3.5 u |x| for the cancellation in 1 + erf",
+     "At -inf, 0 and NaN both pass"},
+    [](const auto& p) { return gated(p, normal_gate); });
 
-const Registration by_tanh(define(Unary{
-    .name = "gelu_tanh",
-    .description = {"x * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 x^3))) / 2",
-                    "3 u, and up to 5 u |x| for the cancellation in 1 + tanh",
-                    "At -inf, 0 and NaN both pass"},
-    .families = exponential_families(),
-    .y = [](const auto& p) { return gated(p, tanh_gate); },
-}));
+const Registration by_tanh = define_activation<Unary>(
+    "gelu_tanh",
+    {"x * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 x^3))) / 2",
+     "3 u, and up to 5 u |x| for the cancellation in 1 + tanh", "At -inf, 0 and NaN both pass"},
+    [](const auto& p) { return gated(p, tanh_gate); });
 
-const Registration exact_grad(define(UnaryGradient{
-    .name = "gelu_grad",
-    .description = {"dy * gelu'(x)", "4 u, and the errors of erf and exp in full"},
-    .families = exponential_families(),
-    .dx = [](const auto& p) { return gated_gradient(p, normal_gate(p)); },
-}));
+const Registration exact_grad = define_activation<UnaryGradient>(
+    "gelu_grad", {"dy * gelu'(x)", "4 u, and the errors of erf and exp in full"},
+    [](const auto& p) { return gated_gradient(p, normal_gate(p)); });
 
-const Registration by_tanh_grad(define(UnaryGradient{
-    .name = "gelu_tanh_grad",
-    .description = {"dy * gelu_tanh'(x)", "4 u, and the errors of 1 + tanh and 1 - tanh^2 in full",
-                    "Not judged where x^3 would overflow"},
-    .families = exponential_families(),
-    .dx =
-        [](const auto& p) {
-          const double x = std::abs(p.given.a);
-          return x * x * x > p.working().max() / 2 ? p.not_judged()
-                                                   : gated_gradient(p, tanh_gate(p));
-        },
-}));
+const Registration by_tanh_grad = define_activation<UnaryGradient>(
+    "gelu_tanh_grad",
+    {"dy * gelu_tanh'(x)", "4 u, and the errors of 1 + tanh and 1 - tanh^2 in full",
+     "Not judged where x^3 would overflow"},
+    [](const auto& p) {
+      const double x = std::abs(p.given.a);
+      return x * x * x > p.working().max() / 2 ? p.not_judged() : gated_gradient(p, tanh_gate(p));
+    });
 
 }  // namespace
 }  // namespace opsweep::reference

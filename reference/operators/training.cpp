@@ -1,43 +1,44 @@
 // Dropout and the SGD step: elementwise, on tensors of one shape.
 
 #include "reference/composite.hpp"
-#include "reference/row_values.hpp"
 
 namespace opsweep::reference {
 namespace {
 
-// The scale may be stored in the dtype. A dropped element is selected away, or multiplied by 0.
+// A difference (1 u), a division (4 u) and a product (1 u). The scale may be stored in the dtype. A
+// kernel may set a dropped element to 0, or multiply it by 0.
 template <class Real>
-void dropped(const Work<Real>& w) {
-  const auto scale = (w.constant(1) / (w.constant(1) - w.attribute("ratio"))).stored();
-  for (std::int64_t i = 0, n = w.sizes.rows(); i < n; ++i) {
-    const double x = w.value(0, i);
-    if (w.index(1, i) == 0) {
-      const bool may_overflow = !(std::abs(x) * scale.size() < w.arithmetic.dtype.max());
-      w.put(i, Expected{.also = may_overflow ? not_a_number : 0, .any_zero_sign = true});
+void dropped(const ReferenceContext<Real>& ctx) {
+  const auto scale = (ctx.constant(1) / (ctx.constant(1) - ctx.attribute("ratio"))).stored();
+  for (Index i = 0, n = ctx.sizes.rows(); i < n; ++i) {
+    const double x = ctx.value(0, i);
+    if (ctx.index(1, i) == 0) {
+      const bool may_overflow = !(std::abs(x) * scale.magnitude() < ctx.arithmetic.dtype.max());
+      ctx.put(i, Expected{.also = may_overflow ? not_a_number : 0, .any_zero_sign = true});
     } else if (std::isinf(x)) {
-      w.put_exactly(i, x);
+      ctx.put_exactly(i, x);
     } else {
-      w.put(i, w.at(0, i) * scale);
+      ctx.put(i, ctx.at(0, i) * scale);
     }
   }
 }
 
-// PyTorch adds the decay to g first, and keeps that, momentum * m and the new m in the dtype. A
-// kernel may add either of the other pairs first, and so round a sum that holds momentum * m.
+// PyTorch adds the decay to g first, and stores that, momentum m and the new m in the dtype. A
+// kernel may add another pair first, and that sum rounds by at most u (|momentum m| + max(|g|,
+// |decay w|)).
 template <class Real>
-void stepped(const Work<Real>& w) {
-  const auto rate = w.attribute("lr"), momentum = w.attribute("momentum"),
-             decay = w.attribute("weight_decay");
-  for (std::int64_t i = 0, n = w.sizes.rows(); i < n; ++i) {
-    const auto g = w.at(1, i), decayed = decay * w.at(0, i), kept = momentum * w.at(2, i);
-    const double other_pair = kept.size() + std::max(g.size(), decayed.size());
+void stepped(const ReferenceContext<Real>& ctx) {
+  const auto rate = ctx.attribute("lr"), momentum = ctx.attribute("momentum"),
+             decay = ctx.attribute("weight_decay");
+  for (Index i = 0, n = ctx.sizes.rows(); i < n; ++i) {
+    const auto g = ctx.at(1, i), decayed = decay * ctx.at(0, i), kept = momentum * ctx.at(2, i);
+    const double other_pair = kept.magnitude() + std::max(g.magnitude(), decayed.magnitude());
     const auto velocity =
-        (kept.stored() + (g + decayed).stored()).widened(w.arithmetic.u * other_pair);
-    if (w.output == 0) {
-      w.put(i, w.at(0, i) - rate * velocity.stored());
+        (kept.stored() + (g + decayed).stored()).widened(ctx.arithmetic.u * other_pair);
+    if (ctx.output == 0) {
+      ctx.put(i, ctx.at(0, i) - rate * velocity.stored());
     } else {
-      momentum.size() == 0 ? w.skip(i) : w.put(i, velocity);
+      momentum.magnitude() == 0 ? ctx.skip(i) : ctx.put(i, velocity);
     }
   }
 }
@@ -54,48 +55,42 @@ void draw_step(Sizes& sizes, int kind, Random& random) {
   sizes.choose("weight_decay", random.pick(std::array{0.0F, 5e-4F, 0.1F}));
 }
 
-Composite dropout(const char* name, const char* input, const char* output) {
+Composite dropout(const char* signature, const char* input) {
   return {
-      .name = name,
+      .signature = signature,
       .description = {std::string(input) + " / (1 - ratio) where mask is 1, else 0",
                       "6 u. The scale may be stored in the dtype",
                       "mask is 0 or 1. Where it drops an infinity or a NaN, 0 and NaN both pass"},
-      .inputs = {{input, "*"}, {"mask", "*", DType::i8, '2'}},
-      .outputs = {{output, "*"}},
       .attributes = {real_attribute("ratio", 0, 0.9999, 0.5)},
-      .families = amid({},
-                       {uniform_family("dense", dense_value), uniform_family("wide", wide_value),
-                        uniform_family("mixed", mixed_value)},
-                       {{index_value}}),
+      .families = with_other_inputs(
+          {},
+          {uniform_family("dense", dense_value), uniform_family("wide", wide_value),
+           uniform_family("mixed", mixed_value)},
+          {{index_value}}),
       .draw = draw_dropout,
-      .compute = [](const auto& w) { dropped(w); },
-      .row = "",
-      .long_axes = "*",
+      .compute = [](const auto& ctx) { dropped(ctx); },
   };
 }
 
-const Registration forward = composite(dropout("dropout", "x", "y"));
-const Registration backward = composite(dropout("dropout_grad", "dy", "dx"));
+const Registration forward = composite(dropout("dropout(x[...], mask[...] i8 < 2) -> y[...]", "x"));
+const Registration backward =
+    composite(dropout("dropout_grad(dy[...], mask[...] i8 < 2) -> dx[...]", "dy"));
 
 const Registration sgd_update = composite({
-    .name = "sgd_update",
+    .signature = "sgd_update(w[...], g[...], m[...]) -> w[...], m[...]",
     .description = {"m = momentum * m + g + weight_decay * w, and then w = w - lr * m",
                     "One rounding for each operation, with m's three terms in any order. g + "
                     "weight_decay * w, momentum * m and the new m may be stored in the dtype",
                     "As PyTorch's SGD with no dampening, after its first step. With a momentum of "
                     "0 that keeps no m, so m is not judged"},
-    .inputs = {{"w", "*"}, {"g", "*"}, {"m", "*"}},
-    .outputs = {{"w", "*"}, {"m", "*"}},
     .attributes = {real_attribute("lr", 0, 1e6), real_attribute("momentum", 0, 1),
                    real_attribute("weight_decay", 0, 1e6, 0)},
     .families = {uniform_family("dense", unit_value, 3),
                  uniform_family("spread", dense_value, 3),
-                 uniform_family("whole", small_whole, 3),
+                 uniform_family("whole", small_integer, 3),
                  {"first_step", {{unit_value}, {dense_value}, {zero_value}}}},
     .draw = draw_step,
-    .compute = [](const auto& w) { stepped(w); },
-    .row = "",
-    .long_axes = "*",
+    .compute = [](const auto& ctx) { stepped(ctx); },
 });
 
 }  // namespace

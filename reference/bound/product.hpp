@@ -1,0 +1,51 @@
+// Matrix products, with the sums that their bounds need.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "reference/bound/sum_bound.hpp"
+
+namespace opsweep::reference {
+
+// Row-major.
+struct Matrix {
+  // `element(i, j)` gives each value.
+  template <class Element>
+  Matrix(std::int64_t row_count, std::int64_t column_count, Element element)
+      : rows(row_count), columns(column_count) {
+    values.reserve(rows * columns);
+    for (std::int64_t i = 0; i < rows; ++i) {
+      for (std::int64_t j = 0; j < columns; ++j) values.push_back(element(i, j));
+    }
+  }
+
+  std::int64_t rows, columns;
+  std::vector<double> values;
+};
+
+template <class Real>
+using ProductSink = std::function<void(std::int64_t row, std::int64_t column, SumBound<Real>& sum)>;
+
+// Gives each element of a * b, in row-major order, as a sum that may still be added to. Its bound
+// is SumRule's for truncating additions, with S = |a| |b|. Where narrowing moves the operands by up
+// to A and B, the terms bring E = A |b| + (|a| + A) B.
+template <class Real>
+void multiply(const Arithmetic& arithmetic, const Matrix& a, const Matrix& b,
+              const ProductSink<Real>& sink);
+
+// The bias is one more term. A kernel may also store the product in the dtype before adding it, so
+// the error of that store is added.
+template <class Real>
+ErrorBounded<Real> with_bias(SumBound<Real> sum, const ErrorBounded<Real>& bias) {
+  const ErrorBounded<Real> product = sum.result();
+  const double storing = product.is_unbounded() ? infinity : product.stored().error - product.error;
+  sum.add(bias);
+  return sum.result().widened(storing);
+}
+
+// How far narrowing to the declared multiplier may move an operand: 1 ULP of that format, since it
+// may truncate, and 0 if the operand fits.
+double narrowing_error(const Arithmetic& arithmetic, double x);
+
+}  // namespace opsweep::reference

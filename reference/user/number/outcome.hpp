@@ -1,0 +1,65 @@
+// From the number that a user's reference gave, to what is expected of the kernel's element.
+#pragma once
+
+#include "reference/bound/expectation.hpp"
+#include "reference/user/number/stepped.hpp"
+
+namespace opsweep::reference {
+
+template <class Real>
+class Outcomes {
+ public:
+  using Number = TrackedValue<Real>;
+
+  Outcomes(const Steps<Real>& steps, const Format& format) : steps_(steps), format_(format) {}
+
+  // Where both sides of a step are right, it takes the one that `got` is on.
+  Outcome of(const Stepped<Real>& x, std::optional<Bits> got) const {
+    const Number exact = steps_.finished(x.exact, true);
+    if (x.step == 0) return {expectation(exact, got), {}};
+    const Number other = steps_.finished(x.other, true);
+    if (other.is_unbounded()) return {expectation(other, got), {}};
+    if (x.quotient.divisor == 0 || steps_.arith.accuracy.either_step) {
+      const bool crossed = got && miss(other, *got) < miss(exact, *got);
+      return {expectation(crossed ? other : exact, got), {}};
+    }
+    Expected expected = expectation(exact, got);
+    if (other.is_nan() || (other.value == exact.value && other.error <= exact.error))
+      return {expected, {}};
+    const auto end = [&](double error) {
+      return format_.is_float() ? format_.round(other.as_double() + error)
+                                : other.as_double() + error;
+    };
+    expected.steps = x.step == Stepped<Real>::several ? 2 : 1;
+    expected.step_low = end(-other.error);
+    expected.step_high = end(other.error);
+    return {expected, x.quotient};
+  }
+
+ private:
+  double miss(const Number& x, Bits got) const {
+    const double value = format_.value(got);
+    if (x.is_nan() || std::isnan(value))
+      return x.is_nan() && std::isnan(value) ? -infinity : infinity;
+    return x.as_double() == value ? -infinity
+                                  : std::abs(static_cast<double>(x.value - Real(value))) - x.error;
+  }
+
+  Expected expectation(Number x, std::optional<Bits> got) const {
+    if (format_.is_float()) return expect_bounded(steps_.bounded(x), format_);
+    if (x.is_operand()) x.error = 0;
+    const auto limit = static_cast<double>(format_.sign_bit());
+    Expected expected;
+    expected.judged = x.is_finite() && x.magnitude() + x.error < 0x1p53 &&
+                      x.as_double() + x.error < limit && x.as_double() - x.error >= -limit;
+    if (!expected.judged) return expected;
+    const bool within = got && miss(x, *got) <= 0;
+    expected.bits = within ? *got : format_.from_integer(static_cast<std::int64_t>(x.as_double()));
+    return expected;
+  }
+
+  const Steps<Real>& steps_;
+  const Format& format_;
+};
+
+}  // namespace opsweep::reference

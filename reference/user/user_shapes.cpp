@@ -1,0 +1,81 @@
+#include "reference/user/user_shapes.hpp"
+
+#include "reference/shapes/draw.hpp"
+
+namespace opsweep::reference {
+namespace {
+
+constexpr double most_drawn_elements = 1 << 14;
+constexpr double most_beside_a_long_axis = 16;
+
+bool has_positive_axes(const UserSignature& signature, const Sizes& sizes) {
+  const auto is_positive = [&](const auto& axis) { return axis.value(sizes.known()) > 0; };
+  return std::ranges::all_of(signature.tensors, [&](const auto& tensor) {
+    return std::ranges::all_of(tensor.axes, is_positive);
+  });
+}
+
+double largest_tensor(const UserSignature& signature, const Sizes& sizes) {
+  double largest = 0;
+  for (std::size_t tensor = 0; tensor < signature.tensors.size(); ++tensor)
+    largest = std::max(largest, volume(sizes.shape(tensor)));
+  return largest;
+}
+
+}  // namespace
+
+// It draws one of the usual shapes. The last extent goes to one size, usually the innermost; the
+// extents before it go to the other sizes, and any that remain to "...".
+void draw_user_sizes(const UserSignature& signature, Sizes& sizes, int kind, Random& random) {
+  Shape extents = draw_shape(kind, random);
+  const bool empty = element_count(extents) == 0;
+  std::vector<std::string> open = signature.free_sizes;
+  if (open.size() > 1 && random.one_in(3))
+    std::swap(open[0], open[random.between(1, std::ssize(open) - 1)]);
+  std::erase_if(open, [&](const std::string& name) { return sizes.known().has(name); });
+  for (const std::string& name : open) {
+    const std::int64_t small = kind == single_element_kind ? 1 : random.between(1, 9);
+    sizes.size(name) = extents.empty() ? small : std::max<std::int64_t>(extents.back(), 1);
+    if (!extents.empty()) extents.pop_back();
+  }
+  const bool leading_is_open = signature.has_leading() && !sizes.leading;
+  if (leading_is_open) {
+    if (empty && element_count(extents) != 0) extents.insert(extents.begin(), 0);
+    if (extents.empty() && !open.empty() && random.one_in(2))
+      extents = {kind == single_element_kind ? 1 : random.between(2, 3)};
+    sizes.leading = extents;
+  }
+  // An axis such as W - k + 1 may need larger sizes than were drawn.
+  for (std::int64_t more = 1; more < 4096 && !has_positive_axes(signature, sizes); more *= 2) {
+    for (const std::string& name : open) sizes.size(name) += more;
+  }
+  if (!leading_is_open) return;
+  // Shrink the leading axes, so that a large fixed size does not make the case huge.
+  for (std::int64_t& extent : sizes.leading.value()) {
+    while (extent > 2 && largest_tensor(signature, sizes) > most_drawn_elements)
+      extent = (extent + 1) / 2;
+  }
+}
+
+IterationSpace user_space(const UserSignature& signature, const Sizes& sizes) {
+  IterationSpace space = sizes.space();
+  const auto leading = static_cast<int>(space.extents.size() - signature.axes.size());
+  for (int axis = leading; axis < std::ssize(space.extents) && !signature.elementwise; ++axis)
+    space.row.push_back(axis);
+
+  space.work = volume(sizes.leading.value_or(Shape()));
+  for (const std::string& name : signature.free_sizes)
+    space.work *= static_cast<double>(sizes.known().sizes.at(name));
+  space.work = std::max(space.work, largest_tensor(signature, sizes));
+  if (space.work <= most_beside_a_long_axis) {
+    if (leading > 0) space.long_axes.push_back(0);
+    // With several sizes, nothing says how the reference's work grows with one of them.
+    if (signature.free_sizes.size() == 1 && !signature.tensors[0].axes.empty())
+      space.long_axes.push_back(space.inputs[0].back());
+  }
+  const auto has_rows = [](const auto& axes) { return !axes.empty() && axes[0] == 0; };
+  if (leading > 0 && std::ranges::all_of(space.outputs, has_rows)) space.batch = 0;
+  return space;
+}
+
+}  // namespace opsweep::reference
