@@ -42,7 +42,7 @@ set(libraries opsweep_core opsweep_reference opsweep_number opsweep_reports opsw
               opsweep_generate opsweep_harness opsweep_cli)
 set_target_properties(${libraries} PROPERTIES POSITION_INDEPENDENT_CODE ON
                       CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
-opsweep_compile_by_folder(opsweep_core opsweep_reports opsweep_system opsweep_generate opsweep_harness opsweep_cli opsweep_worker)
+opsweep_compile_by_folder(${libraries} opsweep_worker)
 target_precompile_headers(opsweep_core PRIVATE ${OPSWEEP_USUAL_HEADERS})
 foreach(library IN LISTS libraries)
   if(NOT library STREQUAL opsweep_core)

@@ -11,9 +11,9 @@
 namespace opsweep {
 
 void Attribute::check(double value) const {
-  if (value >= least && value <= most && (!whole || value == std::trunc(value))) return;
+  if (value >= least && value <= most && (!integer || value == std::trunc(value))) return;
   throw BadInput(fmt::format("{} must be a {}number from {} to {}, not {}", name,
-                             whole ? "whole " : "", least, most, value));
+                             integer ? "whole " : "", least, most, value));
 }
 
 double parse_attribute(std::string_view name, std::string_view text) {

@@ -12,7 +12,7 @@ using Attributes = std::map<std::string, double>;
 
 struct Attribute {
   std::string name;
-  bool whole = false;
+  bool integer = false;
   double least = 0;
   double most = 0;
   std::optional<double> usual = {};  // what it is where `compare` is not told

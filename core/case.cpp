@@ -116,14 +116,14 @@ std::int64_t CaseSpec::largest_tensor() const {
 }
 
 CaseSpec CaseSpec::on_device() const {
-  CaseSpec whole = *this;
-  if (setup.repeats == 1) return whole;
-  whole.space.extents[space.batch] *= setup.repeats;
-  whole.space.work *= static_cast<double>(setup.repeats);
-  whole.inputs = whole.space.shapes(space.inputs);
-  whole.outputs = whole.space.shapes(space.outputs);
-  whole.setup.repeats = 1;
-  return whole;
+  CaseSpec expanded = *this;
+  if (setup.repeats == 1) return expanded;
+  expanded.space.extents[space.batch] *= setup.repeats;
+  expanded.space.work *= static_cast<double>(setup.repeats);
+  expanded.inputs = expanded.space.shapes(space.inputs);
+  expanded.outputs = expanded.space.shapes(space.outputs);
+  expanded.setup.repeats = 1;
+  return expanded;
 }
 
 IterationSpace Case::space() const { return op->space(shapes_of(inputs), attributes); }
@@ -136,10 +136,10 @@ void Case::complete() {
 }
 
 void complete_for_judging(Case& c) {
-  const CaseSpec whole = c.spec();
-  c.setup = whole.setup;
-  c.attributes = whole.space.attributes;
-  for (const auto& [input, bound] : whole.space.index_bounds) {
+  const CaseSpec spec = c.spec();
+  c.setup = spec.setup;
+  c.attributes = spec.space.attributes;
+  for (const auto& [input, bound] : spec.space.index_bounds) {
     const Array& array = c.inputs[input];
     for (std::int64_t i = 0; i < array.size(); ++i) {
       const std::int64_t value = array.format().to_integer(array[i]);

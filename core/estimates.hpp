@@ -12,12 +12,8 @@ namespace opsweep {
 // Whether this processor can run the SIMD code: AVX2 with FMA, or any aarch64.
 bool has_simd();
 
-// Whether the SIMD code can also handle this dtype. It has conversions for these three alone, so
-// any other takes the scalar path.
-inline bool has_simd_path(const Format& format) {
-  const DType dtype = format.dtype;
-  return (dtype == DType::f32 || dtype == DType::f16 || dtype == DType::bf16) && has_simd();
-}
+// Whether the SIMD code can also handle this dtype. Any other takes the scalar path.
+inline bool has_simd_path(const Format& format) { return format.has_simd && has_simd(); }
 
 // Tests check that the two agree.
 enum class CodePath { fast, scalar };

@@ -26,16 +26,16 @@ class Reference {
   // Where several answers are right, as among ties, it follows `got` as far as that is one of them.
   virtual void expect(const Sink& sink, const Array* got) const = 0;
 
-  // The same, but it may first offer stretches of the output to the sieve, in a form that vector
-  // code can make and judge. Those that the sieve does not pass go to the sink.
-  virtual void sift(const Sieve& /*sieve*/, const Sink& sink, const Array& got) const {
+  // The fast path: as expect(), but it may first give estimates for ranges of the output to the
+  // SIMD pre-check. Only the ranges that do not pass it go to the sink.
+  virtual void expect_fast(const Precheck& /*precheck*/, const Sink& sink, const Array& got) const {
     expect(sink, &got);
   }
 
   // One element again, with MPFR. Nothing where the bound dwarfs the reference's own error.
-  virtual std::optional<Expected> settle(std::int64_t /*index*/) const { return {}; }
+  virtual std::optional<Expected> recompute(std::int64_t /*index*/) const { return {}; }
 
-  // A clause on the whole quotient behind this element, or "" where the operator has none.
+  // A clause on the integer quotient behind this element, or "" where the operator has none.
   virtual std::string explain_step(std::int64_t /*index*/) const { return {}; }
 };
 

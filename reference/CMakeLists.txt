@@ -4,5 +4,5 @@ add_library(opsweep_reference OBJECT ${sources})
 target_link_libraries(opsweep_reference PUBLIC opsweep_core ${OPSWEEP_MPFR} PRIVATE Eigen3::Eigen)
 
 # The arithmetic of a user's reference, which runs in a worker.
-add_library(opsweep_number STATIC user/number/evaluate.cpp)
+add_library(opsweep_number STATIC ${CMAKE_CURRENT_SOURCE_DIR}/user/number/evaluate.cpp)
 target_link_libraries(opsweep_number PUBLIC opsweep_core)

@@ -54,12 +54,12 @@ std::vector<Caveat> caveats_of(const Track& track, const std::vector<Track>& tra
   std::vector<std::string> shards;
   for (const Run* run : track.current()) {
     const Results& results = run->results;
-    const bool whole = !is_lone_shard(results);
-    if (!whole) shards.push_back(results.shard);
+    const bool is_full = !is_lone_shard(results);
+    if (!is_full) shards.push_back(results.shard);
     if (!results.complete) {
       add("incomplete", fmt::format("the run in {} is incomplete{}{}", run->path,
                                     results.unfinished.empty() ? "" : ": ", results.unfinished));
-    } else if (whole && exit_code(results) == exit_no_verdict) {
+    } else if (is_full && exit_code(results) == exit_no_verdict) {
       add("no_verdict",
           fmt::format("the run in {} has no verdict, as {}", run->path,
                       results.kernels.empty() ? "nothing ran" : "kernels could not be checked"));

@@ -1,6 +1,6 @@
 #include "examples/alexnet/network.hpp"
 
-#include "reference/values.hpp"
+#include "reference/families/values.hpp"
 
 namespace alexnet {
 namespace {

@@ -11,7 +11,7 @@ constexpr std::string_view npy_magic = "\x93NUMPY";
 constexpr std::size_t most_npy_header = std::size_t{1} << 17;
 
 // From the start of a .npy file, its whole size, and a way to get all of it.
-Stored read_npy_header(std::string_view start, std::uint64_t size, std::function<Held()> whole);
+Stored read_npy_header(std::string_view start, std::uint64_t size, std::function<Held()> full);
 
 Contents read_npz(const Held& file);
 Contents read_safetensors(const Held& file);

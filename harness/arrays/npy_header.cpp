@@ -109,7 +109,7 @@ Stored read_dict(Literals header) {
 
 }  // namespace
 
-Stored read_npy_header(std::string_view start, std::uint64_t size, std::function<Held()> whole) {
+Stored read_npy_header(std::string_view start, std::uint64_t size, std::function<Held()> full) {
   if (!npy_magic.starts_with(start.substr(0, npy_magic.size()))) {
     throw BadInput("it does not start as a .npy file does");
   }
@@ -128,7 +128,7 @@ Stored read_npy_header(std::string_view start, std::uint64_t size, std::function
   }
   Stored array = read_dict(Literals(start.substr(8 + length_bytes, length)));
   array.require_bytes(size - end);
-  array.data = [whole = std::move(whole), end] { return whole().part(end); };
+  array.data = [full = std::move(full), end] { return full().part(end); };
   return array;
 }
 

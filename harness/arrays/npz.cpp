@@ -20,7 +20,7 @@ Contents read_npz(const Held& file) {
     const std::string name = entry.name.substr(0, entry.name.size() - ending.size());
     const auto read = [entry] {
       return read_npy_header(entry.start(most_npy_header).bytes, entry.size,
-                             [entry] { return entry.whole(); });
+                             [entry] { return entry.full(); });
     };
     if (!contents.emplace(name, read).second) {
       throw BadInput(fmt::format("it has two arrays named '{}'", name.substr(0, 200)));

@@ -63,8 +63,8 @@ ZipEntry take_entry(std::string_view& directory, const Held& file) {
   require_mark(record, "PK\1\2");
   const std::uint64_t name_size = field_at(record, 28, 2);
   const std::uint64_t extras_size = field_at(record, 30, 2);
-  const std::uint64_t whole_size = record_size + name_size + extras_size + field_at(record, 32, 2);
-  directory.remove_prefix(stretch(record, 0, whole_size, "its zip directory").size());
+  const std::uint64_t full_size = record_size + name_size + extras_size + field_at(record, 32, 2);
+  directory.remove_prefix(stretch(record, 0, full_size, "its zip directory").size());
 
   std::string_view wide = zip64_fields(record.substr(record_size + name_size, extras_size));
   const auto wide_field = [&](std::size_t offset) {
@@ -126,7 +126,7 @@ Held ZipEntry::start(std::size_t most) const {
       fmt::format("it is packed by zip's method {}, and only deflate can be read", method));
 }
 
-Held ZipEntry::whole() const {
+Held ZipEntry::full() const {
   Held all = start(size);
   if (crc32_z(0, reinterpret_cast<const Bytef*>(all.bytes.data()), all.bytes.size()) != checksum) {
     throw BadInput("it is damaged: its data does not match its checksum");

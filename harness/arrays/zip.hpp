@@ -20,7 +20,7 @@ struct ZipEntry {
   Held start(std::size_t most) const;
 
   // All of them, held to the checksum.
-  Held whole() const;
+  Held full() const;
 };
 
 std::vector<ZipEntry> zip_entries(const Held& file);

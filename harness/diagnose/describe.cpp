@@ -104,7 +104,7 @@ bool plainly_persists(const Failure& failure, const Array& got, const Accuracy& 
   const auto& [c, fault] = failure;
   if (!fault.mismatch || got.size() <= 1 << 22 || got.shape() != c.space().extents) return false;
   const Mismatch& at = *fault.mismatch;
-  const auto expected = c.op->reference(c, at.output, accuracy)->settle(at.index);
+  const auto expected = c.op->reference(c, at.output, accuracy)->recompute(at.index);
   return expected && expected->judged && !expected->coarse && expected->bits != at.got &&
          rule_on(*expected, at.got, got.format(), accuracy).cause == fault.cause;
 }

@@ -31,8 +31,8 @@ struct Entry {
 
 std::vector<Entry> entries_of(std::string_view listing) {
   std::vector<Entry> entries;
-  for (const std::string& whole : split(listing, '\n')) {
-    const std::string line(trim(whole));
+  for (const std::string& full : split(listing, '\n')) {
+    const std::string line(trim(full));
     if (line.starts_with("Fatbin ")) entries.push_back({split(line, ' ')[1]});
     if (entries.empty()) continue;
     if (line.starts_with("Function ")) entries.back().functions.insert(line);

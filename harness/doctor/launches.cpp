@@ -63,7 +63,7 @@ std::vector<Attempt> launch_each(const std::vector<const KernelEntry*>& kernels,
   if (kernels.empty()) return attempts;
   // A first launch on a GPU may wait for the driver to compile the PTX.
   AdaptiveTimeout timeout(device.simulated() ? 30 : 120, 10);
-  // A runner takes its kernel by reference at each call, and its worker holds the whole plugin.
+  // An executor takes its kernel by reference at each call, and its worker holds the whole plugin.
   KernelEntry current = *kernels.front();
   WorkerExecutor shared(current, device, timeout);
   for (const KernelEntry* kernel : kernels) {

@@ -103,12 +103,12 @@ DeviceBuffer::DeviceBuffer(CaseSpec spec, bool zeroed_outputs)
   }
 }
 
-std::vector<protocol::Tiling> DeviceBuffer::tilings(const DeviceBuffer& whole) const {
+std::vector<protocol::Tiling> DeviceBuffer::tilings(const DeviceBuffer& repeated) const {
   const IterationSpace& space = spec_.space;
   std::vector<protocol::Tiling> all;
   for (std::size_t tensor = 0; tensor < places_.size(); ++tensor) {
     const protocol::TensorPlace& here = places_[tensor];
-    const protocol::TensorPlace& there = whole.places_[tensor];
+    const protocol::TensorPlace& there = repeated.places_[tensor];
     all.push_back({here.offset - guard_bytes, there.offset - guard_bytes, guard_bytes});
     all.push_back({here.offset + here.bytes, there.offset + there.bytes, guard_bytes});
     if (here.bytes == 0) continue;

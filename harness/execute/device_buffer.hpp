@@ -19,8 +19,8 @@ class DeviceBuffer {
   std::size_t bytes() const { return slots_.back().end; }
   const std::vector<protocol::TensorPlace>& places() const { return places_; }
 
-  // Where each piece of this buffer goes in `whole`, the buffer of the same case on the device.
-  std::vector<protocol::Tiling> tilings(const DeviceBuffer& whole) const;
+  // Where each piece of this buffer goes in `repeated`, the buffer of the same case on the device.
+  std::vector<protocol::Tiling> tilings(const DeviceBuffer& repeated) const;
 
   void write(const Case& c, std::span<std::byte> memory) const;
 

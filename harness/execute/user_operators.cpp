@@ -5,7 +5,7 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "harness/execute/backtrace.hpp"
-#include "reference/own/own_operator.hpp"
+#include "reference/user/user_operator.hpp"
 
 namespace opsweep {
 namespace {
@@ -18,7 +18,7 @@ struct Helper {
   WorkerProcess process;
 };
 
-protocol::AskReference request_for(const reference::Nest& nest, const Accuracy& accuracy) {
+protocol::AskReference request_for(const reference::LoopNest& nest, const Accuracy& accuracy) {
   protocol::AskReference request;
   request.nest = nest;
   request.ulps = accuracy.ulps.value_or(0);
@@ -50,7 +50,7 @@ class RemoteReference {
   RemoteReference(WorkerSpec spec, std::uint32_t index, std::string source, double timeout)
       : spec_(std::move(spec)), index_(index), source_(std::move(source)), timeout_(timeout) {}
 
-  void operator()(const reference::Nest& nest, const Case& c, const Array* got,
+  void operator()(const reference::LoopNest& nest, const Case& c, const Array* got,
                   const Accuracy& accuracy, const reference::OutcomeSink& sink) const {
     // A worker that is left in the middle of an answer is not kept.
     thread_local std::pair<Path, std::unique_ptr<Helper>> idle;
@@ -139,8 +139,8 @@ void add_user_operators(const protocol::Operators& texts, WorkerSpec spec, const
     const protocol::OperatorText& text = texts.all[i];
     std::unique_ptr<const Operator> op;
     try {
-      op = reference::own_operator(text.signature, text.parameters, text.source,
-                                   RemoteReference(spec, i, text.source, timeout));
+      op = reference::user_operator(text.signature, text.parameters, text.source,
+                                    RemoteReference(spec, i, text.source, timeout));
     } catch (const BadInput& error) {
       throw BadInput(fmt::format("the operator at {} in {}: {}\n  in \"{}\"", text.source, label,
                                  error.what(), text.signature));

@@ -93,16 +93,16 @@ Ending WorkerExecutor::launch(const CaseSpec& spec, const DeviceBuffer& buffer,
   const double limit = timeout_.limit() * (slow && spec.largest_tensor() > 65535 ? 10 : 1);
   if (spec.setup.repeats == 1) return exchange(launch_request(kernel_, spec, buffer), limit);
 
-  const CaseSpec whole = spec.on_device();
-  const DeviceBuffer on_device(whole, zeroed_outputs);
+  const CaseSpec repeated = spec.on_device();
+  const DeviceBuffer on_device(repeated, zeroed_outputs);
   const std::string need = fmt::format("a case with {} elements in a tensor needs {:.1f} GiB",
-                                       grouped(whole.largest_tensor()),
+                                       grouped(repeated.largest_tensor()),
                                        static_cast<double>(on_device.bytes()) * 0x1p-30);
   if (device_.simulated() && on_device.bytes() > most_simulated_bytes) {
     throw NoVerdict(Reason::device_too_small,
                     need + ", and the simulator gives a repeated case 1 GiB");
   }
-  protocol::Launch request = launch_request(kernel_, whole, on_device);
+  protocol::Launch request = launch_request(kernel_, repeated, on_device);
   request.bytes = buffer.bytes();
   request.tilings = buffer.tilings(on_device);
   // The tilings leave out the padding that aligns each tensor.

@@ -52,7 +52,7 @@ std::int64_t pattern_count(DTypes dtype) {
 std::int64_t patterns_in(const CaseName& name) {
   if (name.family != every_family) return 0;
   return std::min(
-      {element_count(spec_of(name).inputs.back()), every_stretch, pattern_count(name.dtype)});
+      {element_count(spec_of(name).inputs.back()), patterns_per_seed, pattern_count(name.dtype)});
 }
 
 Planner::Planner(std::uint64_t sweep_seed, const Operator& op, DTypes dtype,
@@ -95,7 +95,7 @@ Planner::Planner(std::uint64_t sweep_seed, std::vector<CaseName> models, Declara
 std::int64_t Planner::case_count(std::int64_t asked_for) const {
   if (tier_ == Tier::large) return std::ssize(large_cases);
   if (tier_ == Tier::exhaustive)
-    return std::max<std::int64_t>(pattern_count(base_.dtype) / every_stretch, 1);
+    return std::max<std::int64_t>(pattern_count(base_.dtype) / patterns_per_seed, 1);
   return asked_for;
 }
 
@@ -167,7 +167,7 @@ CaseName Planner::exhaustive(std::int64_t stretch, int attempt, Random& random) 
   CaseName name = base_;
   name.family = every_family;
   name.seed = stretch;
-  const std::int64_t patterns = std::min(pattern_count(name.dtype), every_stretch);
+  const std::int64_t patterns = std::min(pattern_count(name.dtype), patterns_per_seed);
   name.overrides.shapes[0] = {patterns};
   if (attempt == 0) return name;
   name.overrides.shapes[0] = {1, 1 << random.between(3, 12)};

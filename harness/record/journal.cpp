@@ -26,9 +26,9 @@ template <class... Fields>
 std::string record(const Fields&... fields) {
   wire::Writer body;
   body(fields...);
-  wire::Writer whole;
-  whole(body.bytes);
-  return whole.bytes + content_hash(body.bytes);
+  wire::Writer full;
+  full(body.bytes);
+  return full.bytes + content_hash(body.bytes);
 }
 
 // False at the end, or at a record that is damaged.

@@ -1,4 +1,4 @@
-// Changes a case's sizes and keeps it whole. These throw BadInput where the operator's rules forbid
+// Changes a case's sizes and keeps it valid. These throw BadInput where the operator's rules forbid
 // the result.
 #pragma once
 

@@ -21,8 +21,8 @@ Case flattened(const Case& c) {
   const IterationSpace space = c.space();
   Case flat = c;
   for (std::size_t i = 0; i < c.inputs.size(); ++i) {
-    const Array whole = c.inputs[i].gather(space.extents, space.strides(space.inputs[i]));
-    flat.inputs[i] = whole.gather({whole.size()}, {1});
+    const Array expanded = c.inputs[i].gather(space.extents, space.strides(space.inputs[i]));
+    flat.inputs[i] = expanded.gather({expanded.size()}, {1});
   }
   return flat;
 }

@@ -21,7 +21,7 @@ Cost cost_of(const Case& c);
 
 // The plainest value of an attribute that counts something; nothing for any other.
 inline std::optional<double> plainest(const Attribute& attribute) {
-  if (!attribute.whole || attribute.name == "axis") return {};
+  if (!attribute.integer || attribute.name == "axis") return {};
   return std::max(attribute.least, 0.0);
 }
 

@@ -14,7 +14,7 @@ class Cases {
   Cases(Checker& checker, const SweepSettings& settings, KernelStats& stats)
       : checker_(checker), settings_(settings), stats_(stats), to_sanitize_(checker) {}
 
-  // A fix may cure the shrunk case and not the whole one, so both are run. They count as one.
+  // A fix may cure the shrunk case and not the original one, so both are run. They count as one.
   void run_seed(const Seed& seed) {
     checker_.override_tolerance(settings_.tolerance_for(&seed));
     Faults seen;

@@ -154,12 +154,12 @@ void Merger::add(Results shard, const std::string& path) try {
     return std::tie(kernel.name, kernel.op, kernel.dtype);
   };
   std::vector<KernelResult>& kernels = total_.kernels;
-  const bool has_whole_list = paths_.size() > unfinished_.size() + (shard.complete ? 1 : 0);
-  if (shard.complete && has_whole_list &&
+  const bool has_full_list = paths_.size() > unfinished_.size() + (shard.complete ? 1 : 0);
+  if (shard.complete && has_full_list &&
       !std::ranges::equal(shard.kernels, kernels, {}, identity, identity)) {
     refuse("it lists other kernels");
   }
-  if (shard.complete && !has_whole_list) {
+  if (shard.complete && !has_full_list) {
     std::swap(kernels, shard.kernels);
     for (KernelResult& kernel : kernels) reopen(kernel);
   }
@@ -170,7 +170,7 @@ void Merger::add(Results shard, const std::string& path) try {
       at = std::ranges::find(kernels, identity(kernel), identity);
     if (at != kernels.end()) {
       add_kernel(*at++, kernel);
-    } else if (shard.complete || has_whole_list) {
+    } else if (shard.complete || has_full_list) {
       throw BadInput(fmt::format("only some of the shards have the kernel {}", kernel.title()));
     } else {
       kernels.push_back(std::move(kernel));

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "harness/worker/protocol.hpp"
-#include "reference/number/nest.hpp"
+#include "reference/user/number/loop_nest.hpp"
 
 namespace opsweep::protocol {
 
@@ -23,7 +23,7 @@ struct Operators {
 struct AskReference {
   static constexpr std::uint32_t tag = 21;
   std::uint32_t op = 0;
-  reference::Nest nest;
+  reference::LoopNest nest;
   std::vector<std::uint64_t> offsets;  // in the upload: of each input, then of any result to follow
   std::uint64_t bytes = 0;
   double ulps = 0;

@@ -6,7 +6,7 @@
 #include <map>
 
 #include "harness/worker/channel.hpp"
-#include "reference/number/evaluate.hpp"
+#include "reference/user/number/evaluate.hpp"
 
 namespace opsweep::worker {
 namespace {

@@ -24,7 +24,7 @@ nb::dict keywords_of(const CaseSpec& spec) {
   nb::dict keywords;
   for (const auto& [name, value] : spec.space.attributes) {
     const Attribute& attribute = spec.op->attribute(name);
-    if (!attribute.whole) {
+    if (!attribute.integer) {
       keywords[name.c_str()] = value;
     } else if (attribute.least == 0 && attribute.most == 1) {
       keywords[name.c_str()] = value != 0;

@@ -13,14 +13,14 @@ namespace opsweep::reference {
 
 constexpr double ulps_to_roundings(double ulps) { return 2 * ulps + 1; }
 
-// Whether a kernel only stores this format, and widens it to float to compute.
-constexpr bool is_storage_only(const Format& format) {
-  return format.precision < format_of(DType::f32).precision;
+// The floating format that a kernel computes in unless it declares another.
+constexpr const Format& compute_format(const Format& format) {
+  return format_of(format.is_float() ? format.compute : DType::f32);
 }
 
-// The format that a kernel computes in unless it declares another.
-constexpr const Format& compute_format(const Format& format) {
-  return is_storage_only(format) ? format_of(DType::f32) : format;
+// Whether a kernel only stores this format, and widens it to compute.
+constexpr bool is_storage_only(const Format& format) {
+  return compute_format(format).dtype != format.dtype;
 }
 
 // Whether a double has too few bits to spare for a reference in this format.

@@ -28,7 +28,12 @@ class BroadcastSum {
   }
 
   Expected result() const {
-    const SumRule rule(*sum_.arith, sum_.arith->depth(sum_.terms));
+    const Arithmetic& arith = *sum_.arith;
+    SumRule rule(arith, arith.depth(sum_.terms));
+    // An elementwise operator keeps subnormals unless it declares otherwise, so only an f32 atomic
+    // may flush here. Other additions of subnormals are exact, and just the term itself rounds.
+    if (arith.accumulator.dtype != DType::f32 && !arith.accuracy.flushes_subnormals)
+      rule.underflow = arith.accumulator.ulp(0);
     Expected expected;
     expected.any_zero_sign = true;
     expected.judged = judged_ && sum_.magnitudes <= std::min(format_.max() / 2, rule.largest);

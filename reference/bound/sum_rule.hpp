@@ -8,9 +8,8 @@
 //      take n - 1 additions, and the spare rounding covers that of a product which makes a term.
 //   c  1 if the accumulator is narrower than the terms, which are then rounded to it first; else 0.
 //   r  1, or 2 on tensor cores, which truncate as they add.
-//   t  The cost of underflow for each term. An f32 atomic flushes a subnormal term and a subnormal
-//      partial sum, as does a kernel that declares flushing: 2 least normal numbers. Otherwise an
-//      addition of subnormals is exact, and only the term itself rounds: r least subnormals.
+//   t  The cost of underflow for each term: 2 tiny (see arithmetic.hpp), since an atomic may flush
+//      both a subnormal term and a subnormal partial sum.
 // This is the standard worst-case bound, to first order in u.
 #pragma once
 
@@ -34,9 +33,7 @@ struct SumRule {
       : depth(chain),
         conversions(accumulator.precision < terms.precision ? 1 : 0),
         roundoff(static_cast<int>(addition) * accumulator.roundoff()),
-        underflow(accumulator.dtype == DType::f32 || arith.accuracy.flushes_subnormals
-                      ? 2 * accumulator.min_normal()
-                      : static_cast<int>(addition) * accumulator.ulp(0)),
+        underflow(2 * arith.underflow_of(accumulator)),
         exact_units(two_to(accumulator.precision)),
         least_unit(arith.underflow_of(accumulator)),
         largest(accumulator.max() / 2) {}

@@ -3,7 +3,7 @@
 
 #include "reference/bound/activation.hpp"
 
-namespace opsweep::reference {
+namespace opsweep::reference::activations_op {
 namespace {
 
 // In t / (1 + t) with t = exp(x) <= 1, exp's 5 u counts in full above and at most half below. The
@@ -158,4 +158,4 @@ const Registration backward[] = {
         [](const auto& p) { return softplus_grad(p); })};
 
 }  // namespace
-}  // namespace opsweep::reference
+}  // namespace opsweep::reference::activations_op

@@ -2,7 +2,7 @@
 
 #include "reference/elementwise.hpp"
 
-namespace opsweep::reference {
+namespace opsweep::reference::add_op {
 namespace {
 
 const Registration add = define(Binary{
@@ -42,4 +42,4 @@ const Registration sub_grad = define(BinaryGradient{
 });
 
 }  // namespace
-}  // namespace opsweep::reference
+}  // namespace opsweep::reference::add_op

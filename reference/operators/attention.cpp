@@ -4,7 +4,7 @@
 #include "reference/bound/product.hpp"
 #include "reference/composite.hpp"
 
-namespace opsweep::reference {
+namespace opsweep::reference::attention_op {
 namespace {
 
 // A kernel may apply the scale to q, or its square root to q and k, before the product. Those
@@ -166,4 +166,4 @@ const Registration attention = composite({
 });
 
 }  // namespace
-}  // namespace opsweep::reference
+}  // namespace opsweep::reference::attention_op

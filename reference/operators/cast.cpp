@@ -2,7 +2,7 @@
 
 #include "reference/elementwise.hpp"
 
-namespace opsweep::reference {
+namespace opsweep::reference::cast_op {
 namespace {
 
 // PyTorch takes a double to 16 bits by way of float, which may make a tie of a near tie.
@@ -23,4 +23,4 @@ const Registration cast = define(Unary{
 });
 
 }  // namespace
-}  // namespace opsweep::reference
+}  // namespace opsweep::reference::cast_op

@@ -2,7 +2,7 @@
 
 #include "reference/elementwise.hpp"
 
-namespace opsweep::reference {
+namespace opsweep::reference::compare_op {
 namespace {
 
 template <class Real>
@@ -40,4 +40,4 @@ const Registration not_equal = define(Binary{
 });
 
 }  // namespace
-}  // namespace opsweep::reference
+}  // namespace opsweep::reference::compare_op

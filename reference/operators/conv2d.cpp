@@ -6,7 +6,7 @@
 #include "reference/composite.hpp"
 #include "reference/shapes/window.hpp"
 
-namespace opsweep::reference {
+namespace opsweep::reference::conv2d_op {
 namespace {
 
 // One group of a convolution. A patch is numbered by (n, p, q), and a tap by (channel, r, s).
@@ -214,4 +214,4 @@ const Registration backward = composite({
 });
 
 }  // namespace
-}  // namespace opsweep::reference
+}  // namespace opsweep::reference::conv2d_op

@@ -3,7 +3,7 @@
 #include "reference/bound/exponentials.hpp"
 #include "reference/composite.hpp"
 
-namespace opsweep::reference {
+namespace opsweep::reference::cross_entropy_op {
 namespace {
 
 // Each row's loss may be divided by M before it is added.
@@ -66,4 +66,4 @@ const Registration backward = composite({
 });
 
 }  // namespace
-}  // namespace opsweep::reference
+}  // namespace opsweep::reference::cross_entropy_op

@@ -2,7 +2,7 @@
 
 #include "reference/elementwise.hpp"
 
-namespace opsweep::reference {
+namespace opsweep::reference::div_op {
 namespace {
 
 // dy / b, or dy * (1 / b): two roundings.
@@ -53,4 +53,4 @@ const Registration div_grad = define(BinaryGradient{
 });
 
 }  // namespace
-}  // namespace opsweep::reference
+}  // namespace opsweep::reference::div_op

@@ -3,7 +3,7 @@
 #include "reference/bound/quotient.hpp"
 #include "reference/elementwise.hpp"
 
-namespace opsweep::reference {
+namespace opsweep::reference::floor_divide_op {
 namespace {
 
 template <class Real>
@@ -47,4 +47,4 @@ const Registration floor_divide = define(Binary{
 });
 
 }  // namespace
-}  // namespace opsweep::reference
+}  // namespace opsweep::reference::floor_divide_op

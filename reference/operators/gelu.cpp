@@ -3,7 +3,7 @@
 
 #include "reference/bound/activation.hpp"
 
-namespace opsweep::reference {
+namespace opsweep::reference::gelu_op {
 namespace {
 
 template <class Real>
@@ -115,4 +115,4 @@ const Registration by_tanh_grad = define_activation<UnaryGradient>(
     });
 
 }  // namespace
-}  // namespace opsweep::reference
+}  // namespace opsweep::reference::gelu_op

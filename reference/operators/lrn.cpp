@@ -2,7 +2,7 @@
 
 #include "reference/composite.hpp"
 
-namespace opsweep::reference {
+namespace opsweep::reference::lrn_op {
 namespace {
 
 // For each c, the sum of the terms from c - before to c + after. Caffe and its heirs slide the
@@ -140,4 +140,4 @@ const Registration backward = composite({
 });
 
 }  // namespace
-}  // namespace opsweep::reference
+}  // namespace opsweep::reference::lrn_op

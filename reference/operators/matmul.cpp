@@ -5,7 +5,7 @@
 #include "reference/composite.hpp"
 #include "reference/simd/references.hpp"
 
-namespace opsweep::reference {
+namespace opsweep::reference::matmul_op {
 namespace {
 
 // An input's matrix from the element `first`, as it lies or transposed.
@@ -129,4 +129,4 @@ const Registration linear_grad = composite({
 });
 
 }  // namespace
-}  // namespace opsweep::reference
+}  // namespace opsweep::reference::matmul_op

@@ -3,7 +3,7 @@
 #include "reference/composite.hpp"
 #include "reference/shapes/window.hpp"
 
-namespace opsweep::reference {
+namespace opsweep::reference::max_pool2d_op {
 namespace {
 
 // The pixels under each place of the window in one plane, in row-major order.
@@ -161,4 +161,4 @@ const Registration backward = composite({
 });
 
 }  // namespace
-}  // namespace opsweep::reference
+}  // namespace opsweep::reference::max_pool2d_op

@@ -3,7 +3,7 @@
 #include "reference/bound/quotient.hpp"
 #include "reference/elementwise.hpp"
 
-namespace opsweep::reference {
+namespace opsweep::reference::mod_op {
 namespace {
 
 // A zero result takes b's sign in mod and a's in fmod.
@@ -77,4 +77,4 @@ const Registration fmod_grad = define(BinaryGradient{
 });
 
 }  // namespace
-}  // namespace opsweep::reference
+}  // namespace opsweep::reference::mod_op

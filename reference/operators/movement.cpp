@@ -2,7 +2,7 @@
 
 #include "reference/composite.hpp"
 
-namespace opsweep::reference {
+namespace opsweep::reference::movement_op {
 namespace {
 
 template <class Real>
@@ -64,4 +64,4 @@ const Registration scatter_add = composite({
 });
 
 }  // namespace
-}  // namespace opsweep::reference
+}  // namespace opsweep::reference::movement_op

@@ -2,7 +2,7 @@
 
 #include "reference/elementwise.hpp"
 
-namespace opsweep::reference {
+namespace opsweep::reference::mul_op {
 namespace {
 
 const Registration mul = define(Binary{
@@ -24,4 +24,4 @@ const Registration mul_grad = define(BinaryGradient{
 });
 
 }  // namespace
-}  // namespace opsweep::reference
+}  // namespace opsweep::reference::mul_op

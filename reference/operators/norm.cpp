@@ -2,7 +2,7 @@
 
 #include "reference/composite.hpp"
 
-namespace opsweep::reference {
+namespace opsweep::reference::norm_op {
 namespace {
 
 // A row's mean (0 for RMS) and scale, 1 / sqrt(variance + eps). In layer norm neither sum is an
@@ -261,4 +261,4 @@ const Registration rms_norm_grad = composite({
 });
 
 }  // namespace
-}  // namespace opsweep::reference
+}  // namespace opsweep::reference::norm_op

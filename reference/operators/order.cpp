@@ -2,7 +2,7 @@
 
 #include "reference/composite.hpp"
 
-namespace opsweep::reference {
+namespace opsweep::reference::order_op {
 namespace {
 
 bool exceeds(double a, double b) { return a > b || (std::isnan(a) && !std::isnan(b)); }
@@ -191,4 +191,4 @@ const Registration accuracy = composite({
 });
 
 }  // namespace
-}  // namespace opsweep::reference
+}  // namespace opsweep::reference::order_op

@@ -2,7 +2,7 @@
 
 #include "reference/elementwise.hpp"
 
-namespace opsweep::reference {
+namespace opsweep::reference::pow_op {
 namespace {
 
 // CUDA documents 4 ULP for powf, 2 for pow, and 1 for logf and log.
@@ -86,4 +86,4 @@ const Registration pow_grad = define(BinaryGradient{
 });
 
 }  // namespace
-}  // namespace opsweep::reference
+}  // namespace opsweep::reference::pow_op

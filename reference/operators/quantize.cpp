@@ -2,7 +2,7 @@
 
 #include "reference/composite.hpp"
 
-namespace opsweep::reference {
+namespace opsweep::reference::quantize_op {
 namespace {
 
 // PyTorch multiplies by 1 / scale, so a quotient within those roundings of a half may go either
@@ -96,4 +96,4 @@ const Registration dequantize = composite({
 });
 
 }  // namespace
-}  // namespace opsweep::reference
+}  // namespace opsweep::reference::quantize_op

@@ -2,7 +2,7 @@
 
 #include "reference/elementwise.hpp"
 
-namespace opsweep::reference {
+namespace opsweep::reference::rounding_op {
 namespace {
 
 // `rounds_away` is given x, the integer part of |x| and the fraction that is left.
@@ -37,4 +37,4 @@ const Registration all[] = {rounding<if_negative>("floor", "x rounded down"),
                             rounding<if_nearer>("round", "x rounded, halves to even")};
 
 }  // namespace
-}  // namespace opsweep::reference
+}  // namespace opsweep::reference::rounding_op

@@ -5,7 +5,7 @@
 #include "reference/composite.hpp"
 #include "reference/simd/references.hpp"
 
-namespace opsweep::reference {
+namespace opsweep::reference::softmax_op {
 namespace {
 
 template <class Real, class Visit>
@@ -206,4 +206,4 @@ const Registration log_softmax_grad = composite({
 });
 
 }  // namespace
-}  // namespace opsweep::reference
+}  // namespace opsweep::reference::softmax_op

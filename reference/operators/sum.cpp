@@ -2,7 +2,7 @@
 
 #include "reference/composite.hpp"
 
-namespace opsweep::reference {
+namespace opsweep::reference::sum_op {
 namespace {
 
 template <class Real>
@@ -71,4 +71,4 @@ const Registration cumsum = composite({
 });
 
 }  // namespace
-}  // namespace opsweep::reference
+}  // namespace opsweep::reference::sum_op

@@ -2,7 +2,7 @@
 
 #include "reference/composite.hpp"
 
-namespace opsweep::reference {
+namespace opsweep::reference::training_op {
 namespace {
 
 // A difference (1 u), a division (4 u) and a product (1 u). The scale may be stored in the dtype. A
@@ -94,4 +94,4 @@ const Registration sgd_update = composite({
 });
 
 }  // namespace
-}  // namespace opsweep::reference
+}  // namespace opsweep::reference::training_op

@@ -4,7 +4,7 @@
 
 #include "reference/elementwise.hpp"
 
-namespace opsweep::reference {
+namespace opsweep::reference::unary_op {
 namespace {
 
 // `Function` is a lambda on any of the number types.
@@ -50,4 +50,4 @@ const Registration all[] = {
                   [](const auto& x) { return tanh(x); })};
 
 }  // namespace
-}  // namespace opsweep::reference
+}  // namespace opsweep::reference::unary_op

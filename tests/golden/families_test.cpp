@@ -49,9 +49,9 @@ std::string hash_line(const Operator& op, const Family& family) {
     Hash hash;
     for (std::uint64_t i = 0; i < 32; ++i) {
       const std::uint64_t seed = i < 16 ? i : 0xfedcba9876543210 + i;
-      add_case(hash, generate(parse_case_name(fmt::format("{}/{}/{}/{}{}", op.name, name_of(dtype),
-                                                          family.name, seed,
-                                                          i < 16 ? "" : suffixes[i % 3]))));
+      add_case(hash,
+               generate(case_named(fmt::format("{}/{}/{}/{}{}", op.name, name_of(dtype),
+                                               family.name, seed, i < 16 ? "" : suffixes[i % 3]))));
     }
     line += fmt::format(" {}={:08x}", name_of(dtype), hash.value >> 32);
   }
@@ -61,7 +61,7 @@ std::string hash_line(const Operator& op, const Family& family) {
 TEST_CASE("every family's names mean what they were pinned to, and none has gone") {
   const auto pinned = split(trim(read_file(data / "family_hashes.txt")), '\n');
   std::vector<std::string> lines;
-  for (const Operator* op : all_operators()) {
+  for (const Operator* op : built_in_catalogue().all()) {
     for (const Family& family : op->families) lines.push_back(hash_line(*op, family));
   }
   const auto missing = [](const auto& from, const auto& in) {

@@ -55,7 +55,7 @@ std::string section(const Operator& op) {
 std::string page() {
   std::vector<std::string> links;
   std::string sections;
-  for (const Operator* op : all_operators()) {
+  for (const Operator* op : built_in_catalogue().all()) {
     links.push_back(fmt::format("[{0}](#{0})", op->name));
     sections += section(*op);
   }

@@ -16,7 +16,7 @@ TEST_CASE("every operator has a built-in kernel in every dtype") {
   for (const Json& kernel : listed["kernels"]) {
     if (kernel["name"] == kernel["op"]) served.emplace(kernel["op"], kernel["dtype"]);
   }
-  for (const Operator* op : all_operators()) {
+  for (const Operator* op : built_in_catalogue().all()) {
     INFO(op->name);
     for (const DTypes dtype : op->dtypes) CHECK(served.contains({op->name, name_of(dtype)}));
   }
@@ -71,12 +71,12 @@ TEST_CASE("the large tier is skipped, with the reason, where the device is too s
 TEST_CASE("a repeated case passes every built-in kernel, and shows a fault in a late repeat") {
   const Project project;
   Words words{"replay", "--kernel", "[!c]*", "--kernel", "c[!u]*", "--kernel", "cumsum"};
-  for (const Operator* op : all_operators())
+  for (const Operator* op : built_in_catalogue().all())
     words.push_back(fmt::format("{}/{}/dense/4@repeat=5", op->name, name_of(op->dtypes[0])));
   const Outcome right = project.opsweep(words);
   INFO(right.text);
   CHECK(right.code == 0);
-  CHECK(right.results["kernels"].size() >= all_operators().size());
+  CHECK(right.results["kernels"].size() >= built_in_catalogue().all().size());
 
   // Its grid ends at element 262,144.
   const auto capped = [&](const char* name) {
@@ -95,7 +95,7 @@ TEST_CASE("compare takes what replay dumps, for mixed dtypes and attributes") {
        {"cast/f32-f16/dense/4", "matmul/i8-i32/dense/4", "dequantize/f16/dense/4",
         "topk/f64/ties/4", "cross_entropy_grad/f32/dense/4", "conv2d_grad/f32/dense/4",
         "softmax/f32/dense/4@axis=0"}) {
-    const Case c = generate(parse_case_name(text));
+    const Case c = generate(case_named(text));
     REQUIRE(project.opsweep({"replay", text, "--kernel", c.op->name, "--dump", "d"}).code == 0);
     Words words{"compare", c.op->name};
     for (const std::string& input : c.op->inputs)

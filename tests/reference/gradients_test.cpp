@@ -13,7 +13,7 @@ constexpr std::string_view suffix = "_grad";
 constexpr Index elements_in_an_output = 6;  // each costs two runs of the forward operator
 
 const Operator& forward_of(const Operator& gradient) {
-  return find_operator(gradient.name.substr(0, gradient.name.size() - suffix.size()));
+  return built_in_catalogue().find(gradient.name.substr(0, gradient.name.size() - suffix.size()));
 }
 
 // -1 where it is missing.
@@ -175,7 +175,7 @@ void compare_through_y(const CaseName& name, Tally& tally) {
 }
 
 TEST_CASE("every gradient agrees with differences of its forward operator") {
-  for (const Operator* op : all_operators()) {
+  for (const Operator* op : built_in_catalogue().all()) {
     if (!op->name.ends_with(suffix)) continue;
     std::map<std::string, std::vector<Tally>> tallies;
     // Half of pow's bases are negative, where most of its results are NaN.
@@ -207,7 +207,8 @@ TEST_CASE("differences give a slope beside a step, a kink or a tie, and none on 
   const auto slope = [](const std::string& op, const Values& operands, Index input) {
     const Arrays inputs = case_of(op, DType::f64, operands).inputs;
     const auto found =
-        Differences(find_operator(op), inputs, array_of(DType::f64, {1}), {}).by(input, 0);
+        Differences(built_in_catalogue().find(op), inputs, array_of(DType::f64, {1}), {})
+            .by(input, 0);
     return found ? found->nearest() : not_a_number;
   };
   CHECK(slope("relu", {1e-300}, 0) == 1);

@@ -14,7 +14,7 @@ namespace {
 Attributes draw_integer_attributes(const Operator& op, Random& random) {
   Attributes drawn;
   for (const Attribute& attribute : op.attributes) {
-    if (!attribute.whole || attribute.name == "axis" || attribute.least < 0) continue;
+    if (!attribute.integer || attribute.name == "axis" || attribute.least < 0) continue;
     const auto above = static_cast<double>(random.between(0, attribute.name == "size" ? 5 : 2));
     drawn[attribute.name] = std::min(attribute.least + above, attribute.most);
   }

@@ -50,23 +50,24 @@ void spoil_values(Case& c, Random& random) {
 // Moves some real attributes to an end of their range.
 void spoil_attributes(Case& c, Random& random) {
   for (const Attribute& attribute : c.op->attributes) {
-    if (attribute.whole || !random.one_in(3)) continue;
+    if (attribute.integer || !random.one_in(3)) continue;
     c.attributes[attribute.name] = random.one_in(2) ? attribute.least : attribute.most;
   }
 }
 
 TEST_CASE("every forward operator has a definition, and every definition an operator") {
-  for (const Operator* op : all_operators()) {
+  for (const Operator* op : built_in_catalogue().all()) {
     INFO(op->name);
     CHECK((op->name.ends_with("_grad") || definitions().contains(op->name)));
   }
-  for (const auto& [name, definition] : definitions()) CHECK_NOTHROW(find_operator(name));
+  for (const auto& [name, definition] : definitions())
+    CHECK_NOTHROW(built_in_catalogue().find(name));
 }
 
 TEST_CASE("every reference, and what it settles, agrees with the definition") {
   for (const auto& [op, definition] : definitions()) {
     std::map<std::string, Tally> tallies;
-    for (const CaseName& name : small_cases(find_operator(op), 8, 1000, 24)) {
+    for (const CaseName& name : small_cases(built_in_catalogue().find(op), 8, 1000, 24)) {
       INFO(name.text());
       compare(name, generate(name), tallies[name_of(name.dtype)]);
     }
@@ -80,7 +81,7 @@ TEST_CASE("every reference, and what it settles, agrees with the definition") {
 }
 
 TEST_CASE("what a composite reference judges among extreme values agrees with the definition") {
-  for (const Operator* op : all_operators()) {
+  for (const Operator* op : built_in_catalogue().all()) {
     if (op->is_pointwise()) continue;
     Tally tally;
     for (const CaseName& name : small_cases(*op, 8, 200, 0)) {

@@ -26,7 +26,7 @@ Values values_of(const Array& array) {
 
 Case make_case(const std::string& op, Arrays inputs, Attributes attributes,
                std::optional<DTypes> dtype) {
-  Case c{&find_operator(op), dtype.value_or(inputs[0].dtype()), std::move(inputs),
+  Case c{&built_in_catalogue().find(op), dtype.value_or(inputs[0].dtype()), std::move(inputs),
          std::move(attributes)};
   c.complete();
   return c;

@@ -186,7 +186,7 @@ TEST_CASE("a file with a few bytes changed is read or refused, and nothing else"
 
 TEST_CASE("floats change format only when asked, and a result never gains bits") {
   const auto problem = [](const char* in, const char* got, std::optional<DTypes> asked) {
-    const Operator& op = find_operator("floor");
+    const Operator& op = built_in_catalogue().find("floor");
     const ArraySources inputs{open_array(sample(in))}, outputs{open_array(sample(got))};
     return message_of<BadInput>([&] {
       spec_for(op, dtype_for(op, inputs, outputs, asked), asked.has_value(), {}, inputs, outputs);
@@ -203,7 +203,7 @@ TEST_CASE("floats change format only when asked, and a result never gains bits")
 
 TEST_CASE("declarations are read as C++ spells them, or more briefly") {
   const auto parse = [](const std::vector<std::string>& texts) {
-    return Declarations(parse_declarations(texts), find_operator("sum"));
+    return Declarations(parse_declarations(texts), built_in_catalogue().find("sum"));
   };
   const auto spelled = [&](const char* text) { return opsweep::spelled(parse({text}).list); };
   for (const char* text : {".ulps(2).any_zero_sign()", ".accumulates(\"f16\").depth(32)",

@@ -76,9 +76,8 @@ TEST_CASE("a probe has no allowance, and applies only where the accumulator hold
 
 TEST_CASE("a row's sum and a broadcast gradient's sum of the same terms have one bound") {
   const DType dtype = GENERATE(from_range(floats));
-  const double scale = GENERATE(1.0, 0x1p-1060);
   // Terms so far apart make no probe. Zeros do not count.
-  const Values terms{1e4 * scale, 0, 0.3 * scale, 0, -1e-3 * scale, 1e-4 * scale};
+  const Values terms{1e4, 0, 0.3, 0, -1e-3, 1e-4};
   const Array all = array_of(dtype, terms);
   const Case gradient = make_case("add_grad", {all, all, array_of(dtype, {1})});
   Accuracy tree;
@@ -90,13 +89,15 @@ TEST_CASE("a row's sum and a broadcast gradient's sum of the same terms have one
   }
 }
 
-TEST_CASE("only an f32 accumulator may flush a subnormal sum without a declaration") {
+TEST_CASE("a row's sum may flush subnormals, and a gradient's in f64 only if that is declared") {
   CHECK(verdict(row("sum", {1e-40, 1e-40}), {0}) == "pass");
-  const Case subnormal = row("sum", {1e-310, 1e-310}, DType::f64);
-  CHECK(verdict(subnormal, {0}) == "fail");
+  CHECK(verdict(row("sum", {1e-310, 1e-310}, DType::f64), {0}) == "pass");
+  const Array terms = array_of(DType::f64, {1e-310, 1e-310});
+  const Case gradient = make_case("add_grad", {terms, terms, array_of(DType::f64, {1})});
+  CHECK(expected_of(gradient, 1)[0].atol < 1e-320);
   Accuracy flushing;
   flushing.flushes_subnormals = true;
-  CHECK(verdict(subnormal, {0}, flushing) == "pass");
+  CHECK(expected_of(gradient, 1, flushing)[0].atol > 2e-310);
 }
 
 TEST_CASE("a one-hot row shows TF32, until it is declared") {

@@ -23,18 +23,18 @@ std::vector<CaseName> plan(const Operator& op, const std::vector<Declaration>& d
 }
 
 std::string refusal(const std::string& name) {
-  return message_of<BadInput>([&] { spec_of(parse_case_name(name)); });
+  return message_of<BadInput>([&] { spec_of(case_named(name)); });
 }
 
 TEST_CASE(
     "every operator's sweep has all its families, small and long cases, and names that read back") {
-  for (const Operator* op : all_operators()) {
+  for (const Operator* op : built_in_catalogue().all()) {
     INFO(op->name);
     std::set<std::string> families;
     std::set<std::int64_t> sizes;
     for (const CaseName& name : plan(*op, {{"any_axis", "", {}}})) {
       const CaseSpec spec = spec_of(name);
-      const CaseSpec again = spec_of(parse_case_name(name.text()));
+      const CaseSpec again = spec_of(case_named(name.text()));
       REQUIRE((again.inputs == spec.inputs && again.space.attributes == spec.space.attributes));
       families.insert(name.family);
       sizes.insert(spec.largest_tensor());
@@ -48,7 +48,7 @@ TEST_CASE(
 TEST_CASE("a row operator gets the last axis, unless it declares any") {
   const auto axes = [](const std::vector<Declaration>& declared) {
     std::set<double> from_the_end;
-    for (const CaseName& name : plan(find_operator("softmax"), declared)) {
+    for (const CaseName& name : plan(built_in_catalogue().find("softmax"), declared)) {
       const CaseSpec spec = spec_of(name);
       from_the_end.insert(static_cast<double>(spec.inputs[0].size()) -
                           spec.space.attributes.at("axis"));
@@ -60,13 +60,14 @@ TEST_CASE("a row operator gets the last axis, unless it declares any") {
 }
 
 TEST_CASE("declared sizes reach every tensor that shares the axis") {
-  for (const CaseName& name : plan(find_operator("matmul"), {{"multiple_of", "", {0, 1, 16}},
-                                                             {"dim", "", {1, 1, 24, 40}}})) {
+  for (const CaseName& name :
+       plan(built_in_catalogue().find("matmul"),
+            {{"multiple_of", "", {0, 1, 16}}, {"dim", "", {1, 1, 24, 40}}})) {
     const Shapes shapes = spec_of(name).inputs;
     REQUIRE(shapes[1][0] % 16 == 0);
     REQUIRE((shapes[1][1] == 24 || shapes[1][1] == 40));
   }
-  for (const CaseName& name : plan(find_operator("rms_norm"),
+  for (const CaseName& name : plan(built_in_catalogue().find("rms_norm"),
                                    {{"dim", "", {1, 0, 768}}, {"multiple_of", "", {0, -2, 2}}})) {
     const CaseSpec spec = spec_of(name);
     REQUIRE(spec.inputs[0].back() == 768);
@@ -76,12 +77,12 @@ TEST_CASE("declared sizes reach every tensor that shares the axis") {
 
 TEST_CASE("a pinned shape or attribute is kept, and the rest is drawn to suit") {
   for (const CaseName& name :
-       plan(find_operator("conv2d"), {}, {{{0, {2, 6, 4, 9}}}, {{"stride_w", 2}}})) {
+       plan(built_in_catalogue().find("conv2d"), {}, {{{0, {2, 6, 4, 9}}}, {{"stride_w", 2}}})) {
     const CaseSpec spec = spec_of(name);
     REQUIRE(spec.inputs[0] == Shape{2, 6, 4, 9});
     REQUIRE(spec.space.attributes.at("stride_w") == 2);
   }
-  CHECK(spec_of(parse_case_name("sum/f32/dense/1@axis=-3@shape0=2x3x4")).outputs[0] == Shape{3, 4});
+  CHECK(spec_of(case_named("sum/f32/dense/1@axis=-3@shape0=2x3x4")).outputs[0] == Shape{3, 4});
 }
 
 TEST_CASE("a shape or attribute that an operator does not allow is refused with its rule") {
@@ -117,7 +118,7 @@ TEST_CASE("a shape or attribute that an operator does not allow is refused with 
 }
 
 TEST_CASE("an exhaustive sweep's cases are each bit pattern once") {
-  const Operator& op = find_operator("exp");
+  const Operator& op = built_in_catalogue().find("exp");
   const Array all = generate(plan(op, {}, {}, Tier::exhaustive).at(0)).inputs[0];
   REQUIRE(all.size() == 65536);
   std::int64_t in_place = 0;
@@ -133,7 +134,7 @@ TEST_CASE("an exhaustive sweep's cases are each bit pattern once") {
 
 TEST_CASE(
     "the large tier passes 2^31 and 2^32 elements on the device, and stays small on the host") {
-  for (const Operator* op : all_operators()) {
+  for (const Operator* op : built_in_catalogue().all()) {
     const auto names = plan(*op, {}, {}, Tier::large);
     for (const CaseName& name : names) {
       INFO(name.text());
@@ -149,11 +150,11 @@ TEST_CASE(
 
 TEST_CASE("every operator's cases survive a seed file, and shrink to one element") {
   const Scratch folder;
-  for (const Operator* op : all_operators()) {
+  for (const Operator* op : built_in_catalogue().all()) {
     for (const int seed_number : {4, 8, 20}) {
       Seed seed;
-      seed.name = parse_case_name(op->name + "/" + name_of(op->dtypes.back()) + "/dense/" +
-                                  std::to_string(seed_number));
+      seed.name = case_named(op->name + "/" + name_of(op->dtypes.back()) + "/dense/" +
+                             std::to_string(seed_number));
       seed.shrunk = generate(seed.name);
       INFO(seed.name.text());
       CHECK(read_seed(write_seed(folder / "seeds", seed, {{}, {}, {}, {}}), built_in_catalogue())

@@ -54,11 +54,11 @@ TEST_CASE("rounding to a dtype agrees with MPFR at ties, subnormals and overflow
 TEST_CASE("a case's name is read in any order and written sorted") {
   const std::string sorted =
       "mod/f32/near_step/18446744073709551615@in_place=0-1@shape0=3x4@strided=1";
-  CHECK(parse_case_name("mod/F32/near_step/18446744073709551615@strided=1@shape0=3X4@in_place=0-1")
+  CHECK(case_named("mod/F32/near_step/18446744073709551615@strided=1@shape0=3X4@in_place=0-1")
             .text() == sorted);
-  CHECK(parse_case_name("mod/f32/wide/1@strided=1@schedule=7").text() ==
+  CHECK(case_named("mod/f32/wide/1@strided=1@schedule=7").text() ==
         "mod/f32/wide/1@schedule=7@strided=1");
-  CHECK(parse_case_name("floor/f16/wide/0@shape0=scalar").overrides.shapes.at(0).empty());
+  CHECK(case_named("floor/f16/wide/0@shape0=scalar").overrides.shapes.at(0).empty());
 }
 
 TEST_CASE("a malformed case name is refused with its cause") {
@@ -79,7 +79,7 @@ TEST_CASE("a malformed case name is refused with its cause") {
       {"mod/f32/dense/1@shape0=4294967296x4294967296", "past the limit"},
       {"mod/f32/dense/1@shape0=1x1x1x1x1x1x1x1x1", "the limit is 8"}};
   for (const auto& row : rows) {
-    const std::string message = message_of<BadInput>([&] { parse_case_name(row.first); });
+    const std::string message = message_of<BadInput>([&] { case_named(row.first); });
     INFO(row.first << ": " << message);
     CHECK(has(message, row.second));
   }
@@ -90,14 +90,15 @@ TEST_CASE("shapes broadcast as NumPy's do") {
   CHECK(broadcast_space({{1}, {0, 1}}).extents == Shape{0, 1});
   CHECK(has(message_of<BadInput>([] { broadcast_space({{2, 3}, {2}}); }), "sizes 3 and 2"));
   CHECK(has(message_of<BadInput>([] {
-              find_operator("mul_grad").space({{3}, {2, 3}, {3}}, {});
+              built_in_catalogue().find("mul_grad").space({{3}, {2, 3}, {3}}, {});
             }),
             "dy must have the shape"));
 }
 
 TEST_CASE("a declaration that makes no sense is refused by name") {
   const auto refusal = [](const std::vector<Declaration>& declared) {
-    return message_of<BadInput>([&] { return Declarations(declared, find_operator("add")); });
+    return message_of<BadInput>(
+        [&] { return Declarations(declared, built_in_catalogue().find("add")); });
   };
   CHECK(refusal({{"dim", "", {1, -1, 768, 1024}}, {"accumulates", "f16", {}}}).empty());
   CHECK(

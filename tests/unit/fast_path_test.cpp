@@ -42,7 +42,7 @@ template <class Visit>
 void each_case(int count, int count_if_tuned, Visit visit) {
   Declarations declared;
   declared.broadcast = declared.any_axis = true;
-  for (const Operator* op : all_operators()) {
+  for (const Operator* op : built_in_catalogue().all()) {
     for (const DTypes dtype : op->dtypes) {
       if (std::ranges::count(narrow_floats, dtype.input) == 0) continue;
       const Planner planner(7, *op, dtype, declared, {});
@@ -59,7 +59,7 @@ TEST_CASE("a source's SIMD variant gives the same bits") {
   each_case(24, 400, [](const CaseName& name) {
     if (!(generate(name) == generate(name, CodePath::scalar))) FAIL_CHECK(name.text());
   });
-  CHECK(simd_variant(find_operator("mod").families[0].sources[0].draw) != nullptr);
+  CHECK(simd_variant(built_in_catalogue().find("mod").families[0].sources[0].draw) != nullptr);
 }
 
 // Of the 4,096 cells of two 6-bit fields. Its mean is 4,095, and its deviation 90.
@@ -211,14 +211,13 @@ TEST_CASE("the pre-check passes only what the scalar path passes, and counts it 
 // Else the two tests above would compare the scalar path with itself.
 TEST_CASE("the tuned operators offer nearly all of a large case, and the estimates are right") {
   const EachTarget kind;
-  if (!has_simd()) return;
+  if (!has_simd()) return skip("this processor has no SIMD path");
   for (const std::string& op : tuned) {
-    for (const Family& family : find_operator(op).families) {
+    for (const Family& family : built_in_catalogue().find(op).families) {
       const std::string overrides = op == "matmul"           ? "@shape0=37x300@shape1=300x50"
                                     : op == "batched_matmul" ? "@shape0=2x9x30@shape1=2x30x5"
                                                              : "@shape0=64x257";
-      const Case c =
-          generate(parse_case_name(fmt::format("{}/f32/{}/5{}", op, family.name, overrides)));
+      const Case c = generate(case_named(fmt::format("{}/f32/{}/5{}", op, family.name, overrides)));
       const Accuracy accuracy;
       const std::vector<Expected> all = expected_of(c, 0);
       const Format& format = format_of(DType::f32);

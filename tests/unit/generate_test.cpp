@@ -15,7 +15,7 @@ std::vector<CaseName> plan(std::uint64_t seed, const std::string& op_name,
                            const std::vector<Declaration>& declared, const Shapes& shapes = {}) {
   Overrides pinned;
   for (const Shape& shape : shapes) pinned.shapes.emplace(pinned.shapes.size(), shape);
-  const Operator& op = find_operator(op_name);
+  const Operator& op = built_in_catalogue().find(op_name);
   const Planner planner(seed, op, DType::f32, Declarations(declared, op), pinned);
   std::vector<CaseName> names;
   names.reserve(200);
@@ -38,7 +38,7 @@ TEST_CASE("a kernel that declares nothing gets plain cases of every rank and siz
     poisons.insert(spec.setup.poison);
   }
   CHECK(ranks == std::set<std::size_t>{0, 1, 2, 3, 4, 5});
-  CHECK(families.size() == find_operator("mod").families.size());
+  CHECK(families.size() == built_in_catalogue().find("mod").families.size());
   CHECK(sizes.contains(0));
   CHECK(*sizes.rbegin() > 1 << 18);
   CHECK(poisons.size() == poison_patterns);
@@ -52,7 +52,7 @@ TEST_CASE("declarations select names, and a name gives the same case from its te
   int in_place = 0;
   for (const CaseName& name : plan(7, "mul_grad", declared)) {
     const Case c = generate(name);
-    REQUIRE(generate(parse_case_name(name.text())) == c);
+    REQUIRE(generate(case_named(name.text())) == c);
     REQUIRE(c.is_finite());
     REQUIRE(c.inputs[2].shape().end()[-2] % 6 == 0);
     broadcasts += c.spec().broadcasts() ? 1 : 0;
@@ -73,7 +73,7 @@ TEST_CASE("a pinned shape is kept, and one that breaks a rule is refused") {
 
 TEST_CASE("the special family crosses every special value with every other") {
   for (const auto& [dtype, count] : {std::pair("f16", 23), {"f64", 23}, {"i32", 13}, {"i64", 19}}) {
-    const Case c = generate(parse_case_name("mod/" + std::string(dtype) + "/special/3@shape0=529"));
+    const Case c = generate(case_named("mod/" + std::string(dtype) + "/special/3@shape0=529"));
     std::set<std::pair<Bits, Bits>> pairs;
     for (int i = 0; i < 529; ++i) pairs.emplace(c.inputs[0][i], c.inputs[1][i]);
     CHECK(std::ssize(pairs) == count * count);
@@ -82,7 +82,7 @@ TEST_CASE("the special family crosses every special value with every other") {
 
 TEST_CASE("near_step puts a rounded quotient on the wrong side often, where dense seldom does") {
   const auto wrong_floors = [](const std::string& family) {
-    const Case c = generate(parse_case_name("floor_divide/f32/" + family + "/1@shape0=10000"));
+    const Case c = generate(case_named("floor_divide/f32/" + family + "/1@shape0=10000"));
     const auto expected = expected_of(c, 0);
     const Values a = values_of(c.inputs[0]);
     const Values b = values_of(c.inputs[1]);
@@ -102,7 +102,7 @@ TEST_CASE("near_step puts a rounded quotient on the wrong side often, where dens
 TEST_CASE("no layout puts two elements in one place") {
   REQUIRE(rc::check([](std::uint64_t seed) {
     const CaseSpec spec =
-        spec_of(parse_case_name("add/f32/dense/" + std::to_string(seed) + "@strided=1"));
+        spec_of(case_named("add/f32/dense/" + std::to_string(seed) + "@strided=1"));
     for (std::size_t tensor = 0; tensor < 3; ++tensor) {
       const Shape& shape = spec.shape(tensor);
       std::set<std::int64_t> offsets;

@@ -42,7 +42,7 @@ TEST_CASE("a cut or damaged array file is refused, or read as some array, and ne
 }
 
 Seed seed_of(const std::string& text) {
-  const CaseName name = parse_case_name(text);
+  const CaseName name = case_named(text);
   return {{}, "../my <kernel>", "my.cu", "wrong_value", name, generate(name), Tolerance{1e-3, 0}};
 }
 
@@ -53,7 +53,7 @@ Path write(const Scratch& folder, const Seed& seed) {
 TEST_CASE("a seed file gives back the exact case, small or large, in every dtype") {
   const Scratch folder;
   REQUIRE(rc::check([&](std::uint32_t number) {
-    const std::string dtype = name_of(*rc::gen::elementOf(find_operator("mod").dtypes));
+    const std::string dtype = name_of(*rc::gen::elementOf(built_in_catalogue().find("mod").dtypes));
     const std::string suffix = *rc::gen::element<std::string>(
         "@broadcast=1@strided=1", "@in_place=0-1@nonblocking=1@unaligned=1@unfused=1");
     const Seed seed = seed_of("mod/" + dtype + "/mixed/" + std::to_string(number) + suffix);

@@ -183,12 +183,13 @@ TEST_CASE("one operator's matrix has its other dtypes as gaps, and no other rows
   const std::string page = html_report(Digested({gpu_run("a", {x})}).digest);
   CHECK(has(page, R"(<th scope="row">add<td class="device"><i class="cell none")"));
   CHECK_FALSE(has(page, R"(<th scope="row">mul)"));
-  CHECK(has(page, fmt::format("No results for {} other operators", all_operators().size() - 1)));
+  CHECK(has(page, fmt::format("No results for {} other operators",
+                              built_in_catalogue().all().size() - 1)));
 }
 
 TEST_CASE("the catalogue's page stays under 3 MB on three devices over thirty nights") {
   std::vector<KernelResult> kernels;
-  for (const Operator* op : all_operators()) {
+  for (const Operator* op : built_in_catalogue().all()) {
     for (const DTypes dtype : op->dtypes) {
       KernelResult& kernel =
           kernels.emplace_back(passing_kernel(op->name, op->name, name_of(dtype)));

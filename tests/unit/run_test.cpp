@@ -11,7 +11,7 @@ namespace {
 
 // What is reported after a pretended kernel changes the byte so far from a tensor's start.
 std::string after_touching(std::size_t tensor, std::ptrdiff_t distance) {
-  Case c = generate(parse_case_name("add/f32/dense/1@shape0=5"));
+  Case c = generate(case_named("add/f32/dense/1@shape0=5"));
   c.setup.layouts = {{}, {.step = 2}, {.step = 2, .offset = 1}};
   const DeviceBuffer image(c.spec());
   std::vector<std::byte> before(image.bytes());
@@ -40,7 +40,7 @@ TEST_CASE("guard zones catch a stray write with no help from the simulator") {
 }
 
 TEST_CASE("tensors are aligned to 256 bytes unless the case says otherwise") {
-  const DeviceBuffer image(spec_of(parse_case_name("mul_grad/f16/dense/1@shape0=3x7")));
+  const DeviceBuffer image(spec_of(case_named("mul_grad/f16/dense/1@shape0=3x7")));
   for (const auto& place : image.places()) CHECK(place.offset % 256 == 0);
 }
 

@@ -10,7 +10,7 @@ namespace {
 // Shrinks against a pretended kernel that fails where `fails` says so.
 template <class Predicate>
 Case shrunk(const std::string& name, Predicate fails, int attempts = 600) {
-  const Case start = generate(parse_case_name(name));
+  const Case start = generate(case_named(name));
   REQUIRE(fails(start));
   const auto attempt = [&](const Case& c) {
     return fails(c) ? std::optional(Fault()) : std::nullopt;

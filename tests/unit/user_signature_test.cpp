@@ -59,7 +59,7 @@ TEST_CASE("the shape rule gives the outputs' shapes, and names what breaks it") 
 
 TEST_CASE("a built-in operator and a user's of the same signature follow one rule") {
   const auto mine = define("matmul(a[M,K], b[K,N]) -> y[M,N]", "iio");
-  for (const Operator* op : {mine.get(), &find_operator("matmul")}) {
+  for (const Operator* op : {mine.get(), &built_in_catalogue().find("matmul")}) {
     const IterationSpace space = op->space({{2, 3}, {3, 4}}, {});
     CHECK(space.extents == Shape{3, 2, 4});
     CHECK(space.shapes(space.outputs) == Shapes{{2, 4}});
