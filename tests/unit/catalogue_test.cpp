@@ -13,6 +13,8 @@
 namespace opsweep::test {
 namespace {
 
+using Kind = Declaration::Kind;
+
 std::vector<CaseName> plan(const Operator& op, const std::vector<Declaration>& declared = {},
                            const Overrides& overrides = {}, Tier tier = Tier::ordinary) {
   const Planner planner(3, op, op.dtypes[0], Declarations(declared, op), overrides, tier);
@@ -32,7 +34,7 @@ TEST_CASE(
     INFO(op->name);
     std::set<std::string> families;
     std::set<std::int64_t> sizes;
-    for (const CaseName& name : plan(*op, {{"any_axis", "", {}}})) {
+    for (const CaseName& name : plan(*op, {{Kind::any_axis}})) {
       const CaseSpec spec = spec_of(name);
       const CaseSpec again = spec_of(case_named(name.text()));
       REQUIRE((again.inputs == spec.inputs && again.space.attributes == spec.space.attributes));
@@ -56,19 +58,19 @@ TEST_CASE("a row operator gets the last axis, unless it declares any") {
     return from_the_end;
   };
   CHECK(axes({}) == std::set<double>{1});
-  CHECK(axes({{"any_axis", "", {}}}).size() >= 4);
+  CHECK(axes({{Kind::any_axis}}).size() >= 4);
 }
 
 TEST_CASE("declared sizes reach every tensor that shares the axis") {
   for (const CaseName& name :
        plan(built_in_catalogue().find("matmul"),
-            {{"multiple_of", "", {0, 1, 16}}, {"dim", "", {1, 1, 24, 40}}})) {
+            {{Kind::multiple_of, {0, 1, 16}}, {Kind::dim, {1, 1, 24, 40}}})) {
     const Shapes shapes = spec_of(name).inputs;
     REQUIRE(shapes[1][0] % 16 == 0);
     REQUIRE((shapes[1][1] == 24 || shapes[1][1] == 40));
   }
   for (const CaseName& name : plan(built_in_catalogue().find("rms_norm"),
-                                   {{"dim", "", {1, 0, 768}}, {"multiple_of", "", {0, -2, 2}}})) {
+                                   {{Kind::dim, {1, 0, 768}}, {Kind::multiple_of, {0, -2, 2}}})) {
     const CaseSpec spec = spec_of(name);
     REQUIRE(spec.inputs[0].back() == 768);
     REQUIRE(spec.largest_tensor() <= 1 << 20);
@@ -124,7 +126,7 @@ TEST_CASE("an exhaustive sweep's cases are each bit pattern once") {
   std::int64_t in_place = 0;
   for (std::int64_t i = 0; i < all.size(); ++i) in_place += all[i] == static_cast<Bits>(i) ? 1 : 0;
   CHECK(in_place == 65536);
-  CHECK(patterns_in(plan(op, {{"dim", "", {0, -1, 768}}}, {}, Tier::exhaustive).at(0)) == 65536);
+  CHECK(patterns_in(plan(op, {{Kind::dim, {0, -1, 768}}}, {}, Tier::exhaustive).at(0)) == 65536);
 
   const Planner planner(1, op, DType::f32, {}, {}, Tier::exhaustive);
   REQUIRE(planner.case_count(200) == 4096);

@@ -11,6 +11,8 @@
 namespace opsweep::test {
 namespace {
 
+using Kind = Declaration::Kind;
+
 TEST_CASE("Philox gives its authors' known answer") {
   const auto block = Key(0).block(0, 0);
   CHECK(std::vector(block.v, block.v + 4) ==
@@ -100,14 +102,14 @@ TEST_CASE("a declaration that makes no sense is refused by name") {
     return message_of<BadInput>(
         [&] { return Declarations(declared, built_in_catalogue().find("add")); });
   };
-  CHECK(refusal({{"dim", "", {1, -1, 768, 1024}}, {"accumulates", "f16", {}}}).empty());
+  CHECK(refusal({{Kind::dim, {1, -1, 768, 1024}}, {Kind::accumulates, {}, "f16"}}).empty());
   CHECK(
-      has(refusal({{"multiple_of", "", {2, -1, 4}}}), ".multiple_of(2, -1, 4): the input must be"));
-  CHECK(has(refusal({{"multiple_of", "", {0, -1, 0}}}), "the multiple must be"));
-  CHECK(has(refusal({{"tolerance", "", {not_a_number, 0}}}), "finite"));
-  CHECK(has(refusal({{"accumulates", "i32", {}}}), "floating"));
-  CHECK(has(refusal({{"ulps", "", {1}}, {"tolerance", "", {0, 0}}}), "not both"));
-  CHECK(has(refusal({{"from_the_future", "", {}}}), "newer"));
+      has(refusal({{Kind::multiple_of, {2, -1, 4}}}), ".multiple_of(2, -1, 4): the input must be"));
+  CHECK(has(refusal({{Kind::multiple_of, {0, -1, 0}}}), "the multiple must be"));
+  CHECK(has(refusal({{Kind::tolerance, {not_a_number, 0}}}), "finite"));
+  CHECK(has(refusal({{Kind::accumulates, {}, "i32"}}), "floating"));
+  CHECK(has(refusal({{Kind::ulps, {1}}, {Kind::tolerance, {0, 0}}}), "not both"));
+  CHECK(has(refusal({Declaration::from_parts("from_the_future", {}, "")}), "newer"));
 }
 
 TEST_CASE("text from a plugin is made safe for a terminal, a shell and a file name") {

@@ -70,7 +70,7 @@ TEST_CASE("each of compute-sanitizer's reports gets its cause and the user's lin
     REQUIRE(log.faults.size() == 1);
     CHECK(log.faults[0].cause == cause);
     CHECK(log.faults[0].source.starts_with("scale.cu:7 in scale"));
-    CHECK(has(log.faults[0].message, "thread (3,0,0) in block (1,0,0)"));
+    CHECK(has(log.faults[0].message.text(), "thread (3,0,0) in block (1,0,0)"));
   }
 }
 
@@ -83,7 +83,7 @@ TEST_CASE("only a summary of no errors, with nothing else said, is an all-clear"
 
 TEST_CASE("a replay on a GPU says what it cannot repeat") {
   Device gpu;
-  gpu.info = {"cuda", "NVIDIA A10", "sm_86", 0, 72, "13.0", "13.0"};
+  gpu.info = {DeviceKind::cuda, "NVIDIA A10", "sm_86", 0, 72, "13.0", "13.0"};
   Seed seed;
   seed.device = gpu.info;
   seed.toolkit = "13.0";
@@ -93,7 +93,7 @@ TEST_CASE("a replay on a GPU says what it cannot repeat") {
   CHECK(differences(seed, gpu, "13.0") == "racecheck found it, and runs only with --sanitize");
 
   seed.sanitizer.clear();
-  seed.device = {"sim", "opsweep simulator", "sm_80", 0, 4, "13.0", "13.0"};
+  seed.device = {DeviceKind::sim, "opsweep simulator", "sm_80", 0, 4, "13.0", "13.0"};
   seed.name.schedule = 5;
   CHECK(differences(seed, gpu, "13.0") ==
         "NVIDIA A10 (sm_86), not the simulator (sm_80); 72 multiprocessors, not 4; its schedule "

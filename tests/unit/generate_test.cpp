@@ -11,6 +11,8 @@
 namespace opsweep::test {
 namespace {
 
+using Kind = Declaration::Kind;
+
 std::vector<CaseName> plan(std::uint64_t seed, const std::string& op_name,
                            const std::vector<Declaration>& declared, const Shapes& shapes = {}) {
   Overrides pinned;
@@ -45,9 +47,9 @@ TEST_CASE("a kernel that declares nothing gets plain cases of every rank and siz
 }
 
 TEST_CASE("declarations select names, and a name gives the same case from its text") {
-  const std::vector<Declaration> declared{
-      {"strided", "", {}},      {"broadcast", "", {}},     {"unaligned", "", {}},
-      {"in_place", "", {0, 0}}, {"finite_inputs", "", {}}, {"multiple_of", "", {2, -2, 6}}};
+  const std::vector<Declaration> declared{{Kind::strided},       {Kind::broadcast},
+                                          {Kind::unaligned},     {Kind::in_place, {0, 0}},
+                                          {Kind::finite_inputs}, {Kind::multiple_of, {2, -2, 6}}};
   int broadcasts = 0;
   int in_place = 0;
   for (const CaseName& name : plan(7, "mul_grad", declared)) {
@@ -63,7 +65,7 @@ TEST_CASE("declarations select names, and a name gives the same case from its te
 }
 
 TEST_CASE("a pinned shape is kept, and one that breaks a rule is refused") {
-  for (const CaseName& name : plan(1, "add", {{"broadcast", "", {}}}, {{4, 5}})) {
+  for (const CaseName& name : plan(1, "add", {{Kind::broadcast}}, {{4, 5}})) {
     REQUIRE(spec_of(name).inputs[0] == Shape{4, 5});
   }
   CHECK(has(message_of<BadInput>([] { plan(1, "add", {}, {{4}, {5}}); }), "do not broadcast"));

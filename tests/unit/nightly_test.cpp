@@ -2,7 +2,7 @@
 #include "harness/judge/judge.hpp"
 #include "harness/record/journal.hpp"
 #include "harness/sweep/batch_scheduler.hpp"
-#include "reports/json.hpp"
+#include "reports/json_input.hpp"
 #include "reports/results_json.hpp"
 #include "tests/support/cases.hpp"
 #include "tests/support/catch.hpp"
@@ -38,12 +38,13 @@ TEST_CASE("a journal stays small, and cut anywhere it gives states that were wri
   {
     Journal journal = Journal::open(folder / "", 0).value();
     CHECK_FALSE(Journal::open(folder / "", 0));
-    journal.begin({"{}", "command", {"seed"}});
+    journal.begin({"{}", "command", {{"seed", "hash"}}});
     for (int i = 0; i < 3000; ++i) journal.write(i % 3, std::to_string(i), i);
   }
   const std::string bytes = read_file(folder / "journal");
   CHECK(bytes.size() < 20'000);
-  CHECK(Journal::header_in(folder / "").value().seeds == std::vector<std::string>{"seed"});
+  CHECK(Journal::header_in(folder / "").value().seeds ==
+        std::vector<Journal::SeedFile>{{"seed", "hash"}});
   for (std::size_t lost = 0; lost < 130; lost += 3) {
     folder.write("journal", bytes.substr(0, bytes.size() - lost));
     Journal journal = Journal::open(folder / "", 0).value();

@@ -1,5 +1,6 @@
 // Requests, on every kind of target and stop rule.
 #include "harness/request/compare_request.hpp"
+#include "reference/user/user_operator.hpp"
 #include "reports/results_json.hpp"
 #include "tests/support/cases.hpp"
 #include "tests/support/catch.hpp"
@@ -44,6 +45,19 @@ TEST_CASE("a target that no kernel serves is no pass") {
   CHECK(results.kernels.at(1).op == "mod");
   CHECK(results.kernels.at(1).reason_code == Reason::no_kernel);
   CHECK(exit_code(results) == exit_no_verdict);
+}
+
+TEST_CASE("an operator that is added to one catalogue is in no other") {
+  const auto own = [](const char* signature) {
+    return reference::user_operator(signature, "v", "my.cu:1", {});
+  };
+  Catalogue mine = built_in_catalogue();
+  mine.add(own("add(a) -> y"));
+  mine.add(own("mine(a) -> y"));
+  CHECK(mine.find("add").inputs.size() == 1);
+  CHECK(mine.match("mi?e").size() == 1);
+  CHECK(built_in_catalogue().find("add").inputs.size() == 2);
+  CHECK(built_in_catalogue().named("mine") == nullptr);
 }
 
 TEST_CASE("given outputs are held to their declarations, in either spelling") {

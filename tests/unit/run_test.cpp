@@ -9,6 +9,8 @@
 namespace opsweep::test {
 namespace {
 
+Faults faults_in(const Ending& ending) { return faults_of(ending, true); }
+
 // What is reported after a pretended kernel changes the byte so far from a tensor's start.
 std::string after_touching(std::size_t tensor, std::ptrdiff_t distance) {
   Case c = generate(case_named("add/f32/dense/1@shape0=5"));
@@ -22,7 +24,7 @@ std::string after_touching(std::size_t tensor, std::ptrdiff_t distance) {
   image.read(before, after, faults);
   std::string text;
   for (const Fault& fault : faults)
-    text += std::string(name_of(fault.cause)) + ": " + fault.message;
+    text += std::string(name_of(fault.cause)) + ": " + fault.message.text();
   return text;
 }
 
@@ -50,13 +52,13 @@ TEST_CASE("a GPU's errors are told apart from those of the build") {
     result.done.error_name = error;
     return result;
   };
-  CHECK(faults_of({}).empty());
-  CHECK(faults_of(ending("cudaErrorIllegalAddress")).at(0).cause == Cause::out_of_bounds);
-  CHECK(faults_of(ending("cudaErrorMisalignedAddress")).at(0).cause == Cause::misaligned);
-  CHECK(faults_of(ending("cudaErrorAssert")).at(0).cause == Cause::crash);
-  CHECK(faults_of(ending("cudaErrorInvalidConfiguration")).at(0).cause == Cause::launch_error);
-  CHECK_THROWS_AS(faults_of(ending("cudaErrorNoKernelImageForDevice")), NoVerdict);
-  CHECK_THROWS_AS(faults_of(ending("cudaErrorUnsupportedPtxVersion")), NoVerdict);
+  CHECK(faults_in({}).empty());
+  CHECK(faults_in(ending("cudaErrorIllegalAddress")).at(0).cause == Cause::out_of_bounds);
+  CHECK(faults_in(ending("cudaErrorMisalignedAddress")).at(0).cause == Cause::misaligned);
+  CHECK(faults_in(ending("cudaErrorAssert")).at(0).cause == Cause::crash);
+  CHECK(faults_in(ending("cudaErrorInvalidConfiguration")).at(0).cause == Cause::launch_error);
+  CHECK_THROWS_AS(faults_in(ending("cudaErrorNoKernelImageForDevice")), NoVerdict);
+  CHECK_THROWS_AS(faults_in(ending("cudaErrorUnsupportedPtxVersion")), NoVerdict);
 }
 
 TEST_CASE("a CUDA error that a launcher prints before it exits is that error, and no crash") {
@@ -67,10 +69,10 @@ TEST_CASE("a CUDA error that a launcher prints before it exits is that error, an
     return result;
   };
   const char* illegal = "k.cu:9: an illegal memory access was encountered";
-  CHECK(faults_of(dying("exit code 1", illegal)).at(0).cause == Cause::out_of_bounds);
-  CHECK(faults_of(dying("SIGSEGV", illegal)).at(0).cause == Cause::crash);
-  CHECK(faults_of(dying("exit code 1", "bad rank")).at(0).cause == Cause::crash);
-  CHECK_THROWS_AS(faults_of(dying("SIGABRT", "cudaErrorNoKernelImageForDevice")), NoVerdict);
+  CHECK(faults_in(dying("exit code 1", illegal)).at(0).cause == Cause::out_of_bounds);
+  CHECK(faults_in(dying("SIGSEGV", illegal)).at(0).cause == Cause::crash);
+  CHECK(faults_in(dying("exit code 1", "bad rank")).at(0).cause == Cause::crash);
+  CHECK_THROWS_AS(faults_in(dying("SIGABRT", "cudaErrorNoKernelImageForDevice")), NoVerdict);
 }
 
 TEST_CASE("a GPU with no driver still counts as present, and other devices do not") {
