@@ -128,6 +128,21 @@ CaseSpec CaseSpec::on_device() const {
 
 IterationSpace Case::space() const { return op->space(shapes_of(inputs), attributes); }
 
+std::shared_ptr<const CaseSpec> Case::shared_spec() const {
+  const CaseSpec* known = generated_from.get();
+  if (known != nullptr && known->op == op && known->dtype == dtype && known->setup == setup &&
+      known->space.attributes == attributes &&
+      std::ranges::equal(known->inputs, inputs, {}, {}, &Array::shape)) {
+    return generated_from;
+  }
+  return std::make_shared<CaseSpec>(spec());
+}
+
+bool Case::operator==(const Case& other) const {
+  return std::tie(op, dtype, inputs, attributes, setup) ==
+         std::tie(other.op, other.dtype, other.inputs, other.attributes, other.setup);
+}
+
 void check_runnable(const CaseSpec& spec) { check_sizes(spec, max_case_elements); }
 
 void Case::complete() {

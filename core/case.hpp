@@ -79,16 +79,20 @@ struct Case {
   Arrays inputs;
   Attributes attributes = {};
   Setup setup = {};
+  std::shared_ptr<const CaseSpec> generated_from = {};  // a cache, and no part of its value
 
   CaseSpec spec() const { return {*op, dtype, shapes_of(inputs), attributes, setup}; }
   IterationSpace space() const;
+
+  // The same. It costs no work or copy for a generated case, unless it has been changed since.
+  std::shared_ptr<const CaseSpec> shared_spec() const;
 
   // For a case that no name made: fills in layouts and usual attributes, and checks its indices.
   // Throws BadInput.
   void complete();
 
   bool is_finite() const;
-  bool operator==(const Case&) const = default;
+  bool operator==(const Case& other) const;
 };
 
 }  // namespace opsweep

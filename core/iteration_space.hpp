@@ -1,6 +1,7 @@
 // How the axes of an operator's tensors belong together.
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "core/attribute.hpp"
@@ -25,6 +26,7 @@ struct IterationSpace {
   int batch = -1;   // an axis along which the case can be repeated, if there is one
   double work = 0;  // the terms of all its sums
   std::map<int, std::int64_t> index_bounds;  // the inputs that hold 0 to bound - 1
+  std::shared_ptr<const void> solved;  // what the operator worked out here, for its own reference
 
   // Where a tensor has this axis of the iteration space, or -1.
   static int find(const Axes& axes, int axis);

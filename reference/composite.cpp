@@ -7,8 +7,8 @@ namespace {
 // above the reference's own.
 class CompositeReference final : public Reference {
  public:
-  CompositeReference(const Compute& compute, const Case& c, Sizes sizes, int output,
-                     const Accuracy& accuracy)
+  CompositeReference(const Compute& compute, const Case& c, std::shared_ptr<const Sizes> sizes,
+                     int output, const Accuracy& accuracy)
       : compute_(compute),
         case_(c),
         sizes_(std::move(sizes)),
@@ -25,9 +25,9 @@ class CompositeReference final : public Reference {
  private:
   void give(const Precheck* precheck, const Sink& sink, const Array* got) const {
     if (arithmetic_.needs_quad()) {
-      compute_(ReferenceContext<Quad>(case_, sizes_, output_, arithmetic_, sink, got));
+      compute_(ReferenceContext<Quad>(case_, *sizes_, output_, arithmetic_, sink, got));
     } else {
-      const ReferenceContext<double> ctx(case_, sizes_, output_, arithmetic_, sink, got, precheck);
+      const ReferenceContext<double> ctx(case_, *sizes_, output_, arithmetic_, sink, got, precheck);
       compute_(ctx);
       ctx.flush();
     }
@@ -35,7 +35,7 @@ class CompositeReference final : public Reference {
 
   const Compute& compute_;
   const Case& case_;
-  Sizes sizes_;
+  std::shared_ptr<const Sizes> sizes_;
   int output_;
   Arithmetic arithmetic_;
 };
@@ -70,7 +70,8 @@ class CompositeOperator final : public Operator {
   std::unique_ptr<Reference> reference(const Case& c, int output,
                                        const Accuracy& accuracy) const override {
     return std::make_unique<CompositeReference>(
-        op_.compute, c, sizes_of(shapes_of(c.inputs), c.attributes), output, accuracy);
+        op_.compute, c, std::static_pointer_cast<const Sizes>(c.shared_spec()->space.solved),
+        output, accuracy);
   }
 
  private:
@@ -106,8 +107,10 @@ class CompositeOperator final : public Operator {
   }
 
   IterationSpace make_space(const Shapes& shapes, const Attributes& given) const override {
-    const Sizes sizes = sizes_of(shapes, given);
+    const auto solved = std::make_shared<const Sizes>(sizes_of(shapes, given));
+    const Sizes& sizes = *solved;
     IterationSpace space = sizes.space();
+    space.solved = solved;
     const auto others = static_cast<int>(space.extents.size() - parsed_.axes.size());
     const auto axis_at = [&](int place) {
       return place != first_leading ? others + place : others > 0 ? 0 : -1;

@@ -35,7 +35,8 @@ class ElementwiseReference final : public Reference {
         input_format_(format_of(c.dtype.input)),
         format_(format_of(c.dtype.output)),
         arith_(format_, accuracy) {
-    const IterationSpace space = c.space();
+    const auto spec = c.shared_spec();
+    const IterationSpace& space = spec->space;
     const IterationSpace::Axes& kept = space.outputs[output];
     IterationSpace::Axes summed;
     for (int axis = 0; axis < std::ssize(space.extents); ++axis) {

@@ -69,8 +69,8 @@ Bits poison_bits(const Format& format, int pattern) {
   return patterns[pattern] >> (64 - 8 * format.bytes);
 }
 
-DeviceBuffer::DeviceBuffer(CaseSpec spec, bool zeroed_outputs)
-    : spec_(std::move(spec)), zeroed_outputs_(zeroed_outputs) {
+DeviceBuffer::DeviceBuffer(const CaseSpec& spec, bool zeroed_outputs)
+    : spec_(spec), zeroed_outputs_(zeroed_outputs) {
   const std::size_t inputs = spec_.inputs.size();
   const std::optional<InPlace>& in_place = spec_.setup.in_place;
   places_.reserve(spec_.setup.layouts.size());

@@ -13,9 +13,10 @@ Bits poison_bits(const Format& format, int pattern);
 
 class DeviceBuffer {
  public:
-  explicit DeviceBuffer(CaseSpec spec, bool zeroed_outputs = false);
+  // It borrows the spec.
+  explicit DeviceBuffer(const CaseSpec& spec, bool zeroed_outputs = false);
+  explicit DeviceBuffer(CaseSpec&& spec, bool zeroed_outputs = false) = delete;
 
-  const CaseSpec& spec() const { return spec_; }
   std::size_t bytes() const { return slots_.back().end; }
   const std::vector<protocol::TensorPlace>& places() const { return places_; }
 
@@ -40,7 +41,7 @@ class DeviceBuffer {
                    std::span<std::byte> after) const;
   Fault stray_write(const Slot& slot, std::size_t byte) const;
 
-  CaseSpec spec_;
+  const CaseSpec& spec_;
   bool zeroed_outputs_;
   std::vector<protocol::TensorPlace> places_;
   std::vector<Slot> slots_;  // an output that is written in place has none

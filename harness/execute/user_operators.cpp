@@ -64,7 +64,7 @@ class RemoteReference {
       request.op = index_;
       upload(c, got, helper->upload, request);
       helper->process.send(request);
-      listen(*helper, c, element_count(c.spec().outputs[nest.output]), accuracy, sink);
+      listen(*helper, c, element_count(c.shared_spec()->outputs[nest.output]), accuracy, sink);
     } catch (const wire::Garbled&) {
       fail(c, "wrote over the worker's own state");
     }

@@ -138,12 +138,13 @@ void WorkerExecutor::read_repeats(const DeviceBuffer& buffer, std::int64_t repea
 
 Execution WorkerExecutor::execute(const Case& c, bool zeroed_outputs, const OutputCheck& passes) {
   const std::lock_guard lock(using_worker_);
-  const DeviceBuffer buffer(c.spec(), zeroed_outputs);
+  const auto spec = c.shared_spec();
+  const DeviceBuffer buffer(*spec, zeroed_outputs);
   const std::span<std::byte> before = upload_.view(buffer.bytes());
   buffer.write(c, before);
 
   const Stopwatch clock;
-  const Ending ending = launch(buffer.spec(), buffer, zeroed_outputs);
+  const Ending ending = launch(*spec, buffer, zeroed_outputs);
   const std::string printed = ending.went_wrong() ? worker_->output() : "";
   if (ending.death || ending.done.sticky != 0) restart();
 
@@ -190,8 +191,8 @@ std::int64_t WorkerExecutor::ask(const Request& request, const char* function) {
 
 bool WorkerExecutor::accepts(const CaseSpec& spec) {
   if (!kernel_.declarations.has_predicate) return true;
-  protocol::Launch request =
-      launch_request(kernel_, spec.on_device(), DeviceBuffer(spec.on_device()));
+  const CaseSpec on_device = spec.on_device();
+  protocol::Launch request = launch_request(kernel_, on_device, DeviceBuffer(on_device));
   request.only_ask = 1;
   return ask(request, ".accepts()") != 0;
 }

@@ -119,7 +119,7 @@ CaseSpec spec_of(const CaseName& name) {
 
 Case generate(const CaseName& name, CodePath path) { return generate(name, spec_of(name), path); }
 
-Case generate(const CaseName& name, const CaseSpec& spec, CodePath path) {
+Case generate(const CaseName& name, CaseSpec spec, CodePath path) {
   const Keys keys(name);
   Case c{name.op, name.dtype, {}, spec.space.attributes, spec.setup};
   c.inputs.reserve(spec.inputs.size());
@@ -134,6 +134,7 @@ Case generate(const CaseName& name, const CaseSpec& spec, CodePath path) {
       if (name.finite) make_finite(c.inputs[input]);
     }
   }
+  c.generated_from = std::make_shared<CaseSpec>(std::move(spec));
   return c;
 }
 

@@ -10,6 +10,6 @@ CaseSpec spec_of(const CaseName& name);
 Case generate(const CaseName& name, CodePath path = CodePath::fast);
 
 // For a caller that has the name's spec already.
-Case generate(const CaseName& name, const CaseSpec& spec, CodePath path = CodePath::fast);
+Case generate(const CaseName& name, CaseSpec spec, CodePath path = CodePath::fast);
 
 }  // namespace opsweep

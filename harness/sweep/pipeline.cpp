@@ -39,7 +39,7 @@ struct Pipeline::Entry {
         generating(pool,
                    [this] {
                      const Stopwatch clock;
-                     result.c = generate(result.name, spec.value());
+                     result.c = generate(result.name, std::move(spec).value());
                      generate_seconds += clock.seconds();
                    }),
         judging(pool, [this, &checker] { checker.judge_first(result.c, trial.value()); }) {}

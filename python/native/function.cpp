@@ -66,7 +66,8 @@ Function::Function(nb::handle caller, std::vector<InPlace> overwritten, CaseNote
 Execution Function::execute(const Case& c, bool /*zeroed*/, const OutputCheck& /*passes*/) {
   if (c.setup.repeats != 1)
     throw NoVerdict(Reason::not_applicable, "a case of the large tier is for a CUDA kernel alone");
-  const CaseSpec spec = c.spec();
+  const auto shared_spec = c.shared_spec();
+  const CaseSpec& spec = *shared_spec;
   const DeviceBuffer buffer(spec);
   // Fresh memory for each call, since the function may keep what it is given.
   const std::span memory(static_cast<std::byte*>(operator new(buffer.bytes(), alignment)),

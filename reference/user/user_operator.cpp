@@ -102,7 +102,8 @@ class UserOperator final : public Operator {
 
   std::unique_ptr<Reference> reference(const Case& c, int output,
                                        const Accuracy& accuracy) const override {
-    const IterationSpace space = c.space();
+    const auto spec = c.shared_spec();
+    const IterationSpace& space = spec->space;
     IterationSpace::Axes loop = space.outputs.back();
     if (!parsed_.elementwise) {
       loop.clear();

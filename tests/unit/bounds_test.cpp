@@ -92,12 +92,12 @@ TEST_CASE("a row's sum and a broadcast gradient's sum of the same terms have one
 TEST_CASE("a row's sum may flush subnormals, and a gradient's in f64 only if that is declared") {
   CHECK(verdict(row("sum", {1e-40, 1e-40}), {0}) == "pass");
   CHECK(verdict(row("sum", {1e-310, 1e-310}, DType::f64), {0}) == "pass");
-  const Array terms = array_of(DType::f64, {1e-310, 1e-310});
+  const Array terms = array_of(DType::f64, {1e-305, 3e-306});
   const Case gradient = make_case("add_grad", {terms, terms, array_of(DType::f64, {1})});
   CHECK(expected_of(gradient, 1)[0].atol < 1e-320);
   Accuracy flushing;
   flushing.flushes_subnormals = true;
-  CHECK(expected_of(gradient, 1, flushing)[0].atol > 2e-310);
+  CHECK(expected_of(gradient, 1, flushing)[0].atol > 4e-308);
 }
 
 TEST_CASE("a one-hot row shows TF32, until it is declared") {

@@ -46,6 +46,24 @@ TEST_CASE("a kernel that declares nothing gets plain cases of every rank and siz
   CHECK(poisons.size() == poison_patterns);
 }
 
+TEST_CASE("a generated case shares its spec until it is changed") {
+  Case c = generate(case_named("softmax/f32/dense/1@shape0=3x4"));
+  CHECK(c.shared_spec() == c.shared_spec());
+  Case changed = c;
+  SECTION("in an attribute") {
+    changed.attributes["axis"] = 0;
+    CHECK(changed.shared_spec()->space.attributes.at("axis") == 0);
+  }
+  SECTION("in a shape") {
+    changed.inputs[0] = Array(DType::f32, {2, 2});
+    CHECK(changed.shared_spec()->outputs[0] == Shape{2, 2});
+  }
+  SECTION("in its setup") {
+    changed.setup.schedule = 7;
+    CHECK(changed.shared_spec()->setup.schedule == 7);
+  }
+}
+
 TEST_CASE("declarations select names, and a name gives the same case from its text") {
   const std::vector<Declaration> declared{{Kind::strided},       {Kind::broadcast},
                                           {Kind::unaligned},     {Kind::in_place, {0, 0}},

@@ -49,7 +49,7 @@ TEST_CASE("a target that no kernel serves is no pass") {
 
 TEST_CASE("an operator that is added to one catalogue is in no other") {
   const auto own = [](const char* signature) {
-    return reference::user_operator(signature, "v", "my.cu:1", {});
+    return reference::user_operator(signature, "rw", "my.cu:1", {});
   };
   Catalogue mine = built_in_catalogue();
   mine.add(own("add(a) -> y"));

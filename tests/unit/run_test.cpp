@@ -15,13 +15,14 @@ Faults faults_in(const Ending& ending) { return faults_of(ending, true); }
 std::string after_touching(std::size_t tensor, std::ptrdiff_t distance) {
   Case c = generate(case_named("add/f32/dense/1@shape0=5"));
   c.setup.layouts = {{}, {.step = 2}, {.step = 2, .offset = 1}};
-  const DeviceBuffer image(c.spec());
-  std::vector<std::byte> before(image.bytes());
-  image.write(c, before);
+  const CaseSpec spec = c.spec();
+  const DeviceBuffer buffer(spec);
+  std::vector<std::byte> before(buffer.bytes());
+  buffer.write(c, before);
   std::vector<std::byte> after = before;
-  after[image.places()[tensor].offset + distance] ^= std::byte{1};
+  after[buffer.places()[tensor].offset + distance] ^= std::byte{1};
   Faults faults;
-  image.read(before, after, faults);
+  buffer.read(before, after, faults);
   std::string text;
   for (const Fault& fault : faults)
     text += std::string(name_of(fault.cause)) + ": " + fault.message.text();
@@ -42,8 +43,9 @@ TEST_CASE("guard zones catch a stray write with no help from the simulator") {
 }
 
 TEST_CASE("tensors are aligned to 256 bytes unless the case says otherwise") {
-  const DeviceBuffer image(spec_of(case_named("mul_grad/f16/dense/1@shape0=3x7")));
-  for (const auto& place : image.places()) CHECK(place.offset % 256 == 0);
+  const CaseSpec spec = spec_of(case_named("mul_grad/f16/dense/1@shape0=3x7"));
+  const DeviceBuffer buffer(spec);
+  for (const auto& place : buffer.places()) CHECK(place.offset % 256 == 0);
 }
 
 TEST_CASE("a GPU's errors are told apart from those of the build") {
