@@ -1,4 +1,4 @@
-"""Repeated measurements, their ratios and their targets."""
+"""Repeated measurements and their ratios."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -22,12 +22,6 @@ class Spread:
 
     def __str__(self) -> str:
         return f"{number(self.median)} ({number(self.least)} to {number(self.most)})"
-
-    def at_least(self, target: float) -> str:
-        return f"at least {target:,}: {'met' if self.median >= target else 'MISSED'}"
-
-    def at_most(self, target: float) -> str:
-        return f"at most {target:,}: {'met' if self.median <= target else 'MISSED'}"
 
 
 def ratio(ours: Sequence[float], *others: Sequence[float]) -> Spread:

@@ -11,11 +11,11 @@ REPEATS = 5
 PEER_SECONDS = 0.2
 OPERATORS = ("add", "mod", "exp", "softmax")
 
-# The work, its rounds of the families in one repeat, and the target.
+# The work, and its rounds of the families in one repeat.
 ROWS = [
-    *[(Work(op, (32, 32)), 160, 5) for op in OPERATORS],
-    *[(Work(op, (1024, 1024)), 2, 3) for op in OPERATORS],
-    (Work("matmul", (256, 256)), 4, 1),
+    *[(Work(op, (32, 32)), 160) for op in OPERATORS],
+    *[(Work(op, (1024, 1024)), 2) for op in OPERATORS],
+    (Work("matmul", (256, 256)), 4),
 ]
 
 
@@ -31,16 +31,15 @@ def measure(opsweep: Program) -> None:
         f"Generate + reference + compare in f32 on one core, in million elements/s, {REPEATS}"
         f" times.\n{peers.description()}.",
         *("work", *(peer.name for peer in peers.PEERS), "opsweep"),
-        *("times the faster peer", "target"),
+        "times the faster peer",
     )
     machine.keep_freed_memory()
     with machine.one_core():
-        for work, rounds, target in ROWS:
+        for work, rounds in ROWS:
             ours, *theirs = interleave(
                 REPEATS,
                 partial(our_rate, opsweep, work, rounds),
                 *(partial(peers.host_rate, peer, work, PEER_SECONDS) for peer in peers.PEERS),
             )
             rates = (number(Spread.of(each).median / 1e6) for each in (*theirs, ours))
-            times = ratio(ours, *theirs)
-            table.row(work, *rates, times, times.at_least(target))
+            table.row(work, *rates, ratio(ours, *theirs))

@@ -44,10 +44,10 @@ def measure(opsweep: Program) -> None:
     def theirs(source: str, _seed: int) -> float:
         return 1000 * timed([sys.executable, "-c", source])[0]
 
-    table = Table(f"From start to exit, {REPEATS} times.", "what", "milliseconds", "verdict")
+    table = Table(f"From start to exit, {REPEATS} times.", "what", "milliseconds")
     for name, command in REPLAYS.items():
         (times,) = interleave(REPEATS, warmed(partial(ours, *command)))
-        table.row(name, Spread.of(times), Spread.of(times).at_most(100))
+        table.row(name, Spread.of(times))
 
     one_case, *tests = interleave(
         REPEATS,

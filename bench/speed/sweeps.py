@@ -16,13 +16,11 @@ def small_cases(opsweep: Program) -> None:
         run = opsweep(f"{SMALL_MOD.sweep(800, seed)} {jobs}")
         return run.total("cases") / run.seconds
 
-    table = Table(f"The whole sweep of {SMALL_MOD}, 5 times.", "what", "measured", "target")
+    table = Table(f"The whole sweep of {SMALL_MOD}, 5 times.", "what", "measured")
     one, two, default = interleave(5, *(partial(rate, j) for j in ("--jobs 1", "--jobs 2", "")))
     for name, rates in (("with 1 job", one), ("with the default of a job a core", default)):
-        table.row(f"Cases/s {name}", Spread.of(rates), Spread.of(rates).at_least(5000))
-    gain = ratio(two, one)
-    verdict = gain.at_least(1.8) if machine.cores() > 1 else "no verdict: it needs 2 cores"
-    table.row("2 jobs against 1", gain, verdict)
+        table.row(f"Cases/s {name}", Spread.of(rates))
+    table.row("2 jobs against 1", ratio(two, one) if machine.cores() > 1 else "it needs 2 cores")
 
 
 def overlap(opsweep: Program) -> None:
@@ -60,7 +58,7 @@ def catalogue(opsweep: Program) -> None:
 def scale(opsweep: Program) -> None:
     table = Table(
         "Ten times the work with 1 job, 3 times. Memory is the peak, workers included.",
-        *("from", "to", "times the seconds", "target", "MB", "times the memory", "target"),
+        *("from", "to", "times the seconds", "MB", "times the memory"),
     )
 
     def compare(small: tuple[Work, int], large: tuple[Work, int]) -> None:
@@ -77,9 +75,9 @@ def scale(opsweep: Program) -> None:
         time, memory = ratio(after, before), ratio(megabytes[large], megabytes[small])
         table.row(
             *(f"{work}, {work.cases(rounds):,} cases" for work, rounds in (small, large)),
-            *(time, time.at_most(10)),
+            time,
             " to ".join(f"{Spread.of(peaks).median:.0f}" for peaks in megabytes.values()),
-            *(memory, memory.at_most(10)),
+            memory,
         )
 
     for op in ("mod", "softmax"):

@@ -21,13 +21,9 @@ def test_a_ratio_is_to_the_faster_peer_of_the_same_repeat():
         ratio([1, 2], [1])
 
 
-def test_the_median_decides_a_target():
+def test_a_figure_is_its_median_and_range():
     spread = Spread.of([1234, 0.5, 3])
     assert str(spread) == "3.00 (0.500 to 1,234)"
-    assert spread.at_least(3) == "at least 3: met"
-    assert spread.at_least(3.1) == "at least 3.1: MISSED"
-    assert spread.at_most(3) == "at most 3: met"
-    assert spread.at_most(2.9) == "at most 2.9: MISSED"
 
 
 def test_measures_take_turns_at_going_first_and_keep_their_own_figures():
