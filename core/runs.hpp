@@ -1,4 +1,4 @@
-// Visits a stretch of a shape in row-major order, a run of its innermost elements at a time.
+// Visits part of a shape in row-major order, a run of its innermost elements at a time.
 #pragma once
 
 #include <algorithm>

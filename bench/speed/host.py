@@ -5,7 +5,7 @@ from functools import partial
 from speed import machine, peers
 from speed.figures import Spread, Table, interleave, number, ratio
 from speed.program import Program
-from speed.work import Work
+from speed.work import Workload
 
 REPEATS = 5
 PEER_SECONDS = 0.2
@@ -13,13 +13,13 @@ OPERATORS = ("add", "mod", "exp", "softmax")
 
 # The work, and its rounds of the families in one repeat.
 ROWS = [
-    *[(Work(op, (32, 32)), 160) for op in OPERATORS],
-    *[(Work(op, (1024, 1024)), 2) for op in OPERATORS],
-    (Work("matmul", (256, 256)), 4),
+    *[(Workload(op, (32, 32)), 160) for op in OPERATORS],
+    *[(Workload(op, (1024, 1024)), 2) for op in OPERATORS],
+    (Workload("matmul", (256, 256)), 4),
 ]
 
 
-def our_rate(opsweep: Program, work: Work, rounds: int, seed: int) -> float:
+def our_rate(opsweep: Program, work: Workload, rounds: int, seed: int) -> float:
     run = opsweep(f"{work.sweep(rounds, seed)} --jobs 1")
     if run.total("elements") != run.total("cases") * work.elements:
         raise SystemExit(f"opsweep's cases of {work} were of another size than the peers'")

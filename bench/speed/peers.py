@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 import torch
 
-from speed.work import INPUTS, Work
+from speed.work import INPUTS, Workload
 
 Array = Any
 Function = Callable[..., Array]
@@ -105,7 +105,7 @@ class PyTorch:
 PEERS: tuple[type[Peer], ...] = (NumPy, PyTorch)
 
 
-def host_rate(kind: type[Peer], work: Work, seconds: float, seed: int) -> float:
+def host_rate(kind: type[Peer], work: Workload, seconds: float, seed: int) -> float:
     """Elements a second, without the function under test, after three tests to warm up."""
     peer = kind(seed)
     function, count = peer.functions[work.op], INPUTS[work.op]

@@ -5,9 +5,9 @@ from functools import partial
 from speed import machine
 from speed.figures import Spread, Table, interleave, ratio
 from speed.program import Program
-from speed.work import Work
+from speed.work import Workload
 
-SMALL_MOD = Work("mod", (32, 32))
+SMALL_MOD = Workload("mod", (32, 32))
 PEAK_MEMORY = ["scripts/peak-memory"]
 
 
@@ -61,10 +61,10 @@ def scale(opsweep: Program) -> None:
         *("from", "to", "times the seconds", "MB", "times the memory"),
     )
 
-    def compare(small: tuple[Work, int], large: tuple[Work, int]) -> None:
-        megabytes: dict[tuple[Work, int], list[float]] = {small: [], large: []}
+    def compare(small: tuple[Workload, int], large: tuple[Workload, int]) -> None:
+        megabytes: dict[tuple[Workload, int], list[float]] = {small: [], large: []}
 
-        def seconds(size: tuple[Work, int], seed: int) -> float:
+        def seconds(size: tuple[Workload, int], seed: int) -> float:
             work, rounds = size
             run = opsweep(f"{work.sweep(rounds, seed)} --jobs 1", under=PEAK_MEMORY)
             megabytes[size].append(float(run.printed.split()[0]))
@@ -81,5 +81,5 @@ def scale(opsweep: Program) -> None:
         )
 
     for op in ("mod", "softmax"):
-        compare((Work(op, (1024, 1024)), 1), (Work(op, (10240, 1024)), 1))
+        compare((Workload(op, (1024, 1024)), 1), (Workload(op, (10240, 1024)), 1))
     compare((SMALL_MOD, 800), (SMALL_MOD, 8000))

@@ -7,7 +7,7 @@ INPUTS = {"add": 2, "mod": 2, "exp": 1, "softmax": 1, "matmul": 2}
 
 
 @dataclass(frozen=True)
-class Work:
+class Workload:
     """An operator in f32, whose inputs and output all have one shape."""
 
     op: str

@@ -1,4 +1,4 @@
-// A residual add and an RMS norm. The faulty twin adds eps after the root, which ordinary
+// A residual add and an RMS norm. The faulty variant adds eps after the root, which ordinary
 // activations hardly show.
 //
 //   opsweep run --impl examples/operators/add_rms_norm.cu

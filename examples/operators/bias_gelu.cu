@@ -1,4 +1,4 @@
-// A fused bias and GELU. The faulty twin has lost a digit of 1 / sqrt(2).
+// A fused bias and GELU. The faulty variant has lost a digit of 1 / sqrt(2).
 //
 //   opsweep run --impl examples/operators/bias_gelu.cu
 

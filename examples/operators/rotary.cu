@@ -1,4 +1,4 @@
-// A rotary embedding that works out its own angles. The faulty twin keeps the position in the
+// A rotary embedding that works out its own angles. The faulty variant keeps the position in the
 // tensor's dtype, and bf16 cannot count past 256.
 //
 //   opsweep run --impl examples/operators/rotary.cu

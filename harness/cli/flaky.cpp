@@ -44,8 +44,8 @@ int flaky_command(const Arguments& arguments) {
   request.seed = sweep_seed(arguments);
   request.settings.purpose = SweepSettings::Purpose::rates;
   request.settings.cases = parse_count(arguments.runs, "--runs", 1, most_reruns, default_runs);
-  add_kernels(request, arguments, fmt::format("seed {}", *request.seed),
-              [&] { add_flaky_targets(request, arguments); });
+  load_kernels_and_targets(request, arguments, fmt::format("seed {}", *request.seed),
+                           [&] { add_flaky_targets(request, arguments); });
   return exit_code(run_and_report(request, arguments));
 }
 

@@ -101,7 +101,8 @@ int replay_command(const Arguments& arguments) {
   Request request = begin_request(arguments);
   request.settings.purpose = SweepSettings::Purpose::replay;
   if (arguments.dump) check_writable(*arguments.dump);
-  add_kernels(request, arguments, "", [&] { add_replayed_cases(request, arguments.targets); });
+  load_kernels_and_targets(request, arguments, "",
+                           [&] { add_replayed_cases(request, arguments.targets); });
 
   say(fmt::format("replaying {} {}", counted(std::ssize(request.targets), "case"),
                   where(request.settings.device)));

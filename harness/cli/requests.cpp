@@ -91,8 +91,9 @@ Request begin_request(const Arguments& arguments) {
   return request;
 }
 
-void add_kernels(Request& request, const Arguments& arguments, const std::string& heading,
-                 const std::function<void()>& add_targets) {
+void load_kernels_and_targets(Request& request, const Arguments& arguments,
+                              const std::string& heading,
+                              const std::function<void()>& add_targets) {
   SweepSettings& settings = request.settings;
   const bool built_in = arguments.impls.empty();
   if (built_in) add_targets();

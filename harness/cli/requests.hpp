@@ -12,8 +12,8 @@ Request begin_request(const Arguments& arguments);
 // Opens the device, prints the heading if there is one, and loads the kernels. It calls
 // `add_targets` once, as soon as the catalogue is complete. Without --impl that is first of all, so
 // that a mistyped operator is reported before a missing GPU.
-void add_kernels(Request& request, const Arguments& arguments, const std::string& heading,
-                 const std::function<void()>& add_targets);
+void load_kernels_and_targets(Request& request, const Arguments& arguments,
+                              const std::string& heading, const std::function<void()>& add_targets);
 
 // The kernels of --impl, or the built-in ones, for a command that runs none of them.
 std::vector<KernelEntry> load_without_running(const Arguments& arguments, Catalogue& catalogue);

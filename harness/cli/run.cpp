@@ -35,7 +35,7 @@ Shard parse_shard(const Arguments& arguments, bool resumed) {
     throw BadInput(fmt::format("--shard takes I/N, as in 2/8, not '{}'", *arguments.shard));
   const std::int64_t count = parse_count(parts[1], "N in --shard I/N", 1, 1'000'000, 1);
   const Shard shard{parse_count(parts[0], "I in --shard I/N", 1, count, 1), count, true};
-  // The stretches of an exhaustive run are the same under any seed.
+  // The cases of an exhaustive run are the same under any seed.
   if (!given_seed(arguments) && !arguments.exhaustive && !resumed) {
     throw BadInput(
         "--shard needs --seed or OPSWEEP_SEED, so that all shards divide the same cases");
@@ -124,8 +124,8 @@ void add_operators(Request& request, const Arguments& arguments) {
 }
 
 void add_sweep(Request& request, const Arguments& arguments) {
-  add_kernels(request, arguments, fmt::format("seed {}", request.seed.value()),
-              [&] { add_operators(request, arguments); });
+  load_kernels_and_targets(request, arguments, fmt::format("seed {}", request.seed.value()),
+                           [&] { add_operators(request, arguments); });
   request.options = options_of(arguments, request);
   request.plugins = plugins_of(request.kernels, request.settings.device);
 }

@@ -65,7 +65,7 @@ void add_given_options(Request& request, const Arguments& arguments) {
 }
 
 void add_given_case(Request& request, const Arguments& arguments) {
-  add_kernels(request, arguments, "running " + join(arguments.inputs, ", "), [&] {
+  load_kernels_and_targets(request, arguments, "running " + join(arguments.inputs, ", "), [&] {
     request.targets.push_back(
         {.name = arguments.targets[0], .cases = given_seeds(arguments, request)});
     request.seed = request.targets[0].cases[0].name.seed;

@@ -58,7 +58,7 @@ Execution Checker::timed_run(const Case& c, bool zeroed, Seconds& seconds) {
     return judge(c, outputs, accuracy_).faults.empty();
   });
   seconds.kernel += clock.seconds();
-  keep_roots(execution.faults);
+  drop_symptoms(execution.faults);
   return execution;
 }
 
@@ -108,7 +108,7 @@ void Checker::judge_and_find_roots(const Case& c, Verdict& verdict,
   const double ran = verdict.seconds.kernel;
   if (verdict.execution.outputs) {
     judge_outputs(c, verdict, std::move(known));
-    keep_roots(verdict.execution.faults);
+    drop_symptoms(verdict.execution.faults);
     find_root_causes(c, *this, verdict);
   }
   verdict.seconds.check += clock.seconds() - (verdict.seconds.kernel - ran);
@@ -119,7 +119,9 @@ Case Checker::rerun_of(Case c, std::int64_t number) const {
   return c;
 }
 
-Verdict Checker::check(const Case& c, int reruns) { return settle(c, first_run(c, reruns)); }
+Verdict Checker::check(const Case& c, int reruns) {
+  return finish_verdict(c, first_run(c, reruns));
+}
 
 Trial Checker::first_run(const Case& c, int reruns) {
   Trial trial;
@@ -130,39 +132,39 @@ Trial Checker::first_run(const Case& c, int reruns) {
   return trial;
 }
 
-Trial Checker::launch(const Case& c, int reruns) {
+Trial Checker::run_unjudged(const Case& c, int reruns) {
   Trial trial = first_run(c, reruns);
   const Execution& first = trial.verdict.execution;
-  while (first.faults.empty() && trial.alike < trial.reruns && !trial.unlike) {
+  while (first.faults.empty() && trial.identical_reruns < trial.reruns && !trial.differing_rerun) {
     Execution again =
-        timed_run(rerun_of(c, trial.alike + 1), zeroes_outputs(), trial.verdict.seconds);
+        timed_run(rerun_of(c, trial.identical_reruns + 1), zeroes_outputs(), trial.verdict.seconds);
     if (again.faults.empty() && again.outputs == first.outputs) {
-      ++trial.alike;
+      ++trial.identical_reruns;
     } else {
-      trial.unlike = std::move(again);
+      trial.differing_rerun = std::move(again);
     }
   }
   return trial;
 }
 
-void Checker::judge_first(const Case& c, Trial& trial) const {
+void Checker::judge_first_run(const Case& c, Trial& trial) const {
   const Stopwatch clock;
   if (const auto& outputs = trial.verdict.execution.outputs)
     trial.judgement = judge(c, *outputs, accuracy_, poison_of(c, *outputs));
   trial.verdict.seconds.check += clock.seconds();
 }
 
-Verdict Checker::settle(const Case& c, Trial trial) {
+Verdict Checker::finish_verdict(const Case& c, Trial trial) {
   const Declarations& declared = kernel_.declarations;
   Verdict verdict = std::move(trial.verdict);
   judge_and_find_roots(c, verdict, std::move(trial.judgement));
-  if (verdict.execution.faults.empty()) verdict.passes = trial.alike;
+  if (verdict.execution.faults.empty()) verdict.passes = trial.identical_reruns;
   while (verdict.execution.faults.empty() && ++verdict.passes <= trial.reruns) {
     const Case rerun = rerun_of(c, verdict.passes);
     Verdict again;
-    again.execution =
-        trial.unlike ? std::move(*trial.unlike) : timed_run(rerun, zeroes_outputs(), again.seconds);
-    trial.unlike.reset();
+    again.execution = trial.differing_rerun ? std::move(*trial.differing_rerun)
+                                            : timed_run(rerun, zeroes_outputs(), again.seconds);
+    trial.differing_rerun.reset();
     // Bits that have passed need no second judgement.
     const bool same = again.execution.outputs == verdict.execution.outputs;
     if (!same || !again.execution.faults.empty()) judge_and_find_roots(rerun, again);

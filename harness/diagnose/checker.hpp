@@ -20,18 +20,20 @@ struct Verdict {
 
 // A case's runs, made before any of them is judged.
 struct Trial {
-  Verdict verdict;                     // so far: the first run
-  int reruns = 0;                      // that are wanted
-  int alike = 0;                       // reruns that gave the first run's bits, and no fault
-  std::optional<Execution> unlike;     // the one after those, if it was made
-  std::optional<Judgement> judgement;  // of the first run
+  Verdict verdict;                           // so far: the first run
+  int reruns = 0;                            // that are wanted
+  int identical_reruns = 0;                  // reruns that gave the first run's bits, and no fault
+  std::optional<Execution> differing_rerun;  // the one after those, if it was made
+  std::optional<Judgement> judgement;        // of the first run
 
-  const Execution& last_run() const { return unlike ? *unlike : verdict.execution; }
+  const Execution& last_run() const {
+    return differing_rerun ? *differing_rerun : verdict.execution;
+  }
 
   // It has passed, with no need of another run.
   bool is_clean() const {
     return judgement && judgement->faults.empty() && !judgement->saw_poison &&
-           verdict.execution.faults.empty() && alike == reruns;
+           verdict.execution.faults.empty() && identical_reruns == reruns;
   }
 };
 
@@ -49,10 +51,11 @@ class Checker {
   Verdict check(const Case& c, int reruns = 0);
 
   // The same in three steps, so that other cases may be launched while this one is judged.
-  // `judge_first` is for any thread. `settle` runs the case again unless the trial is clean.
-  Trial launch(const Case& c, int reruns);
-  void judge_first(const Case& c, Trial& trial) const;
-  Verdict settle(const Case& c, Trial trial);
+  // `judge_first_run` is for any thread. `finish_verdict` runs the case again unless the trial is
+  // clean.
+  Trial run_unjudged(const Case& c, int reruns);
+  void judge_first_run(const Case& c, Trial& trial) const;
+  Verdict finish_verdict(const Case& c, Trial trial);
 
   // One run, held to the reference, with no look into why it went wrong. Its time adds to
   // `seconds`.

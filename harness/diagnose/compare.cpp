@@ -22,8 +22,8 @@ constexpr Limit gross{1, 0.01};
 constexpr Limit doubtful{4, 0.001};
 
 // The bound of a sum of n terms has all n roundings fall the same way. They usually fall at random,
-// and add up as the square root of n would. That bound still follows the sizes of the terms, so
-// cancellation stays within it.
+// and add up as the square root of n would. That bound still follows the magnitudes of the terms,
+// so cancellation stays within it.
 Accuracy with_usual_depth(Accuracy accuracy) {
   accuracy.depth = [](std::int64_t terms) {
     return static_cast<std::int64_t>(std::ceil(std::sqrt(terms)));
@@ -39,7 +39,7 @@ bool is_plainly_usual(const Case& c, const Accuracy& accuracy, const KernelResul
          4 * result.errors.max_bound_fraction * std::sqrt(result.elements) < 1;
 }
 
-// The size of the largest error past the limit, in words; or "" where there is none.
+// The largest error past the limit, in words; or "" where there is none.
 std::string error_past(Limit limit, const Case& c, int output, const Array& got,
                        const Accuracy& usual) {
   const Format& format = got.format();
@@ -47,7 +47,7 @@ std::string error_past(Limit limit, const Case& c, int output, const Array& got,
   std::int64_t count = 0;
   double error = 0;
   double its_magnitude = 0;
-  const auto hear = [&](std::int64_t index, std::span<const Expected> some) {
+  const auto on_block = [&](std::int64_t index, std::span<const Expected> some) {
     for (const Expected& expected : some) {
       const Bits bits = got[index++];
       const double magnitude = std::abs(format.value(expected.bits));
@@ -62,7 +62,7 @@ std::string error_past(Limit limit, const Case& c, int output, const Array& got,
       }
     }
   };
-  c.op->reference(c, output, usual)->expect(hear, &got);
+  c.op->reference(c, output, usual)->expect(on_block, &got);
   if (error == 0) return {};
   const double share =
       error / std::max(its_magnitude, static_cast<double>(std::sqrt(squares / count)));
@@ -71,8 +71,8 @@ std::string error_past(Limit limit, const Case& c, int output, const Array& got,
 }
 
 // A sweep has exact probes for what the bound of a long sum hides. Given arrays have none.
-void question_pass(const Case& c, const Arrays& got, const Accuracy& accuracy,
-                   KernelResult& result) {
+void flag_doubtful_pass(const Case& c, const Arrays& got, const Accuracy& accuracy,
+                        KernelResult& result) {
   if (accuracy.depth || accuracy.tolerance || is_plainly_usual(c, accuracy, result)) return;
   const Accuracy usual = with_usual_depth(accuracy);
   if (judge(c, got, usual).faults.empty()) return;
@@ -119,7 +119,7 @@ void judge_given(const Case& c, Execution execution, const Accuracy& accuracy,
   }
   result.notes = result.notes_on_counts();
   if (result.findings.empty() && result.errors.judged > 0)
-    question_pass(c, got.value(), accuracy, result);
+    flag_doubtful_pass(c, got.value(), accuracy, result);
 }
 
 }  // namespace

@@ -10,14 +10,14 @@ namespace {
 
 constexpr double far_wrong_ulps = 16;
 
-// The same shapes, layouts and signs, with small whole numbers that differ from their neighbours.
+// The same shapes, layouts and signs, with small integers that differ from their neighbours.
 Case with_ordinary_values(Case c) {
   std::int64_t count = 0;
   for (Array& input : c.inputs) {
     for (std::int64_t i = 0; i < input.size(); ++i) {
-      const std::int64_t size = 31 - 9 * count++ % 29;
-      input.set(
-          i, input.format().from_int64((input[i] & input.format().sign_bit()) != 0 ? -size : size));
+      const std::int64_t magnitude = 31 - 9 * count++ % 29;
+      input.set(i, input.format().from_int64(
+                       (input[i] & input.format().sign_bit()) != 0 ? -magnitude : magnitude));
     }
   }
   return mended(std::move(c));

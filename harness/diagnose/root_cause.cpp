@@ -21,7 +21,7 @@ class RootCauseSearch {
       : c_(c), checker_(checker), verdict_(verdict), faults_(verdict.execution.faults) {}
 
   // The simulator's word for a kernel that adds to its output: it goes when the outputs are zeroed.
-  void reported_stale_output() {
+  void relabel_output_read() {
     for (Fault& fault : faults_) {
       if (fault.cause != Cause::uninitialized_read) continue;
       const Execution on_zeros = checker_.timed_run(c_, true, verdict_.seconds);
@@ -31,7 +31,7 @@ class RootCauseSearch {
 
   // On a GPU such a kernel gives NaN on one poison and a wrong number on another. Both are one
   // fault, which shows as a result that follows what the output held.
-  void stale_output() {
+  void check_stale_output() {
     const auto first = std::find_if(faults_.begin(), faults_.end(), is_of_value);
     if (first == faults_.end()) return;
     const Mismatch& at = first->mismatch.value();
@@ -52,11 +52,11 @@ class RootCauseSearch {
   }
 
   // Volatile and atomic accesses never race by the checker's rule, and may still count on an order.
-  void schedule() {
+  void check_schedule_race() {
     if (c_.setup.schedule == 0 || first_symptom() == nullptr) return;
     Case in_order = c_;
     in_order.setup.schedule = 0;
-    if (!shows_only_without(in_order, trials) || is_rounding()) return;
+    if (!fails_while_control_passes(in_order, trials) || is_rounding()) return;
     Fault& race = replace_symptoms(*first_symptom(), Cause::race);
     race.message += ", under some orders of the threads";
     race.note =
@@ -64,11 +64,11 @@ class RootCauseSearch {
         "or atomic accesses that lack a __syncwarp() or a barrier";
   }
 
-  void stream() {
+  void check_wrong_stream() {
     if (!c_.setup.nonblocking_stream || first_symptom() == nullptr) return;
     Case blocking = c_;
     blocking.setup.nonblocking_stream = false;
-    if (!shows_only_without(blocking, trials / 2)) return;
+    if (!fails_while_control_passes(blocking, trials / 2)) return;
     Fault& fault = replace_symptoms(*first_symptom(), Cause::wrong_stream);
     fault.message += ", on a non-blocking stream";
     fault.note =
@@ -83,7 +83,7 @@ class RootCauseSearch {
   }
 
   // Whether `control` always passes, while the case itself fails this often in as many runs.
-  bool shows_only_without(const Case& control, int failures) {
+  bool fails_while_control_passes(const Case& control, int failures) {
     const auto fails = [&](const Case& c) {
       const Execution execution = checker_.judged_run(c, verdict_.seconds);
       return !execution.outputs ||
@@ -125,7 +125,7 @@ class RootCauseSearch {
 
 }  // namespace
 
-void keep_roots(Faults& faults) {
+void drop_symptoms(Faults& faults) {
   for (const Cause root :
        {Cause::bad_sync, Cause::race, Cause::wrong_stream, Cause::uninitialized_read}) {
     if (!has_cause(faults, root)) continue;
@@ -136,13 +136,13 @@ void keep_roots(Faults& faults) {
 void find_root_causes(const Case& c, Checker& checker, Verdict& verdict) {
   RootCauseSearch search(c, checker, verdict);
   if (!checker.zeroes_outputs()) {
-    search.reported_stale_output();
-    search.stale_output();
+    search.relabel_output_read();
+    search.check_stale_output();
   }
   if (checker.traits().has_schedules) {
-    search.schedule();
+    search.check_schedule_race();
   } else {
-    search.stream();
+    search.check_wrong_stream();
   }
 }
 

@@ -10,7 +10,7 @@ namespace opsweep {
 constexpr std::string_view stale_output_site = "an output";
 
 // Drops each fault that another of the same run accounts for.
-void keep_roots(Faults& faults);
+void drop_symptoms(Faults& faults);
 
 // Runs the case again with one thing changed, and replaces the verdict's faults by their cause
 // where that proves to be what an output held, the

@@ -163,10 +163,10 @@ void Planner::widen(CaseName& name, Random& random) const {
 }
 
 // A vector, or else rows of a width that the kernel takes. Any elements left over go on counting.
-CaseName Planner::exhaustive(std::int64_t stretch, int attempt, Random& random) const {
+CaseName Planner::exhaustive(std::int64_t slice, int attempt, Random& random) const {
   CaseName name = base_;
   name.family = every_family;
-  name.seed = stretch;
+  name.seed = slice;
   const std::int64_t patterns = std::min(pattern_count(name.dtype), patterns_per_seed);
   name.overrides.shapes[0] = {patterns};
   if (attempt == 0) return name;

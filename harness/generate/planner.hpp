@@ -11,7 +11,7 @@ namespace opsweep {
 
 enum class Tier {
   ordinary,
-  exhaustive,  // every bit pattern of a unary operator's input, a stretch in each case
+  exhaustive,  // every bit pattern of a unary operator's input, a slice of them in each case
   large,       // tensors past 2^31 elements, and then past 2^32
 };
 
@@ -48,7 +48,7 @@ class Planner {
   CaseName candidate(std::int64_t index, int attempt) const;
   CaseName ordinary(std::int64_t index, int attempt, Random& random) const;
   CaseName like_model(std::int64_t index, Random& random) const;
-  CaseName exhaustive(std::int64_t stretch, int attempt, Random& random) const;
+  CaseName exhaustive(std::int64_t slice, int attempt, Random& random) const;
   CaseName large(std::int64_t index, int attempt, Random& random) const;
   void widen(CaseName& name, Random& random) const;
 

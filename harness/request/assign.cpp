@@ -15,14 +15,14 @@ bool plans_for(const Target& target, const KernelEntry& kernel, const Request& r
 Assignment assignment_of(const KernelEntry& kernel, const Request& request) {
   const bool rates = request.settings.purpose == SweepSettings::Purpose::rates;
   Assignment assignment{&kernel, {}, {}};
-  std::vector<CaseName> models;
+  std::vector<CaseName> template_cases;
   for (const Target& target : request.targets) {
     for (const Seed& seed : target.cases) {
       if (!request.selects(kernel, seed.name)) continue;
       // A replay says why a kernel does not take its case. A rate would have nothing to count.
       if (rates && !kernel.declarations.objection(original_case(seed)).empty()) continue;
       assignment.seeds.push_back(&seed);
-      if (rates && !is_given(seed.name)) models.push_back(seed.name);
+      if (rates && !is_given(seed.name)) template_cases.push_back(seed.name);
     }
     if (assignment.planner || !plans_for(target, kernel, request)) continue;
     assignment.planner.emplace(request.seed.value(), *kernel.op, kernel.dtype, kernel.declarations,
@@ -34,13 +34,13 @@ Assignment assignment_of(const KernelEntry& kernel, const Request& request) {
       if (request.selects(kernel, seed.name)) assignment.seeds.push_back(&seed);
     }
   }
-  if (!assignment.planner && !models.empty())
-    assignment.planner.emplace(request.seed.value(), models, kernel.declarations);
+  if (!assignment.planner && !template_cases.empty())
+    assignment.planner.emplace(request.seed.value(), template_cases, kernel.declarations);
   return assignment;
 }
 
 // Whether its declarations and its predicate take the shrunk case or the original one.
-bool takes(const KernelEntry& kernel, const Seed& seed, const SweepSettings& settings) {
+bool accepts_seed(const KernelEntry& kernel, const Seed& seed, const SweepSettings& settings) {
   AdaptiveTimeout timeout(settings.timeout, settings.timeout);
   Checker checker(kernel, settings.device, timeout);
   try {
@@ -51,17 +51,17 @@ bool takes(const KernelEntry& kernel, const Seed& seed, const SweepSettings& set
   }
 }
 
-bool serves(const Assignment& assignment, const Target& target, const Request& request) {
+bool covers_target(const Assignment& assignment, const Target& target, const Request& request) {
   const KernelEntry& kernel = *assignment.kernel;
   return plans_for(target, kernel, request) ||
          std::ranges::any_of(target.cases, [&](const Seed& seed) {
            // With a single kernel in this process, its own result says all there is to say.
            return std::ranges::count(assignment.seeds, &seed) > 0 &&
-                  (kernel.executor || takes(kernel, seed, request.settings));
+                  (kernel.executor || accepts_seed(kernel, seed, request.settings));
          });
 }
 
-std::string why_unserved(const Target& target, const Request& request) {
+std::string why_no_kernel(const Target& target, const Request& request) {
   if (request.settings.runs_given())
     return "no kernel that was asked for takes these inputs in " +
            name_of(target.cases[0].name.dtype);
@@ -84,14 +84,14 @@ std::vector<Assignment> assign(const Request& request) {
   return assignments;
 }
 
-std::optional<KernelResult> result_if_unserved(const Target& target, const Request& request,
-                                               const std::vector<Assignment>& assignments) {
+std::optional<KernelResult> no_kernel_result(const Target& target, const Request& request,
+                                             const std::vector<Assignment>& assignments) {
   for (const Assignment& assignment : assignments) {
-    if (serves(assignment, target, request)) return std::nullopt;
+    if (covers_target(assignment, target, request)) return std::nullopt;
   }
   KernelResult result;
   result.op = target.name;
-  result.set_reason(Reason::no_kernel, why_unserved(target, request));
+  result.set_reason(Reason::no_kernel, why_no_kernel(target, request));
   result.asked_for = target.required;
   result.set_status();
   return result;

@@ -9,7 +9,7 @@ namespace opsweep {
 std::vector<Assignment> assign(const Request& request);
 
 // A skipped result, if none of these assignments has a kernel that takes the target.
-std::optional<KernelResult> result_if_unserved(const Target& target, const Request& request,
-                                               const std::vector<Assignment>& assignments);
+std::optional<KernelResult> no_kernel_result(const Target& target, const Request& request,
+                                             const std::vector<Assignment>& assignments);
 
 }  // namespace opsweep

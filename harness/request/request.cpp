@@ -104,7 +104,7 @@ Results run(const Request& request, RunObserver& observer) {
     sweep(assignments, settings, collector, journal ? &*journal : nullptr);
   }
   for (const Target& target : request.targets) {
-    if (const auto result = result_if_unserved(target, request, assignments))
+    if (const auto result = no_kernel_result(target, request, assignments))
       collector.finished(*result);
   }
 

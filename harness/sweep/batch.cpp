@@ -9,9 +9,9 @@
 namespace opsweep {
 namespace {
 
-class Cases {
+class BatchRunner {
  public:
-  Cases(Checker& checker, const SweepSettings& settings, KernelStats& stats)
+  BatchRunner(Checker& checker, const SweepSettings& settings, KernelStats& stats)
       : checker_(checker), settings_(settings), stats_(stats), to_sanitize_(checker) {}
 
   // A fix may cure the shrunk case and not the original one, so both are run. They count as one.
@@ -26,7 +26,7 @@ class Cases {
       const Case c = shrunk ? *seed.shrunk : generate(seed.name);
       stats_.seconds.generate += clock.seconds();
       if (const Message objection = checker_.objection(c); !objection.empty()) {
-        stats_.objection = objection;
+        stats_.why_not_applicable = objection;
         continue;
       }
       if (seed.after) checker_.start_afresh(seed.after);
@@ -36,7 +36,7 @@ class Cases {
       const Verdict verdict = checker_.check(c, std::max(settings_.reruns, seed.reruns));
       if (!shrunk) history_.add(seed.name, verdict.execution);
       elements = c.spec().on_device().largest_tensor();
-      count(c, *elements, verdict, record);
+      record_run(c, *elements, verdict, record);
       for (const Fault& fault : verdict.execution.faults) {
         record.take(fault, verdict);
         record.set_origin(checker_.kernel().name);
@@ -58,7 +58,7 @@ class Cases {
                    const std::function<bool()>& give_up) {
     checker_.override_tolerance(settings_.tolerance);
     Pipeline pipeline(batch, planner, checker_, settings_, pool);
-    while (!stats_.obstacle) {
+    while (!stats_.stop_reason) {
       const std::optional<Checked> checked = pipeline.next(give_up);
       if (!checked) return;
       add(*checked);
@@ -67,9 +67,9 @@ class Cases {
   }
 
   void check_stop_rules() {
-    stats_.weigh_hangs();
-    if (settings_.fail_fast && !stats_.obstacle && !stats_.records.empty())
-      stats_.obstacle.emplace(Reason::interrupted, "its sweep ended at its first failure");
+    stats_.stop_if_hanging();
+    if (settings_.fail_fast && !stats_.stop_reason && !stats_.records.empty())
+      stats_.stop_reason.emplace(Reason::interrupted, "its sweep ended at its first failure");
   }
 
   void sanitize() { to_sanitize_.run(stats_); }
@@ -81,7 +81,7 @@ class Cases {
                        .earlier = checked.earlier,
                        .number = checked.number,
                        .first = checked.number};
-    count(checked.c, checked.elements, verdict, record);
+    record_run(checked.c, checked.elements, verdict, record);
     ++stats_.cases;
     stats_.elements += checked.elements;
     stats_.patterns.tried += patterns_in(checked.name);
@@ -94,7 +94,8 @@ class Cases {
     if (!stats_.first_failed) stats_.first_failed = record.name;
   }
 
-  void count(const Case& c, std::int64_t elements, const Verdict& verdict, FaultRecord& origin) {
+  void record_run(const Case& c, std::int64_t elements, const Verdict& verdict,
+                  FaultRecord& origin) {
     stats_.add(verdict);
     if (verdict.execution.fairly_timed) {
       const double seconds = verdict.execution.device_seconds;
@@ -118,26 +119,26 @@ KernelStats run_batch(const Batch& batch, const Assignment& assignment, Checker&
                       const SweepSettings& settings, ThreadPool& pool,
                       const std::function<bool()>& give_up) {
   KernelStats stats;
-  Cases work(checker, settings, stats);
+  BatchRunner runner(checker, settings, stats);
   checker.start_afresh();
   // Of the shards, the first alone replays what is recorded, so that it counts once.
   const bool recorded = batch.first == recorded_position;
   const std::int64_t seeds = settings.shard.number == 1 ? std::ssize(assignment.seeds) : 0;
   try {
-    for (std::int64_t i = 0; recorded && i < seeds && !stats.obstacle && !give_up(); ++i) {
-      work.run_seed(*assignment.seeds[i]);
-      work.check_stop_rules();
+    for (std::int64_t i = 0; recorded && i < seeds && !stats.stop_reason && !give_up(); ++i) {
+      runner.run_seed(*assignment.seeds[i]);
+      runner.check_stop_rules();
     }
-    if (!recorded) work.run_planned(batch, assignment.planner.value(), pool, give_up);
+    if (!recorded) runner.run_planned(batch, assignment.planner.value(), pool, give_up);
     // Cases that count must have had every check, even where the budget has run out.
-    if (!stats.obstacle && !settings.device.sanitizer.empty() && (!give_up() || settings.budget))
-      work.sanitize();
+    if (!stats.stop_reason && !settings.device.sanitizer.empty() && (!give_up() || settings.budget))
+      runner.sanitize();
   } catch (const NoVerdict& obstacle) {
-    stats.obstacle = obstacle;
+    stats.stop_reason = obstacle;
   } catch (const Stopped&) {
     return stats;
   } catch (const std::bad_alloc&) {
-    stats.obstacle.emplace(Reason::out_of_memory, "the host has too little memory for a case");
+    stats.stop_reason.emplace(Reason::out_of_memory, "the host has too little memory for a case");
   }
   return stats;
 }

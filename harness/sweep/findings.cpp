@@ -92,17 +92,17 @@ std::string update_findings(KernelState& state, const Assignment& assignment,
   all = up_to_date(state.total, all);
 
   // What is a symptom in one shard may stand by itself beside another's better case.
-  std::vector<Finding> standing = all;
-  if (!settings.shard.to_merge) fold_symptoms(standing);
-  std::string trouble;
+  std::vector<Finding> root_findings = all;
+  if (!settings.shard.to_merge) fold_symptoms(root_findings);
+  std::string write_error;
   std::set<std::string> in_use;
   for (Finding& finding : all) {
     const auto is_same = [&](const Finding& other) { return other.same_fault(finding); };
     const auto diagnosis = std::ranges::find_if(fresh, is_same, &Diagnosis::finding);
-    const bool stands = std::ranges::any_of(standing, is_same);
+    const bool stands = std::ranges::any_of(root_findings, is_same);
     if (diagnosis != fresh.end()) {
       const std::string error = record_finding(*diagnosis, finding, assignment, settings, stands);
-      if (!error.empty()) trouble = error;
+      if (!error.empty()) write_error = error;
     }
     if (!stands && !finding.identity.was_on_file) finding.move_seed_file("");
     in_use.insert(finding.seed_file);
@@ -113,7 +113,7 @@ std::string update_findings(KernelState& state, const Assignment& assignment,
     std::filesystem::remove(old.seed_file, ignored);
   }
   state.findings = std::move(all);
-  return trouble;
+  return write_error;
 }
 
 KernelResult result_of(const KernelState& state, const KernelEntry& kernel,
@@ -137,14 +137,14 @@ KernelResult result_of(const KernelState& state, const KernelEntry& kernel,
   std::vector<Finding> symptoms = fold_symptoms(result.findings);
   if (settings.shard.to_merge) result.symptoms = std::move(symptoms);
 
-  const std::optional<NoVerdict>& obstacle = total.obstacle ? total.obstacle : cut_short;
-  if (obstacle && obstacle->code == Reason::device_too_small && total.cases > 0) {
-    result.notes.push_back("the rest of the large tier was left out: " + obstacle->message);
-  } else if (obstacle) {
-    result.set_reason(obstacle->code, obstacle->message);
+  const std::optional<NoVerdict>& stop_reason = total.stop_reason ? total.stop_reason : cut_short;
+  if (stop_reason && stop_reason->code == Reason::device_too_small && total.cases > 0) {
+    result.notes.push_back("the rest of the large tier was left out: " + stop_reason->message);
+  } else if (stop_reason) {
+    result.set_reason(stop_reason->code, stop_reason->message);
   } else if (replay && result.cases == 0) {
     result.set_reason(Reason::not_applicable,
-                      "the case is not for this kernel: " + total.objection);
+                      "the case is not for this kernel: " + total.why_not_applicable);
     // A seed that does not apply leaves no gap, but these inputs were meant for these kernels.
     result.asked_for = settings.runs_given() && !kernel.plugin->impl.empty();
   } else if (settings.shard.count > 1 && total.errors.judged == 0 && result.findings.empty()) {

@@ -37,16 +37,16 @@ void KernelStats::add(const KernelStats& later) {
   KernelTotals::add(later);
   if (!first_failed) first_failed = later.first_failed;
   for (const FaultRecord& record : later.records) add(record);
-  if (!obstacle) obstacle = later.obstacle;
-  if (objection.empty()) objection = later.objection;
-  weigh_hangs();
+  if (!stop_reason) stop_reason = later.stop_reason;
+  if (why_not_applicable.empty()) why_not_applicable = later.why_not_applicable;
+  stop_if_hanging();
 }
 
-void KernelStats::weigh_hangs() {
+void KernelStats::stop_if_hanging() {
   for (const FaultRecord& record : records) {
-    if (!obstacle && record.fault.cause == Cause::timeout &&
+    if (!stop_reason && record.fault.cause == Cause::timeout &&
         hangs_too_often(record.cases, cases + recorded_cases)) {
-      obstacle.emplace(Reason::keeps_hanging, "it keeps hanging, so its sweep ended there");
+      stop_reason.emplace(Reason::keeps_hanging, "it keeps hanging, so its sweep ended there");
     }
   }
 }

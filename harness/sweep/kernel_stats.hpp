@@ -8,8 +8,8 @@ namespace opsweep {
 struct KernelStats : KernelTotals {
   std::vector<FaultRecord> records;
   std::optional<CaseName> first_failed;
-  std::optional<NoVerdict> obstacle;  // what ended these cases early
-  Message objection;                  // why a seed did not apply
+  std::optional<NoVerdict> stop_reason;  // what ended these cases early
+  Message why_not_applicable;            // why a seed did not apply
 
   void add(const Verdict& verdict);
   void add(const FaultRecord& record);
@@ -17,8 +17,8 @@ struct KernelStats : KernelTotals {
   // The cases that came next.
   void add(const KernelStats& later);
 
-  // Makes too many hangs an obstacle.
-  void weigh_hangs();
+  // Makes too many hangs the stop reason.
+  void stop_if_hanging();
 };
 
 }  // namespace opsweep

@@ -42,7 +42,7 @@ struct Pipeline::Entry {
                      result.c = generate(result.name, std::move(spec).value());
                      generate_seconds += clock.seconds();
                    }),
-        judging(pool, [this, &checker] { checker.judge_first(result.c, trial.value()); }) {}
+        judging(pool, [this, &checker] { checker.judge_first_run(result.c, trial.value()); }) {}
 
   std::int64_t position;
   Checked result;
@@ -148,7 +148,7 @@ void Pipeline::launch_next() {
     if (lag_of(entry) == 0) return;
     entry.result.earlier = history_.names();
     const Execution& last =
-        entry.trial.emplace(checker_.launch(entry.result.c, entry.reruns)).last_run();
+        entry.trial.emplace(checker_.run_unjudged(entry.result.c, entry.reruns)).last_run();
     history_.add(entry.result.name, last);
     last_run_ = entry.position;
     entry.went_wrong = !last.faults.empty();
@@ -178,7 +178,7 @@ Checked Pipeline::settle_first() {
   const std::int64_t runs = checker_.executor().runs();
   if (std::optional<Trial>& trial = entry->trial) {
     entry->judging.finish();
-    result.verdict = checker_.settle(result.c, std::move(*trial));
+    result.verdict = checker_.finish_verdict(result.c, std::move(*trial));
   } else {
     result.earlier = history_.names();
     checker_.executor().begin_case(result.name, {});

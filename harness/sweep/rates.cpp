@@ -38,7 +38,7 @@ void rerun(const Case& c, const FaultRecord& origin, Checker& checker, std::int6
            Rate& rate, KernelStats& total) {
   std::optional<Arrays> first_outputs;
   KernelStats own;
-  while (rate.runs < runs && !own.obstacle) {
+  while (rate.runs < runs && !own.stop_reason) {
     Verdict verdict = checker.check(checker.rerun_of(c, rate.runs + 1));
     Faults& faults = verdict.execution.faults;
     if (faults.empty() && !first_outputs) first_outputs = verdict.execution.outputs;
@@ -56,7 +56,7 @@ void rerun(const Case& c, const FaultRecord& origin, Checker& checker, std::int6
       const auto is_same = [&](const FaultRecord& known) { return known.fault.same_as(fault); };
       if (std::none_of(total.records.begin(), total.records.end(), is_same)) total.add(record);
     }
-    own.weigh_hangs();
+    own.stop_if_hanging();
   }
   for (FaultRecord& record : total.records) {
     if (!same_inputs(record.name, origin.name) || record.in_shrunk != origin.in_shrunk ||
@@ -82,7 +82,7 @@ std::vector<Rate> measure_rates(const Assignment& assignment, Checker& checker,
     for (const Seed* seed : assignment.seeds) {
       origins.push_back({.name = seed->name, .seed = seed, .in_shrunk = is_given(seed->name)});
     }
-    if (total.obstacle) {
+    if (total.stop_reason) {
       origins.clear();
     } else if (origins.empty()) {
       origins.push_back({.name = total.first_failed ? *total.first_failed
@@ -101,7 +101,7 @@ std::vector<Rate> measure_rates(const Assignment& assignment, Checker& checker,
       rerun(c, origin, checker, settings.cases, rates.back(), total);
     }
   } catch (const NoVerdict& obstacle) {
-    total.obstacle = obstacle;
+    total.stop_reason = obstacle;
   }
   std::erase_if(rates, [](const Rate& rate) { return rate.runs == 0; });
   return rates;

@@ -33,7 +33,7 @@ std::string record_finding(const Diagnosis& diagnosis, Finding& finding,
                            bool needs_file) {
   const KernelEntry& kernel = *assignment.kernel;
 
-  std::string trouble;
+  std::string write_error;
   if (const Seed* seed = already_on_file(diagnosis, assignment, settings)) {
     finding.seed_file = seed->path;
     finding.identity.was_on_file = true;
@@ -52,7 +52,7 @@ std::string record_finding(const Diagnosis& diagnosis, Finding& finding,
                                      {finding, settings.device.on(diagnosis.record.gpu).info,
                                       kernel.plugin->flags, kernel.declarations.list});
     } catch (const BadInput& error) {
-      trouble = error.what();
+      write_error = error.what();
     }
   }
   if (settings.replay_command) {
@@ -61,7 +61,7 @@ std::string record_finding(const Diagnosis& diagnosis, Finding& finding,
          finding.seed_file.empty() ? diagnosis.after : std::nullopt, diagnosis.reruns},
         settings);
   }
-  return trouble;
+  return write_error;
 }
 
 }  // namespace opsweep

@@ -61,11 +61,11 @@ class FieldWalk {
     message = text;
   }
 
-  void visit(std::optional<NoVerdict>& obstacle) {
-    auto code = obstacle ? std::optional(obstacle->code) : std::nullopt;
-    Message message = obstacle ? obstacle->message : Message();
+  void visit(std::optional<NoVerdict>& stop_reason) {
+    auto code = stop_reason ? std::optional(stop_reason->code) : std::nullopt;
+    Message message = stop_reason ? stop_reason->message : Message();
     (*this)(code, message);
-    if (code) obstacle.emplace(*code, message);
+    if (code) stop_reason.emplace(*code, message);
   }
 
   void visit(const Seed*& seed) {
@@ -94,8 +94,8 @@ class FieldWalk {
   }
   void visit(KernelStats& s) {
     count_fields(*this, s);
-    (*this)(s.errors.worst_input, s.approximate, s.records, s.first_failed, s.obstacle,
-            s.objection);
+    (*this)(s.errors.worst_input, s.approximate, s.records, s.first_failed, s.stop_reason,
+            s.why_not_applicable);
   }
   void visit(KernelState& s) { (*this)(s.next, s.total, s.seconds, s.findings, s.set_aside); }
 

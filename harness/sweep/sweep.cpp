@@ -13,7 +13,7 @@
 namespace opsweep {
 namespace {
 
-struct Ended {
+struct BatchResult {
   std::int64_t end = 0;
   KernelStats stats;
   double seconds = 0;
@@ -28,16 +28,16 @@ struct Progress {
         cases(settings.cases_of(work)),
         timeout(settings.timeout, settings.device.simulated() ? 0.5 : 2.0) {}
 
-  bool has_all() const { return state.next >= cases || state.total.obstacle; }
+  bool is_finished() const { return state.next >= cases || state.total.stop_reason; }
 
   const std::size_t index;
   const Assignment& assignment;
   const std::int64_t cases;
   AdaptiveTimeout timeout;
   KernelState state;
-  std::map<std::int64_t, Ended> waiting;  // by first position
-  std::atomic<bool> closed = false;       // its total is final
-  bool claimed = false;                   // by a job, to finish it
+  std::map<std::int64_t, BatchResult> waiting;  // by first position
+  std::atomic<bool> closed = false;             // its total is final
+  bool claimed = false;                         // by a job, to finish it
   std::mutex diagnosing;
   std::optional<KernelResult> result;
 };
@@ -55,7 +55,7 @@ class Sweep {
       Progress& kernel = kernels_.emplace_back(kernels_.size(), assignment, settings);
       if (journal != nullptr && journal->states().contains(kernel.index)) restore(kernel);
       scheduler_.enter(kernel.cases, kernel.state);
-      kernel.closed = kernel.has_all();
+      kernel.closed = kernel.is_finished();
       if (kernel.closed) scheduler_.close(kernel.index);
     }
     most_jobs_ = std::max({scheduler_.most_jobs(), std::ssize(kernels_), std::int64_t{1}});
@@ -93,7 +93,7 @@ class Sweep {
       return !std::filesystem::exists(finding.seed_file, ignored);
     });
     const KernelState state = kernel.state.with_set_aside();
-    if (!state.total.records.empty()) tell_findings(kernel, state);
+    if (!state.total.records.empty()) report_findings(kernel, state);
   }
 
   void on_every_job(const std::function<void(const Device&)>& work) {
@@ -129,24 +129,25 @@ class Sweep {
 
   // A worker serves one kernel only, so that what one launcher breaks is never blamed on another.
   void run_batches(const Device& device, ThreadPool& pool) {
-    std::optional<std::size_t> own;
+    std::optional<std::size_t> current_kernel;
     std::optional<Checker> checker;
-    while (const auto batch = take(own)) {
+    while (const auto batch = take(current_kernel)) {
       Progress& kernel = kernels_[batch->kernel];
-      if (std::exchange(own, batch->kernel) != own || !checker)
+      if (std::exchange(current_kernel, batch->kernel) != current_kernel || !checker)
         checker.emplace(*kernel.assignment.kernel, device, kernel.timeout);
       const bool recorded = batch->first == recorded_position;
       const Stopwatch clock;
-      Ended ended{.end = batch->end, .stats = {}};
-      ended.stats = run_batch(*batch, kernel.assignment, *checker, settings_, pool, [&] {
+      BatchResult result{.end = batch->end, .stats = {}};
+      result.stats = run_batch(*batch, kernel.assignment, *checker, settings_, pool, [&] {
         return kernel.closed || is_stopped() || (is_out_of_time() && !recorded);
       });
       // A budget promises no particular cases, so those that had every check count.
-      ended.complete = !is_stopped() || (settings_.budget && !recorded && device.sanitizer.empty());
+      result.complete =
+          !is_stopped() || (settings_.budget && !recorded && device.sanitizer.empty());
       checker->start_afresh();
-      ended.seconds = clock.seconds();
-      if (settings_.fail_fast && !ended.stats.records.empty()) failed_fast_ = true;
-      add(kernel, *batch, std::move(ended));
+      result.seconds = clock.seconds();
+      if (settings_.fail_fast && !result.stats.records.empty()) failed_fast_ = true;
+      add(kernel, *batch, std::move(result));
       if (claim(kernel, true)) {
         finish(kernel, device);
       } else if (const std::unique_lock alone(kernel.diagnosing, std::try_to_lock);
@@ -158,20 +159,20 @@ class Sweep {
     }
   }
 
-  std::optional<Batch> take(std::optional<std::size_t> own) {
+  std::optional<Batch> take(std::optional<std::size_t> current_kernel) {
     const std::lock_guard lock(mutex_);
-    return is_stopped() || is_out_of_time() ? std::nullopt : scheduler_.take(own);
+    return is_stopped() || is_out_of_time() ? std::nullopt : scheduler_.take(current_kernel);
   }
 
-  void add(Progress& kernel, const Batch& batch, Ended ended) {
+  void add(Progress& kernel, const Batch& batch, BatchResult result) {
     const std::lock_guard lock(mutex_);
-    scheduler_.done(batch, ended.stats.cases, ended.seconds);
+    scheduler_.done(batch, result.stats.cases, result.seconds);
     if (kernel.closed) return;
-    kernel.waiting.emplace(batch.first, std::move(ended));
+    kernel.waiting.emplace(batch.first, std::move(result));
     KernelState& state = kernel.state;
-    while (!kernel.has_all() && kernel.waiting.contains(state.next) &&
+    while (!kernel.is_finished() && kernel.waiting.contains(state.next) &&
            kernel.waiting.at(state.next).complete) {
-      const Ended next = std::move(kernel.waiting.extract(state.next).mapped());
+      const BatchResult next = std::move(kernel.waiting.extract(state.next).mapped());
       state.total.add(next.stats);
       state.seconds += next.seconds;
       state.next = next.end;
@@ -181,16 +182,16 @@ class Sweep {
         state.set_aside.insert(state.set_aside.end(), left.stats.records.begin(),
                                left.stats.records.end());
     }
-    kernel.closed = kernel.has_all();
+    kernel.closed = kernel.is_finished();
     if (kernel.closed) scheduler_.close(kernel.index);
-    note(kernel);
+    write_journal(kernel);
     listener_.progressed(settings_.budget ? std::min(seconds() / *settings_.budget, 1.0)
                                           : scheduler_.fraction_taken(),
                          *kernel.assignment.kernel);
   }
 
   // With the lock held. A sweep that could not be resumed is better stopped now than lost later.
-  void note(const Progress& kernel) {
+  void write_journal(const Progress& kernel) {
     try {
       if (journal_ != nullptr)
         journal_->write(kernel.index,
@@ -213,7 +214,7 @@ class Sweep {
     return (kernel.closed || !only_if_closed) && !std::exchange(kernel.claimed, true);
   }
 
-  void tell_findings(const Progress& kernel, const KernelState& state) {
+  void report_findings(const Progress& kernel, const KernelState& state) {
     const NoVerdict unfinished(Reason::interrupted,
                                "the sweep had not ended when this was written");
     listener_.found(result_of(state, *kernel.assignment.kernel, settings_, unfinished));
@@ -224,15 +225,16 @@ class Sweep {
     if (has_undiagnosed(state)) {
       // Shrinking a slow kernel's case can take minutes, which a kill must not cost the finding.
       const std::lock_guard lock(mutex_);
-      tell_findings(kernel, state);
+      report_findings(kernel, state);
     }
-    const std::string trouble =
+    const std::string write_error =
         update_findings(state, kernel.assignment, settings_, device, kernel.timeout);
     const std::lock_guard lock(mutex_);
-    if (!trouble.empty()) listener_.could_not_record("a finding has no seed file: " + trouble);
+    if (!write_error.empty())
+      listener_.could_not_record("a finding has no seed file: " + write_error);
     kernel.state.findings = state.findings;
-    note(kernel);
-    tell_findings(kernel, state);
+    write_journal(kernel);
+    report_findings(kernel, state);
   }
 
   void finish_all(const Device& device, bool only_closed) {
@@ -246,7 +248,7 @@ class Sweep {
     KernelState state = kernel.state;  // no batch adds to it now
     std::optional<NoVerdict> cut_short;
     if (!kernel.closed) {
-      for (const auto& [first, ended] : kernel.waiting) state.total.add(ended.stats);
+      for (const auto& [first, result] : kernel.waiting) state.total.add(result.stats);
       if (state.total.cases == 0)
         cut_short.emplace(Reason::out_of_time, "the budget ran out before its turn");
       if (interruption_) cut_short = interruption_;
@@ -264,8 +266,8 @@ class Sweep {
 
     const std::lock_guard lock(mutex_);
     kernel.result = std::move(result);
-    for (; told_ < kernels_.size() && kernels_[told_].result; ++told_)
-      listener_.finished(*kernels_[told_].result);
+    for (; next_to_report_ < kernels_.size() && kernels_[next_to_report_].result; ++next_to_report_)
+      listener_.finished(*kernels_[next_to_report_].result);
   }
 
   const SweepSettings& settings_;
@@ -282,7 +284,7 @@ class Sweep {
   std::mutex mutex_;
   BatchScheduler scheduler_;
   std::deque<Progress> kernels_;
-  std::size_t told_ = 0;
+  std::size_t next_to_report_ = 0;
 };
 
 }  // namespace

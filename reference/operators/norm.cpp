@@ -143,14 +143,15 @@ void input_gradient(const ReferenceContext<Real>& ctx, bool centred) {
     }
     const auto offset = (plain.result() / ctx.count(n)).rounded(8);
     auto slope = (weighted.result() / ctx.count(n)).rounded(8);
-    const double lost = underflow_share(moments.scale.magnitude(), n, ctx.arithmetic);
-    if (lost > 0) slope = slope.widened(lost * slope.magnitude());
+    const double underflowed = underflow_share(moments.scale.magnitude(), n, ctx.arithmetic);
+    if (underflowed > 0) slope = slope.widened(underflowed * slope.magnitude());
     const double max_magnitude =
         moments.scale.magnitude() * (plain.magnitudes + weighted.magnitudes);
     for (Index k = 0; k < n; ++k) {
       const auto dx = (g[k].rounded(8) - offset - x[k] * slope) * moments.scale;
-      lost == 1 ? ctx.put_coarsely(row[k], dx)
-                : ctx.put(row[k], dx, max_magnitude + moments.scale.magnitude() * g[k].magnitude());
+      underflowed == 1
+          ? ctx.put_coarsely(row[k], dx)
+          : ctx.put(row[k], dx, max_magnitude + moments.scale.magnitude() * g[k].magnitude());
     }
   });
 }
