@@ -4,7 +4,6 @@
 
 #include <numeric>
 
-#include "core/case_size.hpp"
 #include "core/error.hpp"
 #include "core/operator.hpp"
 #include "core/text.hpp"

@@ -95,4 +95,11 @@ struct Case {
   bool operator==(const Case& other) const;
 };
 
+// A case that is run is copied many times over, so no tensor may be past max_case_elements. Throws
+// BadInput.
+void check_runnable(const CaseSpec& spec);
+
+// Case::complete() without that check, for arrays that are only judged where they lie.
+void complete_for_judging(Case& c);
+
 }  // namespace opsweep

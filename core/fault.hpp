@@ -1,7 +1,6 @@
 // What one case showed to be wrong with a kernel.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -14,31 +13,9 @@
 
 namespace opsweep {
 
-enum class Cause {
-  wrong_value,
-  wrong_step,
-  special_value,
-  unwritten_output,
-  input_modified,
-  out_of_bounds,
-  misaligned,
-  uninitialized_read,
-  race,
-  bad_sync,
-  wrong_stream,
-  nondeterministic,
-  launch_error,
-  crash,
-  timeout,
-};
-
-constexpr auto enum_names(Cause /*any*/) {
-  return std::array{"wrong_value",    "wrong_step",    "special_value", "unwritten_output",
-                    "input_modified", "out_of_bounds", "misaligned",    "uninitialized_read",
-                    "race",           "bad_sync",      "wrong_stream",  "nondeterministic",
-                    "launch_error",   "crash",         "timeout"};
-}
-static_assert(enum_names(Cause()).size() == static_cast<int>(Cause::timeout) + 1);
+OPSWEEP_NAMED_ENUM(Cause, wrong_value, wrong_step, special_value, unwritten_output, input_modified,
+                   out_of_bounds, misaligned, uninitialized_read, race, bad_sync, wrong_stream,
+                   nondeterministic, launch_error, crash, timeout);
 
 // The judge gives these, from what the outputs hold.
 bool is_of_outputs(Cause cause);

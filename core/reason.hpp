@@ -1,49 +1,15 @@
 // Why a kernel got no verdict, or was not checked in full.
 #pragma once
 
-#include <array>
-
 #include "core/enum_names.hpp"
 
 namespace opsweep {
 
-enum class Reason {
-  unsimulated,
-  no_kernel,
-  device_too_small,
-  not_applicable,
-  missing_arch,
-  bad_reference,
-  bound_too_wide,
-  ptx_too_new,
-  static_runtime,
-  load_failed,
-  too_few_cases,
-  nothing_judged,
-  bad_declaration,
-  out_of_memory,
-  device_error,
-  no_device,
-  no_runtime,
-  no_process,
-  no_sanitizer,
-  sanitizer_failed,
-  worker_failed,
-  keeps_hanging,
-  interrupted,
-  out_of_time,
-  no_seeds,
-};
-
-constexpr auto enum_names(Reason /*any*/) {
-  return std::array{
-      "unsimulated",   "no_kernel",      "device_too_small", "not_applicable", "missing_arch",
-      "bad_reference", "bound_too_wide", "ptx_too_new",      "static_runtime", "load_failed",
-      "too_few_cases", "nothing_judged", "bad_declaration",  "out_of_memory",  "device_error",
-      "no_device",     "no_runtime",     "no_process",       "no_sanitizer",   "sanitizer_failed",
-      "worker_failed", "keeps_hanging",  "interrupted",      "out_of_time",    "no_seeds"};
-}
-static_assert(enum_names(Reason()).size() == static_cast<int>(Reason::no_seeds) + 1);
+OPSWEEP_NAMED_ENUM(Reason, unsimulated, no_kernel, device_too_small, not_applicable, missing_arch,
+                   bad_reference, bound_too_wide, ptx_too_new, static_runtime, load_failed,
+                   too_few_cases, nothing_judged, bad_declaration, out_of_memory, device_error,
+                   no_device, no_runtime, no_process, no_sanitizer, sanitizer_failed, worker_failed,
+                   keeps_hanging, interrupted, out_of_time, no_seeds);
 
 // The kernel was passed over, as opposed to ending in an error.
 constexpr bool is_skip(Reason reason) {

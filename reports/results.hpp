@@ -19,11 +19,7 @@ namespace opsweep {
 constexpr std::int64_t most_count = std::int64_t{1} << 61;
 
 // `none` is for arrays that were computed elsewhere. `cpu` and `other` are a Python library's.
-enum class DeviceKind { cuda, sim, cpu, other, none };
-
-constexpr auto enum_names(DeviceKind /*any*/) {
-  return std::array{"cuda", "sim", "cpu", "other", "none"};
-}
+OPSWEEP_NAMED_ENUM(DeviceKind, cuda, sim, cpu, other, none);
 
 struct DeviceInfo {
   DeviceKind kind = DeviceKind::none;
@@ -110,10 +106,7 @@ struct Finding {
   bool is_flaky() const { return reruns_failed < reruns; }
 };
 
-enum class Status { pass, fail, flaky, skipped, error };
-constexpr auto enum_names(Status /*any*/) {
-  return std::array{"pass", "fail", "flaky", "skipped", "error"};
-}
+OPSWEEP_NAMED_ENUM(Status, pass, fail, flaky, skipped, error);
 
 struct Seconds {
   double generate = 0;

@@ -1,11 +1,10 @@
-#include "core/case_size.hpp"
 #include "core/text.hpp"
 #include "harness/arrays/tensors.hpp"
 #include "harness/cli/commands.hpp"
 #include "harness/cli/options.hpp"
 #include "harness/cli/reporter.hpp"
 #include "harness/cli/requests.hpp"
-#include "harness/request/compare_request.hpp"
+#include "harness/request/request.hpp"
 
 namespace opsweep {
 

@@ -9,9 +9,9 @@ namespace opsweep {
 // From the options that all of them take. It has no device, kernels or targets yet.
 Request begin_request(const Arguments& arguments);
 
-// Opens the device, prints the heading if there is one, and loads the kernels. It calls
-// `add_targets` once, as soon as the catalogue is complete. Without --impl that is first of all, so
-// that a mistyped operator is reported before a missing GPU.
+// Opens the device, prints the heading if there is one, and loads the kernels. A plugin may define
+// operators, so with --impl it calls `add_targets` last. Otherwise it calls it first, so that a
+// mistyped operator is reported before a missing GPU.
 void load_kernels_and_targets(Request& request, const Arguments& arguments,
                               const std::string& heading, const std::function<void()>& add_targets);
 

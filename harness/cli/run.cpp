@@ -145,15 +145,18 @@ void record_refusal(const Request& request, const Arguments& arguments, const No
 }  // namespace
 
 int run_command(const Arguments& arguments) {
+  mark_superseded(arguments.out);  // first, so that no mistake leaves an earlier pass standing
   const bool given = !arguments.inputs.empty();
   Request request = begin_request(arguments);
   request.settings.seed_folder = arguments.seeds;
-  (given ? add_given_options : add_sweep_options)(request, arguments);
+  if (!given) add_sweep_options(request, arguments);
   check_writable(request.settings.seed_folder.value());
-
-  mark_superseded(arguments.out);
   try {
-    (given ? add_given_case : add_sweep)(request, arguments);
+    if (given) {
+      add_given_case(request, arguments);
+    } else {
+      add_sweep(request, arguments);
+    }
   } catch (const NoVerdict& refusal) {
     record_refusal(request, arguments, refusal);
     throw;

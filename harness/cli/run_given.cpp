@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "core/case_size.hpp"
 #include "core/text.hpp"
 #include "harness/arrays/tensors.hpp"
 #include "harness/cli/options.hpp"
@@ -58,13 +57,10 @@ std::vector<Seed> given_seeds(const Arguments& arguments, const Request& request
 
 }  // namespace
 
-void add_given_options(Request& request, const Arguments& arguments) {
+void add_given_case(Request& request, const Arguments& arguments) {
   refuse_other_cases(arguments);
   request.command = "run --in";  // one case is no sweep, and the gate must not take it for one
-  request.settings.purpose = SweepSettings::Purpose::replay;
-}
-
-void add_given_case(Request& request, const Arguments& arguments) {
+  request.settings.purpose = SweepSettings::Purpose::given;
   load_kernels_and_targets(request, arguments, "running " + join(arguments.inputs, ", "), [&] {
     request.targets.push_back(
         {.name = arguments.targets[0], .cases = given_seeds(arguments, request)});

@@ -6,10 +6,7 @@
 
 namespace opsweep {
 
-// Throws BadInput for an option that chooses other cases.
-void add_given_options(Request& request, const Arguments& arguments);
-
-// Reads the arrays, and loads the kernels.
+// Reads the arrays, and loads the kernels. Throws BadInput for an option that chooses other cases.
 void add_given_case(Request& request, const Arguments& arguments);
 
 }  // namespace opsweep

@@ -44,7 +44,7 @@ class Checker {
  public:
   Checker(const KernelEntry& kernel, const Device& device, AdaptiveTimeout& timeout);
 
-  // In place of the kernel's own bound; nothing gives that back.
+  // Replaces the kernel's own bound. Pass nullopt to restore that.
   void override_tolerance(const std::optional<Tolerance>& tolerance);
 
   // Throws NoVerdict. A fault in any of the 1 + `reruns` runs counts.

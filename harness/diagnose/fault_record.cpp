@@ -19,7 +19,7 @@ void FaultRecord::set_origin(const std::string& kernel) {
 
 std::int64_t FaultRecord::rank() const {
   if (origin == Origin::name) return number;
-  return origin == Origin::own_seed ? -2 : std::int64_t{1} << 60;
+  return origin == Origin::own_seed ? -2 : last_rank;
 }
 
 Case FaultRecord::make_case() const {

@@ -34,6 +34,7 @@ struct FaultRecord {
 
   // When a fault shows in several cases, in any shards, the case with the lowest rank is reported.
   std::int64_t rank() const;
+  static constexpr std::int64_t last_rank = std::int64_t{1} << 60;
 
   Case make_case() const;
 

@@ -5,8 +5,9 @@
 namespace opsweep {
 namespace {
 
-// Of each of two setups. A kernel that fails at random, at whatever rate, fits the pattern of a
-// race in 1 of 16 million cases, and that of a wrong stream in 1 of 500.
+// Runs of the failing case, and as many of its control. A kernel that fails at random, at whatever
+// rate, fits the pattern of a race in 1 of 16 million cases, and that of a wrong stream in 1 of
+// 500.
 constexpr int trials = 12;
 
 bool is_of_value(const Fault& fault) {
@@ -108,7 +109,7 @@ class RootCauseSearch {
     return judge(c_, verdict_.execution.outputs.value(), any_order).faults.empty();
   }
 
-  // `root` gives the one fault that is left its numbers.
+  // Replaces all faults of the outputs with one of `cause`, which keeps `root`'s mismatch.
   Fault& replace_symptoms(Fault root, Cause cause) {
     root.cause = cause;
     root.elements = 0;

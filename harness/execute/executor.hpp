@@ -56,7 +56,7 @@ class Executor {
   // The next run starts from a state in which nothing has run, as far as that is possible.
   virtual void restart() {}
 
-  // The kernel's own functions, from .accepts() and .depth().
+  // The kernel's own functions, from .accepts() and .depth(). With no predicate, it takes any case.
   virtual bool accepts(const CaseSpec& /*spec*/) { return true; }
   std::int64_t depth(std::int64_t terms);
 
@@ -78,7 +78,7 @@ class FixedOutputs final : public Executor {
 
  private:
   Execution execute(const Case& /*c*/, bool /*zeroed*/, const OutputCheck& /*passes*/) override {
-    return std::move(execution_);
+    return execution_;  // arrays that were read from files are shared, and not copied
   }
 
   Execution execution_;

@@ -1,6 +1,5 @@
 #include "harness/generate/generate.hpp"
 
-#include "core/case_size.hpp"
 #include "core/processor.hpp"
 #include "harness/generate/layouts.hpp"
 

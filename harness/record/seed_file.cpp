@@ -156,7 +156,9 @@ Seed parse_seed_file(const Field& root, const Path& path, const Catalogue& catal
     seed.impl = root["build"].text_or_empty("impl");
     seed.toolkit = root["build"].text_or_empty("toolkit");
   }
-  if (root.has("device") && root["device"].has("kind")) reader.always("device", seed.device);
+  // The device is only for a note, so one of a kind that is not known here is left out.
+  if (root.has("device") && find_named<DeviceKind>(lower(root["device"].text_or_empty("kind"))))
+    reader.always("device", seed.device);
   seed.sanitizer = root.text_or_empty("sanitizer");
   return seed;
 }

@@ -53,17 +53,21 @@ bool accepts_seed(const KernelEntry& kernel, const Seed& seed, const SweepSettin
 
 bool covers_target(const Assignment& assignment, const Target& target, const Request& request) {
   const KernelEntry& kernel = *assignment.kernel;
+  const SweepSettings& settings = request.settings;
+  // A replay shows a kernel that refuses a case as skipped, which is no gap unless every kernel
+  // does.
+  const bool may_refuse = settings.purpose == SweepSettings::Purpose::replay &&
+                          traits_of(kernel, settings.device).is_isolated;
   return plans_for(target, kernel, request) ||
          std::ranges::any_of(target.cases, [&](const Seed& seed) {
-           // With a single kernel in this process, its own result says all there is to say.
            return std::ranges::count(assignment.seeds, &seed) > 0 &&
-                  (kernel.executor || accepts_seed(kernel, seed, request.settings));
+                  (!may_refuse || accepts_seed(kernel, seed, settings));
          });
 }
 
 std::string why_no_kernel(const Target& target, const Request& request) {
   if (request.settings.runs_given())
-    return "no kernel that was asked for takes these inputs in " +
+    return "no kernel that was asked for has this operator in " +
            name_of(target.cases[0].name.dtype);
   if (!target.cases.empty()) return "no kernel takes " + target.cases[0].name.text();
   return request.tier == Tier::exhaustive

@@ -44,6 +44,10 @@ class Collector final : public SweepListener {
   RunObserver& observer_;
 };
 
+bool has_fixed_outputs(const std::vector<Assignment>& assignments, const Device& device) {
+  return assignments.size() == 1 && !traits_of(*assignments[0].kernel, device).takes_any_case;
+}
+
 // There is nothing to rerun, shrink or record.
 KernelResult judge_fixed_outputs(const Assignment& assignment, const SweepSettings& settings) {
   AdaptiveTimeout timeout(settings.timeout, settings.timeout);
@@ -60,6 +64,26 @@ Target Target::of_case(Seed seed, bool required) {
   Target target{.name = seed.name.op->name, .required = required};
   target.cases.push_back(std::move(seed));
   return target;
+}
+
+Request compare_request(std::string name, Case c, Declarations declarations,
+                        std::shared_ptr<Executor> outputs) {
+  declarations.broadcast = declarations.any_axis =
+      true;  // the outputs show that it takes this case
+  Request request;
+  request.command = "compare";
+  request.settings.device = no_device();
+  request.kernels.push_back({.name = std::move(name),
+                             .op = c.op,
+                             .dtype = c.dtype,
+                             .declarations = std::move(declarations),
+                             .executor = std::move(outputs)});
+  Seed given;
+  given.name.op = c.op;
+  given.name.dtype = c.dtype;
+  given.shrunk = std::move(c);
+  request.targets.push_back(Target::of_case(std::move(given)));
+  return request;
 }
 
 Results blank_results(const Request& request) {
@@ -97,8 +121,7 @@ Results run(const Request& request, RunObserver& observer) {
   }
 
   Collector collector(request, results, observer);
-  if (assignments.size() == 1 &&
-      !traits_of(*assignments[0].kernel, settings.device).takes_any_case) {
+  if (has_fixed_outputs(assignments, settings.device)) {
     collector.finished(judge_fixed_outputs(assignments[0], settings));
   } else {
     sweep(assignments, settings, collector, journal ? &*journal : nullptr);

@@ -48,6 +48,10 @@ struct Request {
   }
 };
 
+// For outputs that were computed elsewhere, which the executor has. The case must be complete.
+Request compare_request(std::string name, Case c, Declarations declarations,
+                        std::shared_ptr<Executor> outputs);
+
 // Told how a request is going.
 class RunObserver : public SweepListener {
  public:

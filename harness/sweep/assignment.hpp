@@ -35,7 +35,8 @@ struct Replay {
 };
 
 struct SweepSettings {
-  enum class Purpose { sweep, replay, rates };
+  // `given` is a replay of a case that is not on file, and so records what it finds.
+  enum class Purpose { sweep, replay, given, rates };
 
   Purpose purpose = Purpose::sweep;
   Catalogue catalogue = built_in_catalogue();  // which the kernels and cases point into
@@ -61,10 +62,8 @@ struct SweepSettings {
     return device.simulated() ? jobs : std::min(jobs, most_on_a_gpu * gpus);
   }
 
-  bool is_replay() const { return purpose == Purpose::replay; }
-
-  // `run --in` replays a case that is not on file, and so records what it finds.
-  bool runs_given() const { return is_replay() && seed_folder; }
+  bool is_replay() const { return purpose == Purpose::replay || runs_given(); }
+  bool runs_given() const { return purpose == Purpose::given; }
 
   std::int64_t cases_of(const Assignment& assignment) const {
     return assignment.planner ? shard.share_of(assignment.planner->case_count(cases)) : 0;

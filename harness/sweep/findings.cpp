@@ -34,7 +34,7 @@ Finding undiagnosed(const FaultRecord& record) {
   finding.shrunk_elements = finding.case_elements;
   finding.notes = {"the sweep had not shrunk or recorded it yet; --resume does that"};
   finding.identity.site = record.fault.site;
-  finding.identity.rank = (std::int64_t{1} << 60) + 1;  // after any that has been
+  finding.identity.rank = FaultRecord::last_rank + 1;  // so that any diagnosed finding is preferred
   return finding;
 }
 
@@ -66,6 +66,35 @@ Diagnosis diagnose_on_its_device(const FaultRecord& record, const KernelEntry& k
   return diagnosis;
 }
 
+// Writes a seed file for each fresh finding that is no symptom, and removes those of the `earlier`
+// findings that are no longer needed. Gives what went wrong in writing, if anything did.
+std::string sync_seed_files(std::vector<Finding>& all, const std::vector<Finding>& earlier,
+                            const std::vector<Diagnosis>& fresh, const Assignment& assignment,
+                            const SweepSettings& settings) {
+  // What is a symptom in one shard may stand by itself beside another's better case.
+  std::vector<Finding> root_findings = all;
+  if (!settings.shard.to_merge) fold_symptoms(root_findings);
+  std::string write_error;
+  std::set<std::string> in_use;
+  for (Finding& finding : all) {
+    const auto is_same = [&](const Finding& other) { return other.same_fault(finding); };
+    const auto diagnosis = std::ranges::find_if(fresh, is_same, &Diagnosis::finding);
+    const bool stands = std::ranges::any_of(root_findings, is_same);
+    if (diagnosis != fresh.end()) {
+      const std::string error = record_finding(*diagnosis, finding, assignment, settings, stands);
+      if (!error.empty()) write_error = error;
+    }
+    if (!stands && !finding.identity.was_on_file) finding.move_seed_file("");
+    in_use.insert(finding.seed_file);
+  }
+  for (const Finding& old : earlier) {
+    if (old.identity.was_on_file || in_use.contains(old.seed_file)) continue;
+    std::error_code ignored;
+    std::filesystem::remove(old.seed_file, ignored);
+  }
+  return write_error;
+}
+
 }  // namespace
 
 bool has_undiagnosed(const KernelState& state) {
@@ -91,27 +120,7 @@ std::string update_findings(KernelState& state, const Assignment& assignment,
   }
   all = up_to_date(state.total, all);
 
-  // What is a symptom in one shard may stand by itself beside another's better case.
-  std::vector<Finding> root_findings = all;
-  if (!settings.shard.to_merge) fold_symptoms(root_findings);
-  std::string write_error;
-  std::set<std::string> in_use;
-  for (Finding& finding : all) {
-    const auto is_same = [&](const Finding& other) { return other.same_fault(finding); };
-    const auto diagnosis = std::ranges::find_if(fresh, is_same, &Diagnosis::finding);
-    const bool stands = std::ranges::any_of(root_findings, is_same);
-    if (diagnosis != fresh.end()) {
-      const std::string error = record_finding(*diagnosis, finding, assignment, settings, stands);
-      if (!error.empty()) write_error = error;
-    }
-    if (!stands && !finding.identity.was_on_file) finding.move_seed_file("");
-    in_use.insert(finding.seed_file);
-  }
-  for (const Finding& old : state.findings) {
-    if (old.identity.was_on_file || in_use.contains(old.seed_file)) continue;
-    std::error_code ignored;
-    std::filesystem::remove(old.seed_file, ignored);
-  }
+  std::string write_error = sync_seed_files(all, state.findings, fresh, assignment, settings);
   state.findings = std::move(all);
   return write_error;
 }

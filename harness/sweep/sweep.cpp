@@ -62,7 +62,7 @@ class Sweep {
   }
 
   void run() {
-    // Those that a resume finds finished come first, since results are told in order.
+    // Results are reported in order, so first finish the kernels that the journal shows as done.
     on_every_job([this](const Device& device) { finish_all(device, true); });
     run_all_batches();
     if (is_stopped() && !std::ranges::all_of(kernels_, is_closed)) interrupt();
@@ -252,6 +252,13 @@ class Sweep {
       if (state.total.cases == 0)
         cut_short.emplace(Reason::out_of_time, "the budget ran out before its turn");
       if (interruption_) cut_short = interruption_;
+    }
+    // --fail-fast cut nothing short if it was the last case that failed.
+    if (auto& stop = state.total.stop_reason;
+        stop && stop->code == Reason::interrupted &&
+        state.total.cases + state.total.recorded_cases ==
+            kernel.cases + std::ssize(kernel.assignment.seeds)) {
+      stop.reset();
     }
     state = state.with_set_aside();
     std::vector<Rate> rates;

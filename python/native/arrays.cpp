@@ -6,7 +6,6 @@
 
 #include <algorithm>
 
-#include "core/case_size.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 

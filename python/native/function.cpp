@@ -44,8 +44,8 @@ nb::tuple tuple_of(const Shape& shape) {
 // From an opsweep._caller.Complaint. One that is not the function's fault ends the sweep.
 Fault fault_of(nb::handle complaint) {
   const auto text = [&](const char* field) { return nb::cast<std::string>(complaint.attr(field)); };
-  if (const auto reason = find_named<Reason>(text("reason_code")))
-    throw NoVerdict(*reason, text("message"));
+  if (const std::string code = text("reason_code"); !code.empty())
+    throw NoVerdict(find_named<Reason>(code).value(), text("message"));
   Fault fault = make_fault(Cause::launch_error, text("message"), text("site"));
   fault.source = text("source");
   for (const nb::handle line : nb::object(complaint.attr("traceback")))
@@ -105,6 +105,7 @@ Execution Function::execute(const Case& c, bool /*zeroed*/, const OutputCheck& /
 }
 
 bool PythonExecutor::accepts(const CaseSpec& spec) {
+  if (!has_predicate_) return true;
   nb::list inputs;
   for (std::size_t i = 0; i < spec.inputs.size(); ++i) {
     const Shape& shape = spec.inputs[i];

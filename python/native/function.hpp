@@ -30,7 +30,8 @@ class DefaultArithmetic {
 // The user's `accepts` and `depth`, through an opsweep._caller.Callbacks.
 class PythonExecutor : public Executor {
  public:
-  explicit PythonExecutor(nb::handle callbacks) : callbacks_(nb::borrow(callbacks)) {}
+  explicit PythonExecutor(nb::handle callbacks)
+      : callbacks_(nb::borrow(callbacks)), has_predicate_(!callbacks.attr("predicate").is_none()) {}
 
   bool accepts(const CaseSpec& spec) override;
 
@@ -38,6 +39,7 @@ class PythonExecutor : public Executor {
   std::int64_t ask_depth(std::int64_t terms) override;
 
   nb::object callbacks_;
+  bool has_predicate_;
 };
 
 // For `check` and `replay`.

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "harness/request/compare_request.hpp"
+#include "harness/request/request.hpp"
 #include "python/native/function.hpp"
 #include "reports/results_json.hpp"
 
@@ -58,11 +58,13 @@ DeviceInfo device_of(nb::handle device) {
 std::vector<Seed> recorded_seeds(const Path& folder, const KernelEntry& kernel,
                                  const Overrides& overrides) {
   std::vector<Seed> seeds = read_seeds(folder / kernel.op->name, built_in_catalogue());
-  if (overrides.shapes.empty() && overrides.attributes.empty()) return seeds;
+  const bool pinned = !overrides.shapes.empty() || !overrides.attributes.empty();
   std::erase_if(seeds, [&](const Seed& seed) {
     const Overrides& own = seed.name.overrides;
-    return seed.kernel != kernel.name || !std::ranges::includes(own.shapes, overrides.shapes) ||
-           !std::ranges::includes(own.attributes, overrides.attributes);
+    return seed.name.dtype != kernel.dtype ||
+           (pinned &&
+            (seed.kernel != kernel.name || !std::ranges::includes(own.shapes, overrides.shapes) ||
+             !std::ranges::includes(own.attributes, overrides.attributes)));
   });
   return seeds;
 }

@@ -159,6 +159,8 @@ TEST_CASE("given inputs show a fault of memory, and a kernel that refuses them h
   const Outcome refused =
       project.opsweep(joined(run, {"--kernel", "multiple_of_ok", "--kernel", "paddle_47111_ok"}));
   CHECK(refused.code == 3);
+  CHECK(project.opsweep(joined(run, {"--kernel", "multiple_of_ok"})).results["kernels"].size() ==
+        1);
   CHECK(refused.kernel("multiple_of_ok")["status"] == "skipped");
   CHECK(refused.kernel("paddle_47111_ok")["status"] == "pass");
 

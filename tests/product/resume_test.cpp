@@ -228,7 +228,8 @@ TEST_CASE("a run that cannot begin leaves no earlier pass for the gate") {
   const Words good{"run", "add", "--dtype", "f32", "--cases", "5"};
   const Words gate{"gate", "opsweep-out", "--policy", "policy.json"};
   for (const Words& bad : {with(good, {"--seeds", "broken"}), with(good, {"--impl", "broken.cu"}),
-                           Words{"merge", "broken"}}) {
+                           with(good, {"--timeout", "5x"}), with(good, {"--cases", "0"}),
+                           Words{"run", "ad"}, Words{"merge", "broken"}}) {
     const Json before = project.opsweep(good).results;
     CHECK(project.opsweep(gate).code == 0);
     CHECK(project.opsweep(bad).results == before);
@@ -241,6 +242,21 @@ TEST_CASE("a run that cannot begin leaves no earlier pass for the gate") {
   CHECK(absent.results["kernels"].at(0)["status"] == "error");
   CHECK(schema_errors("results.schema.json", project / "opsweep-out/results.json").empty());
   CHECK(project.opsweep(gate).code == 1);
+}
+
+TEST_CASE("--fail-fast records the first failure, and a resume goes on with the other kernels") {
+  const Project project;
+  const Words words = sweep_of({"jax_40028*"}, {"--cases", "40", "--jobs", "1", "--fail-fast"});
+  const Outcome stopped = project.opsweep(words);
+  CHECK(stopped.code == 1);
+  CHECK(stopped.kernel("jax_40028")["failed_cases"] == 1);
+  CHECK(stopped.kernel("jax_40028_ok")["reason_code"] == "interrupted");
+  CHECK(stopped.results["complete"] == false);
+  CHECK(project.seed_files().size() == 1);
+
+  const Outcome resumed = project.opsweep(with(words, {"--resume"}));
+  CHECK(resumed.code == 1);
+  CHECK(resumed.kernel("jax_40028_ok")["status"] == "pass");
 }
 
 TEST_CASE("a report does not let a shorter rerun of the same code clear a failure") {

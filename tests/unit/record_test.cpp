@@ -78,6 +78,14 @@ TEST_CASE("recording never overwrites") {
   CHECK(read_seeds(folder / "seeds", built_in_catalogue()).size() == 2);
 }
 
+TEST_CASE("a seed file opens whatever kind of device it names") {
+  const Scratch folder;
+  std::string text = read_file(data / "formats/seed-1.json");
+  CHECK(seed_in(folder.write("seed.json", text)).device.value().kind == DeviceKind::sim);
+  text.replace(text.find("\"sim\""), 5, "\"tpu\"");
+  CHECK(!seed_in(folder.write("seed.json", text)).device);
+}
+
 TEST_CASE("a seed file of format 1 opens whole, however an editor saved it") {
   const Scratch folder;
   const std::string text = read_file(data / "formats/seed-1.json");

@@ -39,10 +39,11 @@ TEST_CASE("parts of one night are all current, even when one is retried") {
 
 TEST_CASE("a pass elsewhere does not push a failure into the past") {
   Run other = gpu_run("b", {x}, march(1, 3));
-  SECTION("another architecture") { other.results.device.arch = "sm_80"; }
-  SECTION("another model of GPU") { other.results.device.name = "NVIDIA H200"; }
-  SECTION("another tier") { other.results.tier = "large"; }
-  SECTION("another command") { other.results.command = "replay"; }
+  const std::string differs = GENERATE("architecture", "model of GPU", "tier", "command");
+  if (differs == "architecture") other.results.device.arch = "sm_80";
+  if (differs == "model of GPU") other.results.device.name = "NVIDIA H200";
+  if (differs == "tier") other.results.tier = "large";
+  if (differs == "command") other.results.command = "replay";
   const Digested all({gpu_run("a", {failing_kernel("x")}, march(1)), other});
   CHECK(current_paths(all) == "ab");
   CHECK(all.digest.counts.of(Status::fail) == 1);

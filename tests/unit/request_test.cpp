@@ -1,5 +1,5 @@
 // Requests, on every kind of target and stop rule.
-#include "harness/request/compare_request.hpp"
+#include "harness/request/request.hpp"
 #include "reference/user/user_operator.hpp"
 #include "reports/results_json.hpp"
 #include "tests/support/cases.hpp"
@@ -28,6 +28,15 @@ TEST_CASE("a request can stop at the first failure, which is still shrunk") {
   CHECK(results.kernels.at(2).reason_code == Reason::interrupted);
   CHECK(results.unfinished == "stopped at the first failure");
   CHECK(exit_code(results) == exit_findings);
+}
+
+TEST_CASE("a kernel whose last case is its first failure was not cut short") {
+  Request request = sweep_of({"sub"});
+  request.settings.fail_fast = true;
+  request.settings.cases = 1;
+  const KernelResult kernel = results_of(request).kernels.at(0);
+  CHECK(kernel.status == Status::fail);
+  CHECK(kernel.reason_code.empty());
 }
 
 TEST_CASE("stopping at the first failure changes nothing where there is none") {
