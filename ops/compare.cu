@@ -4,38 +4,29 @@
 
 namespace {
 
+// Unlike isnan, it takes integers too.
 template <class T>
 __device__ bool is_nan(T x) {
-  if constexpr (ops::is_integer<T>) {
-    return false;
-  } else {
-    return isnan(x);
-  }
+  return x != x;
 }
 
-struct Maximum {
-  template <class T>
-  __device__ T operator()(T a, T b) const {
-    return a > b || is_nan(a) ? a : b;
-  }
-};
+template <class T>
+__device__ T maximum(T a, T b) {
+  return a > b || is_nan(a) ? a : b;
+}
 
-struct Minimum {
-  template <class T>
-  __device__ T operator()(T a, T b) const {
-    return a < b || is_nan(a) ? a : b;
-  }
-};
+template <class T>
+__device__ T minimum(T a, T b) {
+  return a < b || is_nan(a) ? a : b;
+}
 
-struct NotEqual {
-  template <class T>
-  __device__ T operator()(T a, T b) const {
-    return a != b ? 1 : 0;
-  }
-};
+template <class T>
+__device__ T not_equal(T a, T b) {
+  return a != b ? 1 : 0;
+}
 
 }  // namespace
 
-OPS_BINARY("maximum", Maximum);
-OPS_BINARY("minimum", Minimum);
-OPS_BINARY("not_equal", NotEqual);
+OPS_BINARY("maximum", maximum);
+OPS_BINARY("minimum", minimum);
+OPS_BINARY("not_equal", not_equal);

@@ -1,4 +1,4 @@
-// The loop of every unary and binary operator. An operator is a functor on Wide<T>.
+// The loop of every unary and binary operator. An operator is a device function on Wide<T>.
 #pragma once
 
 #include <opsweep/kernel.hpp>
@@ -92,6 +92,8 @@ void elementwise(opsweep::Call& call) {
       .any_stream()                                                                  \
       .in_place(0, 0)
 
-#define OPS_UNARY(name, Op) OPS_ELEMENTWISE(name, ops::OfFirst<Op>, 1, false)
-#define OPS_BINARY(name, Op) OPS_ELEMENTWISE(name, Op, 2, true).broadcast()
-#define OPS_FLOAT_BINARY(name, Op) OPS_ELEMENTWISE(name, Op, 2, false).broadcast()
+#define OPS_UNARY(name, f) OPS_FUNCTOR(f) OPS_ELEMENTWISE(name, ops::OfFirst<f##_functor>, 1, false)
+#define OPS_UNARY_GRADIENT(name, f) OPS_FUNCTOR(f) OPS_ELEMENTWISE(name, f##_functor, 2, false)
+#define OPS_BINARY(name, f) OPS_FUNCTOR(f) OPS_ELEMENTWISE(name, f##_functor, 2, true).broadcast()
+#define OPS_FLOAT_BINARY(name, f) \
+  OPS_FUNCTOR(f) OPS_ELEMENTWISE(name, f##_functor, 2, false).broadcast()

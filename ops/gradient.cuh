@@ -1,4 +1,4 @@
-// The loop of every binary gradient. A gradient is a functor from (dy, a, b) to Gradients.
+// The loop of every binary gradient. A gradient is a device function from (dy, a, b) to Gradients.
 #pragma once
 
 #include <opsweep/kernel.hpp>
@@ -90,10 +90,11 @@ void gradient(opsweep::Call& call) {
 
 }  // namespace ops
 
-#define OPS_GRADIENT(name, Op)                               \
-  OPSWEEP_KERNEL(name, name, ops::floats, ops::gradient<Op>) \
-      .strided()                                             \
-      .unaligned()                                           \
-      .any_stream()                                          \
-      .broadcast()                                           \
+#define OPS_GRADIENT(name, f)                                         \
+  OPS_FUNCTOR(f)                                                      \
+  OPSWEEP_KERNEL(name, name, ops::floats, ops::gradient<f##_functor>) \
+      .strided()                                                      \
+      .unaligned()                                                    \
+      .any_stream()                                                   \
+      .broadcast()                                                    \
       .depth(ops::gradient_depth)

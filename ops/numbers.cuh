@@ -63,6 +63,18 @@ void dispatch(opsweep::DType dtype, Body body) {
 
 }  // namespace ops
 
+// Defines `function`_functor, which calls a device function or template. A kernel can take a type
+// as a template argument, and inline its call; it cannot take a set of overloads.
+#define OPS_FUNCTOR(function)                                  \
+  namespace {                                                  \
+  struct function##_functor {                                  \
+    template <class... Arguments>                              \
+    __device__ auto operator()(Arguments... arguments) const { \
+      return function(arguments...);                           \
+    }                                                          \
+  };                                                           \
+  }
+
 // Registers launch<T>(call) for each floating type T, which is that of the first input.
 #define OPS_FLOATS(name, launch)                                                                   \
   OPSWEEP_KERNEL(name, name, ops::floats, [](opsweep::Call& call) {                                \
