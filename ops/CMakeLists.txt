@@ -3,6 +3,7 @@ set(CMAKE_CUDA_FLAGS_RELEASE -DNDEBUG)
 
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cu)
 opsweep_add_plugin(opsweep_ops ${sources})
+target_compile_options(opsweep_ops PRIVATE --extended-lambda)
 set_target_properties(opsweep_ops PROPERTIES OUTPUT_NAME ops
                       LIBRARY_OUTPUT_DIRECTORY ${OPSWEEP_LIB_DIR})
 

@@ -205,20 +205,17 @@ class Convolution {
 
 // A team sums one channel of dy.
 template <class T>
-struct BiasGradient {
-  __device__ void operator()(const ops::Team& team) const {
+void bias_gradient(const opsweep::Call& call, const T* dy, const Extent size, T* dbias) {
+  const ops::Teams teams(size.c, size.n * size.plane());
+  ops::for_each_team(call, teams, [=] __device__(const ops::Team& team) {
     const T* channel = dy + team.index * size.plane();
     const auto sum = team.sum<Wide<T>>([&](int64_t k) {
       const int64_t n = k / size.plane();
       return ops::widen(channel[n * (size.sample() - size.plane()) + k]);
     });
     if (team.leads()) dbias[team.index] = static_cast<T>(sum);
-  }
-
-  const T* dy;
-  Extent size;
-  T* dbias;
-};
+  });
+}
 
 template <class T>
 void conv2d(const opsweep::Call& call) {
@@ -237,9 +234,7 @@ void conv2d_grad(const opsweep::Call& call) {
   const Convolution<T> convolution(call, x, w, dy);
   convolution.input_gradient(dy.data<T>(), w.data<T>(), call.output(0).data<T>());
   convolution.weight_gradient(dy.data<T>(), x.data<T>(), call.output(1).data<T>());
-  const Extent size(dy);
-  ops::for_each_team(call, ops::Teams(size.c, size.n * size.plane()),
-                     BiasGradient<T>{dy.data<T>(), size, call.output(2).data<T>()});
+  bias_gradient(call, dy.data<T>(), Extent(dy), call.output(2).data<T>());
 }
 
 }  // namespace

@@ -23,7 +23,7 @@ __device__ Moments<Wide<T>> moments_of(const Row& row, bool centred, Wide<T> eps
   using W = Wide<T>;
   const auto x = row.line<T>(0);
   const auto count = static_cast<W>(row.rows.length);
-  const W mean = centred ? row.sum<W>([&](int64_t i) { return x[i]; }) / count : 0;
+  const W mean = centred ? ops::sum_of<T>(row) / count : 0;
   const W squares = row.sum<W>([&](int64_t i) { return (x[i] - mean) * (x[i] - mean); });
   return {mean, 1 / sqrt(squares / count + eps)};
 }
@@ -166,14 +166,13 @@ struct Response {
 };
 
 template <class T>
-struct Lrn {
-  __device__ void operator()(int64_t i) const {
+void lrn(const opsweep::Call& call) {
+  const Response<T> response(call, call.input(0));
+  T* y = call.output(0).data<T>();
+  ops::for_each(call, call.output(0).size(), [=] __device__(int64_t i) {
     y[i] = static_cast<T>(response.at(i) * pow(response.base(i), -response.beta));
-  }
-
-  Response<T> response;
-  T* y;
-};
+  });
+}
 
 // What one output's gradient gives to its own input, and to the base that its window shares.
 template <class W>
@@ -182,46 +181,24 @@ struct LrnShares {
 };
 
 template <class T>
-struct SplitLrnGradient {
-  __device__ void operator()(int64_t i) const {
+void lrn_grad(const opsweep::Call& call) {
+  const Response<T> response(call, call.input(1));
+  const T* dy = call.input(0).data<T>();
+  T* dx = call.output(0).data<T>();
+  const int64_t count = call.output(0).size();
+  auto* shares = ops::scratch<LrnShares<Wide<T>>>(call, count);
+  ops::for_each(call, count, [=] __device__(int64_t i) {
     const Wide<T> base = response.base(i);
     const Wide<T> own = ops::widen(dy[i]) * pow(base, -response.beta);
     shares[i] = {own, own * (response.at(i) / base)};
-  }
-
-  Response<T> response;
-  const T* dy;
-  LrnShares<Wide<T>>* shares;
-};
-
-// The windows that hold a channel are the mirror image of its own, which matters for an even size.
-template <class T>
-struct GatherLrnGradient {
-  __device__ void operator()(int64_t i) const {
+  });
+  // The windows that hold a channel mirror its own window, which matters for an even size.
+  ops::for_each(call, count, [=] __device__(int64_t i) {
     const Wide<T> sum = response.window_sum(i, response.above, response.below,
                                             [&](int64_t j) { return shares[j].window; });
     dx[i] =
         static_cast<T>(shares[i].own - 2 * response.gain * response.beta * response.at(i) * sum);
-  }
-
-  Response<T> response;
-  const LrnShares<Wide<T>>* shares;
-  T* dx;
-};
-
-template <class T>
-void lrn(const opsweep::Call& call) {
-  const opsweep::Tensor y = call.output(0);
-  ops::for_each(call, y.size(), Lrn<T>{Response<T>(call, call.input(0)), y.data<T>()});
-}
-
-template <class T>
-void lrn_grad(const opsweep::Call& call) {
-  const opsweep::Tensor dx = call.output(0);
-  const Response<T> response(call, call.input(1));
-  auto* shares = ops::scratch<LrnShares<Wide<T>>>(call, dx.size());
-  ops::for_each(call, dx.size(), SplitLrnGradient<T>{response, call.input(0).data<T>(), shares});
-  ops::for_each(call, dx.size(), GatherLrnGradient<T>{response, shares, dx.data<T>()});
+  });
 }
 
 }  // namespace

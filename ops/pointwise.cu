@@ -75,103 +75,71 @@ void cast(const opsweep::Call& call) {
   });
 }
 
-template <class W>
-struct Quantize {
-  __device__ int operator()(W x) const {
-    return static_cast<int>(fmin(fmax(rint(x / scale) + zero_point, W(INT8_MIN)), W(INT8_MAX)));
-  }
-
-  W scale, zero_point;
-};
-
-template <class W>
-struct Dequantize {
-  __device__ W operator()(int8_t x) const { return (x - zero_point) * scale; }
-
-  W scale, zero_point;
-};
-
 template <class T>
 void quantize(const opsweep::Call& call) {
   using W = Wide<T>;
   const opsweep::Tensor y = call.output(0);
-  map(call, Quantize<W>{call.attr<W>("scale"), call.attr<W>("zero_point")}, y.size(),
-      y.data<int8_t>(), call.input(0).data<T>());
+  const auto scale = call.attr<W>("scale");
+  const auto zero_point = call.attr<W>("zero_point");
+  const auto op = [=] __device__(W x) {
+    return static_cast<int>(fmin(fmax(rint(x / scale) + zero_point, W(INT8_MIN)), W(INT8_MAX)));
+  };
+  map(call, op, y.size(), y.data<int8_t>(), call.input(0).data<T>());
+}
+
+template <class T>
+void dequantize_to(const opsweep::Call& call) {
+  const auto scale = call.attr<Wide<T>>("scale");
+  const auto zero_point = call.attr<Wide<T>>("zero_point");
+  const auto op = [=] __device__(int8_t x) { return (x - zero_point) * scale; };
+  map(call, op, call.output(0).size(), call.output(0).data<T>(), call.input(0).data<int8_t>());
 }
 
 void dequantize(const opsweep::Call& call) {
-  const opsweep::Tensor y = call.output(0);
-  ops::dispatch<false>(y.dtype(), [&](auto type) {
-    using T = decltype(type);
-    using W = Wide<T>;
-    map(call, Dequantize<W>{call.attr<W>("scale"), call.attr<W>("zero_point")}, y.size(),
-        y.data<T>(), call.input(0).data<int8_t>());
-  });
+  ops::dispatch<false>(call.output(0).dtype(), [&](auto to) { dequantize_to<decltype(to)>(call); });
 }
 
 // A product, as in ONNX and PyTorch, so a dropped NaN or infinity gives NaN.
-template <class W>
-struct Dropout {
-  __device__ W operator()(W x, int8_t keep) const { return x * (keep != 0 ? scale : 0); }
-
-  W scale;
-};
-
 template <class T>
 void dropout(const opsweep::Call& call) {
   const opsweep::Tensor y = call.output(0);
   const auto scale = static_cast<Wide<T>>(1 / (1 - call.attr<double>("ratio")));
-  map(call, Dropout<Wide<T>>{scale}, y.size(), y.data<T>(), call.input(0).data<T>(),
-      call.input(1).data<int8_t>());
+  const auto op = [=] __device__(Wide<T> x, int8_t keep) { return x * (keep != 0 ? scale : 0); };
+  map(call, op, y.size(), y.data<T>(), call.input(0).data<T>(), call.input(1).data<int8_t>());
 }
 
 // The step uses the new momentum before it is rounded to T.
 template <class T>
-struct SgdUpdate {
+void sgd_update(const opsweep::Call& call) {
   using W = Wide<T>;
-
-  __device__ void operator()(int64_t i) const {
+  const T* w = call.input(0).data<T>();
+  const T* g = call.input(1).data<T>();
+  const T* m = call.input(2).data<T>();
+  T* new_w = call.output(0).data<T>();
+  T* new_m = call.output(1).data<T>();
+  const auto lr = call.attr<W>("lr");
+  const auto momentum = call.attr<W>("momentum");
+  const auto weight_decay = call.attr<W>("weight_decay");
+  ops::for_each(call, call.input(0).size(), [=] __device__(int64_t i) {
     const W weight = widen(w[i]);
     const W velocity = momentum * widen(m[i]) + (widen(g[i]) + weight_decay * weight);
     new_w[i] = static_cast<T>(weight - lr * velocity);
     new_m[i] = static_cast<T>(velocity);
-  }
-
-  const T *w, *g, *m;
-  T *new_w, *new_m;
-  W lr, momentum, weight_decay;
-};
-
-template <class T>
-void sgd_update(const opsweep::Call& call) {
-  using W = Wide<T>;
-  ops::for_each(
-      call, call.input(0).size(),
-      SgdUpdate<T>{call.input(0).data<T>(), call.input(1).data<T>(), call.input(2).data<T>(),
-                   call.output(0).data<T>(), call.output(1).data<T>(), call.attr<W>("lr"),
-                   call.attr<W>("momentum"), call.attr<W>("weight_decay")});
+  });
 }
-
-template <class T>
-struct Scatter {
-  __device__ void operator()(int64_t i) const { atomicAdd(&sums[index[i]], widen(source[i])); }
-
-  const int64_t* index;
-  const T* source;
-  Wide<T>* sums;
-};
 
 // A 16-bit atomic would round after every term, so those types add up in scratch.
 template <class T>
 void scatter_add(const opsweep::Call& call) {
   using W = Wide<T>;
   constexpr bool narrow = !std::is_same_v<T, W>;
-  const opsweep::Tensor source = call.input(2);
+  const int64_t* index = call.input(1).data<int64_t>();
+  const T* source = call.input(2).data<T>();
   const opsweep::Tensor y = call.output(0);
   W* sums = narrow ? ops::scratch<W>(call, y.size()) : y.data<W>();
   map(call, Identity(), y.size(), sums, call.input(0).data<T>());
-  ops::for_each(call, source.size(),
-                Scatter<T>{call.input(1).data<int64_t>(), source.data<T>(), sums});
+  ops::for_each(call, call.input(2).size(),
+                [=] __device__(int64_t i) { atomicAdd(&sums[index[i]], widen(source[i])); });
   if (narrow) map(call, Identity(), y.size(), y.data<T>(), sums);
 }
 

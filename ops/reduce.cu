@@ -70,25 +70,17 @@ struct Cumsum {
 };
 
 template <class T>
-struct LabelInTopK {
-  __device__ void operator()(const Row& row) const {
+void accuracy(const opsweep::Call& call) {
+  const ops::Rows rows({call.input(0), call.input(1)}, 1);
+  const auto k = call.attr<int64_t>("k");
+  auto* hits = ops::scratch<double>(call, rows.nest.count);  // a float stops counting at 2^24 rows
+  ops::for_each_row(call, rows, [=] __device__(const Row& row) {
     const auto scores = row.line<T>(0);
     const Wide<T> own = row.active ? scores[row.line<int64_t>(1)[0]] : 0;
     const auto above = row.sum<int64_t>([&](int64_t i) { return scores[i] > own ? 1 : 0; });
     if (row.leads()) hits[row.index] = above < k ? 1 : 0;
-  }
-
-  int64_t k;
-  double* hits;  // a float would stop counting at 2^24 rows
-};
-
-template <class T>
-void accuracy(const opsweep::Call& call) {
-  const ops::Rows rows({call.input(0), call.input(1)}, 1);
-  auto* hits = ops::scratch<double>(call, rows.nest.count);
-  ops::for_each_row(call, rows, LabelInTopK<T>{call.attr<int64_t>("k"), hits});
-  ops::for_each_team(call, ops::Teams(1, rows.nest.count),
-                     ops::MeanOfRows<double, float>{hits, call.output(0).data<float>()});
+  });
+  ops::mean_of_rows(call, rows, hits, call.output(0).data<float>());
 }
 
 }  // namespace

@@ -119,17 +119,14 @@ struct RowSum {
   }
 };
 
-// For one team: the mean of what an earlier kernel found for each row.
+// Writes the mean of what an earlier kernel found for each row.
 template <class Part, class T>
-struct MeanOfRows {
-  __device__ void operator()(const Team& team) const {
+void mean_of_rows(const opsweep::Call& call, const Rows& rows, const Part* parts, T* mean) {
+  for_each_team(call, Teams(1, rows.nest.count), [=] __device__(const Team& team) {
     const Part total = team.sum<Part>([&](std::int64_t i) { return parts[i]; });
     if (team.leads()) *mean = static_cast<T>(total / static_cast<Part>(team.terms));
-  }
-
-  const Part* parts;
-  T* mean;
-};
+  });
+}
 
 }  // namespace ops
 

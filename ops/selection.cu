@@ -124,18 +124,6 @@ struct alignas(16) Entry {
   int64_t place;  // in x
 };
 
-template <class T>
-struct MakeEntries {
-  __device__ void operator()(int64_t i) const {
-    const double value = ops::widen(x[i]);
-    const int64_t bits = __double_as_longlong(value);
-    entries[i] = {isnan(value) ? INT64_MAX : (bits < 0 ? bits ^ INT64_MAX : bits), i};
-  }
-
-  const T* x;
-  Entry* entries;
-};
-
 // A row of `width` entries in descending runs of length `run`. The last may be shorter.
 struct Runs {
   Runs merged(int64_t k) const {
@@ -175,36 +163,30 @@ struct Merge {
 };
 
 template <class T>
-struct TakeEntries {
-  __device__ void operator()(int64_t i) const {
-    values[i] = x[entries[i].place];
-    indices[i] = entries[i].place % length;
-  }
-
-  const Entry* entries;
-  const T* x;
-  int64_t length;
-  T* values;
-  int64_t* indices;
-};
-
-template <class T>
 void topk(const opsweep::Call& call) {
-  const opsweep::Tensor x = call.input(0);
-  if (x.size() == 0) return;
-  const int64_t length = x.dim(-1);
-  const int64_t rows = x.size() / length;
+  const int64_t count = call.input(0).size();
+  if (count == 0) return;
+  const T* x = call.input(0).data<T>();
+  const int64_t length = call.input(0).dim(-1);
+  const int64_t rows = count / length;
   const auto k = call.attr<int64_t>("k");
-  auto* entries = ops::scratch<Entry>(call, x.size());
-  auto* spare = ops::scratch<Entry>(call, x.size());
-  ops::for_each(call, x.size(), MakeEntries<T>{x.data<T>(), entries});
+  auto* entries = ops::scratch<Entry>(call, count);
+  auto* spare = ops::scratch<Entry>(call, count);
+  ops::for_each(call, count, [=] __device__(int64_t i) {
+    const double value = ops::widen(x[i]);
+    const int64_t bits = __double_as_longlong(value);
+    entries[i] = {isnan(value) ? INT64_MAX : (bits < 0 ? bits ^ INT64_MAX : bits), i};
+  });
   for (Runs runs{length, 1}; runs.width > runs.run; runs = runs.merged(k)) {
     ops::for_each(call, rows * runs.width, Merge{runs, runs.merged(k), entries, spare});
     std::swap(entries, spare);
   }
-  ops::for_each(call, rows * k,
-                TakeEntries<T>{entries, x.data<T>(), length, call.output(0).data<T>(),
-                               call.output(1).data<int64_t>()});
+  T* values = call.output(0).data<T>();
+  auto* indices = call.output(1).data<int64_t>();
+  ops::for_each(call, rows * k, [=] __device__(int64_t i) {
+    values[i] = x[entries[i].place];
+    indices[i] = entries[i].place % length;
+  });
 }
 
 constexpr int tile_size = ops::warp_size;
@@ -236,33 +218,22 @@ __global__ void transpose_kernel(const T* x, T* y, int64_t m, int64_t n, int64_t
   }
 }
 
-// With so few rows or columns a tile would be nearly empty, and the accesses coalesce without one.
-template <class T>
-struct ThinTranspose {
-  static constexpr int limit = 4;
-
-  __device__ void operator()(int64_t i) const {
-    const int64_t column = i / m;
-    y[i] = x[(i - column * m) * n + column];
-  }
-
-  const T* x;
-  T* y;
-  int64_t m, n;
-};
-
 template <class T>
 void transpose(const opsweep::Call& call) {
-  const opsweep::Tensor x = call.input(0);
+  const T* x = call.input(0).data<T>();
   T* y = call.output(0).data<T>();
-  const int64_t m = x.dim(0);
-  const int64_t n = x.dim(1);
-  if (std::min(m, n) <= ThinTranspose<T>::limit) {
-    return ops::for_each(call, x.size(), ThinTranspose<T>{x.data<T>(), y, m, n});
+  const int64_t m = call.input(0).dim(0);
+  const int64_t n = call.input(0).dim(1);
+  // With so few rows or columns a tile would be nearly empty, and accesses coalesce without one.
+  if (std::min(m, n) <= 4) {
+    return ops::for_each(call, m * n, [=] __device__(int64_t i) {
+      const int64_t column = i / m;
+      y[i] = x[(i - column * m) * n + column];
+    });
   }
   const int64_t tiles = ops::ceil_div(m, tile_size) * ops::ceil_div(n, tile_size);
   transpose_kernel<<<ops::blocks_for_tiles(tiles), dim3(tile_size, tile_warps), 0, call.stream()>>>(
-      x.data<T>(), y, m, n, tiles);
+      x, y, m, n, tiles);
 }
 
 }  // namespace

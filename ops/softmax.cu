@@ -96,30 +96,24 @@ struct LogSoftmaxGrad {
 };
 
 template <class T>
-struct RowLoss {
-  __device__ void operator()(const Row& row) const {
+void cross_entropy(const opsweep::Call& call) {
+  const ops::Rows rows({call.input(0), call.input(1)}, 1);
+  auto* losses = ops::scratch<Wide<T>>(call, rows.nest.count);
+  ops::for_each_row(call, rows, [=] __device__(const Row& row) {
     const auto all = normaliser_of<T>(row);
     if (!row.leads()) return;
     const Wide<T> own = row.line<T>(0)[row.line<int64_t>(1)[0]];
     losses[row.index] = log(all.divisor()) - (own - all.max);
-  }
-
-  Wide<T>* losses;
-};
-
-template <class T>
-void cross_entropy(const opsweep::Call& call) {
-  const ops::Rows rows({call.input(0), call.input(1)}, 1);
-  auto* losses = ops::scratch<Wide<T>>(call, rows.nest.count);
-  ops::for_each_row(call, rows, RowLoss<T>{losses});
-  ops::for_each_team(call, ops::Teams(1, rows.nest.count),
-                     ops::MeanOfRows<Wide<T>, T>{losses, call.output(0).data<T>()});
+  });
+  ops::mean_of_rows(call, rows, losses, call.output(0).data<T>());
 }
 
 template <class T>
-struct CrossEntropyGrad {
-  __device__ void operator()(const Row& row) const {
-    using W = Wide<T>;
+void cross_entropy_grad(const opsweep::Call& call) {
+  using W = Wide<T>;
+  const ops::Rows rows({call.input(1), call.input(2), call.output(0)}, 1);
+  const T* dloss = call.input(0).data<T>();
+  ops::for_each_row(call, rows, [=] __device__(const Row& row) {
     const auto all = normaliser_of<T>(row);
     if (!row.active) return;
     const auto logits = row.line<T>(0);
@@ -130,15 +124,7 @@ struct CrossEntropyGrad {
       const W probability = all.probability(logits[i]);
       dlogits.set(i, share * (i == label ? probability - 1 : probability));
     });
-  }
-
-  const T* dloss;
-};
-
-template <class T>
-void cross_entropy_grad(const opsweep::Call& call) {
-  ops::for_each_row(call, ops::Rows({call.input(1), call.input(2), call.output(0)}, 1),
-                    CrossEntropyGrad<T>{call.input(0).data<T>()});
+  });
 }
 
 // A lane holds this many of a query's outputs in registers.
