@@ -1,8 +1,6 @@
 // The loop of every unary and binary operator. An operator is a device function on Wide<T>.
 #pragma once
 
-#include <opsweep/kernel.hpp>
-
 #include "indexing.cuh"
 #include "numbers.cuh"
 
@@ -26,7 +24,7 @@ struct OfFirst {
 
 template <class Op, class T>
 __device__ T apply(const T& a, const T& b) {
-  return static_cast<T>(Op()(static_cast<Wide<T>>(a), static_cast<Wide<T>>(b)));
+  return static_cast<T>(Op()(widen(a), widen(b)));
 }
 
 template <class Op, class T>

@@ -12,7 +12,7 @@ namespace ops {
 
 // Integer sums wrap, which C++ promises of the unsigned ones alone.
 template <class T>
-using Accumulator = std::conditional_t<is_integer<T>, std::uint32_t, Wide<T>>;
+using Accumulator = std::conditional_t<std::is_integral_v<T>, std::uint32_t, Wide<T>>;
 
 struct GemmShape {
   std::int64_t batches, m, n, k;

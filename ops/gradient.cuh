@@ -1,8 +1,6 @@
 // The loop of every binary gradient. A gradient is a device function from (dy, a, b) to Gradients.
 #pragma once
 
-#include <opsweep/kernel.hpp>
-
 #include "indexing.cuh"
 #include "numbers.cuh"
 
@@ -40,8 +38,7 @@ __global__ void gradient_kernel(const T* dy, const T* a, const T* b, T* da, T* d
     Gradients<W> sum{};
     for (std::int64_t term = lane; active && term < summed.count; term += lanes) {
       const Offsets<5> at = summed.locate(term, element);
-      const Gradients<W> part = Op()(static_cast<W>(dy[at.of[0]]), static_cast<W>(a[at.of[1]]),
-                                     static_cast<W>(b[at.of[2]]));
+      const Gradients<W> part = Op()(widen(dy[at.of[0]]), widen(a[at.of[1]]), widen(b[at.of[2]]));
       sum.da += part.da;
       sum.db += part.db;
     }

@@ -8,7 +8,7 @@ namespace {
 
 template <class T>
 __device__ T truncated_mod(T a, T b) {
-  if constexpr (ops::is_integer<T>) {
+  if constexpr (std::is_integral_v<T>) {
     return b == 0 || b == -1 ? 0 : a % b;  // MIN % -1 overflows
   } else {
     return fmod(a, b);
@@ -18,7 +18,7 @@ __device__ T truncated_mod(T a, T b) {
 template <class T>
 __device__ T floored_mod(T a, T b) {
   const T rest = truncated_mod(a, b);
-  if constexpr (!ops::is_integer<T>) {
+  if constexpr (!std::is_integral_v<T>) {
     if (rest == 0) return copysign(rest, b);
   }
   return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
@@ -26,7 +26,7 @@ __device__ T floored_mod(T a, T b) {
 
 template <class T>
 __device__ T floor_divide(T a, T b) {
-  if constexpr (ops::is_integer<T>) {
+  if constexpr (std::is_integral_v<T>) {
     if (b == 0) return 0;
     if (b == -1) return 0 - ops::wrapping(a);
     return a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0);

@@ -26,13 +26,10 @@ __device__ bool displaces(T later, T earlier) {
   return !(later <= earlier) && !isnan(earlier);
 }
 
-template <class T>
-constexpr bool is_integer = std::is_integral_v<T>;
-
 // Integers wrap, which C++ promises of the unsigned ones alone.
 template <class T>
 __device__ auto wrapping(T x) {
-  if constexpr (is_integer<T>) {
+  if constexpr (std::is_integral_v<T>) {
     return static_cast<std::make_unsigned_t<T>>(x);
   } else {
     return x;
@@ -75,8 +72,9 @@ void dispatch(opsweep::DType dtype, Body body) {
   };                                                           \
   }
 
-// Registers launch<T>(call) for each floating type T, which is that of the first input.
-#define OPS_FLOATS(name, launch)                                                                   \
-  OPSWEEP_KERNEL(name, name, ops::floats, [](opsweep::Call& call) {                                \
-    ops::dispatch<false>(call.input(0).dtype(), [&](auto type) { launch<decltype(type)>(call); }); \
+// Registers a template launcher<T>(call) for each floating type T, which is the first input's.
+#define OPS_FLOATS(name, ...)                                                    \
+  OPSWEEP_KERNEL(name, name, ops::floats, [](opsweep::Call& call) {              \
+    ops::dispatch<false>(call.input(0).dtype(),                                  \
+                         [&](auto type) { __VA_ARGS__<decltype(type)>(call); }); \
   }).any_stream()

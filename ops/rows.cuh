@@ -100,10 +100,6 @@ struct AlongAxis {
                  Op<T>());
   }
 };
-template <template <class> class Op>
-using RowOperator = AlongAxis<Op, 1>;
-template <template <class> class Op>
-using RowGradient = AlongAxis<Op, 2>;
 
 template <class T>
 __device__ Wide<T> sum_of(const Row& row) {
@@ -130,6 +126,6 @@ void mean_of_rows(const opsweep::Call& call, const Rows& rows, const Part* parts
 
 }  // namespace ops
 
-#define OPS_ROWS(name, launch) OPS_FLOATS(name, launch).strided().unaligned()
-#define OPS_ROW_OPERATOR(name, Op) OPS_ROWS(name, ops::RowOperator<Op>::launch).any_axis()
-#define OPS_ROW_GRADIENT(name, Op) OPS_ROWS(name, ops::RowGradient<Op>::launch).any_axis()
+#define OPS_ROWS(name, ...) OPS_FLOATS(name, __VA_ARGS__).strided().unaligned()
+#define OPS_ROW_OPERATOR(name, Op) OPS_ROWS(name, ops::AlongAxis<Op, 1>::launch).any_axis()
+#define OPS_ROW_GRADIENT(name, Op) OPS_ROWS(name, ops::AlongAxis<Op, 2>::launch).any_axis()
