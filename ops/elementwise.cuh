@@ -41,8 +41,8 @@ __global__ void packed_kernel(const Pack<T>* a, const Pack<T>* b, Pack<T>* y, st
 }
 
 template <class Op, class T>
-__global__ void strided_kernel(const T* a, const T* b, T* y, const __grid_constant__ Nest<3> nest,
-                               std::int64_t first) {
+__global__ void strided_kernel(const T* a, const T* b, T* y,
+                               const __grid_constant__ LoopNest<3> nest, std::int64_t first) {
   for (std::int64_t i = first + first_thread(); i < nest.count; i += thread_count()) {
     const Offsets<3> at = nest.locate(i);
     y[at.of[2]] = apply<Op>(a[at.of[0]], b[at.of[1]]);
@@ -54,7 +54,7 @@ void launch_elementwise(const opsweep::Call& call, int inputs) {
   const opsweep::Tensor a = call.input(0);
   const opsweep::Tensor b = call.input(inputs - 1);
   const opsweep::Tensor y = call.output(0);
-  Nest<3> nest;
+  LoopNest<3> nest;
   for (int back = 1; back <= y.rank(); ++back) nest.add(y.dim(-back), {a, b, y}, back);
 
   const auto address = [](const opsweep::Tensor& t) {

@@ -25,8 +25,8 @@ constexpr std::int64_t gradient_depth(std::int64_t terms) {
 // so the result is the same on every run.
 template <class Op, class T>
 __global__ void gradient_kernel(const T* dy, const T* a, const T* b, T* da, T* db,
-                                const __grid_constant__ Nest<5> kept,
-                                const __grid_constant__ Nest<5> summed, int lane_bits) {
+                                const __grid_constant__ LoopNest<5> kept,
+                                const __grid_constant__ LoopNest<5> summed, int lane_bits) {
   using W = Wide<T>;
   const int lanes = 1 << lane_bits;
   const int lane = threadIdx.x & (lanes - 1);
@@ -58,8 +58,8 @@ void launch_gradient(const opsweep::Call& call, const opsweep::Tensor& shape, T*
   const opsweep::Tensor dy = call.input(0);
   const std::array<opsweep::Tensor, 5> all{dy, call.input(1), call.input(2), call.output(0),
                                            call.output(1)};
-  Nest<5> kept;
-  Nest<5> summed;
+  LoopNest<5> kept;
+  LoopNest<5> summed;
   for (int back = 1; back <= dy.rank(); ++back) {
     (size_along(shape, back) == dy.dim(-back) ? kept : summed).add(dy.dim(-back), all, back);
   }

@@ -70,7 +70,7 @@ struct Offsets {
 
 // A loop nest, innermost axis first.
 template <int tensors>
-struct Nest {
+struct LoopNest {
   static constexpr int max_rank = 8;
 
   // Adds an outer axis. One that continues the last in every tensor is merged into it, so

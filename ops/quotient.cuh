@@ -1,4 +1,4 @@
-// Whole quotients that are exact up to 2^p.
+// Integer quotients that are exact up to 2^p.
 #pragma once
 
 #include "numbers.cuh"
@@ -7,15 +7,15 @@ namespace ops {
 
 // trunc(|a| / |b|), and whether anything is left over.
 template <class T>
-struct WholePart {
-  T size;
+struct IntegerPart {
+  T magnitude;
   bool inexact;
 };
 
-// Rounding never carries a quotient across a whole number, only up to one. So trunc(a / b) is
+// Rounding never carries a quotient across an integer, only up to one. So trunc(a / b) is
 // right or one too large, and the sign of the fused remainder, which is exact, says which.
 template <class T>
-__device__ WholePart<T> whole_part(T a, T b) {
+__device__ IntegerPart<T> integer_part(T a, T b) {
   a = fabs(a);
   b = fabs(b);
   const T guess = trunc(a / b);
@@ -25,16 +25,16 @@ __device__ WholePart<T> whole_part(T a, T b) {
 
 template <class T>
 __device__ T trunc_quotient(T a, T b) {
-  const T size = whole_part(a, b).size;
-  return signbit(a) != signbit(b) ? -size : size;
+  const T magnitude = integer_part(a, b).magnitude;
+  return signbit(a) != signbit(b) ? -magnitude : magnitude;
 }
 
 template <class T>
 __device__ T floor_quotient(T a, T b) {
-  const WholePart<T> whole = whole_part(a, b);
-  if (signbit(a) == signbit(b)) return whole.size;
+  const IntegerPart<T> part = integer_part(a, b);
+  if (signbit(a) == signbit(b)) return part.magnitude;
   // With an infinite divisor the remainder is NaN, so a zero dividend needs its own test.
-  return whole.inexact && a != 0 ? -whole.size - 1 : -whole.size;
+  return part.inexact && a != 0 ? -part.magnitude - 1 : -part.magnitude;
 }
 
 }  // namespace ops

@@ -1,4 +1,4 @@
-// Rounding to a whole number.
+// Rounding to an integer.
 
 #include "elementwise.cuh"
 

@@ -55,7 +55,7 @@ struct Rows {
     return {static_cast<T*>(data[tensor]) + start.of[tensor], steps[tensor]};
   }
 
-  Nest<tensors> nest;
+  LoopNest<tensors> nest;
   void* data[tensors] = {};
   std::int64_t steps[tensors] = {};
   std::int64_t length = 0;

@@ -192,7 +192,7 @@ void topk(const opsweep::Call& call) {
 constexpr int tile_size = ops::warp_size;
 constexpr int tile_warps = 4;
 
-// A tile turns in shared memory, so that both loads and stores run along rows.
+// A tile is transposed in shared memory, so that both loads and stores run along rows.
 template <class T>
 __global__ void transpose_kernel(const T* x, T* y, int64_t m, int64_t n, int64_t tiles) {
   __shared__ T tile[tile_size][tile_size + 1];  // the spare column spreads a column over the banks

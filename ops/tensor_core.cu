@@ -47,19 +47,19 @@ class Square<__nv_bfloat16> {
 #pragma unroll 1
     for (int k = 0; k < side; ++k) {
       const float right = ops::widen(b[k * pitch + column_]);
-      for (int i = 0; i < held; ++i) sums_[i] += ops::widen(a[(row_ + i) * pitch + k]) * right;
+      for (int i = 0; i < per_lane; ++i) sums_[i] += ops::widen(a[(row_ + i) * pitch + k]) * right;
     }
   }
 
   __device__ void store(float* y) const {
-    for (int i = 0; i < held; ++i) y[(row_ + i) * pitch + column_] = sums_[i];
+    for (int i = 0; i < per_lane; ++i) y[(row_ + i) * pitch + column_] = sums_[i];
   }
 
  private:
-  static constexpr int held = side * side / ops::warp_size;
-  unsigned row_ = threadIdx.x / side * held;
+  static constexpr int per_lane = side * side / ops::warp_size;
+  unsigned row_ = threadIdx.x / side * per_lane;
   unsigned column_ = threadIdx.x % side;
-  float sums_[held] = {};
+  float sums_[per_lane] = {};
 };
 #endif
 

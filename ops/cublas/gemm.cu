@@ -146,14 +146,14 @@ Matrix padded(const opsweep::Call& call, const Matrix& like) {
 void matmul_i8(const opsweep::Call& call) {
   const Handle handle(call);
   const Matrix a = Matrix::of(call.input(0));
-  const Matrix b_turned = Matrix::of(call.input(1)).transposed();
+  const Matrix b_transposed = Matrix::of(call.input(1)).transposed();
   const Matrix y = Matrix::of(call.output(0));
   if (y.size() == 0 || a.columns == 0) return copy<int32_t>(call, {}, y);
   const Matrix left = padded<int8_t>(call, a);
-  const Matrix right = padded<int8_t>(call, b_turned);
+  const Matrix right = padded<int8_t>(call, b_transposed);
   const Matrix result = padded<int32_t>(call, y);
   copy<int8_t>(call, a, left);
-  copy<int8_t>(call, b_turned, right);
+  copy<int8_t>(call, b_transposed, right);
   multiply<int8_t, int32_t>(handle, CUBLAS_COMPUTE_32I, left, right.transposed(), 0, result);
   copy<int32_t>(call, result, y);
 }
