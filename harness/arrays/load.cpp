@@ -1,10 +1,10 @@
-#include "harness/arrays/load.hpp"
-
+// Turns an array as a file holds it into one of a case's.
 #include <fmt/core.h>
 
 #include "core/case.hpp"
 #include "core/error.hpp"
 #include "harness/arrays/spill.hpp"
+#include "harness/arrays/stored.hpp"
 
 namespace opsweep {
 namespace {

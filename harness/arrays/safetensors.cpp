@@ -39,9 +39,7 @@ std::vector<Placed> read_header(std::string_view text) try {
 }
 
 void require_cover(std::vector<Placed>& tensors, std::uint64_t size) {
-  std::sort(tensors.begin(), tensors.end(), [](const Placed& a, const Placed& b) {
-    return std::pair(a.first, a.end) < std::pair(b.first, b.end);
-  });
+  std::ranges::sort(tensors, {}, [](const Placed& one) { return std::pair(one.first, one.end); });
   std::uint64_t covered = 0;
   for (const Placed& tensor : tensors) {
     const std::string name = tensor.name.substr(0, 200);

@@ -7,7 +7,6 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "harness/arrays/formats.hpp"
-#include "harness/arrays/load.hpp"
 
 namespace opsweep {
 namespace {
@@ -96,12 +95,10 @@ std::string ArraySource::short_text() const {
   return ArraySource{path.filename(), name, {}}.text();
 }
 
-Array ArraySource::load(DType dtype) const {
-  try {
-    return opsweep::load(stored, dtype);
-  } catch (const BadInput& error) {
-    refuse(error.what());
-  }
+Array ArraySource::load(DType dtype) const try {
+  return opsweep::load(stored, dtype);
+} catch (const BadInput& error) {
+  refuse(error.what());
 }
 
 void ArraySource::refuse(const std::string& reason) const {

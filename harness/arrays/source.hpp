@@ -1,7 +1,6 @@
 // An array that a user names, as FILE or FILE:NAME. Every failure is a BadInput that names it.
 #pragma once
 
-#include "core/array.hpp"
 #include "harness/arrays/stored.hpp"
 #include "harness/system/files.hpp"
 

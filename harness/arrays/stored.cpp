@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "core/array.hpp"
 #include "core/error.hpp"
 
 namespace opsweep {

@@ -9,8 +9,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/format.hpp"
-#include "core/shape.hpp"
+#include "core/array.hpp"
 
 namespace opsweep {
 
@@ -50,6 +49,10 @@ struct Stored {
   // Checks the shape, and that its elements take just so many bytes.
   void require_bytes(std::uint64_t count) const;
 };
+
+// Row-major and in this dtype, in the file's own bytes where they are that already. Throws BadInput
+// for damaged data, or for the first value that the dtype does not hold exactly.
+Array load(const Stored& stored, DType dtype);
 
 // The arrays of a file, by name. One that cannot be read is refused only when it is asked for.
 using Contents = std::map<std::string, std::function<Stored()>>;

@@ -20,11 +20,6 @@ namespace {
 namespace fs = std::filesystem;
 using Words = std::vector<std::string>;
 
-std::string environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
 Words nvcc_command(const Path& source, const Words& flags, const std::string& target) {
   const auto given = [&](std::initializer_list<std::string_view> options) {
     return std::any_of(flags.begin(), flags.end(), [&](const std::string& flag) {
@@ -87,7 +82,7 @@ std::string recipe_of(const Path& source, const Words& flags, const std::string&
       fmt::format("\n{}", fs::last_write_time(command[0], ignored).time_since_epoch().count());
   for (const char* name : {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "CPATH",
                            "CPLUS_INCLUDE_PATH", "LIBRARY_PATH"}) {
-    recipe += "\n" + environment(name);
+    recipe += "\n" + environment_variable(name);
   }
   return content_hash(recipe);
 }
@@ -100,26 +95,6 @@ Path plugin_for(const std::string& recipe, const Words& files) {
     contents += fs::is_regular_file(file) ? content_hash(MappedFile(file).text()) : "gone";
   }
   return cache_folder() / (content_hash(contents) + ".so");
-}
-
-// nvcc's output differs from run to run, and the system's headers from machine to machine.
-std::string source_hash(const Words& files, const Path& source, const Words& flags) {
-  std::error_code ignored;
-  const std::string toolkit =
-      fs::weakly_canonical(installation::nvcc(), ignored).parent_path().parent_path();
-  std::set<std::string> parts;
-  for (const std::string& file : files) {
-    const std::string real = fs::weakly_canonical(file, ignored);
-    const bool of_system = real.starts_with("/usr/include/") || real.starts_with("/usr/lib/") ||
-                           (toolkit.size() > 4 && real.starts_with(toolkit + "/"));
-    if ((file == source || !of_system) && fs::is_regular_file(file))
-      parts.insert(content_hash(MappedFile(file).text()));
-  }
-  // A folder of headers may be elsewhere on another machine. What was taken from it counts.
-  Words words(parts.begin(), parts.end());
-  std::ranges::copy_if(flags, std::back_inserter(words),
-                       [](const std::string& flag) { return !flag.starts_with("-I"); });
-  return content_hash(join(words, "\n"));
 }
 
 class WorkFolder {
@@ -190,15 +165,32 @@ void add_sections(const Path& plugin, const Path& source, Words command) {
 }  // namespace
 
 Path cache_folder() {
-  if (const Path given = environment("XDG_CACHE_HOME"); given.is_absolute())
+  if (const Path given = environment_variable("XDG_CACHE_HOME"); given.is_absolute())
     return given / "opsweep";
-  if (const Path home = environment("HOME"); home.is_absolute()) return home / ".cache/opsweep";
+  if (const Path home = environment_variable("HOME"); home.is_absolute())
+    return home / ".cache/opsweep";
   return fs::absolute("opsweep-out/cache");
 }
 
+// nvcc's output differs from run to run, and the system's headers from machine to machine.
 std::string source_hash(const Path& source, const Words& flags, const std::string& target) {
-  const Path list = file_list(recipe_of(source, flags, target));
-  return source_hash(split(MappedFile(list).text(), '\n'), source, flags);
+  const MappedFile list(file_list(recipe_of(source, flags, target)));
+  std::error_code ignored;
+  const std::string toolkit =
+      fs::weakly_canonical(installation::nvcc(), ignored).parent_path().parent_path();
+  std::set<std::string> parts;
+  for (const std::string& file : split(list.text(), '\n')) {
+    const std::string real = fs::weakly_canonical(file, ignored);
+    const bool of_system = real.starts_with("/usr/include/") || real.starts_with("/usr/lib/") ||
+                           (toolkit.size() > 4 && real.starts_with(toolkit + "/"));
+    if ((file == source || !of_system) && fs::is_regular_file(file))
+      parts.insert(content_hash(MappedFile(file).text()));
+  }
+  // A folder of headers may be elsewhere on another machine. What was taken from it counts.
+  Words words(parts.begin(), parts.end());
+  std::ranges::copy_if(flags, std::back_inserter(words),
+                       [](const std::string& flag) { return !flag.starts_with("-I"); });
+  return content_hash(join(words, "\n"));
 }
 
 Path compile_plugin(const Path& source, const Words& flags, const std::string& target) {

@@ -8,6 +8,7 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "harness/execute/worker_process.hpp"
+#include "harness/system/device_code.hpp"
 #include "harness/system/installation.hpp"
 
 namespace opsweep {
@@ -21,10 +22,6 @@ std::string first_word(const Path& path) {
   std::string word;
   std::ifstream(path) >> word;
   return word;
-}
-
-std::string version_text(int version) {
-  return fmt::format("{}.{}", version / 1000, version % 1000 / 10);
 }
 
 Device probe(DeviceKind kind, const Path& runtime, int index) {
@@ -41,8 +38,8 @@ Device probe(DeviceKind kind, const Path& runtime, int index) {
                         fmt::format("sm_{}{}", ready.major, ready.minor),
                         index,
                         ready.multiprocessors,
-                        version_text(ready.driver),
-                        version_text(ready.runtime)};
+                        dotted_version(ready.driver),
+                        dotted_version(ready.runtime)};
   return {.info = info, .exclusive = ready.exclusive != 0};
 }
 

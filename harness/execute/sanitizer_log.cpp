@@ -9,7 +9,6 @@ namespace opsweep {
 namespace {
 
 constexpr std::string_view prefix = "=========";
-constexpr auto nowhere = std::string_view::npos;
 
 // A heading, and the indented lines under it.
 using Report = std::vector<std::string>;
@@ -19,11 +18,11 @@ struct Place {
   int line = 0;
 };
 
-bool contains(std::string_view text, std::string_view part) { return text.find(part) != nowhere; }
+bool contains(std::string_view text, std::string_view part) { return text.find(part) != text.npos; }
 
 std::string_view after(std::string_view text, std::string_view mark) {
   const std::size_t at = text.find(mark);
-  return at == nowhere ? std::string_view() : text.substr(at + mark.size());
+  return at == text.npos ? std::string_view() : text.substr(at + mark.size());
 }
 
 std::vector<Report> reports_in(std::string_view text) {
@@ -58,7 +57,7 @@ Place place_of(std::string_view text) {
   const std::string_view rest = after(text, " in ");
   std::string_view function = old_form ? rest : text.substr(0, text.find(" in "));
   Place place;
-  for (std::size_t colon = rest.find(':'); colon != nowhere; colon = rest.find(':', colon + 1)) {
+  for (std::size_t colon = rest.find(':'); colon != rest.npos; colon = rest.find(':', colon + 1)) {
     const std::size_t end = std::min(rest.find(':', colon + 1), rest.size());
     const auto line = parse_unsigned(rest.substr(colon + 1, end - colon - 1));
     if (!line || *line > INT32_MAX) continue;
@@ -95,9 +94,8 @@ Place users_place(const Report& report) {
 
 std::optional<Cause> cause_of(const Report& report) {
   const std::string heading = lower(report[0]);
-  const bool misaligned = std::any_of(report.begin(), report.end(), [](const std::string& line) {
-    return line.ends_with("is misaligned");
-  });
+  const bool misaligned = std::ranges::any_of(
+      report, [](const std::string& line) { return line.ends_with("is misaligned"); });
   if (misaligned || heading.starts_with("misaligned")) return Cause::misaligned;
   if (heading.starts_with("uninitialized") ||
       (report.size() > 1 && report[1].starts_with("Uninitialized"))) {

@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <cstdlib>
 
 #include "core/error.hpp"
 #include "core/text.hpp"
@@ -32,8 +31,7 @@ std::vector<std::string> heap_checks() {
   const Path checker = Path(libc.dli_fname).replace_filename("libc_malloc_debug.so.0");
   std::vector<std::string> settings{"MALLOC_CHECK_=3"};
   if (std::filesystem::exists(checker)) {
-    const char* others = std::getenv("LD_PRELOAD");
-    settings.push_back(fmt::format("LD_PRELOAD={} {}", others ? others : "", checker.string()));
+    settings.push_back("LD_PRELOAD=" + environment_variable("LD_PRELOAD") + " " + checker.string());
   }
   return settings;
 }
@@ -45,9 +43,8 @@ std::string read_start(int fd, off_t most) {
 }
 
 std::vector<StackFrame> read_stack(int fd) {
-  const std::string text = read_start(fd, 1 << 16);
   std::vector<StackFrame> frames;
-  for (const std::string& line : split(text, '\n')) {
+  for (const std::string& line : split(read_start(fd, 1 << 16), '\n')) {
     const std::size_t space = line.find(' ');
     const auto offset = parse_unsigned(line.substr(0, space));
     if (offset && space != std::string::npos) frames.push_back({line.substr(space + 1), *offset});
@@ -151,12 +148,10 @@ Fault WorkerProcess::ended(std::optional<double> timeout) {
   if (timeout) {
     fault = make_fault(Cause::timeout, fmt::format("it did not finish within {:.3g} s", *timeout));
   } else if (WIFSIGNALED(status)) {
-    fault = make_fault(
-        Cause::crash,
-        fmt::format(
-            "the worker died of {} ({})", name,
-            sigdescr_np(WTERMSIG(status)) != nullptr ? sigdescr_np(WTERMSIG(status)) : "no name"),
-        name);
+    const char* meaning = sigdescr_np(WTERMSIG(status));
+    if (meaning == nullptr) meaning = "no name";
+    fault =
+        make_fault(Cause::crash, fmt::format("the worker died of {} ({})", name, meaning), name);
   } else {
     fault = make_fault(Cause::crash, "the plugin ended the worker with " + name, name);
   }

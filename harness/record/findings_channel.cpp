@@ -1,16 +1,14 @@
 #include "harness/record/findings_channel.hpp"
 
-#include <cstdlib>
-
 #include "core/text.hpp"
-#include "harness/system/files.hpp"
+#include "harness/system/process.hpp"
 #include "reports/console.hpp"
 
 namespace opsweep {
 
 void hand_over_findings(const Results& results) {
-  const char* file = std::getenv("OPSWEEP_FINDINGS_FILE");
-  if (file == nullptr || *file == 0) return;
+  const Path file = environment_variable("OPSWEEP_FINDINGS_FILE");
+  if (file.empty()) return;
   std::string fields;
   const auto add = [&](const char* key, const std::string& value) {
     fields.append(key).push_back('\0');

@@ -28,10 +28,6 @@ bool suits_architecture(const DeviceCode& image, const CodeTarget& target) {
   return own / 10 == device / 10 && !stands_apart(own, target) && !stands_apart(device, target);
 }
 
-void add_once(std::vector<std::string>& words, const std::string& word) {
-  if (std::ranges::count(words, word) == 0) words.push_back(word);
-}
-
 std::string subject(const std::vector<const CodeUnit*>& unfit, std::size_t all) {
   if (unfit.size() == all) return "the plugin has";
   std::vector<std::string> names;
@@ -88,7 +84,9 @@ std::optional<ArchMismatch> find_arch_mismatch(const std::vector<CodeUnit>& unit
   for (const CodeUnit& unit : units) {
     if (chosen_image(unit, target) != nullptr) continue;
     unfit.push_back(&unit);
-    for (const DeviceCode& image : unit.images) add_once(images, image.text());
+    for (const DeviceCode& image : unit.images) {
+      if (std::ranges::count(images, image.text()) == 0) images.push_back(image.text());
+    }
     if (const DeviceCode* ptx = chosen_image(unit, {target.architecture}); ptx != nullptr) {
       driver_needed = std::max(driver_needed, first_cuda_for_ptx(ptx->ptx_version));
     } else {

@@ -1,8 +1,7 @@
 #include "harness/system/installation.hpp"
 
-#include <cstdlib>
-
 #include "core/text.hpp"
+#include "harness/system/process.hpp"
 
 namespace opsweep::installation {
 namespace {
@@ -17,11 +16,6 @@ bool is_there(const Path& path) {
   return std::filesystem::exists(path, unreadable);
 }
 
-std::string environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
 // The tool that the build used, or the one in PATH if that has gone.
 Path tool(const Path& built_with, const char* name) {
   return is_there(built_with) ? built_with : Path(name);
@@ -29,11 +23,11 @@ Path tool(const Path& built_with, const char* name) {
 
 // A tarball may be unpacked on a machine that keeps its toolkit elsewhere.
 Path find_nvcc() {
-  std::vector<Path> places{OPSWEEP_NVCC, environment("CUDACXX")};
-  for (const std::string& folder : split(environment("PATH"), ':')) {
+  std::vector<Path> places{OPSWEEP_NVCC, environment_variable("CUDACXX")};
+  for (const std::string& folder : split(environment_variable("PATH"), ':')) {
     if (!folder.empty()) places.push_back(Path(folder) / "nvcc");
   }
-  if (const Path home = environment("CUDA_HOME"); !home.empty())
+  if (const Path home = environment_variable("CUDA_HOME"); !home.empty())
     places.push_back(home / "bin/nvcc");
   places.emplace_back("/usr/local/cuda/bin/nvcc");
   for (const Path& place : places) {

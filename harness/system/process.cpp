@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <cstdlib>
 #include <cstring>
 
 #include "core/error.hpp"
@@ -116,6 +117,11 @@ Finished run_to_end(const Command& command) {
   while (process.read_output(finished.output)) poll(&output, 1, -1);
   finished.status = process.wait();
   return finished;
+}
+
+std::string environment_variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
 }
 
 std::string status_name(int status) {

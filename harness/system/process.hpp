@@ -57,6 +57,9 @@ struct Finished {
 
 Finished run_to_end(const Command& command);
 
+// Of this process. It is empty where the variable is not set.
+std::string environment_variable(const char* name);
+
 // "SIGSEGV" or "exit code 1".
 std::string status_name(int status);
 

@@ -3,7 +3,6 @@
 
 #include "core/error.hpp"
 #include "harness/arrays/formats.hpp"
-#include "harness/arrays/load.hpp"
 
 namespace opsweep::test {
 
