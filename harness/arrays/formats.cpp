@@ -4,7 +4,7 @@
 
 namespace opsweep {
 
-Contents read_contents(const Held& file) {
+Contents read_contents(const SharedBytes& file) {
   const std::string_view bytes = file.bytes;
   if (bytes.empty()) throw BadInput("it is empty");
   if (npy_magic.starts_with(bytes.substr(0, npy_magic.size()))) {

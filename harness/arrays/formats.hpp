@@ -11,12 +11,13 @@ constexpr std::string_view npy_magic = "\x93NUMPY";
 constexpr std::size_t most_npy_header = std::size_t{1} << 17;
 
 // From the start of a .npy file, its whole size, and a way to get all of it.
-Stored read_npy_header(std::string_view start, std::uint64_t size, std::function<Held()> full);
+Stored read_npy_header(std::string_view start, std::uint64_t size,
+                       std::function<SharedBytes()> full);
 
-Contents read_npz(const Held& file);
-Contents read_safetensors(const Held& file);
+Contents read_npz(const SharedBytes& file);
+Contents read_safetensors(const SharedBytes& file);
 
 // Tells the format by content. The one array of a .npy file has the name "".
-Contents read_contents(const Held& file);
+Contents read_contents(const SharedBytes& file);
 
 }  // namespace opsweep

@@ -58,7 +58,7 @@ std::optional<Bits> converted(Bits bits, const StoredType& from, const Format& t
 // Calls `move` with each element's place in the file and in a row-major array. Fortran's order is
 // taken some rows at a time, so that both sides use whole cache lines.
 template <class Move>
-void each_place(const Stored& stored, Move move) {
+void for_each_index(const Stored& stored, Move move) {
   constexpr std::int64_t tile = 16;
   const Shape& shape = stored.shape;
   const std::int64_t size = element_count(shape);
@@ -82,7 +82,7 @@ void each_place(const Stored& stored, Move move) {
 }  // namespace
 
 Array load(const Stored& stored, DType dtype) {
-  const Held data = stored.data();
+  const SharedBytes data = stored.data();
   const std::int64_t size = element_count(stored.shape);
   if (size == 0) return {dtype, stored.shape};
   const StoredType& type = *stored.type;
@@ -93,15 +93,15 @@ Array load(const Stored& stored, DType dtype) {
   }
 
   const Format& format = format_of(dtype);
-  const std::shared_ptr<std::byte> room = spill_room(size * format.bytes);
-  each_place(stored, [&](std::int64_t from, std::int64_t to) {
+  const std::shared_ptr<std::byte> buffer = allocate_or_spill(size * format.bytes);
+  for_each_index(stored, [&](std::int64_t from, std::int64_t to) {
     Bits bits = load_bits(source + from * type.bytes, type.bytes);
     if (stored.big_endian) bits = __builtin_bswap64(bits) >> (64 - 8 * type.bytes);
     const std::optional<Bits> result = same_type ? bits : converted(bits, type, format);
     if (!result) refuse(stored, to, bits, dtype);
-    store_bits(room.get() + to * format.bytes, format.bytes, *result);
+    store_bits(buffer.get() + to * format.bytes, format.bytes, *result);
   });
-  return Array::borrowing(dtype, stored.shape, room);
+  return Array::borrowing(dtype, stored.shape, buffer);
 }
 
 }  // namespace opsweep

@@ -109,7 +109,8 @@ Stored read_dict(Literals header) {
 
 }  // namespace
 
-Stored read_npy_header(std::string_view start, std::uint64_t size, std::function<Held()> full) {
+Stored read_npy_header(std::string_view start, std::uint64_t size,
+                       std::function<SharedBytes()> full) {
   if (!npy_magic.starts_with(start.substr(0, npy_magic.size()))) {
     throw BadInput("it does not start as a .npy file does");
   }

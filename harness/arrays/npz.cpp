@@ -7,7 +7,7 @@
 
 namespace opsweep {
 
-Contents read_npz(const Held& file) {
+Contents read_npz(const SharedBytes& file) {
   constexpr std::string_view ending = ".npy";
   Contents contents;
   for (const ZipEntry& entry : zip_entries(file)) {

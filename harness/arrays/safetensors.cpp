@@ -13,15 +13,15 @@ namespace {
 
 constexpr int most_header_mebibytes = 16;  // enough for 100,000 tensors
 
-struct Placed {
+struct TensorEntry {
   std::uint64_t first, end;
   std::string name, dtype;
   Shape shape = {};
 };
 
-std::vector<Placed> read_header(std::string_view text) try {
+std::vector<TensorEntry> read_header(std::string_view text) try {
   const JsonDocument header(text, most_header_mebibytes);
-  std::vector<Placed> tensors;
+  std::vector<TensorEntry> tensors;
   for (const Field& tensor : header.root().members()) {
     if (tensor.key() == "__metadata__") continue;
     const std::vector<Field> offsets = tensor["data_offsets"].items(2);
@@ -38,10 +38,11 @@ std::vector<Placed> read_header(std::string_view text) try {
   throw BadInput(fmt::format("its safetensors header: {}", error.what()));
 }
 
-void require_cover(std::vector<Placed>& tensors, std::uint64_t size) {
-  std::ranges::sort(tensors, {}, [](const Placed& one) { return std::pair(one.first, one.end); });
+void require_cover(std::vector<TensorEntry>& tensors, std::uint64_t size) {
+  std::ranges::sort(tensors, {},
+                    [](const TensorEntry& one) { return std::pair(one.first, one.end); });
   std::uint64_t covered = 0;
-  for (const Placed& tensor : tensors) {
+  for (const TensorEntry& tensor : tensors) {
     const std::string name = tensor.name.substr(0, 200);
     if (tensor.end > size) {
       throw BadInput(fmt::format(
@@ -61,20 +62,20 @@ void require_cover(std::vector<Placed>& tensors, std::uint64_t size) {
 
 }  // namespace
 
-Contents read_safetensors(const Held& file) {
+Contents read_safetensors(const SharedBytes& file) {
   const std::uint64_t length = field_at(file.bytes, 0, 8);
   if (length > file.bytes.size() - 8) {
     throw BadInput(fmt::format(
         "it is cut short, or is not safetensors: its header claims {} bytes, and the file has {}",
         length, file.bytes.size()));
   }
-  const Held data = file.part(8 + length);
-  std::vector<Placed> tensors = read_header(file.bytes.substr(8, length));
+  const SharedBytes data = file.part(8 + length);
+  std::vector<TensorEntry> tensors = read_header(file.bytes.substr(8, length));
   require_cover(tensors, data.bytes.size());
   if (tensors.empty()) throw BadInput("it holds no array");
 
   Contents contents;
-  for (const Placed& tensor : tensors) {
+  for (const TensorEntry& tensor : tensors) {
     contents[tensor.name] = [tensor, own = data.part(tensor.first, tensor.end - tensor.first)] {
       Stored array{&stored_type(&StoredType::safetensors, tensor.dtype, tensor.dtype),
                    tensor.shape};

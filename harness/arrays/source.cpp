@@ -38,7 +38,7 @@ class ArrayFile {
   }
 
   // Whether the word leaves a choice among several arrays.
-  bool is_open_choice() const { return !name_ && contents_.size() > 1; }
+  bool is_ambiguous() const { return !name_ && contents_.size() > 1; }
   bool has(const std::string& name) const { return contents_.contains(name); }
 
   ArraySource array(const std::string& name) const {
@@ -55,11 +55,11 @@ class ArrayFile {
   }
 
   ArraySource chosen() const {
-    if (is_open_choice()) refuse_choice("");
+    if (is_ambiguous()) refuse_ambiguous("");
     return array(name_.value_or(contents_.begin()->first));
   }
 
-  [[noreturn]] void refuse_choice(const std::string& more) const {
+  [[noreturn]] void refuse_ambiguous(const std::string& more) const {
     refuse(fmt::format("it holds {} arrays: {}; choose one as {}:NAME{}", contents_.size(),
                        listed(""), path_.string(), more));
   }
@@ -113,10 +113,10 @@ std::vector<ArraySource> open_arrays(const std::vector<std::string>& words,
   std::vector<ArraySource> sources;
   sources.reserve(tensors.size());
   if (words.size() == 1) {
-    if (const ArrayFile file(words[0]); file.is_open_choice()) {
+    if (const ArrayFile file(words[0]); file.is_ambiguous()) {
       for (const std::string& tensor : tensors) {
         if (!file.has(tensor)) {
-          file.refuse_choice(
+          file.refuse_ambiguous(
               fmt::format(" for each {}, or name them {}", flag, join(tensors, ", ")));
         }
         sources.push_back(file.array(tensor));

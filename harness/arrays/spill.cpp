@@ -26,7 +26,7 @@ std::string temporary_folder() {
 
 }  // namespace
 
-std::shared_ptr<std::byte> spill_room(std::size_t bytes) {
+std::shared_ptr<std::byte> allocate_or_spill(std::size_t bytes) {
   if (bytes <= most_in_memory) return {new std::byte[bytes], std::default_delete<std::byte[]>()};
   const std::string folder = temporary_folder();
   const auto refusal = [&](int error) {

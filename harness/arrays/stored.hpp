@@ -14,11 +14,11 @@
 namespace opsweep {
 
 // Bytes, and whatever keeps them in memory.
-struct Held {
+struct SharedBytes {
   std::string_view bytes;
   std::shared_ptr<const void> owner;
 
-  Held part(std::size_t first, std::size_t count = std::string_view::npos) const {
+  SharedBytes part(std::size_t first, std::size_t count = std::string_view::npos) const {
     return {bytes.substr(first, count), owner};
   }
 };
@@ -44,7 +44,8 @@ struct Stored {
   Shape shape;
   bool big_endian = false;
   bool fortran_order = false;
-  std::function<Held()> data = {};  // which may have to be inflated, and may prove to be damaged
+  std::function<SharedBytes()> data =
+      {};  // which may have to be inflated, and may prove to be damaged
 
   // Checks the shape, and that its elements take just so many bytes.
   void require_bytes(std::uint64_t count) const;

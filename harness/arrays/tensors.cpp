@@ -9,8 +9,8 @@ namespace opsweep {
 namespace {
 
 // The first array whose tensor has the case's dtype, and not one of its own.
-const ArraySource* first_following(const Operator& op, const ArraySources& sources,
-                                   const std::vector<std::string>& tensors) {
+const ArraySource* first_with_case_dtype(const Operator& op, const ArraySources& sources,
+                                         const std::vector<std::string>& tensors) {
   for (std::size_t i = 0; i < sources.size(); ++i) {
     if (!op.fixed_dtypes.contains(tensors[i])) return &sources[i];
   }
@@ -51,7 +51,7 @@ void check_type(const ArraySource& source, const Format& wanted, bool fixed, boo
 std::vector<DTypes> dtypes_for(const Operator& op, const ArraySources& inputs,
                                std::optional<DTypes> asked) {
   if (asked && op.has(*asked)) return {*asked};
-  const ArraySource* input = first_following(op, inputs, op.inputs);
+  const ArraySource* input = first_with_case_dtype(op, inputs, op.inputs);
   if (!asked && input == nullptr) return op.dtypes;
   const DTypes wanted = asked ? *asked : dtype_of(*input);
   std::vector<DTypes> dtypes = op.dtypes;
@@ -63,7 +63,7 @@ std::vector<DTypes> dtypes_for(const Operator& op, const ArraySources& inputs,
 DTypes dtype_for(const Operator& op, const ArraySources& inputs, const ArraySources& outputs,
                  std::optional<DTypes> asked) {
   const std::vector<DTypes> dtypes = dtypes_for(op, inputs, asked);
-  const ArraySource* output = first_following(op, outputs, op.outputs);
+  const ArraySource* output = first_with_case_dtype(op, outputs, op.outputs);
   if (dtypes.size() == 1 || output == nullptr) return dtypes[0];
   const DType found = dtype_of(*output);
   for (const DTypes dtype : dtypes) {

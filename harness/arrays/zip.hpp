@@ -10,19 +10,19 @@ namespace opsweep {
 
 struct ZipEntry {
   std::string name;
-  Held packed;
+  SharedBytes packed;
   std::uint64_t size = 0;  // once unpacked
   std::uint64_t method = 0;
   std::uint64_t checksum = 0;
   bool encrypted = false;
 
   // Its first bytes, up to so many.
-  Held start(std::size_t most) const;
+  SharedBytes start(std::size_t most) const;
 
   // All of them, held to the checksum.
-  Held full() const;
+  SharedBytes full() const;
 };
 
-std::vector<ZipEntry> zip_entries(const Held& file);
+std::vector<ZipEntry> zip_entries(const SharedBytes& file);
 
 }  // namespace opsweep

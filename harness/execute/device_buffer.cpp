@@ -177,8 +177,8 @@ Fault DeviceBuffer::stray_write(const Slot& slot, std::size_t byte) const {
 }
 
 // Whether nothing has changed but the elements of an output, which it may put back as they were.
-bool DeviceBuffer::is_unharmed(const Slot& slot, std::span<const std::byte> before,
-                               std::span<std::byte> after) const {
+bool DeviceBuffer::is_intact(const Slot& slot, std::span<const std::byte> before,
+                             std::span<std::byte> after) const {
   const auto same = [&](std::size_t begin, std::size_t end) {
     return std::memcmp(&before[begin], &after[begin], end - begin) == 0;
   };
@@ -202,7 +202,7 @@ Arrays DeviceBuffer::read(std::span<const std::byte> before, std::span<std::byte
     if (find_fault(faults, fault) == nullptr) faults.push_back(std::move(fault));
   };
   for (const Slot& slot : slots_) {
-    if (is_unharmed(slot, before, after)) continue;
+    if (is_intact(slot, before, after)) continue;
     const Array original = gather(slot.tensor, before);
     if (const Array now = gather(slot.tensor, after); now != original) {
       add(changed_input(places_[slot.tensor].name, original, now));

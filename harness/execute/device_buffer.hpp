@@ -37,8 +37,8 @@ class DeviceBuffer {
 
   Array gather(std::size_t tensor, std::span<const std::byte> memory) const;
   void scatter(const Array& array, std::size_t tensor, std::span<std::byte> memory) const;
-  bool is_unharmed(const Slot& slot, std::span<const std::byte> before,
-                   std::span<std::byte> after) const;
+  bool is_intact(const Slot& slot, std::span<const std::byte> before,
+                 std::span<std::byte> after) const;
   Fault stray_write(const Slot& slot, std::size_t byte) const;
 
   const CaseSpec& spec_;

@@ -18,7 +18,7 @@ void change_some(std::vector<Layout>& layouts, Random& random, Change change) {
 
 void draw_broadcast(Shapes& operands, const std::vector<bool>& pinned, Random& random) {
   if (operands.size() != 2) return;
-  // One operand alone is stretched in half of the cases, and becomes one number in some of those.
+  // One operand alone is broadcast in half of the cases, and becomes one number in some of those.
   const bool one_sided = random.one_in(2);
   const std::int64_t side = random.between(0, 1);
   const bool every_axis = one_sided && random.one_in(3);
@@ -27,8 +27,8 @@ void draw_broadcast(Shapes& operands, const std::vector<bool>& pinned, Random& r
     const std::int64_t chosen = one_sided ? side : random.between(0, 1);
     const std::int64_t operand = pinned[chosen] ? 1 - chosen : chosen;
     std::int64_t& extent = operands[operand].end()[-back];
-    const bool stretch = !random.one_in(3) || every_axis;
-    if (stretch && !pinned[operand] && operands[1 - operand].end()[-back] == extent) extent = 1;
+    const bool broadcasts = !random.one_in(3) || every_axis;
+    if (broadcasts && !pinned[operand] && operands[1 - operand].end()[-back] == extent) extent = 1;
   }
   // Leading axes of size 1 may as well be missing.
   for (int operand = 0; operand < 2; ++operand) {

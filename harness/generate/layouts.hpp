@@ -6,7 +6,7 @@
 
 namespace opsweep {
 
-// Stretches some axes of the operands that are not pinned. Their broadcast stays what it was.
+// Sets some axes of the operands that are not pinned to size 1. The broadcast shape stays the same.
 void draw_broadcast(Shapes& operands, const std::vector<bool>& pinned, Random& random);
 
 // Each changes at least one of the layouts.

@@ -77,7 +77,7 @@ bool pin_rare_shape(CaseName& name, std::int64_t index, Random& random) {
   const bool pointwise = name.op->is_pointwise();
   if (!is_matrix && !(pointwise && (index % 1000 == 999 || index % 200 == 140))) return false;
 
-  // They look for faults of indexing, so every element should count. Whole numbers also make a
+  // They look for faults of indexing, so every element should count. Integers also make a
   // long sum exact, where a bound would be too wide to miss a term.
   CaseName rare = name;
   if (name.op->has_family("dense", name.dtype)) rare.family = "dense";

@@ -5,12 +5,13 @@ namespace opsweep {
 namespace {
 
 // 0 for 1, and more for each significant bit, for a sign, and for distance from 1.
-std::int64_t intricacy(const Format& format, Bits bits) {
+std::int64_t complexity(const Format& format, Bits bits) {
   if (!format.is_float()) {
     const std::int64_t value = format.to_integer(bits);
-    const Bits size = value < 0 ? -static_cast<Bits>(value) : static_cast<Bits>(value);
+    const Bits magnitude = value < 0 ? -static_cast<Bits>(value) : static_cast<Bits>(value);
     return value == 0 ? 1
-                      : 4 * (std::bit_width(size) + std::popcount(size) - 2) + (value < 0 ? 2 : 0);
+                      : 4 * (std::bit_width(magnitude) + std::popcount(magnitude) - 2) +
+                            (value < 0 ? 2 : 0);
   }
   const double value = format.to_double(bits);
   const int sign = std::signbit(value) ? 2 : 0;
@@ -27,7 +28,7 @@ Cost cost_of(const Case& c) {
   auto& [attributes, largest, broadcasts, terms, elements, ranks, layout, digits] = cost;
   for (const auto& [name, value] : c.attributes) {
     attributes += static_cast<std::int64_t>(
-        std::abs(value - plainest(c.op->attribute(name)).value_or(value)));
+        std::abs(value - simplest_value(c.op->attribute(name)).value_or(value)));
   }
   for (const Array& input : c.inputs) {
     largest = std::max(largest, input.size());
@@ -36,7 +37,7 @@ Cost cost_of(const Case& c) {
     // A vector is the plainest shape, and a short one even when it is empty.
     ranks += std::abs(2 * std::ssize(input.shape()) - 2);
     for (const std::int64_t extent : input.shape()) ranks += input.size() == 0 ? extent : 0;
-    for (std::int64_t i = 0; i < input.size(); ++i) digits += intricacy(input.format(), input[i]);
+    for (std::int64_t i = 0; i < input.size(); ++i) digits += complexity(input.format(), input[i]);
   }
   terms = static_cast<std::int64_t>(std::min(c.space().work, max_case_work));
   // Broadcasting can make an output larger than every input.

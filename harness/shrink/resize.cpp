@@ -63,7 +63,7 @@ Case without_axis(const Case& c, int axis) {
   Case smaller = c;
   for (std::size_t i = 0; i < c.inputs.size(); ++i) {
     Shape shape = c.inputs[i].shape();
-    // A stretched axis is known by its place from the end alone.
+    // Broadcasting matches axes by their position from the end.
     const auto own = c.op->is_pointwise() ? axis - std::ssize(space.extents) + std::ssize(shape)
                                           : IterationSpace::find(space.inputs[i], axis);
     if (own < 0 || shape[own] == 0) continue;

@@ -55,7 +55,7 @@ void add_layout_steps(const Case& c, std::vector<ShrinkStep>& steps) {
 
 void add_attribute_steps(const Case& c, std::vector<ShrinkStep>& steps) {
   for (const Attribute& attribute : c.op->attributes) {
-    const auto plain = plainest(attribute);
+    const auto plain = simplest_value(attribute);
     if (!plain) continue;
     for (const double value : {*plain, *plain + 1}) {
       steps.emplace_back([value, &attribute](Case changed) {

@@ -20,7 +20,7 @@ using Cost = std::array<std::int64_t, 8>;
 Cost cost_of(const Case& c);
 
 // The plainest value of an attribute that counts something; nothing for any other.
-inline std::optional<double> plainest(const Attribute& attribute) {
+inline std::optional<double> simplest_value(const Attribute& attribute) {
   if (!attribute.integer || attribute.name == "axis") return {};
   return std::max(attribute.least, 0.0);
 }

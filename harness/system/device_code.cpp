@@ -12,7 +12,7 @@ namespace {
 constexpr std::size_t most_named = 4;
 
 // Machine code is not shared between a Tegra and any other GPU. Orin shares it from CUDA 13.2.
-bool stands_apart(int architecture, const CodeTarget& target) {
+bool is_incompatible_tegra(int architecture, const CodeTarget& target) {
   constexpr int tegras[] = {32, 53, 62, 72, 87, 101, 110};
   if (architecture == 87 && target.driver.value_or(0) >= 13020) return false;
   return std::ranges::count(tegras, architecture) != 0;
@@ -25,7 +25,8 @@ bool suits_architecture(const DeviceCode& image, const CodeTarget& target) {
   if (own == device || (std::min(own, device) == 101 && std::max(own, device) == 110)) return true;
   if (image.suffix == 'a' || own > device) return false;
   if (image.is_ptx && image.suffix == 0) return true;
-  return own / 10 == device / 10 && !stands_apart(own, target) && !stands_apart(device, target);
+  return own / 10 == device / 10 && !is_incompatible_tegra(own, target) &&
+         !is_incompatible_tegra(device, target);
 }
 
 std::string subject(const std::vector<const CodeUnit*>& unfit, std::size_t all) {

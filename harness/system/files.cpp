@@ -20,9 +20,9 @@ namespace {
 }
 
 // A finished file in `folder` under a name of its own, removed when this goes.
-class Draft {
+class TemporaryFile {
  public:
-  Draft(const Path& folder, std::string_view content)
+  TemporaryFile(const Path& folder, std::string_view content)
       : path_(folder / fmt::format(".opsweep-{}-{:08x}.tmp", getpid(), std::random_device()())) {
     const Descriptor file(open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
     if (file.get() < 0) fail("write in the folder", folder, errno);
@@ -36,9 +36,9 @@ class Draft {
       fail("write in the folder", folder, error);
     }
   }
-  Draft(const Draft&) = delete;
-  Draft& operator=(const Draft&) = delete;
-  ~Draft() { unlink(path_.c_str()); }
+  TemporaryFile(const TemporaryFile&) = delete;
+  TemporaryFile& operator=(const TemporaryFile&) = delete;
+  ~TemporaryFile() { unlink(path_.c_str()); }
 
   const char* path() const { return path_.c_str(); }
 
@@ -79,15 +79,16 @@ MappedFile::~MappedFile() {
 }
 
 void replace_file(const Path& path, std::string_view content) {
-  const Draft draft(made_parent(path), content);
-  if (rename(draft.path(), path.c_str()) != 0) fail("write", path, errno);
+  const TemporaryFile temporary(made_parent(path), content);
+  if (rename(temporary.path(), path.c_str()) != 0) fail("write", path, errno);
 }
 
 bool create_file(const Path& path, std::string_view content) {
-  const Draft draft(made_parent(path), content);
+  const TemporaryFile temporary(made_parent(path), content);
   // NFS has links and no such rename; FAT has the rename and no links.
-  if (renameat2(AT_FDCWD, draft.path(), AT_FDCWD, path.c_str(), RENAME_NOREPLACE) == 0) return true;
-  if (errno != EEXIST && link(draft.path(), path.c_str()) == 0) return true;
+  if (renameat2(AT_FDCWD, temporary.path(), AT_FDCWD, path.c_str(), RENAME_NOREPLACE) == 0)
+    return true;
+  if (errno != EEXIST && link(temporary.path(), path.c_str()) == 0) return true;
   if (errno != EEXIST) fail("write", path, errno);
   return false;
 }
@@ -100,7 +101,7 @@ void check_writable(const Path& folder) {
     existing = existing.parent_path();
   }
   try {
-    const Draft draft(existing.empty() ? "." : existing, "");
+    const TemporaryFile temporary(existing.empty() ? "." : existing, "");
   } catch (const BadInput& failure) {
     if (existing == folder) throw;
     throw BadInput(fmt::format("cannot make the folder '{}': {}", folder.string(), failure.what()));

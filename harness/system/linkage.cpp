@@ -25,11 +25,13 @@ constexpr Abi old_abi{"libstdc++ with _GLIBCXX_USE_CXX11_ABI=0",
                       "libstdc++ and -D_GLIBCXX_USE_CXX11_ABI=0"};
 constexpr Abi libcxx_abi{"libc++", "clang's -stdlib=libc++"};
 
-bool holds(std::string_view text, std::string_view part) { return text.find(part) != text.npos; }
+bool has_substring(std::string_view text, std::string_view part) {
+  return text.find(part) != text.npos;
+}
 
 // What follows `before`, up to any of the characters `ends`; or "".
 std::string between(std::string_view text, std::string_view before, const char* ends) {
-  if (!holds(text, before)) return {};
+  if (!has_substring(text, before)) return {};
   text.remove_prefix(text.find(before) + before.size());
   return std::string(text.substr(0, text.find_first_of(ends)));
 }
@@ -60,8 +62,9 @@ std::string as_in_source(std::string name) {
 
 // Of two names for one function, only the old ABI's bears no mark.
 const Abi* abi_of(std::string_view symbol) {
-  if (holds(symbol, "St3__1")) return &libcxx_abi;
-  return holds(symbol, "7__cxx11") || holds(symbol, "B5cxx11") ? &new_abi : &old_abi;
+  if (has_substring(symbol, "St3__1")) return &libcxx_abi;
+  return has_substring(symbol, "7__cxx11") || has_substring(symbol, "B5cxx11") ? &new_abi
+                                                                               : &old_abi;
 }
 
 std::optional<LoadFailure> find_other_abi(const std::string& symbol, const Path& library) {
@@ -72,7 +75,7 @@ std::optional<LoadFailure> find_other_abi(const std::string& symbol, const Path&
   if (word.starts_with("operator")) word.clear();
   const ElfFile file(library);
   for (const auto& [name, is_defined] : file.dynamic_symbols()) {
-    if (!is_defined || !holds(name, word) || abi_of(name) == abi_of(symbol)) continue;
+    if (!is_defined || !has_substring(name, word) || abi_of(name) == abi_of(symbol)) continue;
     if (as_in_source(demangled(std::string(name))) != wanted) continue;
     return LoadFailure{
         fmt::format("undefined symbol {}: it is asked for under one C++ ABI ({}), and {} has it "
@@ -97,9 +100,9 @@ std::vector<Path> linked_libraries(const Path& object) {
   for (const std::string& line : split(trace.output, '\n')) {
     const std::size_t end = line.rfind(" (0x");
     if (!line.starts_with('\t') || end == line.npos) continue;
-    const std::size_t start = holds(line, " => ") ? line.find(" => ") + 4 : 1;
+    const std::size_t start = has_substring(line, " => ") ? line.find(" => ") + 4 : 1;
     const std::string path = line.substr(start, end - start);
-    if (holds(path, "/")) libraries.emplace_back(path);
+    if (has_substring(path, "/")) libraries.emplace_back(path);
   }
   return libraries;
 }
@@ -125,7 +128,7 @@ LoadFailure explain_load_failure(const std::string& message, const std::vector<P
         fmt::format("it was built against a newer {} than this machine has ({})", library, message),
         fmt::format("build it on this machine, or run it where {} has {}", library, version), true};
   }
-  if (holds(message, "cannot open shared object file")) {
+  if (has_substring(message, "cannot open shared object file")) {
     return {message, "install that library, or add its folder to LD_LIBRARY_PATH"};
   }
   const std::string symbol = between(message, "undefined symbol: ", ", \n");

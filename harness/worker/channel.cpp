@@ -10,26 +10,26 @@
 namespace opsweep::worker {
 namespace {
 
-[[noreturn]] void leave() {
+[[noreturn]] void exit_with_children() {
   if (getpgrp() == getpid()) kill(0, SIGKILL);
   _exit(1);
 }
 
-std::string held;
+std::string queued;
 
 }  // namespace
 
-void hold_bytes(const std::string& bytes) { held += bytes; }
+void queue_bytes(const std::string& bytes) { queued += bytes; }
 
 void send_bytes(const std::string& message) {
-  const std::string& bytes = held.empty() ? message : held += message;
+  const std::string& bytes = queued.empty() ? message : queued += message;
   for (std::size_t sent = 0; sent < bytes.size();) {
     const ssize_t count =
         ::send(protocol::socket_fd, bytes.data() + sent, bytes.size() - sent, MSG_NOSIGNAL);
-    if (count < 0 && errno != EINTR) leave();
+    if (count < 0 && errno != EINTR) exit_with_children();
     sent += std::max<ssize_t>(count, 0);
   }
-  held.clear();
+  queued.clear();
 }
 
 wire::Packet receive() {
@@ -38,7 +38,7 @@ wire::Packet receive() {
   while (!wire::take_packet(received, packet)) {
     char buffer[4096];
     const ssize_t count = read(protocol::socket_fd, buffer, sizeof buffer);
-    if (count == 0 || (count < 0 && errno != EINTR)) leave();
+    if (count == 0 || (count < 0 && errno != EINTR)) exit_with_children();
     received.append(buffer, std::max<ssize_t>(count, 0));
   }
   return packet;
@@ -54,7 +54,7 @@ void die_with_harness() {
     pollfd socket{protocol::socket_fd, POLLRDHUP, 0};
     while (poll(&socket, 1, -1) < 0) {
     }
-    leave();
+    exit_with_children();
   }).detach();
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }

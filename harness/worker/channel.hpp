@@ -13,7 +13,7 @@ void send(const Message& message) {
 }
 
 // Sends it with the next message, which spares the harness a waking. A crash loses it.
-void hold_bytes(const std::string& bytes);
+void queue_bytes(const std::string& bytes);
 
 wire::Packet receive();
 

@@ -55,8 +55,8 @@ void record_stack_on_death() {
   const rlimit no_core{0, 0};
   setrlimit(RLIMIT_CORE, &no_core);
 
-  static char room[1 << 17];  // for when the launcher has overflowed its own stack
-  const stack_t stack{room, 0, sizeof room};
+  static char signal_stack[1 << 17];  // for when the launcher has overflowed its own stack
+  const stack_t stack{signal_stack, 0, sizeof signal_stack};
   sigaltstack(&stack, nullptr);
   struct sigaction action {};
   action.sa_sigaction = on_signal;

@@ -19,7 +19,7 @@ void forward_finding(const OpsweepSimFinding* finding, void* /*context*/) {
       cause ? Kind::fault : find_named<Kind>(finding->kind).value_or(Kind::unsimulated);
   // These two say something only of a launch that runs to its end, and need no place.
   if (kind == Kind::fused || kind == Kind::approximate)
-    return hold_bytes(wire::encode(protocol::RuntimeFinding{kind, finding->message}));
+    return queue_bytes(wire::encode(protocol::RuntimeFinding{kind, finding->message}));
   send(protocol::RuntimeFinding{kind, finding->message, finding->kernel, finding->file,
                                 finding->line, finding->other_file, finding->other_line,
                                 cause.value_or(Cause())});
@@ -39,8 +39,8 @@ Pinning pinning(const Runtime& runtime, unsigned flags) {
 }
 
 // Far longer than a launcher takes to put a small kernel on an idle stream and have it run.
-void hold_stream(void* /*context*/) { std::this_thread::sleep_for(std::chrono::milliseconds(2)); }
-void pass(void* /*context*/) {}
+void delay_stream(void* /*context*/) { std::this_thread::sleep_for(std::chrono::milliseconds(2)); }
+void do_nothing(void* /*context*/) {}
 
 }  // namespace
 
@@ -192,9 +192,9 @@ void Launcher::upload(std::size_t bytes, cudaStream_t own, bool late) {
   runtime_.check(runtime_.synchronize(), "cudaDeviceSynchronize");
   if (!late) return;
   // The simulator goes by order and not by time, so a pause there would only slow the sweep.
-  runtime_.check(
-      runtime_.call_in_stream(own, runtime_.sim_begin == nullptr ? hold_stream : pass, nullptr),
-      "cudaLaunchHostFunc");
+  runtime_.check(runtime_.call_in_stream(
+                     own, runtime_.sim_begin == nullptr ? delay_stream : do_nothing, nullptr),
+                 "cudaLaunchHostFunc");
   copy(arena_->data(), staging_->data(), cudaMemcpyDeviceToDevice);
 }
 
