@@ -10,7 +10,7 @@ constexpr std::string_view npy_magic = "\x93NUMPY";
 // The most that a .npy file may have before its data. A plain array needs under 300 bytes.
 constexpr std::size_t most_npy_header = std::size_t{1} << 17;
 
-// From the start of a .npy file, its whole size, and a way to get all of it.
+// `start` is the first bytes of a .npy file of `size` bytes, and `full` gives all of them.
 Stored read_npy_header(std::string_view start, std::uint64_t size,
                        std::function<SharedBytes()> full);
 

@@ -37,7 +37,7 @@ class ArrayFile {
     }
   }
 
-  // Whether the word leaves a choice among several arrays.
+  // Whether the file has several arrays and the word names none.
   bool is_ambiguous() const { return !name_ && contents_.size() > 1; }
   bool has(const std::string& name) const { return contents_.contains(name); }
 
@@ -69,7 +69,7 @@ class ArrayFile {
     ArraySource{path_, "", {}}.refuse(reason);
   }
 
-  // Of a whole model's, those that are like `wanted` come first.
+  // Where there are too many names to show, those that contain `wanted` come first.
   std::string listed(const std::string& wanted) const {
     std::vector<std::string> names;
     names.reserve(contents_.size());

@@ -23,7 +23,7 @@ struct SharedBytes {
   }
 };
 
-// Files have more of these than a case has dtypes.
+// An element type in a file. Some, such as u16, are no operator's dtype.
 struct StoredType {
   enum class Kind { real, signed_integer, unsigned_integer, flag };
 

@@ -19,7 +19,7 @@ struct ZipEntry {
   // Its first bytes, up to so many.
   SharedBytes start(std::size_t most) const;
 
-  // All of them, held to the checksum.
+  // All of them, verified against the checksum.
   SharedBytes full() const;
 };
 

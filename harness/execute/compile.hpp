@@ -16,8 +16,8 @@ Path cache_folder();
 Path compile_plugin(const Path& source, const std::vector<std::string>& flags,
                     const std::string& target);
 
-// Of a file that has been compiled so: its text, its own headers and the flags. It is the same on
-// any machine.
+// A hash of the source, its own headers and the flags, which is the same on any machine. The file
+// must have been through `compile_plugin` with the same arguments.
 std::string source_hash(const Path& source, const std::vector<std::string>& flags,
                         const std::string& target);
 

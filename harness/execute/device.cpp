@@ -61,7 +61,7 @@ Device open_gpu(int index) {
   }
 }
 
-// "all", or numbers between commas. The simulator has several only where it poses.
+// "all", or numbers between commas. The simulator has several only under OPSWEEP_SIM_POSE.
 std::optional<Device> open_several(Device (*open)(int), const std::string& which) {
   constexpr int most_gpus = 1024;
   std::set<int> indices;

@@ -176,7 +176,7 @@ Fault DeviceBuffer::stray_write(const Slot& slot, std::size_t byte) const {
                     Message(Phrase::the_kernel) + fmt::format(" wrote {} {}", where, place.name));
 }
 
-// Whether nothing has changed but the elements of an output, which it may put back as they were.
+// Whether only an output's elements changed. It may restore those in `after`, to compare the rest.
 bool DeviceBuffer::is_intact(const Slot& slot, std::span<const std::byte> before,
                              std::span<std::byte> after) const {
   const auto same = [&](std::size_t begin, std::size_t end) {

@@ -25,7 +25,7 @@ class DeviceBuffer {
 
   void write(const Case& c, std::span<std::byte> memory) const;
 
-  // Takes the outputs from `after`, which it then spoils, and adds a fault for a changed input or
+  // Takes the outputs from `after`, which it may overwrite, and adds a fault for a changed input or
   // for any other byte that is not as it was `before`.
   Arrays read(std::span<const std::byte> before, std::span<std::byte> after, Faults& faults) const;
 

@@ -5,7 +5,7 @@
 namespace opsweep {
 namespace {
 
-// Some tensors, and one for certain.
+// Changes one random layout, and each of the others with probability 1/3.
 template <class Change>
 void change_some(std::vector<Layout>& layouts, Random& random, Change change) {
   const std::int64_t certain = random.between(0, std::ssize(layouts) - 1);

@@ -72,8 +72,8 @@ std::optional<Journal::Header> Journal::header_in(const Path& folder) {
 
 std::optional<Journal> Journal::open(const Path& folder, double timeout) {
   std::filesystem::create_directories(folder);
-  // Not on the journal, which is replaced, or on the folder, which NFS cannot lock. A file system
-  // with no locks at all is trusted.
+  // The lock has its own file, since the journal is replaced and NFS cannot lock a folder. A file
+  // system with no locks at all is trusted.
   const Path lock_path = folder / ".journal-lock";
   Descriptor lock(::open(lock_path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
   for (const Stopwatch clock; flock(lock.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;) {

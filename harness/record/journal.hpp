@@ -20,7 +20,7 @@ class Journal {
     auto operator<=>(const SeedFile&) const = default;
   };
 
-  // The sweep that it is of.
+  // Identifies the sweep.
   struct Header {
     std::string results;          // as JSON, with no kernels
     std::string command;          // as typed, for messages
@@ -35,7 +35,7 @@ class Journal {
   // Nothing where another sweep is using the folder, and still is after so many seconds.
   static std::optional<Journal> open(const Path& folder, double timeout);
 
-  // Removes an earlier sweep's, which a later --resume must not take for this one's.
+  // Removes an earlier sweep's journal, which a later --resume must not take for this one's.
   void discard();
 
   // One of these comes before any record.
@@ -45,7 +45,7 @@ class Journal {
   // By the kernel's place in the sweep.
   const std::map<std::uint64_t, std::string>& states() const { return states_; }
 
-  // The sweep's, over all its resumes, at the latest record.
+  // How long the sweep had run, over all its resumes, at the latest record.
   double seconds() const { return seconds_; }
 
   // Throws BadInput where it cannot be written.

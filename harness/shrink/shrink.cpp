@@ -42,7 +42,7 @@ Failure shrink(Failure start, const Attempt& attempt, int most_attempts) {
 
   int left = most_attempts;
   for (const auto steps_from : {fill_steps, shape_steps, value_steps}) {
-    // However long the shapes take, the values get their turn.
+    // A fifth of the attempts is kept back from the shape steps, for the value steps.
     most_attempts = steps_from == shape_steps ? left - left / 5 : left;
     left -= most_attempts;
     const auto children = [steps_from](const Node& node) {

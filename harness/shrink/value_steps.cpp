@@ -57,7 +57,7 @@ ShrinkStep filled(std::size_t input, std::int64_t value) {
   };
 }
 
-// Scales the operands together, which keeps their quotient, and with it a step.
+// Scales the operands together. Their quotient stays the same, so a wrong_step fault survives.
 ShrinkStep scaled(const std::vector<std::int64_t>& focus, double factor) {
   return [=](Case c) {
     for (std::size_t input = c.op->first_operand; input < c.inputs.size(); ++input) {
@@ -71,7 +71,7 @@ ShrinkStep scaled(const std::vector<std::int64_t>& focus, double factor) {
 
 }  // namespace
 
-// A fault that shows on a constant row does not hang on where a cut falls.
+// Constant inputs are tried first: a fault that survives them shows in any slice of a row.
 std::vector<ShrinkStep> fill_steps(const Failure& failure) {
   std::vector<ShrinkStep> steps;
   if (failure.c.op->is_pointwise() || failure.c.setup.repeats != 1) return steps;

@@ -4,8 +4,8 @@
 
 namespace opsweep {
 
-// Has a case's arrays take the place of the last one's, and not be paged in afresh. It is for a
-// program's main, since it holds for the whole process.
+// Stops malloc from returning memory to the system, so that each case reuses the last one's pages
+// without page faults. Call it from main, since it affects the whole process.
 inline void keep_freed_memory() {
   mallopt(M_MMAP_MAX, 0);
   mallopt(M_TRIM_THRESHOLD, 1 << 30);

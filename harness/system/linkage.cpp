@@ -60,7 +60,7 @@ std::string as_in_source(std::string name) {
   return name;
 }
 
-// Of two names for one function, only the old ABI's bears no mark.
+// libc++ and the C++11 ABI each leave a tag in a mangled name. The old ABI leaves none.
 const Abi* abi_of(std::string_view symbol) {
   if (has_substring(symbol, "St3__1")) return &libcxx_abi;
   return has_substring(symbol, "7__cxx11") || has_substring(symbol, "B5cxx11") ? &new_abi

@@ -1,4 +1,4 @@
-// Shared memory that a device can copy by DMA, with no stop in the driver's own buffer.
+// Shared memory that a device can copy by DMA, without the driver's staging buffer.
 #pragma once
 
 #include <functional>
@@ -7,13 +7,13 @@
 
 namespace opsweep {
 
-// Both are empty where there is no such thing.
+// Both are empty where the runtime cannot pin memory.
 struct Pinning {
   std::function<bool(void* memory, std::size_t bytes)> pin;  // false where it is refused
   std::function<void(void* memory)> unpin;
 };
 
-// It is never unpinned at its end: that is the process's too, when the device may be lost.
+// The destructor does not unpin it: the process is then ending, and the device may be lost.
 class PinnedMemory {
  public:
   PinnedMemory(Descriptor file, bool writable, Pinning pinning)

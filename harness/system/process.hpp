@@ -15,7 +15,7 @@ struct Command {
   std::vector<std::string> environment = {};  // NAME=VALUE, over the harness's own
   std::vector<int> descriptors = {};          // become the child's 3, 4 and so on
 
-  // So that its children can be killed with it. It is also deaf to the signals that stop a sweep: a
+  // So that its children can be killed with it. It also blocks the signals that stop a sweep: a
   // scheduler sends them to every process, and a worker's death would pass for a crash.
   bool own_group = false;
 };

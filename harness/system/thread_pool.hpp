@@ -15,7 +15,7 @@ namespace opsweep {
 
 class ThreadPool {
  public:
-  // Work that is done at most once, on any thread. Its members are for the thread that made it.
+  // Work that is done at most once, on any thread. Only its creator may call its members.
   class Task {
    public:
     Task(ThreadPool& pool, std::function<void()> work) : pool_(pool), work_(std::move(work)) {}

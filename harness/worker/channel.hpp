@@ -12,7 +12,7 @@ void send(const Message& message) {
   send_bytes(wire::encode(message));
 }
 
-// Sends it with the next message, which spares the harness a waking. A crash loses it.
+// Sends it with the next message, so that the harness wakes only once. A crash loses it.
 void queue_bytes(const std::string& bytes);
 
 wire::Packet receive();

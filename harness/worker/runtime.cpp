@@ -67,7 +67,7 @@ DeviceMemory::DeviceMemory(const Runtime& runtime, std::size_t bytes)
   runtime.check(runtime.allocate(&data_, bytes), "cudaMalloc");
 }
 
-// Reached with memory in hand only when the worker is already ending with an error.
+// Memory is still allocated here only when the worker is already ending with an error.
 DeviceMemory::~DeviceMemory() { static_cast<void>(release()); }
 
 cudaError_t DeviceMemory::release() {

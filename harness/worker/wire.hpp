@@ -24,7 +24,7 @@ struct Header {
   std::uint32_t tag = 0;
 };
 
-// A string or the like, which is copied whole.
+// A string or a vector of numbers, which is copied as one block.
 template <class T>
 concept Numbers = std::is_arithmetic_v<std::remove_pointer_t<decltype(std::declval<T>().data())>>;
 
@@ -114,7 +114,7 @@ struct Packet {
     return tag == Message::tag;
   }
 
-  // Over an earlier message, whose memory it uses again.
+  // Overwrites an earlier message, and reuses its memory.
   template <class Message>
   void read_into(Message& message) const {
     if (!is<Message>()) throw Garbled();
