@@ -35,7 +35,9 @@ void linear_grad(const opsweep::Call& call) {
   const opsweep::Tensor dy = call.input(0);
   product<T>(call, dy, -1, call.input(2), -2, call.output(0));
   product<T>(call, dy, -2, call.input(1), -2, call.output(1));
-  ops::for_each_row(call, ops::Rows({dy, call.output(2)}, 0), ops::RowSum<T>());
+  ops::for_each_row(call, ops::Rows({dy, call.output(2)}, 0), [] __device__(const ops::Row& row) {
+    ops::row_sum(row, row.line<T>(0), row.line<T>(1));
+  });
 }
 
 }  // namespace

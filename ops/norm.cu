@@ -23,7 +23,7 @@ __device__ Moments<Wide<T>> moments_of(const Row& row, bool centred, Wide<T> eps
   using W = Wide<T>;
   const auto x = row.line<T>(0);
   const auto count = static_cast<W>(row.rows.length);
-  const W mean = centred ? ops::sum_of<T>(row) / count : 0;
+  const W mean = centred ? ops::sum_of(row, x) / count : 0;
   const W squares = row.sum<W>([&](int64_t i) { return (x[i] - mean) * (x[i] - mean); });
   return {mean, 1 / sqrt(squares / count + eps)};
 }

@@ -72,9 +72,8 @@ void dispatch(opsweep::DType dtype, Body body) {
   };                                                           \
   }
 
-// Registers a template launcher<T>(call) for each floating type T, which is the first input's.
-#define OPS_FLOATS(name, ...)                                                    \
-  OPSWEEP_KERNEL(name, name, ops::floats, [](opsweep::Call& call) {              \
-    ops::dispatch<false>(call.input(0).dtype(),                                  \
-                         [&](auto type) { __VA_ARGS__<decltype(type)>(call); }); \
+// Registers launch<T>(call) for each floating type T, which is that of the first input.
+#define OPS_FLOATS(name, launch)                                                                   \
+  OPSWEEP_KERNEL(name, name, ops::floats, [](opsweep::Call& call) {                                \
+    ops::dispatch<false>(call.input(0).dtype(), [&](auto type) { launch<decltype(type)>(call); }); \
   }).any_stream()

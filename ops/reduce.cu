@@ -4,70 +4,59 @@
 
 namespace {
 
+using ops::Line;
 using ops::Row;
+using ops::row_sum;
 using ops::Wide;
 using std::int64_t;
 
 template <class T>
-struct Mean {
-  __device__ void operator()(const Row& row) const {
-    const Wide<T> sum = ops::sum_of<T>(row);
-    if (row.leads()) row.line<T>(1).set(0, sum / static_cast<Wide<T>>(row.terms));
-  }
-};
+__device__ void mean(const Row& row, Line<T> x, Line<T> y) {
+  const Wide<T> sum = ops::sum_of(row, x);
+  if (row.leads()) y.set(0, sum / static_cast<Wide<T>>(row.terms));
+}
 
 template <class T>
-struct ReduceMax {
-  __device__ void operator()(const Row& row) const {
-    using W = Wide<T>;
-    const auto x = row.line<T>(0);
-    const auto larger = [](W a, W b) { return ops::displaces(b, a) ? b : a; };
-    W best = -INFINITY;
-    row.each([&](int64_t i) { best = larger(best, x[i]); });
-    best = row.reduce(best, larger);
-    if (row.leads()) row.line<T>(1).set(0, best);
-  }
-};
+__device__ void reduce_max(const Row& row, Line<T> x, Line<T> y) {
+  using W = Wide<T>;
+  const auto larger = [](W a, W b) { return ops::displaces(b, a) ? b : a; };
+  W best = -INFINITY;
+  row.each([&](int64_t i) { best = larger(best, x[i]); });
+  best = row.reduce(best, larger);
+  if (row.leads()) y.set(0, best);
+}
 
 template <class T>
-struct Argmax {
+__device__ void argmax(const Row& row, Line<T> x, Line<T> /*holds indices, not T*/) {
   struct Candidate {
     Wide<T> value;
     int64_t index;
   };
-
-  __device__ void operator()(const Row& row) const {
-    const auto x = row.line<T>(0);
-    // In a row of -inf nothing displaces these, and lane 0 wins the tie.
-    Candidate best{-INFINITY, row.lane};
-    row.each([&](int64_t i) {
-      if (ops::displaces(x[i], best.value)) best = {x[i], i};
-    });
-    best = row.reduce(best, [](Candidate a, Candidate b) {
-      const Candidate earlier = a.index < b.index ? a : b;
-      const Candidate later = a.index < b.index ? b : a;
-      return ops::displaces(later.value, earlier.value) ? later : earlier;
-    });
-    if (row.leads()) row.line<int64_t>(1).set(0, best.index);
-  }
-};
+  // In a row of -inf nothing displaces these, and lane 0 wins the tie.
+  Candidate best{-INFINITY, row.lane};
+  row.each([&](int64_t i) {
+    if (ops::displaces(x[i], best.value)) best = {x[i], i};
+  });
+  best = row.reduce(best, [](Candidate a, Candidate b) {
+    const Candidate earlier = a.index < b.index ? a : b;
+    const Candidate later = a.index < b.index ? b : a;
+    return ops::displaces(later.value, earlier.value) ? later : earlier;
+  });
+  if (row.leads()) row.line<int64_t>(1).set(0, best.index);
+}
 
 // Scans as many elements at a time as the team has lanes, and carries their total on.
 template <class T>
-struct Cumsum {
-  __device__ void operator()(const Row& row) const {
-    const auto x = row.line<T>(0);
-    const auto y = row.line<T>(1);
-    Wide<T> carry = 0;
+__device__ void cumsum(const Row& row, Line<T> x, Line<T> y) {
+  Wide<T> carry = 0;
 #pragma unroll 1
-    for (int64_t first = 0; first < row.rows.length; first += row.lanes) {
-      const int64_t i = first + row.lane;
-      const ops::Scanned<Wide<T>> sums = row.scan(i < row.terms ? x[i] : 0);
-      if (i < row.terms) y.set(i, carry + sums.prefix);
-      carry += sums.total;
-    }
+  for (int64_t first = 0; first < row.rows.length; first += row.lanes) {
+    const int64_t i = first + row.lane;
+    const ops::Scanned<Wide<T>> sums = row.scan(i < row.terms ? x[i] : 0);
+    if (i < row.terms) y.set(i, carry + sums.prefix);
+    carry += sums.total;
   }
-};
+}
 
 template <class T>
 void accuracy(const opsweep::Call& call) {
@@ -85,9 +74,9 @@ void accuracy(const opsweep::Call& call) {
 
 }  // namespace
 
-OPS_ROW_OPERATOR("sum", ops::RowSum).depth(ops::team_depth).deterministic();
-OPS_ROW_OPERATOR("mean", Mean).depth(ops::team_depth);
-OPS_ROW_OPERATOR("reduce_max", ReduceMax);
-OPS_ROW_OPERATOR("argmax", Argmax);
-OPS_ROW_OPERATOR("cumsum", Cumsum).depth(ops::team_depth);
+OPS_ROW_OPERATOR("sum", row_sum).depth(ops::team_depth).deterministic();
+OPS_ROW_OPERATOR("mean", mean).depth(ops::team_depth);
+OPS_ROW_OPERATOR("reduce_max", reduce_max);
+OPS_ROW_OPERATOR("argmax", argmax);
+OPS_ROW_OPERATOR("cumsum", cumsum).depth(ops::team_depth);
 OPS_ROWS("accuracy", accuracy);

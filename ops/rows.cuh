@@ -1,4 +1,5 @@
-// The loop of every operator that works along one axis. An operator is a functor on a Row.
+// The loop of every operator that works along one axis. An operator is a device function of a Row
+// and of each tensor's Line in that row.
 #pragma once
 
 #include "numbers.cuh"
@@ -89,31 +90,34 @@ void for_each_row(const opsweep::Call& call, const Rows& rows, const Op& op) {
 }
 
 // The launchers of (x; axis) -> y and of (dy, y; axis) -> dx.
-template <template <class> class Op, int inputs>
+template <class Op>
 struct AlongAxis {
   template <class T>
-  static void launch(const opsweep::Call& call) {
-    const int axis = call.attr<int>("axis");
-    for_each_row(call,
-                 inputs == 1 ? Rows({call.input(0), call.output(0)}, axis)
-                             : Rows({call.input(0), call.input(1), call.output(0)}, axis),
-                 Op<T>());
+  static void forward(const opsweep::Call& call) {
+    const Rows rows({call.input(0), call.output(0)}, call.attr<int>("axis"));
+    for_each_row(call, rows,
+                 [] __device__(const Row& row) { Op()(row, row.line<T>(0), row.line<T>(1)); });
+  }
+
+  template <class T>
+  static void backward(const opsweep::Call& call) {
+    const Rows rows({call.input(0), call.input(1), call.output(0)}, call.attr<int>("axis"));
+    for_each_row(call, rows, [] __device__(const Row& row) {
+      Op()(row, row.line<T>(0), row.line<T>(1), row.line<T>(2));
+    });
   }
 };
 
 template <class T>
-__device__ Wide<T> sum_of(const Row& row) {
-  const auto x = row.line<T>(0);
+__device__ Wide<T> sum_of(const Row& row, Line<T> x) {
   return row.sum<Wide<T>>([&](std::int64_t i) { return x[i]; });
 }
 
 template <class T>
-struct RowSum {
-  __device__ void operator()(const Row& row) const {
-    const Wide<T> sum = sum_of<T>(row);
-    if (row.leads()) row.line<T>(1).set(0, sum);
-  }
-};
+__device__ void row_sum(const Row& row, Line<T> x, Line<T> y) {
+  const Wide<T> sum = sum_of(row, x);
+  if (row.leads()) y.set(0, sum);
+}
 
 // Writes the mean of what an earlier kernel found for each row.
 template <class Part, class T>
@@ -126,6 +130,8 @@ void mean_of_rows(const opsweep::Call& call, const Rows& rows, const Part* parts
 
 }  // namespace ops
 
-#define OPS_ROWS(name, ...) OPS_FLOATS(name, __VA_ARGS__).strided().unaligned()
-#define OPS_ROW_OPERATOR(name, Op) OPS_ROWS(name, ops::AlongAxis<Op, 1>::launch).any_axis()
-#define OPS_ROW_GRADIENT(name, Op) OPS_ROWS(name, ops::AlongAxis<Op, 2>::launch).any_axis()
+#define OPS_ROWS(name, launch) OPS_FLOATS(name, launch).strided().unaligned()
+#define OPS_ROW_OPERATOR(name, f) \
+  OPS_FUNCTOR(f) OPS_ROWS(name, ops::AlongAxis<f##_functor>::forward).any_axis()
+#define OPS_ROW_GRADIENT(name, f) \
+  OPS_FUNCTOR(f) OPS_ROWS(name, ops::AlongAxis<f##_functor>::backward).any_axis()

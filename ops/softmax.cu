@@ -4,6 +4,7 @@
 
 namespace {
 
+using ops::Line;
 using ops::Row;
 using ops::Wide;
 using std::int64_t;
@@ -26,9 +27,8 @@ struct Normaliser {
 
 // One pass: a lane rescales its sum whenever its maximum grows.
 template <class T>
-__device__ Normaliser<Wide<T>> normaliser_of(const Row& row) {
+__device__ Normaliser<Wide<T>> normaliser_of(const Row& row, Line<T> x) {
   using W = Wide<T>;
-  const auto x = row.line<T>(0);
   W max = -INFINITY;
   W sum = 0;
   row.each([&](int64_t i) {
@@ -44,65 +44,46 @@ __device__ Normaliser<Wide<T>> normaliser_of(const Row& row) {
 }
 
 template <class T>
-struct Logsumexp {
-  __device__ void operator()(const Row& row) const {
-    const auto all = normaliser_of<T>(row);
-    if (row.leads()) row.line<T>(1).set(0, all.max + log(all.sum));
-  }
-};
+__device__ void logsumexp(const Row& row, Line<T> x, Line<T> y) {
+  const auto all = normaliser_of(row, x);
+  if (row.leads()) y.set(0, all.max + log(all.sum));
+}
 
 template <class T>
-struct Softmax {
-  __device__ void operator()(const Row& row) const {
-    const auto x = row.line<T>(0);
-    const auto y = row.line<T>(1);
-    const auto all = normaliser_of<T>(row);
-    row.each([&](int64_t i) { y.set(i, all.probability(x[i])); });
-  }
-};
+__device__ void softmax(const Row& row, Line<T> x, Line<T> y) {
+  const auto all = normaliser_of(row, x);
+  row.each([&](int64_t i) { y.set(i, all.probability(x[i])); });
+}
 
 // Adding the logarithm to a large maximum first would round it away.
 template <class T>
-struct LogSoftmax {
-  __device__ void operator()(const Row& row) const {
-    const auto x = row.line<T>(0);
-    const auto y = row.line<T>(1);
-    const auto all = normaliser_of<T>(row);
-    const Wide<T> log_sum = log(all.divisor());
-    row.each([&](int64_t i) { y.set(i, (x[i] - all.max) - log_sum); });
-  }
-};
+__device__ void log_softmax(const Row& row, Line<T> x, Line<T> y) {
+  const auto all = normaliser_of(row, x);
+  const Wide<T> log_sum = log(all.divisor());
+  row.each([&](int64_t i) { y.set(i, (x[i] - all.max) - log_sum); });
+}
 
 template <class T>
-struct SoftmaxGrad {
-  __device__ void operator()(const Row& row) const {
-    const auto dy = row.line<T>(0);
-    const auto y = row.line<T>(1);
-    const auto dx = row.line<T>(2);
-    const auto dot = row.sum<Wide<T>>([&](int64_t i) { return dy[i] * y[i]; });
-    row.each([&](int64_t i) { dx.set(i, y[i] * (dy[i] - dot)); });
-  }
-};
+__device__ void softmax_grad(const Row& row, Line<T> dy, Line<T> y, Line<T> dx) {
+  const auto dot = row.sum<Wide<T>>([&](int64_t i) { return dy[i] * y[i]; });
+  row.each([&](int64_t i) { dx.set(i, y[i] * (dy[i] - dot)); });
+}
 
 template <class T>
-struct LogSoftmaxGrad {
-  __device__ void operator()(const Row& row) const {
-    const auto dy = row.line<T>(0);
-    const auto y = row.line<T>(1);
-    const auto dx = row.line<T>(2);
-    const auto sum = row.sum<Wide<T>>([&](int64_t i) { return dy[i]; });
-    row.each([&](int64_t i) { dx.set(i, dy[i] - exp(y[i]) * sum); });
-  }
-};
+__device__ void log_softmax_grad(const Row& row, Line<T> dy, Line<T> y, Line<T> dx) {
+  const auto sum = ops::sum_of(row, dy);
+  row.each([&](int64_t i) { dx.set(i, dy[i] - exp(y[i]) * sum); });
+}
 
 template <class T>
 void cross_entropy(const opsweep::Call& call) {
   const ops::Rows rows({call.input(0), call.input(1)}, 1);
   auto* losses = ops::scratch<Wide<T>>(call, rows.nest.count);
   ops::for_each_row(call, rows, [=] __device__(const Row& row) {
-    const auto all = normaliser_of<T>(row);
+    const auto logits = row.line<T>(0);
+    const auto all = normaliser_of(row, logits);
     if (!row.leads()) return;
-    const Wide<T> own = row.line<T>(0)[row.line<int64_t>(1)[0]];
+    const Wide<T> own = logits[row.line<int64_t>(1)[0]];
     losses[row.index] = log(all.divisor()) - (own - all.max);
   });
   ops::mean_of_rows(call, rows, losses, call.output(0).data<T>());
@@ -114,9 +95,9 @@ void cross_entropy_grad(const opsweep::Call& call) {
   const ops::Rows rows({call.input(1), call.input(2), call.output(0)}, 1);
   const T* dloss = call.input(0).data<T>();
   ops::for_each_row(call, rows, [=] __device__(const Row& row) {
-    const auto all = normaliser_of<T>(row);
-    if (!row.active) return;
     const auto logits = row.line<T>(0);
+    const auto all = normaliser_of(row, logits);
+    if (!row.active) return;
     const int64_t label = row.line<int64_t>(1)[0];
     const auto dlogits = row.line<T>(2);
     const W share = ops::widen(*dloss) / static_cast<W>(row.rows.nest.count);
@@ -220,11 +201,11 @@ void attention(const opsweep::Call& call) {
 
 }  // namespace
 
-OPS_ROW_OPERATOR("logsumexp", Logsumexp).depth(ops::team_depth);
-OPS_ROW_OPERATOR("softmax", Softmax).depth(ops::team_depth);
-OPS_ROW_OPERATOR("log_softmax", LogSoftmax).depth(ops::team_depth);
-OPS_ROW_GRADIENT("softmax_grad", SoftmaxGrad).depth(ops::team_depth);
-OPS_ROW_GRADIENT("log_softmax_grad", LogSoftmaxGrad).depth(ops::team_depth);
+OPS_ROW_OPERATOR("logsumexp", logsumexp).depth(ops::team_depth);
+OPS_ROW_OPERATOR("softmax", softmax).depth(ops::team_depth);
+OPS_ROW_OPERATOR("log_softmax", log_softmax).depth(ops::team_depth);
+OPS_ROW_GRADIENT("softmax_grad", softmax_grad).depth(ops::team_depth);
+OPS_ROW_GRADIENT("log_softmax_grad", log_softmax_grad).depth(ops::team_depth);
 OPS_ROWS("cross_entropy", cross_entropy).depth(ops::team_depth);
 OPS_ROWS("cross_entropy_grad", cross_entropy_grad).depth(ops::team_depth);
 OPS_FLOATS("attention", attention);
