@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "core/error.hpp"
-#include "core/text.hpp"
 
 namespace opsweep {
 namespace {

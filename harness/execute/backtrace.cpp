@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "harness/system/installation.hpp"

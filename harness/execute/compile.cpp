@@ -1,7 +1,6 @@
 #include "harness/execute/compile.hpp"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
