@@ -5,9 +5,8 @@
 //   ptx 80 9.0          PTX, and its version
 //   virtual 13.0 750,800    nvcc's release and __CUDA_ARCH_LIST__; what was kept is not known
 //
-// A build by opsweep writes .opsweep_code, of each file that has kernels (execute/record_code.cpp
-// and cmake/record_code.cmake). <opsweep/kernel.hpp> writes .opsweep_archs, of each that includes
-// it.
+// A build by opsweep writes .opsweep_code for each file with kernels (execute/record_code.cpp and
+// cmake/record_code.cmake). <opsweep/kernel.hpp> writes .opsweep_archs for each that includes it.
 #pragma once
 
 #include "harness/system/device_code.hpp"
