@@ -1,7 +1,5 @@
-// The loop of every unary and binary operator. An operator is a functor on Wide<T>.
+// The loop of every unary and binary operator. An operator is a device function on Wide<T>.
 #pragma once
-
-#include <opsweep/kernel.hpp>
 
 #include "indexing.cuh"
 #include "numbers.cuh"
@@ -26,7 +24,7 @@ struct OfFirst {
 
 template <class Op, class T>
 __device__ T apply(const T& a, const T& b) {
-  return static_cast<T>(Op()(static_cast<Wide<T>>(a), static_cast<Wide<T>>(b)));
+  return static_cast<T>(Op()(widen(a), widen(b)));
 }
 
 template <class Op, class T>
@@ -43,8 +41,8 @@ __global__ void packed_kernel(const Pack<T>* a, const Pack<T>* b, Pack<T>* y, st
 }
 
 template <class Op, class T>
-__global__ void strided_kernel(const T* a, const T* b, T* y, const __grid_constant__ Nest<3> nest,
-                               std::int64_t first) {
+__global__ void strided_kernel(const T* a, const T* b, T* y,
+                               const __grid_constant__ LoopNest<3> nest, std::int64_t first) {
   for (std::int64_t i = first + first_thread(); i < nest.count; i += thread_count()) {
     const Offsets<3> at = nest.locate(i);
     y[at.of[2]] = apply<Op>(a[at.of[0]], b[at.of[1]]);
@@ -56,7 +54,7 @@ void launch_elementwise(const opsweep::Call& call, int inputs) {
   const opsweep::Tensor a = call.input(0);
   const opsweep::Tensor b = call.input(inputs - 1);
   const opsweep::Tensor y = call.output(0);
-  Nest<3> nest;
+  LoopNest<3> nest;
   for (int back = 1; back <= y.rank(); ++back) nest.add(y.dim(-back), {a, b, y}, back);
 
   const auto address = [](const opsweep::Tensor& t) {
@@ -92,6 +90,8 @@ void elementwise(opsweep::Call& call) {
       .any_stream()                                                                  \
       .in_place(0, 0)
 
-#define OPS_UNARY(name, Op) OPS_ELEMENTWISE(name, ops::OfFirst<Op>, 1, false)
-#define OPS_BINARY(name, Op) OPS_ELEMENTWISE(name, Op, 2, true).broadcast()
-#define OPS_FLOAT_BINARY(name, Op) OPS_ELEMENTWISE(name, Op, 2, false).broadcast()
+#define OPS_UNARY(name, f) OPS_FUNCTOR(f) OPS_ELEMENTWISE(name, ops::OfFirst<f##_functor>, 1, false)
+#define OPS_UNARY_GRADIENT(name, f) OPS_FUNCTOR(f) OPS_ELEMENTWISE(name, f##_functor, 2, false)
+#define OPS_BINARY(name, f) OPS_FUNCTOR(f) OPS_ELEMENTWISE(name, f##_functor, 2, true).broadcast()
+#define OPS_FLOAT_BINARY(name, f) \
+  OPS_FUNCTOR(f) OPS_ELEMENTWISE(name, f##_functor, 2, false).broadcast()

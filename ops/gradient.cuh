@@ -1,7 +1,5 @@
-// The loop of every binary gradient. A gradient is a functor from (dy, a, b) to Gradients.
+// The loop of every binary gradient. A gradient is a device function from (dy, a, b) to Gradients.
 #pragma once
-
-#include <opsweep/kernel.hpp>
 
 #include "indexing.cuh"
 #include "numbers.cuh"
@@ -27,8 +25,8 @@ constexpr std::int64_t gradient_depth(std::int64_t terms) {
 // so the result is the same on every run.
 template <class Op, class T>
 __global__ void gradient_kernel(const T* dy, const T* a, const T* b, T* da, T* db,
-                                const __grid_constant__ Nest<5> kept,
-                                const __grid_constant__ Nest<5> summed, int lane_bits) {
+                                const __grid_constant__ LoopNest<5> kept,
+                                const __grid_constant__ LoopNest<5> summed, int lane_bits) {
   using W = Wide<T>;
   const int lanes = 1 << lane_bits;
   const int lane = threadIdx.x & (lanes - 1);
@@ -40,8 +38,7 @@ __global__ void gradient_kernel(const T* dy, const T* a, const T* b, T* da, T* d
     Gradients<W> sum{};
     for (std::int64_t term = lane; active && term < summed.count; term += lanes) {
       const Offsets<5> at = summed.locate(term, element);
-      const Gradients<W> part = Op()(static_cast<W>(dy[at.of[0]]), static_cast<W>(a[at.of[1]]),
-                                     static_cast<W>(b[at.of[2]]));
+      const Gradients<W> part = Op()(widen(dy[at.of[0]]), widen(a[at.of[1]]), widen(b[at.of[2]]));
       sum.da += part.da;
       sum.db += part.db;
     }
@@ -61,8 +58,8 @@ void launch_gradient(const opsweep::Call& call, const opsweep::Tensor& shape, T*
   const opsweep::Tensor dy = call.input(0);
   const std::array<opsweep::Tensor, 5> all{dy, call.input(1), call.input(2), call.output(0),
                                            call.output(1)};
-  Nest<5> kept;
-  Nest<5> summed;
+  LoopNest<5> kept;
+  LoopNest<5> summed;
   for (int back = 1; back <= dy.rank(); ++back) {
     (size_along(shape, back) == dy.dim(-back) ? kept : summed).add(dy.dim(-back), all, back);
   }
@@ -90,10 +87,11 @@ void gradient(opsweep::Call& call) {
 
 }  // namespace ops
 
-#define OPS_GRADIENT(name, Op)                               \
-  OPSWEEP_KERNEL(name, name, ops::floats, ops::gradient<Op>) \
-      .strided()                                             \
-      .unaligned()                                           \
-      .any_stream()                                          \
-      .broadcast()                                           \
+#define OPS_GRADIENT(name, f)                                         \
+  OPS_FUNCTOR(f)                                                      \
+  OPSWEEP_KERNEL(name, name, ops::floats, ops::gradient<f##_functor>) \
+      .strided()                                                      \
+      .unaligned()                                                    \
+      .any_stream()                                                   \
+      .broadcast()                                                    \
       .depth(ops::gradient_depth)

@@ -26,13 +26,10 @@ __device__ bool displaces(T later, T earlier) {
   return !(later <= earlier) && !isnan(earlier);
 }
 
-template <class T>
-constexpr bool is_integer = std::is_integral_v<T>;
-
 // Integers wrap, which C++ promises of the unsigned ones alone.
 template <class T>
 __device__ auto wrapping(T x) {
-  if constexpr (is_integer<T>) {
+  if constexpr (std::is_integral_v<T>) {
     return static_cast<std::make_unsigned_t<T>>(x);
   } else {
     return x;
@@ -62,6 +59,18 @@ void dispatch(opsweep::DType dtype, Body body) {
 }
 
 }  // namespace ops
+
+// Defines `function`_functor, which calls a device function or template. A kernel can take a type
+// as a template argument, and inline its call; it cannot take a set of overloads.
+#define OPS_FUNCTOR(function)                                  \
+  namespace {                                                  \
+  struct function##_functor {                                  \
+    template <class... Arguments>                              \
+    __device__ auto operator()(Arguments... arguments) const { \
+      return function(arguments...);                           \
+    }                                                          \
+  };                                                           \
+  }
 
 // Registers launch<T>(call) for each floating type T, which is that of the first input.
 #define OPS_FLOATS(name, launch)                                                                   \

@@ -1,4 +1,5 @@
-// The loop of every operator that works along one axis. An operator is a functor on a Row.
+// The loop of every operator that works along one axis. An operator is a device function of a Row
+// and of each tensor's Line in that row.
 #pragma once
 
 #include "numbers.cuh"
@@ -55,7 +56,7 @@ struct Rows {
     return {static_cast<T*>(data[tensor]) + start.of[tensor], steps[tensor]};
   }
 
-  Nest<tensors> nest;
+  LoopNest<tensors> nest;
   void* data[tensors] = {};
   std::int64_t steps[tensors] = {};
   std::int64_t length = 0;
@@ -89,50 +90,48 @@ void for_each_row(const opsweep::Call& call, const Rows& rows, const Op& op) {
 }
 
 // The launchers of (x; axis) -> y and of (dy, y; axis) -> dx.
-template <template <class> class Op, int inputs>
+template <class Op>
 struct AlongAxis {
   template <class T>
-  static void launch(const opsweep::Call& call) {
-    const int axis = call.attr<int>("axis");
-    for_each_row(call,
-                 inputs == 1 ? Rows({call.input(0), call.output(0)}, axis)
-                             : Rows({call.input(0), call.input(1), call.output(0)}, axis),
-                 Op<T>());
+  static void forward(const opsweep::Call& call) {
+    const Rows rows({call.input(0), call.output(0)}, call.attr<int>("axis"));
+    for_each_row(call, rows,
+                 [] __device__(const Row& row) { Op()(row, row.line<T>(0), row.line<T>(1)); });
+  }
+
+  template <class T>
+  static void backward(const opsweep::Call& call) {
+    const Rows rows({call.input(0), call.input(1), call.output(0)}, call.attr<int>("axis"));
+    for_each_row(call, rows, [] __device__(const Row& row) {
+      Op()(row, row.line<T>(0), row.line<T>(1), row.line<T>(2));
+    });
   }
 };
-template <template <class> class Op>
-using RowOperator = AlongAxis<Op, 1>;
-template <template <class> class Op>
-using RowGradient = AlongAxis<Op, 2>;
 
 template <class T>
-__device__ Wide<T> sum_of(const Row& row) {
-  const auto x = row.line<T>(0);
+__device__ Wide<T> sum_of(const Row& row, Line<T> x) {
   return row.sum<Wide<T>>([&](std::int64_t i) { return x[i]; });
 }
 
 template <class T>
-struct RowSum {
-  __device__ void operator()(const Row& row) const {
-    const Wide<T> sum = sum_of<T>(row);
-    if (row.leads()) row.line<T>(1).set(0, sum);
-  }
-};
+__device__ void row_sum(const Row& row, Line<T> x, Line<T> y) {
+  const Wide<T> sum = sum_of(row, x);
+  if (row.leads()) y.set(0, sum);
+}
 
-// For one team: the mean of what an earlier kernel found for each row.
+// Writes the mean of what an earlier kernel found for each row.
 template <class Part, class T>
-struct MeanOfRows {
-  __device__ void operator()(const Team& team) const {
+void mean_of_rows(const opsweep::Call& call, const Rows& rows, const Part* parts, T* mean) {
+  for_each_team(call, Teams(1, rows.nest.count), [=] __device__(const Team& team) {
     const Part total = team.sum<Part>([&](std::int64_t i) { return parts[i]; });
     if (team.leads()) *mean = static_cast<T>(total / static_cast<Part>(team.terms));
-  }
-
-  const Part* parts;
-  T* mean;
-};
+  });
+}
 
 }  // namespace ops
 
 #define OPS_ROWS(name, launch) OPS_FLOATS(name, launch).strided().unaligned()
-#define OPS_ROW_OPERATOR(name, Op) OPS_ROWS(name, ops::RowOperator<Op>::launch).any_axis()
-#define OPS_ROW_GRADIENT(name, Op) OPS_ROWS(name, ops::RowGradient<Op>::launch).any_axis()
+#define OPS_ROW_OPERATOR(name, f) \
+  OPS_FUNCTOR(f) OPS_ROWS(name, ops::AlongAxis<f##_functor>::forward).any_axis()
+#define OPS_ROW_GRADIENT(name, f) \
+  OPS_FUNCTOR(f) OPS_ROWS(name, ops::AlongAxis<f##_functor>::backward).any_axis()

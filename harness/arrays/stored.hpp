@@ -9,22 +9,21 @@
 #include <string>
 #include <string_view>
 
-#include "core/format.hpp"
-#include "core/shape.hpp"
+#include "core/array.hpp"
 
 namespace opsweep {
 
 // Bytes, and whatever keeps them in memory.
-struct Held {
+struct SharedBytes {
   std::string_view bytes;
   std::shared_ptr<const void> owner;
 
-  Held part(std::size_t first, std::size_t count = std::string_view::npos) const {
+  SharedBytes part(std::size_t first, std::size_t count = std::string_view::npos) const {
     return {bytes.substr(first, count), owner};
   }
 };
 
-// Files have more of these than a case has dtypes.
+// An element type in a file. Some, such as u16, are no operator's dtype.
 struct StoredType {
   enum class Kind { real, signed_integer, unsigned_integer, flag };
 
@@ -45,11 +44,16 @@ struct Stored {
   Shape shape;
   bool big_endian = false;
   bool fortran_order = false;
-  std::function<Held()> data = {};  // which may have to be inflated, and may prove to be damaged
+  std::function<SharedBytes()> data =
+      {};  // which may have to be inflated, and may prove to be damaged
 
   // Checks the shape, and that its elements take just so many bytes.
   void require_bytes(std::uint64_t count) const;
 };
+
+// Row-major and in this dtype, in the file's own bytes where they are that already. Throws BadInput
+// for damaged data, or for the first value that the dtype does not hold exactly.
+Array load(const Stored& stored, DType dtype);
 
 // The arrays of a file, by name. One that cannot be read is refused only when it is asked for.
 using Contents = std::map<std::string, std::function<Stored()>>;

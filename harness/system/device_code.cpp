@@ -12,7 +12,7 @@ namespace {
 constexpr std::size_t most_named = 4;
 
 // Machine code is not shared between a Tegra and any other GPU. Orin shares it from CUDA 13.2.
-bool stands_apart(int architecture, const CodeTarget& target) {
+bool is_incompatible_tegra(int architecture, const CodeTarget& target) {
   constexpr int tegras[] = {32, 53, 62, 72, 87, 101, 110};
   if (architecture == 87 && target.driver.value_or(0) >= 13020) return false;
   return std::ranges::count(tegras, architecture) != 0;
@@ -25,11 +25,8 @@ bool suits_architecture(const DeviceCode& image, const CodeTarget& target) {
   if (own == device || (std::min(own, device) == 101 && std::max(own, device) == 110)) return true;
   if (image.suffix == 'a' || own > device) return false;
   if (image.is_ptx && image.suffix == 0) return true;
-  return own / 10 == device / 10 && !stands_apart(own, target) && !stands_apart(device, target);
-}
-
-void add_once(std::vector<std::string>& words, const std::string& word) {
-  if (std::ranges::count(words, word) == 0) words.push_back(word);
+  return own / 10 == device / 10 && !is_incompatible_tegra(own, target) &&
+         !is_incompatible_tegra(device, target);
 }
 
 std::string subject(const std::vector<const CodeUnit*>& unfit, std::size_t all) {
@@ -88,7 +85,9 @@ std::optional<ArchMismatch> find_arch_mismatch(const std::vector<CodeUnit>& unit
   for (const CodeUnit& unit : units) {
     if (chosen_image(unit, target) != nullptr) continue;
     unfit.push_back(&unit);
-    for (const DeviceCode& image : unit.images) add_once(images, image.text());
+    for (const DeviceCode& image : unit.images) {
+      if (std::ranges::count(images, image.text()) == 0) images.push_back(image.text());
+    }
     if (const DeviceCode* ptx = chosen_image(unit, {target.architecture}); ptx != nullptr) {
       driver_needed = std::max(driver_needed, first_cuda_for_ptx(ptx->ptx_version));
     } else {
