@@ -167,21 +167,6 @@ void add_help_commands(CLI::App& app, Arguments& a) {
   app.footer(footer_of(""));
 }
 
-Grammar grammar_of(const CLI::App& app) {
-  Grammar grammar{app.get_name(), app.get_description()};
-  for (const CLI::Option* option : app.get_options()) {
-    if (option->get_positional()) grammar.operand = option->get_name(true);
-    const std::string value = option->get_items_expected_max() > 0 ? option->get_type_name() : "";
-    for (const std::string& name : option->get_lnames())
-      grammar.flags.push_back({"--" + name, value, option->get_description()});
-    for (const std::string& name : option->get_snames())
-      grammar.flags.push_back({"-" + name, value, option->get_description()});
-  }
-  for (const CLI::App* command : app.get_subcommands({}))
-    grammar.commands.push_back(grammar_of(*command));
-  return grammar;
-}
-
 [[noreturn]] void reject(const CLI::App& app, const std::string& word) {
   Words choices;
   if (!word.starts_with('-')) {
@@ -216,7 +201,7 @@ std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
   add_nightly_commands(app, arguments);
   add_help_commands(app, arguments);
   if (argc > 1 && arguments.words[0] == completion_request) {
-    std::cout << complete(grammar_of(app), {arguments.words.begin() + 1, arguments.words.end()});
+    std::cout << complete(app, {arguments.words.begin() + 1, arguments.words.end()});
     return std::nullopt;
   }
   try {

@@ -25,7 +25,7 @@ class Offers {
  public:
   explicit Offers(std::string typed) : typed_(std::move(typed)) {}
 
-  // Offers then go on from the last such character, as after "--dtype=" or "f16,".
+  // Completes only what follows the last `separator`, as in "--dtype=" or "f16,".
   void keep_up_to(char separator) {
     const std::size_t at = typed_.rfind(separator);
     if (at != std::string::npos) kept_ = std::max(kept_, at + 1);
@@ -49,13 +49,17 @@ class Offers {
   std::map<std::string, std::string> offers_;
 };
 
-template <class Named>
-const Named* named(const std::vector<Named>& all, std::string_view name) {
-  const auto found = std::ranges::find(all, name, &Named::name);
-  return found == all.end() ? nullptr : &*found;
+// Null where the word is none of the command's flags.
+const CLI::Option* flag_named(const CLI::App& command, const std::string& word) {
+  return word.starts_with('-') ? command.get_option_no_throw(word) : nullptr;
 }
 
-// Those of the operators on the line, or else of all.
+// "FILE", as in the help; empty for a flag that takes no value.
+std::string value_name(const CLI::Option& flag) {
+  return flag.get_items_expected_max() > 0 ? flag.get_type_name() : "";
+}
+
+// Offers the attributes of the operators named on the command line, or of all if none is named.
 void add_attributes(Offers& offers, const Words& words) {
   std::vector<const Operator*> operators;
   for (const std::string& word : words) {
@@ -66,21 +70,21 @@ void add_attributes(Offers& offers, const Words& words) {
   }
 }
 
-std::string complete_value(const Grammar::Flag& flag, Offers offers, const Words& words) {
-  if (flag.value.starts_with("FILE")) return "files\n";
-  if (flag.value == "DIR") return "folders\n";
-  if (flag.name == "--dtype") {
+std::string complete_value(const CLI::Option& flag, Offers offers, const Words& words) {
+  if (value_name(flag).starts_with("FILE")) return "files\n";
+  if (value_name(flag) == "DIR") return "folders\n";
+  if (flag.get_name() == "--dtype") {
     offers.keep_up_to(',');
     for (const Format& format : formats) offers.add(name_of(format.dtype));
-  } else if (flag.name == "--device") {
+  } else if (flag.get_name() == "--device") {
     for (const char* device : {"auto", "sim", "cuda", "cuda:0", "cuda:all"}) offers.add(device);
-  } else if (flag.name == "--attr") {
+  } else if (flag.get_name() == "--attr") {
     add_attributes(offers, words);
   }
   return offers.text();
 }
 
-std::string complete_operand(const Grammar& program, const std::string& operand, Offers offers) {
+std::string complete_operand(const CLI::App& program, const std::string& operand, Offers offers) {
   if (operand == "DIR") return "folders\n";
   if (operand == "CASE") return "files\n";
   if (operand.starts_with("OP")) {
@@ -88,32 +92,43 @@ std::string complete_operand(const Grammar& program, const std::string& operand,
   } else if (operand == "SHELL") {
     for (const auto& [shell, script] : scripts) offers.add(shell);
   } else if (operand == "COMMAND") {
-    for (const Grammar& command : program.commands) offers.add(command.name, command.description);
+    for (const CLI::App* command : program.get_subcommands({}))
+      offers.add(command->get_name(), command->get_description());
   }
   return offers.text();
 }
 
 }  // namespace
 
-std::string complete(const Grammar& program, Words words) {
+std::string complete(const CLI::App& program, Words words) {
   const std::string typed = words.empty() ? "" : words.back();
   if (!words.empty()) words.pop_back();
   Offers offers(typed);
-  const Grammar* command = words.empty() ? &program : named(program.commands, words[0]);
-  if (command == nullptr) return offers.text();
+  const auto named = program.get_subcommands(
+      [&](const CLI::App* one) { return !words.empty() && one->get_name() == words[0]; });
+  if (!words.empty() && named.empty()) return offers.text();
+  const CLI::App& command = words.empty() ? program : *named[0];
 
-  const Grammar::Flag* before = words.empty() ? nullptr : named(command->flags, words.back());
-  if (before != nullptr && !before->value.empty()) return complete_value(*before, offers, words);
-  if (!typed.starts_with('-') && (command == &program || !command->operand.empty()))
-    return complete_operand(program, command == &program ? "COMMAND" : command->operand, offers);
+  const CLI::Option* before = words.empty() ? nullptr : flag_named(command, words.back());
+  if (before != nullptr && !value_name(*before).empty())
+    return complete_value(*before, offers, words);
+  const auto operands = command.get_options(&CLI::Option::get_positional);
+  if (!typed.starts_with('-') && (words.empty() || !operands.empty()))
+    return complete_operand(program, words.empty() ? "COMMAND" : operands[0]->get_name(true),
+                            offers);
 
   const std::size_t equals = typed.find('=');
-  const Grammar::Flag* joined = named(command->flags, typed.substr(0, equals));
+  const CLI::Option* joined = flag_named(command, typed.substr(0, equals));
   if (joined != nullptr && equals != std::string::npos) {
     offers.keep_up_to('=');
     return complete_value(*joined, offers, words);
   }
-  for (const Grammar::Flag& flag : command->flags) offers.add(flag.name, flag.description);
+  for (const CLI::Option* flag : command.get_options()) {
+    for (const std::string& name : flag->get_lnames())
+      offers.add("--" + name, flag->get_description());
+    for (const std::string& name : flag->get_snames())
+      offers.add("-" + name, flag->get_description());
+  }
   return offers.text();
 }
 
