@@ -54,4 +54,11 @@ inline std::string device_label(const DeviceInfo& device) {
 GateVerdict decide_gate(const std::vector<Run>& runs, const std::vector<Run>& baseline,
                         const Policy& policy, std::chrono::year_month_day today);
 
+// For a terminal. Of many similar remarks it gives the first few, and then only the kernels' names.
+std::string gate_console_text(const GateVerdict& verdict, const std::vector<Run>& runs,
+                              bool has_baseline);
+
+// For a script: every remark in full.
+std::string gate_json_text(const GateVerdict& verdict);
+
 }  // namespace opsweep

@@ -5,7 +5,7 @@
 
 #include "core/text.hpp"
 #include "reports/console.hpp"
-#include "reports/gate_output.hpp"
+#include "reports/gate.hpp"
 
 namespace opsweep {
 namespace {

@@ -1,6 +1,4 @@
-#include <nlohmann/json.hpp>
-
-#include "reports/gate_output.hpp"
+#include "reports/gate.hpp"
 #include "reports/json.hpp"
 
 namespace opsweep {

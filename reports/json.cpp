@@ -1,7 +1,5 @@
 #include "reports/json.hpp"
 
-#include <nlohmann/json.hpp>
-
 namespace opsweep {
 namespace {
 

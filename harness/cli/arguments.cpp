@@ -1,5 +1,7 @@
 #include "harness/cli/arguments.hpp"
 
+#include <fmt/core.h>
+
 #include <CLI/CLI.hpp>
 #include <iostream>
 
@@ -154,6 +156,16 @@ void add_nightly_commands(CLI::App& app, Arguments& a) {
   single(doctor, "--device", a.device, "auto|sim|cuda[:N]", "auto looks at every GPU");
   repeatable(doctor, "--arch", a.archs, "sm_62", "Ask whether the plugins would run on such a GPU");
   doctor.add_flag("--json", a.json, "As JSON");
+}
+
+std::string footer_of(std::string_view command) {
+  std::string text = "Examples:\n";
+  for (const Example& example : examples) {
+    if (example.command == command)
+      text += fmt::format("  # {}\n  {}\n", example.purpose, example.line);
+  }
+  return text +
+         "\nExit codes: 0 passed, 1 findings, 2 a wrong call or unreadable input, 3 no verdict.";
 }
 
 void add_help_commands(CLI::App& app, Arguments& a) {

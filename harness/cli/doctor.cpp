@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
-
 #include "core/text.hpp"
 #include "harness/cli/commands.hpp"
 #include "harness/cli/options.hpp"

@@ -1,11 +1,45 @@
+#include "harness/cli/gate.hpp"
+
+#include <fmt/core.h>
+
 #include <cstdio>
+#include <set>
 
 #include "core/error.hpp"
 #include "harness/cli/commands.hpp"
-#include "harness/cli/gating.hpp"
-#include "reports/gate_output.hpp"
+#include "harness/record/results_file.hpp"
+#include "reports/policy.hpp"
 
 namespace opsweep {
+namespace {
+
+Policy read_policy(const std::string& path, const std::vector<Run>& runs) {
+  std::set<std::string> codes;
+  for (const Run& run : runs) {
+    for (const KernelResult& kernel : run.results.kernels) codes.insert(kernel.reason_code.text());
+  }
+  const MappedFile file(path);
+  try {
+    return parse_policy(file.text(), {codes.begin(), codes.end()});
+  } catch (const BadInput& error) {
+    throw BadInput(fmt::format("policy '{}': {}", path, error.what()));
+  }
+}
+
+}  // namespace
+
+std::vector<Run> read_runs(const std::vector<std::string>& paths) {
+  std::vector<Run> runs;
+  runs.reserve(paths.size());
+  for (const std::string& path : paths) runs.push_back({path, read_results(path)});
+  return runs;
+}
+
+GateVerdict gate_verdict(const Arguments& arguments, const std::vector<Run>& runs) {
+  const Policy policy = arguments.policy ? read_policy(*arguments.policy, runs) : Policy();
+  const auto today = std::chrono::floor<std::chrono::days>(std::chrono::system_clock::now());
+  return decide_gate(runs, read_runs(arguments.baselines), policy, today);
+}
 
 int gate_command(const Arguments& arguments) {
   if (arguments.targets.empty())

@@ -1,7 +1,5 @@
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
-
 #include "core/operator.hpp"
 #include "core/text.hpp"
 #include "harness/cli/commands.hpp"

@@ -7,7 +7,7 @@
 
 #include "core/error.hpp"
 #include "harness/cli/commands.hpp"
-#include "harness/cli/gating.hpp"
+#include "harness/cli/gate.hpp"
 #include "harness/system/files.hpp"
 #include "reports/documents.hpp"
 #include "reports/markup.hpp"

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "harness/doctor/devices.hpp"
+#include "harness/doctor/doctor.hpp"
 #include "harness/doctor/launches.hpp"
-#include "harness/doctor/request.hpp"
 
 namespace opsweep::doctor {
 

@@ -1,8 +1,7 @@
 // The operators and dtypes that have no kernel.
 #pragma once
 
-#include "harness/doctor/check.hpp"
-#include "harness/doctor/request.hpp"
+#include "harness/doctor/doctor.hpp"
 
 namespace opsweep::doctor {
 

@@ -1,5 +1,4 @@
 #include "core/error.hpp"
-#include "reports/gate_output.hpp"
 #include "tests/support/cases.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/gate_runs.hpp"
