@@ -6,6 +6,7 @@
 #include <numeric>
 #include <set>
 
+#include "core/containers.hpp"
 #include "core/text.hpp"
 #include "reports/gate_survey.hpp"
 #include "reports/markup.hpp"
@@ -214,21 +215,17 @@ std::string Digest::gate_headline() const {
   return fmt::format("The gate is open, with {} waived", grouped(std::ssize(gate.waived)));
 }
 
-std::vector<std::pair<std::string, std::vector<std::string>>> Digest::gate_lists() const {
-  std::vector<std::pair<std::string, std::vector<std::string>>> lists;
-  const auto add = [&](const char* heading, const std::string& line) {
-    if (lists.empty() || lists.back().first != heading) lists.push_back({heading, {}});
-    lists.back().second.push_back(line);
+std::vector<Digest::List> Digest::gate_lists() const {
+  const auto waived_line = [](const Waived& one) {
+    return fmt::format("{} on {}: {}, {}", one.kernel, one.device, one.cause, waiver_text(one));
   };
-  for (const Waived& one : gate.waived) {
-    add("Waived",
-        fmt::format("{} on {}: {}, {}", one.kernel, one.device, one.cause, waiver_text(one)));
-  }
-  for (const Remark& remark : gate.warnings) add("Warnings", remark.text);
-  for (const Remark& remark : gate.added) add("New since the baseline", remark.text);
-  for (const Remark& remark : gate.fixed) add("Fixed since the baseline", remark.text);
-  for (const Remark& remark : gate.lost_coverage) add("Lost coverage", remark.text);
-  for (const Remark& remark : gate.crept) add("Crept toward the bound", remark.text);
+  std::vector<List> lists{{"Waived", map_to_vector(gate.waived, waived_line)},
+                          {"Warnings", map_to_vector(gate.warnings, &Remark::text)},
+                          {"New since the baseline", map_to_vector(gate.added, &Remark::text)},
+                          {"Fixed since the baseline", map_to_vector(gate.fixed, &Remark::text)},
+                          {"Lost coverage", map_to_vector(gate.lost_coverage, &Remark::text)},
+                          {"Crept toward the bound", map_to_vector(gate.crept, &Remark::text)}};
+  std::erase_if(lists, [](const List& list) { return list.second.empty(); });
   return lists;
 }
 

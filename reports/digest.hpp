@@ -52,7 +52,8 @@ struct Digest {
   std::string gate_headline() const;
 
   // The gate's lists besides its reasons, under their headings. Empty ones are left out.
-  std::vector<std::pair<std::string, std::vector<std::string>>> gate_lists() const;
+  using List = std::pair<std::string, std::vector<std::string>>;
+  std::vector<List> gate_lists() const;
 
   // The console's diagnosis, with the night on which it first appeared and any waiver.
   std::vector<Detail> diagnosis(const Track& track, const History& history,

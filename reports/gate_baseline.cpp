@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "core/containers.hpp"
 #include "core/text.hpp"
 
 namespace opsweep {
@@ -10,11 +11,6 @@ namespace {
 const SurveyedKernel* find_kernel(const DeviceSurvey& kernels, const std::string& title) {
   const auto found = kernels.find(title);
   return found == kernels.end() ? nullptr : &found->second;
-}
-
-std::string option_of(const Results& results, const std::string& flag) {
-  const auto found = results.options.find(flag);
-  return found == results.options.end() ? "" : found->second;
 }
 
 // What the command line took from the check of every kernel in a run.
@@ -26,8 +22,8 @@ std::vector<std::string> weakened_options(const Results& before, const Results& 
         fmt::format("now has --rtol {} --atol {}", now.tolerance->rtol, now.tolerance->atol));
   }
   for (const char* flag : {"--shape", "--attr"}) {
-    const std::string pinned = option_of(now, flag);
-    if (!pinned.empty() && pinned != option_of(before, flag))
+    const std::string pinned = lookup(now.options, flag);
+    if (!pinned.empty() && pinned != lookup(before.options, flag))
       phrases.push_back(fmt::format("now has {} {}", flag, pinned));
   }
   if (now.tier != before.tier) {

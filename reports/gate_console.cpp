@@ -3,6 +3,7 @@
 #include <set>
 #include <utility>
 
+#include "core/containers.hpp"
 #include "core/text.hpp"
 #include "reports/console.hpp"
 #include "reports/gate.hpp"
@@ -55,17 +56,12 @@ std::string section(const std::string& heading, const std::vector<Remark>& remar
   return text;
 }
 
-std::vector<Remark> waived_remarks(const std::vector<Waived>& all) {
-  std::vector<Remark> remarks;
-  remarks.reserve(all.size());
-  for (const Waived& one : all) {
-    // Those of one waiver are alike.
-    remarks.push_back({one.expires + one.reason,
-                       fmt::format("{} on {}: {} is waived until {}: {}", one.kernel, one.device,
-                                   one.cause, one.expires, one.reason),
-                       one.device, one.kernel, one.cause});
-  }
-  return remarks;
+Remark waived_remark(const Waived& one) {
+  // Remarks are grouped by code, so this code puts those of one waiver together.
+  return {one.expires + one.reason,
+          fmt::format("{} on {}: {} is waived until {}: {}", one.kernel, one.device, one.cause,
+                      one.expires, one.reason),
+          one.device, one.kernel, one.cause};
 }
 
 }  // namespace
@@ -86,7 +82,7 @@ std::string gate_console_text(const GateVerdict& verdict, const std::vector<Run>
   }
   bool shortened = false;
   text += section("reasons", verdict.reasons, shortened);
-  text += section("waived", waived_remarks(verdict.waived), shortened);
+  text += section("waived", map_to_vector(verdict.waived, waived_remark), shortened);
   text += section("warnings", verdict.warnings, shortened);
   std::string changes = section("new since the baseline", verdict.added, shortened);
   changes += section("fixed since the baseline", verdict.fixed, shortened);

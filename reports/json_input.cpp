@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/containers.hpp"
 #include "core/error.hpp"
 
 namespace opsweep {
@@ -51,19 +52,15 @@ Field Field::operator[](std::string_view key) const {
 
 std::vector<Field> Field::members() const {
   if (type() != Type::object) must_be("a JSON object");
-  std::vector<Field> all;
-  all.reserve(node_->children.size());
-  for (const JsonNode& child : node_->children) all.emplace_back(*root_, child);
-  return all;
+  return map_to_vector(node_->children,
+                       [&](const JsonNode& child) { return Field(*root_, child); });
 }
 
 std::vector<Field> Field::items(std::optional<std::size_t> count) const {
   if (type() != Type::list) must_be("a list");
   if (count && node_->children.size() != *count) must_be(fmt::format("a list of {}", *count));
-  std::vector<Field> all;
-  all.reserve(node_->children.size());
-  for (const JsonNode& child : node_->children) all.emplace_back(*root_, child);
-  return all;
+  return map_to_vector(node_->children,
+                       [&](const JsonNode& child) { return Field(*root_, child); });
 }
 
 std::vector<Field> Field::items_or_none(std::string_view key) const {

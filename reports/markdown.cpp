@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "core/containers.hpp"
 #include "core/text.hpp"
 #include "reports/documents.hpp"
 #include "reports/markup.hpp"
@@ -81,37 +82,29 @@ std::string section(const std::string& heading, const Items& items, std::size_t 
 }
 
 std::string list(const std::string& heading, const Items& lines) {
-  Items items;
-  items.reserve(lines.size());
-  for (const std::string& line : lines) items.push_back(bullet(line));
-  return section("\n### " + heading + "\n\n", items, list_bytes);
+  return section("\n### " + heading + "\n\n", map_to_vector(lines, bullet), list_bytes);
 }
 
 std::string devices_table(const Digest& digest) {
   // A cell cannot hold a '|' in any way that every renderer agrees on.
   const auto cell = [](const std::string& text) { return prose(join(split(text, '|'), "\\x7c")); };
-  Items rows;
-  rows.reserve(digest.tracks.size());
-  for (const Track& track : digest.tracks) {
+  const Items rows = map_to_vector(digest.tracks, [&](const Track& track) {
     const Results& results = track.current().back()->results;
     const Counts counts = counts_of(track);
     const std::string tier = results.tier.empty() ? "" : ", " + results.tier;
-    rows.push_back(fmt::format("| {} | {} | {} | {} | {} |\n",
-                               cell(describe(results.device) + tier), counts.text(),
-                               grouped(counts.cases), cell(results.seed), cell(results.started)));
-  }
+    return fmt::format("| {} | {} | {} | {} | {} |\n", cell(describe(results.device) + tier),
+                       counts.text(), grouped(counts.cases), cell(results.seed),
+                       cell(results.started));
+  });
   return section("\n| Device | Kernels | Cases | Seed | Started |\n|---|---|--:|---|---|\n", rows,
                  list_bytes);
 }
 
 std::string verdict(const Digest& digest) {
   constexpr const char* marks[] = {"✅", "⚠️", "❌"};
-  Items caveats;
-  caveats.reserve(digest.caveats.size());
-  for (const Caveat& caveat : digest.caveats) caveats.push_back(bullet(caveat.text));
-  Items reasons;
-  reasons.reserve(digest.gate.reasons.size());
-  for (const Remark& reason : digest.gate.reasons) reasons.push_back(bullet(reason.text));
+  const auto bullet_of = [](const auto& remark) { return bullet(remark.text); };
+  const Items caveats = map_to_vector(digest.caveats, bullet_of);
+  const Items reasons = map_to_vector(digest.gate.reasons, bullet_of);
   std::string text = fmt::format("## {} opsweep: {}\n{}\n**{}.**\n{}{}",
                                  marks[static_cast<int>(digest.tone)], prose(digest.headline),
                                  section("\n", caveats, list_bytes), digest.gate_headline(),

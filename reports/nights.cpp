@@ -6,6 +6,7 @@
 #include <ctime>
 #include <set>
 
+#include "core/containers.hpp"
 #include "core/text.hpp"
 
 namespace opsweep {
@@ -174,10 +175,7 @@ std::vector<Track> sort_into_tracks(const std::vector<Run>& runs) {
 std::vector<Run> current_runs(const std::vector<Track>& tracks) {
   std::set<const Run*> current;  // they lie in one vector, so addresses give their order
   for (const Track& track : tracks) current.insert(track.current().begin(), track.current().end());
-  std::vector<Run> runs;
-  runs.reserve(current.size());
-  for (const Run* run : current) runs.push_back(*run);
-  return runs;
+  return map_to_vector(current, [](const Run* run) { return *run; });
 }
 
 std::optional<double> hours_between(const Results& earlier, const Results& later) {

@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <set>
 
+#include "core/containers.hpp"
 #include "core/error.hpp"
 #include "harness/cli/commands.hpp"
 #include "harness/record/results_file.hpp"
@@ -29,10 +30,9 @@ Policy read_policy(const std::string& path, const std::vector<Run>& runs) {
 }  // namespace
 
 std::vector<Run> read_runs(const std::vector<std::string>& paths) {
-  std::vector<Run> runs;
-  runs.reserve(paths.size());
-  for (const std::string& path : paths) runs.push_back({path, read_results(path)});
-  return runs;
+  return map_to_vector(paths, [](const std::string& path) {
+    return Run{path, read_results(path)};
+  });
 }
 
 GateVerdict gate_verdict(const Arguments& arguments, const std::vector<Run>& runs) {

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "core/containers.hpp"
 #include "core/operator.hpp"
 #include "core/text.hpp"
 #include "harness/cli/commands.hpp"
@@ -16,19 +17,14 @@ using Words = std::vector<std::string>;
 constexpr int list_format = 1;
 
 Json operator_json(const Operator& op) {
-  Words dtypes;
-  for (const DTypes dtype : op.dtypes) dtypes.emplace_back(name_of(dtype));
-  Words attributes;
-  for (const Attribute& attribute : op.attributes) attributes.push_back(attribute.name);
-  Words families;
-  for (const Family& family : op.families) families.push_back(family.name);
   return {{"name", op.name},
           {"meaning", op.description.meaning},
           {"inputs", op.inputs},
           {"outputs", op.outputs},
-          {"dtypes", dtypes},
-          {"families", families},
-          {"attributes", attributes},
+          {"dtypes",
+           map_to_vector(op.dtypes, [](DTypes dtype) { return std::string(name_of(dtype)); })},
+          {"families", map_to_vector(op.families, &Family::name)},
+          {"attributes", map_to_vector(op.attributes, &Attribute::name)},
           {"signature", op.signature()},
           {"bound", op.description.bound},
           {"edges", op.description.edges}};
@@ -36,7 +32,7 @@ Json operator_json(const Operator& op) {
 
 std::string operator_text(const Operator& op, const std::vector<const KernelEntry*>& kernels) {
   std::string text = fmt::format("{}: {}\n  families {}", op.signature(), op.description.meaning,
-                                 join(operator_json(op)["families"], " "));
+                                 join(map_to_vector(op.families, &Family::name), " "));
   for (std::size_t i = 0; i < kernels.size();) {
     const KernelEntry& first = *kernels[i];
     Words dtypes;
@@ -73,9 +69,8 @@ int list_command(const Arguments& arguments) {
     if (!arguments.json) say(operator_text(*op, own));
     json["operators"].push_back(operator_json(*op));
     for (const KernelEntry* kernel : own) {
-      Words declarations;
-      for (const Declaration& each : kernel->declarations.list)
-        declarations.push_back(each.spelled());
+      const Words declarations = map_to_vector(
+          kernel->declarations.list, [](const Declaration& each) { return each.spelled(); });
       json["kernels"].push_back({{"name", kernel->name},
                                  {"op", op->name},
                                  {"dtype", name_of(kernel->dtype)},

@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "core/containers.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "harness/system/code_record.hpp"
@@ -22,11 +23,6 @@ struct Entry {
   std::string kind;
   std::map<std::string, std::string> fields = {};
   Names functions = {};  // listed for machine code alone
-
-  std::string field(const std::string& name) const {
-    const auto found = fields.find(name);
-    return found != fields.end() ? found->second : "";
-  }
 };
 
 std::vector<Entry> entries_of(std::string_view listing) {
@@ -43,10 +39,10 @@ std::vector<Entry> entries_of(std::string_view listing) {
 }
 
 DeviceCode image_of(const Entry& entry) {
-  const std::string architecture = entry.field("arch");
+  const std::string architecture = lookup(entry.fields, "arch");
   const std::string number = architecture.substr(architecture.find('_') + 1);
   if (entry.kind == "elf") return parse_image(number, {});
-  std::string version = entry.field("code version");  // "[9,0]"
+  std::string version = lookup(entry.fields, "code version");  // "[9,0]"
   std::erase_if(version, [](char c) { return c == '[' || c == ']'; });
   std::ranges::replace(version, ',', '.');
   return parse_image(number, version);
@@ -70,7 +66,7 @@ std::vector<CodeUnit> parse_listing(std::string_view listing) {
   for (const Entry& entry : entries) {
     if (entry.kind != "elf" && entry.kind != "ptx") continue;
     const DeviceCode image = image_of(entry);
-    const std::string source = entry.field("identifier");
+    const std::string source = lookup(entry.fields, "identifier");
     if (!image.is_ptx && entry.functions.empty()) {
       idle_source = source;
       continue;

@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "core/containers.hpp"
 #include "core/text.hpp"
 #include "harness/doctor/system_probe.hpp"
 #include "harness/system/installation.hpp"
@@ -29,9 +30,7 @@ std::string fix_for(const std::string& error_name) {
        "take the cuda-compat folder off the library path, since this GPU does not support it"},
       {"cudaErrorStubLibrary", "take the toolkit's stubs folder off LD_LIBRARY_PATH"},
       {"cudaErrorSystemNotReady", "start nvidia-fabricmanager, of the driver's own release"}};
-  const auto found = fixes.find(error_name);
-  return found != fixes.end() ? found->second
-                              : "see what nvidia-smi and dmesg say; a reboot often clears this";
+  return lookup(fixes, error_name, "see what nvidia-smi and dmesg say; a reboot often clears this");
 }
 
 // Nothing for every device.

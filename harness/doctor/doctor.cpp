@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "core/containers.hpp"
 #include "core/operator.hpp"
 #include "core/text.hpp"
 #include "harness/doctor/blame.hpp"
@@ -27,9 +28,9 @@ constexpr double load_seconds = 30;
 bool is_source(const PluginFile& plugin_file) { return lower(plugin_file.file).ends_with(".cu"); }
 
 std::vector<PluginFile> plugin_files_of(const Request& request) {
-  std::vector<PluginFile> plugin_files;
-  plugin_files.reserve(request.impls.size());
-  for (const std::string& impl : request.impls) plugin_files.push_back({impl, "'" + impl + "'"});
+  auto plugin_files = map_to_vector(request.impls, [](const std::string& impl) {
+    return PluginFile{impl, "'" + impl + "'"};
+  });
   if (!plugin_files.empty() || !std::filesystem::exists(installation::builtin_plugin()))
     return plugin_files;
   plugin_files.push_back({installation::builtin_plugin(), "the built-in plugin", true});

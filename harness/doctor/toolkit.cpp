@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <map>
 
+#include "core/containers.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "harness/system/installation.hpp"
@@ -35,8 +36,7 @@ const std::map<int, Releases>& releases() {
 
 // An architecture that is not in the table came after it.
 Releases releases_of(int architecture) {
-  const auto found = releases().find(architecture);
-  return found != releases().end() ? found->second : Releases{newest_known_toolkit + 10};
+  return lookup(releases(), architecture, {newest_known_toolkit + 10});
 }
 
 // "13.0.88" as 13000, and 0 for anything else.

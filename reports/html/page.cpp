@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "core/containers.hpp"
 #include "core/text.hpp"
 #include "reports/documents.hpp"
 #include "reports/html/assets.hpp"
@@ -27,14 +28,6 @@ Markup bullets(const std::vector<std::string>& lines) {
   if (folded.empty()) return markup("<ul>{}</ul>", {shown});
   return markup("<ul>{}</ul><details><summary>{} more</summary><ul>{}</ul></details>",
                 {shown, grouped(lines.size() - lines_in_view), folded});
-}
-
-template <class Remarks>
-Markup remarks(const Remarks& all) {
-  std::vector<std::string> lines;
-  lines.reserve(all.size());
-  for (const Remark& remark : all) lines.push_back(remark.text);
-  return bullets(lines);
 }
 
 Markup shares(const Counts& counts) {
@@ -74,12 +67,12 @@ Markup verdict(const Digest& digest) {
       R"({}<p>{}, in {}{}{}</div><div class="verdict {}"><p class="kicker">Release)"
       "<h2>{}</h2>{}{}</div></div>\n",
       {colours[static_cast<int>(digest.tone)], digest.headline, shares(digest.counts),
-       digest.counts.text(), counted(digest.counts.cases, "case"), remarks(digest.caveats),
-       where_and_when(digest),
+       digest.counts.text(), counted(digest.counts.cases, "case"),
+       bullets(map_to_vector(digest.caveats, &Caveat::text)), where_and_when(digest),
        qualified               ? "flaky"
        : digest.gate.is_open() ? "pass"
                                : "fail",
-       digest.gate_headline(), remarks(digest.gate.reasons), lists});
+       digest.gate_headline(), bullets(map_to_vector(digest.gate.reasons, &Remark::text)), lists});
 }
 
 Markup diagnosis(const std::vector<Detail>& details) {
@@ -189,14 +182,12 @@ Markup earlier_nights(const Track& track) {
     for (const History& history : track.kernels) {
       if (history.by_night[night] != nullptr) counts.add(history.by_night[night]);
     }
-    std::vector<std::string> paths;
-    paths.reserve(track.nights[night].runs.size());
-    for (const Run* run : track.nights[night].runs) {
+    const auto paths = map_to_vector(track.nights[night].runs, [](const Run* run) {
       const Results& results = run->results;
-      paths.push_back(fmt::format("{} (seed {}{}{}{})", run->path, results.seed,
-                                  results.shard.empty() ? "" : ", shard ", results.shard,
-                                  results.complete ? "" : ", incomplete"));
-    }
+      return fmt::format("{} (seed {}{}{}{})", run->path, results.seed,
+                         results.shard.empty() ? "" : ", shard ", results.shard,
+                         results.complete ? "" : ", incomplete");
+    });
     rows += markup(
         R"(<tr><th>{}<td>{}<td class="text">{})",
         {track.nights[night].label, counts.text(), clipped(join(paths, ", "), most_line_bytes)});
