@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "core/containers.hpp"
 #include "core/text.hpp"
 
 namespace opsweep {
@@ -13,25 +14,6 @@ constexpr const char* red = "1;31";
 constexpr const char* green = "32";
 constexpr const char* yellow = "1;33";
 constexpr const char* faint = "2";
-
-// Labelled lines under a heading.
-class Rows {
- public:
-  explicit Rows(TextStyle style) : style_(style) {}
-
-  void add(std::string label, std::string_view text) {
-    if (trim(text).empty()) return;
-    for (const std::string& line : split(printable(text), '\n')) {
-      text_ += fmt::format("  {}{}\n", style_.paint(faint, fmt::format("{:<10}", label)), line);
-      label.clear();
-    }
-  }
-  const std::string& text() const { return text_; }
-
- private:
-  TextStyle style_;
-  std::string text_;
-};
 
 std::string title(const KernelResult& kernel, const std::string& dtypes) {
   if (kernel.name.empty()) return printable(kernel.op);
@@ -107,20 +89,36 @@ std::string rates_text(const KernelResult& kernel, TextStyle style) {
   constexpr const char* behaviours[] = {"is bit-stable", "varies within the bound", "is flaky",
                                         "always fails"};
   if (kernel.rates.empty()) return {};
-  Rows rows(style);
+  std::string text = fmt::format("rates of {}\n", title(kernel, kernel.dtype));
   for (const Rate& rate : kernel.rates) {
-    rows.add(rate.over == Rate::Over::seeds ? "seeds" : "reruns", rate_text(rate));
-    if (rate.over == Rate::Over::reruns) {
-      rows.add("", rate.case_name + " " + behaviours[static_cast<int>(rate.behaviour())]);
-    }
+    text += labelled(name_of(rate.over), rate_text(rate), style);
+    if (rate.over == Rate::Over::reruns)
+      text += labelled("", rate.case_name + " " + behaviours[static_cast<int>(rate.behaviour())],
+                       style);
   }
-  if (kernel.rates[0].simulated) {
-    rows.add("note", "these rates are over simulated schedules, and are not those of hardware");
-  }
-  return fmt::format("rates of {}\n{}", title(kernel, kernel.dtype), rows.text());
+  if (kernel.rates[0].simulated)
+    text += labelled(
+        "note", "these rates are over simulated schedules, and are not those of hardware", style);
+  return text;
 }
 
 }  // namespace
+
+std::string labelled(std::string label, std::string_view text, TextStyle style,
+                     std::string_view indent) {
+  if (trim(text).empty()) return {};
+  std::string rows;
+  for (const std::string& line : split(printable(text), '\n')) {
+    rows += fmt::format("{}{}{}\n", indent, style.paint(faint, fmt::format("{:<10}", label)), line);
+    label.clear();
+  }
+  return rows;
+}
+
+const char* status_word(Status status) {
+  constexpr const char* words[] = {"passed", "failed", "flaky", "skipped", "without a verdict"};
+  return words[static_cast<int>(status)];
+}
 
 std::string describe(const DeviceInfo& device) {
   if (device.kind == DeviceKind::none) return "arrays from files";
@@ -198,26 +196,27 @@ std::vector<Detail> details_of(const KernelResult& kernel, const Finding& findin
 }
 
 std::string finding_text(const KernelResult& kernel, const Finding& finding, TextStyle style) {
-  Rows rows(style);
+  std::string text =
+      fmt::format("{} {}: {}\n", style.paint(red, finding.is_flaky() ? "FLAKY" : "FAIL"),
+                  title(kernel, kernel.dtype), style.paint(red, name_of(finding.cause)));
   for (const Detail& detail : details_of(kernel, finding, style.spelling))
-    rows.add(detail.label, detail.text);
-  return fmt::format("{} {}: {}\n{}", style.paint(red, finding.is_flaky() ? "FLAKY" : "FAIL"),
-                     title(kernel, kernel.dtype), style.paint(red, name_of(finding.cause)),
-                     rows.text());
+    text += labelled(detail.label, detail.text, style);
+  return text;
 }
 
 std::string kernel_text(std::span<const KernelResult> dtypes, TextStyle style, bool every_input) {
   std::vector<const KernelResult*> passed;
-  Rows remarks(style);
+  std::string remarks;
   std::string rest;
   for (const KernelResult& kernel : dtypes) {
     if (kernel.status == Status::pass) {
       if (passed.empty() && kernel.asked_for)
-        remarks.add("declared", spelled(kernel.declarations, style.spelling));
+        remarks += labelled("declared", spelled(kernel.declarations, style.spelling), style);
       passed.push_back(&kernel);
-      if (kernel.asked_for || every_input) remarks.add("inputs", patterns_text(kernel));
+      if (kernel.asked_for || every_input)
+        remarks += labelled("inputs", patterns_text(kernel), style);
       for (const std::string& note : texts_of(kernel.notes, style.spelling))
-        remarks.add("note", kernel.dtype + ": " + note);
+        remarks += labelled("note", kernel.dtype + ": " + note, style);
     }
     for (const Finding& finding : kernel.findings) {
       rest += "\n" + finding_text(kernel, finding, style);
@@ -232,18 +231,15 @@ std::string kernel_text(std::span<const KernelResult> dtypes, TextStyle style, b
                       printable(kernel.reason.text(style.spelling)), kernel.reason_code.text());
     }
   }
-  return (passed.empty() ? "" : passed_text(passed, style) + remarks.text()) + rest;
+  return (passed.empty() ? "" : passed_text(passed, style) + remarks) + rest;
 }
 
 std::string summary_text(const Results& results, TextStyle style) {
   std::map<Status, int> counts;
   for (const KernelResult& kernel : results.kernels) ++counts[kernel.status];
-  constexpr const char* words[] = {"passed", "failed", "flaky", "skipped", "without a verdict"};
-  std::vector<std::string> parts;
-  parts.reserve(counts.size());
-  for (const auto& [status, count] : counts) {
-    parts.push_back(fmt::format("{} {}", count, words[static_cast<int>(status)]));
-  }
+  const auto parts = map_to_vector(counts, [](const auto& count) {
+    return fmt::format("{} {}", count.second, status_word(count.first));
+  });
   const int code = exit_code(results);
   return style.paint(code == exit_passed     ? green
                      : code == exit_findings ? red

@@ -19,6 +19,9 @@ struct TextStyle {
 // "NVIDIA H100 (cuda:0, sm_90, CUDA driver 13.0)" or "the simulator (sm_80)".
 std::string describe(const DeviceInfo& device);
 
+// As a count of kernels puts it: "passed", "without a verdict".
+const char* status_word(Status status);
+
 // "12.5%", with enough digits that only certainty reads as 100%.
 std::string percent(double share);
 
@@ -33,6 +36,10 @@ struct Detail {
   std::string label;
   std::string text;
 };
+
+// Each line of `text` on a row of its own, with the label before the first. "" for blank text.
+std::string labelled(std::string label, std::string_view text, TextStyle style,
+                     std::string_view indent = "  ");
 
 // A finding's diagnosis, as every report gives it. The text is not yet made safe to print.
 std::vector<Detail> details_of(const KernelResult& kernel, const Finding& finding,

@@ -18,10 +18,8 @@ constexpr double stale_hours = 36;
 // The worst error varies from seed to seed, so a smaller rise in its share of the bound is noise.
 constexpr double notable_rise = 0.2;
 
-constexpr const char* status_words[] = {"passed", "failed", "flaky", "skipped",
-                                        "without a verdict"};
-
-// Kernels that pass on the last night, and failed on an earlier one with the very same plugins.
+// Counts the kernels that pass on the last night but failed on an earlier one with the same
+// plugins.
 std::int64_t count_unfixed(const Track& track) {
   const auto code_of = [](const Night& night) {
     std::set<std::string> hashes;
@@ -46,11 +44,12 @@ std::int64_t count_unfixed(const Track& track) {
 }
 
 std::vector<Caveat> caveats_of(const Track& track, const std::vector<Track>& tracks) {
+  constexpr bool voids_verdict = true;
   std::vector<Caveat> caveats;
-  const auto add = [&](const char* code, const std::string& text) {
+  const auto add = [&](const char* code, const std::string& text, bool voids = false) {
     const std::string line = fmt::format("{}: {}", track.label, text);
     if (std::ranges::count(caveats, line, &Caveat::text) == 0)
-      caveats.push_back({{code, line}, &track});
+      caveats.push_back({code, line, &track, voids});
   };
   std::vector<std::string> shards;
   for (const Run* run : track.current()) {
@@ -58,12 +57,15 @@ std::vector<Caveat> caveats_of(const Track& track, const std::vector<Track>& tra
     const bool is_full = !is_lone_shard(results);
     if (!is_full) shards.push_back(results.shard);
     if (!results.complete) {
-      add("incomplete", fmt::format("the run in {} is incomplete{}{}", run->path,
-                                    results.unfinished.empty() ? "" : ": ", results.unfinished));
+      add("incomplete",
+          fmt::format("the run in {} is incomplete{}{}", run->path,
+                      results.unfinished.empty() ? "" : ": ", results.unfinished),
+          voids_verdict);
     } else if (is_full && exit_code(results) == exit_no_verdict) {
       add("no_verdict",
           fmt::format("the run in {} has no verdict, as {}", run->path,
-                      results.kernels.empty() ? "nothing ran" : "kernels could not be checked"));
+                      results.kernels.empty() ? "nothing ran" : "kernels could not be checked"),
+          voids_verdict);
     }
     if (results.tolerance) {
       add("tolerance", fmt::format("rtol {} and atol {} replaced the derived bounds",
@@ -71,9 +73,11 @@ std::vector<Caveat> caveats_of(const Track& track, const std::vector<Track>& tra
     }
   }
   if (!shards.empty()) {
-    add("shard", fmt::format("only {} {} of a sweep; opsweep merge makes shards a whole",
-                             shards.size() == 1 ? "shard" : "the unmerged shards",
-                             clipped(join(shards, ", "), 100)));
+    add("shard",
+        fmt::format("only {} {} of a sweep; opsweep merge makes shards a whole",
+                    shards.size() == 1 ? "shard" : "the unmerged shards",
+                    clipped(join(shards, ", "), 100)),
+        voids_verdict);
   }
   if (track.device().kind == DeviceKind::cpu || track.device().kind == DeviceKind::other) {
     add("not_a_gpu",
@@ -97,11 +101,8 @@ std::vector<Caveat> caveats_of(const Track& track, const std::vector<Track>& tra
                                counted(unfixed, "kernel")));
   }
   double behind = 0;
-  for (const Track& other : tracks) {
-    const auto hours =
-        hours_between(track.current().back()->results, other.current().back()->results);
-    behind = std::max(behind, hours.value_or(0));
-  }
+  for (const Track& other : tracks)
+    behind = std::max(behind, hours_between(track.latest(), other.latest()).value_or(0));
   if (behind > stale_hours) {
     add("stale", fmt::format("its last results, of {}, are {:.0f} days older than the newest here",
                              track.nights.back().label, behind / 24));
@@ -170,7 +171,8 @@ std::int64_t Counts::kernels() const {
 std::string Counts::text() const {
   std::vector<std::string> parts;
   for (std::size_t i = 0; i < by_status.size(); ++i) {
-    if (by_status[i] > 0) parts.push_back(grouped(by_status[i]) + " " + status_words[i]);
+    if (by_status[i] > 0)
+      parts.push_back(grouped(by_status[i]) + " " + status_word(static_cast<Status>(i)));
   }
   if (gaps > 0) parts.push_back(grouped(gaps) + " not run");
   return parts.empty() ? "nothing ran" : join(parts, ", ");
@@ -250,12 +252,8 @@ std::vector<Detail> Digest::diagnosis(const Track& track, const History& history
 std::string Digest::diagnosis_text(const Track& track, const History& history,
                                    const Finding& finding, std::size_t entry_bytes) const {
   std::string text;
-  for (auto& [label, entry] : diagnosis(track, history, finding)) {
-    for (const std::string& line : split(legible(clipped(entry, entry_bytes)), '\n')) {
-      text += fmt::format("{:<10}{}\n", label, line);
-      label.clear();
-    }
-  }
+  for (const auto& [label, entry] : diagnosis(track, history, finding))
+    text += labelled(label, legible(clipped(entry, entry_bytes)), {}, "");
   return text;
 }
 
@@ -274,19 +272,20 @@ std::string shortfall(const Track& track, const History& history) {
 std::string trend(const Track& track, const History& history) {
   const auto state = [&](std::size_t night) -> std::string_view {
     const KernelResult* kernel = history.by_night[night];
-    return kernel == nullptr ? "not run" : status_words[static_cast<int>(kernel->status)];
+    return kernel == nullptr ? "not run" : status_word(kernel->status);
   };
   const std::size_t last = history.by_night.size() - 1;
   std::size_t since = last;
   while (since > 0 && state(since - 1) == state(last)) --since;
+  const bool passes = history.current() != nullptr && history.current()->status == Status::pass;
   std::vector<std::string> parts;
   if (since > 0) {
     parts.push_back(fmt::format("{} since {}, and {} before", state(last),
                                 track.nights[since].label, state(since - 1)));
-  } else if (last > 0 && state(last) != status_words[0]) {
+  } else if (last > 0 && !passes) {
     parts.push_back(fmt::format("{} on every night", state(last)));
   }
-  if (state(last) == status_words[0]) {
+  if (passes) {
     const double before = history.by_night[since]->errors.max_bound_fraction;
     const double now = history.by_night[last]->errors.max_bound_fraction;
     if (now > before + notable_rise) {

@@ -24,14 +24,12 @@ struct Counts {
 
 Counts counts_of(const Track& track);
 
-// Why a track's results are less than they seem. Codes: "incomplete", "shard" and "no_verdict",
-// which leave it without a verdict, and "not_a_gpu", "gaps", "unfixed", "stale" and "tolerance".
-struct Caveat : Remark {
+// A reason to trust a track's results less than their counts suggest.
+struct Caveat {
+  std::string code;  // JUnit's name for it: "incomplete", "stale"
+  std::string text;
   const Track* track = nullptr;
-
-  bool voids_verdict() const {
-    return code == "incomplete" || code == "shard" || code == "no_verdict";
-  }
+  bool voids_verdict = false;
 };
 
 struct Digest {

@@ -20,13 +20,9 @@ std::string detail(const std::string& text) {
 
 // Makes each one line, and drops repeats, which the same results given twice would bring.
 void tidy(std::vector<Remark>& remarks) {
+  for (Remark& remark : remarks) std::ranges::replace(remark.text, '\n', ' ');
   std::set<std::string> seen;
-  std::vector<Remark> kept;
-  for (Remark& remark : remarks) {
-    std::ranges::replace(remark.text, '\n', ' ');
-    if (seen.insert(remark.text).second) kept.push_back(std::move(remark));
-  }
-  remarks = std::move(kept);
+  std::erase_if(remarks, [&](const Remark& remark) { return !seen.insert(remark.text).second; });
 }
 
 class Gate {
@@ -44,7 +40,8 @@ class Gate {
       for (const KernelResult& kernel : run.results.kernels) check_kernel(run, kernel, where);
     }
     check_cases(survey);
-    if (!baseline.empty()) check_baseline(survey, baseline);
+    for (const MissingKernel& missing : compare_with_baseline(survey, baseline, verdict_))
+      object(*missing.kernel, missing.remark);
     check_waivers();
     for (auto* list : {&verdict_.reasons, &verdict_.warnings, &verdict_.added, &verdict_.fixed,
                        &verdict_.lost_coverage, &verdict_.crept}) {
@@ -205,11 +202,6 @@ class Gate {
                                           name_of(Reason::too_few_cases)));
       }
     }
-  }
-
-  void check_baseline(const Survey& survey, const std::vector<Run>& baseline) {
-    for (const MissingKernel& missing : compare_with_baseline(survey, baseline, verdict_))
-      object(*missing.kernel, missing.remark);
   }
 
   void check_waivers() {

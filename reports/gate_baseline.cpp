@@ -13,7 +13,7 @@ const SurveyedKernel* find_kernel(const DeviceSurvey& kernels, const std::string
   return found == kernels.end() ? nullptr : &found->second;
 }
 
-// What the command line took from the check of every kernel in a run.
+// How the options of `now` check its kernels less strictly than those of `before`.
 std::vector<std::string> weakened_options(const Results& before, const Results& now) {
   std::vector<std::string> phrases;
   if (now.tolerance && (!before.tolerance || now.tolerance->rtol > before.tolerance->rtol ||
@@ -108,9 +108,13 @@ std::optional<std::string> crept_error(const KernelResult& before, const KernelR
                        100 * many / static_cast<double>(is.judged), 100 * edge,
                        100 * few / static_cast<double>(was.judged));
   }
-  // Even one result is news where it leaps most of the way.
+  // A single result is still reported if it jumps most of the way to the bound.
   if (is.max_bound_fraction >= 0.75 && rise >= 0.4 && length <= 4) return worst;
   return std::nullopt;
+}
+
+std::string why_not_checked(const KernelResult& kernel) {
+  return kernel.reason_code.empty() ? name_of(kernel.status) : kernel.reason_code.text();
 }
 
 // One kernel of these results beside the baseline's.
@@ -130,7 +134,7 @@ bool list_lost(const Pair& pair, bool same_device, std::vector<Remark>& lost) {
   const KernelResult& before = *pair.before.kernel;
   const KernelResult& now = *pair.now.kernel;
   if (!pair.now.checked) {
-    const std::string why = now.reason_code.empty() ? name_of(now.status) : now.reason_code.text();
+    const std::string why = why_not_checked(now);
     lost.push_back(pair.remark("not_checked", "is no longer checked (" + why + ")", why));
     return true;
   }
@@ -163,9 +167,7 @@ bool could_hide(const SurveyedKernel& now, Cause gone) {
 void list_fixed(const Pair& pair, bool checked_less, GateVerdict& verdict) {
   if (!pair.now.checked) return;
   if (pair.before.swept && !pair.before.checked) {
-    const KernelResult& before = *pair.before.kernel;
-    const std::string why =
-        before.reason_code.empty() ? name_of(before.status) : before.reason_code.text();
+    const std::string why = why_not_checked(*pair.before.kernel);
     verdict.fixed.push_back(pair.remark("checked_again", "is now checked, after " + why, why));
   }
   for (const auto& [cause, count] : pair.before.causes) {
@@ -239,6 +241,7 @@ DeviceSurvey on_any_device(const Survey& survey) {
 std::vector<MissingKernel> compare_with_baseline(const Survey& now,
                                                  const std::vector<Run>& baseline,
                                                  GateVerdict& verdict) {
+  if (baseline.empty()) return {};
   for (const Run& run : baseline) {
     if (run.results.complete && !is_lone_shard(run.results) && !run.results.kernels.empty())
       continue;

@@ -143,11 +143,11 @@ Markup track_suite(const Digest& digest, const Track& track,
   for (const Caveat& caveat : digest.caveats) {
     if (caveat.track != &track) continue;
     suite.add("sweep", caveat.code,
-              {caveat.voids_verdict() ? "error" : "skipped", caveat.code, caveat.text});
+              {caveat.voids_verdict ? "error" : "skipped", caveat.code, caveat.text});
   }
   for (const History& history : track.kernels) add_kernel(suite, digest, track, history);
 
-  const Results& results = track.current().back()->results;
+  const Results& results = track.latest();
   suite.add_property("device", describe(results.device));
   suite.add_property("seed", results.seed);
   suite.add_property("opsweep", results.version);

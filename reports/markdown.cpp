@@ -89,7 +89,7 @@ std::string devices_table(const Digest& digest) {
   // A cell cannot hold a '|' in any way that every renderer agrees on.
   const auto cell = [](const std::string& text) { return prose(join(split(text, '|'), "\\x7c")); };
   const Items rows = map_to_vector(digest.tracks, [&](const Track& track) {
-    const Results& results = track.current().back()->results;
+    const Results& results = track.latest();
     const Counts counts = counts_of(track);
     const std::string tier = results.tier.empty() ? "" : ", " + results.tier;
     return fmt::format("| {} | {} | {} | {} | {} |\n", cell(describe(results.device) + tier),

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <ctime>
 #include <set>
+#include <tuple>
 
 #include "core/containers.hpp"
 #include "core/text.hpp"
@@ -14,7 +15,7 @@ namespace {
 
 // Short of a day, since schedulers start a nightly job a little early or late.
 constexpr double longest_night_hours = 20;
-// A part that ran this shortly before the last run stays current when another part is retried.
+// When one part of a night is retried, the other parts that started within this time stay current.
 constexpr double retry_hours = 12;
 
 std::optional<std::time_t> start_of(const Results& results) {
@@ -23,12 +24,10 @@ std::optional<std::time_t> start_of(const Results& results) {
   return timegm(&parts);
 }
 
-std::string key_of(const KernelResult& kernel) {
-  return kernel.op + '\0' + kernel.name + '\0' + kernel.dtype;
-}
+auto key_of(const KernelResult& kernel) { return std::tie(kernel.name, kernel.dtype, kernel.op); }
 
-// Whether `later` does the work of `earlier` again. Another shard, command or model of GPU adds to
-// it instead, so that a pass there cannot push a failure into the past.
+// Whether `later` reruns a kernel of `earlier`, and so replaces it. A different shard, command or
+// GPU model does not, so that a pass there cannot turn a current failure into history.
 bool repeats(const Results& later, const Results& earlier) {
   const bool siblings = !later.shard.empty() && !earlier.shard.empty() &&
                         later.shard != earlier.shard && later.seed == earlier.seed;
@@ -36,12 +35,8 @@ bool repeats(const Results& later, const Results& earlier) {
       later.device.name != earlier.device.name) {
     return false;
   }
-  for (const KernelResult& a : later.kernels) {
-    for (const KernelResult& b : earlier.kernels) {
-      if (a.name == b.name && a.dtype == b.dtype && a.op == b.op) return true;
-    }
-  }
-  return false;
+  return std::ranges::find_first_of(later.kernels, earlier.kernels, {}, key_of, key_of) !=
+         later.kernels.end();
 }
 
 bool starts_a_night(const Run& run, const Night& night) {
@@ -123,7 +118,7 @@ void add_to(KernelResult& sum, const KernelResult& part) {
 }
 
 void follow_kernels(Track& track) {
-  std::map<std::string, std::size_t> places;
+  std::map<decltype(key_of({})), std::size_t> places;
   // From the last night back, so that kernels keep its order and the gaps come after them.
   for (std::size_t night = track.nights.size(); night-- > 0;) {
     std::map<std::size_t, KernelResult*> sums;

@@ -34,7 +34,8 @@ struct Track {
   Track(Track&&) = default;  // and no copy, which would point into the original's sums
 
   const std::vector<const Run*>& current() const { return nights.back().runs; }
-  const DeviceInfo& device() const { return current().back()->results.device; }
+  const Results& latest() const { return current().back()->results; }
+  const DeviceInfo& device() const { return latest().device; }
 };
 
 // The tracks borrow the runs. GPUs come first.

@@ -46,7 +46,7 @@ Markup shares(const Counts& counts) {
 Markup where_and_when(const Digest& digest) {
   Markup lines;
   for (const Track& track : digest.tracks) {
-    const Results& results = track.current().back()->results;
+    const Results& results = track.latest();
     std::vector<std::string> parts{describe(results.device), results.tier, results.started,
                                    results.seed.empty() ? "" : "seed " + results.seed};
     std::erase(parts, "");

@@ -78,7 +78,7 @@ TEST_CASE("shards that were not merged are added up, and give no verdict") {
   const Digested all(shards);
   CHECK(all.digest.counts.text() == "1 passed, 1 failed");
   CHECK(has(markdown_report(all.digest), "in 6 of 600 cases"));
-  CHECK(all.digest.caveats.at(0).voids_verdict());
+  CHECK(all.digest.caveats.at(0).voids_verdict);
 }
 
 TEST_CASE("only a complete pass on a GPU looks like one") {
