@@ -58,10 +58,9 @@ Markup cell_markup(const std::vector<const Entry*>& entries) {
       const bool found = entry->now() != nullptr && !entry->now()->findings.empty();
       const std::string others =
           entries.size() > 1 ? fmt::format(", among {} kernels", entries.size()) : "";
-      return markup(
-          R"(<a class="cell {}" href="#{}{}" title="{}: {}{}">{}</a>)",
-          {entry->state(), found ? "f" : "k", entry->number,
-           Entry::short_name(entry->history.last().title()), shown.meaning, others, shown.sign});
+      return markup(R"(<a class="cell {}" href="#{}{}" title="{}: {}{}">{}</a>)",
+                    {entry->state(), found ? "f" : "k", entry->number,
+                     short_name(entry->history.last().title()), shown.meaning, others, shown.sign});
     }
   }
   return markup(R"(<i class="cell none" title="no result">○</i>)");
@@ -88,14 +87,14 @@ Markup matrix_table(const Digest& digest, const Columns& dtypes, Matrix::const_i
     devices += markup(R"(<th class="device" colspan="{}">{})", {std::ssize(dtypes), track.label});
     for (const std::string& dtype : dtypes) {
       columns += markup(dtype == *dtypes.begin() ? R"(<th class="device">{})" : "<th>{}",
-                        {Entry::short_name(dtype)});
+                        {short_name(dtype)});
     }
   }
   Markup rows;
   for (; row != end; ++row) {
     const auto& [op, output] = row->first;
     rows += markup(R"(<tr><th scope="row">{}{}{})",
-                   {Entry::short_name(op), output.empty() ? "" : " → ", Entry::short_name(output)});
+                   {short_name(op), output.empty() ? "" : " → ", short_name(output)});
     for (const Track& track : digest.tracks) {
       for (const std::string& dtype : dtypes) {
         rows += markup(dtype == *dtypes.begin() ? R"(<td class="device">)" : "<td>");

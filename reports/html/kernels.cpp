@@ -36,8 +36,8 @@ Markup figure(const std::string& caption, const Markup& content) {
 
 Markup kernel_row(const Entry& entry, bool timed, bool nightly) {
   Markup row = markup(R"(<tr id="k{}"><th>{}<td>{}<td>{})",
-                      {entry.number, Entry::short_name(entry.history.last().dtype),
-                       entry.track.label, badge(entry.state())});
+                      {entry.number, short_name(entry.history.last().dtype), entry.track.label,
+                       badge(entry.state())});
   if (nightly) row += markup("<td>{}", {trend_strip(entry.history)});
   const KernelResult* kernel = entry.now();
   if (kernel == nullptr) return row;
@@ -76,7 +76,7 @@ Markup kernel_group(const std::vector<const Entry*>& group) {
     states.insert(entry->state());
     const KernelResult* kernel = entry->now();
     if (kernel == nullptr) continue;
-    const std::string where = Entry::short_name(kernel->dtype) + " on " + entry->track.label;
+    const std::string where = short_name(kernel->dtype) + " on " + entry->track.label;
     worst = std::max(worst, kernel->errors.max_bound_fraction);
     figures += figure(where, error_plots(errors_to_plot(*kernel)));
     for (const std::string& note : notes_on(*kernel)) notes[note].push_back(where);
@@ -99,8 +99,8 @@ Markup kernel_group(const std::vector<const Entry*>& group) {
   return markup(R"(<details class="kernel"><summary><code>{}</code><span class="quiet">{}</span>)"
                 R"({}<span class="worst">{}</span></summary>{}{}<div class="figures">{}</div>)"
                 "</details>\n",
-                {Entry::short_name(kernel.name.empty() ? kernel.op : kernel.name),
-                 kernel.name == kernel.op ? "" : Entry::short_name(kernel.op), badges,
+                {short_name(kernel.name.empty() ? kernel.op : kernel.name),
+                 kernel.name == kernel.op ? "" : short_name(kernel.op), badges,
                  worst > 0 ? fraction_bar(worst) : Markup(), table(head, rows), remarks, figures});
 }
 
@@ -135,7 +135,7 @@ Markup accuracy(const Digest& digest, const Entries& entries) {
       const KernelResult* kernel = entry.now();
       if (&entry.track != &track || kernel == nullptr || kernel->errors.judged == 0) continue;
       // A conversion's error is that of its output's dtype.
-      Sum& sum = sums[Entry::short_name(split(kernel->dtype, '-').back())];
+      Sum& sum = sums[short_name(split(kernel->dtype, '-').back())];
       if (kernel->errors.max_bound_fraction > sum.errors.max_bound_fraction) sum.worst = &entry;
       sum.errors.add(errors_to_plot(*kernel));
       ++sum.kernels;
@@ -189,13 +189,11 @@ Markup failure_rates(const Entries& entries) {
     if (entry.now() == nullptr) continue;
     for (const Rate& rate : rates_of(*entry.now())) {
       rows += markup(R"(<tr><th>{}<td>{}<td>{}<td>{}<td class="text">{})",
-                     {entry.link(), entry.track.label, Entry::short_name(rate_basis(rate)),
+                     {entry.link(), entry.track.label, short_name(rate_basis(rate)),
                       interval_bar(rate), rate_text(rate)});
     }
   }
-  if (rows.empty()) return {};
-  return markup(R"(<div class="card">{}</div>)",
-                {table(markup("<th>kernel<th>device<th>over<th>0 to 100%<th>rate"), rows)});
+  return card(table(markup("<th>kernel<th>device<th>over<th>0 to 100%<th>rate"), rows));
 }
 
 Markup kernel_times(const Entries& entries) {
@@ -238,15 +236,13 @@ Markup declarations(const Entries& entries) {
     Markup links;
     for (const auto& [name, number] : names) {
       links += markup(R"({}<a href="#k{}">{}</a>)",
-                      {links.empty() ? "" : ", ", number, Entry::short_name(name)});
+                      {links.empty() ? "" : ", ", number, short_name(name)});
     }
-    rows += markup(R"(<tr><th><code>{}</code><td><b class="badge {}">{}</b><td class="text">{})",
-                   {Entry::short_name(key.second), key.first == 0 ? "flaky" : "skipped",
-                    effects[key.first], links});
+    rows += markup(
+        R"(<tr><th><code>{}</code><td><b class="badge {}">{}</b><td class="text">{})",
+        {short_name(key.second), key.first == 0 ? "flaky" : "skipped", effects[key.first], links});
   }
-  if (rows.empty()) return {};
-  return markup(R"(<div class="card">{}</div>)",
-                {table(markup("<th>declaration<th>effect<th>kernels"), rows)});
+  return card(table(markup("<th>declaration<th>effect<th>kernels"), rows));
 }
 
 }  // namespace opsweep::html

@@ -50,7 +50,7 @@ Markup where_and_when(const Digest& digest) {
     std::vector<std::string> parts{describe(results.device), results.tier, results.started,
                                    results.seed.empty() ? "" : "seed " + results.seed};
     std::erase(parts, "");
-    lines += markup(R"(<p class="quiet">{})", {Entry::short_name(join(parts, " · "))});
+    lines += markup(R"(<p class="quiet">{})", {short_name(join(parts, " · "))});
   }
   return lines;
 }
@@ -99,14 +99,13 @@ Markup findings(const Digest& digest, const Entries& entries) {
     if (entry.now() == nullptr) continue;
     Markup id = markup(R"( id="f{}")", {entry.number});
     for (const Finding& finding : entry.now()->findings) {
-      body += markup(
-          R"(<details class="card finding"{}{}><summary>{}<code>{}</code><b>{}</b>)"
-          R"(<span class="quiet">on {}</span></summary>{})"
-          "</details>\n",
-          {id, markup(count++ < findings_in_view ? " open" : ""),
-           badge(finding.is_flaky() ? "flaky" : "fail"), Entry::short_name(entry.now()->title()),
-           name_of(finding.cause), entry.track.label,
-           diagnosis(digest.diagnosis(entry.track, entry.history, finding))});
+      body += markup(R"(<details class="card finding"{}{}><summary>{}<code>{}</code><b>{}</b>)"
+                     R"(<span class="quiet">on {}</span></summary>{})"
+                     "</details>\n",
+                     {id, markup(count++ < findings_in_view ? " open" : ""),
+                      badge(finding.is_flaky() ? "flaky" : "fail"),
+                      short_name(entry.now()->title()), name_of(finding.cause), entry.track.label,
+                      diagnosis(digest.diagnosis(entry.track, entry.history, finding))});
       id = {};
     }
   }
@@ -132,9 +131,7 @@ Markup unchecked(const Entries& entries) {
         markup(R"(<tr><td class="text">{}<td>{}<td>{}<td class="text">{})",
                {links, key.first, badge(group[0]->state()), clipped(key.second, most_entry_bytes)});
   }
-  if (rows.empty()) return {};
-  return markup(R"(<div class="card">{}</div>)",
-                {table(markup("<th>kernels<th>device<th>status<th>why"), rows)});
+  return card(table(markup("<th>kernels<th>device<th>status<th>why"), rows));
 }
 
 Markup run_details(const Run& run) {

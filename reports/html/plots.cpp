@@ -4,7 +4,7 @@
 
 #include <numeric>
 
-#include "reports/digest.hpp"
+#include "reports/html/sections.hpp"
 
 namespace opsweep::html {
 namespace {
@@ -109,10 +109,6 @@ Markup plot(const std::string& label, const Markup& content) {
 
 bool is_past_bound(std::size_t bin) { return bin > 0 && fraction_edges[bin - 1] >= 1; }
 
-const char* colour_of(const KernelResult* kernel) {
-  return kernel == nullptr ? "gap" : name_of(kernel->status);
-}
-
 }  // namespace
 
 Markup plot_axes() {
@@ -197,7 +193,7 @@ Markup trend_strip(const History& history) {
   for (const KernelResult* kernel : std::span(history.by_night).last(shown)) {
     const bool passed = kernel != nullptr && kernel->status == Status::pass;
     const double share = passed ? std::min(kernel->errors.max_bound_fraction, 1.0) : 1;
-    bars.add(colour_of(kernel), x, std::lround((height - 2) * (1 - share)));
+    bars.add(state_of(kernel), x, std::lround((height - 2) * (1 - share)));
     x += step;
   }
   return markup(R"(<svg class="strip" viewBox="0 0 {} {}" preserveAspectRatio="none" )"
@@ -217,7 +213,7 @@ Markup nights_plot(const Track& track) {
       known = known || kernel != nullptr;
       if (night < first || !known || (kernel != nullptr && kernel->status == Status::pass))
         continue;
-      ++counts[night - first][colour_of(kernel)];
+      ++counts[night - first][state_of(kernel)];
       ++totals[night - first];
     }
   }

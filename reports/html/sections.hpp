@@ -7,6 +7,13 @@
 
 namespace opsweep::html {
 
+inline std::string short_name(const std::string& name) { return one_line(clipped(name, 200)); }
+
+// A class of the style sheet: the kernel's status, or "gap" for null.
+inline const char* state_of(const KernelResult* kernel) {
+  return kernel == nullptr ? "gap" : name_of(kernel->status);
+}
+
 // One kernel on one track.
 struct Entry {
   const Track& track;
@@ -16,15 +23,12 @@ struct Entry {
   // Null for a gap.
   const KernelResult* now() const { return history.current(); }
 
-  // Its status, or "gap": a class of the style sheet.
-  const char* state() const { return now() == nullptr ? "gap" : name_of(now()->status); }
+  const char* state() const { return state_of(now()); }
 
   // Its title, as a link to its row.
   Markup link() const {
     return markup(R"(<a href="#k{}">{}</a>)", {number, short_name(history.last().title())});
   }
-
-  static std::string short_name(const std::string& name) { return one_line(clipped(name, 200)); }
 };
 
 using Entries = std::vector<Entry>;
@@ -33,6 +37,10 @@ using Entries = std::vector<Entry>;
 inline Markup table(const Markup& head, const Markup& rows) {
   if (rows.empty()) return {};
   return markup(R"(<div class="scroll"><table><thead><tr>{}<tbody>{}</table></div>)", {head, rows});
+}
+
+inline Markup card(const Markup& body) {
+  return body.empty() ? body : markup(R"(<div class="card">{}</div>)", {body});
 }
 
 inline Markup badge(const std::string& state) {
