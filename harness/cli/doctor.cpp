@@ -12,51 +12,45 @@
 namespace opsweep {
 namespace {
 
+using doctor::Blame;
 using doctor::Check;
 
 constexpr int doctor_format = 1;
 constexpr std::size_t most_items_shown = 8;
 
-const char* status_word(const Check& check) {
-  constexpr const char* words[] = {"ok", "note", "problem"};
-  return words[static_cast<int>(check.status)];
-}
-
 std::string check_text(const Check& check) {
   const bool is_problem = check.status == Check::Status::problem;
   std::vector<std::string> lines = split(check.message, '\n');
-  if (!check.items.empty() && (check.blame != "kernel" || check.items.size() > 1)) {
+  if (!check.items.empty() && (check.blame != Blame::kernel || check.items.size() > 1)) {
     std::vector<std::string> shown = check.items;
     shown.resize(std::min(shown.size(), most_items_shown));
     const std::size_t more = check.items.size() - shown.size();
     lines.push_back(join(shown, ", ") + (more == 0 ? "" : fmt::format(" and {} more", more)));
   }
   if (is_problem) {
-    lines.push_back(fmt::format("the {}'s fault: {}", check.blame, check.code));
+    lines.push_back(fmt::format("the {}'s fault: {}", name_of(check.blame), check.code));
     lines.push_back("fix: " + check.fix);
   }
-  return printable(fmt::format("{:8} {:13} {}", is_problem ? "PROBLEM" : status_word(check),
+  return printable(fmt::format("{:8} {:13} {}", is_problem ? "PROBLEM" : name_of(check.status),
                                check.topic, join(lines, "\n" + std::string(23, ' '))));
 }
 
 Json check_json(const Check& check) {
-  Json json{{"status", status_word(check)}, {"topic", check.topic}, {"message", check.message}};
+  Json json{{"status", name_of(check.status)}, {"topic", check.topic}, {"message", check.message}};
   if (!check.items.empty()) json["items"] = check.items;
   if (check.status == Check::Status::problem) {
-    json["blame"] = check.blame;
+    json["blame"] = name_of(check.blame);
     json["code"] = check.code;
     json["fix"] = check.fix;
   }
   return json;
 }
 
-std::string summary(const std::vector<std::string>& blames) {
+std::string summary(const std::multiset<Blame>& blames) {
   if (blames.empty()) return "no problem found";
   std::vector<std::string> parts;
-  for (const char* blame : {"machine", "build", "kernel"}) {
-    if (const auto count = std::ranges::count(blames, blame); count != 0)
-      parts.push_back(fmt::format("{} of the {}", count, blame));
-  }
+  for (auto at = blames.begin(); at != blames.end(); at = blames.upper_bound(*at))
+    parts.push_back(fmt::format("{} of the {}", blames.count(*at), name_of(*at)));
   return fmt::format("{}: {}", counted(std::ssize(blames), "problem"), join(parts, ", "));
 }
 
@@ -79,9 +73,9 @@ doctor::Request parse_request(const Arguments& arguments) {
 
 int doctor_command(const Arguments& arguments) {
   Json checks = Json::array();
-  std::vector<std::string> blames;
+  std::multiset<Blame> blames;
   doctor::examine(parse_request(arguments), [&](const Check& check) {
-    if (check.status == Check::Status::problem) blames.push_back(check.blame);
+    if (check.status == Check::Status::problem) blames.insert(check.blame);
     checks.push_back(check_json(check));
     if (!arguments.json) say(check_text(check));
   });

@@ -37,7 +37,8 @@ void write_all(int fd, const Path& name, std::string_view text) {
   }
 }
 
-// Where a report goes. A file is replaced whole, and what others write to as well is added to.
+// Where a report goes. An ordinary file is replaced. One that other programs also write to, such as
+// a pipe or GitHub's step summary, is appended to.
 class Destination {
  public:
   Destination(const char* flag, const Path& given) : given_(given), path_(given) {

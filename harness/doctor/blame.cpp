@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "core/containers.hpp"
 #include "core/operator.hpp"
 #include "core/text.hpp"
 #include "harness/doctor/plugin_file.hpp"
@@ -28,15 +29,20 @@ std::string reason_of(const NoVerdict& obstacle) {
 
 std::string run_command(const KernelEntry& kernel, const PluginFile& plugin_file, const Gpu& gpu,
                         const Request& request) {
-  Words words{"run", kernel.op->name, "--kernel", kernel.name};
-  words.insert(words.end(),
-               {"--dtype", std::string(name_of(kernel.dtype)), "--device", gpu.flag()});
-  words.insert(words.end(), {"--seed", std::to_string(launch_seed)});
+  Words words{request.program,
+              "run",
+              kernel.op->name,
+              "--kernel",
+              kernel.name,
+              "--dtype",
+              std::string(name_of(kernel.dtype)),
+              "--device",
+              gpu.flag(),
+              "--seed",
+              std::to_string(launch_seed)};
   if (!plugin_file.is_built_in) words.insert(words.end(), {"--impl", plugin_file.file});
   for (const std::string& flag : kernel.plugin->flags) words.push_back("--nvcc-flag=" + flag);
-  words.insert(words.begin(), request.program);
-  for (std::string& word : words) word = shell_word(word);
-  return join(words, " ");
+  return join(map_to_vector(words, shell_word), " ");
 }
 
 Check judge_obstacle(const NoVerdict& obstacle, const Words& kernels, const std::string& where,
@@ -48,19 +54,19 @@ Check judge_obstacle(const NoVerdict& obstacle, const Words& kernels, const std:
   if (code == Reason::unsimulated || code == Reason::device_too_small)
     return note("launch", message, kernels);
   if (is_arch_mismatch(code)) {
-    return problem("launch", "build", code, message, fix_for_code(code, own_toolkit(), gpu.target),
-                   kernels);
+    return problem("launch", Blame::build, code, message,
+                   fix_for_code(code, own_toolkit(), gpu.target), kernels);
   }
   if (code == Reason::too_few_cases || code == Reason::bad_declaration)
-    return problem("launch", "kernel", code, message, "correct its declarations", kernels);
-  return problem("launch", "machine", code, message, device_advice, kernels);
+    return problem("launch", Blame::kernel, code, message, "correct its declarations", kernels);
+  return problem("launch", Blame::machine, code, message, device_advice, kernels);
 }
 
 }  // namespace
 
 Check judge_vector_add(const Attempt& attempt, const Gpu& gpu) {
   if (attempt.fault) {
-    return problem("vector_add", "machine", Reason::device_error,
+    return problem("vector_add", Blame::machine, Reason::device_error,
                    fmt::format("{} gets a plain vector add wrong: {} ({})", gpu.name(),
                                attempt.fault->message.text(), attempt.case_name),
                    std::string("trust no result from this device; ") + device_advice);
@@ -73,7 +79,7 @@ Check judge_vector_add(const Attempt& attempt, const Gpu& gpu) {
         fmt::format("not tried, as opsweep's own kernels were not built for {}: {}; {}", gpu.name(),
                     reason_of(obstacle), fix_for_code(obstacle.code, own_toolkit(), gpu.target)));
   }
-  return problem("vector_add", "machine", obstacle.code,
+  return problem("vector_add", Blame::machine, obstacle.code,
                  fmt::format("{} cannot run a vector add: {}", gpu.name(), obstacle.what()),
                  device_advice);
 }
@@ -95,7 +101,7 @@ Checks judge_launches(const std::vector<Attempt>& attempts,
   for (const Attempt& attempt : attempts) {
     const KernelEntry& kernel = *attempt.kernel;
     const bool refused = attempt.obstacle && is_arch_mismatch(attempt.obstacle->code);
-    // Where no file can run, a launcher's failure is only its way of meeting the driver's error.
+    // If no source file has code for this GPU, any fault is just a result of the refused launch.
     if (mismatch && (refused || (mismatch->every_file && attempt.fault))) {
       unfit.push_back(title(kernel));
     } else if (attempt.obstacle) {
@@ -103,7 +109,7 @@ Checks judge_launches(const std::vector<Attempt>& attempts,
           .first->second.second.push_back(title(kernel));
     } else if (attempt.fault) {
       checks.push_back(problem(
-          "launch", "kernel", attempt.fault->cause,
+          "launch", Blame::kernel, attempt.fault->cause,
           fmt::format("{} of {} fails {}: {}", title(kernel), where, attempt.case_name,
                       attempt.fault->message.text()),
           "look further with " + run_command(kernel, plugin_file, gpu, request), {title(kernel)}));

@@ -8,6 +8,9 @@
 
 namespace opsweep::doctor {
 
+enum class Blame { machine, build, kernel };
+constexpr auto enum_names(Blame /*any*/) { return std::array{"machine", "build", "kernel"}; }
+
 struct Check {
   enum class Status { ok, note, problem };
 
@@ -17,10 +20,12 @@ struct Check {
   std::vector<std::string> items = {};  // the kernels or operators that it is about
 
   // Of a problem alone.
-  std::string blame = {};  // "machine", "build" or "kernel"
-  std::string code = {};   // a sweep's reason_code or cause, where it has one
+  Blame blame = Blame::machine;
+  std::string code = {};  // a sweep's reason_code or cause, where it has one
   std::string fix = {};
 };
+
+constexpr auto enum_names(Check::Status /*any*/) { return std::array{"ok", "note", "problem"}; }
 
 using Checks = std::vector<Check>;
 
@@ -34,21 +39,17 @@ inline Check note(std::string topic, std::string message, std::vector<std::strin
 
 // The code is a Reason or a Cause, or else a word that only doctor uses.
 template <class Code>
-Check problem(std::string topic, std::string blame, Code code, std::string message, std::string fix,
+Check problem(std::string topic, Blame blame, Code code, std::string message, std::string fix,
               std::vector<std::string> items = {}) {
-  Check check{Check::Status::problem, std::move(topic), std::move(message),
-              std::move(items),       std::move(blame), {},
-              std::move(fix)};
+  Check check{
+      Check::Status::problem, std::move(topic), std::move(message), std::move(items), blame, {},
+      std::move(fix)};
   if constexpr (NamedEnum<Code>) {
     check.code = name_of(code);
   } else {
     check.code = code;
   }
   return check;
-}
-
-inline void append(Checks& checks, const Checks& more) {
-  checks.insert(checks.end(), more.begin(), more.end());
 }
 
 }  // namespace opsweep::doctor

@@ -37,7 +37,7 @@ Checks check_wishes(const std::vector<KernelEntry>& kernels, const Catalogue& ca
     if (request.filter.admits_name(kernel)) named[kernel.op].insert(kernel.dtype);
   }
   for (const std::string& glob : request.filter.unmatched(kernels)) {
-    checks.push_back(problem("coverage", "build", Reason::no_kernel,
+    checks.push_back(problem("coverage", Blame::build, Reason::no_kernel,
                              fmt::format("no kernel is named '{}'", glob),
                              "`opsweep list` shows the names; see that its file is in the build"));
   }
@@ -48,7 +48,7 @@ Checks check_wishes(const std::vector<KernelEntry>& kernels, const Catalogue& ca
         return request.filter.admits(kernel);
       }))) {
     checks.push_back(
-        problem("coverage", "build", Reason::no_kernel, "--dtype asks for what has no kernel",
+        problem("coverage", Blame::build, Reason::no_kernel, "--dtype asks for what has no kernel",
                 "write the kernel, and name the dtype in its OPSWEEP_KERNEL", missing));
   }
   return checks;

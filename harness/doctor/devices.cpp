@@ -65,12 +65,12 @@ Check check_driver(const protocol::Survey& survey, bool has_gpu) {
   const std::string& error = survey.error_name;
   const bool no_driver = survey.driver == 0 && error == "cudaErrorInsufficientDriver";
   if (!has_gpu && (no_driver || error == "cudaErrorNoDevice")) {
-    return problem("driver", "machine", Reason::no_device, "this machine has no NVIDIA GPU",
+    return problem("driver", Blame::machine, Reason::no_device, "this machine has no NVIDIA GPU",
                    "use --device sim, or start the container with --gpus all");
   }
   if (no_driver) {
     return problem(
-        "driver", "machine", "no_driver",
+        "driver", Blame::machine, "no_driver",
         "there is a GPU, but no driver: libcuda.so.1 does not load",
         fmt::format("install {}; start a container with --gpus all", driver_for(survey.runtime)));
   }
@@ -78,12 +78,13 @@ Check check_driver(const protocol::Survey& survey, bool has_gpu) {
       fmt::format("the driver is for CUDA {}, and the runtime is {}", dotted_version(survey.driver),
                   dotted_version(survey.runtime));
   if (error == "cudaErrorInsufficientDriver") {
-    return problem("driver", "machine", "driver_too_old", versions + ", which needs a newer one",
+    return problem("driver", Blame::machine, "driver_too_old",
+                   versions + ", which needs a newer one",
                    fmt::format("install {}, or build opsweep and the plugins with CUDA {}",
                                driver_for(survey.runtime), dotted_version(survey.driver)));
   }
   if (!error.empty()) {
-    return problem("driver", "machine",
+    return problem("driver", Blame::machine,
                    error == "cudaErrorNoDevice" ? Reason::no_device : Reason::device_error,
                    fmt::format("no GPU can be used ({}: {})", error, survey.error_text),
                    fix_for(error));
@@ -101,7 +102,7 @@ std::vector<Gpu> open_devices(std::string_view choice, Checks& checks) {
   const Path runtime =
       simulated ? installation::simulator() : real_runtime(installation::cudart_soname());
   if (runtime.empty()) {
-    checks.push_back(problem("device", "build", Reason::no_device,
+    checks.push_back(problem("device", Blame::build, Reason::no_device,
                              "there is no GPU to use, and this build has no simulator",
                              "configure with -DOPSWEEP_SIMULATOR=ON"));
     return {};
@@ -114,7 +115,7 @@ std::vector<Gpu> open_devices(std::string_view choice, Checks& checks) {
     survey = SystemProbe({runtime, "", -1}).ask<protocol::Survey>(survey);
   } catch (const NoVerdict& error) {
     checks.push_back(problem(
-        "driver", "machine", error.code, error.what(),
+        "driver", Blame::machine, error.code, error.what(),
         error.code == Reason::no_runtime
             ? fmt::format("add the folder of {} to LD_LIBRARY_PATH", installation::cudart_soname())
             : fix_for("")));
@@ -131,7 +132,7 @@ std::vector<Gpu> open_devices(std::string_view choice, Checks& checks) {
   const int count = static_cast<int>(survey.bus_addresses.size());
   if (only.value_or(0) >= count) {
     checks.push_back(
-        problem("device", "machine", Reason::no_device,
+        problem("device", Blame::machine, Reason::no_device,
                 fmt::format("there is no cuda:{}: the runtime sees {}, numbered from 0",
                             only.value_or(0), counted(count, "device")),
                 "name another, or see what CUDA_VISIBLE_DEVICES hides"));
@@ -146,7 +147,7 @@ std::vector<Gpu> open_devices(std::string_view choice, Checks& checks) {
           ok("device", fmt::format("{} is \"{}\", {}, with {}", gpu.name(), info.name, info.arch,
                                    counted(info.multiprocessors, "multiprocessor"))));
     } catch (const NoVerdict& error) {
-      checks.push_back(problem("device", "machine", error.code, error.what(),
+      checks.push_back(problem("device", Blame::machine, error.code, error.what(),
                                "see in nvidia-smi whether another process holds the GPU or its "
                                "memory, and what its compute mode is"));
     }

@@ -20,7 +20,7 @@ struct Gpu {
   std::string flag() const;  // for --device
 };
 
-// Whether the driver and the runtime fit together. `has_gpu` is by the system's own signs.
+// Whether the driver and the runtime fit together. `has_gpu` comes from the system, not CUDA.
 Check check_driver(const protocol::Survey& survey, bool has_gpu);
 
 // The devices that --device names: with auto or cuda, every one. Throws BadInput.

@@ -99,7 +99,7 @@ class Examination {
     return check.status != Check::Status::problem;
   }
 
-  // Nothing where the compiler or the architecture is to blame, which is then said.
+  // The built plugin. If the compiler or the architecture prevents that, it reports the problem.
   std::optional<Path> build(const PluginFile& plugin_file, int architecture,
                             const std::string& target, bool is_absent) {
     if (!is_source(plugin_file)) return plugin_file.file;
@@ -108,20 +108,21 @@ class Examination {
     } catch (const BadInput& error) {
       const bool able = can_build(own_toolkit(), architecture);
       if (able && !is_absent) throw;
-      say({problem("architecture", "build", Reason::missing_arch,
+      say({problem("architecture", Blame::build, Reason::missing_arch,
                    fmt::format("{} cannot be built for sm_{}{}", plugin_file.label, architecture,
                                able ? fmt::format(": {}", error.what()) : ""),
                    able ? "guard what that GPU lacks with __CUDA_ARCH__"
                         : build_advice(own_toolkit(), architecture))});
     } catch (const NoVerdict& error) {
-      say({problem("toolkit", "machine", error.code,
+      say({problem("toolkit", Blame::machine, error.code,
                    fmt::format("{} cannot be compiled: {}", plugin_file.label, error.what()),
                    "put the toolkit's nvcc in PATH, or give --impl a built plugin")});
     }
     return {};
   }
 
-  // The plugin's code, where that settles whether it runs on the target. Or else it says why not.
+  // The plugin's device code, if enough is known to say whether it runs on the target. If not, it
+  // reports why.
   std::optional<std::vector<CodeUnit>> units_of(const PluginFile& plugin_file, const Path& plugin,
                                                 const CodeTarget& target, const std::string& device,
                                                 bool is_absent) {
@@ -134,7 +135,7 @@ class Examination {
              : fmt::format("doctor cannot tell whether {} runs on {}", plugin_file.label, device)) +
         "; " + gap;
     // A launch settles it for a GPU that is here. Nothing does for one that is not.
-    say({is_absent ? problem("architecture", "build", "unknown_code", message,
+    say({is_absent ? problem("architecture", Blame::build, "unknown_code", message,
                              "put the toolkit's cuobjdump in PATH, build the plugin with "
                              "opsweep_add_plugin, or run doctor on that GPU")
                    : note("architecture", message)});
@@ -145,12 +146,12 @@ class Examination {
                       const std::string& reason, bool was_refused = true) {
     const auto failure = was_refused ? loader_failure(plugin, runtime) : std::nullopt;
     say({problem(
-        failure && failure->is_of_abi ? "abi" : "load", "build", Reason::load_failed,
+        failure && failure->is_of_abi ? "abi" : "load", Blame::build, Reason::load_failed,
         failure ? fmt::format("{} does not load: {}", plugin_file.label, failure->reason) : reason,
         failure ? failure->fix : "correct that, and build the plugin again")});
   }
 
-  // None, where it cannot name them.
+  // The plugin's kernels, or none if it does not load far enough to list them.
   Kernels load(const PluginFile& plugin_file, const Path& plugin, const Gpu* gpu) {
     const Path runtime =
         gpu != nullptr ? gpu->runtime : real_runtime(installation::cudart_soname());
@@ -172,7 +173,7 @@ class Examination {
       if (error.code == Reason::load_failed) {
         say_unloadable(plugin_file, plugin, runtime, error.what());
       } else {
-        say({problem("load", "machine", error.code,
+        say({problem("load", Blame::machine, error.code,
                      fmt::format("{} cannot start: {}", plugin_file.label, error.what()),
                      "install the CUDA runtime that it links to and a driver for that, or build it "
                      "with CUDA " +
@@ -182,7 +183,7 @@ class Examination {
     return {};
   }
 
-  // With no GPU, as far as that goes.
+  // Builds, loads and launches a plugin. With a null `gpu` it only builds and loads it.
   void look_at(const PluginFile& plugin_file, const Gpu* gpu) {
     const Device device = gpu != nullptr ? gpu->device : no_device();
     const auto plugin =

@@ -61,7 +61,7 @@ void make_trips(const Gpu& gpu, const std::vector<Node>& nodes, Checks& checks) 
     if (!copied) travel(-1);
   } catch (const NoVerdict& error) {
     checks.push_back(problem(
-        "numa", "machine", error.code,
+        "numa", Blame::machine, error.code,
         fmt::format("a round trip from {} to {} failed: {}", from, gpu.name(), error.what()),
         error.code == Reason::out_of_memory
             ? "free some memory; nvidia-smi shows which processes hold the GPU's"
@@ -106,7 +106,7 @@ Check judge_trip(const protocol::Trip& trip, std::uint64_t bytes, const std::str
   }
   const std::string what = fmt::format("{} MiB from {} to {} and back", bytes >> 20, from, device);
   if (trip.wrong_words != 0) {
-    return problem("numa", "machine", Reason::device_error,
+    return problem("numa", Blame::machine, Reason::device_error,
                    fmt::format("{} had {} changed", what,
                                counted(static_cast<std::int64_t>(trip.wrong_words), "word")),
                    "trust no result from this machine; test its memory, and see the IOMMU's "

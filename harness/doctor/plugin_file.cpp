@@ -48,7 +48,7 @@ Checks check_runtimes(const ElfFile& file, const Path& plugin, const std::string
   Checks checks;
   if (own.empty() && !file.section(".nv_fatbin").empty()) {
     checks.push_back(
-        problem("runtime", "build", Reason::static_runtime,
+        problem("runtime", Blame::build, Reason::static_runtime,
                 fmt::format("{} has a second CUDA runtime linked in statically, {}", label, harm),
                 "link it with -cudart shared (in CMake, set CUDA_RUNTIME_LIBRARY to Shared)"));
   }
@@ -58,13 +58,13 @@ Checks check_runtimes(const ElfFile& file, const Path& plugin, const std::string
     if (name == own || is_of_nvidia(name)) continue;
     if (name.starts_with("libcudart")) {
       checks.push_back(
-          problem("runtime", "build", "second_runtime",
+          problem("runtime", Blame::build, "second_runtime",
                   fmt::format("{} brings in {} beside {}, {}", label, library.string(), own, harm),
                   "build the plugin and the libraries that it links to against one "
                   "CUDA runtime; `ldd` on each shows which it takes"));
     } else if (holds_static_runtime(library)) {
       checks.push_back(
-          problem("runtime", "build", "second_runtime",
+          problem("runtime", Blame::build, "second_runtime",
                   fmt::format("{} links to {}, which has a CUDA runtime of its own, {}", label,
                               library.string(), harm),
                   fmt::format("link {} with -cudart shared", name)));
@@ -112,7 +112,7 @@ KnownCode find_code(const Path& plugin) {
 Check check_code(const std::vector<CodeUnit>& units, const std::string& label,
                  const CodeTarget& target, const std::string& device) {
   if (const auto mismatch = find_arch_mismatch(units, target)) {
-    return problem("architecture", "build", mismatch->code,
+    return problem("architecture", Blame::build, mismatch->code,
                    fmt::format("{} on {}: {}", label, device, mismatch->reason),
                    fix_for_code(mismatch->code, own_toolkit(), target));
   }

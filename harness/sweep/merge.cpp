@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::uint64_t most_shards = 1'000'000;
 
-// All that must be alike, by what a message calls it.
+// The settings that all shards of a sweep share, under the names that messages use.
 std::map<std::string, std::string> traits(const Results& results) {
   std::map<std::string, std::string> all = results.options;
   all["seed"] = results.seed;
@@ -34,7 +34,7 @@ void add_new(std::vector<Item>& items, const std::vector<Item>& more) {
   }
 }
 
-// Takes off what was concluded from one shard alone.
+// Undoes the conclusions drawn from one shard alone. finish_kernel draws them again from the sum.
 void reopen(KernelResult& kernel) {
   for (const Message& note : kernel.notes_on_counts()) std::erase(kernel.notes, note);
   unfold_symptoms(kernel);
