@@ -18,8 +18,7 @@ constexpr double stale_hours = 36;
 // The worst error varies from seed to seed, so a smaller rise in its share of the bound is noise.
 constexpr double notable_rise = 0.2;
 
-// Counts the kernels that pass on the last night but failed on an earlier one with the same
-// plugins.
+// How many kernels pass on the last night but failed on an earlier one with the same plugins.
 std::int64_t count_unfixed(const Track& track) {
   const auto code_of = [](const Night& night) {
     std::set<std::string> hashes;
@@ -29,18 +28,16 @@ std::int64_t count_unfixed(const Track& track) {
     return hashes;
   };
   const std::set<std::string> now = code_of(track.nights.back());
-  std::set<const History*> unfixed;
+  std::vector<std::size_t> same_code;  // earlier nights
   for (std::size_t night = 0; night + 1 < track.nights.size() && !now.empty(); ++night) {
-    if (code_of(track.nights[night]) != now) continue;
-    for (const History& history : track.kernels) {
-      const KernelResult* then = history.by_night[night];
-      if (then != nullptr && !then->findings.empty() && history.current() != nullptr &&
-          history.current()->status == Status::pass) {
-        unfixed.insert(&history);
-      }
-    }
+    if (code_of(track.nights[night]) == now) same_code.push_back(night);
   }
-  return std::ssize(unfixed);
+  return std::ranges::count_if(track.kernels, [&](const History& history) {
+    return history.passes() && std::ranges::any_of(same_code, [&](std::size_t night) {
+             return history.by_night[night] != nullptr &&
+                    !history.by_night[night]->findings.empty();
+           });
+  });
 }
 
 std::vector<Caveat> caveats_of(const Track& track, const std::vector<Track>& tracks) {
@@ -79,13 +76,13 @@ std::vector<Caveat> caveats_of(const Track& track, const std::vector<Track>& tra
                     clipped(join(shards, ", "), 100)),
         voids_verdict);
   }
-  if (track.device().kind == DeviceKind::cpu || track.device().kind == DeviceKind::other) {
+  if (const DeviceKind kind = track.device().kind; kind == DeviceKind::sim) {
+    add("not_a_gpu", "these results are from the simulator, not from a GPU");
+  } else if (kind == DeviceKind::none) {
+    add("not_a_gpu", "these results are of saved arrays; no kernel ran");
+  } else if (kind != DeviceKind::cuda) {
     add("not_a_gpu",
         fmt::format("these results are from {}, not from an NVIDIA GPU", describe(track.device())));
-  } else if (track.device().kind != DeviceKind::cuda) {
-    add("not_a_gpu", track.device().kind == DeviceKind::sim
-                         ? "these results are from the simulator, not from a GPU"
-                         : "these results are of saved arrays; no kernel ran");
   }
   if (const std::int64_t gaps = counts_of(track).gaps; gaps > 0) {
     const auto failing = std::ranges::count_if(track.kernels, [](const History& history) {
@@ -277,15 +274,14 @@ std::string trend(const Track& track, const History& history) {
   const std::size_t last = history.by_night.size() - 1;
   std::size_t since = last;
   while (since > 0 && state(since - 1) == state(last)) --since;
-  const bool passes = history.current() != nullptr && history.current()->status == Status::pass;
   std::vector<std::string> parts;
   if (since > 0) {
     parts.push_back(fmt::format("{} since {}, and {} before", state(last),
                                 track.nights[since].label, state(since - 1)));
-  } else if (last > 0 && !passes) {
+  } else if (last > 0 && !history.passes()) {
     parts.push_back(fmt::format("{} on every night", state(last)));
   }
-  if (passes) {
+  if (history.passes()) {
     const double before = history.by_night[since]->errors.max_bound_fraction;
     const double now = history.by_night[last]->errors.max_bound_fraction;
     if (now > before + notable_rise) {

@@ -19,6 +19,7 @@ struct History {
 
   // Null for a gap: an earlier night had the kernel, and the last does not.
   const KernelResult* current() const { return by_night.back(); }
+  bool passes() const { return current() != nullptr && current()->status == Status::pass; }
   std::size_t last_night() const;
   const KernelResult& last() const { return *by_night[last_night()]; }
 };

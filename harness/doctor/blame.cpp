@@ -88,12 +88,8 @@ Checks judge_launches(const std::vector<Attempt>& attempts,
                       const std::optional<std::vector<CodeUnit>>& units,
                       const PluginFile& plugin_file, const Gpu& gpu, const Request& request) {
   const std::string where = fmt::format("{} on {}", plugin_file.label, gpu.name());
-  std::optional<Check> code;
-  std::optional<ArchMismatch> mismatch;
-  if (units && !gpu.takes_any_code) {
-    code = check_code(*units, plugin_file.label, gpu.target, gpu.name());
-    mismatch = find_arch_mismatch(*units, gpu.target);
-  }
+  const bool checks_code = units && !gpu.takes_any_code;
+  const auto mismatch = checks_code ? find_arch_mismatch(*units, gpu.target) : std::nullopt;
 
   Checks checks;
   Words unfit;
@@ -123,11 +119,12 @@ Checks judge_launches(const std::vector<Attempt>& attempts,
     checks.insert(checks.begin(), ok("launch", fmt::format("{} of {} passed a small case",
                                                            counted(passed, "kernel"), where)));
   }
-  if (!code) return checks;
-  code->items = unfit;
+  if (!checks_code) return checks;
+  Check code = check_code(*units, plugin_file.label, gpu.target, gpu.name());
+  code.items = unfit;
   if (mismatch && passed != 0 && unfit.empty())
-    code = note("architecture", code->message + "; but the driver refused no launch");
-  checks.insert(checks.begin(), *code);
+    code = note("architecture", code.message + "; but the driver refused no launch");
+  checks.insert(checks.begin(), code);
   return checks;
 }
 

@@ -39,35 +39,33 @@ bool holds_static_runtime(const Path& object) {
 }
 
 Checks check_runtimes(const ElfFile& file, const Path& plugin, const std::string& label) {
-  constexpr const char* harm = "so opsweep does not see the errors of launches made through it";
   // As a worker chooses it.
   std::string own;
   for (const std::string& name : file.needed()) {
     if (name.starts_with("libcudart.so")) own = name;
   }
   Checks checks;
-  if (own.empty() && !file.section(".nv_fatbin").empty()) {
+  const auto add = [&](auto code, const std::string& what, const std::string& fix) {
+    constexpr const char* harm = "so opsweep does not see the errors of launches made through it";
     checks.push_back(
-        problem("runtime", Blame::build, Reason::static_runtime,
-                fmt::format("{} has a second CUDA runtime linked in statically, {}", label, harm),
-                "link it with -cudart shared (in CMake, set CUDA_RUNTIME_LIBRARY to Shared)"));
+        problem("runtime", Blame::build, code, fmt::format("{} {}, {}", label, what, harm), fix));
+  };
+  if (own.empty() && !file.section(".nv_fatbin").empty()) {
+    add(Reason::static_runtime, "has a second CUDA runtime linked in statically",
+        "link it with -cudart shared (in CMake, set CUDA_RUNTIME_LIBRARY to Shared)");
   }
   if (own.empty()) own = installation::cudart_soname();
   for (const Path& library : linked_libraries(plugin)) {
     const std::string name = library.filename();
     if (name == own || is_of_nvidia(name)) continue;
     if (name.starts_with("libcudart")) {
-      checks.push_back(
-          problem("runtime", Blame::build, "second_runtime",
-                  fmt::format("{} brings in {} beside {}, {}", label, library.string(), own, harm),
-                  "build the plugin and the libraries that it links to against one "
-                  "CUDA runtime; `ldd` on each shows which it takes"));
+      add("second_runtime", fmt::format("brings in {} beside {}", library.string(), own),
+          "build the plugin and the libraries that it links to against one CUDA runtime; `ldd` on "
+          "each shows which it takes");
     } else if (holds_static_runtime(library)) {
-      checks.push_back(
-          problem("runtime", Blame::build, "second_runtime",
-                  fmt::format("{} links to {}, which has a CUDA runtime of its own, {}", label,
-                              library.string(), harm),
-                  fmt::format("link {} with -cudart shared", name)));
+      add("second_runtime",
+          fmt::format("links to {}, which has a CUDA runtime of its own", library.string()),
+          fmt::format("link {} with -cudart shared", name));
     }
   }
   if (checks.empty())

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "core/catalogue.hpp"
+#include "core/containers.hpp"
 #include "core/text.hpp"
 #include "reports/html/sections.hpp"
 
@@ -48,9 +49,8 @@ constexpr Mark marks[] = {{"fail", "✕", "failed"},      {"flaky", "~", "flaky"
 constexpr Mark partly{"skipped", "◐", "skipped, but another kernel passed"};
 
 Markup cell_markup(const std::vector<const Entry*>& entries) {
-  const bool any_passed = std::ranges::any_of(entries, [](const Entry* entry) {
-    return entry->now() != nullptr && entry->now()->status == Status::pass;
-  });
+  const bool any_passed =
+      std::ranges::any_of(entries, [](const Entry* entry) { return entry->history.passes(); });
   for (const Mark& mark : marks) {
     for (const Entry* entry : entries) {
       if (entry->state() != mark.state) continue;
@@ -100,8 +100,7 @@ Markup matrix_table(const Digest& digest, const Columns& dtypes, Matrix::const_i
         rows += markup(dtype == *dtypes.begin() ? R"(<td class="device">)" : "<td>");
         const auto cell = row->second.find(dtype);
         if (cell == row->second.end()) continue;
-        const auto here = cell->second.find(&track);
-        rows += here == cell->second.end() ? cell_markup({}) : cell_markup(here->second);
+        rows += cell_markup(lookup(cell->second, &track));
       }
     }
   }
@@ -147,14 +146,13 @@ Markup coverage(const Digest& digest, const Entries& entries) {
     tables += matrix_table(digest, dtypes, std::next(matrix.cbegin(), i * matrix.size() / count),
                            std::next(matrix.cbegin(), (i + 1) * matrix.size() / count));
   }
-  Markup body = markup(R"(<div class="card"><div class="matrices">{}</div>{})", {tables, legend()});
+  Markup body = markup(R"(<div class="matrices">{}</div>{})", {tables, legend()});
   if (!absent.empty()) {
     body += markup(R"(<details class="quiet"><summary>No results for {}</summary>{}</details>)",
                    {counted(std::ssize(absent), present.empty() ? "operator" : "other operator"),
                     join(absent, ", ")});
   }
-  body += markup("</div>");
-  return body;
+  return card(body);
 }
 
 }  // namespace opsweep::html
