@@ -32,7 +32,7 @@ std::int64_t count_unfixed(const Track& track) {
   for (std::size_t night = 0; night + 1 < track.nights.size() && !now.empty(); ++night) {
     if (code_of(track.nights[night]) == now) same_code.push_back(night);
   }
-  return std::ranges::count_if(track.kernels, [&](const History& history) {
+  return std::ranges::count_if(track.kernels, [&](const KernelHistory& history) {
     return history.passes() && std::ranges::any_of(same_code, [&](std::size_t night) {
              return history.by_night[night] != nullptr &&
                     !history.by_night[night]->findings.empty();
@@ -85,7 +85,7 @@ std::vector<Caveat> caveats_of(const Track& track, const std::vector<Track>& tra
         fmt::format("these results are from {}, not from an NVIDIA GPU", describe(track.device())));
   }
   if (const std::int64_t gaps = counts_of(track).gaps; gaps > 0) {
-    const auto failing = std::ranges::count_if(track.kernels, [](const History& history) {
+    const auto failing = std::ranges::count_if(track.kernels, [](const KernelHistory& history) {
       return history.current() == nullptr && !history.last().findings.empty();
     });
     add("gaps",
@@ -122,7 +122,7 @@ std::string places(const std::vector<Track>& tracks) {
   return text;
 }
 
-std::string first_seen(const Track& track, const History& history, const Finding& finding) {
+std::string first_seen(const Track& track, const KernelHistory& history, const Finding& finding) {
   std::optional<std::size_t> first;
   std::int64_t shown = 0;
   std::int64_t tried = 0;
@@ -177,14 +177,14 @@ std::string Counts::text() const {
 
 Counts counts_of(const Track& track) {
   Counts counts;
-  for (const History& history : track.kernels) counts.add(history.current());
+  for (const KernelHistory& history : track.kernels) counts.add(history.current());
   return counts;
 }
 
 Digest::Digest(const std::vector<Track>& all_tracks, const GateVerdict& verdict)
     : tracks(all_tracks), gate(verdict) {
   for (const Track& track : tracks) {
-    for (const History& history : track.kernels) counts.add(history.current());
+    for (const KernelHistory& history : track.kernels) counts.add(history.current());
     for (Caveat& caveat : caveats_of(track, tracks)) caveats.push_back(std::move(caveat));
   }
   const std::string where = places(tracks);
@@ -228,7 +228,7 @@ std::vector<Digest::List> Digest::gate_lists() const {
   return lists;
 }
 
-std::vector<Detail> Digest::diagnosis(const Track& track, const History& history,
+std::vector<Detail> Digest::diagnosis(const Track& track, const KernelHistory& history,
                                       const Finding& finding) const {
   const KernelResult& kernel = history.last();
   std::vector<Detail> details = details_of(kernel, finding);
@@ -246,7 +246,7 @@ std::vector<Detail> Digest::diagnosis(const Track& track, const History& history
   return details;
 }
 
-std::string Digest::diagnosis_text(const Track& track, const History& history,
+std::string Digest::diagnosis_text(const Track& track, const KernelHistory& history,
                                    const Finding& finding, std::size_t entry_bytes) const {
   std::string text;
   for (const auto& [label, entry] : diagnosis(track, history, finding))
@@ -254,7 +254,7 @@ std::string Digest::diagnosis_text(const Track& track, const History& history,
   return text;
 }
 
-std::string shortfall(const Track& track, const History& history) {
+std::string shortfall(const Track& track, const KernelHistory& history) {
   const KernelResult& kernel = history.last();
   if (history.current() == nullptr) {
     return fmt::format("not run; last seen {}, with status {}",
@@ -266,7 +266,7 @@ std::string shortfall(const Track& track, const History& history) {
                      kernel.reason_code.text(), kernel.reason.text());
 }
 
-std::string trend(const Track& track, const History& history) {
+std::string trend(const Track& track, const KernelHistory& history) {
   const auto state = [&](std::size_t night) -> std::string_view {
     const KernelResult* kernel = history.by_night[night];
     return kernel == nullptr ? "not run" : status_word(kernel->status);

@@ -54,19 +54,19 @@ struct Digest {
   std::vector<List> gate_lists() const;
 
   // The console's diagnosis, with the night on which it first appeared and any waiver.
-  std::vector<Detail> diagnosis(const Track& track, const History& history,
+  std::vector<Detail> diagnosis(const Track& track, const KernelHistory& history,
                                 const Finding& finding) const;
 
   // The same as a block of legible text, in which no entry takes much over `entry_bytes`.
-  std::string diagnosis_text(const Track& track, const History& history, const Finding& finding,
-                             std::size_t entry_bytes) const;
+  std::string diagnosis_text(const Track& track, const KernelHistory& history,
+                             const Finding& finding, std::size_t entry_bytes) const;
 };
 
 // Why a kernel was not checked in full on the last night, or "".
-std::string shortfall(const Track& track, const History& history);
+std::string shortfall(const Track& track, const KernelHistory& history);
 
 // How a kernel's status or error has moved over the nights, or "" where it is steady.
-std::string trend(const Track& track, const History& history);
+std::string trend(const Track& track, const KernelHistory& history);
 
 // Those that `opsweep flaky` measured, or else the share of a failing kernel's cases that failed.
 std::vector<Rate> rates_of(const KernelResult& kernel);

@@ -99,7 +99,8 @@ Markup output_of(const Track& track, const KernelResult& kernel) {
                 {without_attachments(clipped(text, most_entry_bytes))});
 }
 
-void add_kernel(Suite& suite, const Digest& digest, const Track& track, const History& history) {
+void add_kernel(Suite& suite, const Digest& digest, const Track& track,
+                const KernelHistory& history) {
   const KernelResult& kernel = history.last();
   const std::string name =
       fmt::format("{} [{}]", kernel.name.empty() ? kernel.op : kernel.name, kernel.dtype);
@@ -145,7 +146,7 @@ Markup track_suite(const Digest& digest, const Track& track,
     suite.add("sweep", caveat.code,
               {caveat.voids_verdict ? "error" : "skipped", caveat.code, caveat.text});
   }
-  for (const History& history : track.kernels) add_kernel(suite, digest, track, history);
+  for (const KernelHistory& history : track.kernels) add_kernel(suite, digest, track, history);
 
   const Results& results = track.latest();
   suite.add_property("device", describe(results.device));

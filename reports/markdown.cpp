@@ -121,7 +121,7 @@ std::string markdown_report(const Digest& digest) {
   Items trends;
   Items rates;
   for (const Track& track : digest.tracks) {
-    for (const History& history : track.kernels) {
+    for (const KernelHistory& history : track.kernels) {
       const std::string title = fmt::format("{} on {}", history.last().title(), track.label);
       const auto add = [&](Items& lines, const std::string& text) {
         if (!text.empty()) lines.push_back(fmt::format("{}: {}", title, text));

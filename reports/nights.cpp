@@ -141,7 +141,7 @@ void follow_kernels(Track& track) {
 
 }  // namespace
 
-std::size_t History::last_night() const {
+std::size_t KernelHistory::last_night() const {
   std::size_t night = by_night.size() - 1;
   while (by_night[night] == nullptr) --night;
   return night;

@@ -14,7 +14,7 @@ struct Night {
 };
 
 // One kernel, night by night.
-struct History {
+struct KernelHistory {
   std::vector<const KernelResult*> by_night;  // null where a night lacks it
 
   // Null for a gap: an earlier night had the kernel, and the last does not.
@@ -28,7 +28,7 @@ struct History {
 struct Track {
   std::string label;  // "sm_90", or "sm_90 exhaustive"
   std::vector<Night> nights;
-  std::vector<History> kernels;
+  std::vector<KernelHistory> kernels;
   std::list<KernelResult> sums;  // of a kernel that several runs of one night share
 
   Track() = default;

@@ -176,7 +176,7 @@ Markup earlier_nights(const Track& track) {
   Markup rows;
   for (std::size_t night = track.nights.size() - 1; night-- > 0;) {
     Counts counts;
-    for (const History& history : track.kernels) {
+    for (const KernelHistory& history : track.kernels) {
       if (history.by_night[night] != nullptr) counts.add(history.by_night[night]);
     }
     const auto paths = map_to_vector(track.nights[night].runs, [](const Run* run) {
@@ -212,7 +212,7 @@ Markup machines(const Digest& digest) {
 Markup page(const Digest& digest) {
   Entries entries;
   for (const Track& track : digest.tracks) {
-    for (const History& history : track.kernels)
+    for (const KernelHistory& history : track.kernels)
       entries.push_back({track, history, std::ssize(entries)});
   }
   Markup links;

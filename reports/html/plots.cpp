@@ -184,7 +184,7 @@ Markup interval_bar(const Rate& rate) {
                  x(static_cast<double>(rate.failures) / rate.runs)});
 }
 
-Markup trend_strip(const History& history) {
+Markup trend_strip(const KernelHistory& history) {
   constexpr int step = 4;
   constexpr int height = 20;
   const std::size_t shown = std::min(history.by_night.size(), most_nights_drawn);
@@ -206,7 +206,7 @@ Markup nights_plot(const Track& track) {
   const std::size_t first = track.nights.size() - shown;
   std::vector<std::map<std::string, int>> counts(shown);
   std::vector<int> totals(shown);
-  for (const History& history : track.kernels) {
+  for (const KernelHistory& history : track.kernels) {
     bool known = false;  // a kernel is not missing before its first night
     for (std::size_t night = 0; night < track.nights.size(); ++night) {
       const KernelResult* kernel = history.by_night[night];

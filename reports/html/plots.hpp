@@ -20,7 +20,7 @@ Markup interval_bar(const Rate& rate);
 
 // A bar a night: its colour is the status, and its height the worst error's share of the bound.
 constexpr std::size_t most_nights_drawn = 60;
-Markup trend_strip(const History& history);
+Markup trend_strip(const KernelHistory& history);
 
 // How many kernels did not pass, night by night.
 Markup nights_plot(const Track& track);

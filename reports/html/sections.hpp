@@ -17,7 +17,7 @@ inline const char* state_of(const KernelResult* kernel) {
 // One kernel on one track.
 struct Entry {
   const Track& track;
-  const History& history;
+  const KernelHistory& history;
   std::int64_t number;  // its row has the id "k<number>", and its first finding "f<number>"
 
   // Null for a gap.
