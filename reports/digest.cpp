@@ -8,7 +8,7 @@
 
 #include "core/containers.hpp"
 #include "core/text.hpp"
-#include "reports/gate_survey.hpp"
+#include "reports/gate_index.hpp"
 #include "reports/markup.hpp"
 
 namespace opsweep {
@@ -107,7 +107,7 @@ std::vector<Caveat> caveats_of(const Track& track, const std::vector<Track>& tra
   return caveats;
 }
 
-std::string places(const std::vector<Track>& tracks) {
+std::string devices_text(const std::vector<Track>& tracks) {
   if (tracks.size() > 3) return fmt::format("{} devices and tiers", tracks.size());
   std::string text;
   for (const Track& track : tracks) {
@@ -187,7 +187,7 @@ Digest::Digest(const std::vector<Track>& all_tracks, const GateVerdict& verdict)
     for (const KernelHistory& history : track.kernels) counts.add(history.current());
     for (Caveat& caveat : caveats_of(track, tracks)) caveats.push_back(std::move(caveat));
   }
-  const std::string where = places(tracks);
+  const std::string where = devices_text(tracks);
   const std::int64_t passed = counts.of(Status::pass);
   const std::int64_t failing = counts.of(Status::fail) + counts.of(Status::flaky);
   const bool all_passed = passed == counts.kernels() + counts.gaps;
@@ -254,7 +254,7 @@ std::string Digest::diagnosis_text(const Track& track, const KernelHistory& hist
   return text;
 }
 
-std::string shortfall(const Track& track, const KernelHistory& history) {
+std::string why_unchecked(const Track& track, const KernelHistory& history) {
   const KernelResult& kernel = history.last();
   if (history.current() == nullptr) {
     return fmt::format("not run; last seen {}, with status {}",

@@ -63,7 +63,7 @@ struct Digest {
 };
 
 // Why a kernel was not checked in full on the last night, or "".
-std::string shortfall(const Track& track, const KernelHistory& history);
+std::string why_unchecked(const Track& track, const KernelHistory& history);
 
 // How a kernel's status or error has moved over the nights, or "" where it is steady.
 std::string trend(const Track& track, const KernelHistory& history);

@@ -19,7 +19,7 @@ std::string detail(const std::string& text) {
 }
 
 // Makes each one line, and drops repeats, which the same results given twice would bring.
-void tidy(std::vector<Remark>& remarks) {
+void normalize(std::vector<Remark>& remarks) {
   for (Remark& remark : remarks) std::ranges::replace(remark.text, '\n', ' ');
   std::set<std::string> seen;
   std::erase_if(remarks, [&](const Remark& remark) { return !seen.insert(remark.text).second; });
@@ -31,33 +31,33 @@ class Gate {
       : policy_(policy), today_(today), used_(policy.waivers.size()) {}
 
   GateVerdict decide(const std::vector<Run>& runs, const std::vector<Run>& baseline) {
-    const Survey survey = survey_runs(runs);
+    const KernelIndex index = index_runs(runs);
     for (const Run& run : runs) check_run(run);
-    check_devices(survey);
+    check_devices(index);
     for (const Run& run : runs) {
       // With one run for each device, the device says which run is meant.
-      const std::string where = runs.size() > survey.size() ? " [" + run.path + "]" : "";
+      const std::string where = runs.size() > index.size() ? " [" + run.path + "]" : "";
       for (const KernelResult& kernel : run.results.kernels) check_kernel(run, kernel, where);
     }
-    check_cases(survey);
-    for (const MissingKernel& missing : compare_with_baseline(survey, baseline, verdict_))
-      object(*missing.kernel, missing.remark);
+    check_cases(index);
+    for (const MissingKernel& missing : compare_with_baseline(index, baseline, verdict_))
+      reject(*missing.kernel, missing.remark);
     check_waivers();
     for (auto* list : {&verdict_.reasons, &verdict_.warnings, &verdict_.added, &verdict_.fixed,
                        &verdict_.lost_coverage, &verdict_.crept}) {
-      tidy(*list);
+      normalize(*list);
     }
     return std::move(verdict_);
   }
 
  private:
-  bool lists(const std::string& device) const {
+  bool lists_device(const std::string& device) const {
     return std::ranges::any_of(
         policy_.devices, [&](const std::string& word) { return covers_device(word, device); });
   }
 
   // Shuts the gate, unless a waiver names the remark's cause or else `status`.
-  void object(const KernelResult& kernel, const Remark& remark, std::string_view status = {}) {
+  void reject(const KernelResult& kernel, const Remark& remark, std::string_view status = {}) {
     const Waiver* longest = nullptr;
     for (std::size_t i = 0; i < policy_.waivers.size(); ++i) {
       const Waiver& waiver = policy_.waivers[i];
@@ -92,10 +92,10 @@ class Gate {
                                                              results.shard)));
     }
     if (results.kernels.empty()) reasons.push_back(remark("no_kernels", "hold no kernel"));
-    if (device == "sim" && !lists(device)) {
+    if (device == "sim" && !lists_device(device)) {
       reasons.push_back(remark("simulator", R"(are from the simulator, which counts only where a )"
                                             R"(policy's "devices" lists "sim")"));
-    } else if (!policy_.devices.empty() && !lists(device) && device != "none") {
+    } else if (!policy_.devices.empty() && !lists_device(device) && device != "none") {
       verdict_.warnings.push_back(remark(
           "unlisted_device", fmt::format("are from {}, which the policy does not list", device)));
     }
@@ -118,7 +118,7 @@ class Gate {
     };
     for (const Finding& finding : kernel.findings) {
       const bool flaky = kernel.status == Status::flaky || finding.is_flaky();
-      object(kernel, remark(flaky ? "flaky" : "failed",
+      reject(kernel, remark(flaky ? "flaky" : "failed",
                             fmt::format("{} with {}{}{}", flaky ? "is flaky" : "failed",
                                         name_of(finding.cause),
                                         finding.source.empty() ? "" : " at " + finding.source,
@@ -127,7 +127,8 @@ class Gate {
     }
     const bool failed = kernel.status == Status::fail || kernel.status == Status::flaky;
     // No waiver applies, since there is no cause for it to name.
-    if (kernel.findings.empty() && (failed || (kernel.failed_cases > 0 && judged_cases(kernel)))) {
+    if (kernel.findings.empty() &&
+        (failed || (kernel.failed_cases > 0 && has_judged_cases(kernel)))) {
       const bool flaky = kernel.status == Status::flaky;
       verdict_.reasons.push_back(
           remark(flaky ? "flaky" : "failed",
@@ -144,22 +145,22 @@ class Gate {
     if (kernel.status == Status::skipped) {
       // A seed that a kernel does not take is no gap in that kernel's checks.
       if (!swept && kernel.reason_code == Reason::not_applicable) return;
-      object(kernel, remark("skipped", "was skipped" + why, cause("skipped")), "skipped");
+      reject(kernel, remark("skipped", "was skipped" + why, cause("skipped")), "skipped");
     } else if (failed && !code.empty()) {
-      object(kernel, remark("stopped_early", "was stopped early" + why, cause("error")), "error");
+      reject(kernel, remark("stopped_early", "was stopped early" + why, cause("error")), "error");
     } else if (kernel.status == Status::error || !code.empty()) {
-      object(kernel, remark("errored", "ended in an error" + why, cause("error")), "error");
-    } else if (!failed && swept && !judged_cases(kernel)) {
+      reject(kernel, remark("errored", "ended in an error" + why, cause("error")), "error");
+    } else if (!failed && swept && !has_judged_cases(kernel)) {
       verdict_.reasons.push_back(
           remark("empty_pass", "is marked as passed with nothing judged", ""));
     }
   }
 
-  void check_devices(const Survey& survey) {
+  void check_devices(const KernelIndex& index) {
     // The kernels that were checked on each device that the release depends on.
     std::map<std::string, std::vector<const KernelResult*>> checked;
     for (const std::string& word : policy_.devices) checked[word];
-    for (const auto& [device, kernels] : survey) {
+    for (const auto& [device, kernels] : index) {
       for (const auto& [title, one] : kernels) {
         if (!one.checked) continue;
         if (policy_.devices.empty()) checked[device];
@@ -191,14 +192,14 @@ class Gate {
   }
 
   // Runs are not added up, since two of them may hold the same cases.
-  void check_cases(const Survey& survey) {
-    for (const auto& [device, kernels] : survey) {
+  void check_cases(const KernelIndex& index) {
+    for (const auto& [device, kernels] : index) {
       for (const auto& [title, one] : kernels) {
         if (!one.checked || one.kernel->cases >= policy_.min_cases) continue;
         const std::string rest =
             fmt::format("ran {}, and the policy's min_cases is {}",
                         counted(one.kernel->cases, "case"), grouped(policy_.min_cases));
-        object(*one.kernel, kernel_remark("min_cases", device, *one.kernel, rest,
+        reject(*one.kernel, kernel_remark("min_cases", device, *one.kernel, rest,
                                           name_of(Reason::too_few_cases)));
       }
     }

@@ -8,7 +8,7 @@
 namespace opsweep {
 namespace {
 
-const SurveyedKernel* find_kernel(const DeviceSurvey& kernels, const std::string& title) {
+const IndexedKernel* find_kernel(const DeviceKernels& kernels, const std::string& title) {
   const auto found = kernels.find(title);
   return found == kernels.end() ? nullptr : &found->second;
 }
@@ -113,15 +113,15 @@ std::optional<std::string> crept_error(const KernelResult& before, const KernelR
   return std::nullopt;
 }
 
-std::string why_not_checked(const KernelResult& kernel) {
+std::string reason_or_status(const KernelResult& kernel) {
   return kernel.reason_code.empty() ? name_of(kernel.status) : kernel.reason_code.text();
 }
 
 // One kernel of these results beside the baseline's.
-struct Pair {
+struct KernelPair {
   const std::string& device;
-  const SurveyedKernel& before;
-  const SurveyedKernel& now;
+  const IndexedKernel& before;
+  const IndexedKernel& now;
 
   Remark remark(const char* code, const std::string& rest, const std::string& cause = {}) const {
     return kernel_remark(code, device, *now.kernel, rest, cause);
@@ -129,12 +129,12 @@ struct Pair {
 };
 
 // Gives whether anything was lost.
-bool list_lost(const Pair& pair, bool same_device, std::vector<Remark>& lost) {
+bool list_lost(const KernelPair& pair, bool same_device, std::vector<Remark>& lost) {
   if (!pair.before.checked || !pair.now.swept) return false;
   const KernelResult& before = *pair.before.kernel;
   const KernelResult& now = *pair.now.kernel;
   if (!pair.now.checked) {
-    const std::string why = why_not_checked(now);
+    const std::string why = reason_or_status(now);
     lost.push_back(pair.remark("not_checked", "is no longer checked (" + why + ")", why));
     return true;
   }
@@ -156,7 +156,7 @@ bool list_lost(const Pair& pair, bool same_device, std::vector<Remark>& lost) {
 }
 
 // A fault that stops a case, or that accounts for others, keeps them from being seen.
-bool could_hide(const SurveyedKernel& now, Cause gone) {
+bool could_hide(const IndexedKernel& now, Cause gone) {
   return !now.kernel->reason_code.empty() || std::ranges::any_of(now.causes, [&](const auto& one) {
     const Cause cause = one.first;
     return hides(cause, gone) || cause == Cause::crash || cause == Cause::timeout ||
@@ -164,10 +164,10 @@ bool could_hide(const SurveyedKernel& now, Cause gone) {
   });
 }
 
-void list_fixed(const Pair& pair, bool checked_less, GateVerdict& verdict) {
+void list_fixed(const KernelPair& pair, bool checked_less, GateVerdict& verdict) {
   if (!pair.now.checked) return;
   if (pair.before.swept && !pair.before.checked) {
-    const std::string why = why_not_checked(*pair.before.kernel);
+    const std::string why = reason_or_status(*pair.before.kernel);
     verdict.fixed.push_back(pair.remark("checked_again", "is now checked, after " + why, why));
   }
   for (const auto& [cause, count] : pair.before.causes) {
@@ -191,7 +191,7 @@ void list_fixed(const Pair& pair, bool checked_less, GateVerdict& verdict) {
 
 // A fraction of the bound means the same only under one bound and one choice of cases, and a wrong
 // result says nothing of the error of the right ones.
-void list_crept(const Pair& pair, std::vector<Remark>& crept) {
+void list_crept(const KernelPair& pair, std::vector<Remark>& crept) {
   if (!pair.before.checked || !pair.now.checked) return;
   if (!pair.before.causes.empty() || !pair.now.causes.empty()) return;
   const Results& before = *pair.before.results;
@@ -201,10 +201,10 @@ void list_crept(const Pair& pair, std::vector<Remark>& crept) {
     crept.push_back(pair.remark("crept", *phrase));
 }
 
-void compare_device(const std::string& device, const DeviceSurvey& kernels,
-                    const DeviceSurvey& baseline, bool same_device, GateVerdict& verdict) {
+void compare_device(const std::string& device, const DeviceKernels& kernels,
+                    const DeviceKernels& baseline, bool same_device, GateVerdict& verdict) {
   for (const auto& [title, now] : kernels) {
-    const SurveyedKernel* before = find_kernel(baseline, title);
+    const IndexedKernel* before = find_kernel(baseline, title);
     if (before == nullptr)
       verdict.added.push_back(kernel_remark("new_kernel", device, *now.kernel, "is a new kernel"));
     // By cause and not by site, which is a source line and moves with every edit above it.
@@ -216,7 +216,7 @@ void compare_device(const std::string& device, const DeviceSurvey& kernels,
           name_of(cause)));
     }
     if (before == nullptr) continue;
-    const Pair pair{device, *before, now};
+    const KernelPair pair{device, *before, now};
     const bool checked_less = list_lost(pair, same_device, verdict.lost_coverage);
     if (!same_device) continue;
     list_fixed(pair, checked_less, verdict);
@@ -224,11 +224,11 @@ void compare_device(const std::string& device, const DeviceSurvey& kernels,
   }
 }
 
-DeviceSurvey on_any_device(const Survey& survey) {
-  DeviceSurvey all;
-  for (const auto& [device, kernels] : survey) {
+DeviceKernels on_any_device(const KernelIndex& index) {
+  DeviceKernels all;
+  for (const auto& [device, kernels] : index) {
     for (const auto& [title, one] : kernels) {
-      SurveyedKernel& known = all.try_emplace(title, one).first->second;
+      IndexedKernel& known = all.try_emplace(title, one).first->second;
       known.causes.insert(one.causes.begin(), one.causes.end());
       known.swept = known.swept || one.swept;
     }
@@ -238,7 +238,7 @@ DeviceSurvey on_any_device(const Survey& survey) {
 
 }  // namespace
 
-std::vector<MissingKernel> compare_with_baseline(const Survey& now,
+std::vector<MissingKernel> compare_with_baseline(const KernelIndex& now,
                                                  const std::vector<Run>& baseline,
                                                  GateVerdict& verdict) {
   if (baseline.empty()) return {};
@@ -250,7 +250,7 @@ std::vector<MissingKernel> compare_with_baseline(const Survey& now,
          fmt::format("the baseline '{}' is incomplete, so a loss may go unseen", run.path),
          device_label(run.results.device)});
   }
-  const Survey before = survey_runs(baseline);
+  const KernelIndex before = index_runs(baseline);
   for (const auto& [device, kernels] : now) {
     if (before.contains(device)) {
       compare_device(device, kernels, before.at(device), true, verdict);
@@ -266,7 +266,7 @@ std::vector<MissingKernel> compare_with_baseline(const Survey& now,
   }
 
   std::vector<MissingKernel> missing;
-  const DeviceSurvey anywhere = on_any_device(now);
+  const DeviceKernels anywhere = on_any_device(now);
   for (const auto& [device, kernels] : before) {
     if (device == "none") continue;  // arrays from files have no kernel to lose
     const bool matched = now.contains(device);
@@ -275,7 +275,7 @@ std::vector<MissingKernel> compare_with_baseline(const Survey& now,
           {"device_gone", fmt::format("only the baseline has results from {}", device), device});
     }
     for (const auto& [title, old] : kernels) {
-      const SurveyedKernel* found = find_kernel(matched ? now.at(device) : anywhere, title);
+      const IndexedKernel* found = find_kernel(matched ? now.at(device) : anywhere, title);
       if (found != nullptr && (found->swept || !old.swept)) continue;
       missing.push_back(
           {old.kernel,

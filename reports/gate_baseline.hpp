@@ -1,7 +1,7 @@
 // How results differ from earlier ones.
 #pragma once
 
-#include "reports/gate_survey.hpp"
+#include "reports/gate_index.hpp"
 
 namespace opsweep {
 
@@ -12,7 +12,7 @@ struct MissingKernel {
 
 // Adds to the verdict's warnings and to its four lists. Gives the kernels that the baseline has and
 // these results lack, which alone can shut the gate.
-std::vector<MissingKernel> compare_with_baseline(const Survey& now,
+std::vector<MissingKernel> compare_with_baseline(const KernelIndex& now,
                                                  const std::vector<Run>& baseline,
                                                  GateVerdict& verdict);
 

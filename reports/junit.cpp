@@ -23,7 +23,7 @@ std::string without_attachments(std::string text) {
   return text;
 }
 
-struct Ending {
+struct TestOutcome {
   std::string element = {};  // "failure", "error" or "skipped"; none for a pass
   std::string type = {};
   std::string message = {};
@@ -34,7 +34,7 @@ class Suite {
  public:
   explicit Suite(std::string name) : name_(std::move(name)) {}
 
-  void add(const std::string& group, const std::string& name, const Ending& ending,
+  void add(const std::string& group, const std::string& name, const TestOutcome& outcome,
            const Markup& more = {}, double seconds = 0) {
     // Jenkins takes what precedes the last dot as a package.
     const std::string classname = name_ + "." + file_word(group);
@@ -43,15 +43,16 @@ class Suite {
     for (int copy = 2; !names_.emplace(classname, unique).second; ++copy)
       unique = fmt::format("{} #{}", message_of(name), copy);
     Markup inner;
-    if (!ending.element.empty()) {
-      inner = markup(R"(<{} type="{}" message="{}">{}</{}>)",
-                     {ending.element, file_word(ending.type), message_of(ending.message),
-                      ending.text.empty() ? clipped(ending.message, most_entry_bytes) : ending.text,
-                      ending.element});
+    if (!outcome.element.empty()) {
+      inner =
+          markup(R"(<{} type="{}" message="{}">{}</{}>)",
+                 {outcome.element, file_word(outcome.type), message_of(outcome.message),
+                  outcome.text.empty() ? clipped(outcome.message, most_entry_bytes) : outcome.text,
+                  outcome.element});
     }
     cases_ += markup("<testcase classname=\"{}\" name=\"{}\" time=\"{}\">{}{}</testcase>\n",
                      {classname, unique, time_text(seconds), inner, more});
-    ++endings_[ending.element];
+    ++outcomes_[outcome.element];
     seconds_ += seconds;
   }
 
@@ -62,12 +63,12 @@ class Suite {
 
   // Adds its counts to `totals`.
   Markup finish(const Markup& attributes, std::map<std::string, std::int64_t>& totals) {
-    endings_["tests"] = std::ssize(names_);
-    for (const auto& [element, count] : endings_) totals[element] += count;
+    outcomes_["tests"] = std::ssize(names_);
+    for (const auto& [element, count] : outcomes_) totals[element] += count;
     return markup(
         "<testsuite name=\"{}\" tests=\"{}\" failures=\"{}\" errors=\"{}\" skipped=\"{}\" "
         "time=\"{}\"{}>\n<properties>\n{}</properties>\n{}</testsuite>\n",
-        {name_, endings_["tests"], endings_["failure"], endings_["error"], endings_["skipped"],
+        {name_, outcomes_["tests"], outcomes_["failure"], outcomes_["error"], outcomes_["skipped"],
          time_text(seconds_), attributes, properties_, cases_});
   }
 
@@ -80,7 +81,7 @@ class Suite {
   Markup properties_;
   Markup cases_;
   std::set<std::pair<std::string, std::string>> names_;
-  std::map<std::string, std::int64_t> endings_;
+  std::map<std::string, std::int64_t> outcomes_;
   double seconds_ = 0;
 };
 
@@ -104,36 +105,37 @@ void add_kernel(Suite& suite, const Digest& digest, const Track& track,
   const KernelResult& kernel = history.last();
   const std::string name =
       fmt::format("{} [{}]", kernel.name.empty() ? kernel.op : kernel.name, kernel.dtype);
-  const std::string missed = shortfall(track, history);
+  const std::string missed = why_unchecked(track, history);
   if (history.current() == nullptr) {
     suite.add(kernel.op, name, {"skipped", "not_run", missed});
     return;
   }
-  Ending ending;
+  TestOutcome outcome;
   Markup more;
   if (kernel.status == Status::skipped || kernel.status == Status::error) {
-    ending = {name_of(kernel.status), kernel.reason_code.text(), missed};
+    outcome = {name_of(kernel.status), kernel.reason_code.text(), missed};
   } else if (kernel.status != Status::pass) {
     // Surefire marks a flaky test with <flakyFailure> alone, which both servers count as a pass.
     // A rerun never clears a finding, so here it has a <failure> too. Both read only one of those.
-    ending = {"failure", name_of(kernel.status), kernel.status == Status::flaky ? "flaky: " : ""};
+    outcome = {"failure", name_of(kernel.status), kernel.status == Status::flaky ? "flaky: " : ""};
     for (const Finding& finding : kernel.findings) {
       const char* cause = name_of(finding.cause);
       const std::string text = digest.diagnosis_text(track, history, finding, most_entry_bytes);
-      const bool first = ending.text.empty();
-      if (first && kernel.status == Status::fail) ending.type = cause;
-      ending.message += fmt::format("{}{}: {}", first ? "" : "; ", cause, finding.message.text());
-      ending.text += fmt::format("{} {}\n{}\n", finding.is_flaky() ? "FLAKY" : "FAIL", cause, text);
+      const bool first = outcome.text.empty();
+      if (first && kernel.status == Status::fail) outcome.type = cause;
+      outcome.message += fmt::format("{}{}: {}", first ? "" : "; ", cause, finding.message.text());
+      outcome.text +=
+          fmt::format("{} {}\n{}\n", finding.is_flaky() ? "FLAKY" : "FAIL", cause, text);
       if (finding.is_flaky()) {
         more += markup(
             R"(<flakyFailure type="{}" message="{}"><stackTrace>{}</stackTrace></flakyFailure>)",
             {cause, message_of(finding.message.text()), text});
       }
     }
-    ending.text += clipped(missed, most_entry_bytes);
+    outcome.text += clipped(missed, most_entry_bytes);
   }
   more += output_of(track, kernel);
-  suite.add(kernel.op, name, ending, more,
+  suite.add(kernel.op, name, outcome, more,
             kernel.seconds.generate + kernel.seconds.kernel + kernel.seconds.check);
 }
 
@@ -162,16 +164,16 @@ Markup track_suite(const Digest& digest, const Track& track,
 
 Markup gate_suite(const Digest& digest, std::map<std::string, std::int64_t>& totals) {
   Suite suite("opsweep");
-  Ending ending;
-  if (!digest.gate.is_open()) ending = {"failure", "shut", digest.gate_headline()};
+  TestOutcome outcome;
+  if (!digest.gate.is_open()) outcome = {"failure", "shut", digest.gate_headline()};
   for (const Remark& reason : digest.gate.reasons)
-    ending.text += fmt::format("{}\n", message_of(reason.text));
+    outcome.text += fmt::format("{}\n", message_of(reason.text));
   std::string rest;
   for (const auto& [heading, lines] : digest.gate_lists()) {
     for (const std::string& line : lines)
       rest += fmt::format("{}: {}\n", heading, message_of(line));
   }
-  suite.add("gate", "the gate is open", ending,
+  suite.add("gate", "the gate is open", outcome,
             markup("<system-out>{}</system-out>", {without_attachments(rest)}));
   return suite.finish({}, totals);
 }

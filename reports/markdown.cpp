@@ -126,7 +126,7 @@ std::string markdown_report(const Digest& digest) {
       const auto add = [&](Items& lines, const std::string& text) {
         if (!text.empty()) lines.push_back(fmt::format("{}: {}", title, text));
       };
-      add(unchecked, shortfall(track, history));
+      add(unchecked, why_unchecked(track, history));
       add(trends, trend(track, history));
       const KernelResult* kernel = history.current();
       if (kernel == nullptr) continue;

@@ -28,7 +28,7 @@ auto key_of(const KernelResult& kernel) { return std::tie(kernel.name, kernel.dt
 
 // Whether `later` reruns a kernel of `earlier`, and so replaces it. A different shard, command or
 // GPU model does not, so that a pass there cannot turn a current failure into history.
-bool repeats(const Results& later, const Results& earlier) {
+bool reruns(const Results& later, const Results& earlier) {
   const bool siblings = !later.shard.empty() && !earlier.shard.empty() &&
                         later.shard != earlier.shard && later.seed == earlier.seed;
   if (siblings || later.command != earlier.command || later.sanitized != earlier.sanitized ||
@@ -41,8 +41,8 @@ bool repeats(const Results& later, const Results& earlier) {
 
 bool starts_a_night(const Run& run, const Night& night) {
   return hours_between(night.runs[0]->results, run.results).value_or(0) > longest_night_hours ||
-         std::ranges::any_of(
-             night.runs, [&](const Run* other) { return repeats(run.results, other->results); });
+         std::ranges::any_of(night.runs,
+                             [&](const Run* other) { return reruns(run.results, other->results); });
 }
 
 void keep_parts_beside_a_retry(std::vector<Night>& nights) {
@@ -53,10 +53,8 @@ void keep_parts_beside_a_retry(std::vector<Night>& nights) {
     std::vector<const Run*> kept;
     for (const Run* run : night->runs) {
       const bool recent = hours_between(run->results, newest).value_or(infinity) < retry_hours;
-      const auto repeats_it = [&](const Run* other) {
-        return repeats(other->results, run->results);
-      };
-      (recent && std::ranges::none_of(last, repeats_it) ? kept : past).push_back(run);
+      const auto reruns_it = [&](const Run* other) { return reruns(other->results, run->results); };
+      (recent && std::ranges::none_of(last, reruns_it) ? kept : past).push_back(run);
     }
     night->runs = past;
     last.insert(last.begin(), kept.begin(), kept.end());
@@ -96,11 +94,11 @@ void add_to(KernelResult& sum, const KernelResult& part) {
     sum = part;
     return;
   }
-  constexpr int gravity[] = {0, 4, 3, 1, 2};  // of pass, fail, flaky, skipped and error
-  const bool graver =
-      gravity[static_cast<int>(part.status)] > gravity[static_cast<int>(sum.status)];
-  if (graver) sum.status = part.status;
-  if (!part.reason_code.empty() && (graver || sum.reason_code.empty()))
+  constexpr int severity[] = {0, 4, 3, 1, 2};  // of pass, fail, flaky, skipped and error
+  const bool is_worse =
+      severity[static_cast<int>(part.status)] > severity[static_cast<int>(sum.status)];
+  if (is_worse) sum.status = part.status;
+  if (!part.reason_code.empty() && (is_worse || sum.reason_code.empty()))
     sum.set_reason(part.reason_code, part.reason);
   sum.add(part);
   sum.patterns = {};  // the parts may have tried the same ones

@@ -21,9 +21,9 @@ constexpr std::pair<const char*, const char*> scripts[] = {
     {"fish", "fish/vendor_completions.d/opsweep.fish"}};
 
 // The words that would finish the one being typed.
-class Offers {
+class Candidates {
  public:
-  explicit Offers(std::string typed) : typed_(std::move(typed)) {}
+  explicit Candidates(std::string typed) : typed_(std::move(typed)) {}
 
   // Completes only what follows the last `separator`, as in "--dtype=" or "f16,".
   void keep_up_to(char separator) {
@@ -33,12 +33,12 @@ class Offers {
   std::string_view rest() const { return std::string_view(typed_).substr(kept_); }
 
   void add(const std::string& word, const std::string& description = {}) {
-    if (word.starts_with(rest())) offers_.emplace(typed_.substr(0, kept_) + word, description);
+    if (word.starts_with(rest())) candidates_.emplace(typed_.substr(0, kept_) + word, description);
   }
 
   std::string text() const {
     std::string lines = "words\n";
-    for (const auto& [word, description] : offers_)
+    for (const auto& [word, description] : candidates_)
       lines += fmt::format("{}\t{}\n", word, description);
     return lines;
   }
@@ -46,7 +46,7 @@ class Offers {
  private:
   std::string typed_;
   std::size_t kept_ = 0;
-  std::map<std::string, std::string> offers_;
+  std::map<std::string, std::string> candidates_;
 };
 
 // Null where the word is none of the command's flags.
@@ -59,43 +59,44 @@ std::string value_name(const CLI::Option& flag) {
   return flag.get_items_expected_max() > 0 ? flag.get_type_name() : "";
 }
 
-// Offers the attributes of the operators named on the command line, or of all if none is named.
-void add_attributes(Offers& offers, const Words& words) {
+// Adds the attributes of the operators named on the command line, or of all if none is named.
+void add_attributes(Candidates& candidates, const Words& words) {
   std::vector<const Operator*> operators;
   for (const std::string& word : words) {
     if (const Operator* op = built_in_catalogue().named(word)) operators.push_back(op);
   }
   for (const Operator* op : operators.empty() ? built_in_catalogue().all() : operators) {
-    for (const Attribute& attribute : op->attributes) offers.add(attribute.name + "=");
+    for (const Attribute& attribute : op->attributes) candidates.add(attribute.name + "=");
   }
 }
 
-std::string complete_value(const CLI::Option& flag, Offers offers, const Words& words) {
+std::string complete_value(const CLI::Option& flag, Candidates candidates, const Words& words) {
   if (value_name(flag).starts_with("FILE")) return "files\n";
   if (value_name(flag) == "DIR") return "folders\n";
   if (flag.get_name() == "--dtype") {
-    offers.keep_up_to(',');
-    for (const Format& format : formats) offers.add(name_of(format.dtype));
+    candidates.keep_up_to(',');
+    for (const Format& format : formats) candidates.add(name_of(format.dtype));
   } else if (flag.get_name() == "--device") {
-    for (const char* device : {"auto", "sim", "cuda", "cuda:0", "cuda:all"}) offers.add(device);
+    for (const char* device : {"auto", "sim", "cuda", "cuda:0", "cuda:all"}) candidates.add(device);
   } else if (flag.get_name() == "--attr") {
-    add_attributes(offers, words);
+    add_attributes(candidates, words);
   }
-  return offers.text();
+  return candidates.text();
 }
 
-std::string complete_operand(const CLI::App& program, const std::string& operand, Offers offers) {
+std::string complete_operand(const CLI::App& program, const std::string& operand,
+                             Candidates candidates) {
   if (operand == "DIR") return "folders\n";
   if (operand == "CASE") return "files\n";
   if (operand.starts_with("OP")) {
-    for (const Operator* op : built_in_catalogue().all()) offers.add(op->name, op->signature());
+    for (const Operator* op : built_in_catalogue().all()) candidates.add(op->name, op->signature());
   } else if (operand == "SHELL") {
-    for (const auto& [shell, script] : scripts) offers.add(shell);
+    for (const auto& [shell, script] : scripts) candidates.add(shell);
   } else if (operand == "COMMAND") {
     for (const CLI::App* command : program.get_subcommands({}))
-      offers.add(command->get_name(), command->get_description());
+      candidates.add(command->get_name(), command->get_description());
   }
-  return offers.text();
+  return candidates.text();
 }
 
 }  // namespace
@@ -103,33 +104,33 @@ std::string complete_operand(const CLI::App& program, const std::string& operand
 std::string complete(const CLI::App& program, Words words) {
   const std::string typed = words.empty() ? "" : words.back();
   if (!words.empty()) words.pop_back();
-  Offers offers(typed);
+  Candidates candidates(typed);
   const auto named = program.get_subcommands(
       [&](const CLI::App* one) { return !words.empty() && one->get_name() == words[0]; });
-  if (!words.empty() && named.empty()) return offers.text();
+  if (!words.empty() && named.empty()) return candidates.text();
   const CLI::App& command = words.empty() ? program : *named[0];
 
   const CLI::Option* before = words.empty() ? nullptr : flag_named(command, words.back());
   if (before != nullptr && !value_name(*before).empty())
-    return complete_value(*before, offers, words);
+    return complete_value(*before, candidates, words);
   const auto operands = command.get_options(&CLI::Option::get_positional);
   if (!typed.starts_with('-') && (words.empty() || !operands.empty()))
     return complete_operand(program, words.empty() ? "COMMAND" : operands[0]->get_name(true),
-                            offers);
+                            candidates);
 
   const std::size_t equals = typed.find('=');
   const CLI::Option* joined = flag_named(command, typed.substr(0, equals));
   if (joined != nullptr && equals != std::string::npos) {
-    offers.keep_up_to('=');
-    return complete_value(*joined, offers, words);
+    candidates.keep_up_to('=');
+    return complete_value(*joined, candidates, words);
   }
   for (const CLI::Option* flag : command.get_options()) {
     for (const std::string& name : flag->get_lnames())
-      offers.add("--" + name, flag->get_description());
+      candidates.add("--" + name, flag->get_description());
     for (const std::string& name : flag->get_snames())
-      offers.add("-" + name, flag->get_description());
+      candidates.add("-" + name, flag->get_description());
   }
-  return offers.text();
+  return candidates.text();
 }
 
 std::string completion_script(const Words& shells) {

@@ -36,14 +36,14 @@ Results read_shard(const Path& path) {
 
 // A task that died before its first write leaves an empty folder, and is a missing shard.
 std::vector<std::string> with_results(std::vector<std::string> paths) {
-  const auto is_bare = [](const Path& path) {
+  const auto lacks_results = [](const Path& path) {
     return fs::is_directory(path) && !fs::exists(path / "results.json");
   };
-  if (std::ranges::all_of(paths, is_bare)) return paths;
+  if (std::ranges::all_of(paths, lacks_results)) return paths;
   for (const std::string& path : paths) {
-    if (is_bare(path)) say(fmt::format("note: '{}' has no results.json", printable(path)));
+    if (lacks_results(path)) say(fmt::format("note: '{}' has no results.json", printable(path)));
   }
-  std::erase_if(paths, is_bare);
+  std::erase_if(paths, lacks_results);
   return paths;
 }
 
@@ -92,20 +92,20 @@ int merge_command(const Arguments& arguments) {
   say(fmt::format("{} of seed {} on {}", counted(results.merged_shards, "shard"),
                   printable(results.seed), printable(describe(results.device))));
   const TextStyle style = stdout_style();
-  std::string trouble;
+  std::string seed_error;
   for (KernelResult& kernel : results.kernels) {
     for (Finding& finding : kernel.findings) {
       if (std::string error = gather_seed(finding, arguments, results.complete); !error.empty())
-        trouble = std::move(error);
+        seed_error = std::move(error);
     }
     if (kernel.status != Status::pass && !is_merely_interrupted(kernel))
       say(std::string(trim(kernel_text({&kernel, 1}, style, results.tier == "exhaustive"))));
   }
-  if (!trouble.empty()) results.leave_unfinished("a finding has no seed file: " + trouble);
+  if (!seed_error.empty()) results.leave_unfinished("a finding has no seed file: " + seed_error);
   const Path file = write_results(arguments.out, results);
   if (!results.complete) say("incomplete: " + printable(results.unfinished));
   say(fmt::format("{}; results in {}", summary_text(results, style), printable(file.string())));
-  if (!trouble.empty()) throw BadInput(results.unfinished);
+  if (!seed_error.empty()) throw BadInput(results.unfinished);
   return exit_code(results);
 }
 

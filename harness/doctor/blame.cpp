@@ -92,16 +92,16 @@ Checks judge_launches(const std::vector<Attempt>& attempts,
   const auto mismatch = checks_code ? find_arch_mismatch(*units, gpu.target) : std::nullopt;
 
   Checks checks;
-  Words unfit;
-  std::map<std::string, std::pair<NoVerdict, Words>> held_up;  // by reason
+  Words mismatched;
+  std::map<std::string, std::pair<NoVerdict, Words>> blocked;  // by reason
   for (const Attempt& attempt : attempts) {
     const KernelEntry& kernel = *attempt.kernel;
     const bool refused = attempt.obstacle && is_arch_mismatch(attempt.obstacle->code);
     // If no source file has code for this GPU, any fault is just a result of the refused launch.
     if (mismatch && (refused || (mismatch->every_file && attempt.fault))) {
-      unfit.push_back(title(kernel));
+      mismatched.push_back(title(kernel));
     } else if (attempt.obstacle) {
-      held_up.try_emplace(attempt.obstacle->what(), *attempt.obstacle, Words())
+      blocked.try_emplace(attempt.obstacle->what(), *attempt.obstacle, Words())
           .first->second.second.push_back(title(kernel));
     } else if (attempt.fault) {
       checks.push_back(problem(
@@ -111,7 +111,7 @@ Checks judge_launches(const std::vector<Attempt>& attempts,
           "look further with " + run_command(kernel, plugin_file, gpu, request), {title(kernel)}));
     }
   }
-  for (const auto& [reason, group] : held_up)
+  for (const auto& [reason, group] : blocked)
     checks.push_back(judge_obstacle(group.first, group.second, where, gpu));
 
   const auto passed = std::ranges::count_if(attempts, &Attempt::passed);
@@ -121,8 +121,8 @@ Checks judge_launches(const std::vector<Attempt>& attempts,
   }
   if (!checks_code) return checks;
   Check code = check_code(*units, plugin_file.label, gpu.target, gpu.name());
-  code.items = unfit;
-  if (mismatch && passed != 0 && unfit.empty())
+  code.items = mismatched;
+  if (mismatch && passed != 0 && mismatched.empty())
     code = note("architecture", code.message + "; but the driver refused no launch");
   checks.insert(checks.begin(), code);
   return checks;

@@ -12,27 +12,28 @@ namespace opsweep::doctor {
 namespace {
 
 using Words = std::vector<std::string>;
-using Served = std::map<const Operator*, std::set<DTypes>>;
+using DTypesByOperator = std::map<const Operator*, std::set<DTypes>>;
 
-// "mod (f16 f64)", for each operator that is served, but not in a dtype that is `wanted`.
-Words gaps(const Catalogue& catalogue, const Served& served,
+// "mod (f16 f64)", for each operator that is implemented, but not in a dtype that is `wanted`.
+Words gaps(const Catalogue& catalogue, const DTypesByOperator& implemented,
            const std::function<bool(DTypes)>& wanted) {
   Words all;
   for (const Operator* op : catalogue.all()) {
-    if (!served.contains(op)) continue;
+    if (!implemented.contains(op)) continue;
     Words missing;
     for (const DTypes dtype : op->dtypes) {
-      if (wanted(dtype) && !served.at(op).contains(dtype)) missing.emplace_back(name_of(dtype));
+      if (wanted(dtype) && !implemented.at(op).contains(dtype))
+        missing.emplace_back(name_of(dtype));
     }
     if (!missing.empty()) all.push_back(fmt::format("{} ({})", op->name, join(missing, " ")));
   }
   return all;
 }
 
-Checks check_wishes(const std::vector<KernelEntry>& kernels, const Catalogue& catalogue,
-                    const Request& request) {
+Checks check_requested(const std::vector<KernelEntry>& kernels, const Catalogue& catalogue,
+                       const Request& request) {
   Checks checks;
-  Served named;
+  DTypesByOperator named;
   for (const KernelEntry& kernel : kernels) {
     if (request.filter.admits_name(kernel)) named[kernel.op].insert(kernel.dtype);
   }
@@ -58,15 +59,15 @@ Checks check_wishes(const std::vector<KernelEntry>& kernels, const Catalogue& ca
 
 Checks check_coverage(const std::vector<KernelEntry>& kernels, const Catalogue& catalogue,
                       const Request& request) {
-  Served served;
-  for (const KernelEntry& kernel : kernels) served[kernel.op].insert(kernel.dtype);
+  DTypesByOperator implemented;
+  for (const KernelEntry& kernel : kernels) implemented[kernel.op].insert(kernel.dtype);
   Words absent;
   for (const Operator* op : catalogue.all()) {
-    if (!served.contains(op)) absent.push_back(op->name);
+    if (!implemented.contains(op)) absent.push_back(op->name);
   }
-  const Words partial = gaps(catalogue, served, [](DTypes) { return true; });
+  const Words partial = gaps(catalogue, implemented, [](DTypes) { return true; });
 
-  Checks checks = check_wishes(kernels, catalogue, request);
+  Checks checks = check_requested(kernels, catalogue, request);
   if (!absent.empty()) {
     checks.push_back(
         note("coverage", "no kernel for " + counted(std::ssize(absent), "operator"), absent));

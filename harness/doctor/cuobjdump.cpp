@@ -62,17 +62,17 @@ std::vector<CodeUnit> parse_listing(std::string_view listing) {
   if (entries.empty()) throw BadInput("it lists no code");
   std::vector<CodeUnit> units;
   Names functions;
-  std::string idle_source;  // of the last machine code with no function
+  std::string empty_source;  // of the last machine code with no function
   for (const Entry& entry : entries) {
     if (entry.kind != "elf" && entry.kind != "ptx") continue;
     const DeviceCode image = image_of(entry);
     const std::string source = lookup(entry.fields, "identifier");
     if (!image.is_ptx && entry.functions.empty()) {
-      idle_source = source;
+      empty_source = source;
       continue;
     }
-    // PTX lists no functions, but is as idle as the machine code of its own file.
-    if (image.is_ptx && !source.empty() && source == idle_source) continue;
+    // PTX never lists functions, so it counts as empty where the machine code of its file is.
+    if (image.is_ptx && !source.empty() && source == empty_source) continue;
     const auto is_same = [&](const DeviceCode& other) { return other.text() == image.text(); };
     if (units.empty() || units.back().source != source ||
         are_disjoint(functions, entry.functions) ||

@@ -50,9 +50,9 @@ std::optional<LoadFailure> loader_failure(const Path& plugin, const Path& runtim
   return {};
 }
 
-class Examination {
+class Doctor {
  public:
-  Examination(const Request& request, const std::function<void(const Check&)>& report)
+  Doctor(const Request& request, const std::function<void(const Check&)>& report)
       : request_(request), report_(report) {}
 
   void run() {
@@ -60,14 +60,15 @@ class Examination {
     const std::vector<Gpu> gpus = open_devices(request_.device, checks);
     say(checks);
     say({check_toolkit(installation::nvcc(), own_toolkit())});
-    std::vector<const Gpu*> sound;
+    std::vector<const Gpu*> working;
     for (const Gpu& gpu : gpus) {
-      if (adds_vectors(gpu)) sound.push_back(&gpu);
+      if (adds_vectors(gpu)) working.push_back(&gpu);
     }
     for (const PluginFile& plugin_file : plugin_files_of(request_)) {
-      if (sound.empty()) look_at(plugin_file, nullptr);
-      for (const Gpu* gpu : sound) look_at(plugin_file, gpu);
-      for (const int architecture : request_.architectures) foretell(plugin_file, architecture);
+      if (working.empty()) check_plugin(plugin_file, nullptr);
+      for (const Gpu* gpu : working) check_plugin(plugin_file, gpu);
+      for (const int architecture : request_.architectures)
+        check_absent_gpu(plugin_file, architecture);
     }
     // A plugin that could not name its kernels may be the one that fills a gap.
     if (all_named_) say(check_coverage(kernels_, catalogue_, request_));
@@ -184,7 +185,7 @@ class Examination {
   }
 
   // Builds, loads and launches a plugin. With a null `gpu` it only builds and loads it.
-  void look_at(const PluginFile& plugin_file, const Gpu* gpu) {
+  void check_plugin(const PluginFile& plugin_file, const Gpu* gpu) {
     const Device device = gpu != nullptr ? gpu->device : no_device();
     const auto plugin =
         build(plugin_file, std::stoi(device.info.arch.substr(3)), device.compile_target(), false);
@@ -206,7 +207,7 @@ class Examination {
     say(judge_launches(launch_each(chosen, device), units, plugin_file, *gpu, request_));
   }
 
-  void foretell(const PluginFile& plugin_file, int architecture) {
+  void check_absent_gpu(const PluginFile& plugin_file, int architecture) {
     const auto plugin = build(plugin_file, architecture, gencode_for(architecture), true);
     if (!plugin) return;
     const std::string device = fmt::format("an sm_{}", architecture);
@@ -226,7 +227,7 @@ class Examination {
 }  // namespace
 
 void examine(const Request& request, const std::function<void(const Check&)>& report) {
-  Examination(request, report).run();
+  Doctor(request, report).run();
 }
 
 }  // namespace opsweep::doctor

@@ -13,7 +13,7 @@ namespace {
 constexpr int candidates = 32;
 
 // How far a case is from being small, yet large enough that a launcher cannot skip its kernel.
-double awkwardness(const CaseSpec& spec) {
+double size_penalty(const CaseSpec& spec) {
   const auto is_empty = [](const Shape& shape) { return element_count(shape) == 0; };
   if (std::ranges::any_of(spec.inputs, is_empty) || std::ranges::any_of(spec.outputs, is_empty))
     return 1e30;
@@ -29,7 +29,7 @@ CaseName small_case(const KernelEntry& kernel, WorkerExecutor& executor) {
   for (int index = 0; index < candidates && least > 1; ++index) {
     CaseName name =
         planner.plan(index, [&](const CaseSpec& each) { return executor.accepts(each); });
-    if (const double own = awkwardness(spec_of(name)); own < least) {
+    if (const double own = size_penalty(spec_of(name)); own < least) {
       least = own;
       best = std::move(name);
     }

@@ -41,24 +41,24 @@ Check describe(const Node& node) {
   return has_room(node) ? ok("numa", text) : note("numa", text + ", too little to copy from");
 }
 
-void make_trips(const Gpu& gpu, const std::vector<Node>& nodes, Checks& checks) {
+void check_round_trips(const Gpu& gpu, const std::vector<Node>& nodes, Checks& checks) {
   std::string from = "the host";
   try {
     SystemProbe worker({gpu.runtime, "", gpu.device.info.index});
-    const auto travel = [&](int node) {
+    const auto round_trip = [&](int node) {
       from = node < 0 ? "the host" : fmt::format("node {}", node);
       const auto trip = worker.ask<protocol::Trip>(protocol::AskTrip{node, trip_bytes});
-      checks.push_back(judge_trip(trip, trip_bytes, from, gpu.name()));
+      checks.push_back(judge_round_trip(trip, trip_bytes, from, gpu.name()));
       return trip.bind_error;
     };
     bool copied = false;
     for (const Node& node : nodes) {
       if (!has_room(node)) continue;
-      const int error = travel(node.number);
+      const int error = round_trip(node.number);
       copied = copied || error == 0;
       if (error == EPERM || error == ENOSYS) break;  // as it would be for every node
     }
-    if (!copied) travel(-1);
+    if (!copied) round_trip(-1);
   } catch (const NoVerdict& error) {
     checks.push_back(problem(
         "numa", Blame::machine, error.code,
@@ -93,8 +93,8 @@ int node_of_device(const Path& root, const std::string& bus_address) {
                                                                                          : -1;
 }
 
-Check judge_trip(const protocol::Trip& trip, std::uint64_t bytes, const std::string& from,
-                 const std::string& device) {
+Check judge_round_trip(const protocol::Trip& trip, std::uint64_t bytes, const std::string& from,
+                       const std::string& device) {
   if (trip.bind_error != 0) {
     return note("numa", fmt::format("memory cannot be bound to {}, {} (mbind: {}); a sweep does "
                                     "not need that",
@@ -130,7 +130,7 @@ Checks check_numa(const std::vector<Gpu>& gpus, const Path& root) {
                                                          "harmless"
                                                        : "")));
     }
-    make_trips(gpu, nodes, checks);
+    check_round_trips(gpu, nodes, checks);
   }
   return checks;
 }

@@ -17,7 +17,7 @@ namespace opsweep::doctor {
 namespace {
 
 // Each has a private runtime by design, and returns its errors through its own interface.
-bool is_of_nvidia(const std::string& name) {
+bool is_nvidia_library(const std::string& name) {
   constexpr const char* prefixes[] = {
       "libcublas", "libcudnn", "libcufft", "libcurand", "libcusolver", "libcusparse", "libcutensor",
       "libcufile", "libcupti", "libcuda.", "libnccl",   "libnpp",      "libnv"};
@@ -57,7 +57,7 @@ Checks check_runtimes(const ElfFile& file, const Path& plugin, const std::string
   if (own.empty()) own = installation::cudart_soname();
   for (const Path& library : linked_libraries(plugin)) {
     const std::string name = library.filename();
-    if (name == own || is_of_nvidia(name)) continue;
+    if (name == own || is_nvidia_library(name)) continue;
     if (name.starts_with("libcudart")) {
       add("second_runtime", fmt::format("brings in {} beside {}", library.string(), own),
           "build the plugin and the libraries that it links to against one CUDA runtime; `ldd` on "
@@ -74,7 +74,7 @@ Checks check_runtimes(const ElfFile& file, const Path& plugin, const std::string
 }
 
 // Whether an image that does not fit may be of another file than the one that does.
-bool rests_on_guess(const CodeUnit& unit, const DeviceCode& chosen, const CodeTarget& target) {
+bool is_ambiguous(const CodeUnit& unit, const DeviceCode& chosen, const CodeTarget& target) {
   return unit.doubt == CodeUnit::Doubt::whose_ptx &&
          std::ranges::any_of(unit.images, [&](const DeviceCode& other) {
            return (chosen.is_ptx || other.is_ptx) && chosen_image({"", {other}}, target) == nullptr;
@@ -126,7 +126,7 @@ Check check_code(const std::vector<CodeUnit>& units, const std::string& label,
                               "have kept machine code, PTX or both",
                               label, device, dotted_version(unit.toolkit), image.text()));
     }
-    is_guessed = is_guessed || rests_on_guess(unit, image, target);
+    is_guessed = is_guessed || is_ambiguous(unit, image, target);
     images.insert(image.text());
     if (image.is_ptx)
       driver_needed = std::max(driver_needed, first_cuda_for_ptx(image.ptx_version));

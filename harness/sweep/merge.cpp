@@ -15,7 +15,7 @@ namespace {
 constexpr std::uint64_t most_shards = 1'000'000;
 
 // The settings that all shards of a sweep share, under the names that messages use.
-std::map<std::string, std::string> traits(const Results& results) {
+std::map<std::string, std::string> sweep_settings(const Results& results) {
   std::map<std::string, std::string> all = results.options;
   all["seed"] = results.seed;
   all["opsweep version"] = results.version;
@@ -98,8 +98,8 @@ std::string listed(const std::vector<std::int64_t>& numbers) {
 }  // namespace
 
 std::string sweep_difference(const Results& these, const Results& others) {
-  auto ours = traits(these);
-  auto theirs = traits(others);
+  auto ours = sweep_settings(these);
+  auto theirs = sweep_settings(others);
   for (const auto& [name, value] : theirs) ours.try_emplace(name);
   const auto shown = [](const std::string& value) { return value.empty() ? "absent" : value; };
   for (const auto& [name, value] : ours) {

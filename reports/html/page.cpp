@@ -116,7 +116,7 @@ Markup findings(const Digest& digest, const Entries& entries) {
 Markup unchecked(const Entries& entries) {
   std::map<std::pair<std::string, std::string>, std::vector<const Entry*>> reasons;
   for (const Entry& entry : entries) {
-    const std::string why = shortfall(entry.track, entry.history);
+    const std::string why = why_unchecked(entry.track, entry.history);
     if (!why.empty()) reasons[{entry.track.label, why}].push_back(&entry);
   }
   Markup rows;

@@ -110,7 +110,7 @@ TEST_CASE("nodes are read from sysfs, however sparse it is") {
 }
 
 TEST_CASE("a round trip is a problem only where it changes the data") {
-  CHECK(has(judge_trip({0, 1, 0, 0.002}, 1'000'000, "node 0", "cuda:0").message, "1.0 GB/s"));
-  CHECK(judge_trip({EPERM, 0, 0, 0}, 8, "node 0", "cuda:0").status == Check::Status::note);
-  CHECK(judge_trip({0, 1, 3, 1}, 8, "node 0", "cuda:0").status == Check::Status::problem);
+  CHECK(has(judge_round_trip({0, 1, 0, 0.002}, 1'000'000, "node 0", "cuda:0").message, "1.0 GB/s"));
+  CHECK(judge_round_trip({EPERM, 0, 0, 0}, 8, "node 0", "cuda:0").status == Check::Status::note);
+  CHECK(judge_round_trip({0, 1, 3, 1}, 8, "node 0", "cuda:0").status == Check::Status::problem);
 }

@@ -6,7 +6,7 @@
 namespace opsweep {
 
 // One kernel on one device, over every run that has it.
-struct SurveyedKernel {
+struct IndexedKernel {
   const KernelResult* kernel = nullptr;  // its fullest check
   const Results* results = nullptr;      // that hold it
   bool swept = false;                    // a sweep took it up, whatever came of that
@@ -14,16 +14,16 @@ struct SurveyedKernel {
   std::map<Cause, std::int64_t> causes;  // of its findings, with the cases that showed each
 };
 
-using DeviceSurvey = std::map<std::string, SurveyedKernel>;  // by KernelResult::title
-using Survey = std::map<std::string, DeviceSurvey>;          // by device_label
+using DeviceKernels = std::map<std::string, IndexedKernel>;  // by KernelResult::title
+using KernelIndex = std::map<std::string, DeviceKernels>;    // by device_label
 
-Survey survey_runs(const std::vector<Run>& runs);
+KernelIndex index_runs(const std::vector<Run>& runs);
 
 // Whether its cases came from a seed. A replay or a comparison can show a fault, but its few chosen
 // cases cannot vouch for a kernel.
 bool was_swept(const Results& results, const KernelResult& kernel);
 
-bool judged_cases(const KernelResult& kernel);
+bool has_judged_cases(const KernelResult& kernel);
 
 // Part of a sweep, and not all of it.
 bool is_lone_shard(const Results& results);

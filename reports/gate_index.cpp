@@ -1,4 +1,4 @@
-#include "reports/gate_survey.hpp"
+#include "reports/gate_index.hpp"
 
 #include <fmt/core.h>
 
@@ -8,19 +8,19 @@
 
 namespace opsweep {
 
-Survey survey_runs(const std::vector<Run>& runs) {
-  const auto fullness = [](const SurveyedKernel& one) {
+KernelIndex index_runs(const std::vector<Run>& runs) {
+  const auto coverage = [](const IndexedKernel& one) {
     return std::tuple(one.checked, one.swept, one.results->tier.empty(), one.kernel->cases);
   };
-  Survey survey;
+  KernelIndex index;
   for (const Run& run : runs) {
-    DeviceSurvey& device = survey[device_label(run.results.device)];
+    DeviceKernels& device = index[device_label(run.results.device)];
     for (const KernelResult& kernel : run.results.kernels) {
       if (kernel.name.empty()) continue;  // an operator that had no kernel
       const bool swept = was_swept(run.results, kernel);
-      SurveyedKernel next{&kernel, &run.results, swept, swept && judged_cases(kernel), {}};
-      SurveyedKernel& known = device[kernel.title()];
-      if (known.kernel == nullptr || fullness(next) > fullness(known)) {
+      IndexedKernel next{&kernel, &run.results, swept, swept && has_judged_cases(kernel), {}};
+      IndexedKernel& known = device[kernel.title()];
+      if (known.kernel == nullptr || coverage(next) > coverage(known)) {
         next.causes = std::move(known.causes);
         known = std::move(next);
       }
@@ -28,7 +28,7 @@ Survey survey_runs(const std::vector<Run>& runs) {
         known.causes[finding.cause] = std::max(known.causes[finding.cause], finding.count);
     }
   }
-  return survey;
+  return index;
 }
 
 bool was_swept(const Results& results, const KernelResult& kernel) {
@@ -41,7 +41,7 @@ bool was_swept(const Results& results, const KernelResult& kernel) {
   return command.empty() || command == "run" || command == "merge";
 }
 
-bool judged_cases(const KernelResult& kernel) {
+bool has_judged_cases(const KernelResult& kernel) {
   if (!kernel.findings.empty()) return true;
   // A file may leave out both counts, so a zero in one says nothing.
   const bool none_judged = kernel.errors.judged == 0 && kernel.errors.not_judged > 0;
