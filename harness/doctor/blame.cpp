@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <map>
 
-#include "core/containers.hpp"
 #include "core/operator.hpp"
 #include "core/text.hpp"
 #include "harness/doctor/plugin_file.hpp"
@@ -29,20 +28,14 @@ std::string reason_of(const NoVerdict& obstacle) {
 
 std::string run_command(const KernelEntry& kernel, const PluginFile& plugin_file, const Gpu& gpu,
                         const Request& request) {
-  Words words{request.program,
-              "run",
-              kernel.op->name,
-              "--kernel",
-              kernel.name,
-              "--dtype",
-              std::string(name_of(kernel.dtype)),
-              "--device",
-              gpu.flag(),
-              "--seed",
-              std::to_string(launch_seed)};
-  if (!plugin_file.is_built_in) words.insert(words.end(), {"--impl", plugin_file.file});
-  for (const std::string& flag : kernel.plugin->flags) words.push_back("--nvcc-flag=" + flag);
-  return join(map_to_vector(words, shell_word), " ");
+  std::string command =
+      fmt::format("{} run {} --kernel {} --dtype {} --device {} --seed {}",
+                  shell_word(request.program), shell_word(kernel.op->name), shell_word(kernel.name),
+                  name_of(kernel.dtype), gpu.flag(), launch_seed);
+  if (!plugin_file.is_built_in) command += " --impl " + shell_word(plugin_file.file);
+  for (const std::string& flag : kernel.plugin->flags)
+    command += " " + shell_word("--nvcc-flag=" + flag);
+  return command;
 }
 
 Check judge_obstacle(const NoVerdict& obstacle, const Words& kernels, const std::string& where,
