@@ -15,6 +15,17 @@ constexpr const char* green = "32";
 constexpr const char* yellow = "1;33";
 constexpr const char* faint = "2";
 
+// Each line of `text` on a row of its own, with the label before the first. "" for blank text.
+std::string labelled(std::string label, std::string_view text, TextStyle style) {
+  if (trim(text).empty()) return {};
+  std::string rows;
+  for (const std::string& line : split(printable(text), '\n')) {
+    rows += fmt::format("  {}{}\n", style.paint(faint, fmt::format("{:<10}", label)), line);
+    label.clear();
+  }
+  return rows;
+}
+
 std::string title(const KernelResult& kernel, const std::string& dtypes) {
   if (kernel.name.empty()) return printable(kernel.op);
   const std::string op = kernel.name == kernel.op ? "" : kernel.op + ", ";
@@ -103,17 +114,6 @@ std::string rates_text(const KernelResult& kernel, TextStyle style) {
 }
 
 }  // namespace
-
-std::string labelled(std::string label, std::string_view text, TextStyle style,
-                     std::string_view indent) {
-  if (trim(text).empty()) return {};
-  std::string rows;
-  for (const std::string& line : split(printable(text), '\n')) {
-    rows += fmt::format("{}{}{}\n", indent, style.paint(faint, fmt::format("{:<10}", label)), line);
-    label.clear();
-  }
-  return rows;
-}
 
 const char* status_word(Status status) {
   constexpr const char* words[] = {"passed", "failed", "flaky", "skipped", "without a verdict"};

@@ -37,10 +37,6 @@ struct Detail {
   std::string text;
 };
 
-// Each line of `text` on a row of its own, with the label before the first. "" for blank text.
-std::string labelled(std::string label, std::string_view text, TextStyle style,
-                     std::string_view indent = "  ");
-
 // A finding's diagnosis, as every report gives it. The text is not yet made safe to print.
 std::vector<Detail> details_of(const KernelResult& kernel, const Finding& finding,
                                Spelling spelling = Spelling::cpp);

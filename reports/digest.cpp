@@ -249,8 +249,12 @@ std::vector<Detail> Digest::diagnosis(const Track& track, const KernelHistory& h
 std::string Digest::diagnosis_text(const Track& track, const KernelHistory& history,
                                    const Finding& finding, std::size_t entry_bytes) const {
   std::string text;
-  for (const auto& [label, entry] : diagnosis(track, history, finding))
-    text += labelled(label, legible(clipped(entry, entry_bytes)), {}, "");
+  for (auto& [label, entry] : diagnosis(track, history, finding)) {
+    for (const std::string& line : split(legible(clipped(entry, entry_bytes)), '\n')) {
+      text += fmt::format("{:<10}{}\n", label, line);
+      label.clear();
+    }
+  }
   return text;
 }
 
