@@ -19,6 +19,9 @@ struct TextStyle {
 // "NVIDIA H100 (cuda:0, sm_90, CUDA driver 13.0)" or "the simulator (sm_80)".
 std::string describe(const DeviceInfo& device);
 
+// As a count of kernels puts it: "passed", "without a verdict".
+const char* status_word(Status status);
+
 // "12.5%", with enough digits that only certainty reads as 100%.
 std::string percent(double share);
 

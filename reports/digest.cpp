@@ -6,8 +6,9 @@
 #include <numeric>
 #include <set>
 
+#include "core/containers.hpp"
 #include "core/text.hpp"
-#include "reports/gate_survey.hpp"
+#include "reports/gate_index.hpp"
 #include "reports/markup.hpp"
 
 namespace opsweep {
@@ -17,10 +18,7 @@ constexpr double stale_hours = 36;
 // The worst error varies from seed to seed, so a smaller rise in its share of the bound is noise.
 constexpr double notable_rise = 0.2;
 
-constexpr const char* status_words[] = {"passed", "failed", "flaky", "skipped",
-                                        "without a verdict"};
-
-// Kernels that pass on the last night, and failed on an earlier one with the very same plugins.
+// How many kernels pass on the last night but failed on an earlier one with the same plugins.
 std::int64_t count_unfixed(const Track& track) {
   const auto code_of = [](const Night& night) {
     std::set<std::string> hashes;
@@ -30,26 +28,25 @@ std::int64_t count_unfixed(const Track& track) {
     return hashes;
   };
   const std::set<std::string> now = code_of(track.nights.back());
-  std::set<const History*> unfixed;
+  std::vector<std::size_t> same_code;  // earlier nights
   for (std::size_t night = 0; night + 1 < track.nights.size() && !now.empty(); ++night) {
-    if (code_of(track.nights[night]) != now) continue;
-    for (const History& history : track.kernels) {
-      const KernelResult* then = history.by_night[night];
-      if (then != nullptr && !then->findings.empty() && history.current() != nullptr &&
-          history.current()->status == Status::pass) {
-        unfixed.insert(&history);
-      }
-    }
+    if (code_of(track.nights[night]) == now) same_code.push_back(night);
   }
-  return std::ssize(unfixed);
+  return std::ranges::count_if(track.kernels, [&](const KernelHistory& history) {
+    return history.passes() && std::ranges::any_of(same_code, [&](std::size_t night) {
+             return history.by_night[night] != nullptr &&
+                    !history.by_night[night]->findings.empty();
+           });
+  });
 }
 
 std::vector<Caveat> caveats_of(const Track& track, const std::vector<Track>& tracks) {
+  constexpr bool voids_verdict = true;
   std::vector<Caveat> caveats;
-  const auto add = [&](const char* code, const std::string& text) {
+  const auto add = [&](const char* code, const std::string& text, bool voids = false) {
     const std::string line = fmt::format("{}: {}", track.label, text);
     if (std::ranges::count(caveats, line, &Caveat::text) == 0)
-      caveats.push_back({{code, line}, &track});
+      caveats.push_back({code, line, &track, voids});
   };
   std::vector<std::string> shards;
   for (const Run* run : track.current()) {
@@ -57,12 +54,15 @@ std::vector<Caveat> caveats_of(const Track& track, const std::vector<Track>& tra
     const bool is_full = !is_lone_shard(results);
     if (!is_full) shards.push_back(results.shard);
     if (!results.complete) {
-      add("incomplete", fmt::format("the run in {} is incomplete{}{}", run->path,
-                                    results.unfinished.empty() ? "" : ": ", results.unfinished));
+      add("incomplete",
+          fmt::format("the run in {} is incomplete{}{}", run->path,
+                      results.unfinished.empty() ? "" : ": ", results.unfinished),
+          voids_verdict);
     } else if (is_full && exit_code(results) == exit_no_verdict) {
       add("no_verdict",
           fmt::format("the run in {} has no verdict, as {}", run->path,
-                      results.kernels.empty() ? "nothing ran" : "kernels could not be checked"));
+                      results.kernels.empty() ? "nothing ran" : "kernels could not be checked"),
+          voids_verdict);
     }
     if (results.tolerance) {
       add("tolerance", fmt::format("rtol {} and atol {} replaced the derived bounds",
@@ -70,20 +70,22 @@ std::vector<Caveat> caveats_of(const Track& track, const std::vector<Track>& tra
     }
   }
   if (!shards.empty()) {
-    add("shard", fmt::format("only {} {} of a sweep; opsweep merge makes shards a whole",
-                             shards.size() == 1 ? "shard" : "the unmerged shards",
-                             clipped(join(shards, ", "), 100)));
+    add("shard",
+        fmt::format("only {} {} of a sweep; opsweep merge makes shards a whole",
+                    shards.size() == 1 ? "shard" : "the unmerged shards",
+                    clipped(join(shards, ", "), 100)),
+        voids_verdict);
   }
-  if (track.device().kind == DeviceKind::cpu || track.device().kind == DeviceKind::other) {
+  if (const DeviceKind kind = track.device().kind; kind == DeviceKind::sim) {
+    add("not_a_gpu", "these results are from the simulator, not from a GPU");
+  } else if (kind == DeviceKind::none) {
+    add("not_a_gpu", "these results are of saved arrays; no kernel ran");
+  } else if (kind != DeviceKind::cuda) {
     add("not_a_gpu",
         fmt::format("these results are from {}, not from an NVIDIA GPU", describe(track.device())));
-  } else if (track.device().kind != DeviceKind::cuda) {
-    add("not_a_gpu", track.device().kind == DeviceKind::sim
-                         ? "these results are from the simulator, not from a GPU"
-                         : "these results are of saved arrays; no kernel ran");
   }
   if (const std::int64_t gaps = counts_of(track).gaps; gaps > 0) {
-    const auto failing = std::ranges::count_if(track.kernels, [](const History& history) {
+    const auto failing = std::ranges::count_if(track.kernels, [](const KernelHistory& history) {
       return history.current() == nullptr && !history.last().findings.empty();
     });
     add("gaps",
@@ -96,11 +98,8 @@ std::vector<Caveat> caveats_of(const Track& track, const std::vector<Track>& tra
                                counted(unfixed, "kernel")));
   }
   double behind = 0;
-  for (const Track& other : tracks) {
-    const auto hours =
-        hours_between(track.current().back()->results, other.current().back()->results);
-    behind = std::max(behind, hours.value_or(0));
-  }
+  for (const Track& other : tracks)
+    behind = std::max(behind, hours_between(track.latest(), other.latest()).value_or(0));
   if (behind > stale_hours) {
     add("stale", fmt::format("its last results, of {}, are {:.0f} days older than the newest here",
                              track.nights.back().label, behind / 24));
@@ -108,7 +107,7 @@ std::vector<Caveat> caveats_of(const Track& track, const std::vector<Track>& tra
   return caveats;
 }
 
-std::string places(const std::vector<Track>& tracks) {
+std::string devices_text(const std::vector<Track>& tracks) {
   if (tracks.size() > 3) return fmt::format("{} devices and tiers", tracks.size());
   std::string text;
   for (const Track& track : tracks) {
@@ -123,7 +122,7 @@ std::string places(const std::vector<Track>& tracks) {
   return text;
 }
 
-std::string first_seen(const Track& track, const History& history, const Finding& finding) {
+std::string first_seen(const Track& track, const KernelHistory& history, const Finding& finding) {
   std::optional<std::size_t> first;
   std::int64_t shown = 0;
   std::int64_t tried = 0;
@@ -169,7 +168,8 @@ std::int64_t Counts::kernels() const {
 std::string Counts::text() const {
   std::vector<std::string> parts;
   for (std::size_t i = 0; i < by_status.size(); ++i) {
-    if (by_status[i] > 0) parts.push_back(grouped(by_status[i]) + " " + status_words[i]);
+    if (by_status[i] > 0)
+      parts.push_back(grouped(by_status[i]) + " " + status_word(static_cast<Status>(i)));
   }
   if (gaps > 0) parts.push_back(grouped(gaps) + " not run");
   return parts.empty() ? "nothing ran" : join(parts, ", ");
@@ -177,17 +177,17 @@ std::string Counts::text() const {
 
 Counts counts_of(const Track& track) {
   Counts counts;
-  for (const History& history : track.kernels) counts.add(history.current());
+  for (const KernelHistory& history : track.kernels) counts.add(history.current());
   return counts;
 }
 
 Digest::Digest(const std::vector<Track>& all_tracks, const GateVerdict& verdict)
     : tracks(all_tracks), gate(verdict) {
   for (const Track& track : tracks) {
-    for (const History& history : track.kernels) counts.add(history.current());
+    for (const KernelHistory& history : track.kernels) counts.add(history.current());
     for (Caveat& caveat : caveats_of(track, tracks)) caveats.push_back(std::move(caveat));
   }
-  const std::string where = places(tracks);
+  const std::string where = devices_text(tracks);
   const std::int64_t passed = counts.of(Status::pass);
   const std::int64_t failing = counts.of(Status::fail) + counts.of(Status::flaky);
   const bool all_passed = passed == counts.kernels() + counts.gaps;
@@ -214,25 +214,21 @@ std::string Digest::gate_headline() const {
   return fmt::format("The gate is open, with {} waived", grouped(std::ssize(gate.waived)));
 }
 
-std::vector<std::pair<std::string, std::vector<std::string>>> Digest::gate_lists() const {
-  std::vector<std::pair<std::string, std::vector<std::string>>> lists;
-  const auto add = [&](const char* heading, const std::string& line) {
-    if (lists.empty() || lists.back().first != heading) lists.push_back({heading, {}});
-    lists.back().second.push_back(line);
+std::vector<Digest::List> Digest::gate_lists() const {
+  const auto waived_line = [](const Waived& one) {
+    return fmt::format("{} on {}: {}, {}", one.kernel, one.device, one.cause, waiver_text(one));
   };
-  for (const Waived& one : gate.waived) {
-    add("Waived",
-        fmt::format("{} on {}: {}, {}", one.kernel, one.device, one.cause, waiver_text(one)));
-  }
-  for (const Remark& remark : gate.warnings) add("Warnings", remark.text);
-  for (const Remark& remark : gate.added) add("New since the baseline", remark.text);
-  for (const Remark& remark : gate.fixed) add("Fixed since the baseline", remark.text);
-  for (const Remark& remark : gate.lost_coverage) add("Lost coverage", remark.text);
-  for (const Remark& remark : gate.crept) add("Crept toward the bound", remark.text);
+  std::vector<List> lists{{"Waived", map_to_vector(gate.waived, waived_line)},
+                          {"Warnings", map_to_vector(gate.warnings, &Remark::text)},
+                          {"New since the baseline", map_to_vector(gate.added, &Remark::text)},
+                          {"Fixed since the baseline", map_to_vector(gate.fixed, &Remark::text)},
+                          {"Lost coverage", map_to_vector(gate.lost_coverage, &Remark::text)},
+                          {"Crept toward the bound", map_to_vector(gate.crept, &Remark::text)}};
+  std::erase_if(lists, [](const List& list) { return list.second.empty(); });
   return lists;
 }
 
-std::vector<Detail> Digest::diagnosis(const Track& track, const History& history,
+std::vector<Detail> Digest::diagnosis(const Track& track, const KernelHistory& history,
                                       const Finding& finding) const {
   const KernelResult& kernel = history.last();
   std::vector<Detail> details = details_of(kernel, finding);
@@ -250,7 +246,7 @@ std::vector<Detail> Digest::diagnosis(const Track& track, const History& history
   return details;
 }
 
-std::string Digest::diagnosis_text(const Track& track, const History& history,
+std::string Digest::diagnosis_text(const Track& track, const KernelHistory& history,
                                    const Finding& finding, std::size_t entry_bytes) const {
   std::string text;
   for (auto& [label, entry] : diagnosis(track, history, finding)) {
@@ -262,7 +258,7 @@ std::string Digest::diagnosis_text(const Track& track, const History& history,
   return text;
 }
 
-std::string shortfall(const Track& track, const History& history) {
+std::string why_unchecked(const Track& track, const KernelHistory& history) {
   const KernelResult& kernel = history.last();
   if (history.current() == nullptr) {
     return fmt::format("not run; last seen {}, with status {}",
@@ -274,10 +270,10 @@ std::string shortfall(const Track& track, const History& history) {
                      kernel.reason_code.text(), kernel.reason.text());
 }
 
-std::string trend(const Track& track, const History& history) {
+std::string trend(const Track& track, const KernelHistory& history) {
   const auto state = [&](std::size_t night) -> std::string_view {
     const KernelResult* kernel = history.by_night[night];
-    return kernel == nullptr ? "not run" : status_words[static_cast<int>(kernel->status)];
+    return kernel == nullptr ? "not run" : status_word(kernel->status);
   };
   const std::size_t last = history.by_night.size() - 1;
   std::size_t since = last;
@@ -286,10 +282,10 @@ std::string trend(const Track& track, const History& history) {
   if (since > 0) {
     parts.push_back(fmt::format("{} since {}, and {} before", state(last),
                                 track.nights[since].label, state(since - 1)));
-  } else if (last > 0 && state(last) != status_words[0]) {
+  } else if (last > 0 && !history.passes()) {
     parts.push_back(fmt::format("{} on every night", state(last)));
   }
-  if (state(last) == status_words[0]) {
+  if (history.passes()) {
     const double before = history.by_night[since]->errors.max_bound_fraction;
     const double now = history.by_night[last]->errors.max_bound_fraction;
     if (now > before + notable_rise) {

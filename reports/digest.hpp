@@ -24,14 +24,12 @@ struct Counts {
 
 Counts counts_of(const Track& track);
 
-// Why a track's results are less than they seem. Codes: "incomplete", "shard" and "no_verdict",
-// which leave it without a verdict, and "not_a_gpu", "gaps", "unfixed", "stale" and "tolerance".
-struct Caveat : Remark {
+// A reason to trust a track's results less than their counts suggest.
+struct Caveat {
+  std::string code;  // JUnit's name for it: "incomplete", "stale"
+  std::string text;
   const Track* track = nullptr;
-
-  bool voids_verdict() const {
-    return code == "incomplete" || code == "shard" || code == "no_verdict";
-  }
+  bool voids_verdict = false;
 };
 
 struct Digest {
@@ -52,22 +50,23 @@ struct Digest {
   std::string gate_headline() const;
 
   // The gate's lists besides its reasons, under their headings. Empty ones are left out.
-  std::vector<std::pair<std::string, std::vector<std::string>>> gate_lists() const;
+  using List = std::pair<std::string, std::vector<std::string>>;
+  std::vector<List> gate_lists() const;
 
   // The console's diagnosis, with the night on which it first appeared and any waiver.
-  std::vector<Detail> diagnosis(const Track& track, const History& history,
+  std::vector<Detail> diagnosis(const Track& track, const KernelHistory& history,
                                 const Finding& finding) const;
 
   // The same as a block of legible text, in which no entry takes much over `entry_bytes`.
-  std::string diagnosis_text(const Track& track, const History& history, const Finding& finding,
-                             std::size_t entry_bytes) const;
+  std::string diagnosis_text(const Track& track, const KernelHistory& history,
+                             const Finding& finding, std::size_t entry_bytes) const;
 };
 
 // Why a kernel was not checked in full on the last night, or "".
-std::string shortfall(const Track& track, const History& history);
+std::string why_unchecked(const Track& track, const KernelHistory& history);
 
 // How a kernel's status or error has moved over the nights, or "" where it is steady.
-std::string trend(const Track& track, const History& history);
+std::string trend(const Track& track, const KernelHistory& history);
 
 // Those that `opsweep flaky` measured, or else the share of a failing kernel's cases that failed.
 std::vector<Rate> rates_of(const KernelResult& kernel);

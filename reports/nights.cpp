@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <ctime>
 #include <set>
+#include <tuple>
 
+#include "core/containers.hpp"
 #include "core/text.hpp"
 
 namespace opsweep {
@@ -13,7 +15,7 @@ namespace {
 
 // Short of a day, since schedulers start a nightly job a little early or late.
 constexpr double longest_night_hours = 20;
-// A part that ran this shortly before the last run stays current when another part is retried.
+// When one part of a night is retried, the other parts that started within this time stay current.
 constexpr double retry_hours = 12;
 
 std::optional<std::time_t> start_of(const Results& results) {
@@ -22,31 +24,25 @@ std::optional<std::time_t> start_of(const Results& results) {
   return timegm(&parts);
 }
 
-std::string key_of(const KernelResult& kernel) {
-  return kernel.op + '\0' + kernel.name + '\0' + kernel.dtype;
-}
+auto key_of(const KernelResult& kernel) { return std::tie(kernel.name, kernel.dtype, kernel.op); }
 
-// Whether `later` does the work of `earlier` again. Another shard, command or model of GPU adds to
-// it instead, so that a pass there cannot push a failure into the past.
-bool repeats(const Results& later, const Results& earlier) {
+// Whether `later` reruns a kernel of `earlier`, and so replaces it. A different shard, command or
+// GPU model does not, so that a pass there cannot turn a current failure into history.
+bool reruns(const Results& later, const Results& earlier) {
   const bool siblings = !later.shard.empty() && !earlier.shard.empty() &&
                         later.shard != earlier.shard && later.seed == earlier.seed;
   if (siblings || later.command != earlier.command || later.sanitized != earlier.sanitized ||
       later.device.name != earlier.device.name) {
     return false;
   }
-  for (const KernelResult& a : later.kernels) {
-    for (const KernelResult& b : earlier.kernels) {
-      if (a.name == b.name && a.dtype == b.dtype && a.op == b.op) return true;
-    }
-  }
-  return false;
+  return std::ranges::find_first_of(later.kernels, earlier.kernels, {}, key_of, key_of) !=
+         later.kernels.end();
 }
 
 bool starts_a_night(const Run& run, const Night& night) {
   return hours_between(night.runs[0]->results, run.results).value_or(0) > longest_night_hours ||
-         std::ranges::any_of(
-             night.runs, [&](const Run* other) { return repeats(run.results, other->results); });
+         std::ranges::any_of(night.runs,
+                             [&](const Run* other) { return reruns(run.results, other->results); });
 }
 
 void keep_parts_beside_a_retry(std::vector<Night>& nights) {
@@ -57,10 +53,8 @@ void keep_parts_beside_a_retry(std::vector<Night>& nights) {
     std::vector<const Run*> kept;
     for (const Run* run : night->runs) {
       const bool recent = hours_between(run->results, newest).value_or(infinity) < retry_hours;
-      const auto repeats_it = [&](const Run* other) {
-        return repeats(other->results, run->results);
-      };
-      (recent && std::ranges::none_of(last, repeats_it) ? kept : past).push_back(run);
+      const auto reruns_it = [&](const Run* other) { return reruns(other->results, run->results); };
+      (recent && std::ranges::none_of(last, reruns_it) ? kept : past).push_back(run);
     }
     night->runs = past;
     last.insert(last.begin(), kept.begin(), kept.end());
@@ -100,11 +94,11 @@ void add_to(KernelResult& sum, const KernelResult& part) {
     sum = part;
     return;
   }
-  constexpr int gravity[] = {0, 4, 3, 1, 2};  // of pass, fail, flaky, skipped and error
-  const bool graver =
-      gravity[static_cast<int>(part.status)] > gravity[static_cast<int>(sum.status)];
-  if (graver) sum.status = part.status;
-  if (!part.reason_code.empty() && (graver || sum.reason_code.empty()))
+  constexpr int severity[] = {0, 4, 3, 1, 2};  // of pass, fail, flaky, skipped and error
+  const bool is_worse =
+      severity[static_cast<int>(part.status)] > severity[static_cast<int>(sum.status)];
+  if (is_worse) sum.status = part.status;
+  if (!part.reason_code.empty() && (is_worse || sum.reason_code.empty()))
     sum.set_reason(part.reason_code, part.reason);
   sum.add(part);
   sum.patterns = {};  // the parts may have tried the same ones
@@ -122,7 +116,7 @@ void add_to(KernelResult& sum, const KernelResult& part) {
 }
 
 void follow_kernels(Track& track) {
-  std::map<std::string, std::size_t> places;
+  std::map<decltype(key_of({})), std::size_t> places;
   // From the last night back, so that kernels keep its order and the gaps come after them.
   for (std::size_t night = track.nights.size(); night-- > 0;) {
     std::map<std::size_t, KernelResult*> sums;
@@ -145,7 +139,7 @@ void follow_kernels(Track& track) {
 
 }  // namespace
 
-std::size_t History::last_night() const {
+std::size_t KernelHistory::last_night() const {
   std::size_t night = by_night.size() - 1;
   while (by_night[night] == nullptr) --night;
   return night;
@@ -174,10 +168,7 @@ std::vector<Track> sort_into_tracks(const std::vector<Run>& runs) {
 std::vector<Run> current_runs(const std::vector<Track>& tracks) {
   std::set<const Run*> current;  // they lie in one vector, so addresses give their order
   for (const Track& track : tracks) current.insert(track.current().begin(), track.current().end());
-  std::vector<Run> runs;
-  runs.reserve(current.size());
-  for (const Run* run : current) runs.push_back(*run);
-  return runs;
+  return map_to_vector(current, [](const Run* run) { return *run; });
 }
 
 std::optional<double> hours_between(const Results& earlier, const Results& later) {

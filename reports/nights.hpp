@@ -14,11 +14,12 @@ struct Night {
 };
 
 // One kernel, night by night.
-struct History {
+struct KernelHistory {
   std::vector<const KernelResult*> by_night;  // null where a night lacks it
 
   // Null for a gap: an earlier night had the kernel, and the last does not.
   const KernelResult* current() const { return by_night.back(); }
+  bool passes() const { return current() != nullptr && current()->status == Status::pass; }
   std::size_t last_night() const;
   const KernelResult& last() const { return *by_night[last_night()]; }
 };
@@ -27,14 +28,15 @@ struct History {
 struct Track {
   std::string label;  // "sm_90", or "sm_90 exhaustive"
   std::vector<Night> nights;
-  std::vector<History> kernels;
+  std::vector<KernelHistory> kernels;
   std::list<KernelResult> sums;  // of a kernel that several runs of one night share
 
   Track() = default;
   Track(Track&&) = default;  // and no copy, which would point into the original's sums
 
   const std::vector<const Run*>& current() const { return nights.back().runs; }
-  const DeviceInfo& device() const { return current().back()->results.device; }
+  const Results& latest() const { return current().back()->results; }
+  const DeviceInfo& device() const { return latest().device; }
 };
 
 // The tracks borrow the runs. GPUs come first.

@@ -1,5 +1,7 @@
 #include "harness/cli/arguments.hpp"
 
+#include <fmt/core.h>
+
 #include <CLI/CLI.hpp>
 #include <iostream>
 
@@ -156,6 +158,16 @@ void add_nightly_commands(CLI::App& app, Arguments& a) {
   doctor.add_flag("--json", a.json, "As JSON");
 }
 
+std::string footer_of(std::string_view command) {
+  std::string text = "Examples:\n";
+  for (const Example& example : examples) {
+    if (example.command == command)
+      text += fmt::format("  # {}\n  {}\n", example.purpose, example.line);
+  }
+  return text +
+         "\nExit codes: 0 passed, 1 findings, 2 a wrong call or unreadable input, 3 no verdict.";
+}
+
 void add_help_commands(CLI::App& app, Arguments& a) {
   app.add_subcommand("completion", "Print the script that completes commands in a shell")
       ->add_option("SHELL", a.targets, "bash, zsh or fish")
@@ -165,21 +177,6 @@ void add_help_commands(CLI::App& app, Arguments& a) {
       ->type_name("");
   for (CLI::App* command : app.get_subcommands({})) command->footer(footer_of(command->get_name()));
   app.footer(footer_of(""));
-}
-
-Grammar grammar_of(const CLI::App& app) {
-  Grammar grammar{app.get_name(), app.get_description()};
-  for (const CLI::Option* option : app.get_options()) {
-    if (option->get_positional()) grammar.operand = option->get_name(true);
-    const std::string value = option->get_items_expected_max() > 0 ? option->get_type_name() : "";
-    for (const std::string& name : option->get_lnames())
-      grammar.flags.push_back({"--" + name, value, option->get_description()});
-    for (const std::string& name : option->get_snames())
-      grammar.flags.push_back({"-" + name, value, option->get_description()});
-  }
-  for (const CLI::App* command : app.get_subcommands({}))
-    grammar.commands.push_back(grammar_of(*command));
-  return grammar;
 }
 
 [[noreturn]] void reject(const CLI::App& app, const std::string& word) {
@@ -216,7 +213,7 @@ std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
   add_nightly_commands(app, arguments);
   add_help_commands(app, arguments);
   if (argc > 1 && arguments.words[0] == completion_request) {
-    std::cout << complete(grammar_of(app), {arguments.words.begin() + 1, arguments.words.end()});
+    std::cout << complete(app, {arguments.words.begin() + 1, arguments.words.end()});
     return std::nullopt;
   }
   try {

@@ -21,11 +21,11 @@ constexpr std::pair<const char*, const char*> scripts[] = {
     {"fish", "fish/vendor_completions.d/opsweep.fish"}};
 
 // The words that would finish the one being typed.
-class Offers {
+class Candidates {
  public:
-  explicit Offers(std::string typed) : typed_(std::move(typed)) {}
+  explicit Candidates(std::string typed) : typed_(std::move(typed)) {}
 
-  // Offers then go on from the last such character, as after "--dtype=" or "f16,".
+  // Completes only what follows the last `separator`, as in "--dtype=" or "f16,".
   void keep_up_to(char separator) {
     const std::size_t at = typed_.rfind(separator);
     if (at != std::string::npos) kept_ = std::max(kept_, at + 1);
@@ -33,12 +33,12 @@ class Offers {
   std::string_view rest() const { return std::string_view(typed_).substr(kept_); }
 
   void add(const std::string& word, const std::string& description = {}) {
-    if (word.starts_with(rest())) offers_.emplace(typed_.substr(0, kept_) + word, description);
+    if (word.starts_with(rest())) candidates_.emplace(typed_.substr(0, kept_) + word, description);
   }
 
   std::string text() const {
     std::string lines = "words\n";
-    for (const auto& [word, description] : offers_)
+    for (const auto& [word, description] : candidates_)
       lines += fmt::format("{}\t{}\n", word, description);
     return lines;
   }
@@ -46,75 +46,91 @@ class Offers {
  private:
   std::string typed_;
   std::size_t kept_ = 0;
-  std::map<std::string, std::string> offers_;
+  std::map<std::string, std::string> candidates_;
 };
 
-template <class Named>
-const Named* named(const std::vector<Named>& all, std::string_view name) {
-  const auto found = std::ranges::find(all, name, &Named::name);
-  return found == all.end() ? nullptr : &*found;
+// Null where the word is none of the command's flags.
+const CLI::Option* flag_named(const CLI::App& command, const std::string& word) {
+  return word.starts_with('-') ? command.get_option_no_throw(word) : nullptr;
 }
 
-// Those of the operators on the line, or else of all.
-void add_attributes(Offers& offers, const Words& words) {
+// "FILE", as in the help; empty for a flag that takes no value.
+std::string value_name(const CLI::Option& flag) {
+  return flag.get_items_expected_max() > 0 ? flag.get_type_name() : "";
+}
+
+// Adds the attributes of the operators named on the command line, or of all if none is named.
+void add_attributes(Candidates& candidates, const Words& words) {
   std::vector<const Operator*> operators;
   for (const std::string& word : words) {
     if (const Operator* op = built_in_catalogue().named(word)) operators.push_back(op);
   }
   for (const Operator* op : operators.empty() ? built_in_catalogue().all() : operators) {
-    for (const Attribute& attribute : op->attributes) offers.add(attribute.name + "=");
+    for (const Attribute& attribute : op->attributes) candidates.add(attribute.name + "=");
   }
 }
 
-std::string complete_value(const Grammar::Flag& flag, Offers offers, const Words& words) {
-  if (flag.value.starts_with("FILE")) return "files\n";
-  if (flag.value == "DIR") return "folders\n";
-  if (flag.name == "--dtype") {
-    offers.keep_up_to(',');
-    for (const Format& format : formats) offers.add(name_of(format.dtype));
-  } else if (flag.name == "--device") {
-    for (const char* device : {"auto", "sim", "cuda", "cuda:0", "cuda:all"}) offers.add(device);
-  } else if (flag.name == "--attr") {
-    add_attributes(offers, words);
+std::string complete_value(const CLI::Option& flag, Candidates candidates, const Words& words) {
+  if (value_name(flag).starts_with("FILE")) return "files\n";
+  if (value_name(flag) == "DIR") return "folders\n";
+  if (flag.get_name() == "--dtype") {
+    candidates.keep_up_to(',');
+    for (const Format& format : formats) candidates.add(name_of(format.dtype));
+  } else if (flag.get_name() == "--device") {
+    for (const char* device : {"auto", "sim", "cuda", "cuda:0", "cuda:all"}) candidates.add(device);
+  } else if (flag.get_name() == "--attr") {
+    add_attributes(candidates, words);
   }
-  return offers.text();
+  return candidates.text();
 }
 
-std::string complete_operand(const Grammar& program, const std::string& operand, Offers offers) {
+std::string complete_operand(const CLI::App& program, const std::string& operand,
+                             Candidates candidates) {
   if (operand == "DIR") return "folders\n";
   if (operand == "CASE") return "files\n";
   if (operand.starts_with("OP")) {
-    for (const Operator* op : built_in_catalogue().all()) offers.add(op->name, op->signature());
+    for (const Operator* op : built_in_catalogue().all()) candidates.add(op->name, op->signature());
   } else if (operand == "SHELL") {
-    for (const auto& [shell, script] : scripts) offers.add(shell);
+    for (const auto& [shell, script] : scripts) candidates.add(shell);
   } else if (operand == "COMMAND") {
-    for (const Grammar& command : program.commands) offers.add(command.name, command.description);
+    for (const CLI::App* command : program.get_subcommands({}))
+      candidates.add(command->get_name(), command->get_description());
   }
-  return offers.text();
+  return candidates.text();
 }
 
 }  // namespace
 
-std::string complete(const Grammar& program, Words words) {
+std::string complete(const CLI::App& program, Words words) {
   const std::string typed = words.empty() ? "" : words.back();
   if (!words.empty()) words.pop_back();
-  Offers offers(typed);
-  const Grammar* command = words.empty() ? &program : named(program.commands, words[0]);
-  if (command == nullptr) return offers.text();
+  Candidates candidates(typed);
+  const auto named = program.get_subcommands(
+      [&](const CLI::App* one) { return !words.empty() && one->get_name() == words[0]; });
+  if (!words.empty() && named.empty()) return candidates.text();
+  const CLI::App& command = words.empty() ? program : *named[0];
 
-  const Grammar::Flag* before = words.empty() ? nullptr : named(command->flags, words.back());
-  if (before != nullptr && !before->value.empty()) return complete_value(*before, offers, words);
-  if (!typed.starts_with('-') && (command == &program || !command->operand.empty()))
-    return complete_operand(program, command == &program ? "COMMAND" : command->operand, offers);
+  const CLI::Option* before = words.empty() ? nullptr : flag_named(command, words.back());
+  if (before != nullptr && !value_name(*before).empty())
+    return complete_value(*before, candidates, words);
+  const auto operands = command.get_options(&CLI::Option::get_positional);
+  if (!typed.starts_with('-') && (words.empty() || !operands.empty()))
+    return complete_operand(program, words.empty() ? "COMMAND" : operands[0]->get_name(true),
+                            candidates);
 
   const std::size_t equals = typed.find('=');
-  const Grammar::Flag* joined = named(command->flags, typed.substr(0, equals));
+  const CLI::Option* joined = flag_named(command, typed.substr(0, equals));
   if (joined != nullptr && equals != std::string::npos) {
-    offers.keep_up_to('=');
-    return complete_value(*joined, offers, words);
+    candidates.keep_up_to('=');
+    return complete_value(*joined, candidates, words);
   }
-  for (const Grammar::Flag& flag : command->flags) offers.add(flag.name, flag.description);
-  return offers.text();
+  for (const CLI::Option* flag : command.get_options()) {
+    for (const std::string& name : flag->get_lnames())
+      candidates.add("--" + name, flag->get_description());
+    for (const std::string& name : flag->get_snames())
+      candidates.add("-" + name, flag->get_description());
+  }
+  return candidates.text();
 }
 
 std::string completion_script(const Words& shells) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "core/containers.hpp"
 #include "core/operator.hpp"
 #include "core/text.hpp"
 #include "harness/doctor/blame.hpp"
@@ -27,9 +28,9 @@ constexpr double load_seconds = 30;
 bool is_source(const PluginFile& plugin_file) { return lower(plugin_file.file).ends_with(".cu"); }
 
 std::vector<PluginFile> plugin_files_of(const Request& request) {
-  std::vector<PluginFile> plugin_files;
-  plugin_files.reserve(request.impls.size());
-  for (const std::string& impl : request.impls) plugin_files.push_back({impl, "'" + impl + "'"});
+  auto plugin_files = map_to_vector(request.impls, [](const std::string& impl) {
+    return PluginFile{impl, "'" + impl + "'"};
+  });
   if (!plugin_files.empty() || !std::filesystem::exists(installation::builtin_plugin()))
     return plugin_files;
   plugin_files.push_back({installation::builtin_plugin(), "the built-in plugin", true});
@@ -49,9 +50,9 @@ std::optional<LoadFailure> loader_failure(const Path& plugin, const Path& runtim
   return {};
 }
 
-class Examination {
+class Doctor {
  public:
-  Examination(const Request& request, const std::function<void(const Check&)>& report)
+  Doctor(const Request& request, const std::function<void(const Check&)>& report)
       : request_(request), report_(report) {}
 
   void run() {
@@ -59,14 +60,15 @@ class Examination {
     const std::vector<Gpu> gpus = open_devices(request_.device, checks);
     say(checks);
     say({check_toolkit(installation::nvcc(), own_toolkit())});
-    std::vector<const Gpu*> sound;
+    std::vector<const Gpu*> working;
     for (const Gpu& gpu : gpus) {
-      if (adds_vectors(gpu)) sound.push_back(&gpu);
+      if (adds_vectors(gpu)) working.push_back(&gpu);
     }
     for (const PluginFile& plugin_file : plugin_files_of(request_)) {
-      if (sound.empty()) look_at(plugin_file, nullptr);
-      for (const Gpu* gpu : sound) look_at(plugin_file, gpu);
-      for (const int architecture : request_.architectures) foretell(plugin_file, architecture);
+      if (working.empty()) check_plugin(plugin_file, nullptr);
+      for (const Gpu* gpu : working) check_plugin(plugin_file, gpu);
+      for (const int architecture : request_.architectures)
+        check_absent_gpu(plugin_file, architecture);
     }
     // A plugin that could not name its kernels may be the one that fills a gap.
     if (all_named_) say(check_coverage(kernels_, catalogue_, request_));
@@ -98,7 +100,7 @@ class Examination {
     return check.status != Check::Status::problem;
   }
 
-  // Nothing where the compiler or the architecture is to blame, which is then said.
+  // The built plugin. If the compiler or the architecture prevents that, it reports the problem.
   std::optional<Path> build(const PluginFile& plugin_file, int architecture,
                             const std::string& target, bool is_absent) {
     if (!is_source(plugin_file)) return plugin_file.file;
@@ -107,20 +109,21 @@ class Examination {
     } catch (const BadInput& error) {
       const bool able = can_build(own_toolkit(), architecture);
       if (able && !is_absent) throw;
-      say({problem("architecture", "build", Reason::missing_arch,
+      say({problem("architecture", Blame::build, Reason::missing_arch,
                    fmt::format("{} cannot be built for sm_{}{}", plugin_file.label, architecture,
                                able ? fmt::format(": {}", error.what()) : ""),
                    able ? "guard what that GPU lacks with __CUDA_ARCH__"
                         : build_advice(own_toolkit(), architecture))});
     } catch (const NoVerdict& error) {
-      say({problem("toolkit", "machine", error.code,
+      say({problem("toolkit", Blame::machine, error.code,
                    fmt::format("{} cannot be compiled: {}", plugin_file.label, error.what()),
                    "put the toolkit's nvcc in PATH, or give --impl a built plugin")});
     }
     return {};
   }
 
-  // The plugin's code, where that settles whether it runs on the target. Or else it says why not.
+  // The plugin's device code, if enough is known to say whether it runs on the target. If not, it
+  // reports why.
   std::optional<std::vector<CodeUnit>> units_of(const PluginFile& plugin_file, const Path& plugin,
                                                 const CodeTarget& target, const std::string& device,
                                                 bool is_absent) {
@@ -133,7 +136,7 @@ class Examination {
              : fmt::format("doctor cannot tell whether {} runs on {}", plugin_file.label, device)) +
         "; " + gap;
     // A launch settles it for a GPU that is here. Nothing does for one that is not.
-    say({is_absent ? problem("architecture", "build", "unknown_code", message,
+    say({is_absent ? problem("architecture", Blame::build, "unknown_code", message,
                              "put the toolkit's cuobjdump in PATH, build the plugin with "
                              "opsweep_add_plugin, or run doctor on that GPU")
                    : note("architecture", message)});
@@ -144,12 +147,12 @@ class Examination {
                       const std::string& reason, bool was_refused = true) {
     const auto failure = was_refused ? loader_failure(plugin, runtime) : std::nullopt;
     say({problem(
-        failure && failure->is_of_abi ? "abi" : "load", "build", Reason::load_failed,
+        failure && failure->is_of_abi ? "abi" : "load", Blame::build, Reason::load_failed,
         failure ? fmt::format("{} does not load: {}", plugin_file.label, failure->reason) : reason,
         failure ? failure->fix : "correct that, and build the plugin again")});
   }
 
-  // None, where it cannot name them.
+  // The plugin's kernels, or none if it does not load far enough to list them.
   Kernels load(const PluginFile& plugin_file, const Path& plugin, const Gpu* gpu) {
     const Path runtime =
         gpu != nullptr ? gpu->runtime : real_runtime(installation::cudart_soname());
@@ -171,7 +174,7 @@ class Examination {
       if (error.code == Reason::load_failed) {
         say_unloadable(plugin_file, plugin, runtime, error.what());
       } else {
-        say({problem("load", "machine", error.code,
+        say({problem("load", Blame::machine, error.code,
                      fmt::format("{} cannot start: {}", plugin_file.label, error.what()),
                      "install the CUDA runtime that it links to and a driver for that, or build it "
                      "with CUDA " +
@@ -181,8 +184,8 @@ class Examination {
     return {};
   }
 
-  // With no GPU, as far as that goes.
-  void look_at(const PluginFile& plugin_file, const Gpu* gpu) {
+  // Builds, loads and launches a plugin. With a null `gpu` it only builds and loads it.
+  void check_plugin(const PluginFile& plugin_file, const Gpu* gpu) {
     const Device device = gpu != nullptr ? gpu->device : no_device();
     const auto plugin =
         build(plugin_file, std::stoi(device.info.arch.substr(3)), device.compile_target(), false);
@@ -204,7 +207,7 @@ class Examination {
     say(judge_launches(launch_each(chosen, device), units, plugin_file, *gpu, request_));
   }
 
-  void foretell(const PluginFile& plugin_file, int architecture) {
+  void check_absent_gpu(const PluginFile& plugin_file, int architecture) {
     const auto plugin = build(plugin_file, architecture, gencode_for(architecture), true);
     if (!plugin) return;
     const std::string device = fmt::format("an sm_{}", architecture);
@@ -224,7 +227,7 @@ class Examination {
 }  // namespace
 
 void examine(const Request& request, const std::function<void(const Check&)>& report) {
-  Examination(request, report).run();
+  Doctor(request, report).run();
 }
 
 }  // namespace opsweep::doctor

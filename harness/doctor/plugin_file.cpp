@@ -17,7 +17,7 @@ namespace opsweep::doctor {
 namespace {
 
 // Each has a private runtime by design, and returns its errors through its own interface.
-bool is_of_nvidia(const std::string& name) {
+bool is_nvidia_library(const std::string& name) {
   constexpr const char* prefixes[] = {
       "libcublas", "libcudnn", "libcufft", "libcurand", "libcusolver", "libcusparse", "libcutensor",
       "libcufile", "libcupti", "libcuda.", "libnccl",   "libnpp",      "libnv"};
@@ -39,35 +39,33 @@ bool holds_static_runtime(const Path& object) {
 }
 
 Checks check_runtimes(const ElfFile& file, const Path& plugin, const std::string& label) {
-  constexpr const char* harm = "so opsweep does not see the errors of launches made through it";
   // As a worker chooses it.
   std::string own;
   for (const std::string& name : file.needed()) {
     if (name.starts_with("libcudart.so")) own = name;
   }
   Checks checks;
-  if (own.empty() && !file.section(".nv_fatbin").empty()) {
+  const auto add = [&](auto code, const std::string& what, const std::string& fix) {
+    constexpr const char* harm = "so opsweep does not see the errors of launches made through it";
     checks.push_back(
-        problem("runtime", "build", Reason::static_runtime,
-                fmt::format("{} has a second CUDA runtime linked in statically, {}", label, harm),
-                "link it with -cudart shared (in CMake, set CUDA_RUNTIME_LIBRARY to Shared)"));
+        problem("runtime", Blame::build, code, fmt::format("{} {}, {}", label, what, harm), fix));
+  };
+  if (own.empty() && !file.section(".nv_fatbin").empty()) {
+    add(Reason::static_runtime, "has a second CUDA runtime linked in statically",
+        "link it with -cudart shared (in CMake, set CUDA_RUNTIME_LIBRARY to Shared)");
   }
   if (own.empty()) own = installation::cudart_soname();
   for (const Path& library : linked_libraries(plugin)) {
     const std::string name = library.filename();
-    if (name == own || is_of_nvidia(name)) continue;
+    if (name == own || is_nvidia_library(name)) continue;
     if (name.starts_with("libcudart")) {
-      checks.push_back(
-          problem("runtime", "build", "second_runtime",
-                  fmt::format("{} brings in {} beside {}, {}", label, library.string(), own, harm),
-                  "build the plugin and the libraries that it links to against one "
-                  "CUDA runtime; `ldd` on each shows which it takes"));
+      add("second_runtime", fmt::format("brings in {} beside {}", library.string(), own),
+          "build the plugin and the libraries that it links to against one CUDA runtime; `ldd` on "
+          "each shows which it takes");
     } else if (holds_static_runtime(library)) {
-      checks.push_back(
-          problem("runtime", "build", "second_runtime",
-                  fmt::format("{} links to {}, which has a CUDA runtime of its own, {}", label,
-                              library.string(), harm),
-                  fmt::format("link {} with -cudart shared", name)));
+      add("second_runtime",
+          fmt::format("links to {}, which has a CUDA runtime of its own", library.string()),
+          fmt::format("link {} with -cudart shared", name));
     }
   }
   if (checks.empty())
@@ -76,7 +74,7 @@ Checks check_runtimes(const ElfFile& file, const Path& plugin, const std::string
 }
 
 // Whether an image that does not fit may be of another file than the one that does.
-bool rests_on_guess(const CodeUnit& unit, const DeviceCode& chosen, const CodeTarget& target) {
+bool is_ambiguous(const CodeUnit& unit, const DeviceCode& chosen, const CodeTarget& target) {
   return unit.doubt == CodeUnit::Doubt::whose_ptx &&
          std::ranges::any_of(unit.images, [&](const DeviceCode& other) {
            return (chosen.is_ptx || other.is_ptx) && chosen_image({"", {other}}, target) == nullptr;
@@ -112,7 +110,7 @@ KnownCode find_code(const Path& plugin) {
 Check check_code(const std::vector<CodeUnit>& units, const std::string& label,
                  const CodeTarget& target, const std::string& device) {
   if (const auto mismatch = find_arch_mismatch(units, target)) {
-    return problem("architecture", "build", mismatch->code,
+    return problem("architecture", Blame::build, mismatch->code,
                    fmt::format("{} on {}: {}", label, device, mismatch->reason),
                    fix_for_code(mismatch->code, own_toolkit(), target));
   }
@@ -128,7 +126,7 @@ Check check_code(const std::vector<CodeUnit>& units, const std::string& label,
                               "have kept machine code, PTX or both",
                               label, device, dotted_version(unit.toolkit), image.text()));
     }
-    is_guessed = is_guessed || rests_on_guess(unit, image, target);
+    is_guessed = is_guessed || is_ambiguous(unit, image, target);
     images.insert(image.text());
     if (image.is_ptx)
       driver_needed = std::max(driver_needed, first_cuda_for_ptx(image.ptx_version));

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "core/containers.hpp"
 #include "core/text.hpp"
 #include "reports/documents.hpp"
 #include "reports/html/assets.hpp"
@@ -29,14 +30,6 @@ Markup bullets(const std::vector<std::string>& lines) {
                 {shown, grouped(lines.size() - lines_in_view), folded});
 }
 
-template <class Remarks>
-Markup remarks(const Remarks& all) {
-  std::vector<std::string> lines;
-  lines.reserve(all.size());
-  for (const Remark& remark : all) lines.push_back(remark.text);
-  return bullets(lines);
-}
-
 Markup shares(const Counts& counts) {
   Markup bar;
   const auto add = [&](const char* colour, std::int64_t count) {
@@ -53,11 +46,11 @@ Markup shares(const Counts& counts) {
 Markup where_and_when(const Digest& digest) {
   Markup lines;
   for (const Track& track : digest.tracks) {
-    const Results& results = track.current().back()->results;
+    const Results& results = track.latest();
     std::vector<std::string> parts{describe(results.device), results.tier, results.started,
                                    results.seed.empty() ? "" : "seed " + results.seed};
     std::erase(parts, "");
-    lines += markup(R"(<p class="quiet">{})", {Entry::short_name(join(parts, " · "))});
+    lines += markup(R"(<p class="quiet">{})", {short_name(join(parts, " · "))});
   }
   return lines;
 }
@@ -74,12 +67,12 @@ Markup verdict(const Digest& digest) {
       R"({}<p>{}, in {}{}{}</div><div class="verdict {}"><p class="kicker">Release)"
       "<h2>{}</h2>{}{}</div></div>\n",
       {colours[static_cast<int>(digest.tone)], digest.headline, shares(digest.counts),
-       digest.counts.text(), counted(digest.counts.cases, "case"), remarks(digest.caveats),
-       where_and_when(digest),
+       digest.counts.text(), counted(digest.counts.cases, "case"),
+       bullets(map_to_vector(digest.caveats, &Caveat::text)), where_and_when(digest),
        qualified               ? "flaky"
        : digest.gate.is_open() ? "pass"
                                : "fail",
-       digest.gate_headline(), remarks(digest.gate.reasons), lists});
+       digest.gate_headline(), bullets(map_to_vector(digest.gate.reasons, &Remark::text)), lists});
 }
 
 Markup diagnosis(const std::vector<Detail>& details) {
@@ -106,14 +99,13 @@ Markup findings(const Digest& digest, const Entries& entries) {
     if (entry.now() == nullptr) continue;
     Markup id = markup(R"( id="f{}")", {entry.number});
     for (const Finding& finding : entry.now()->findings) {
-      body += markup(
-          R"(<details class="card finding"{}{}><summary>{}<code>{}</code><b>{}</b>)"
-          R"(<span class="quiet">on {}</span></summary>{})"
-          "</details>\n",
-          {id, markup(count++ < findings_in_view ? " open" : ""),
-           badge(finding.is_flaky() ? "flaky" : "fail"), Entry::short_name(entry.now()->title()),
-           name_of(finding.cause), entry.track.label,
-           diagnosis(digest.diagnosis(entry.track, entry.history, finding))});
+      body += markup(R"(<details class="card finding"{}{}><summary>{}<code>{}</code><b>{}</b>)"
+                     R"(<span class="quiet">on {}</span></summary>{})"
+                     "</details>\n",
+                     {id, markup(count++ < findings_in_view ? " open" : ""),
+                      badge(finding.is_flaky() ? "flaky" : "fail"),
+                      short_name(entry.now()->title()), name_of(finding.cause), entry.track.label,
+                      diagnosis(digest.diagnosis(entry.track, entry.history, finding))});
       id = {};
     }
   }
@@ -124,7 +116,7 @@ Markup findings(const Digest& digest, const Entries& entries) {
 Markup unchecked(const Entries& entries) {
   std::map<std::pair<std::string, std::string>, std::vector<const Entry*>> reasons;
   for (const Entry& entry : entries) {
-    const std::string why = shortfall(entry.track, entry.history);
+    const std::string why = why_unchecked(entry.track, entry.history);
     if (!why.empty()) reasons[{entry.track.label, why}].push_back(&entry);
   }
   Markup rows;
@@ -139,9 +131,7 @@ Markup unchecked(const Entries& entries) {
         markup(R"(<tr><td class="text">{}<td>{}<td>{}<td class="text">{})",
                {links, key.first, badge(group[0]->state()), clipped(key.second, most_entry_bytes)});
   }
-  if (rows.empty()) return {};
-  return markup(R"(<div class="card">{}</div>)",
-                {table(markup("<th>kernels<th>device<th>status<th>why"), rows)});
+  return card(table(markup("<th>kernels<th>device<th>status<th>why"), rows));
 }
 
 Markup run_details(const Run& run) {
@@ -186,17 +176,15 @@ Markup earlier_nights(const Track& track) {
   Markup rows;
   for (std::size_t night = track.nights.size() - 1; night-- > 0;) {
     Counts counts;
-    for (const History& history : track.kernels) {
+    for (const KernelHistory& history : track.kernels) {
       if (history.by_night[night] != nullptr) counts.add(history.by_night[night]);
     }
-    std::vector<std::string> paths;
-    paths.reserve(track.nights[night].runs.size());
-    for (const Run* run : track.nights[night].runs) {
+    const auto paths = map_to_vector(track.nights[night].runs, [](const Run* run) {
       const Results& results = run->results;
-      paths.push_back(fmt::format("{} (seed {}{}{}{})", run->path, results.seed,
-                                  results.shard.empty() ? "" : ", shard ", results.shard,
-                                  results.complete ? "" : ", incomplete"));
-    }
+      return fmt::format("{} (seed {}{}{}{})", run->path, results.seed,
+                         results.shard.empty() ? "" : ", shard ", results.shard,
+                         results.complete ? "" : ", incomplete");
+    });
     rows += markup(
         R"(<tr><th>{}<td>{}<td class="text">{})",
         {track.nights[night].label, counts.text(), clipped(join(paths, ", "), most_line_bytes)});
@@ -224,7 +212,7 @@ Markup machines(const Digest& digest) {
 Markup page(const Digest& digest) {
   Entries entries;
   for (const Track& track : digest.tracks) {
-    for (const History& history : track.kernels)
+    for (const KernelHistory& history : track.kernels)
       entries.push_back({track, history, std::ssize(entries)});
   }
   Markup links;

@@ -4,7 +4,7 @@
 
 #include <numeric>
 
-#include "reports/digest.hpp"
+#include "reports/html/sections.hpp"
 
 namespace opsweep::html {
 namespace {
@@ -109,10 +109,6 @@ Markup plot(const std::string& label, const Markup& content) {
 
 bool is_past_bound(std::size_t bin) { return bin > 0 && fraction_edges[bin - 1] >= 1; }
 
-const char* colour_of(const KernelResult* kernel) {
-  return kernel == nullptr ? "gap" : name_of(kernel->status);
-}
-
 }  // namespace
 
 Markup plot_axes() {
@@ -188,7 +184,7 @@ Markup interval_bar(const Rate& rate) {
                  x(static_cast<double>(rate.failures) / rate.runs)});
 }
 
-Markup trend_strip(const History& history) {
+Markup trend_strip(const KernelHistory& history) {
   constexpr int step = 4;
   constexpr int height = 20;
   const std::size_t shown = std::min(history.by_night.size(), most_nights_drawn);
@@ -197,7 +193,7 @@ Markup trend_strip(const History& history) {
   for (const KernelResult* kernel : std::span(history.by_night).last(shown)) {
     const bool passed = kernel != nullptr && kernel->status == Status::pass;
     const double share = passed ? std::min(kernel->errors.max_bound_fraction, 1.0) : 1;
-    bars.add(colour_of(kernel), x, std::lround((height - 2) * (1 - share)));
+    bars.add(state_of(kernel), x, std::lround((height - 2) * (1 - share)));
     x += step;
   }
   return markup(R"(<svg class="strip" viewBox="0 0 {} {}" preserveAspectRatio="none" )"
@@ -210,14 +206,14 @@ Markup nights_plot(const Track& track) {
   const std::size_t first = track.nights.size() - shown;
   std::vector<std::map<std::string, int>> counts(shown);
   std::vector<int> totals(shown);
-  for (const History& history : track.kernels) {
+  for (const KernelHistory& history : track.kernels) {
     bool known = false;  // a kernel is not missing before its first night
     for (std::size_t night = 0; night < track.nights.size(); ++night) {
       const KernelResult* kernel = history.by_night[night];
       known = known || kernel != nullptr;
       if (night < first || !known || (kernel != nullptr && kernel->status == Status::pass))
         continue;
-      ++counts[night - first][colour_of(kernel)];
+      ++counts[night - first][state_of(kernel)];
       ++totals[night - first];
     }
   }
