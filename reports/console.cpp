@@ -165,10 +165,11 @@ std::string rate_text(const Rate& rate) {
 std::vector<Detail> details_of(const KernelResult& kernel, const Finding& finding,
                                Spelling spelling) {
   std::vector<Detail> details;
-  const auto add = [&](const char* label, std::string_view text) {
-    if (!trim(text).empty()) details.push_back({label, std::string(text)});
+  using enum Detail::Kind;
+  const auto add = [&](const char* label, std::string_view text, Detail::Kind kind = data) {
+    if (!trim(text).empty()) details.push_back({label, std::string(text), kind});
   };
-  add("cause", finding.message.text(spelling));
+  add("cause", finding.message.text(spelling), prose);
   add("at", finding.source);
   add(finding.cause == Cause::uninitialized_read ? "read at" : "and at", finding.other_source);
   add_numbers(details, finding);
@@ -177,7 +178,7 @@ std::vector<Detail> details_of(const KernelResult& kernel, const Finding& findin
   add("tensors", finding.tensors);
   add("output", trim(finding.output));
   add("stack", join(finding.backtrace, "\n"));
-  add("seen", seen_text(kernel, finding));
+  add("seen", seen_text(kernel, finding), prose);
   if (finding.gpu) add("gpu", fmt::format("cuda:{}", *finding.gpu));
   if (!finding.case_name.empty()) {
     const std::string shrunk =
@@ -187,11 +188,11 @@ std::vector<Detail> details_of(const KernelResult& kernel, const Finding& findin
             : "";
     add("case", finding.case_name + shrunk);
   }
-  add("note", join(texts_of(finding.notes, spelling), "\n"));
+  add("note", join(texts_of(finding.notes, spelling), "\n"), prose);
   add("declared", spelled(kernel.declarations, spelling));
   if (finding.accepted_by)
-    add("accept", "if it is meant, declare " + finding.accepted_by->spelled(spelling));
-  add("replay", finding.replay);
+    add("accept", "if it is meant, declare " + finding.accepted_by->spelled(spelling), prose);
+  add("replay", finding.replay, command);
   return details;
 }
 

@@ -33,8 +33,11 @@ std::string patterns_text(const KernelResult& kernel);
 
 // One entry of a diagnosis. Without a label it continues the one before.
 struct Detail {
+  enum class Kind { data, prose, command };
+
   std::string label;
   std::string text;
+  Kind kind = Kind::data;
 };
 
 // A finding's diagnosis, as every report gives it. The text is not yet made safe to print.

@@ -234,7 +234,8 @@ std::vector<Detail> Digest::diagnosis(const Track& track, const KernelHistory& h
   std::vector<Detail> details = details_of(kernel, finding);
   const auto add = [&](const char* label, const std::string& text) {
     if (!text.empty())
-      details.insert(details.end() - (finding.replay.empty() ? 0 : 1), {label, text});
+      details.insert(details.end() - (finding.replay.empty() ? 0 : 1),
+                     {label, text, Detail::Kind::prose});
   };
   add("history", first_seen(track, history, finding));
   const std::string title = kernel.title();
@@ -249,7 +250,7 @@ std::vector<Detail> Digest::diagnosis(const Track& track, const KernelHistory& h
 std::string Digest::diagnosis_text(const Track& track, const KernelHistory& history,
                                    const Finding& finding, std::size_t entry_bytes) const {
   std::string text;
-  for (auto& [label, entry] : diagnosis(track, history, finding)) {
+  for (auto& [label, entry, kind] : diagnosis(track, history, finding)) {
     for (const std::string& line : split(legible(clipped(entry, entry_bytes)), '\n')) {
       text += fmt::format("{:<10}{}\n", label, line);
       label.clear();

@@ -73,7 +73,7 @@ class Gate {
       verdict_.reasons.push_back(remark);
     } else if (waived_.insert({remark.device, remark.kernel, remark.cause}).second) {
       verdict_.waived.push_back({remark.device, remark.kernel, remark.cause, longest->reason,
-                                 date_text(longest->expires)});
+                                 date_text(longest->expires), remark.name});
     }
   }
 
@@ -92,10 +92,11 @@ class Gate {
                                                              results.shard)));
     }
     if (results.kernels.empty()) reasons.push_back(remark("no_kernels", "hold no kernel"));
-    if (device == "sim" && !lists_device(device)) {
+    if (results.device.kind == DeviceKind::sim && !lists_device(device)) {
       reasons.push_back(remark("simulator", R"(are from the simulator, which counts only where a )"
                                             R"(policy's "devices" lists "sim")"));
-    } else if (!policy_.devices.empty() && !lists_device(device) && device != "none") {
+    } else if (!policy_.devices.empty() && !lists_device(device) &&
+               results.device.kind != DeviceKind::none) {
       verdict_.warnings.push_back(remark(
           "unlisted_device", fmt::format("are from {}, which the policy does not list", device)));
     }
@@ -214,7 +215,10 @@ class Gate {
             fmt::format("the waiver of {} for {}{} (waivers[{}]) {}{}", waiver.cause,
                         waiver.kernels.text(), waiver.device.empty() ? "" : " on " + waiver.device,
                         i, rest, detail(waiver.reason)),
-            waiver.device, waiver.kernels.text(), waiver.cause};
+            waiver.device,
+            waiver.kernels.text(),
+            waiver.cause,
+            waiver.kernels.text()};
       };
       const std::string date = date_text(waiver.expires);
       if (waiver.expires < today_) {

@@ -23,6 +23,7 @@ struct Remark {
   std::string device = {};
   std::string kernel = {};
   std::string cause = {};
+  std::string name = {};  // `kernel` without its operator and dtype
 };
 
 struct Waived {
@@ -31,6 +32,7 @@ struct Waived {
   std::string cause;   // a finding's, or a reason code
   std::string reason;
   std::string expires;  // "2027-01-31"
+  std::string name;     // as in Remark
 };
 
 struct GateVerdict {

@@ -268,7 +268,8 @@ std::vector<MissingKernel> compare_with_baseline(const KernelIndex& now,
   std::vector<MissingKernel> missing;
   const DeviceKernels anywhere = on_any_device(now);
   for (const auto& [device, kernels] : before) {
-    if (device == "none") continue;  // arrays from files have no kernel to lose
+    // Arrays from files have no kernel to lose.
+    if (device == name_of(DeviceKind::none)) continue;
     const bool matched = now.contains(device);
     if (!matched) {
       verdict.lost_coverage.push_back(

@@ -23,7 +23,7 @@ std::string names_text(std::span<const Remark* const> remarks) {
   std::string text;
   std::string row = fmt::format("    and {} more like these:", grouped(std::ssize(remarks)));
   for (const Remark* remark : remarks) {
-    const std::string name = remark->kernel.substr(0, remark->kernel.rfind(" ("));
+    const std::string& name = remark->name;
     if (!seen.insert(name).second) continue;
     if (row.size() + name.size() >= width) text += line(std::exchange(row, "     "));
     row += ' ';
@@ -61,7 +61,10 @@ Remark waived_remark(const Waived& one) {
   return {one.expires + one.reason,
           fmt::format("{} on {}: {} is waived until {}: {}", one.kernel, one.device, one.cause,
                       one.expires, one.reason),
-          one.device, one.kernel, one.cause};
+          one.device,
+          one.kernel,
+          one.cause,
+          one.name};
 }
 
 }  // namespace

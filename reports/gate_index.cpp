@@ -55,8 +55,9 @@ bool is_lone_shard(const Results& results) {
 
 Remark kernel_remark(const std::string& code, const std::string& device, const KernelResult& kernel,
                      const std::string& rest, const std::string& cause) {
-  return {code, fmt::format("{} on {} {}", kernel.title(), device, rest), device, kernel.title(),
-          cause};
+  return {code,   fmt::format("{} on {} {}", kernel.title(), device, rest),
+          device, kernel.title(),
+          cause,  kernel.name.empty() ? kernel.op : kernel.name};
 }
 
 }  // namespace opsweep

@@ -77,16 +77,14 @@ Markup verdict(const Digest& digest) {
 
 Markup diagnosis(const std::vector<Detail>& details) {
   Markup list;
-  for (const auto& [label, text] : details) {
+  for (const auto& [label, text, kind] : details) {
     if (!label.empty()) list += markup("<dt>{}", {label});
-    if (label == "replay") {
+    if (kind == Detail::Kind::command) {
       // Whole, since part of a command is of no use.
       list += markup(R"(<dd class="replay"><code>{}</code><button hidden>Copy</button>)", {text});
     } else {
-      const bool words = label == "cause" || label == "note" || label == "history" ||
-                         label == "seen" || label == "accept" || label == "waived";
-      list +=
-          markup(words ? "<dd>{}" : R"(<dd class="mono">{})", {clipped(text, most_entry_bytes)});
+      list += markup(kind == Detail::Kind::prose ? "<dd>{}" : R"(<dd class="mono">{})",
+                     {clipped(text, most_entry_bytes)});
     }
   }
   return markup("<dl>{}</dl>", {list});
