@@ -140,7 +140,7 @@ TEST_CASE("the built-in kernels give every row of mod_edges.csv, and 0 for an in
   for (const Values& row : mod_edges()) {
     for (std::size_t i = 0; i < row.size(); ++i) columns[i].push_back(row[i]);
   }
-  Bench bench({});
+  Bench bench;
   for (const auto& [op, column] : {std::pair("mod", 2), {"fmod", 3}, {"floor_divide", 4}}) {
     const Case c =
         make_case(op, {array_of(DType::f32, columns[0]), array_of(DType::f32, columns[1])});

@@ -9,6 +9,8 @@ namespace opsweep::test {
 
 class Bench : SweepListener {
  public:
+  // Of the built-in kernels.
+  Bench() : kernels_(load_built_in_kernels(device, 30)) {}
   explicit Bench(const Words& impls) : kernels_(load_kernels(impls, {}, device, 30, catalogue_)) {}
 
   Execution check(const std::string& name, const Case& c) {
