@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/containers.hpp"
 #include "core/format.hpp"
 #include "core/shape.hpp"
 
@@ -108,10 +109,6 @@ inline void make_finite(Array& array) {
 
 using Arrays = std::vector<Array>;
 
-inline Shapes shapes_of(const Arrays& arrays) {
-  Shapes shapes;
-  for (const Array& array : arrays) shapes.push_back(array.shape());
-  return shapes;
-}
+inline Shapes shapes_of(const Arrays& arrays) { return map_to_vector(arrays, &Array::shape); }
 
 }  // namespace opsweep

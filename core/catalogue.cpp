@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "core/containers.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 
@@ -30,10 +31,8 @@ void Catalogue::add(std::shared_ptr<const Operator> op, std::string defined_at) 
 }
 
 std::vector<const Operator*> Catalogue::all() const {
-  std::vector<const Operator*> operators;
-  operators.reserve(operators_.size());
-  for (const auto& [name, op] : operators_) operators.push_back(op.get());
-  return operators;
+  return map_to_vector(operators_,
+                       [](const auto& entry) -> const Operator* { return entry.second.get(); });
 }
 
 const Operator* Catalogue::named(std::string_view name) const {
@@ -43,9 +42,7 @@ const Operator* Catalogue::named(std::string_view name) const {
 
 const Operator& Catalogue::find(std::string_view name) const {
   if (const Operator* op = named(name)) return *op;
-  std::vector<std::string> names;
-  names.reserve(operators_.size());
-  for (const auto& entry : operators_) names.push_back(entry.first);
+  const auto names = map_to_vector(operators_, [](const auto& entry) { return entry.first; });
   throw BadInput(unknown("operator", name, names));
 }
 

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <optional>
 
+#include "core/containers.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 
@@ -64,9 +65,7 @@ const Form& form_named(const std::string& name) {
 
 std::vector<std::string> spelled_arguments(const Declaration& declaration, bool python) {
   const auto& [kind, numbers, text] = declaration;
-  std::vector<std::string> arguments;
-  arguments.reserve(numbers.size());
-  for (const double value : numbers) arguments.push_back(fmt::format("{}", value));
+  auto arguments = map_to_vector(numbers, [](double value) { return fmt::format("{}", value); });
   if (kind == Kind::dim && arguments.size() > 2) {
     arguments[2].insert(arguments[2].begin(), python ? '[' : '{');
     arguments.back() += python ? ']' : '}';
@@ -184,9 +183,8 @@ Effect Declaration::effect() const {
 }
 
 std::string spelled(const std::vector<Declaration>& chain, Spelling spelling) {
-  std::vector<std::string> words;
-  words.reserve(chain.size());
-  for (const Declaration& declaration : chain) words.push_back(declaration.spelled(spelling));
+  const auto words =
+      map_to_vector(chain, [&](const Declaration& d) { return d.spelled(spelling); });
   return join(words, spelling == Spelling::python ? ", " : "");
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/containers.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 
@@ -15,17 +16,11 @@ int IterationSpace::find(const Axes& axes, int axis) {
 }
 
 Shape IterationSpace::shape(const Axes& axes) const {
-  Shape result;
-  result.reserve(axes.size());
-  for (const int axis : axes) result.push_back(axis == stretched ? 1 : extents[axis]);
-  return result;
+  return map_to_vector(axes, [&](int axis) { return axis == stretched ? 1 : extents[axis]; });
 }
 
 Shapes IterationSpace::shapes(const std::vector<Axes>& tensors) const {
-  Shapes result;
-  result.reserve(tensors.size());
-  for (const Axes& axes : tensors) result.push_back(shape(axes));
-  return result;
+  return map_to_vector(tensors, [&](const Axes& axes) { return shape(axes); });
 }
 
 Shape IterationSpace::strides(const Axes& axes) const {
@@ -42,10 +37,7 @@ Shape IterationSpace::strides(const Axes& axes) const {
 Shape IterationSpace::strides_along(const Axes& of, const Axes& along) const {
   if (along.empty()) return {};
   const Shape all = strides(of);
-  Shape result;
-  result.reserve(along.size());
-  for (const int axis : along) result.push_back(axis == stretched ? 0 : all[axis]);
-  return result;
+  return map_to_vector(along, [&](int axis) { return axis == stretched ? 0 : all[axis]; });
 }
 
 Shape IterationSpace::place(const Axes& axes, std::int64_t index) const {

@@ -1,5 +1,7 @@
 #include "core/message.hpp"
 
+#include "core/containers.hpp"
+
 namespace opsweep {
 namespace {
 
@@ -62,10 +64,7 @@ Message operator+(Message first, const Message& second) {
 }
 
 std::vector<std::string> texts_of(const Messages& messages, Spelling spelling) {
-  std::vector<std::string> texts;
-  texts.reserve(messages.size());
-  for (const Message& message : messages) texts.push_back(message.text(spelling));
-  return texts;
+  return map_to_vector(messages, [&](const Message& message) { return message.text(spelling); });
 }
 
 }  // namespace opsweep

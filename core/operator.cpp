@@ -2,8 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <map>
-
+#include "core/containers.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 
@@ -56,9 +55,7 @@ std::string Operator::signature() const {
 
 void Operator::require(DTypes dtype) const {
   if (has(dtype)) return;
-  std::vector<std::string> names;
-  names.reserve(dtypes.size());
-  for (const DTypes own : dtypes) names.push_back(name_of(own));
+  const auto names = map_to_vector(dtypes, [](DTypes own) { return name_of(own); });
   throw BadInput(
       fmt::format("{} has no dtype {}; it has {}", name, name_of(dtype), join(names, ", ")));
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/containers.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "harness/arrays/formats.hpp"
@@ -71,9 +72,8 @@ class ArrayFile {
 
   // Where there are too many names to show, those that contain `wanted` come first.
   std::string listed(const std::string& wanted) const {
-    std::vector<std::string> names;
-    names.reserve(contents_.size());
-    for (const auto& entry : contents_) names.push_back(entry.first.substr(0, 200));
+    auto names =
+        map_to_vector(contents_, [](const auto& entry) { return entry.first.substr(0, 200); });
     if (names.size() <= most_names_shown) return join(names, ", ");
     std::stable_partition(names.begin(), names.end(), [&](const std::string& name) {
       return name.find(wanted) != std::string::npos;

@@ -1,3 +1,4 @@
+#include "core/containers.hpp"
 #include "core/text.hpp"
 #include "harness/arrays/tensors.hpp"
 #include "harness/cli/commands.hpp"
@@ -30,8 +31,7 @@ int compare_command(const Arguments& arguments) {
   Case c{&op, spec.dtype, load_tensors(spec, inputs, 0), attributes};
   complete_for_judging(c);
 
-  std::vector<std::string> names;
-  for (const ArraySource& output : outputs) names.push_back(output.short_text());
+  const auto names = map_to_vector(outputs, &ArraySource::short_text);
   Request request =
       compare_request(join(names, ", "), std::move(c), std::move(declarations),
                       std::make_shared<FixedOutputs>(load_tensors(spec, outputs, inputs.size())));

@@ -7,7 +7,6 @@
 
 #include "core/catalogue.hpp"
 #include "core/error.hpp"
-#include "core/text.hpp"
 #include "harness/system/installation.hpp"
 
 namespace opsweep {

@@ -6,6 +6,7 @@
 
 #include "core/operator.hpp"
 #include "core/text.hpp"
+#include "harness/system/process.hpp"
 
 namespace opsweep {
 namespace {
@@ -54,8 +55,8 @@ double parse_seconds(const std::string& text, const char* flag) {
 
 std::optional<std::uint64_t> given_seed(const Arguments& arguments) {
   if (arguments.seed) return parse_seed(*arguments.seed, "--seed");
-  const char* text = std::getenv("OPSWEEP_SEED");
-  if (text == nullptr || *text == 0) return std::nullopt;
+  const std::string text = environment_variable("OPSWEEP_SEED");
+  if (text.empty()) return std::nullopt;
   return parse_seed(text, "OPSWEEP_SEED");
 }
 

@@ -9,6 +9,7 @@
 #include "harness/cli/commands.hpp"
 #include "harness/cli/gate.hpp"
 #include "harness/system/files.hpp"
+#include "harness/system/process.hpp"
 #include "reports/documents.hpp"
 #include "reports/markup.hpp"
 
@@ -47,9 +48,9 @@ class Destination {
     const fs::file_status status = fs::status(given, error);
     if (error == std::errc::too_many_symbolic_link_levels) cannot_write(given, error.message());
     if (fs::is_directory(status) || !given.has_filename()) cannot_write(given, "it is a folder");
-    const char* summary = std::getenv("GITHUB_STEP_SUMMARY");
+    const Path summary = environment_variable("GITHUB_STEP_SUMMARY");
     shared_ = fs::is_other(status) ||
-              (summary != nullptr && (given == summary || same_file(given, summary)));
+              (!summary.empty() && (given == summary || same_file(given, summary)));
     // By hand, since a link may name a file that is yet to be, or an open descriptor in /proc.
     while (!shared_ && fs::is_symlink(path_, error)) {
       const Path folder = fs::canonical(fs::absolute(path_).parent_path());

@@ -8,15 +8,13 @@
 #include "core/text.hpp"
 #include "harness/record/findings_channel.hpp"
 #include "harness/record/results_file.hpp"
+#include "harness/system/process.hpp"
 #include "harness/system/stopwatch.hpp"
 
 namespace opsweep {
 namespace {
 
-bool is_terminal(int fd) {
-  const char* type = std::getenv("TERM");
-  return isatty(fd) != 0 && (type == nullptr || std::string_view(type) != "dumb");
-}
+bool is_terminal(int fd) { return isatty(fd) != 0 && environment_variable("TERM") != "dumb"; }
 
 // A reader that has gone, as `head` does, must not cost the seed files and the results.
 void write_out(std::FILE* stream, const std::string& text) {
@@ -170,8 +168,7 @@ std::string where(const Device& device) {
 }
 
 TextStyle stdout_style() {
-  const char* no_colour = std::getenv("NO_COLOR");
-  return {is_terminal(STDOUT_FILENO) && (no_colour == nullptr || *no_colour == 0)};
+  return {is_terminal(STDOUT_FILENO) && environment_variable("NO_COLOR").empty()};
 }
 
 }  // namespace opsweep

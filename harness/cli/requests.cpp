@@ -8,6 +8,7 @@
 #include "harness/cli/reporter.hpp"
 #include "harness/execute/sanitizer.hpp"
 #include "harness/system/installation.hpp"
+#include "harness/system/process.hpp"
 
 namespace opsweep {
 namespace {
@@ -57,10 +58,8 @@ void add_device(Request& request, const Arguments& arguments) {
         fmt::format("--jobs {} would leave some of the {} GPUs idle", settings.jobs, gpus));
   // Each case of the large tier takes much of a device's memory.
   settings.jobs = request.tier == Tier::large ? gpus : std::max(settings.jobs, gpus);
-  if (arguments.sanitize && !settings.device.simulated()) {
-    const char* path = std::getenv("PATH");
-    settings.device.sanitizer = find_sanitizer(path != nullptr ? path : "", installation::nvcc());
-  }
+  if (arguments.sanitize && !settings.device.simulated())
+    settings.device.sanitizer = find_sanitizer(environment_variable("PATH"), installation::nvcc());
 }
 
 OperatorSet operators_of(const std::vector<Target>& targets) {

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "core/containers.hpp"
 #include "core/text.hpp"
 #include "harness/diagnose/root_cause.hpp"
 #include "harness/execute/device_buffer.hpp"
@@ -13,9 +14,8 @@ namespace opsweep {
 namespace {
 
 std::vector<Bits> poisons(const Arrays& outputs, int pattern) {
-  std::vector<Bits> bits;
-  for (const Array& output : outputs) bits.push_back(poison_bits(output.format(), pattern));
-  return bits;
+  return map_to_vector(outputs,
+                       [&](const Array& out) { return poison_bits(out.format(), pattern); });
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "core/containers.hpp"
 #include "core/operator.hpp"
 #include "core/text.hpp"
 #include "harness/execute/backtrace.hpp"
@@ -104,10 +105,9 @@ void add_entries(const std::shared_ptr<Plugin>& plugin, std::uint32_t index,
                  std::vector<KernelEntry>& entries) {
   if (trim(text.name).empty()) throw BadInput("its name is empty");
   const Operator& op = catalogue.find(text.op);
-  std::vector<Declaration> declared;
-  declared.reserve(text.declarations.size());
-  for (const auto& d : text.declarations)
-    declared.push_back(Declaration::from_parts(d.name, d.numbers, d.text));
+  const auto declared = map_to_vector(text.declarations, [](const auto& d) {
+    return Declaration::from_parts(d.name, d.numbers, d.text);
+  });
   const Declarations declarations(declared, op);
   for (const std::string& word : split(text.dtypes, ',')) {
     const DTypes dtype = parse_dtypes(word);

@@ -1,11 +1,8 @@
 #include "harness/sweep/findings.hpp"
 
-#include <fmt/core.h>
-
 #include "core/operator.hpp"
 #include "harness/diagnose/evidence.hpp"
 #include "harness/diagnose/symptoms.hpp"
-#include "harness/generate/generate.hpp"
 #include "harness/sweep/record_finding.hpp"
 #include "harness/system/stop.hpp"
 

@@ -1,10 +1,8 @@
 #include "python/native/function.hpp"
 
-#include <fmt/core.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/string.h>
 
-#include "core/text.hpp"
 #include "harness/execute/worker_executor.hpp"
 
 namespace opsweep::python {

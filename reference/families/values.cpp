@@ -1,7 +1,5 @@
 #include "reference/families/values.hpp"
 
-#include <array>
-
 namespace opsweep::reference {
 namespace {
 

@@ -1,7 +1,5 @@
 #include "reference/shapes/draw.hpp"
 
-#include <array>
-
 namespace opsweep::reference {
 namespace {
 

@@ -1,7 +1,5 @@
 #include "simulator/engine/checkers/block_order.hpp"
 
-#include <algorithm>
-
 namespace opsweep::sim {
 namespace {
 

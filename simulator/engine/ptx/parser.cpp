@@ -4,7 +4,6 @@
 
 #include <unordered_map>
 
-#include "simulator/engine/ptx/lexer.hpp"
 #include "simulator/engine/ptx/line_tracker.hpp"
 
 namespace opsweep::sim {
