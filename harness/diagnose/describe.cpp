@@ -134,8 +134,8 @@ void describe(const Failure& failure, const Accuracy& accuracy, Finding& finding
   const Mismatch& at = *fault.mismatch;
   const Shape& shape = spec.outputs[at.output];
   finding.index = coordinates(shape, at.index);
-  add_inputs(c, space, place_behind(space, at), space.place(space.outputs[at.output], at.index),
-             finding);
+  add_inputs(c, space, input_coordinates(space, at),
+             space.place(space.outputs[at.output], at.index), finding);
   const DType dtype = spec.format(c.inputs.size() + at.output).dtype;
   finding.expected = number(c.op->outputs[at.output], shape, at.index, dtype, at.expected);
   finding.got = number(c.op->outputs[at.output], shape, at.index, dtype, at.got);

@@ -20,7 +20,7 @@ Case with_ordinary_values(Case c) {
                        (input[i] & input.format().sign_bit()) != 0 ? -magnitude : magnitude));
     }
   }
-  return mended(std::move(c));
+  return made_consistent(std::move(c));
 }
 
 // The tools that could see a fault which hides this one, or is this one with its source line.

@@ -147,7 +147,7 @@ class Doctor {
                       const std::string& reason, bool was_refused = true) {
     const auto failure = was_refused ? loader_failure(plugin, runtime) : std::nullopt;
     say({problem(
-        failure && failure->is_of_abi ? "abi" : "load", Blame::build, Reason::load_failed,
+        failure && failure->is_abi_mismatch ? "abi" : "load", Blame::build, Reason::load_failed,
         failure ? fmt::format("{} does not load: {}", plugin_file.label, failure->reason) : reason,
         failure ? failure->fix : "correct that, and build the plugin again")});
   }

@@ -47,7 +47,7 @@ void check_round_trips(const Gpu& gpu, const std::vector<Node>& nodes, Checks& c
     SystemProbe worker({gpu.runtime, "", gpu.device.info.index});
     const auto round_trip = [&](int node) {
       from = node < 0 ? "the host" : fmt::format("node {}", node);
-      const auto trip = worker.ask<protocol::Trip>(protocol::AskTrip{node, trip_bytes});
+      const auto trip = worker.ask<protocol::RoundTrip>(protocol::AskRoundTrip{node, trip_bytes});
       checks.push_back(judge_round_trip(trip, trip_bytes, from, gpu.name()));
       return trip.bind_error;
     };
@@ -93,8 +93,8 @@ int node_of_device(const Path& root, const std::string& bus_address) {
                                                                                          : -1;
 }
 
-Check judge_round_trip(const protocol::Trip& trip, std::uint64_t bytes, const std::string& from,
-                       const std::string& device) {
+Check judge_round_trip(const protocol::RoundTrip& trip, std::uint64_t bytes,
+                       const std::string& from, const std::string& device) {
   if (trip.bind_error != 0) {
     return note("numa", fmt::format("memory cannot be bound to {}, {} (mbind: {}); a sweep does "
                                     "not need that",

@@ -17,8 +17,8 @@ std::vector<Node> read_nodes(const Path& root);
 int node_of_device(const Path& root, const std::string& bus_address);
 
 // `from` names the memory, as "node 0".
-Check judge_round_trip(const protocol::Trip& trip, std::uint64_t bytes, const std::string& from,
-                       const std::string& device);
+Check judge_round_trip(const protocol::RoundTrip& trip, std::uint64_t bytes,
+                       const std::string& from, const std::string& device);
 
 Checks check_numa(const std::vector<Gpu>& gpus, const Path& root = "/");
 

@@ -78,7 +78,7 @@ Contents ask(const Plugin& plugin, const WorkerSpec& spec, double limit) {
 Contents after_load_failure(Plugin& plugin, const std::string& message, double limit) {
   const LoadFailure failure = explain_load_failure(message, linked_libraries(plugin.worker.plugin));
   const std::string reason = fmt::format("{} does not load: {}", label(plugin), failure.reason);
-  if (!failure.is_of_abi) throw PluginRefused(reason);
+  if (!failure.is_abi_mismatch) throw PluginRefused(reason);
   const NoVerdict obstacle(Reason::load_failed, Message(reason) + Phrase::ask_doctor);
   plugin.obstacle = obstacle;
   try {

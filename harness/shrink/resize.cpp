@@ -29,7 +29,7 @@ void shift_indices(Array& indices, std::int64_t by, std::int64_t bound) {
 
 }  // namespace
 
-Case mended(Case c) {
+Case made_consistent(Case c) {
   if (c.op->is_pointwise()) return c;
   const Shapes shapes = c.op->conform(shapes_of(c.inputs), c.attributes);
   for (std::size_t input = 0; input < shapes.size(); ++input) {
@@ -55,7 +55,7 @@ Case with_window(const Case& c, int axis, std::int64_t start, std::int64_t lengt
       shift_indices(result.inputs[i], -start, bound->second);  // they follow their elements
     }
   }
-  return mended(std::move(result));
+  return made_consistent(std::move(result));
 }
 
 Case without_axis(const Case& c, int axis) {

@@ -15,6 +15,6 @@ Case without_axis(const Case& c, int axis);
 
 // After a change of shapes, attributes or values: brings the sizes that follow from others, and
 // every index, back into line.
-Case mended(Case c);
+Case made_consistent(Case c);
 
 }  // namespace opsweep

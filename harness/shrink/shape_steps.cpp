@@ -61,7 +61,7 @@ void add_attribute_steps(const Case& c, std::vector<ShrinkStep>& steps) {
       steps.emplace_back([value, &attribute](Case changed) {
         changed.attributes[attribute.name] = value;
         attribute.check(value);
-        return mended(std::move(changed));
+        return made_consistent(std::move(changed));
       });
     }
   }
@@ -69,7 +69,7 @@ void add_attribute_steps(const Case& c, std::vector<ShrinkStep>& steps) {
 
 }  // namespace
 
-Shape place_behind(const IterationSpace& space, const Mismatch& at) {
+Shape input_coordinates(const IterationSpace& space, const Mismatch& at) {
   Shape place = space.place(space.outputs[at.output], at.index);
   for (const int axis : space.row) place[axis] = -1;
   return place;
@@ -89,7 +89,7 @@ std::vector<ShrinkStep> shape_steps(const Failure& failure) {
 
   // Most faults of value need nothing but the element that showed them.
   if (mismatch) {
-    steps.emplace_back([=, behind = place_behind(space, *mismatch)](Case c) {
+    steps.emplace_back([=, behind = input_coordinates(space, *mismatch)](Case c) {
       for (int axis = 0; axis < rank; ++axis) {
         if (behind[axis] >= 0) c = with_window(c, axis, behind[axis], 1);
       }

@@ -27,6 +27,6 @@ inline std::optional<double> simplest_value(const Attribute& attribute) {
 
 // The iteration space's coordinates of the inputs behind a failing element; -1 where all of an axis
 // counts.
-Shape place_behind(const IterationSpace& space, const Mismatch& at);
+Shape input_coordinates(const IterationSpace& space, const Mismatch& at);
 
 }  // namespace opsweep

@@ -44,7 +44,7 @@ ShrinkStep ones_except(std::vector<std::int64_t> spared) {
         if (i != spared[input]) array.set(i, array.format().from_int64(1));
       }
     }
-    return mended(std::move(c));
+    return made_consistent(std::move(c));
   };
 }
 
@@ -53,7 +53,7 @@ ShrinkStep filled(std::size_t input, std::int64_t value) {
   return [=](Case c) {
     Array& array = c.inputs[input];
     for (std::int64_t i = 0; i < array.size(); ++i) array.set(i, array.format().from_int64(value));
-    return mended(std::move(c));
+    return made_consistent(std::move(c));
   };
 }
 

@@ -17,7 +17,8 @@ std::string cxx_abi(const ElfFile& file);
 struct LoadFailure {
   std::string reason;
   std::string fix;
-  bool is_of_abi = false;  // it would load beside other builds of the libraries that it links to
+  bool is_abi_mismatch =
+      false;  // it would load beside other builds of the libraries that it links to
 };
 
 // From the loader's message. `loaded` are the libraries to look in for a near miss.

@@ -92,8 +92,8 @@ protocol::Survey survey(const Runtime& runtime) {
   return found;
 }
 
-protocol::Trip round_trip(const Runtime& runtime, const protocol::AskTrip& request) {
-  protocol::Trip trip;
+protocol::RoundTrip round_trip(const Runtime& runtime, const protocol::AskRoundTrip& request) {
+  protocol::RoundTrip trip;
   HostPages pages(runtime, request.bytes);
   if (request.node >= 0) trip.bind_error = pages.bind(request.node);
   if (trip.bind_error != 0) return trip;

@@ -9,6 +9,6 @@ namespace opsweep::worker {
 protocol::Survey survey(const Runtime& runtime);
 
 // Needs an open device.
-protocol::Trip round_trip(const Runtime& runtime, const protocol::AskTrip& request);
+protocol::RoundTrip round_trip(const Runtime& runtime, const protocol::AskRoundTrip& request);
 
 }  // namespace opsweep::worker

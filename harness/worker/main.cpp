@@ -120,8 +120,8 @@ protocol::Done answer_depth(const OpsweepKernel& kernel, std::int64_t terms) {
       send(references.serve(packet.as<protocol::AskReference>()));
     } else if (packet.is<protocol::Survey>()) {
       send(survey(runtime));
-    } else if (packet.is<protocol::AskTrip>()) {
-      send(round_trip(runtime, packet.as<protocol::AskTrip>()));
+    } else if (packet.is<protocol::AskRoundTrip>()) {
+      send(round_trip(runtime, packet.as<protocol::AskRoundTrip>()));
     } else {
       packet.read_into(launch);
       send(launcher.serve(kernel(launch.kernel), launch));

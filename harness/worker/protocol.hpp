@@ -166,15 +166,15 @@ struct Survey {
   }
 };
 
-// Answered by Trip: copies memory of a NUMA node, or with -1 of any, to the device and back.
-struct AskTrip {
+// Answered by RoundTrip: copies memory of a NUMA node, or with -1 of any, to the device and back.
+struct AskRoundTrip {
   static constexpr std::uint32_t tag = 10;
   int node = -1;
   std::uint64_t bytes = 0;
   void fields(auto& io) { io(node, bytes); }
 };
 
-struct Trip {
+struct RoundTrip {
   static constexpr std::uint32_t tag = 11;
   int bind_error = 0;  // mbind's errno; nothing was copied then
   int pinned = 0;
