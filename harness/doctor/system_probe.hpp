@@ -9,9 +9,7 @@ namespace opsweep::doctor {
 // Throws NoVerdict wherever the worker refuses, dies or hangs.
 class SystemProbe {
  public:
-  explicit SystemProbe(const WorkerSpec& spec) : worker_(spec, unused_, unused_) {
-    next<protocol::Ready>();
-  }
+  explicit SystemProbe(const WorkerSpec& spec) : worker_(spec) { next<protocol::Ready>(); }
 
   template <class Answer, class Request>
   Answer ask(const Request& request) {
@@ -29,7 +27,6 @@ class SystemProbe {
     throw NoVerdict(Reason::device_error, std::get<Fault>(reply).message);
   }
 
-  SharedMemory unused_{memory_file("unused"), true};
   WorkerProcess worker_;
 };
 

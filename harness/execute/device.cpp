@@ -25,8 +25,7 @@ std::string first_word(const Path& path) {
 }
 
 Device probe(DeviceKind kind, const Path& runtime, int index) {
-  const SharedMemory unused(memory_file("unused"), true);
-  WorkerProcess worker({runtime, "", index}, unused, unused);
+  WorkerProcess worker(WorkerSpec{runtime, "", index});
   const auto reply = worker.receive(probe_seconds);
   if (const Fault* fault = std::get_if<Fault>(&reply)) {
     throw NoVerdict(Reason::device_error,

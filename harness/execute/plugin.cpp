@@ -51,8 +51,7 @@ struct Contents {
 };
 
 Contents ask(const Plugin& plugin, const WorkerSpec& spec, double limit) {
-  const SharedMemory unused(memory_file("unused"), true);
-  WorkerProcess worker(spec, unused, unused);
+  WorkerProcess worker(spec);
   auto reply = worker.receive(limit);
   Contents contents{{}, {}, spec};
   if (const auto* packet = std::get_if<wire::Packet>(&reply)) {

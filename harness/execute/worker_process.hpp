@@ -21,6 +21,10 @@ struct WorkerSpec {
 class WorkerProcess {
  public:
   WorkerProcess(const WorkerSpec& spec, const SharedMemory& upload, const SharedMemory& download);
+  // One that is only asked questions, and gets no tensors.
+  explicit WorkerProcess(const WorkerSpec& spec,
+                         const SharedMemory& unused = SharedMemory(memory_file("unused"), true))
+      : WorkerProcess(spec, unused, unused) {}
 
   // Starts the clock for `receive`, and forgets what the worker has printed so far.
   template <class Request>

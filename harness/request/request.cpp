@@ -68,8 +68,8 @@ Target Target::of_case(Seed seed, bool required) {
 
 Request compare_request(std::string name, Case c, Declarations declarations,
                         std::shared_ptr<Executor> outputs) {
-  declarations.broadcast = declarations.any_axis =
-      true;  // the outputs show that it takes this case
+  // The outputs show that the kernel takes this case.
+  declarations.broadcast = declarations.any_axis = true;
   Request request;
   request.command = "compare";
   request.settings.device = no_device();
