@@ -13,8 +13,7 @@ constexpr std::string_view stale_output_site = "an output";
 void drop_symptoms(Faults& faults);
 
 // Runs the case again with one thing changed, and replaces the verdict's faults by their cause
-// where that proves to be what an output held, the
-// schedule or the stream.
+// where that proves to be what an output held, the schedule or the stream.
 void find_root_causes(const Case& c, Checker& checker, Verdict& verdict);
 
 Case with_other_poison(Case c);

@@ -41,7 +41,7 @@ std::optional<Fault> first_fault(const KernelEntry& kernel, const Case& c, Worke
                                  const Device& device, AdaptiveTimeout& timeout) {
   const Execution execution = shared.run(c, kernel.declarations.zeroed_outputs);
   Faults faults = execution.faults;
-  keep_roots(faults);
+  drop_symptoms(faults);
   // With no .depth() the bound is that of the worst order, so it is never too tight.
   if (faults.empty() && execution.outputs)
     faults = judge(c, *execution.outputs, kernel.declarations.accuracy).faults;
