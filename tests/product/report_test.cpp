@@ -181,7 +181,7 @@ TEST_CASE("hostile text in every field stays text") {
   // Not through results.json, whose writer would mend the UTF-8 first.
   Digested all({run, run});
   all.gate.reasons = all.gate.added = {{text, text}};
-  all.gate.waived = {{text, text, text, text, text}};
+  all.gate.waived = {{text, text, text, text, text, text}};
   const Project project;
   project.write("r.xml", junit_report(all.digest, true));
   project.write("r.md", markdown_report(all.digest));

@@ -225,7 +225,7 @@ TEST_CASE("Markdown fits a comment whatever it is given, and says what it left o
   GateVerdict& gate = all.gate;
   gate.reasons = gate.warnings = gate.added = gate.fixed = gate.lost_coverage = gate.crept =
       std::vector<Remark>(100, {"failed", noise});
-  gate.waived.assign(100, {noise, noise, noise, noise, noise});
+  gate.waived.assign(100, {noise, noise, noise, noise, noise, noise});
   const std::string markdown = markdown_report(all.digest);
   CHECK(markdown.size() <= most_markdown_bytes);
   CHECK(has(markdown, "#### FAIL"));
