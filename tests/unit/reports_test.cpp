@@ -50,12 +50,11 @@ TEST_CASE("a pass elsewhere does not push a failure into the past") {
 }
 
 TEST_CASE("a kernel that the last night lacks is a gap, not an old pass") {
-  std::vector<Run> runs;
-  SECTION("dropped from the sweep") { runs = {gpu_run("a", {x, y}), gpu_run("b", {x})}; }
-  SECTION("its part was lost") { runs = {gpu_run("a", {x}), gpu_run("b", {y}), gpu_run("c", {x})}; }
-  SECTION("its part is a day old") {
-    runs = {gpu_run("a", {y}, march(1)), gpu_run("b", {x}, march(2))};
-  }
+  using Runs = std::vector<Run>;
+  const Runs dropped{gpu_run("a", {x, y}), gpu_run("b", {x})};
+  const Runs part_lost{gpu_run("a", {x}), gpu_run("b", {y}), gpu_run("c", {x})};
+  const Runs part_a_day_old{gpu_run("a", {y}, march(1)), gpu_run("b", {x}, march(2))};
+  const Runs runs = std::array{dropped, part_lost, part_a_day_old}[GENERATE(0, 1, 2)];
   const Digested all(runs);
   CHECK(all.digest.headline == "1 of 2 kernels passed on sm_90");
   CHECK(all.digest.tone == Digest::Tone::qualified);
@@ -89,28 +88,21 @@ TEST_CASE("only a complete pass on a GPU looks like one") {
   CHECK(has(junit_report(clean.digest, false), R"(tests="1" failures="0" errors="0" skipped="0")"));
   CHECK(has(html_report(clean.digest), R"(verdict pass"><p class="kicker">Sweep)"));
 
-  std::string says;
+  const std::string says = GENERATE("stopped by SIGTERM", "only shard 2/8", "nothing ran",
+                                    "kernels could not be checked", "not from a GPU");
   std::string element = "<error ";
-  SECTION("incomplete") {
+  if (says == "stopped by SIGTERM") {
     run.results.complete = false;
-    run.results.unfinished = says = "stopped by SIGTERM";
-  }
-  SECTION("a lone shard") {
+    run.results.unfinished = says;
+  } else if (says == "only shard 2/8") {
     run.results.shard = "2/8";
-    says = "only shard 2/8";
-  }
-  SECTION("nothing ran") {
+  } else if (says == "nothing ran") {
     run.results.kernels.clear();
-    says = "nothing ran";
-  }
-  SECTION("a kernel that was asked for was skipped") {
+  } else if (says == "kernels could not be checked") {
     run.results.kernels.push_back(unchecked_kernel("y", "unsimulated"));
     run.results.kernels.back().asked_for = true;
-    says = "kernels could not be checked";
-  }
-  SECTION("the simulator") {
+  } else {
     run.results.device.kind = DeviceKind::sim;
-    says = "not from a GPU";
     element = "<skipped ";
   }
   const Digested all({run});
