@@ -1,6 +1,6 @@
 #include "harness/execute/machine.hpp"
 
-#include <fmt/chrono.h>
+#include <fmt/core.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -37,6 +37,11 @@ Machine this_machine(const Device& device) {
   return machine;
 }
 
-std::string utc_now() { return fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr))); }
+std::string utc_now() {
+  const std::time_t now = std::time(nullptr);
+  std::tm parts{};
+  char text[32];
+  return {text, std::strftime(text, sizeof text, "%FT%TZ", gmtime_r(&now, &parts))};
+}
 
 }  // namespace opsweep

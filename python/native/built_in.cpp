@@ -1,4 +1,5 @@
 // fmt and xxHash, compiled into the module so that a wheel needs neither where it is installed.
+// That covers <fmt/core.h> alone: code that uses fmt's other headers would need its library.
 
 #define FMT_HEADER_ONLY
 #include <fmt/format.h>

@@ -1,7 +1,8 @@
 #include "reference/shapes/signature.hpp"
 
-#include <fmt/ranges.h>
+#include <fmt/core.h>
 
+#include "core/containers.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 
@@ -97,8 +98,9 @@ std::string ParsedSignature::text() const {
   std::string arguments = join(sides[0], ", ");
   for (const Attribute& attribute : attributes) {
     arguments += fmt::format("{} {}", &attribute == attributes.data() ? ';' : ',', attribute.name);
-    if (choices.contains(attribute.name))
-      arguments += fmt::format(" = {}", fmt::join(choices.at(attribute.name), " or "));
+    if (!choices.contains(attribute.name)) continue;
+    const auto text_of = [](double value) { return fmt::format("{}", value); };
+    arguments += " = " + join(map_to_vector(choices.at(attribute.name), text_of), " or ");
   }
   return fmt::format("{}({}) -> {}", name, arguments, join(sides[1], ", "));
 }
