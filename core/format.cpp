@@ -4,18 +4,17 @@
 
 #include <cstdio>
 #include <cstdlib>
-
 #include <map>
 
+#include "core/containers.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 
 namespace opsweep {
 
 std::vector<std::string> dtype_names() {
-  std::vector<std::string> names;
-  for (const Format& format : formats) names.emplace_back(name_of(format.dtype));
-  return names;
+  return map_to_vector(formats,
+                       [](const Format& format) { return std::string(name_of(format.dtype)); });
 }
 
 DType parse_dtype(std::string_view name) {

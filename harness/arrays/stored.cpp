@@ -12,6 +12,7 @@ using Kind = StoredType::Kind;
 // Every dtype, and what else files hold.
 std::vector<StoredType> stored_types() {
   std::vector<StoredType> types;
+  types.reserve(std::size(formats));
   for (const Format& format : formats) {
     types.push_back({name_of(format.dtype), format.npy_descr, format.safetensors,
                      format.is_float() ? Kind::real : Kind::signed_integer, format.bytes,

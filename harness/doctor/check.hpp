@@ -1,6 +1,7 @@
 // What doctor finds, as values.
 #pragma once
 
+#include <array>
 #include <string>
 #include <vector>
 

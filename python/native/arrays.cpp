@@ -53,7 +53,7 @@ Case given_case(const Operator& op, nb::handle inputs, const nb::list& outputs,
   for (const nb::handle pair : inputs)
     arrays.push_back(array_from(pair[0], parse_dtype(nb::cast<std::string>(pair[1]))));
   const std::vector<DTypes> dtypes = dtypes_taking(op, arrays);
-  const std::string first_output = outputs.size() > 0 ? nb::cast<std::string>(outputs[0][1]) : "";
+  const std::string first_output = nb::len(outputs) > 0 ? nb::cast<std::string>(outputs[0][1]) : "";
   const auto fitting = std::ranges::find_if(dtypes, [&](DTypes dtype) {
     return first_output == name_of(op.dtype_of(arrays.size(), dtype));
   });

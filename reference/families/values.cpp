@@ -77,6 +77,7 @@ double signed_fraction(Random& random) {
 std::span<const Bits> special_values(const Format& format) {
   static const auto tables = [] {
     std::vector<std::vector<Bits>> all;
+    all.reserve(std::size(formats));
     for (const Format& each : formats)
       all.push_back(each.is_float() ? float_specials(each) : integer_specials(each));
     return all;
