@@ -44,10 +44,12 @@ def measure(opsweep: Program) -> None:
     def theirs(source: str, _seed: int) -> float:
         return 1000 * timed([sys.executable, "-c", source])[0]
 
-    table = Table(f"From start to exit, {REPEATS} times.", "what", "milliseconds")
+    table = Table(
+        f"From start to exit, {REPEATS} times.", "what", "milliseconds", "times opsweep's one case"
+    )
     for name, command in REPLAYS.items():
         (times,) = interleave(REPEATS, warmed(partial(ours, *command)))
-        table.row(name, Spread.of(times))
+        table.row(name, Spread.of(times), "")
 
     one_case, *tests = interleave(
         REPEATS,
@@ -56,5 +58,5 @@ def measure(opsweep: Program) -> None:
     )
     table.row("`opsweep run` of one case of mod at 32 x 32", Spread.of(one_case), "")
     for name, times in zip(PEER_TESTS, tests, strict=True):
-        slower = f"{ratio(times, one_case)} times opsweep's"
+        slower = str(ratio(times, one_case))
         table.row(f"{name}: import it, and one such test", Spread.of(times), slower)
