@@ -236,6 +236,19 @@ void decode_fence(Decoder& decoder) {
   decoder.take_any({"acq_rel", "acquire", "release"});
 }
 
+// Launches run one after another here, so these too matter only to the observers.
+void decode_grid_dependency(Decoder& decoder) {
+  if (decoder.take_one({"wait", "launch_dependents"}) == 0) {
+    decoder.emit_effect([](Warp& warp, const Instruction&, LaneMask lanes) {
+      warp.launch().notify(&Observer::on_dependency_wait, warp, lanes);
+    });
+  } else {
+    decoder.emit_effect([](Warp& warp, const Instruction&, LaneMask lanes) {
+      warp.launch().notify(&Observer::on_dependents_launch, warp, lanes);
+    });
+  }
+}
+
 void decode_sleep(Decoder& decoder) {
   decoder.take_one({"u32"});
   decoder.source(0, Type::u32);
@@ -263,6 +276,7 @@ const Rules synchronisation_rules = {{"shfl", decode_shuffle},
                                      {"barrier", decode_barrier},
                                      {"membar", decode_fence},
                                      {"fence", decode_fence},
+                                     {"griddepcontrol", decode_grid_dependency},
                                      {"nanosleep", decode_sleep}};
 
 }  // namespace opsweep::sim

@@ -13,6 +13,14 @@ using Dim3 = std::array<uint32_t, 3>;
 inline constexpr unsigned warp_size = 32;
 inline constexpr unsigned max_block_threads = 1024;
 
+// How a tensor core adds up products: see instructions/matrix_product.cpp.
+struct TensorCore {
+  unsigned block_products;  // of f16 or bf16; a block of tf32 has half as many
+  int fraction_bits;
+  int least_f32_exponent;
+  int least_f16_exponent;
+};
+
 struct Architecture {
   int compute_capability;    // 80 for sm_80
   uint32_t multiprocessors;  // our choice: few, so that grids sized by it stay small
@@ -27,6 +35,7 @@ struct Architecture {
   uint32_t multiprocessor_threads;
   uint32_t multiprocessor_blocks;
   uint32_t multiprocessor_registers;
+  TensorCore tensor_core;
 };
 
 inline constexpr Architecture sm_80{.compute_capability = 80,
@@ -41,6 +50,26 @@ inline constexpr Architecture sm_80{.compute_capability = 80,
                                     .multiprocessor_shared_bytes = 164 << 10,
                                     .multiprocessor_threads = 2048,
                                     .multiprocessor_blocks = 32,
-                                    .multiprocessor_registers = 64 << 10};
+                                    .multiprocessor_registers = 64 << 10,
+                                    .tensor_core = {8, 24, -132, -20}};
+
+inline constexpr Architecture sm_89 = [] {
+  Architecture ada = sm_80;
+  ada.compute_capability = 89;
+  ada.max_block_shared_bytes = 99 << 10;
+  ada.multiprocessor_shared_bytes = 100 << 10;
+  ada.multiprocessor_threads = 1536;
+  ada.multiprocessor_blocks = 24;
+  return ada;
+}();
+
+inline constexpr Architecture sm_90 = [] {
+  Architecture hopper = sm_80;
+  hopper.compute_capability = 90;
+  hopper.max_block_shared_bytes = 227 << 10;
+  hopper.multiprocessor_shared_bytes = 228 << 10;
+  hopper.tensor_core = {16, 25, -133, -21};
+  return hopper;
+}();
 
 }  // namespace opsweep::sim

@@ -28,6 +28,7 @@ struct LaunchConfig {
   uint64_t dynamic_shared_bytes = 0;
   bool cooperative = false;
   std::optional<int> shared_opt_in{};  // cudaFuncAttributeMaxDynamicSharedMemorySize, if set
+  uint64_t grid_id = 0;                // what %gridid reads
 
   uint64_t block_threads() const { return uint64_t{block[0]} * block[1] * block[2]; }
   unsigned block_warps() const { return round_up(block_threads(), warp_size) / warp_size; }

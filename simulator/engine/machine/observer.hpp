@@ -68,6 +68,10 @@ class Observer {
   }
   virtual void on_arrival(const Warp& /*warp*/, const Instruction& /*barrier*/,
                           LaneMask /*lanes*/) {}
+  // `lanes` ran griddepcontrol.wait, so the launches that this one depends on have now finished.
+  virtual void on_dependency_wait(const Warp& /*warp*/, LaneMask /*lanes*/) {}
+  // `lanes` ran griddepcontrol.launch_dependents.
+  virtual void on_dependents_launch(const Warp& /*warp*/, LaneMask /*lanes*/) {}
   virtual void on_barrier(const BarrierEvent& /*event*/) {}
 };
 
