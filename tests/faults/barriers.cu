@@ -49,10 +49,34 @@ __global__ void half_warp(SUMS sums) {
   if (threadIdx.x == warp - 1) sums.out[blockIdx.x] = total;
 }
 
+// nvcc merges the two last stores, so in PTX the spare threads seem to go round the barrier.
+__global__ void spare_threads_return(SUMS sums, float* totals) {
+  __shared__ float parts[warp];
+  const int thread = threadIdx.x;
+  float* own = totals + blockIdx.x * blockDim.x + thread;
+  if (thread >= warp) {
+    *own = 0;
+    return;
+  }
+  parts[thread] = warp_sum(sums.partial(blockIdx.x, thread, warp));
+  __syncthreads();
+  *own = parts[warp - 1 - thread];
+}
+
+void by_padded_totals(const Sums& sums, opsweep::Call& call) {
+  constexpr int threads = 2 * warp;
+  const int count = sums.elements.count;
+  auto* totals = static_cast<float*>(call.scratch(count * threads * sizeof(float)));
+  spare_threads_return<<<count, threads, 0, call.stream()>>>(sums, totals);
+  cudaMemcpy2DAsync(sums.out, sizeof(float), totals, threads * sizeof(float), sizeof(float), count,
+                    cudaMemcpyDeviceToDevice, call.stream());
+}
+
 }  // namespace
 
 SUM_KERNEL("divergent_barrier", by_blocks<shared_tree<false>, 2 * warp>);
 SUM_KERNEL("divergent_barrier_ok", by_blocks<shared_tree<true>, 2 * warp>);
+SUM_KERNEL("spare_threads_return_ok", add_grad<by_padded_totals>);
 SUM_KERNEL("full_mask", by_blocks<narrow_block<warp>, narrow>);
 SUM_KERNEL("full_mask_ok", by_blocks<narrow_block<narrow>, narrow>);
 SUM_KERNEL("deadlock", by_blocks<half_warp<all_lanes>, warp>);

@@ -56,8 +56,8 @@ void scatter(const Sums& sums, opsweep::Call& call) {
 }
 
 // Two blocks for each element. The later one to take a ticket adds the halves.
-template <bool fenced>
-__global__ void last_block_adds(SUMS sums, float* halves, unsigned* tickets) {
+template <bool fenced, class Half>
+__global__ void last_block_adds(SUMS sums, Half* halves, unsigned* tickets) {
   const int element = blockIdx.x / 2;
   const float half = warp_sum(sums.partial(element, blockIdx.x % 2 * warp + threadIdx.x, 2 * warp));
   if (threadIdx.x != 0) return;
@@ -68,10 +68,10 @@ __global__ void last_block_adds(SUMS sums, float* halves, unsigned* tickets) {
   sums.out[element] = half + halves[blockIdx.x ^ 1];  // the half's load
 }
 
-template <bool fenced>
+template <bool fenced, class Half = float>
 void by_last_block(const Sums& sums, opsweep::Call& call) {
   const int count = sums.elements.count;
-  auto* halves = static_cast<float*>(call.scratch(2 * count * sizeof(float)));
+  auto* halves = static_cast<Half*>(call.scratch(2 * count * sizeof(float)));
   auto* tickets = zeroed_scratch<unsigned>(call, count);
   last_block_adds<fenced><<<2 * count, warp, 0, call.stream()>>>(sums, halves, tickets);
 }
@@ -95,15 +95,29 @@ void by_lock(const Sums& sums, opsweep::Call& call) {
   adds_under_lock<<<2 * count, warp, 0, call.stream()>>>(sums, locks);
 }
 
+// A float whose loads and stores are relaxed atomics, which never race.
+struct Relaxed {
+  float value;
+
+  __device__ operator float() const {
+    float loaded;
+    asm volatile("ld.relaxed.cta.f32 %0, [%1];" : "=f"(loaded) : "l"(&value) : "memory");
+    return loaded;
+  }
+  __device__ void operator=(float stored) {
+    asm volatile("st.relaxed.cta.f32 [%0], %1;" ::"l"(&value), "f"(stored) : "memory");
+  }
+};
+
 // Right for as long as a warp's lanes moved as one, which they need not since Volta.
-template <bool synced>
-__global__ void volatile_tree(SUMS sums) {
-  __shared__ volatile float parts[warp];
+template <bool synced, class Part>
+__global__ void warp_tree(SUMS sums) {
+  __shared__ Part parts[warp];
   const int lane = threadIdx.x;
   parts[lane] = sums.partial(blockIdx.x, lane, warp);
   __syncwarp();
   for (int distance = warp / 2; distance > 0; distance /= 2) {
-    if (lane < distance) parts[lane] = parts[lane] + parts[lane + distance];
+    if (lane < distance) parts[lane] = parts[lane] + parts[lane + distance];  // the step
     if (synced) __syncwarp();
   }
   if (lane == 0) sums.out[blockIdx.x] = parts[0];
@@ -120,8 +134,12 @@ SUM_KERNEL("plain_add_ok", add_grad<scatter<true>>);
 SUM_KERNEL("unfenced", add_grad<by_last_block<false>>);
 SUM_KERNEL("unfenced_ok", add_grad<by_last_block<true>>);
 SUM_KERNEL("spin_lock_ok", add_grad<by_lock>);
-SUM_KERNEL("lockstep", by_blocks<volatile_tree<false>, warp>);
-SUM_KERNEL("lockstep_ok", by_blocks<volatile_tree<true>, warp>);
+SUM_KERNEL("unfenced_volatile", add_grad<by_last_block<false, volatile float>>);
+SUM_KERNEL("unfenced_volatile_ok", add_grad<by_last_block<true, volatile float>>);
+SUM_KERNEL("lockstep", by_blocks<warp_tree<false, Relaxed>, warp>);
+SUM_KERNEL("lockstep_ok", by_blocks<warp_tree<true, Relaxed>, warp>);
+SUM_KERNEL("lockstep_volatile", by_blocks<warp_tree<false, volatile float>, warp>);
+SUM_KERNEL("lockstep_volatile_ok", by_blocks<warp_tree<true, volatile float>, warp>);
 
 SUM_KERNEL("flash_attention_414", add_grad<scatter<true>>).deterministic();
 SUM_KERNEL("flash_attention_414_ok", add_grad<scatter<true>>);

@@ -42,6 +42,20 @@ __global__ void in_slots(SUMS sums) {
   if (threadIdx.x == 0) sums.out[blockIdx.x] = sum;
 }
 
+// The math library branches on its argument, and looks up tables by it. Here that is garbage in the
+// tile's second half, whose results nothing reads.
+__global__ void computes_on_padding(SUMS sums) {
+  __shared__ float tile[2 * warp], spare[2 * warp];
+  const int thread = threadIdx.x;
+  if (thread < warp) tile[thread] = sums.partial(blockIdx.x, thread, warp);
+  const float x = static_cast<volatile float*>(tile)[thread];
+  if (blockIdx.x == 0) spare[thread] = sinf(x) + powf(x, 1.5F) + tanhf(x) + cos(double{x});
+  __syncthreads();
+  if (thread >= warp) return;
+  const float sum = warp_sum(tile[thread]);
+  if (thread == 0) sums.out[blockIdx.x] = blockIdx.x == 0 && spare[1] == -7 ? 0 : sum;
+}
+
 }  // namespace
 
 SUM_KERNEL("stale_shared", by_blocks<short_rows<false>, warp>);
@@ -50,5 +64,6 @@ SUM_KERNEL("stale_scratch", add_grad<by_scratch<false>>);
 SUM_KERNEL("stale_scratch_ok", add_grad<by_scratch<true>>);
 SUM_KERNEL("stale_local", by_blocks<in_slots<3>, warp>);
 SUM_KERNEL("stale_local_ok", by_blocks<in_slots<4>, warp>);
+SUM_KERNEL("computes_on_padding_ok", by_blocks<computes_on_padding, 2 * warp>);
 
 }  // namespace faults

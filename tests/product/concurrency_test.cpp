@@ -23,6 +23,8 @@ std::vector<Row> rows() {
            {races("the buffer's store"), races("the buffer's load"), "buffer"}},
           {"plain_add", "race", {races("the plain add"), "of output d"}},
           {"unfenced", "race", {races("the half's store"), races("the half's load"), "scratch"}},
+          {"unfenced_volatile", "race", {races("the half's store"), races("the half's load")}},
+          {"lockstep_volatile", "race", {races("the step"), "volatile"}},
           {"lockstep", "race", {"passes under schedule 0"}},
           {"divergent_barrier", "bad_sync", {barriers("the barrier in the branch")}},
           {"full_mask", "bad_sync", {barriers("the shuffle")}},

@@ -65,6 +65,33 @@ TEST_CASE("an address must be a multiple of the whole access's size") {
         "a multiple of 16");
 }
 
+TEST_CASE("shared variables are packed in order, each no better aligned than it is declared") {
+  const auto vector_store = [](const std::string& declarations) {
+    return faults_of(declarations + "st.shared.v4.u32 [second], {0, 0, 0, 0};");
+  };
+  CHECK(vector_store(".shared .u32 first[5], second[4];").starts_with("misaligned"));
+  CHECK(vector_store(".shared .u32 first[8], second[4];").empty());
+  CHECK(vector_store(".shared .u32 first[5]; .shared .align 16 .u32 second[4];").empty());
+}
+
+TEST_CASE("lanes whose addresses lie gigabytes apart are each checked") {
+  const Arena arena;
+  PtxKernel(
+      "cvt.u64.u32 %x0, %t; shl.b64 %x0, %x0, 32; add.u64 %x0, %x0, %base; ld.u32 %r0, [%x0];")
+      .run(arena.y, 2);
+  CHECK(arena.run.faults().starts_with("out_of_bounds: thread (1,0,0)"));
+}
+
+TEST_CASE("cache policies and hints change no value") {
+  CHECK(evaluate(R"(
+    createpolicy.fractional.L2::evict_last.L2::evict_first.b64 %x0, 0.25;
+    createpolicy.range.L2::evict_first.b64 %x1, [%base], 64, 128; createpolicy.cvt.L2.b64 %x2, %x1;
+    st.global.L2::cache_hint.u32 [%mine], 40, %x0; red.global.add.L2::cache_hint.u32 [%mine], 1, %x1;
+    atom.global.add.L2::cache_hint.u32 %r2, [%mine], 1, %x2; prefetchu.L1 [%mine];
+    applypriority.global.L2::evict_normal [%base], 128;
+    ld.global.L1::evict_last.L2::cache_hint.u32 d32, [%mine], %x0;)") == 42);
+}
+
 TEST_CASE("a parameter at a computed address is checked like any memory") {
   const auto load = [](const std::string& offset) {
     return "mov.b64 %x0, pointer; cvt.u64.u32 %x1, " + offset +

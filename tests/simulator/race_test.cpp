@@ -25,11 +25,10 @@ std::string last_block(const std::string& fence, const std::string& after_barrie
     mad.wide.u32 %x0, %t, 4, %base; ld.u32 %r5, [%x0+4]; @%first st.u32 [%base], 0;)";
 }
 
-std::string locked_increment(const std::string& fence) {
-  return R"(
-    acquire: atom.cas.b32 %r2, [%base], 0, 1; setp.ne.u32 %p0, %r2, 0; @%p0 bra acquire;
-    ld.u32 %r3, [%base+4]; add.u32 %r3, %r3, 1; st.u32 [%base+4], %r3;)" +
-         fence + "atom.exch.b32 %r4, [%base], 0;";
+std::string locked_increment(const std::string& acquire, const std::string& release) {
+  return "take: atom.cas.b32 %r2, [%base], 0, 1; setp.ne.u32 %p0, %r2, 0; @%p0 bra take;" +
+         acquire + "ld.u32 %r3, [%base+4]; add.u32 %r3, %r3, 1; st.u32 [%base+4], %r3;" + release +
+         "atom.exch.b32 %r4, [%base], 0;";
 }
 
 }  // namespace
@@ -101,6 +100,35 @@ TEST_CASE("threads may store one value to one place") {
         racy);
 }
 
+TEST_CASE("a store needs its barrier even if it writes the value that is there") {
+  const auto zeros_twice = [](const std::string& between) {
+    return verdicts({"st.shared.u32 [%own], 0; bar.sync 0; st.shared.u32 [%own], 0;" + between +
+                     "xor.b32 %r2, %own, 128; ld.shared.u32 %r3, [%r2];"});
+  };
+  CHECK(zeros_twice("") == racy);
+  CHECK(zeros_twice("bar.sync 0;") == clean);
+  CHECK(verdicts({"@%first st.u32 [%base], 0; bar.sync 0; red.add.u32 [%base], 0;", 32, 2}) ==
+        racy);
+  CHECK(verdicts({"st.u32 [%base], 1; bar.sync 0; st.u32 [%base], 1; ld.u32 %r2, [%base];", 64,
+                  3}) == clean);
+}
+
+TEST_CASE("a load is still found when more come before the store than are logged") {
+  const auto after_many_loads = [](int word) {
+    return run_checked({R"(
+      setp.eq.u32 %p1, %b, 1; @%p1 bra store;
+      ld.u32 %r3, [%base+8]; mov.u32 %r2, 0;
+      again: ld.u32 %r3, [%mine+32]; add.u32 %r2, %r2, 1; setp.lt.u32 %p0, %r2, 9000; @%p0 bra again;
+      exit; store: @%first st.u32 [%base+)" +
+                            std::to_string(4 * word) + "], 1;",
+                        32, 2})
+        .faults.size();
+  };
+  CHECK(after_many_loads(2) == 1);
+  CHECK(after_many_loads(8) == 1);
+  CHECK(after_many_loads(3) == 0);
+}
+
 TEST_CASE("accesses of different widths race just where they overlap") {
   CHECK(verdicts({"cvt.u64.u32 %x0, %r0; add.u64 %x0, %x0, %base; st.u8 [%x0], 1;", 64, 2}) ==
         clean);
@@ -115,7 +143,8 @@ TEST_CASE("accesses of different widths race just where they overlap") {
 
 TEST_CASE("atomics race with plain accesses, and with each other only beyond their scope") {
   CHECK(verdicts({"red.add.u32 [%base], 1;", 64, 3}) == clean);
-  CHECK(verdicts({"st.volatile.u32 [%base], %t; ld.volatile.u32 %r2, [%base];", 64, 3}) == clean);
+  CHECK(verdicts({"st.relaxed.gpu.u32 [%base], %t; ld.relaxed.gpu.u32 %r2, [%base];", 64, 3}) ==
+        clean);
   CHECK(verdicts({"ld.u32 %r2, [%base]; add.u32 %r2, %r2, 1; st.u32 [%base], %r2;", 1, 2}) == racy);
   CHECK(verdicts({"red.cta.add.u32 [%base], 1;", 64, 1}) == clean);
   CHECK(verdicts({"red.cta.add.u32 [%base], 1;", 64, 2}) == racy);
@@ -145,10 +174,18 @@ TEST_CASE("the last block may read what the others have fenced") {
   CHECK(verdicts({last_block("@%first membar.gl;"), 64, 9}) == racy);
 }
 
-TEST_CASE("a lock orders its holders if they fence before they let go") {
-  CHECK(verdicts({locked_increment("membar.gl;"), 40, 3}) == clean);
-  CHECK(run_checked({locked_increment("membar.gl;"), 40, 3}, 6).output.at(1) == 120);
-  CHECK(verdicts({locked_increment(""), 40, 3}) == racy);
+TEST_CASE("a lock orders its holders if they fence on taking it and before they let go") {
+  const std::string fence = "membar.gl;";
+  CHECK(verdicts({locked_increment(fence, fence), 40, 3}) == clean);
+  CHECK(run_checked({locked_increment(fence, fence), 40, 3}, 6).output.at(1) == 120);
+  CHECK(verdicts({locked_increment("fence.acquire.gpu;", "fence.release.gpu;"), 40, 3}) == clean);
+  CHECK(verdicts({locked_increment("membar.cta;", "membar.cta;"), 40, 1}) == clean);
+  for (const std::string too_weak : {"", "membar.cta;"}) {
+    CHECK(verdicts({locked_increment(fence, too_weak), 1, 3}) == racy);
+    CHECK(verdicts({locked_increment(too_weak, fence), 1, 3}) == racy);
+  }
+  CHECK(verdicts({locked_increment("fence.release.gpu;", fence), 1, 3}) == racy);
+  CHECK(verdicts({locked_increment(fence, "fence.acquire.gpu;"), 1, 3}) == racy);
 }
 
 TEST_CASE("order passes along a chain of flags") {

@@ -89,9 +89,17 @@ TEST_CASE("a barrier does not wait for threads that have exited") {
               [](uint64_t t) { return t < 40 ? 1 : 0; });
 }
 
+TEST_CASE("a barrier for a stated number counts exited warps once no other is left") {
+  const auto waiting_for = [](const std::string& count) {
+    return "setp.ge.u32 %p0, %t, 64; @%p0 exit; bar.sync 1, " + count + "; mov.u32 d32, 1;";
+  };
+  check_block(waiting_for("96"), 96, [](uint64_t t) { return t < 64 ? 1 : 0; });
+  CHECK_THROWS(evaluate_block(waiting_for("128"), 96));
+}
+
 TEST_CASE("lanes that spin on a lock let its holder go on") {
   check_block(R"(
-    acquire: atom.cas.b32 %r0, [%base], 0, 1; setp.ne.u32 %p0, %r0, 0; @%p0 bra acquire;
+    acquire: atom.cas.b32 %r0, [%base], 0, 1; setp.ne.u32 %p0, %r0, 0; @%p0 bra acquire; membar.gl;
     ld.volatile.u32 %r1, [%base+4]; add.u32 %r1, %r1, 1; st.volatile.u32 [%base+4], %r1;
     membar.gl; atom.exch.b32 %r0, [%base], 0; bar.sync 0; ld.u32 d32, [%base+4];)",
               70, [](uint64_t) { return 70; });

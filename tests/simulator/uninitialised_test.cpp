@@ -48,11 +48,37 @@ TEST_CASE("garbage may not choose an address or a branch") {
   CHECK(verdicts({load + "shr.u32 %r2, %r2, 24; and.b32 %r2, %r2, 4; add.u32 %r2, %r2, %own;"
                          "ld.shared.u32 %r3, [%r2];"}) == garbage);
   const std::string test_for_zero =
-      load + "setp.eq.u32 %p0, %r2, 0; @%p0 bra done; add.u32 %r3, %t, 1; done:";
+      load + "setp.eq.u32 %p0, %r2, 0; @%p0 bra done; st.u32 [%mine], 1; done:";
   // This test shows garbage only when the shadow's garbage byte is zero.
   CHECK(run_checked({test_for_zero}, 0, 2).faults.at(0).message.find("branched on") !=
         std::string::npos);
   CHECK(verdicts({"st.shared.u32 [%own], 1;" + test_for_zero}) == clean);
+}
+
+TEST_CASE("a branch on garbage that only computes makes its results garbage") {
+  const std::string select =
+      load + "mov.u32 %r3, 5; setp.eq.u32 %p0, %r2, 0; @%p0 bra done; add.u32 %r3, %t, 9; done:";
+  CHECK(verdicts({select + "setp.gt.u32 %p1, %t, 99; @%p1 st.u32 [%mine], %r3;"}) == clean);
+  CHECK(run_checked({select + "st.u32 [%mine], %r3;"}, 0, 2).faults.at(0).other_line == 3);
+}
+
+TEST_CASE("garbage outlives a long loop, in a register or in local memory") {
+  const auto after_loop = [](const std::string& before, const std::string& after) {
+    return verdicts({".local .align 8 .b8 array[8];" + load + before +
+                         "mov.u32 %r3, 0; again: add.u32 %r3, %r3, 1; setp.lt.u32 %p0, %r3, 99;"
+                         "@%p0 bra again;" +
+                         after + store,
+                     40});
+  };
+  const std::string reload = "ld.local.u32 %r2, [array+4];";
+  CHECK(after_loop("", "") == garbage);
+  CHECK(after_loop("", "setp.gt.u32 %p1, %t, 99; @%p1 mov.u32 %r2, 1;") == garbage);
+  CHECK(after_loop("", "mov.u32 %r2, 1;") == clean);
+  CHECK(after_loop("", reload) == garbage);
+  CHECK(after_loop("st.local.v2.u32 [array], {1, %r2};", reload) == garbage);
+  CHECK(after_loop("st.local.v2.u32 [array], {1, 2};", reload) == clean);
+  CHECK(after_loop("st.local.v2.u32 [array], {1, 2};", "ld.shared.u32 %r4, [s];" + reload) ==
+        clean);
 }
 
 TEST_CASE("some garbage gets through a maximum and through a minimum") {

@@ -21,17 +21,13 @@ using AccessRecord = uint64_t;
 class AccessHistory {
  public:
   enum Layer : uint8_t {
-    last_store,  // the last plain store
-    concurrent,  // the last read, atomic or volatile access
+    last_store,  // the last plain or volatile store
+    concurrent,  // the last load or atomic access
     older,       // an earlier access of those kinds
   };
 
   explicit AccessHistory(const Span& span)
-      : span_base_(span.base),
-        start_(span.base & ~uint64_t{15}),
-        bytes_(round_up(span.base - start_ + span.bytes, 16)) {}
-
-  bool is_of(const Span& span) const { return span.base == span_base_; }
+      : start_(span.base & ~uint64_t{15}), bytes_(round_up(span.base - start_ + span.bytes, 16)) {}
 
   // Makes cells no wider than an access of this size.
   void fit(unsigned bytes) {
@@ -46,19 +42,20 @@ class AccessHistory {
   }
 
   unsigned cell_bytes() const { return 1U << shift_; }
+  unsigned cells_in(unsigned bytes) const { return bytes >> shift_; }
   uint64_t cell_at(uint64_t address) const { return (address - start_) >> shift_; }
 
   // Null until it is first set.
   AccessRecord* cells_of(Layer layer) const { return layers_[layer].get(); }
+  AccessRecord* allocated(Layer layer) {
+    if (!layers_[layer]) layers_[layer] = make_layer();
+    return layers_[layer].get();
+  }
   AccessRecord get(Layer layer, uint64_t cell) const {
     return layers_[layer] ? layers_[layer][cell] : 0;
   }
   void set(Layer layer, uint64_t cell, AccessRecord record) {
-    if (!layers_[layer]) [[unlikely]] {
-      if (record == 0) return;
-      layers_[layer] = make_layer();
-    }
-    layers_[layer][cell] = record;
+    if (layers_[layer] || record != 0) allocated(layer)[cell] = record;
   }
 
   void clear() {
@@ -78,7 +75,6 @@ class AccessHistory {
     return layer;
   }
 
-  uint64_t span_base_;
   uint64_t start_;
   uint64_t bytes_;
   unsigned shift_ = 4;

@@ -10,9 +10,10 @@ AccessEncoder::AccessEncoder(const Launch& launch)
                                              std::bit_width(launch.config().blocks() - 1))),
       thread_mask_((AccessRecord{1} << time_shift_) - (AccessRecord{1} << thread_shift)),
       sites_(1),
-      latest_(launch.program().code.size()) {}
+      latest_(launch.program().code.size()),
+      only_site_(latest_) {}
 
-AccessRecord AccessEncoder::encode(const Access& access, uint64_t time) {
+uint16_t AccessEncoder::find_site(const Access& access, uint64_t time) {
   const Warp& warp = access.warp;
   const unsigned lane = first_lane(access.lanes);
   if (time >> (64 - time_shift_) != 0) {
@@ -30,11 +31,12 @@ AccessRecord AccessEncoder::encode(const Access& access, uint64_t time) {
           access.instruction, lane,
           fmt::format("a kernel that accesses memory from over {} places", site_mask));
     number = sites_.size();
-    sites_.push_back({&access.instruction, warp.origin_of(access.instruction).frame, source,
-                      std::exchange(latest, number)});
+    sites_.push_back({&access.instruction, source, std::exchange(latest, number)});
   }
-  const uint64_t thread = warp.block().number() * max_block_threads + warp.index() * warp_size;
-  return time << time_shift_ | thread << thread_shift | number;
+  if (!warp.origin_of(access.instruction).source.in_toolkit ||
+      !warp.caller_of(access.instruction, lane))
+    only_site_[&access.instruction - code_] = number;
+  return number;
 }
 
 }  // namespace opsweep::sim

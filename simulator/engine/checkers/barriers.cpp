@@ -27,7 +27,7 @@ bool leads_to(const Program& program, uint32_t from, uint32_t to) {
     const bool branches = step.flow == Flow::branch &&
                           program.origins[step.immediate].frame == program.origins[pc].frame;
     const bool leaves = step.flow == Flow::exit || step.flow == Flow::jump ||
-                        (branches && step.slots[0] == true_slot);
+                        (branches && step.slots[branch_condition] == true_slot);
     if (branches) enqueue(step.immediate);
     if (!leaves || step.guard != true_slot) enqueue(pc + 1);
   }
@@ -36,6 +36,8 @@ bool leads_to(const Program& program, uint32_t from, uint32_t to) {
 
 class BarrierChecker final : public Observer {
  public:
+  bool watches_loads(const Program& /*program*/) const override { return false; }
+
   void on_launch_start(const Launch& launch) override {
     has_barriers_ = launch.program().has_barriers;
     follows_.clear();
@@ -49,9 +51,7 @@ class BarrierChecker final : public Observer {
   }
 
   void on_access(const Access& access) override {
-    if (!has_barriers_ || access.instruction.memory.kind == AccessKind::read ||
-        access.span->space == Space::local)
-      return;
+    if (!has_barriers_ || access.span->space == Space::local) return;
     const Warp& warp = access.warp;
     Stores& stores = residents_[warp.block().resident_id()].stores[warp.index()];
     const uint32_t pc = &access.instruction - warp.launch().program().code.data();

@@ -38,6 +38,7 @@ void BlockOrder::pass_collective(const Warp& warp, LaneMask lanes, bool orders_m
   WarpOrder& own = warps_[warp.index()];
   own.collective = tick();
   if (!orders_memory) return;
+  own.any_synced = now_;
   if (lanes == warp.live_lanes()) {
     own.synced = now_;
     return;

@@ -33,10 +33,12 @@ class BlockOrder {
 
   // The time of the last block-wide barrier. Earlier accesses happen before every later one.
   uint64_t block_synced() const { return block_synced_; }
-  // The latest barrier and the latest collective of any kind that lanes of a warp were in.
+  // The latest barrier that lanes of a warp were in.
   uint64_t last_barrier(unsigned warp) const {
     return std::max(block_synced_, warps_[warp].barrier);
   }
+  // The latest __syncwarp that they were in, or the latest collective of any kind.
+  uint64_t last_warp_sync(unsigned warp) const { return warps_[warp].any_synced; }
   uint64_t last_collective(unsigned warp) const { return warps_[warp].collective; }
 
   // Whether `earlier`, from this block, happens before the thread's current access. A shuffle or a
@@ -55,6 +57,7 @@ class BlockOrder {
 
   struct WarpOrder {
     uint64_t synced = 0;  // the last __syncwarp or barrier of the full warp
+    uint64_t any_synced = 0;
     uint64_t arrival = 0;
     uint64_t barrier = 0;
     uint64_t collective = 0;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <memory>
-#include <string>
 
 #include "simulator/engine/machine/observer.hpp"
 
@@ -16,13 +15,12 @@ struct CheckerSet {
   bool barriers = true;
   bool races = true;
   bool uninitialised = true;
+  // The launch is run again if anything is reported, so a checker may report what it cannot judge.
+  bool is_tentative = false;
 };
 
 // New checkers for one case, in the order in which they see each event.
 Checkers make_checkers(const CheckerSet& chosen);
-
-// Stops an access that is misaligned, out of bounds, or made through the wrong state space.
-std::unique_ptr<Observer> make_address_checker();
 
 // Reports the first store to an input, and lets it happen.
 std::unique_ptr<Observer> make_input_checker();
@@ -31,15 +29,12 @@ std::unique_ptr<Observer> make_input_checker();
 std::unique_ptr<Observer> make_barrier_checker();
 
 // Reports the first two accesses of a case that conflict and that nothing orders.
-std::unique_ptr<Observer> make_race_checker();
+std::unique_ptr<Observer> make_race_checker(bool is_tentative);
+
+// Reports the first access of a case to memory that an unfinished cp.async is using.
+std::unique_ptr<Observer> make_async_copy_checker();
 
 // Reports the first branch, address or output of a case that depends on an undefined value.
 std::unique_ptr<Observer> make_uninitialised_checker();
-
-// "wrote", for example
-const char* verb_of(AccessKind kind);
-
-// "wrote 4 bytes at element 259 of output y, which has 259"
-std::string describe_access(const Access& access, unsigned lane);
 
 }  // namespace opsweep::sim

@@ -9,12 +9,34 @@ void FenceOrder::start_block(const Block& block) {
   residents_[block.resident_id()] = {};
 }
 
-void FenceOrder::fence(const Warp& warp, LaneMask lanes, Scope scope, BlockOrder& order) {
+void FenceOrder::release(const Warp& warp, LaneMask lanes, Scope scope, BlockOrder& order) {
   const unsigned index = warp.index();
-  histories_[warp.block().number()].fences.push_back({order.tick(), order.last_barrier(index),
-                                                      order.last_collective(index), lanes,
-                                                      uint8_t(index), scope != Scope::block});
+  histories_[warp.block().number()].fences.push_back(
+      {order.tick(), order.last_barrier(index), order.last_warp_sync(index),
+       order.last_collective(index), lanes, uint8_t(index), scope != Scope::block});
   residents_[warp.block().resident_id()].changed = true;
+}
+
+void FenceOrder::acquire(const Warp& warp, Scope scope) {
+  Resident& resident = residents_[warp.block().resident_id()];
+  std::erase_if(resident.held, [&](const auto& held) {
+    const auto [holder, signal] = held;
+    const bool is_near = snapshots_[signals_[signal].snapshot].block == warp.block().number();
+    if (scope == Scope::block && !is_near) return false;
+    accept(warp.block().warps()[holder], signal);
+    return true;
+  });
+  if (scope != Scope::block) resident.acquired_end = resident.received_end;
+}
+
+void FenceOrder::load_through_cache(const Access& access) {
+  Resident& resident = residents_[access.warp.block().resident_id()];
+  uint64_t last = 0;
+  for_each_lane(access.lanes, [&](unsigned lane) {
+    const uint64_t line = access.addresses[lane] / cache_line_bytes;
+    if (std::exchange(last, line) != line)
+      resident.cached_lines.try_emplace(line, resident.received_end);
+  });
 }
 
 void FenceOrder::pass_barrier(const Block& block) {
@@ -56,47 +78,68 @@ bool FenceOrder::has_received(const Warp& warp, Id signal) const {
   return is_in(resident.shared) || (!resident.warps.empty() && is_in(resident.warps[warp.index()]));
 }
 
-void FenceOrder::receive(const Warp& warp, uint64_t location) {
+void FenceOrder::receive(const Warp& warp, uint64_t location, bool takes_lock) {
   const auto found = latest_.find(location);
   if (found == latest_.end()) return;
   const Id signal = found->second;
+  if (!takes_lock) return accept(warp, signal);
+  auto& held = residents_[warp.block().resident_id()].held;
+  const auto same_lock = std::ranges::find_if(held, [&](const auto& entry) {
+    return entry.first == warp.index() && signals_[entry.second].chain == signals_[signal].chain;
+  });
+  if (same_lock != held.end()) held.erase(same_lock);
+  held.emplace_back(warp.index(), signal);
+}
+
+void FenceOrder::accept(const Warp& warp, Id signal) {
   Resident& resident = residents_[warp.block().resident_id()];
   resident.warps.resize(warp.block().warps().size());
   if (has_received(warp, signal)) return;
   resident.warps[warp.index()][signals_[signal].chain] = signal;
-
+  resident.received_end = std::max(resident.received_end, signal + 1);
   resident.fresh.push_back(signal);
   resident.changed = true;
 }
 
 // The index of the first fence that publishes the access at the needed scope, or past the end.
 size_t FenceOrder::publishing_fence(const History& history, const Timestamp& timestamp,
-                                    bool to_device) {
+                                    bool is_read, bool to_device) {
   const auto& fences = history.fences;
   auto fence = std::ranges::upper_bound(fences, timestamp.time, {}, &Fence::time);
   fence = std::find_if(fence, fences.end(), [&](const Fence& candidate) {
     return timestamp.time < candidate.block_known ||
            (timestamp.warp == candidate.warp &&
-            (timestamp.time < candidate.warp_known ||
+            (timestamp.time < (is_read ? candidate.warp_reads_known : candidate.warp_known) ||
              (candidate.lanes & lane_bit(timestamp.lane)) != 0));
   });
   while (fence != fences.end() && to_device && !fence->is_device_scope) ++fence;
   return fence - fences.begin();
 }
 
-bool FenceOrder::happens_before(const Timestamp& earlier, const Warp& warp) {
+FenceOrder::Order FenceOrder::order_of(const Timestamp& earlier, bool is_read, const Warp& warp,
+                                       std::optional<uint64_t> cached_address) {
   const auto found = histories_.find(earlier.block);
-  if (found == histories_.end()) return false;
+  if (found == histories_.end()) return Order::none;
   const History& history = found->second;
-  const size_t fence = publishing_fence(history, earlier, earlier.block != warp.block().number());
+  const bool is_remote = earlier.block != warp.block().number();
+  const size_t fence = publishing_fence(history, earlier, is_read, is_remote);
   const auto first = std::ranges::partition_point(history.signals, [&](Id signal) {
     return snapshots_[signals_[signal].snapshot].fences <= fence;
   });
-  if (first == history.signals.end()) return false;
+  if (first == history.signals.end()) return Order::none;
 
-  return std::any_of(first, history.signals.end(),
-                     [&](Id signal) { return has_received(warp, signal); }) ||
-         search(warp, earlier.block, fence, *first);
+  const Resident& resident = residents_[warp.block().resident_id()];
+  if (std::none_of(first, history.signals.end(),
+                   [&](Id signal) { return has_received(warp, signal); }) &&
+      !search(warp, earlier.block, fence, *first)) {
+    const bool is_held =
+        std::ranges::any_of(resident.held, [&](const auto& held) { return held.second >= *first; });
+    return is_held ? Order::unacquired_lock : Order::none;
+  }
+  if (!is_remote || !cached_address || resident.acquired_end > *first) return Order::ordered;
+  const auto line = resident.cached_lines.find(*cached_address / cache_line_bytes);
+  return line != resident.cached_lines.end() && line->second <= *first ? Order::stale_line
+                                                                       : Order::ordered;
 }
 
 // Searches backwards from the signals that the warp has received, for a snapshot of `block` that

@@ -1,6 +1,7 @@
 // Happens-before through fences and signals. A signal is an atomic or volatile write.
 #pragma once
 
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
@@ -9,32 +10,44 @@
 namespace opsweep::sim {
 
 // This models what hardware guarantees, which is more than PTX's memory model does, because CUDA's
-// own samples rely on it. A fence publishes every access ordered before it. Any later signal from
-// that block carries those, and a thread that reads the signal needs no fence of its own.
+// own samples rely on it. A release publishes every access ordered before it, and any later signal
+// from that block carries those. A thread that reads the signal needs to acquire in two cases only:
+// where it takes a lock, and where its block's L1 cache may hold a line from before the signal.
 //
 // Vector clocks would take memory quadratic in the grid. So the signals of one launch form a graph,
 // which is searched only when two accesses conflict.
 class FenceOrder {
  public:
   void start_block(const Block& block);
-  void fence(const Warp& warp, LaneMask lanes, Scope scope, BlockOrder& order);
+  void release(const Warp& warp, LaneMask lanes, Scope scope, BlockOrder& order);
+  void acquire(const Warp& warp, Scope scope);
   void pass_barrier(const Block& block);
 
   // `location` is the address, made unique across blocks in the case of shared memory.
   void send(const Warp& warp, uint64_t location);
-  void receive(const Warp& warp, uint64_t location);
+  void receive(const Warp& warp, uint64_t location, bool takes_lock);
+  void load_through_cache(const Access& access);
 
-  // Whether `earlier` happens before what `warp` does now.
-  bool happens_before(const Timestamp& earlier, const Warp& warp);
+  enum class Order : uint8_t {
+    none,
+    ordered,
+    unacquired_lock,  // it would be ordered, had the warp acquired after taking a lock
+    stale_line,       // it is ordered, but `cached_address` may be read from before it
+  };
+  // How `earlier` stands to what `warp` does now.
+  Order order_of(const Timestamp& earlier, bool is_read, const Warp& warp,
+                 std::optional<uint64_t> cached_address);
 
  private:
   using Id = uint32_t;
   static constexpr Id none = UINT32_MAX;
+  static constexpr uint64_t cache_line_bytes = 128;
 
   struct Fence {
     uint64_t time;
     uint64_t block_known;  // it publishes the block's (or warp's) accesses before this time
     uint64_t warp_known;
+    uint64_t warp_reads_known;
     LaneMask lanes;
     uint8_t warp;
     bool is_device_scope;
@@ -65,10 +78,18 @@ class FenceOrder {
     std::vector<Id> fresh;
     Id snapshot = none;
     bool changed = false;  // since the snapshot
+    // Signals that a warp read as it took a lock. They are received once it acquires.
+    std::vector<std::pair<unsigned, Id>> held;
+
+    // One past the newest signal received: by now, by the last acquire, and by a line's first load.
+    Id received_end = 0;
+    Id acquired_end = 0;
+    std::unordered_map<uint64_t, Id> cached_lines;
   };
 
-  static size_t publishing_fence(const History& history, const Timestamp& timestamp,
+  static size_t publishing_fence(const History& history, const Timestamp& timestamp, bool is_read,
                                  bool to_device);
+  void accept(const Warp& warp, Id signal);
   bool has_received(const Warp& warp, Id signal) const;
   bool search(const Warp& warp, uint64_t block, size_t fence, Id first);
 

@@ -6,9 +6,10 @@ namespace {
 
 class InputChecker final : public Observer {
  public:
+  bool watches_loads(const Program& /*program*/) const override { return false; }
+
   void on_access(const Access& access) override {
-    if (access.instruction.memory.kind == AccessKind::read || reported_ || !access.span->is_input)
-      return;
+    if (reported_ || !access.span->is_input) return;
     reported_ = true;
     const Warp& warp = access.warp;
     const unsigned lane = first_lane(access.lanes);

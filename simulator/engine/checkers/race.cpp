@@ -1,336 +1,360 @@
-// Two accesses race if they overlap, one writes, and neither happens before the other. Each cell
+// Finds, for each access, the earlier ones to the same bytes that it may race with. Each cell
 // remembers only three accesses, so a race among more threads may need another schedule.
-#include <fmt/core.h>
-
-#include <unordered_set>
-
-#include "simulator/engine/checkers/access_record.hpp"
 #include "simulator/engine/checkers/checkers.hpp"
-#include "simulator/engine/checkers/fence_order.hpp"
+#include "simulator/engine/checkers/load_log.hpp"
+#include "simulator/engine/checkers/race_rules.hpp"
 
 namespace opsweep::sim {
 namespace {
 
-bool is_strong(const MemoryForm& form) { return form.ordering != Ordering::weak; }
-bool is_read(const MemoryForm& form) { return form.kind == AccessKind::read; }
-
 // Whether every access that conflicts with `first` also does with `second`. Neither is a plain
 // store.
 bool is_covered(const MemoryForm& first, const MemoryForm& second) {
-  return is_read(first) ? is_strong(first) || !is_strong(second) : !is_read(second);
+  if (first.kind != AccessKind::read) return second.kind != AccessKind::read;
+  return first.is_strong() || !second.is_strong();
 }
 
-// A plain load before a compare-and-swap loop or an atomic max is benign: the atomic rechecks.
-bool is_load_before_atomic(const AccessSite& load, const AccessSite& atomic) {
-  return is_read(load.form()) && atomic.form().is_conditional &&
-         (load.instruction < atomic.instruction || load.frame != atomic.frame);
+// Lanes that store one sum of their own values to one place mean the same by it, though their
+// roundings may differ. Only the last of them, whose value stays, is left.
+LaneMask without_copies_of_a_sum(const Access& access) {
+  const unsigned equal_lanes = access.instruction.memory.role.equal_lanes;
+  LaneMask lanes = access.lanes;
+  for_each_lane(access.lanes, [&](unsigned lane) {
+    const unsigned last = lane | equal_lanes;
+    if (last != lane && (access.lanes & lane_bit(last)) != 0 &&
+        access.addresses[last] == access.addresses[lane])
+      lanes &= ~lane_bit(lane);
+  });
+  return lanes;
 }
 
-// What a lane stores, from `offset` bytes into its access.
-std::array<std::byte, 16> stored_bytes(const Access& access, unsigned lane, unsigned offset) {
-  const MemoryForm& form = access.instruction.memory;
-  const unsigned width = form.element_bytes == 8 ? 8 : 4;
-  std::array<std::byte, 16> bytes{};
-  for (unsigned i = offset; i < form.bytes(); ++i) {
-    const auto* row = access.warp.row<std::byte>(access.instruction.slots[i / form.element_bytes]);
-    bytes[i - offset] = row[lane * width + i % form.element_bytes];
+#ifdef __x86_64__
+#define OPSWEEP_ALSO_FOR_AVX2 [[gnu::target_clones("avx2", "default")]]
+#else
+#define OPSWEEP_ALSO_FOR_AVX2
+#endif
+
+// For the commonest access, where each lane has the cell after the last one's: whether all that a
+// layer holds is trivially ordered before it, and is no store that many blocks share.
+OPSWEEP_ALSO_FOR_AVX2 bool is_row_settled(const AccessRecord* cells, AccessRecord warp_record,
+                                          AccessEncoder::TrivialOrder is_ordered) {
+  uint64_t unsettled = 0;
+  for (uint64_t lane = 0; lane < warp_size; ++lane) {
+    unsettled |=
+        is_ordered(cells[lane], AccessEncoder::of_lane(warp_record, lane)) ? 0 : ~uint64_t{0};
+    unsettled |= cells[lane] & AccessEncoder::with_same_value_scope(0, CommonScope::grid);
   }
-  return bytes;
+  return unsettled == 0;
 }
 
-class RaceChecker final : public Observer {
+// If the row is settled, enters the access in it and returns true.
+OPSWEEP_ALSO_FOR_AVX2 bool try_entering_row(AccessRecord* cells, AccessRecord warp_record,
+                                            AccessEncoder::TrivialOrder is_ordered) {
+  if (!is_row_settled(cells, warp_record, is_ordered)) return false;
+  for (uint64_t lane = 0; lane < warp_size; ++lane)
+    cells[lane] = AccessEncoder::of_lane(warp_record, lane);
+  return true;
+}
+
+class RaceChecker final : public RaceRules {
  public:
+  explicit RaceChecker(bool is_tentative) : is_tentative_(is_tentative) {}
+
   void on_launch_start(const Launch& launch) override {
+    RaceRules::on_launch_start(launch);
     on_launch_end(launch);
-    encoder_ = AccessEncoder(launch);
   }
 
-  // The end of a launch orders all that it did before the next.
   void on_launch_end(const Launch& /*launch*/) override {
-    residents_.clear();
+    shared_.clear();
     global_.clear();
-    fence_order_ = {};
-    has_strong_writes_ = false;
   }
 
   void on_block_start(const Block& block) override {
-    if (block.resident_id() >= residents_.size()) residents_.resize(block.resident_id() + 1);
-    Resident& resident = residents_[block.resident_id()];
-    resident.order.start(block.warps().size());
-    if (!resident.observed.empty()) resident.observed = {};
-    for (AccessHistory& history : resident.shared) history.clear();
-    fence_order_.start_block(block);
-  }
-
-  void on_fence(const Warp& warp, const Instruction& fence, LaneMask lanes) override {
-    fence_order_.fence(warp, lanes, fence.memory.scope, resident_of(warp).order);
-  }
-
-  void on_warp_sync(const Warp& warp, const Instruction& sync, LaneMask lanes) override {
-    resident_of(warp).order.pass_collective(warp, lanes, is_strong(sync.memory));
-  }
-
-  void on_arrival(const Warp& warp, const Instruction& barrier, LaneMask /*lanes*/) override {
-    if (barrier.flow == Flow::barrier_arrive) resident_of(warp).order.arrive(warp);
-  }
-
-  void on_barrier(const BarrierEvent& event) override {
-    residents_[event.block.resident_id()].order.pass_barrier(event);
-    fence_order_.pass_barrier(event.block);
+    RaceRules::on_block_start(block);
+    if (block.resident_id() >= shared_.size()) shared_.resize(block.resident_id() + 1);
+    for (Watched& watched : shared_[block.resident_id()]) {
+      watched.history.clear();
+      watched.log.clear();
+      watched.written_until = watched.log_since = 0;
+      watched.has_atomic_writes = false;
+    }
   }
 
   void on_access(const Access& access) override {
     const Span& span = *access.span;
     // A store to an input is a fault already.
-    if (reported_ || span.is_input || (span.space != Space::global && span.space != Space::shared))
+    if (span.is_input || (span.space != Space::global && span.space != Space::shared) ||
+        has_reported())
       return;
-    const Warp& warp = access.warp;
     const MemoryForm& form = access.instruction.memory;
-    Resident& resident = resident_of(warp);
-    AccessHistory& history =
-        history_of(span.space == Space::shared ? resident.shared : global_, span);
-    history.fit(form.bytes());
-    CellAccess current{access, form, resident, history,
-                       encoder_.encode(access, resident.order.now())};
-    if (!is_read(form) && form.ordering >= Ordering::release)
-      on_fence(warp, access.instruction, access.lanes);
+    const AccessRecord record = encoder().encode(access, order_of(access.warp).now());
+    follow(access);
+    Watched& watched = watch(access);
+    if (form.kind == AccessKind::read && !form.is_strong() && log_load(watched, access, record))
+      return;
+    check_access(watched, access, record);
+  }
 
-    has_strong_writes_ |= is_strong(form) && !is_read(form);
-    const LaneMask rest = is_strong(form) || form.bytes() != history.cell_bytes() ? access.lanes
-                          : is_read(form) ? check_fast_path<true>(current)
-                                          : check_fast_path<false>(current);
-    for_each_lane(rest, [&](unsigned lane) {
-      current.lane = lane;
-      current.record = AccessEncoder::of_lane(current.warp_record, lane);
-      if (is_strong(form)) track_signal(current);
-      const uint64_t first = history.cell_at(access.addresses[lane]);
-      for (current.offset = 0, current.cell = first; current.offset < form.bytes();
-           current.offset += history.cell_bytes(), ++current.cell)
-        form.kind == AccessKind::write && !is_strong(form) ? check_store(current)
-                                                           : check_concurrent(current);
+  // The copy counts as made now, by the thread that waited for it.
+  void on_copy_done(const Access& access) override {
+    if (has_reported()) return;
+    const BlockOrder& order = order_of(access.warp);
+    const AccessRecord record = encoder().encode(access, order.now());
+    Watched& watched = watch(access);
+    const unsigned bytes = access.instruction.memory.bytes();
+    if (access.instruction.memory.kind == AccessKind::read) {
+      if (!log_load(watched, access, record))
+        enter_loads(watched.history, {access, record, order.block_synced()}, access.addresses);
+      return;
+    }
+    begin_writing(watched, access);
+    AccessRecord* const stores = watched.history.allocated(AccessHistory::last_store);
+    for_each_lane(access.lanes, [&](unsigned lane) {
+      std::fill_n(stores + watched.history.cell_at(access.addresses[lane]),
+                  watched.history.cells_in(bytes), AccessEncoder::of_lane(record, lane));
     });
   }
 
  private:
-  struct Resident {
-    BlockOrder order;
-    std::vector<AccessHistory> shared;
-    std::unordered_set<uint64_t> observed;  // addresses that it has read atomically or as volatile
+  static constexpr size_t least_log_bytes = 1 << 20;
+
+  // What is known of one span.
+  struct Watched {
+    explicit Watched(const Span& watched) : span(&watched), history(watched) {}
+
+    const Span* span;
+    AccessHistory history;
+    LoadLog log;
+    uint64_t log_since = 0;      // the barrier that the logged loads follow
+    uint64_t written_until = 0;  // one past the time of the latest write
+    bool has_atomic_writes = false;
+    bool has_lost_loads = false;
   };
 
-  // One lane's access to one cell.
-  struct CellAccess {
-    const Access& access;
-    const MemoryForm& form;
-    Resident& resident;
-    AccessHistory& history;
-    AccessRecord warp_record;
-    AccessRecord record = 0;
-    unsigned lane = 0;
-    unsigned offset = 0;
-    uint64_t cell = 0;
-
-    uint64_t address() const { return access.addresses[lane]; }
-    AccessRecord get(AccessHistory::Layer layer) const { return history.get(layer, cell); }
-    void set(AccessHistory::Layer layer, AccessRecord value) const {
-      history.set(layer, cell, value);
+  Watched& watch(const Access& access) {
+    const bool is_shared = access.span->space == Space::shared;
+    std::vector<Watched>& all = is_shared ? shared_[access.warp.block().resident_id()] : global_;
+    const auto found = std::ranges::find(all, access.span, &Watched::span);
+    Watched& watched = found != all.end() ? *found : all.emplace_back(*access.span);
+    // A barrier orders all that came before it in shared memory.
+    if (const uint64_t synced = order_of(access.warp).block_synced();
+        is_shared && synced > watched.log_since) {
+      watched.log.clear();
+      watched.log_since = synced;
     }
-  };
+    return watched;
+  }
 
-  Resident& resident_of(const Warp& warp) { return residents_[warp.block().resident_id()]; }
-
-  static AccessHistory& history_of(std::vector<AccessHistory>& histories, const Span& span) {
-    for (AccessHistory& history : histories) {
-      if (history.is_of(span)) return history;
+  // False if there may be a write to compare the load with.
+  bool log_load(Watched& watched, const Access& access, AccessRecord record) {
+    if (watched.written_until > watched.log_since) return false;
+    watched.log.add(access, record, order_of(access.warp).block_synced());
+    if (watched.log.bytes() <
+        std::max(least_log_bytes, is_tentative_ ? 0 : 2 * watched.span->bytes))
+      return true;
+    // Many threads could not each afford a history of a tensor that they all read.
+    if (is_tentative_ && watched.span->space == Space::global) {
+      watched.has_lost_loads = true;
+      watched.log.clear();
     }
-    return histories.emplace_back(span);
+    drain_log(watched);
+    return true;
   }
 
-  void track_signal(const CellAccess& current) {
-    const Warp& warp = current.access.warp;
-    const bool is_shared = current.access.span->space == Space::shared;
-    const uint64_t location = current.address() + (is_shared ? warp.block().number() << 24 : 0);
-    if (!is_read(current.form)) fence_order_.send(warp, location);
-    if (current.form.kind == AccessKind::write || !current.form.result_is_used) return;
-    fence_order_.receive(warp, location);
-    current.resident.observed.insert(current.address());
+  void drain_log(Watched& watched) {
+    if (watched.log.empty()) return;
+    watched.log.drain([&](AccessRecord record) { return encoder().site(record).form().bytes(); },
+                      [&](const LoadLog::Load& load, LaneAddresses addresses) {
+                        enter_loads(watched.history, load, addresses);
+                      });
   }
 
-  // The cheap test, which ignores fences. Also true if there is no earlier access.
-  bool ordered_by_barriers(AccessRecord earlier, const CellAccess& current) const {
-    if (earlier == 0) return true;
-    const Warp& warp = current.access.warp;
-    const Timestamp timestamp = encoder_.timestamp(earlier);
-    return timestamp.block == warp.block().number() &&
-           current.resident.order.precedes(timestamp, is_read(encoder_.site(earlier).form()),
-                                           warp.index(), current.lane);
+  void begin_writing(Watched& watched, const Access& access) {
+    if (watched.has_lost_loads)
+      access.warp.fail_unsimulated(access.instruction, first_lane(access.lanes),
+                                   "a store after forgotten loads");
+    drain_log(watched);
+    watched.written_until = order_of(access.warp).now() + 1;
   }
 
-  // Does the work of check_concurrent() or check_store() for the leading lanes whose history is
-  // trivially ordered, and returns the rest. Nearly every access of a correct kernel ends here.
-  template <bool reads>
-  LaneMask check_fast_path(const CellAccess& current) const {
-    const Access& access = current.access;
-    AccessRecord* const last_store = current.history.cells_of(AccessHistory::last_store);
-    AccessRecord* const concurrent = current.history.cells_of(AccessHistory::concurrent);
-    AccessRecord* const older = current.history.cells_of(AccessHistory::older);
-    LaneMask lanes = access.lanes;
-    if (reads ? concurrent == nullptr || has_strong_writes_
-              : last_store == nullptr || current.form.kind != AccessKind::write)
+  // Enters plain loads that are known not to race. Of two earlier loads that are unordered with a
+  // new one, the more distant thread's stays, since it is less likely to be ordered before a store.
+  // But of threads that repeat a load, the lowest is the one that goes on to use the value.
+  void enter_loads(AccessHistory& history, const LoadLog::Load& load, LaneAddresses addresses) {
+    const MemoryForm& form = encoder().site(load.record).form();
+    const bool may_be_dropped = form.role.guards != 0;
+    const unsigned bytes = form.bytes();
+    history.fit(bytes);
+    const unsigned cells = history.cells_in(bytes);
+    const auto is_ordered = encoder().trivial_order(load.block_synced);
+    AccessRecord* const concurrent = history.allocated(AccessHistory::concurrent);
+    if (load.is_dense && cells == 1 &&
+        try_entering_row(concurrent + history.cell_at(load.first), load.record, is_ordered))
+      return;
+    for_each_lane(load.lanes, [&](unsigned lane) {
+      const AccessRecord record = AccessEncoder::of_lane(load.record, lane);
+      const uint64_t first = history.cell_at(addresses[lane]);
+      for (uint64_t cell = first; cell < first + cells; ++cell) {
+        const AccessRecord displaced = std::exchange(concurrent[cell], record);
+        if (is_ordered(displaced, record)) continue;
+        AccessRecord& older = history.allocated(AccessHistory::older)[cell];
+        if (is_ordered(older, record) ||
+            (may_be_dropped ? encoder().thread_of(displaced) < encoder().thread_of(older)
+                            : encoder().common_scope(displaced, record) >=
+                                  encoder().common_scope(older, record)))
+          older = displaced;
+      }
+    });
+  }
+
+  // Whether every record of a layer that the access covers is trivially ordered before it.
+  static bool is_settled(const AccessHistory& history, AccessHistory::Layer layer,
+                         const Access& access, AccessRecord warp_record,
+                         AccessEncoder::TrivialOrder is_ordered) {
+    const AccessRecord* const records = history.cells_of(layer);
+    if (records == nullptr) return true;
+    const unsigned cells = history.cells_in(access.instruction.memory.bytes());
+    if (access.is_dense) {
+      const AccessRecord* const first = records + history.cell_at(access.addresses.first);
+      if (cells == 1 && is_row_settled(first, warp_record, is_ordered)) return true;
+      AccessRecord any = 0;
+      for (unsigned i = 0; i < warp_size * cells; ++i) any |= first[i];
+      if (any == 0) return true;
+    }
+    bool settled = true;
+    for_each_lane(access.lanes, [&](unsigned lane) {
+      const AccessRecord* const first = records + history.cell_at(access.addresses[lane]);
+      for (unsigned i = 0; i < cells; ++i)
+        settled &= is_ordered(first[i], AccessEncoder::of_lane(warp_record, lane));
+    });
+    return settled;
+  }
+
+  // Enters the leading lanes of a store that trivially follow all that their cells hold, and
+  // returns the rest. The loads that they follow stay, since whatever follows the store follows
+  // those too.
+  static LaneMask enter_stores(AccessHistory& history, const Access& access, LaneMask lanes,
+                               AccessRecord warp_record, AccessEncoder::TrivialOrder is_ordered) {
+    if (!is_settled(history, AccessHistory::concurrent, access, warp_record, is_ordered) ||
+        !is_settled(history, AccessHistory::older, access, warp_record, is_ordered))
       return lanes;
-    const auto is_ordered = encoder_.trivially_ordered(current.resident.order.block_synced());
-    const uint64_t* const addresses = access.addresses.data();
-    const AccessRecord warp_record = current.warp_record;
-    const uint64_t base = access.span->base;
-    const unsigned shift = std::countr_zero(current.history.cell_bytes());
-    const uint64_t start = (base >> shift) - current.history.cell_at(base);
-    const std::byte* const held = reads ? nullptr : access.warp.host_base(*access.span);
-    const auto* const row =
-        reads ? nullptr : access.warp.row<std::byte>(access.instruction.slots[0]);
-    const unsigned element = current.form.element_bytes;
+    AccessRecord* const stores = history.allocated(AccessHistory::last_store);
+    const unsigned cells = history.cells_in(access.instruction.memory.bytes());
+    if (access.is_dense && cells == 1 &&
+        try_entering_row(stores + history.cell_at(access.addresses.first), warp_record, is_ordered))
+      return 0;
     for (; lanes != 0; lanes &= lanes - 1) {
       const unsigned lane = first_lane(lanes);
-      const uint64_t cell = (addresses[lane] >> shift) - start;
       const AccessRecord record = AccessEncoder::of_lane(warp_record, lane);
-      const auto passes = [&](const AccessRecord* layer) {
-        return layer == nullptr || is_ordered(layer[cell], record);
-      };
-      if (!passes(last_store) || !passes(concurrent) || !passes(older)) break;
-      if constexpr (reads) {
-        concurrent[cell] = record;
-      } else {
-        const std::byte* before = held + (addresses[lane] - base);
-        const std::byte* after = row + lane * (element == 8 ? 8 : 4);
-        if (element < 4 ? *before == *after : std::memcmp(before, after, 4) == 0) break;
-        last_store[cell] = record;
-        if (concurrent != nullptr) concurrent[cell] = 0;
-        if (older != nullptr) older[cell] = 0;
+      AccessRecord* const first = stores + history.cell_at(access.addresses[lane]);
+      for (unsigned i = 0; i < cells; ++i) {
+        if (!is_ordered(first[i], record) ||
+            AccessEncoder::same_value_scope(first[i]) == CommonScope::grid)
+          return lanes;
+        first[i] = record;
       }
     }
-    return lanes;
+    return 0;
   }
 
-  void check_store(const CellAccess& current) {
-    const AccessRecord last_store = current.get(AccessHistory::last_store);
-    const AccessRecord concurrent = current.get(AccessHistory::concurrent);
-    const AccessRecord older = current.get(AccessHistory::older);
-    const bool follows_store = ordered_by_barriers(last_store, current);
-    if (changes_nothing(current, last_store)) {
-      // A thread that reads here gets this value whichever store comes first, provided that it is
-      // ordered after one of them.
-      const CommonScope group = follows_store
-                                    ? CommonScope::grid
-                                    : std::max(encoder_.common_scope(last_store, current.record),
-                                               AccessEncoder::same_value_scope(last_store));
-      if (!follows_store || last_store == 0)
-        current.set(AccessHistory::last_store,
-                    AccessEncoder::with_same_value_scope(current.record, group));
-      return;
+  [[gnu::noinline]] void check_access(Watched& watched, const Access& access, AccessRecord record) {
+    const MemoryForm& form = access.instruction.memory;
+    const bool is_store = form.kind == AccessKind::write && (!form.is_strong() || form.is_volatile);
+    form.kind == AccessKind::read ? drain_log(watched) : begin_writing(watched, access);
+    watched.has_atomic_writes |= form.kind != AccessKind::read && !is_store;
+    AccessHistory& history = watched.history;
+    history.fit(form.bytes());
+
+    const uint64_t synced = order_of(access.warp).block_synced();
+    const auto is_ordered = encoder().trivial_order(synced);
+    LaneMask lanes = access.lanes;
+    if (is_store) {
+      if (form.role.equal_lanes != 0 && !access.is_dense) lanes = without_copies_of_a_sum(access);
+      if (lanes == access.lanes) {
+        if (!watched.has_atomic_writes)
+          lanes = enter_stores(history, access, lanes, record, is_ordered);
+      } else {
+        // A lane that was left out may read the sum back.
+        record = AccessEncoder::with_same_value_scope(record, CommonScope::warp);
+      }
+    } else if (!form.is_strong() && !form.is_non_coherent && !watched.has_atomic_writes &&
+               is_settled(history, AccessHistory::last_store, access, record, is_ordered)) {
+      return enter_loads(history, {access, record, synced}, access.addresses);
     }
-    if (!follows_store) check(last_store, current);
-    if (!ordered_by_barriers(concurrent, current)) check(concurrent, current);
-    if (!ordered_by_barriers(older, current)) check(older, current);
-    current.set(AccessHistory::last_store, current.record);
-    if (concurrent != 0) current.set(AccessHistory::concurrent, 0);
-    if (older != 0) current.set(AccessHistory::older, 0);
+    for_each_lane(lanes, [&](unsigned lane) {
+      LaneAccess current{access, lane, 0, history.cell_bytes(),
+                         AccessEncoder::of_lane(record, lane)};
+      for (uint64_t cell = history.cell_at(current.address()); current.offset < form.bytes();
+           current.offset += current.bytes, ++cell)
+        is_store ? check_store(current, history, cell) : check_concurrent(current, history, cell);
+    });
   }
 
-  void check_concurrent(const CellAccess& current) {
-    const AccessRecord last_store = current.get(AccessHistory::last_store);
+  void check_store(const LaneAccess& current, AccessHistory& history, uint64_t cell) {
+    const AccessRecord last_store = history.get(AccessHistory::last_store, cell);
+    const bool follows_store = ordered_by_barriers(last_store, current);
+    const CommonScope shared_by = AccessEncoder::same_value_scope(last_store);
+    // Where several threads store one value, a thread that is ordered after any of them reads that.
+    const bool joins_others = (!follows_store || shared_by == CommonScope::grid) &&
+                              repeats_value(last_store, current) && !is_overwritten(history, cell);
+    if (!follows_store && !joins_others) check(last_store, current);
+    for (const auto layer : {AccessHistory::concurrent, AccessHistory::older}) {
+      const AccessRecord earlier = history.get(layer, cell);
+      if (joins_others || earlier == 0) continue;
+      if (!ordered_by_barriers(earlier, current)) check(earlier, current);
+      history.set(layer, cell, 0);
+    }
+    const CommonScope scope = std::max({shared_by, AccessEncoder::same_value_scope(current.record),
+                                        encoder().common_scope(last_store, current.record)});
+    history.set(AccessHistory::last_store, cell,
+                joins_others ? AccessEncoder::with_same_value_scope(current.record, scope)
+                             : current.record);
+  }
+
+  // Whether an atomic may have changed the cell since its last store.
+  bool is_overwritten(const AccessHistory& history, uint64_t cell) {
+    const auto writes = [&](AccessRecord record) {
+      return record != 0 && encoder().site(record).form().kind != AccessKind::read;
+    };
+    return writes(history.get(AccessHistory::concurrent, cell)) ||
+           writes(history.get(AccessHistory::older, cell));
+  }
+
+  void check_concurrent(const LaneAccess& current, AccessHistory& history, uint64_t cell) {
+    const AccessRecord last_store = history.get(AccessHistory::last_store, cell);
+    const AccessRecord concurrent = history.get(AccessHistory::concurrent, cell);
+    const AccessRecord older = history.get(AccessHistory::older, cell);
+    const MemoryForm& now = current.form();
     if (!ordered_by_barriers(last_store, current)) check(last_store, current);
-    const AccessRecord concurrent = current.get(AccessHistory::concurrent);
-    current.set(AccessHistory::concurrent, current.record);
-    if (concurrent == 0) return;
-    const AccessRecord older = current.get(AccessHistory::older);
+    history.set(AccessHistory::concurrent, cell, current.record);
     // Checks an earlier access for a race, and returns whether it must stay in the history.
     const auto matters = [&](AccessRecord earlier) {
       if (earlier == 0) return false;
-      const MemoryForm& form = encoder_.site(earlier).form();
-      if (ordered_by_barriers(earlier, current)) return !is_covered(form, current.form);
-      if (!is_read(form) || !is_read(current.form)) check(earlier, current);
+      const MemoryForm& form = encoder().site(earlier).form();
+      if (ordered_by_barriers(earlier, current)) return !is_covered(form, now);
+      if (form.kind != AccessKind::read || now.kind != AccessKind::read) check(earlier, current);
       return true;
     };
     const bool older_matters = matters(older);
-    // Keep the more distant thread's access, which is less likely to be ordered before later ones.
     if (matters(concurrent) &&
-        (!older_matters || encoder_.common_scope(concurrent, current.record) >
-                               encoder_.common_scope(older, current.record)))
-      current.set(AccessHistory::older, concurrent);
+        (!older_matters || encoder().common_scope(concurrent, current.record) >
+                               encoder().common_scope(older, current.record)))
+      history.set(AccessHistory::older, cell, concurrent);
+    if (!now.is_non_coherent) return;
+    for (const AccessRecord earlier : {last_store, concurrent, older})
+      check_unwritten(earlier, current);
   }
 
-  // Whether a store writes what the cell holds, or what another lane is about to store there.
-  bool changes_nothing(const CellAccess& current, AccessRecord last_store) const {
-    const Access& access = current.access;
-    const unsigned bytes = current.history.cell_bytes();
-    const unsigned other = encoder_.timestamp(last_store).lane;
-    const bool is_simultaneous = last_store != 0 && other < current.lane &&
-                                 (access.lanes & lane_bit(other)) != 0 &&
-                                 access.addresses[other] == current.address();
-    const std::byte* held = access.warp.host_base(*access.span) +
-                            (current.address() - access.span->base) + current.offset;
-    const unsigned width = current.form.element_bytes == 8 ? 8 : 4;
-    const auto* row = access.warp.row<std::byte>(access.instruction.slots[0]);
-    if (!is_simultaneous && current.offset == 0 && *held != row[current.lane * width]) return false;
-    const auto own = stored_bytes(access, current.lane, current.offset);
-    return std::memcmp(own.data(),
-                       is_simultaneous ? stored_bytes(access, other, current.offset).data() : held,
-                       bytes) == 0;
-  }
-
-  // The full test, for an earlier access that no barrier orders. At least one of the two writes.
-  [[gnu::noinline]] void check(AccessRecord earlier, const CellAccess& current) {
-    const AccessSite& before = encoder_.site(earlier);
-    const AccessSite& now = encoder_.site(current.record);
-    const CommonScope common_scope = encoder_.common_scope(earlier, current.record);
-    if (is_strong(before.form()) && is_strong(current.form)) {
-      if (common_scope != CommonScope::grid ||
-          std::min(before.form().scope, current.form.scope) != Scope::block)
-        return;
-    } else if (is_strong(before.form()) && current.resident.observed.contains(current.address())) {
-      return;  // as when the last block to take a ticket resets the counter
-    }
-    if (reported_ || is_load_before_atomic(before, now) || is_load_before_atomic(now, before))
-      return;
-    if (is_read(current.form) && common_scope <= AccessEncoder::same_value_scope(earlier)) return;
-    if (current.form.kind == AccessKind::write && is_strong(current.form) &&
-        changes_nothing(current, 0))
-      return;
-    if (!fence_order_.happens_before(encoder_.timestamp(earlier), current.access.warp))
-      report(earlier, current);
-  }
-
-  void report(AccessRecord earlier, const CellAccess& current) {
-    reported_ = true;
-    const Warp& warp = current.access.warp;
-    const AccessSite& before = encoder_.site(earlier);
-    const Timestamp timestamp = encoder_.timestamp(earlier);
-    static constexpr std::array missing_orders{"", "no __syncwarp", "no barrier",
-                                               "no fence and signal"};
-    const std::string missing_order =
-        is_strong(before.form()) && is_strong(current.form)
-            ? "but one of them is atomic within its block only"
-            : fmt::format("with {} between them",
-                          missing_orders[size_t(encoder_.common_scope(earlier, current.record))]);
-    const std::string other = warp.launch().config().thread_name(
-        timestamp.block, timestamp.warp * warp_size + timestamp.lane);
-    warp.launch().context().sink.report(
-        warp.finding(current.access.instruction, current.lane, FindingKind::race,
-                     fmt::format("{} {}, after {} {} it, {}", warp.thread_name(current.lane),
-                                 describe_access(current.access, current.lane), other,
-                                 verb_of(before.form().kind), missing_order),
-                     before.source));
-  }
-
-  AccessEncoder encoder_;
-  std::vector<Resident> residents_;  // by resident id
-  std::vector<AccessHistory> global_;
-  FenceOrder fence_order_;
-  bool has_strong_writes_ = false;  // in this launch
-  bool reported_ = false;
+  bool is_tentative_;
+  std::vector<std::vector<Watched>> shared_;  // by resident id
+  std::vector<Watched> global_;
 };
 
 }  // namespace
 
-std::unique_ptr<Observer> make_race_checker() { return std::make_unique<RaceChecker>(); }
+std::unique_ptr<Observer> make_race_checker(bool is_tentative) {
+  return std::make_unique<RaceChecker>(is_tentative);
+}
 
 }  // namespace opsweep::sim

@@ -64,6 +64,12 @@ std::optional<uint64_t> find_garbage(const Span& output, std::byte untouched) {
 
 class UninitialisedChecker final : public Observer {
  public:
+  bool watches_loads(const Program& /*program*/) const override { return false; }
+
+  void continue_from(const Observer& other) override {
+    earlier_ = static_cast<const UninitialisedChecker&>(other).earlier_;
+  }
+
   void on_launch_end(const Launch& launch) override {
     if (latest_.serial != 0) earlier_ = explain(latest_, launch);
     latest_ = {};

@@ -45,7 +45,7 @@ Invariants find_invariants(const Function& function, const RegisterUse& use) {
     const auto& operands = statement.operands;
     const bool invariant =
         !statement.guard && !operands.empty() && operands[0].form == Form::reg &&
-        use.written_once[operands[0].index] && !use.read_unset[operands[0].index] &&
+        use.is_written_once(operands[0].index) && !use.read_unset[operands[0].index] &&
         is_pure(statement) &&
         std::all_of(operands.begin() + 1, operands.end(),
                     [&](const Operand& operand) { return is_invariant(operand, function, found); });

@@ -8,8 +8,16 @@
 namespace opsweep::sim {
 namespace {
 
-// Padding between shared variables, so that an index past one does not land in the next.
+// Padding between shared variables, so that an index past one does not land in the next. It is a
+// multiple of every alignment that an instruction needs.
 constexpr uint64_t shared_gap = 1024;
+
+// Names are views of the module's text.
+struct ByDeclaration {
+  bool operator()(const Variable* a, const Variable* b) const {
+    return a->name.data() < b->name.data();
+  }
+};
 
 class LayoutPlanner {
  public:
@@ -30,10 +38,7 @@ class LayoutPlanner {
                                            .base = shared_window,
                                            .bytes = shared_gap});
     }
-    program_.dynamic_shared_offset = round_up(shared_end_ + shared_gap, shared_gap);
-    for (const Variable* variable : dynamic_shared_) {
-      layout_.offsets[variable] = program_.dynamic_shared_offset;
-    }
+    place_shared();
     return std::move(layout_);
   }
 
@@ -92,24 +97,38 @@ class LayoutPlanner {
     if (operand.form != Operand::Form::name) return;
     if (operand.name.starts_with("%reserved_smem_offset")) layout_.uses_reserved_shared = true;
     const Variable* variable = module_.find_variable(operand.name);
-    if (variable != nullptr && variable->space == Space::shared) place_shared(*variable);
+    if (variable != nullptr && variable->space == Space::shared) shared_.insert(variable);
   }
 
-  void place_shared(const Variable& variable) {
-    if (variable.bytes == 0) {
-      dynamic_shared_.insert(&variable);
-    } else if (!layout_.offsets.contains(&variable)) {
-      const uint64_t offset =
-          round_up(shared_end_ + shared_gap, std::max(variable.alignment, shared_gap));
-      layout_.offsets[&variable] = offset;
-      shared_end_ = offset + variable.bytes;
-      program_.static_shared_bytes += variable.bytes;
-      const std::string name = readable_name(variable.name);
+  // ptxas packs the variables in the order of their declarations, each at its declared alignment,
+  // as the sizes in `ptxas -v` show. Each is only as well aligned here as it is there.
+  void place_shared() {
+    uint64_t packed = 0;
+    uint64_t end = 0;
+    const auto place = [&](uint64_t alignment) {
+      packed = round_up(packed, alignment);
+      return round_up(end + shared_gap, std::max(alignment, shared_gap)) + packed % shared_gap;
+    };
+    uint64_t dynamic_alignment = 16;
+    for (const Variable* variable : shared_) {
+      if (variable->bytes == 0) {
+        dynamic_alignment = std::max(dynamic_alignment, variable->alignment);
+        continue;
+      }
+      const uint64_t offset = layout_.offsets[variable] = place(variable->alignment);
+      packed += variable->bytes;
+      end = offset + variable->bytes;
+      const std::string name = readable_name(variable->name);
       program_.shared_variables.push_back(
           {.name = "shared variable " + name.substr(name.rfind(':') + 1),
            .space = Space::shared,
            .base = shared_window + offset,
-           .bytes = variable.bytes});
+           .bytes = variable->bytes});
+    }
+    program_.static_shared_bytes = packed;
+    program_.dynamic_shared_offset = place(dynamic_alignment);
+    for (const Variable* variable : shared_) {
+      if (variable->bytes == 0) layout_.offsets[variable] = program_.dynamic_shared_offset;
     }
   }
 
@@ -118,7 +137,7 @@ class LayoutPlanner {
     std::vector<std::vector<const Variable*>> by_scope(function.scope_parents.size());
     for (const Variable& variable : function.variables) {
       if (variable.space == Space::shared) {
-        place_shared(variable);
+        shared_.insert(&variable);
       } else if (variable.space == Space::local ||
                  (variable.space == Space::param && !variable.is_kernel_parameter)) {
         by_scope[variable.scope].push_back(&variable);
@@ -146,8 +165,7 @@ class LayoutPlanner {
   Program& program_;
   Layout layout_;
   std::set<uint32_t> visited_;
-  std::set<const Variable*> dynamic_shared_;
-  uint64_t shared_end_ = 0;
+  std::set<const Variable*, ByDeclaration> shared_;
   uint64_t local_end_ = 0;
 };
 

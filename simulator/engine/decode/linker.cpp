@@ -48,25 +48,39 @@ Program Linker::link() {
   resolve(frame_fixups_, starts);
   program_.entry = starts.back();
 
-  uint32_t straight_line = 0;
-  for (auto instruction = program_.code.rbegin(); instruction != program_.code.rend();
-       ++instruction) {
-    straight_line = instruction->flow == Flow::next ? straight_line + 1 : 0;
-    instruction->straight_line = straight_line;
-    program_.has_barriers |= instruction->flow == Flow::barrier;
-  }
+  summarise();
   return std::move(program_);
+}
+
+void Linker::summarise() {
+  uint32_t straight_line = 0;
+  for (size_t pc = program_.code.size(); pc-- > 0;) {
+    Instruction& instruction = program_.code[pc];
+    straight_line = instruction.flow == Flow::next ? straight_line + 1 : 0;
+    instruction.straight_line = straight_line;
+    program_.has_barriers |= instruction.flow == Flow::barrier;
+    program_.has_loops |= instruction.flow == Flow::branch && instruction.immediate <= pc;
+    if (instruction.flow != Flow::next) continue;
+    const MemoryForm& form = instruction.memory;
+    program_.has_fences |= form.releases();
+    program_.has_pretests |= form.role.use == LoadUse::pretest;
+    program_.has_async_copies |= form.is_async;
+    program_.has_ordered_blocks |= form.is_strong() && form.space != Space::shared;
+  }
 }
 
 void Linker::link_function(uint32_t frame) {
   const Function& function = module_.function(layout_.functions[frame]);
-  const RegisterUse use = find_register_use(function);
+  const FlowGraph graph(function);
+  const RegisterUse use = find_register_use(function, graph);
+  const Invariants invariants = find_invariants(function, use);
   FunctionState state{function,
                       frame,
                       {},
                       options_.fuse ? plan_fusion(function) : FusionPlan{},
-                      find_invariants(function, use),
-                      use};
+                      invariants,
+                      use,
+                      find_access_roles(function, use, invariants)};
   for (const Type type : function.registers) {
     const bool unset = state.register_use.read_unset[state.registers.size()];
     state.registers.push_back(allocate(type));
@@ -83,6 +97,43 @@ void Linker::link_function(uint32_t frame) {
     link_statement(state, number);
   }
   resolve(statement_fixups_, addresses);
+  describe_branches(state, graph, addresses);
+}
+
+// Fills in the tables that a warp with shadow registers looks up at a branch.
+void Linker::describe_branches(const FunctionState& state, const FlowGraph& graph,
+                               const std::vector<uint32_t>& addresses) {
+  const Function& function = state.function;
+  const auto ranges_of = [&](const std::vector<uint32_t>& indices,
+                             std::vector<RegisterRange> ranges) {
+    ranges.reserve(ranges.size() + indices.size());
+    for (const uint32_t index : indices)
+      ranges.push_back({state.registers[index], row_bytes(function.registers[index])});
+    return ranges;
+  };
+  // A write with a guard may keep the old value, so such a register always counts as live.
+  std::vector<uint32_t> guarded;
+  for (const Statement& statement : function.statements) {
+    if (statement.guard) for_each_result(statement, [&](uint32_t i) { guarded.push_back(i); });
+  }
+  const auto regions = find_pure_regions(function, graph, state.register_use);
+  for (uint32_t number = 0; number + 1 < function.statements.size(); ++number) {
+    const Statement& statement = function.statements[number];
+    if (statement.mnemonic() != "bra") continue;
+    Instruction& branch = program_.code[addresses[number + 1] - 1];
+    if (branch.flow != Flow::branch) continue;
+    if (const auto region = regions.find(number); region != regions.end()) {
+      program_.selects.push_back(
+          {addresses[region->second.join], ranges_of(region->second.results, {})});
+      branch.slots[branch_select] = program_.selects.size();
+    }
+    if (const uint32_t target = statement.operands[0].index;
+        target <= number && function.is_kernel) {
+      program_.live_registers.push_back(
+          ranges_of(guarded, ranges_of(state.register_use.live[graph.block_of[target]], {})));
+      branch.slots[branch_live_registers] = program_.live_registers.size();
+    }
+  }
 }
 
 void Linker::link_statement(FunctionState& state, uint32_t number) {
@@ -101,7 +152,7 @@ void Linker::link_statement(FunctionState& state, uint32_t number) {
       decode(state, number);
     }
     const auto is_strong = [](const Instruction& step) {
-      return step.flow == Flow::next && step.memory.ordering != Ordering::weak;
+      return step.flow == Flow::next && step.memory.is_strong();
     };
     if (emitted(is_strong)) {
       // Split the warp only at non-atomics: that is where code relies on lockstep without a race.
@@ -110,6 +161,9 @@ void Linker::link_statement(FunctionState& state, uint32_t number) {
       Decoder(*this, state, number).emit(Flow::yield).immediate = splits ? 1 : 0;
       program_.has_yields = true;
     }
+    const auto& operands = state.function.statements[number].operands;
+    program_.has_ordered_blocks |= std::ranges::any_of(
+        operands, [](const Operand& operand) { return operand.name == "vprintf"; });
     if (state.invariants.statements[number]) {
       program_.preamble.insert(program_.preamble.end(), program_.code.begin() + start,
                                program_.code.end());

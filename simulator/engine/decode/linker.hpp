@@ -39,6 +39,7 @@ struct FunctionState {
   FusionPlan fusion;
   Invariants invariants;
   RegisterUse register_use;
+  std::vector<AccessRole> roles;                      // by statement
   std::map<uint32_t, std::array<Slot, 2>> factors{};  // of each fused product so far
 };
 
@@ -78,6 +79,9 @@ class Linker {
 
   void link_function(uint32_t frame);
   void link_statement(FunctionState& state, uint32_t number);
+  void describe_branches(const FunctionState& state, const FlowGraph& graph,
+                         const std::vector<uint32_t>& addresses);
+  void summarise();
   void decode(FunctionState& state, uint32_t number);
   void truncate(size_t size);
   void resolve(std::vector<Fixup>& fixups, const std::vector<uint32_t>& addresses);

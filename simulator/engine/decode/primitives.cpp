@@ -33,6 +33,7 @@ Handler bitwise(Type type) {
 
 bool host_has_avx2() {
 #ifdef __x86_64__
+  __builtin_cpu_init();  // a static initialiser may be asking
   return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
          __builtin_cpu_supports("bmi2");
 #else

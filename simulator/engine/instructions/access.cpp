@@ -1,8 +1,11 @@
+// Finds where a warp's addresses lie. This is the simulator's hottest code.
 #include "simulator/engine/instructions/access.hpp"
 
 #include <fmt/core.h>
 
-#include "simulator/engine/decode/primitives.hpp"
+#include <algorithm>
+#include <cstring>
+
 #include "simulator/engine/machine/block.hpp"
 
 namespace opsweep::sim {
@@ -12,100 +15,161 @@ uint64_t local_offset(uint64_t offset, uint64_t lane) {
   return offset / 8 * wide_row_bytes + lane * 8 + offset % 8;
 }
 
-[[gnu::noinline]] void notify(const Access& access) {
-  const Warp& warp = access.warp;
-  if (warp.has_shadow()) {
-    const Slot slot = access.instruction.slots[address_slot];
-    LaneMask differing = 0;
-    for_each_lane(access.lanes, [&](unsigned lane) {
-      if (warp.row<uint64_t>(slot)[lane] != warp.shadow_row<uint64_t>(slot)[lane])
-        differing |= lane_bit(lane);
-    });
-    warp.notify_undefined(access.instruction, differing, UndefinedEvent::Kind::address);
+// What a warp's offsets show. Each is an "or" over the lanes, so they are gathered in one word.
+enum OffsetFlag : uint32_t {
+  alignment_bits = 15,
+  differs = 16,
+  has_gaps = 32,
+  is_spread = 64,  // not compact
+  is_outside = 128,
+};
+
+// Sets each active lane's distance from `leader`. Returns is_outside if one needs over 32 bits.
+[[gnu::always_inline]] inline uint32_t find_offsets(const Warp& warp,
+                                                    const Instruction& instruction, LaneMask lanes,
+                                                    unsigned leader, int32_t* __restrict offsets) {
+  const Slot slot = instruction.slots[address_slot];
+  uint32_t overflows = 0;
+  if (instruction.memory.has_narrow_address) {
+    const uint32_t* __restrict bases = warp.row<uint32_t>(slot);
+    const uint32_t first = bases[leader];
+    for (unsigned lane = 0; lane < warp_size; ++lane)
+      offsets[lane] = (bases[lane] - first) & ((lane_bits<LaneMask>[lane] & lanes) != 0 ? ~0U : 0);
+    return 0;
   }
-  warp.launch().notify(&Observer::on_access, access);
+  const uint64_t* __restrict bases = warp.row<uint64_t>(slot);
+  const uint64_t first = bases[leader];
+  for (unsigned lane = 0; lane < warp_size; ++lane) {
+    const uint32_t active = (lane_bits<LaneMask>[lane] & lanes) != 0 ? ~0U : 0;
+    const uint64_t distance = bases[lane] - first;
+    offsets[lane] = uint32_t(distance) & active;
+    overflows |= uint32_t((distance + 0x80000000) >> 32) & active;
+  }
+  return overflows != 0 ? uint32_t{is_outside} : 0;
 }
 
-// Fills in the addresses and offsets of `lanes`, and gives idle lanes the first one's. Returns the
-// addresses or-ed together, or nothing if one lies outside `span`. Each test is an "or" over the
-// warp, which vectorises.
-[[gnu::always_inline]] inline std::optional<uint64_t> compute_addresses(
-    const Warp& warp, const Instruction& instruction, LaneMask lanes, const Span& span,
-    Row<uint64_t>& addresses, ResolvedAccess& resolved) {
-  const auto* bases = warp.row<uint64_t>(instruction.slots[address_slot]);
-  const uint64_t displacement = instruction.immediate;
-  const uint64_t bytes = instruction.memory.bytes();
-  const uint64_t first = bases[first_lane(lanes)] + displacement;
-  const uint64_t start = span.base;
-  const uint64_t last = span.bytes - bytes;
-  uint64_t outside = 0;
-  uint64_t address_bits = 0;
-  uint64_t differences = 0;
-  uint64_t gaps = 0;
-  uint64_t in_row = first;
-#ifndef __clang__
-#pragma GCC ivdep
-#endif
-  for (unsigned lane = 0; lane < warp_size; ++lane, in_row += bytes) {
-    const uint64_t active = (lane_bits<uint64_t>[lane] & lanes) != 0 ? ~uint64_t{0} : 0;
-    const uint64_t address = first ^ (((bases[lane] + displacement) ^ first) & active);
-    addresses[lane] = address;
-    resolved.offsets[lane] = address - start;
-    outside |= (address - start) | (last - (address - start));
-    address_bits |= address;
-    differences |= address ^ first;
-    gaps |= address ^ in_row;
+[[gnu::always_inline]] inline uint32_t survey_offsets(const int32_t* offsets, uint64_t first,
+                                                      uint32_t bytes, const Span& span) {
+  const auto least = -int32_t(std::min<uint64_t>(first - span.base, INT32_MAX));
+  const auto most = int32_t(std::min<uint64_t>(span.base + span.bytes - bytes - first, INT32_MAX));
+  const auto last_compact = int32_t(ResolvedAccess::compact_bytes - bytes);
+  const unsigned shift = std::countr_zero(bytes);
+  uint32_t flags = 0;
+  for (uint32_t lane = 0; lane < warp_size; ++lane) {
+    const int32_t offset = offsets[lane];
+    flags |= (offset & alignment_bits) | (offset != 0 ? uint32_t{differs} : 0) |
+             (uint32_t(offset) != lane << shift ? uint32_t{has_gaps} : 0) |
+             ((offset < 0) | (offset > last_compact) ? uint32_t{is_spread} : 0) |
+             ((offset < least) | (offset > most) ? uint32_t{is_outside} : 0);
   }
-  if (outside >> 63 != 0) return std::nullopt;
-  if (differences != 0)
-    resolved.pattern =
-        gaps == 0 ? ResolvedAccess::Pattern::dense : ResolvedAccess::Pattern::scattered;
-  return address_bits;
+  return flags;
+}
+
+[[gnu::always_inline]] inline bool bytes_differ(const std::byte* a, const std::byte* b,
+                                                unsigned chunks) {
+  constexpr unsigned chunk = ResolvedAccess::compact_bytes;
+  uint64_t difference = 0;
+  for (; chunks != 0; --chunks, a += chunk, b += chunk) {
+    for (unsigned i = 0; i < chunk; i += 8) {
+      uint64_t x;
+      uint64_t y;
+      std::memcpy(&x, a + i, 8);
+      std::memcpy(&y, b + i, 8);
+      difference |= x ^ y;
+    }
+  }
+  return difference != 0;
+}
+
+// A quick test, over a few vectors around the access, that most loads of defined values pass.
+[[gnu::always_inline]] inline bool is_surely_defined(const ResolvedAccess& resolved,
+                                                     unsigned bytes) {
+  constexpr unsigned chunk = ResolvedAccess::compact_bytes;
+  if (resolved.is_compact) {
+    if (resolved.span->bytes < chunk) return false;
+    const uint64_t left = resolved.span->base + resolved.span->bytes - resolved.first;
+    const uint64_t back = chunk - std::min<uint64_t>(left, chunk);
+    return !bytes_differ(resolved.base - back, resolved.shadow - back, 1);
+  }
+  return resolved.pattern == ResolvedAccess::Pattern::dense &&
+         !bytes_differ(resolved.base, resolved.shadow, warp_size * bytes / chunk);
+}
+
+[[gnu::noinline]] void locate_in_local_memory(Warp& warp, const Access& access,
+                                              ResolvedAccess& resolved) {
+  Row<int32_t> offsets;
+  for (unsigned lane = 0; lane < warp_size; ++lane)
+    offsets[lane] = local_offset(access.addresses[lane] - local_window, lane);
+  const Row<int32_t> from_first = std::exchange(resolved.offsets, offsets);
+  resolved.pattern = resolved.pattern == ResolvedAccess::Pattern::uniform
+                         ? ResolvedAccess::Pattern::dense
+                         : ResolvedAccess::Pattern::scattered;
+  warp.touch_local_memory();
+  resolved.base = warp.row<std::byte>(local_row(0));
+  resolved.shadow = warp.has_shadow() ? warp.shadow_row<std::byte>(local_row(0)) : nullptr;
+  if (resolved.shadow == nullptr || access.instruction.memory.kind == AccessKind::write) return;
+  Access unmoved = access;
+  unmoved.addresses.offsets = from_first.data();
+  notice_garbage(warp, unmoved, resolved);
 }
 
 [[gnu::always_inline]] inline void resolve_lanes(Warp& warp, const Instruction& instruction,
                                                  LaneMask lanes, ResolvedAccess& resolved) {
+  const MemoryForm& form = instruction.memory;
+  const unsigned bytes = form.bytes();
   const unsigned leader = first_lane(lanes);
-  const uint64_t first =
-      warp.row<uint64_t>(instruction.slots[address_slot])[leader] + instruction.immediate;
-  const Span* span = warp.launch().find(first, instruction.memory.bytes());
-  const bool is_uniform = instruction.memory.is_uniform;
-  Row<uint64_t> addresses;
-  std::optional<uint64_t> address_bits;
-  resolved.pattern = ResolvedAccess::Pattern::uniform;
-  if (span != nullptr && !is_uniform)
-    address_bits = compute_addresses(warp, instruction, lanes, *span, addresses, resolved);
-  if (!address_bits) {
-    if (span == nullptr || !is_uniform) lanes = lane_bit(leader);
-    addresses.fill(first);
+  const Slot slot = instruction.slots[address_slot];
+  // A narrow sum wraps at 32 bits. Extending its sign keeps an index below zero near its array.
+  const uint64_t first = form.has_narrow_address
+                             ? window_of(form.space) +
+                                   int32_t(warp.row<uint32_t>(slot)[leader] + instruction.immediate)
+                             : warp.row<uint64_t>(slot)[leader] + instruction.immediate;
+  const Span* span = warp.launch().find(first, bytes);
+  uint32_t flags = span == nullptr ? uint32_t{is_outside} : 0;
+  if (span != nullptr && !form.is_uniform) {
+    flags = find_offsets(warp, instruction, lanes, leader, resolved.offsets.data());
+    flags |= survey_offsets(resolved.offsets.data(), first, bytes, *span);
   }
-  const Access access{warp,
-                      instruction,
-                      lanes,
-                      addresses,
-                      address_bits.value_or(first),
-                      span,
-                      resolved.pattern == ResolvedAccess::Pattern::dense};
-  notify(access);
-  // The address checker stops a launch before it gets here.
-  if (span == nullptr) std::abort();
-
-  resolved.base = warp.host_base(*span);
+  if (form.is_uniform || (flags & is_outside) != 0) {
+    if (std::exchange(flags, 0) != 0) lanes = lane_bit(leader);
+    resolved.offsets.fill(0);
+  }
+  resolved.pattern = (flags & differs) == 0    ? ResolvedAccess::Pattern::uniform
+                     : (flags & has_gaps) == 0 ? ResolvedAccess::Pattern::dense
+                                               : ResolvedAccess::Pattern::scattered;
+  const Access access{warp,  instruction,
+                      lanes, {first, resolved.offsets.data()},
+                      span,  resolved.pattern == ResolvedAccess::Pattern::dense};
   resolved.span = span;
+  resolved.first = first;
   resolved.lanes = lanes;
-  const uint64_t offset = first - span->base;
-  if (span->space != Space::local) {
-    if (!address_bits) resolved.offsets.fill(offset);
-  } else if (resolved.pattern == ResolvedAccess::Pattern::uniform) {
-    for (uint64_t lane = 0; lane < warp_size; ++lane)
-      resolved.offsets[lane] = local_offset(offset, lane);
-    resolved.pattern = ResolvedAccess::Pattern::dense;
+  resolved.unknown_lanes = 0;
+  resolved.is_compact = (flags & is_spread) == 0;
+  if (warp.has_shadow()) [[unlikely]]
+    compare_addresses(access, resolved);
+  if (span == nullptr || ((first | flags) & (bytes - 1)) != 0 ||
+      (span->space != Space::global && span->space != Space::shared) ||
+      (form.space != span->space && form.space != Space::generic)) [[unlikely]]
+    check_address(access);
+  warp.launch().notify_access(access);
+
+  if (span->space == Space::local) [[unlikely]]
+    return locate_in_local_memory(warp, access, resolved);
+  if (span->space == Space::shared) {
+    resolved.base = warp.block().shared_memory() + (first - shared_window);
+    resolved.shadow = warp.block().shared_shadow() + (first - shared_window);
   } else {
-    for (uint64_t lane = 0; lane < warp_size; ++lane)
-      resolved.offsets[lane] = local_offset(resolved.offsets[lane], lane);
-    resolved.pattern = ResolvedAccess::Pattern::scattered;
+    const auto [host, shadow] = span->storage_at(first);
+    resolved.base = host;
+    resolved.shadow = shadow;
   }
-  prepare_shadow(warp, access, resolved);
+  if (form.kind == AccessKind::write) {
+    if (span->space == Space::global) warp.launch().note_progress();
+  } else if (resolved.shadow != nullptr && !is_surely_defined(resolved, bytes)) {
+    notice_garbage(warp, access, resolved);
+  }
+  if (form.is_async) [[unlikely]]
+    remember_async_access(warp, access);
 }
 
 #ifdef __x86_64__
@@ -115,21 +179,18 @@ uint64_t local_offset(uint64_t offset, uint64_t lane) {
 }
 #endif
 
-[[gnu::noinline]] void resolve_portably(Warp& warp, const Instruction& instruction, LaneMask lanes,
-                                        ResolvedAccess& resolved) {
+void resolve_portably(Warp& warp, const Instruction& instruction, LaneMask lanes,
+                      ResolvedAccess& resolved) {
   resolve_lanes(warp, instruction, lanes, resolved);
 }
 
 }  // namespace
 
-void resolve_access(Warp& warp, const Instruction& instruction, LaneMask lanes,
-                    ResolvedAccess& resolved) {
 #ifdef __x86_64__
-  static const bool has_avx2 = host_has_avx2();
-  if (has_avx2) return resolve_with_avx2(warp, instruction, lanes, resolved);
+const Resolver resolve_access = host_has_avx2() ? resolve_with_avx2 : resolve_portably;
+#else
+const Resolver resolve_access = resolve_portably;
 #endif
-  resolve_portably(warp, instruction, lanes, resolved);
-}
 
 uint64_t read_for_driver(const Warp& warp, const Instruction& instruction, unsigned lane,
                          uint64_t address, unsigned bytes) {
@@ -146,74 +207,6 @@ uint64_t read_for_driver(const Warp& warp, const Instruction& instruction, unsig
     value |= std::to_integer<uint64_t>(byte) << (8 * i);
   }
   return value;
-}
-
-Space take_space(Decoder& decoder) {
-  if (decoder.take("shared::cta")) return Space::shared;
-  if (decoder.take_any({"param::entry", "param::func"})) return Space::param;
-  const auto choice = decoder.take_any({"global", "const", "shared", "local", "param"});
-  return choice ? static_cast<Space>(*choice + 1) : Space::generic;
-}
-
-Space space_of(const Decoder& decoder, Space stated, const Operand& base) {
-  const Variable* variable = decoder.variable_of(base);
-  return variable != nullptr && stated == Space::generic ? variable->space : stated;
-}
-
-MemoryForm take_memory_form(Decoder& decoder, AccessKind kind) {
-  MemoryForm form{.kind = kind, .space = take_space(decoder)};
-  if (const auto ordering =
-          decoder.take_any({"weak", "relaxed", "acquire", "release", "acq_rel"})) {
-    form.ordering = static_cast<Ordering>(*ordering);
-  } else if (decoder.take("volatile") || kind == AccessKind::atomic) {
-    form.ordering = Ordering::relaxed;
-  }
-  form.scope =
-      static_cast<Scope>(decoder.take_any({"cta", "gpu", "sys"}).value_or(size_t(Scope::device)));
-  // These bypass the L1 cache, and older code uses them in place of volatile.
-  if (decoder.take_any({"cg", "cv", "wt"}) && form.ordering == Ordering::weak)
-    form.ordering = Ordering::relaxed;
-  while (decoder.take_any({"nc", "ca", "cs", "lu", "wb", "L1::evict_normal", "L1::evict_unchanged",
-                           "L1::evict_first", "L1::evict_last", "L1::no_allocate", "L2::64B",
-                           "L2::128B", "L2::256B"})) {
-  }
-  return form;
-}
-
-Target resolve_target(Decoder& decoder, MemoryForm form, const Operand& operand) {
-  decoder.require(operand.form == Operand::Form::address);
-  const Operand& base = operand.parts[0];
-  const Function& function = decoder.state().function;
-  form.space = space_of(decoder, form.space, base);
-  if (form.space == Space::param && !function.is_kernel) form.space = Space::local;
-
-  form.is_uniform = base.form == Operand::Form::reg
-                        ? decoder.state().invariants.registers[base.index]
-                        : decoder.variable_of(base) != nullptr;
-
-  uint64_t displacement = operand.value;
-  Slot addresses = 0;
-  if (base.form == Operand::Form::reg && !is_wide(function.registers[base.index])) {
-    decoder.require(window_of(form.space) != 0);
-    addresses = decoder.source(base, Type::u32);
-    // The sum wraps at 32 bits. Extending its sign keeps an index below zero near its array.
-    if (displacement != 0) {
-      addresses = decoder.apply(add_handler(Type::u32),
-                                {addresses, decoder.constant(std::exchange(displacement, 0))});
-    }
-    addresses = decoder.widen(addresses, true);
-  } else {
-    addresses = decoder.source(base, Type::u64);
-  }
-  return {form, addresses, displacement + window_of(form.space)};
-}
-
-Instruction& emit_access(Decoder& decoder, Handler handler, const Target& target) {
-  Instruction& instruction = decoder.emit_effect(handler);
-  instruction.slots[address_slot] = target.addresses;
-  instruction.immediate = target.displacement;
-  instruction.memory = target.form;
-  return instruction;
 }
 
 }  // namespace opsweep::sim

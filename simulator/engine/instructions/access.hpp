@@ -6,7 +6,7 @@
 
 namespace opsweep::sim {
 
-// A memory instruction's addresses are the wide row at this position, plus its `immediate`.
+// A memory instruction's addresses are the row at this position, plus its `immediate`.
 inline constexpr size_t address_slot = 4;
 
 // Where the addresses of some lanes lie in host memory.
@@ -17,12 +17,17 @@ struct ResolvedAccess {
     dense,    // 32 valid items in a row, of the access's size, or of 8 bytes in local memory
   };
 
-  Row<uint64_t> offsets;  // from `base`; those of inactive lanes are safe to read
+  Row<int32_t> offsets;  // from `base`; those of inactive lanes are safe to read
   std::byte* base;
   std::byte* shadow;  // the shadow of `base`, or null
   const Span* span;
+  uint64_t first;  // the first lane's generic address
   LaneMask lanes;
+  LaneMask unknown_lanes;  // they read a constant table at an index that is garbage
   Pattern pattern;
+  bool is_compact;  // it lies within the `compact_bytes` from `first`
+
+  static constexpr unsigned compact_bytes = 128;
 
   // The host address of byte number `bytes` of a lane's access.
   std::byte* at(unsigned lane, unsigned bytes = 0) const {
@@ -31,9 +36,14 @@ struct ResolvedAccess {
   }
 };
 
-// Resolves the first of `lanes`, and the others too if they all lie in the same span.
-void resolve_access(Warp& warp, const Instruction& instruction, LaneMask lanes,
-                    ResolvedAccess& resolved);
+// Resolves the first of `lanes`, and the others too if they all lie near it in the same span. Stops
+// the launch if the access is illegal, and otherwise shows it to the observers.
+using Resolver = void (*)(Warp&, const Instruction&, LaneMask lanes, ResolvedAccess&);
+extern const Resolver resolve_access;
+
+// Stops an access that is misaligned, out of bounds, or made through the wrong state space. Its
+// span is null if none holds it.
+void check_address(const Access& access);
 
 // Called after an access. Returns whether it must be repeated on the shadow state, and if so
 // switches the warp and `resolved` over to the shadow.
@@ -48,13 +58,20 @@ template <class Visit>
     resolve_access(warp, instruction, lanes, resolved);
     do {
       visit(resolved);
+      if (!warp.has_shadow() && instruction.memory.kind == AccessKind::read) [[likely]]
+        break;
     } while (!warp.in_shadow() && enter_shadow(warp, instruction, resolved));
     if (warp.in_shadow()) leave_shadow(warp, instruction, resolved);
   }
 }
 
-// Called before an access. Finds the shadow memory, and gives the warp shadow registers if needed.
-void prepare_shadow(Warp& warp, const Access& access, ResolvedAccess& resolved);
+// Called before a load that may read garbage. If it does, gives the warp shadow registers.
+void notice_garbage(Warp& warp, const Access& access, const ResolvedAccess& resolved);
+// Called before an access by a warp that has shadow registers.
+void compare_addresses(const Access& access, ResolvedAccess& resolved);
+
+// Keeps a part of a cp.async until its threads wait for it.
+void remember_async_access(Warp& warp, const Access& access);
 
 // Reads up to 8 bytes at a generic address for one lane, on behalf of printf or assert.
 uint64_t read_for_driver(const Warp& warp, const Instruction& instruction, unsigned lane,
@@ -65,6 +82,8 @@ Space take_space(Decoder& decoder);
 Space space_of(const Decoder& decoder, Space stated, const Operand& base);
 // Takes the state space, the ordering with its scope, and the hints for caches.
 MemoryForm take_memory_form(Decoder& decoder, AccessKind kind);
+// Takes .L2::cache_hint with its operand, which is the last. Returns the number of the others.
+size_t take_cache_hint(Decoder& decoder);
 
 // What a memory instruction needs to know of its address operand.
 struct Target {

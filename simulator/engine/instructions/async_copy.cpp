@@ -1,7 +1,6 @@
-// cp.async. The destination holds garbage from the copy's start until its thread waits for it, so
-// code that waits too little reads garbage, and both moments are checked for races.
+// cp.async. The data moves at once. The warp remembers the copy until its threads wait for it, and
+// a checker reports whatever touches its source or its destination before then.
 #include <algorithm>
-#include <cstring>
 
 #include "simulator/engine/decode/primitives.hpp"
 #include "simulator/engine/instructions/access.hpp"
@@ -10,56 +9,50 @@
 namespace opsweep::sim {
 namespace {
 
-// Visits the rows that a store reads, in the warp's registers and then in their shadow.
-template <class Visit>
-void for_each_operand(const Warp& warp, const Instruction& store, const Visit& visit) {
-  for (const bool shadow : {false, true}) {
-    const auto row = [&](size_t position) {
-      const Slot slot = store.slots[position];
-      return shadow ? warp.shadow_row<std::byte>(slot) : warp.row<std::byte>(slot);
-    };
-    visit(row(address_slot), wide_row_bytes);
-    for (size_t i = 0; i < store.memory.elements; ++i) visit(row(i), wide_row_bytes / 2);
-  }
-}
-
-// Wraps a store's handler, which is kept in `inner`: saves its operands and stores garbage.
-void start_copy(Warp& warp, const Instruction& store, LaneMask lanes) {
-  warp.make_shadow();
-  PendingCopy copy{&store, lanes};
-  for_each_operand(warp, store, [&](const std::byte* row, size_t bytes) {
-    copy.operands.insert(copy.operands.end(), row, row + bytes);
-  });
-  warp.pending_copies().push_back(std::move(copy));
-  for (int file = 0; file < 2; ++file, warp.swap_with_shadow()) {
-    for (size_t i = 0; i < store.memory.elements; ++i)
-      std::fill_n(warp.row<uint32_t>(store.slots[i]), warp_size, warp.garbage_word());
-  }
-  store.inner(warp, store, lanes);
-}
-
 void commit_copies(Warp& warp, const Instruction& /*commit*/, LaneMask lanes) {
-  for (PendingCopy& copy : warp.pending_copies())
-    for_each_lane(lanes, [&](unsigned lane) { ++copy.commits[lane]; });
+  for_each_lane(lanes, [&](unsigned lane) { ++warp.async_copies().committed[lane]; });
 }
 
 // Completes all but each lane's latest `immediate` groups.
 void wait_for_copies(Warp& warp, const Instruction& wait, LaneMask lanes) {
-  for (PendingCopy& copy : warp.pending_copies()) {
+  auto& [pending, committed] = warp.async_copies();
+  const auto allowed = uint32_t(wait.immediate);
+  for (PendingAccess& copy : pending) {
     LaneMask due = 0;
-    for_each_lane(copy.lanes & lanes, [&](unsigned lane) {
-      if (copy.commits[lane] > wait.immediate) due |= lane_bit(lane);
-    });
+    for (unsigned lane = 0; lane < warp_size; ++lane)
+      due |= committed[lane] - copy.groups[lane] > allowed ? lane_bits<LaneMask>[lane] : 0;
+    due &= copy.lanes & lanes;
     if (due == 0) continue;
-    const std::byte* saved = copy.operands.data();
-    for_each_operand(warp, *copy.store, [&](std::byte* row, size_t bytes) {
-      std::memcpy(row, saved, bytes);
-      saved += bytes;
-    });
-    copy.store->inner(warp, *copy.store, due);
     copy.lanes &= ~due;
+    warp.launch().notify(&Observer::on_copy_done,
+                         Access{warp, *copy.instruction, due, copy.addresses(), copy.span, false});
   }
-  std::erase_if(warp.pending_copies(), [](const PendingCopy& copy) { return copy.lanes == 0; });
+  std::erase_if(pending, [](const PendingAccess& copy) { return copy.lanes == 0; });
+}
+
+// Loads the first slots[5] bytes of each lane, one at a time, by `inner`. The words that they go
+// into are in consecutive rows from slots[1] on. The addresses are a temporary.
+void load_leading_bytes(Warp& warp, const Instruction& load, LaneMask lanes) {
+  const auto* sizes = warp.row<uint32_t>(load.slots[5]);
+  for (unsigned i = 0;; ++i) {
+    for_each_lane(lanes, [&](unsigned lane) {
+      if (sizes[lane] <= i) lanes &= ~lane_bit(lane);
+    });
+    if (lanes == 0) return;
+    load.inner(warp, load, lanes);
+    const auto append = [&] {
+      for_each_lane(lanes, [&](unsigned lane) {
+        const uint32_t byte = warp.row<uint32_t>(load.slots[0])[lane] & 0xff;
+        warp.row<uint32_t>(load.slots[1])[i / 4 * warp_size + lane] |= byte << i % 4 * 8;
+        ++warp.row<uint64_t>(load.slots[address_slot])[lane];
+      });
+    };
+    append();
+    if (!warp.has_shadow()) continue;
+    warp.swap_with_shadow();
+    append();
+    warp.swap_with_shadow();
+  }
 }
 
 // How many bytes each lane reads, where an operand says so. The rest are zeros.
@@ -73,32 +66,33 @@ std::optional<Slot> take_source_size(Decoder& decoder, unsigned bytes, size_t op
                                                    decoder.source(size, Type::pred)});
 }
 
-std::vector<Slot> read_source(Decoder& decoder, unsigned bytes, std::optional<Slot> size) {
-  std::vector<Slot> words(bytes / 4);
-  for (Slot& word : words) word = decoder.apply(move_handler(Type::b32), {decoder.constant(0)});
-  const Slot full_size = decoder.constant(bytes);
-  const Slot is_full =
-      size ? decoder.apply(equal_handler(Type::u32), {*size, full_size}) : true_slot;
-  decoder.where(is_full, [&] {
-    const MemoryForm form{
-        .space = Space::global, .element_bytes = 4, .elements = uint8_t(words.size())};
+std::vector<Slot> read_source(Decoder& decoder, MemoryForm form, std::optional<Slot> size) {
+  std::vector<Slot> words(form.elements);
+  for (Slot& word : words) word = decoder.linker().allocate(Type::b32);
+  const auto load_words = [&] {
     Instruction& load = emit_access(decoder, transfer_handler(AccessKind::read, Type::b32), form,
                                     decoder.operand(1));
     std::copy(words.begin(), words.end(), load.slots.begin());
-  });
-  const Handler is_between = map<bool, uint32_t, uint32_t, uint32_t>(
-      [](uint32_t low, uint32_t a, uint32_t high) { return (low < a) & (a < high); });
-  const Handler insert = map_alike<uint32_t, 3>(
-      [](uint32_t word, uint32_t byte, uint32_t shift) { return word | (byte & 0xff) << shift; });
-  for (unsigned i = 0; size && i + 1 < bytes; ++i) {
-    decoder.where(decoder.apply(is_between, {decoder.constant(i), *size, full_size}), [&] {
-      emit_access(decoder, transfer_handler(AccessKind::read, Type::b8),
-                  {.space = Space::global, .element_bytes = 1}, decoder.operand(1))
-          .immediate += i;
-      const Slot byte = decoder.add_result(0);
-      decoder.emit(insert, {words[i / 4], words[i / 4], byte, decoder.constant(i % 4 * 8)});
-    });
+  };
+  if (!size) {
+    load_words();
+    return words;
   }
+  for (const Slot word : words) decoder.copy(word, decoder.constant(0), Type::b32);
+  const Slot full_size = decoder.constant(form.bytes());
+  decoder.where(decoder.apply(equal_handler(Type::u32), {*size, full_size}), load_words);
+  const Handler is_partial = map<bool, uint32_t, uint32_t>(
+      [](uint32_t bytes, uint32_t full) { return (bytes != 0) & (bytes < full); });
+  decoder.where(decoder.apply(is_partial, {*size, full_size}), [&] {
+    form.element_bytes = form.elements = 1;
+    Target target = resolve_target(decoder, form, decoder.operand(1));
+    target.addresses = decoder.apply(move_handler(Type::b64), {target.addresses});
+    Instruction& load = emit_access(decoder, load_leading_bytes, target);
+    load.inner = transfer_handler(AccessKind::read, Type::b8);
+    load.slots[1] = words[0];
+    load.slots[5] = *size;
+    decoder.add_result(0);
+  });
   return words;
 }
 
@@ -107,23 +101,23 @@ void decode_copy(Decoder& decoder) {
   decoder.take_one({"shared", "shared::cta"});
   decoder.take_one({"global"});
   decoder.take_any({"L2::64B", "L2::128B", "L2::256B"});
-  size_t operands = decoder.operand_count();
-  if (decoder.take("L2::cache_hint")) decoder.operand(--operands);
+  const size_t operands = take_cache_hint(decoder);
   const uint64_t bytes = decoder.operand(2).value;
   decoder.require(decoder.operand(2).form == Operand::Form::integer && operands <= 4 &&
                   (bytes == 16 || (!skips_first_cache && (bytes == 4 || bytes == 8))));
+  MemoryForm form{.space = Space::global,
+                  .element_bytes = 4,
+                  .elements = uint8_t(bytes / 4),
+                  .is_volatile = skips_first_cache,
+                  .is_async = true};
   const std::vector<Slot> words =
-      read_source(decoder, bytes, take_source_size(decoder, bytes, operands));
+      read_source(decoder, form, take_source_size(decoder, bytes, operands));
 
-  const MemoryForm form{.kind = AccessKind::write,
-                        .space = Space::shared,
-                        .element_bytes = 4,
-                        .elements = uint8_t(words.size())};
-  Target target = resolve_target(decoder, form, decoder.operand(0));
-  // The wait restores the saved operands, so they must be temporaries and not live registers.
-  target.addresses = decoder.apply(move_handler(Type::b64), {target.addresses});
-  Instruction& store = emit_access(decoder, start_copy, target);
-  store.inner = transfer_handler(AccessKind::write, Type::b32);
+  form.kind = AccessKind::write;
+  form.space = Space::shared;
+  form.is_volatile = false;
+  Instruction& store = emit_access(decoder, transfer_handler(AccessKind::write, Type::b32), form,
+                                   decoder.operand(0));
   std::copy(words.begin(), words.end(), store.slots.begin());
 }
 
@@ -139,6 +133,19 @@ void decode_async_copy(Decoder& decoder) {
 }
 
 }  // namespace
+
+void remember_async_access(Warp& warp, const Access& access) {
+  // A store to an input is a fault already.
+  if (access.span->is_input) return;
+  AsyncCopies& copies = warp.async_copies();
+  PendingAccess& copy = copies.pending.emplace_back(PendingAccess{&access.instruction,
+                                                                  access.span,
+                                                                  access.lanes,
+                                                                  access.addresses.first,
+                                                                  {},
+                                                                  copies.committed});
+  std::copy_n(access.addresses.offsets, warp_size, copy.offsets.begin());
+}
 
 const Rules async_copy_rules = {{"cp", decode_async_copy}};
 

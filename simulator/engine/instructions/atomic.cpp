@@ -114,6 +114,7 @@ Handler integer_update(Decoder& decoder, Type type) {
 
 void decode_atomic(Decoder& decoder) {
   MemoryForm form = take_memory_form(decoder, AccessKind::atomic);
+  take_cache_hint(decoder);
   const Type type = decoder.take_type();
   decoder.require(size_of(type) >= 2);
   form.element_bytes = size_of(type);

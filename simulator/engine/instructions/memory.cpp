@@ -33,7 +33,7 @@ struct Load {
   [[gnu::always_inline]] void operator()(Warp& warp, const Instruction& instruction,
                                          LaneMask lanes) const {
     const auto visit = [&](const ResolvedAccess& resolved) __attribute__((always_inline)) {
-      if (instruction.memory.ordering != Ordering::weak && !warp.in_shadow())
+      if (instruction.memory.is_strong() && !warp.in_shadow())
         warp.note_polling(resolved.span->space);
       for (unsigned element = 0; element < instruction.memory.elements; ++element) {
         const std::byte* first = resolved.at(0, element * sizeof(T));
@@ -128,6 +128,7 @@ struct Transfer {
 
 Transfer take_transfer(Decoder& decoder, AccessKind kind) {
   MemoryForm form = take_memory_form(decoder, kind);
+  take_cache_hint(decoder);
   const Type type = decoder.take_type();
   const Operand& data = decoder.operand(kind == AccessKind::read ? 0 : 1);
   const Operand& address = decoder.operand(kind == AccessKind::read ? 1 : 0);
@@ -189,7 +190,7 @@ void decode_load(Decoder& decoder) {
   Instruction& access =
       emit_access(decoder, transfer_handler(AccessKind::read, load.type), load.form, load.address);
   const MemoryForm& form = access.memory;
-  if (form.space == Space::param && form.elements == 1 && form.ordering == Ordering::weak)
+  if (form.space == Space::param && form.elements == 1 && !form.is_strong())
     access.inner = std::exchange(access.run, by_size<LoadParameterAt>(load.type));
   std::vector<Slot> values(load.elements.size());
   for (size_t i = 0; i < values.size(); ++i) values[i] = decoder.add_result(i);
@@ -214,11 +215,28 @@ void decode_store(Decoder& decoder) {
   }
 }
 
-// There is no cache, and a prefetch cannot fault.
-void decode_prefetch(Decoder& decoder) {
+// There is no cache, and neither a prefetch nor a change of priority can fault.
+void decode_cache_advice(Decoder& decoder) {
   take_space(decoder);
   decoder.take_one({"L1", "L2", "L2::evict_last", "L2::evict_normal"});
-  decoder.operand(0);
+  decoder.operand(decoder.mnemonic() == "applypriority" ? 1 : 0);
+}
+
+// A policy is opaque, and is good only as a cache hint.
+void decode_create_policy(Decoder& decoder) {
+  enum Kind : uint8_t { fractional, range, convert };
+  const size_t kind = decoder.take_one({"fractional", "range", "cvt"});
+  decoder.take_one({"b64"});
+  if (kind == range) decoder.take("global");
+  if (kind == convert) {
+    decoder.take_one({"L2"});
+  } else {
+    decoder.take_one(
+        {"L2::evict_last", "L2::evict_normal", "L2::evict_first", "L2::evict_unchanged"});
+    decoder.take_any({"L2::evict_first", "L2::evict_unchanged"});
+  }
+  if (kind != fractional || decoder.operand_count() > 1) decoder.operand(kind == range ? 3 : 1);
+  decoder.assign(Type::b64, decoder.constant(0, Type::b64));
 }
 
 }  // namespace
@@ -227,7 +245,12 @@ Handler transfer_handler(AccessKind kind, Type type) {
   return kind == AccessKind::read ? by_size<Load>(type) : by_size<Store>(type);
 }
 
-const Rules memory_rules = {
-    {"ld", decode_load}, {"ldu", decode_load}, {"st", decode_store}, {"prefetch", decode_prefetch}};
+const Rules memory_rules = {{"ld", decode_load},
+                            {"ldu", decode_load},
+                            {"st", decode_store},
+                            {"prefetch", decode_cache_advice},
+                            {"prefetchu", decode_cache_advice},
+                            {"applypriority", decode_cache_advice},
+                            {"createpolicy", decode_create_policy}};
 
 }  // namespace opsweep::sim

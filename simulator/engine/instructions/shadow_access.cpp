@@ -1,5 +1,6 @@
 // Keeps shadow memory (see machine/memory.hpp) up to date, and notifies the observers when garbage
 // is read, or is written to an output.
+#include <algorithm>
 #include <cstring>
 
 #include "simulator/engine/instructions/access.hpp"
@@ -31,9 +32,18 @@ void for_each_run(const ResolvedAccess& resolved, unsigned bytes, const Visit& v
 }
 
 bool may_differ(const ResolvedAccess& resolved, unsigned bytes) {
-  if (resolved.span->space == Space::local) return true;
   bool differs = false;
-  for_each_run(resolved, bytes, [&](uint64_t offset, unsigned length) {
+  if (resolved.span->space == Space::local) {
+    for_each_lane(resolved.lanes, [&](unsigned lane) {
+      for (unsigned i = 0; i < bytes; i += 8) {
+        const std::byte* own = resolved.at(lane, i);
+        differs |=
+            std::memcmp(own, resolved.shadow + (own - resolved.base), std::min(bytes, 8U)) != 0;
+      }
+    });
+    return differs;
+  }
+  for_each_run(resolved, bytes, [&](int64_t offset, unsigned length) {
     differs |= std::memcmp(resolved.base + offset, resolved.shadow + offset, length) != 0;
   });
   return differs;
@@ -55,20 +65,34 @@ std::optional<unsigned> find_difference(const Warp& warp, const ResolvedAccess& 
 
 }  // namespace
 
-void prepare_shadow(Warp& warp, const Access& access, ResolvedAccess& resolved) {
-  const Span& span = *resolved.span;
-  resolved.shadow = span.shadow;
-  if (span.space == Space::local) {
-    warp.make_shadow();
-    resolved.shadow = warp.shadow_row<std::byte>(local_row(0));
-  } else if (span.space == Space::shared) {
-    resolved.shadow = warp.block().shared_shadow() + (span.base - shared_window);
-  }
+void compare_addresses(const Access& access, ResolvedAccess& resolved) {
+  const Warp& warp = access.warp;
   const MemoryForm& form = access.instruction.memory;
-  if (form.kind == AccessKind::write && span.space == Space::global) warp.launch().note_progress();
-  if (resolved.shadow == nullptr || form.kind == AccessKind::write ||
-      !may_differ(resolved, form.bytes()))
-    return;
+  const Slot slot = access.instruction.slots[address_slot];
+  const auto differing_as = [&]<class T>(T) {
+    LaneMask lanes = 0;
+    if (std::memcmp(warp.row<T>(slot), warp.shadow_row<T>(slot), warp_size * sizeof(T)) == 0)
+      return lanes;
+    for_each_lane(access.lanes, [&](unsigned lane) {
+      if (warp.row<T>(slot)[lane] != warp.shadow_row<T>(slot)[lane]) lanes |= lane_bit(lane);
+    });
+    return lanes;
+  };
+  const LaneMask differing =
+      form.has_narrow_address ? differing_as(uint32_t{}) : differing_as(uint64_t{});
+  if (differing == 0) return;
+  // The math library keeps its indices in range for any argument.
+  if (form.kind == AccessKind::read && access.span != nullptr &&
+      access.span->name.starts_with("variable __cudart_")) {
+    resolved.unknown_lanes = differing;
+  } else {
+    warp.notify_undefined(access.instruction, differing, UndefinedEvent::Kind::address);
+  }
+}
+
+void notice_garbage(Warp& warp, const Access& access, const ResolvedAccess& resolved) {
+  const MemoryForm& form = access.instruction.memory;
+  if (!may_differ(resolved, form.bytes())) return;
   warp.make_shadow();
   for_each_lane(resolved.lanes, [&](unsigned lane) {
     const auto offset = find_difference(warp, resolved, lane, form, true);
@@ -83,7 +107,7 @@ bool enter_shadow(Warp& warp, const Instruction& instruction, ResolvedAccess& re
   const MemoryForm& form = instruction.memory;
   if (!warp.has_shadow()) {
     if (form.kind == AccessKind::read || resolved.shadow == nullptr) return false;
-    for_each_run(resolved, form.bytes(), [&](uint64_t offset, unsigned length) {
+    for_each_run(resolved, form.bytes(), [&](int64_t offset, unsigned length) {
       std::memcpy(resolved.shadow + offset, resolved.base + offset, length);
     });
     return false;
@@ -98,6 +122,12 @@ void leave_shadow(Warp& warp, const Instruction& instruction, ResolvedAccess& re
   warp.swap_with_shadow();
   if (resolved.shadow != nullptr) std::swap(resolved.base, resolved.shadow);
   const MemoryForm& form = instruction.memory;
+  for_each_lane(resolved.unknown_lanes, [&](unsigned lane) {
+    for (const Slot slot : std::span(instruction.slots).first(form.elements)) {
+      const unsigned words = form.element_bytes == 8 ? 2 : 1;
+      warp.shadow_row<uint32_t>(slot)[lane * words + words - 1] ^= ~0U;
+    }
+  });
   if (form.kind == AccessKind::read || !resolved.span->is_output ||
       !may_differ(resolved, form.bytes()))
     return;
@@ -105,7 +135,7 @@ void leave_shadow(Warp& warp, const Instruction& instruction, ResolvedAccess& re
     const auto offset = find_difference(warp, resolved, lane, form, false);
     if (!offset) return;
     warp.notify_undefined(instruction, lane_bit(lane), UndefinedEvent::Kind::output,
-                          resolved.span->base + resolved.offsets[lane] + *offset);
+                          resolved.first + resolved.offsets[lane] + *offset);
   });
 }
 

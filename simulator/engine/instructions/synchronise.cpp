@@ -232,8 +232,11 @@ void decode_fence(Decoder& decoder) {
   const bool is_membar = decoder.mnemonic() == "membar";
   fence.memory.scope =
       static_cast<Scope>(decoder.take_one({"cta", is_membar ? "gl" : "gpu", "sys"}));
-  fence.memory.ordering = is_membar || decoder.take("sc") ? Ordering::sc : Ordering::acq_rel;
-  decoder.take_any({"acq_rel", "acquire", "release"});
+  constexpr std::array orderings{Ordering::acq_rel, Ordering::sc, Ordering::acquire,
+                                 Ordering::release};
+  fence.memory.ordering =
+      orderings[is_membar ? 1
+                          : decoder.take_any({"acq_rel", "sc", "acquire", "release"}).value_or(0)];
 }
 
 // Launches run one after another here, so these too matter only to the observers.

@@ -11,7 +11,7 @@ Block::Block(Launch& launch, unsigned resident_id)
     : launch_(launch), resident_id_(resident_id), warp_count_(launch.config().block_warps()) {
   const uint64_t dynamic_bytes = launch.config().dynamic_shared_bytes;
   if (!launch.program().shared_variables.empty() || dynamic_bytes != 0) {
-    shared_.resize(2 * (launch.program().dynamic_shared_offset + dynamic_bytes));
+    shared_.resize(2 * round_up(launch.program().dynamic_shared_offset + dynamic_bytes, 64));
   }
 }
 
@@ -22,8 +22,8 @@ void Block::start(uint64_t number) {
   barriers_in_use_ = 0;
   live_warps_ = warp_count_;
   starved_warp_ = launch_.context().schedule.pick_starved(warp_count_);
-  std::fill_n(shared_memory(), shared_.size() / 2, std::byte{poison_byte});
-  std::fill_n(shared_shadow(), shared_.size() / 2, std::byte{launch_.context().memory.garbage()});
+  std::fill_n(shared_memory(), shared_bytes(), std::byte{poison_byte});
+  std::fill_n(shared_shadow(), shared_bytes(), std::byte{launch_.context().memory.garbage()});
   const uint64_t threads = launch_.config().block_threads();
   for (unsigned i = 0; i < warp_count_; ++i) {
     const uint64_t lanes = std::min<uint64_t>(threads - i * warp_size, warp_size);
@@ -41,6 +41,7 @@ void Block::run_round() {
   for (const unsigned i : order) progressed |= i != starved_warp_ && give_turn(warps_[i]);
   if (starved_warp_ < warp_count_ && (!progressed || ++rounds_ % starving_rounds == 0))
     progressed |= give_turn(warps_[starved_warp_]);
+  if (finished()) launch_.notify(&Observer::on_block_end, *this);
   if (progressed) return;
   std::find_if(warps_.begin(), warps_.end(), [](const Warp& warp) {
     return warp.live_lanes() != 0;
@@ -76,16 +77,19 @@ void Block::arrive(const Warp& warp, const Instruction& barrier, LaneMask lanes)
   state.votes.voters += std::popcount(lanes);
 }
 
-// Threads that have exited count as arrived.
+// A warp has arrived once all its threads that have not exited have. A warp that has exited counts
+// towards a stated number only when no other warp is left that might be meant.
 bool Block::is_complete(const Barrier& barrier) const {
   uint32_t threads = 0;
+  bool all_arrived = true;
   // Backwards, because the last warp is usually the last to arrive.
   for (unsigned i = warp_count_; i-- > 0;) {
     const bool missing = (warps_[i].live_lanes() & ~barrier.arrived[i]) != 0;
     if (missing && barrier.threads == 0) return false;
+    all_arrived &= !missing;
     if (!missing && barrier.arrived[i] != 0) threads += warp_size;
   }
-  return threads >= barrier.threads;
+  return (all_arrived ? warp_count_ * warp_size : threads) >= barrier.threads;
 }
 
 void Block::release_barriers() {

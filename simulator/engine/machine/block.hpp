@@ -30,7 +30,8 @@ class Block {
   unsigned resident_id() const { return resident_id_; }
   std::span<const Warp> warps() const { return {warps_.data(), warp_count_}; }
   std::byte* shared_memory() { return shared_.data(); }
-  std::byte* shared_shadow() { return shared_.data() + shared_.size() / 2; }
+  size_t shared_bytes() const { return shared_.size() / 2; }
+  std::byte* shared_shadow() { return shared_.data() + shared_bytes(); }
   uint64_t steps() const { return steps_; }
 
   // False once the step budget is spent.

@@ -88,6 +88,19 @@ class Dispatcher {
 
 }  // namespace
 
-void Launch::run_blocks() { Dispatcher(*this).run(); }
+void Launch::run() {
+  run_observed([&] { Dispatcher(*this).run(); });
+}
+
+void Launch::run(const std::function<std::optional<uint64_t>()>& next_block) {
+  run_observed([&] {
+    const auto block = std::make_unique<Block>(*this, 0);
+    while (const auto number = next_block()) {
+      block->start(*number);
+      while (!block->finished()) block->run_round();
+      note_finished_block();
+    }
+  });
+}
 
 }  // namespace opsweep::sim

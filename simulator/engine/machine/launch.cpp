@@ -57,9 +57,13 @@ Launch::Launch(const Program& program, RegisterPool& registers, const LaunchConf
                  .base = workspace_window,
                  .bytes = workspace_bytes_.size(),
                  .host = workspace_bytes_.data()},
-      reported_(program.diagnostics.size()) {}
+      reported_(program.diagnostics.size()) {
+  for (Observer* observer : context.observers) {
+    if (observer->watches_loads(program)) load_observers_.push_back(observer);
+  }
+}
 
-void Launch::run() {
+void Launch::run_observed(const std::function<void()>& run_blocks) {
   const DefaultFloatEnvironment float_environment;
   registers_.start_launch();
   notify(&Observer::on_launch_start, *this);
@@ -71,13 +75,9 @@ std::string Launch::describe(uint64_t address) const {
   return describe_address(address, nearest(address));
 }
 
-const Span* Launch::find_in_windows(uint64_t address, uint64_t size) const {
+const Span* Launch::find_private(uint64_t address, uint64_t size) const {
   if (program_.local.holds(address, size)) return &program_.local;
   if (parameters_.holds(address, size)) return &parameters_;
-  for (const Span& variable : program_.shared_variables) {
-    if (variable.holds(address, size)) return &variable;
-  }
-  if (dynamic_shared_.holds(address, size)) return &dynamic_shared_;
   return workspace_.holds(address, size) ? &workspace_ : nullptr;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
@@ -55,6 +56,8 @@ class Launch {
 
   // Runs every block, or throws the Fault that stopped one.
   void run();
+  // Likewise, but one block at a time, for as long as `next_block` gives a number.
+  void run(const std::function<std::optional<uint64_t>()>& next_block);
 
   const Program& program() const { return program_; }
   RegisterPool& registers() const { return registers_; }
@@ -64,14 +67,23 @@ class Launch {
 
   // The span, in any state space, that holds the whole range; or null.
   const Span* find(uint64_t address, uint64_t size) const {
-    return address < shared_window ? context_.memory.find(address, size)
-                                   : find_in_windows(address, size);
+    if (address < shared_window) return context_.memory.find(address, size);
+    for (const Span& variable : program_.shared_variables) {
+      if (variable.holds(address, size)) return &variable;
+    }
+    return dynamic_shared_.holds(address, size) ? &dynamic_shared_ : find_private(address, size);
   }
   std::string describe(uint64_t address) const;
 
   template <class Event, class... Arguments>
   void notify(Event event, const Arguments&... arguments) const {
     for (Observer* observer : context_.observers) (observer->*event)(arguments...);
+  }
+
+  void notify_access(const Access& access) const {
+    const bool is_load = access.instruction.memory.kind == AccessKind::read;
+    for (Observer* observer : is_load ? std::span(load_observers_) : context_.observers)
+      observer->on_access(access);
   }
 
   // False once the step budget is spent.
@@ -90,14 +102,15 @@ class Launch {
   bool is_first_report(size_t diagnostic) { return std::exchange(reported_[diagnostic], 1) == 0; }
 
  private:
-  void run_blocks();  // in dispatcher.cpp
-  const Span* find_in_windows(uint64_t address, uint64_t size) const;
+  void run_observed(const std::function<void()>& run_blocks);
+  const Span* find_private(uint64_t address, uint64_t size) const;
   const Span* nearest(uint64_t address) const;
 
   const Program& program_;
   RegisterPool& registers_;
   LaunchConfig config_;
   LaunchContext context_;
+  std::vector<Observer*> load_observers_;
   Span parameters_;
   Span dynamic_shared_;
   std::array<std::byte, 8> workspace_bytes_{};

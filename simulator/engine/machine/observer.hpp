@@ -10,15 +10,22 @@ namespace opsweep::sim {
 class Block;
 class Launch;
 
+// Generic addresses, by lane.
+struct LaneAddresses {
+  uint64_t first;          // of the first lane that takes part
+  const int32_t* offsets;  // from `first`; 0 for a lane that takes no part
+
+  uint64_t operator[](unsigned lane) const { return first + offsets[lane]; }
+};
+
 // What some lanes of a warp are about to do in one span of memory.
 struct Access {
   const Warp& warp;
   const Instruction& instruction;  // its `memory` gives the kind, the size and the ordering
   LaneMask lanes;
-  std::span<const uint64_t, warp_size> addresses;  // generic, by lane
-  uint64_t address_bits;                           // the addresses of `lanes`, or-ed together
-  const Span* span;  // null if no span holds the access; `lanes` is then one lane
-  bool is_dense;     // all 32 lanes access consecutive addresses
+  LaneAddresses addresses;
+  const Span* span;
+  bool is_dense;  // all 32 lanes access consecutive addresses
 };
 
 // A barrier that is about to release its threads.
@@ -52,13 +59,22 @@ class Observer {
  public:
   virtual ~Observer() = default;
 
+  // False if this kernel's loads are of no interest to it. They are most of a launch's events.
+  virtual bool watches_loads(const Program& /*program*/) const { return true; }
+  // `other` is of the same class, and watched the last part of a launch in this one's place.
+  virtual void continue_from(const Observer& /*other*/) {}
+
   virtual void on_launch_start(const Launch& /*launch*/) {}
   // Not called if a fault stopped the launch.
   virtual void on_launch_end(const Launch& /*launch*/) {}
   virtual void on_case_end(const DeviceMemory& /*memory*/, FindingSink& /*sink*/) {}
   virtual void on_block_start(const Block& /*block*/) {}
+  virtual void on_block_end(const Block& /*block*/) {}
 
+  // The access is aligned, and within its span.
   virtual void on_access(const Access& /*access*/) {}
+  // A thread has waited for the cp.async that made this access earlier.
+  virtual void on_copy_done(const Access& /*access*/) {}
   virtual void on_undefined(const UndefinedEvent& /*event*/) {}
 
   virtual void on_fence(const Warp& /*warp*/, const Instruction& /*fence*/, LaneMask /*lanes*/) {}

@@ -9,6 +9,7 @@
 #include "simulator/engine/machine/architecture.hpp"
 #include "simulator/engine/machine/finding.hpp"
 #include "simulator/engine/machine/memory.hpp"
+#include "simulator/engine/machine/memory_form.hpp"
 
 namespace opsweep::sim {
 
@@ -34,7 +35,7 @@ using Handler = void (*)(Warp&, const Instruction&, LaneMask);
 
 enum class Flow : uint8_t {
   next,            // runs the handler
-  branch,          // to `immediate`, for the lanes in predicate slots[0]
+  branch,          // to `immediate`; see BranchSlot
   jump,            // to each lane's own target in slots[0]
   exit,            //
   warp_sync,       // see CollectiveSlot; `immediate` tells one kind from another
@@ -43,6 +44,9 @@ enum class Flow : uint8_t {
   yield,           // the schedule may end the turn here, or with `immediate` 1 split the warp
   converge,        // lanes that fell behind catch up
 };
+
+// The condition is a predicate. The others are positions in the Program's tables, plus 1; or 0.
+enum BranchSlot : uint8_t { branch_condition, branch_select, branch_live_registers };
 
 // When all members have arrived, the handler, if any, finds their values in Warp::exchange().
 enum CollectiveSlot : uint8_t {
@@ -56,26 +60,6 @@ enum CollectiveSlot : uint8_t {
 
 // On release the handler, if any, finds the count of true votes in Warp::barrier_votes().
 enum BarrierSlot : uint8_t { barrier_result, barrier_number, barrier_threads, barrier_vote };
-
-// Only cudaMallocAsync and cudaFreeAsync allocate and free.
-enum class AccessKind : uint8_t { read, write, atomic, allocate, free };
-// A volatile access is relaxed.
-enum class Ordering : uint8_t { weak, relaxed, acquire, release, acq_rel, sc };
-enum class Scope : uint8_t { block, device, system };
-
-struct MemoryForm {
-  AccessKind kind = AccessKind::read;
-  Space space = Space::generic;
-  Ordering ordering = Ordering::weak;
-  Scope scope = Scope::device;
-  uint8_t element_bytes = 0;
-  uint8_t elements = 1;
-  bool is_uniform = false;      // every lane is known to use one address
-  bool result_is_used = true;   // false for an atomic whose result nothing reads
-  bool is_conditional = false;  // an atomic cas, min or max
-
-  unsigned bytes() const { return element_bytes * elements; }
-};
 
 // A PTX statement becomes one or a few of these.
 struct Instruction {
@@ -120,6 +104,12 @@ struct RegisterRange {
   uint32_t bytes;
 };
 
+// A branch whose sides do nothing but compute `results`, and meet at `join`.
+struct SelectBranch {
+  uint32_t join;
+  std::vector<RegisterRange> results;
+};
+
 struct Parameter {
   uint64_t offset;
   uint64_t bytes;
@@ -137,6 +127,9 @@ struct Program {
   std::vector<Diagnostic> diagnostics;
   // For instructions with more operands than slots. Their `immediate` is a position here.
   std::vector<std::vector<Slot>> operand_lists;
+  std::vector<SelectBranch> selects;
+  // For each of the kernel's loops, the registers that may hold a needed value as it repeats.
+  std::vector<std::vector<RegisterRange>> live_registers;
 
   uint32_t register_bytes = 0;
   std::vector<Constant> constants;
@@ -146,9 +139,15 @@ struct Program {
   std::vector<RegisterRange> local_variables;
   bool has_barriers = false;
   bool has_yields = false;
+  bool has_loops = false;
+  bool has_fences = false;    // or accesses that release
+  bool has_pretests = false;  // see LoadUse
+  bool has_async_copies = false;
+  // Its blocks may see in what order they run: by atomics or fences in global memory, or by printf.
+  bool has_ordered_blocks = false;
 
   std::vector<Span> shared_variables;
-  uint64_t static_shared_bytes = 0;    // without the gaps between the variables
+  uint64_t static_shared_bytes = 0;    // as ptxas packs the variables
   uint64_t dynamic_shared_offset = 0;  // past all of them
 
   std::vector<Parameter> parameters;

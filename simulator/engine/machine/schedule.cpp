@@ -9,6 +9,13 @@ Schedule::Schedule(uint64_t number)
                               : Kind::random),
       state_(number) {}
 
+Schedule Schedule::for_block(uint64_t number) const {
+  Schedule own = *this;
+  own.state_ ^= number * 0xd1342543de82ef95;
+  own.state_ = own.below(UINT64_MAX);
+  return own;
+}
+
 unsigned Schedule::resident_blocks() { return kind_ >= Kind::starving ? 2 + below(3) : 1; }
 
 uint64_t Schedule::pick_starved(uint64_t count) {

@@ -19,6 +19,9 @@ class Schedule {
 
   bool is_in_order() const { return kind_ == Kind::in_order; }
 
+  // A schedule of the same kind, whose choices depend on nothing that this one does later.
+  Schedule for_block(uint64_t number) const;
+
   // Puts blocks or warps, which come in rising order, in the order of their turns.
   template <class T>
   void arrange(std::span<T> items) {

@@ -34,8 +34,10 @@ void Warp::start(Block& block, unsigned index, LaneMask lanes) {
   launch_ = &block.launch();
   code_ = launch_->program().code.data();
   registers_ = shadow_ = nullptr;
-  in_shadow_ = interrupted_ = sides_swapped_ = false;
-  pending_copies_.clear();
+  in_shadow_ = interrupted_ = sides_swapped_ = has_touched_local_ = false;
+  steps_until_comparison_ = 0;
+  undecided_.clear();
+  async_copies_.pending.clear();
   index_ = index;
   live_ = lanes;
   ready_.add({launch_->program().entry, lanes});
@@ -86,12 +88,14 @@ bool Warp::run_path(Path path) {
   while (path.pc < join) {
     const Instruction* next = code_ + path.pc;
     const uint32_t count = std::min(next->straight_line, join - path.pc);
-    for (const Instruction* end = next + count; next != end; ++next) {
-      if (has_shadow()) [[unlikely]] {
-        run_with_shadow(*next, path.lanes);
-      } else if (const LaneMask lanes = enabled(*next, path.lanes); lanes != 0) {
+    const Instruction* const end = next + count;
+    for (; next != end && !has_shadow(); ++next) {
+      if (const LaneMask lanes = enabled(*next, path.lanes); lanes != 0)
         next->run(*this, *next, lanes);
-      }
+    }
+    if (has_shadow()) [[unlikely]] {
+      run_straight_with_shadow({uint32_t(next - code_), path.lanes}, end - next);
+      next = end;
     }
     path.pc += count;
     turn_left_ -= count + 1;
@@ -102,8 +106,11 @@ bool Warp::run_path(Path path) {
     }
     if (path.pc == join) break;
 
-    if (has_shadow()) compare_flow_with_shadow(*next, path.lanes);
     const LaneMask taken = taking(*next, path.lanes);
+    if (has_shadow()) [[unlikely]] {
+      compare_flow_with_shadow(*next, path.lanes);
+      if (next->flow == Flow::branch) consider_dropping_shadow(*next, taken);
+    }
     if (taken == 0) {
       ++path.pc;
     } else if (next->flow == Flow::branch && taken == path.lanes && turn_left_ > 0) {

@@ -58,12 +58,21 @@ class PathSet {
   unsigned size_ = 0;
 };
 
-// A cp.async that has read its source and not yet written its destination.
-struct PendingCopy {
-  const Instruction* store;
+// The load or the store of a cp.async that its threads have not yet waited for.
+struct PendingAccess {
+  const Instruction* instruction;
+  const Span* span;
   LaneMask lanes;
-  std::array<uint32_t, warp_size> commits{};  // how many groups each lane has committed since
-  std::vector<std::byte> operands{};          // the store's rows, and then their shadows
+  uint64_t first;
+  std::array<int32_t, warp_size> offsets;
+  std::array<uint32_t, warp_size> groups;  // the number of each lane's group
+
+  LaneAddresses addresses() const { return {first, offsets.data()}; }
+};
+
+struct AsyncCopies {
+  std::vector<PendingAccess> pending;
+  std::array<uint32_t, warp_size> committed{};  // how many groups
 };
 
 // The path with the lowest pc runs first, which reconverges lanes where their branches meet. A path
@@ -115,9 +124,12 @@ class Warp {
   }
 
   // A warp gets shadow registers (see memory.hpp) when it first meets garbage, since until then
-  // they would equal the real ones. After that, each instruction without an effect runs on both.
+  // they would equal the real ones. After that, each instruction without an effect runs on both,
+  // until a loop repeats with no garbage left.
   bool has_shadow() const { return shadow_ != nullptr; }
   void make_shadow();
+  // Local memory starts as garbage, so its first use needs a shadow.
+  void touch_local_memory();
   // Makes the shadow's registers the ones in use, or changes back.
   void swap_with_shadow() {
     std::swap(registers_, shadow_);
@@ -133,7 +145,11 @@ class Warp {
   void notify_undefined(const Instruction& instruction, LaneMask lanes, UndefinedEvent::Kind kind,
                         uint64_t location = 0) const;
 
-  std::vector<PendingCopy>& pending_copies() { return pending_copies_; }
+  // Lanes that are within a SelectBranch which they took on garbage.
+  LaneMask undecided_lanes() const;
+
+  AsyncCopies& async_copies() { return async_copies_; }
+  const AsyncCopies& async_copies() const { return async_copies_; }
 
   // The call that `lane` will return to from `instruction`, or null in the kernel itself.
   const Instruction* caller_of(const Instruction& instruction, unsigned lane) const;
@@ -167,8 +183,13 @@ class Warp {
   }
   LaneMask taking(const Instruction& instruction, LaneMask lanes) const {
     const bool is_branch = instruction.flow == Flow::branch;
-    return enabled(instruction, lanes) & predicate(is_branch ? instruction.slots[0] : true_slot);
+    return enabled(instruction, lanes) &
+           predicate(is_branch ? instruction.slots[branch_condition] : true_slot);
   }
+  void run_straight_with_shadow(Path path, uint32_t count);
+  void spoil_results(Path path);
+  void consider_dropping_shadow(const Instruction& branch, LaneMask lanes);
+  bool equals_shadow(RegisterRange range) const;
   void compare_flow_with_shadow(const Instruction& instruction, LaneMask lanes);
   void jump(const Instruction& instruction, LaneMask lanes);
   void join_collective(const Instruction& instruction, Path path);
@@ -194,7 +215,21 @@ class Warp {
   PathSet deferred_;
   PathSet at_collective_;
   PathSet at_barrier_;
-  std::vector<PendingCopy> pending_copies_;
+  AsyncCopies async_copies_;
+
+  struct Undecided {
+    const SelectBranch* select;
+    LaneMask lanes;
+  };
+  std::vector<Undecided> undecided_;
+  bool has_touched_local_;
+  int64_t steps_until_comparison_;  // of the live registers with their shadows
 };
+
+// "wrote 4 bytes at element 259 of output y, which has 259"
+std::string describe_access(const Launch& launch, const MemoryForm& form, uint64_t address);
+inline std::string describe_access(const Access& access, unsigned lane) {
+  return describe_access(access.warp.launch(), access.instruction.memory, access.addresses[lane]);
+}
 
 }  // namespace opsweep::sim

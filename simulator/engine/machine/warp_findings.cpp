@@ -20,6 +20,11 @@ FindingKind kind_of(Status status) {
 
 }  // namespace
 
+std::string describe_access(const Launch& launch, const MemoryForm& form, uint64_t address) {
+  return fmt::format("{} {} byte{} at {}", verb_of(form.kind), form.bytes(),
+                     form.bytes() == 1 ? "" : "s", launch.describe(address));
+}
+
 Dim3 Warp::thread_index(unsigned lane) const {
   return index_at(index_ * warp_size + lane, launch_->config().block);
 }
