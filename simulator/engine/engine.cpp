@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "simulator/engine/independent_blocks.hpp"
+
 namespace opsweep::sim {
 
 void Engine::begin_case(const CaseSettings& settings) {
@@ -61,7 +63,10 @@ void Engine::run(Kernel& kernel, const LaunchConfig& config, std::span<std::byte
   const LaunchContext context{architecture(),        memory_,  observers, *this,
                               settings_.step_budget, schedule_};
   within_kernel(kernel.program().frames.back().function, [&] {
-    Launch(kernel.program(), kernel.registers(), config, parameters, context).run();
+    if (!has_independent_blocks(kernel.program(), config))
+      return Launch(kernel.program(), kernel.registers(), config, parameters, context).run();
+    run_independent_blocks(kernel.program(), kernel.registers(), config, parameters, context,
+                           options_.checkers, extra == nullptr ? settings_.threads : 1);
   });
 }
 

@@ -25,6 +25,7 @@ struct CaseSettings {
   bool fuse = true;
   unsigned garbage = 0;
   std::span<const Region> regions{};
+  unsigned threads = 1;
 };
 
 // One simulated device. Engines share nothing, and each is for one thread at a time.

@@ -28,6 +28,11 @@ class ByteSet {
       }
       return end;
     }
+    bool intersects(const Page& other) const {
+      uint64_t common = 0;
+      for (size_t i = 0; i < words_.size(); ++i) common |= words_[i] & other.words_[i];
+      return common != 0;
+    }
 
    private:
     static uint64_t mask(uint64_t word, uint64_t begin, uint64_t end) {
