@@ -1,11 +1,13 @@
-// run-plugin sim-runtime.so simulator_bench.so floor_mod|reduction ELEMENTS
-// The simulator's speed on one core with every check on, and the memory that the checks take.
+// run-plugin sim-runtime.so simulator_bench.so floor_mod|reduction|matmul|softmax SIZE THREADS
+// Prints the seconds of one launch under each of 13 schedules, with every check on. A second line
+// has the bytes of the tensors, and the bytes that the simulator took beyond them.
 #include <dlfcn.h>
 #include <sys/resource.h>
 
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -37,6 +39,16 @@ __global__ void reduction(const float* x, float* sums, int n) {
   if (thread == 0) sums[blockIdx.x] = parts[0];
 }
 
+#define KERNEL __global__
+#define GLOBAL
+#define SHARED __shared__
+#define BARRIER __syncthreads()
+#define THREAD_X threadIdx.x
+#define THREAD_Y threadIdx.y
+#define BLOCK_X blockIdx.x
+#define BLOCK_Y blockIdx.y
+#include "bench/kernels.inc"
+
 double peak_bytes() {
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
@@ -50,7 +62,7 @@ OpsweepSimRegion tensor(int size, bool is_input, unsigned seed) {
   std::vector<float> piece(4096);
   for (int start = 0; is_input && start < size; start += 4096) {
     for (float& value : piece)
-      value = static_cast<int>(seed = seed * 1664525 + 1013904223) * 0x1p-24F;
+      value = static_cast<int>(seed = seed * 1664525 + 1013904223) * 0x1p-28F;
     check(cudaMemcpy(data + start, piece.data(), std::min(size - start, 4096) * sizeof(float),
                      cudaMemcpyHostToDevice));
   }
@@ -68,48 +80,67 @@ void refuse_faults(const OpsweepSimFinding* finding, void* /*context*/) {
   std::abort();
 }
 
+struct Work {
+  std::vector<int> sizes;  // of the output, and then of the inputs
+  std::function<void(float* output, const float* first, const float* second)> launch;
+};
+
+Work work_of(const std::string& kernel, int n) {
+  const int blocks = (n + block - 1) / block;
+  constexpr int softmax_width = 1024;
+  if (kernel == "floor_mod") {
+    return {{n, n, n}, [=](float* y, const float* a, const float* b) {
+              floor_mod<<<blocks, block>>>(a, b, y, n);
+            }};
+  }
+  if (kernel == "reduction") {
+    return {{blocks, n}, [=](float* sums, const float* x, const float*) {
+              reduction<<<blocks, block>>>(x, sums, n);
+            }};
+  }
+  if (kernel == "matmul") {
+    return {{n * n, n * n, n * n}, [=](float* c, const float* a, const float* b) {
+              matmul<<<dim3(n / 16, n / 16), dim3(16, 16)>>>(a, b, c, n);
+            }};
+  }
+  if (kernel != "softmax") throw std::runtime_error("there is no kernel " + kernel);
+  return {{n * softmax_width, n * softmax_width}, [=](float* y, const float* x, const float*) {
+            softmax<<<n, block>>>(x, y, softmax_width);
+          }};
+}
+
 #define SIMULATOR(function) reinterpret_cast<decltype(&(function))>(dlsym(RTLD_DEFAULT, #function))
 
 }  // namespace
 
 int plugin_main(int count, char** arguments) {
-  if (count != 2 || SIMULATOR(opsweep_sim_begin) == nullptr) {
-    throw std::runtime_error("this needs the simulator, a kernel's name and a size");
+  if (count != 3 || SIMULATOR(opsweep_sim_begin) == nullptr) {
+    throw std::runtime_error(
+        "this needs the simulator, a kernel's name, a size and a number of threads");
   }
-  const bool reduces = arguments[0] == std::string("reduction");
-  const int n = std::stoi(arguments[1]);
-  const int blocks = (n + block - 1) / block;
+  const Work work = work_of(arguments[0], std::stoi(arguments[1]));
   check(cudaDeviceSynchronize());
   const double before = peak_bytes();
-  std::vector regions{tensor(reduces ? blocks : n, false, 0), tensor(n, true, 1)};
-  if (!reduces) regions.push_back(tensor(n, true, 2));
+  std::vector<OpsweepSimRegion> regions(work.sizes.size());
+  double bytes = 0;
+  for (unsigned i = 0; i < regions.size(); ++i) {
+    regions[i] = tensor(work.sizes[i], i != 0, i);
+    bytes += regions[i].bytes;
+  }
 
   // Schedule 0, and three of each kind.
-  std::vector<double> rates;
   for (std::uint64_t schedule = 0; schedule <= 12; ++schedule) {
-    const OpsweepSimCase settings{schedule,       UINT32_MAX,    1,      0, nullptr, regions.data(),
-                                  regions.size(), refuse_faults, nullptr};
+    OpsweepSimCase settings{schedule,       UINT32_MAX,    1,      0, nullptr, regions.data(),
+                            regions.size(), refuse_faults, nullptr};
+    // THREADS
     const auto start = std::chrono::steady_clock::now();
     SIMULATOR(opsweep_sim_begin)(&settings);
-    if (reduces) {
-      reduction<<<blocks, block>>>(data_of(regions[1]), data_of(regions[0]), n);
-    } else {
-      floor_mod<<<blocks, block>>>(data_of(regions[1]), data_of(regions[2]), data_of(regions[0]),
-                                   n);
-    }
+    work.launch(data_of(regions[0]), data_of(regions[1]), data_of(regions.back()));
     SIMULATOR(opsweep_sim_end)();
     check(cudaDeviceSynchronize());
-    const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
-    rates.push_back(n / took.count() / 1e6);
+    std::printf("%g ",
+                std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
   }
-  std::sort(rates.begin(), rates.end());
-  double bytes = 0;
-  for (const OpsweepSimRegion& region : regions) bytes += region.bytes;
-  const double extra = peak_bytes() - before - bytes;
-  std::printf(
-      "%s of %d: %.1f million elements/s (%.1f to %.1f); %.1f MB beyond the tensors, %.2f times "
-      "their size\n",
-      arguments[0], n, rates[rates.size() / 2], rates.front(), rates.back(), extra / 1e6,
-      extra / bytes);
+  std::printf("\n%.0f %.0f\n", bytes, peak_bytes() - before - bytes);
   return 0;
 }

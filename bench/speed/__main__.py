@@ -2,7 +2,7 @@
 
 import sys
 
-from speed import founding, host, machine, startup, sweeps
+from speed import founding, host, machine, simulator, startup, sweeps
 from speed.program import Program
 
 SECTIONS = {
@@ -11,6 +11,7 @@ SECTIONS = {
     "overlap": sweeps.overlap,
     "startup": startup.measure,
     "founding": founding.measure,
+    "simulator": simulator.measure,
     "scale": sweeps.scale,
     "catalogue": sweeps.catalogue,
 }
