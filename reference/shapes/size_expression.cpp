@@ -14,6 +14,8 @@ namespace opsweep::reference {
 namespace {
 
 constexpr int most_depth = 32;
+// By rising precedence.
+constexpr std::string_view operators[][2] = {{"+", "-"}, {"*", "/"}};
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_of_name(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_'; }
@@ -61,23 +63,16 @@ std::string Scanner::name(std::string_view what) {
   refuse(what);
 }
 
-SizeExpression::SizeExpression(Scanner& scanner) { sum(scanner, 0); }
+SizeExpression::SizeExpression(Scanner& scanner) { operations(scanner, 0, 0); }
 
-void SizeExpression::sum(Scanner& scanner, int depth) {
-  product(scanner, depth);
-  for (bool plus = false; (plus = scanner.take("+")) || scanner.take("-");) {
-    text_ += plus ? '+' : '-';
-    product(scanner, depth);
-    postfix_.emplace_back(plus ? "+" : "-");
-  }
-}
-
-void SizeExpression::product(Scanner& scanner, int depth) {
-  factor(scanner, depth);
-  for (bool times = false; (times = scanner.take("*")) || scanner.take("/");) {
-    text_ += times ? '*' : '/';
-    factor(scanner, depth);
-    postfix_.emplace_back(times ? "*" : "/");
+void SizeExpression::operations(Scanner& scanner, std::size_t precedence, int depth) {
+  if (precedence == std::size(operators)) return factor(scanner, depth);
+  const auto [first, second] = operators[precedence];
+  operations(scanner, precedence + 1, depth);
+  for (bool is_first = false; (is_first = scanner.take(first)) || scanner.take(second);) {
+    text_ += is_first ? first : second;
+    operations(scanner, precedence + 1, depth);
+    postfix_.emplace_back(is_first ? first : second);
   }
 }
 
@@ -85,7 +80,7 @@ void SizeExpression::factor(Scanner& scanner, int depth) {
   if (scanner.take("(")) {
     if (depth == most_depth) scanner.refuse("fewer parentheses");
     text_ += '(';
-    sum(scanner, depth + 1);
+    operations(scanner, 0, depth + 1);
     scanner.expect(")");
     text_ += ')';
     return;

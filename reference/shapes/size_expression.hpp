@@ -68,8 +68,8 @@ class SizeExpression {
   std::int64_t solve(Bindings bindings, const std::string& name, std::int64_t size) const;
 
  private:
-  void sum(Scanner& scanner, int depth);
-  void product(Scanner& scanner, int depth);
+  // Reads operands that are joined by operators of this precedence or higher.
+  void operations(Scanner& scanner, std::size_t precedence, int depth);
   void factor(Scanner& scanner, int depth);
 
   std::string text_;
