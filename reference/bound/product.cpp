@@ -24,6 +24,7 @@ constexpr std::int64_t block_elements = 1 << 18;  // of the result, held at once
 struct Line {
   double unit = infinity;
   double largest = 0;
+  double lifted = 0;  // the least normal factor, for each subnormal element
   bool unbounded = false;
   bool has_nan = false;
 };
@@ -33,6 +34,7 @@ struct Operand {
   Operand(const Arithmetic& arithmetic, const Matrix& matrix, bool by_rows)
       : values(Eigen::Map<const Dense<double>>(matrix.values.data(), matrix.rows, matrix.columns)),
         lines(by_rows ? matrix.rows : matrix.columns) {
+    const double least_normal = least_normal_factor(arithmetic);
     for (std::int64_t i = 0; i < matrix.rows; ++i) {
       for (std::int64_t j = 0; j < matrix.columns; ++j) {
         Line& line = lines[by_rows ? i : j];
@@ -48,6 +50,7 @@ struct Operand {
         }
         line.unit = std::min(line.unit, lowest_set_bit(x));
         line.largest = std::max(line.largest, std::abs(x));
+        if (x != 0 && std::abs(x) < least_normal) line.lifted += least_normal;
       }
     }
     magnitudes = values.cwiseAbs();
@@ -126,6 +129,7 @@ void multiply(const Arithmetic& arithmetic, const Matrix& a, const Matrix& b,
         sum.magnitudes = magnitudes(i, j);
         sum.errors =
             errors(i, j) + product_rounding(arithmetic, row, column, sum.magnitudes, counts(i, j));
+        sum.lifted = row.lifted * column.largest + column.lifted * row.largest;
         sum.terms = a.columns;
         sum.nonzero = static_cast<std::int64_t>(counts(i, j));
         sum.addition = Addition::truncated;

@@ -29,7 +29,8 @@ using ProductSink = std::function<void(std::int64_t row, std::int64_t column, Su
 
 // Gives each element of a * b, in row-major order, as a sum that may still be added to. Its bound
 // is SumRule's for truncating additions, with S = |a| |b|. Where narrowing moves the operands by up
-// to A and B, the terms bring E = A |b| + (|a| + A) B.
+// to A and B, the terms bring E = A |b| + (|a| + A) B. For L, each subnormal factor is
+// taken to meet the largest element of the other operand's line.
 template <class Real>
 void multiply(const Arithmetic& arithmetic, const Matrix& a, const Matrix& b,
               const ProductSink<Real>& sink);

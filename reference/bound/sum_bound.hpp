@@ -28,14 +28,17 @@ struct SumBound {
     value = value * Real(factor);
     magnitudes *= factor;
     errors *= factor;
+    lifted *= factor;
     terms *= times;
     nonzero *= times;
   }
 
   ErrorBounded<Real> result() const {
     const SumRule rule(*arith, arith->depth(terms), addition);
-    if (!unbounded && errors == 0 && rule.is_exact(magnitudes, unit)) return {value, 0, arith};
-    return bounded_by(rule);
+    const bool is_probe = !unbounded && errors == 0 && rule.is_exact(magnitudes, unit);
+    ErrorBounded<Real> sum = is_probe ? ErrorBounded<Real>{value, 0, arith} : bounded_by(rule);
+    sum.error += subnormal_loss(lifted, errors == 0 ? unit : 0, static_cast<double>(nonzero));
+    return sum;
   }
 
   // Without the exact probe, for a sum that correct kernels do more to than reorder.
@@ -47,6 +50,7 @@ struct SumBound {
   Real value = 0;
   double magnitudes = 0;   // S
   double errors = 0;       // E
+  double lifted = 0;       // L of tensor_core.hpp
   double unit = infinity;  // a power of two that divides every term
   Addition addition = Addition::rounded;
   std::int64_t terms = 0;

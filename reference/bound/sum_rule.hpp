@@ -7,13 +7,15 @@
 //   d  n, unless the kernel declares a depth. Zero terms do not count: adding one is exact. n terms
 //      take n - 1 additions, and the spare rounding covers that of a product which makes a term.
 //   c  1 if the accumulator is narrower than the terms, which are then rounded to it first; else 0.
-//   r  1, or 2 on tensor cores, which truncate as they add.
+//   r  1, or 2 on tensor cores, which truncate as they add. tensor_core.hpp has what else they
+//      cost: a larger d, and an allowance for subnormal factors.
 //   t  The cost of underflow for each term: 2 tiny (see arithmetic.hpp), since an atomic may flush
 //      both a subnormal term and a subnormal partial sum.
 // This is the standard worst-case bound, to first order in u.
 #pragma once
 
 #include "reference/bound/arithmetic.hpp"
+#include "reference/bound/tensor_core.hpp"
 
 namespace opsweep::reference {
 
@@ -30,7 +32,9 @@ enum class Addition { rounded = 1, truncated = 2 };
 struct SumRule {
   SumRule(const Arithmetic& arith, const Format& terms, const Format& accumulator, double chain,
           Addition addition)
-      : depth(chain),
+      : depth(addition == Addition::truncated
+                  ? chain * additions_per_instruction(arith, accumulator)
+                  : chain),
         conversions(accumulator.precision < terms.precision ? 1 : 0),
         roundoff(static_cast<int>(addition) * accumulator.roundoff()),
         underflow(2 * arith.underflow_of(accumulator)),

@@ -49,6 +49,11 @@ void weighted_values(const ReferenceContext<Real>& ctx,
   const Index depth = ctx.sizes['D'];
   const Exponentials<Real> e(scores);
   std::vector<SumBound<Real>> totals(depth, ctx.empty_sum());
+  const double least_normal = least_normal_factor(ctx.arithmetic);
+  const auto lift = [&](const ErrorBounded<Real>& x, const ErrorBounded<Real>& other) {
+    const bool is_subnormal = x.magnitude() != 0 && x.magnitude() < least_normal;
+    return is_subnormal ? least_normal * other.magnitude() : 0;
+  };
   double max_magnitude = 0;
   for (Index j = 0; j < std::ssize(scores); ++j) {
     const auto p = narrowed((e.weight(j, scores[j]).rounded(e.rescalings) / e.sum).stored());
@@ -56,6 +61,7 @@ void weighted_values(const ReferenceContext<Real>& ctx,
       const auto v = narrowed(ctx.at(2, first_v + j * depth + d));
       max_magnitude = std::max(max_magnitude, v.magnitude());
       totals[d].add(unrounded_product(p, v));
+      totals[d].lifted += lift(p, v) + lift(v, p);
     }
   }
   for (Index d = 0; d < depth; ++d) {

@@ -56,12 +56,28 @@ struct OperandStats {
   }
 };
 
+// Line::largest and Line::lifted of bound/product.cpp, for the elements in each lane.
+struct LineStats {
+  Floats largest, lifted;
+
+  HWY_INLINE void add(const float* from, std::int64_t count, double least_normal) {
+    const Floats magnitude = hn::Abs(hn::LoadU(f32, from));
+    const auto present = hn::And(hn::FirstN(f32, count), magnitude > floats(0));
+    const Floats least = floats(least_normal);
+    largest = hn::Max(largest, hn::IfThenElseZero(present, magnitude));
+    lifted = lifted + hn::IfThenElseZero(hn::And(present, magnitude < least), least);
+  }
+};
+
 class Products {
  public:
   // Whether b is of the kind that this can take.
   bool take_right(const ReferenceContext<double>& ctx, const Product& p) {
     b_.reshape(p.k, p.n);
     units_.assign(b_.pitch, static_cast<float>(infinity));
+    largest_.assign(b_.pitch, 0);
+    lifted_.assign(b_.pitch, 0);
+    least_normal_ = reference::least_normal_factor(ctx.arithmetic);
     OperandStats right;
     for (std::int64_t k = 0; k < p.k; ++k) {
       float* const row = b_[k];
@@ -69,8 +85,15 @@ class Products {
       widen(ctx.input(1), {p.b + k * p.n, p.n}, row);
       for (std::int64_t j = 0, n = p.n; j < n; j += f32_width)
         hn::StoreU(hn::Min(right.add(row + j, n - j), hn::LoadU(f32, units + j)), f32, units + j);
+      for (std::int64_t j = 0; j < p.n && least_normal_ > 0; j += f32_width) {
+        LineStats columns{hn::LoadU(f32, &largest_[j]), hn::LoadU(f32, &lifted_[j])};
+        columns.add(row + j, p.n - j, least_normal_);
+        hn::StoreU(columns.largest, f32, &largest_[j]);
+        hn::StoreU(columns.lifted, f32, &lifted_[j]);
+      }
     }
-    right_ = {right.zeros > 0, right.has_signs(), right.largest(), std::ranges::min(units_)};
+    right_ = {right.zeros > 0, right.has_signs(), std::ranges::max(lifted_) > 0, right.largest(),
+              std::ranges::min(units_)};
     return !right.is_extreme();
   }
 
@@ -86,17 +109,24 @@ class Products {
       Floats unit = floats(infinity);
       for (std::int64_t k = 0; k < p.k; k += f32_width)
         unit = hn::Min(unit, left.add(row + k, p.k - k));
+      LineStats line{floats(0), floats(0)};
+      for (std::int64_t k = 0; k < p.k && least_normal_ > 0; k += f32_width)
+        line.add(row + k, p.k - k, least_normal_);
       rows_[i] = {hn::GetLane(hn::MinOfLanes(f32, unit)),
-                  static_cast<double>(p.k - (left.zeros - zeros))};
+                  static_cast<double>(p.k - (left.zeros - zeros)),
+                  hn::GetLane(hn::MaxOfLanes(f32, line.largest)),
+                  hn::GetLane(hn::SumOfLanes(f32, line.lifted))};
     }
     if (left.is_extreme()) return 0;
     // If every sum is an exact probe, float is enough and no magnitudes or counts are needed. With
     // one term, or no negative ones, S is the magnitude of the result.
     const double terms = std::ranges::max(rows_, {}, &Line::terms).terms;
     const double unit = std::ranges::min(rows_, {}, &Line::unit).unit * right_.unit;
-    const bool probes = terms * left.largest() * right_.largest < 0x1p24 * unit;
+    const bool subnormals =
+        right_.has_subnormals || std::ranges::max(rows_, {}, &Line::lifted).lifted > 0;
+    const bool probes = !subnormals && terms * left.largest() * right_.largest < 0x1p24 * unit;
     const Computed computed{probes, !probes && terms > 1 && (left.has_signs() || right_.has_signs),
-                            !probes && right_.has_zeros};
+                            !probes && right_.has_zeros, subnormals};
     computed.in_float ? probes_.multiply(a_, b_) : values_.multiply(a_, b_);
     if (computed.magnitudes) magnitudes_.multiply(a_, b_);
     if (computed.counts) counts_.multiply(a_, b_);
@@ -115,15 +145,25 @@ class Products {
 
  private:
   struct Line {
-    double unit, terms;
+    double unit, terms, largest, lifted;
   };
 
   struct Computed {
-    bool in_float, magnitudes, counts;
+    bool in_float, magnitudes, counts, subnormals;
   };
 
   static HWY_INLINE Doubles read(const float* first) {
     return hn::PromoteTo(f64, hn::LoadU(f32_half, first));
+  }
+
+  // As in bound/tensor_core.hpp, for the columns from j on.
+  HWY_INLINE Doubles subnormal_loss(const Line& row, std::int64_t j, Doubles terms) const {
+    const Doubles lifted =
+        splat(row.lifted) * read(&largest_[j]) + read(&lifted_[j]) * splat(row.largest);
+    const Mask cuts =
+        lifted * splat(reference::alignment_grid) > splat(row.unit) * read(&units_[j]);
+    return hn::IfThenElseZero(hn::And(cuts, terms > splat(1)),
+                              lifted * splat(reference::alignment_loss));
   }
 
   // As SumBound::result. S was added up in float and may be too high by k u, so it is reduced by
@@ -155,9 +195,10 @@ class Products {
           probe = hn::Or(probe, hn::And(terms == splat(1), fits));
         }
         // The terms bring no error. The compiler can drop an addition of -0, and not one of +0.
-        const Doubles error = sum_error(rule, magnitudes, splat(-0.0), terms) * last_rounding;
+        Doubles error = hn::IfThenZeroElse(probe, sum_error(rule, magnitudes, splat(-0.0), terms));
+        if (computed.subnormals) error = error + subnormal_loss(row, j, terms);
         store(value, exact + j);
-        store(hn::IfThenZeroElse(probe, error), errors + j);
+        store(error * last_rounding, errors + j);
       }
     }
   }
@@ -168,11 +209,12 @@ class Products {
   Multiplication<float, Transform::magnitude> magnitudes_;
   Multiplication<float, Transform::nonzero> counts_;
   struct {
-    bool has_zeros, has_signs;
+    bool has_zeros, has_signs, has_subnormals;
     double largest, unit;
   } right_{};
-  std::vector<float> units_;  // of b's columns
-  std::vector<Line> rows_;    // of a
+  double least_normal_ = 0;
+  std::vector<float> units_, largest_, lifted_;  // of b's columns
+  std::vector<Line> rows_;                       // of a
   std::vector<double> exact_, errors_;
 };
 

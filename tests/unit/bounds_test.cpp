@@ -111,6 +111,41 @@ TEST_CASE("a one-hot row shows TF32, until it is declared") {
   CHECK(verdict(dot({3, 2}, {1, 2}), {7 + 0x1p-20}, multiplying("tf32")) == "fail");
 }
 
+TEST_CASE("a declared depth may count an mma as one addition, where tensor cores could be used") {
+  // The A100 aligns the first eight terms to 2^15, and drops the six that are below 2^-9.
+  Values terms(8, 0x1.ffcp-10);
+  terms[0] = 0x1p15;
+  terms[1] = -0x1p15;
+  const Values ones(8, 1);
+  Accuracy one_step;
+  one_step.depth = [](std::int64_t) { return 1; };
+  CHECK(verdict(dot(terms, ones, DType::f16), {0}, one_step) == "pass");
+  CHECK(verdict(dot(terms, ones), {0}, one_step) == "fail");
+  one_step.multiplier = multiplying("tf32").multiplier;
+  CHECK(verdict(dot(terms, ones), {0}, one_step) == "pass");
+
+  // 20 u S is 40 * 2^-9, and the sum is about 7.75 * 2^-9.
+  terms.resize(64, 0x1.004p-14);
+  const Case longer = dot(terms, Values(64, 1), DType::f16);
+  one_step.multiplier.reset();
+  CHECK(verdict(longer, {-0x1ep-9}, one_step) == "pass");
+  CHECK(verdict(longer, {-0x24p-9}, one_step) == "fail");
+  CHECK(verdict(longer, {-0x24p-9}) == "pass");
+}
+
+TEST_CASE("a subnormal factor may cost the other products what its nominal exponent cuts off") {
+  // The first two products cancel. They count as 2^1 if 2^-24 is subnormal, so 2^-24 is cut off.
+  const Values a{0x1p-24, -0x1p-24, 0x1p-12};
+  const Values b{0x1p15, 0x1p15, 0x1p-12};
+  for (const Case& c : {dot(a, b, DType::f16), dot(b, a, DType::f16)}) {
+    CHECK(verdict(c, {0}) == "pass");
+    CHECK(verdict(c, {0x1p-18}) == "fail");
+  }
+  CHECK(verdict(dot(a, b, DType::bf16), {0}) == "fail");
+  CHECK(verdict(dot({0x1p-14, -0x1p-14, 0x1p-12}, {32, 32, 0x1p-12}, DType::f16), {0}) == "fail");
+  CHECK(verdict(dot({0x1p-24, 0}, {1, 0x1p15}, DType::f16), {0}) == "fail");
+}
+
 TEST_CASE("a bound so wide that nothing could fail counts as not judged") {
   const Values tenths(3000, 0.1);
   CHECK(verdict(row("sum", tenths, DType::f16), {0}) == "fail");
