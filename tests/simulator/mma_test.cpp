@@ -1,6 +1,7 @@
-// mma.sync, ldmatrix, stmatrix and movmatrix, against the PTX manual's layouts and MPFR's sums.
+// mma.sync, ldmatrix, stmatrix and movmatrix, against the PTX manual's layouts.
 #include <fmt/core.h>
 
+#include <bit>
 #include <cstring>
 #include <numeric>
 
@@ -94,7 +95,7 @@ TestMatrix run_mma(const Variant& variant, const std::array<TestMatrix, 3>& sour
   PtxKernel(body).run(buffer.data(), 32);
   INFO(run.faults());
   REQUIRE(run.faults().empty());
-  CHECK(run.reports("approximate").size() == (c.type == "s32" ? 0 : 1));
+  CHECK(run.reports("approximate").size() == (c.type == "f64" ? 1 : 0));
   memory = buffer.read();
   TestMatrix d{c.type, c.rows, c.columns};
   for_each_element(d, accumulator, 3, [&](uint64_t& cell, size_t at) {
@@ -117,7 +118,7 @@ const std::string any_mma =
 
 }  // namespace
 
-TEST_CASE("mma lays out each shape as the manual does, and rounds its sums once") {
+TEST_CASE("mma lays out each shape as the manual does") {
   std::mt19937_64 random(1);
   for (const Variant& variant : variants()) {
     for (const auto& [a, b, c] : variant.types) {
@@ -132,19 +133,22 @@ TEST_CASE("mma lays out each shape as the manual does, and rounds its sums once"
   }
 }
 
-TEST_CASE("a term far below the last place of an mma sum still breaks its tie") {
-  const auto sum = [](const char* a, const char* b) {
-    return uniform_result(fmt::format(
-        "mma.sync.aligned.m16n8k8.row.col.f32.bf16.bf16.f32 {{d32, %r1, %r2, %r3}}, {{{0}, {0}}}, "
-        "{{{1}}}, {{0x3f800000, 0x3f800000, 0x3f800000, 0x3f800000}};",
-        a, b));
+TEST_CASE("mma and wmma take float literals as addends, and drop the results named _") {
+  const std::string ones = "mov.b32 %r0, 0x3c003c00; mov.f32 %r1, 2.0;";
+  const auto mma = [&](const std::string& results) {
+    return uniform_result(ones + "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 " + results +
+                          ", {%r0, %r0}, {%r0}, {%r1, 0., -1.5, 0f3f800000};");
   };
-  // 1 + 4 * 2^-26 is half way between two floats. The upper halves add 4 * 2^-200, or take it away.
-  CHECK(sum("0x00003280", "0x00003f80") == 0x3f800000);
-  CHECK(sum("0x0d803280", "0x0d803f80") == 0x3f800001);
-  CHECK(sum("0x8d803280", "0x0d803f80") == 0x3f800000);
-  CHECK(sum("0x7f803280", "0x0d803f80") == 0x7f800000);
-  CHECK(sum("0x7f803280", "0x00003f80") == 0x7fffffff);
+  CHECK(mma("{d32, _, _, _}") == std::bit_cast<uint32_t>(10.0F));
+  CHECK(mma("{_, d32, _, %r2}") == std::bit_cast<uint32_t>(8.0F));
+  CHECK(mma("{_, _, d32, _}") == std::bit_cast<uint32_t>(6.5F));
+  CHECK(mma("{_, _, _, d32}") == std::bit_cast<uint32_t>(9.0F));
+  CHECK(uniform_result(
+            ones +
+            fmt::format(
+                "wmma.mma.sync.aligned.row.col.m16n16k16.f32.f32 "
+                "{{_, _, _, _, _, _, _, d32}}, {0}, {0}, {{0., 0., 0., 0., 0., 0., 0., 0.5}};",
+                "{%r0, %r0, %r0, %r0, %r0, %r0, %r0, %r0}")) == std::bit_cast<uint32_t>(16.5F));
 }
 
 TEST_CASE("an integer mma wraps unless it is told to saturate") {

@@ -1,117 +1,166 @@
-// The arithmetic of mma and wmma.mma. The manual leaves the order and the rounding of a float sum
-// open, so here it is exact and rounded once. Only f64 is said to round like a chain of fma.
+// The operands and the arithmetic of mma and wmma.mma. tensor_core.hpp adds up the narrow floats.
+// An integer sum is exact, and the manual says that f64 rounds like a chain of fma.
 #include <bit>
 
-#include "simulator/engine/instructions/exact_sum.hpp"
 #include "simulator/engine/instructions/float_steps.hpp"
 #include "simulator/engine/instructions/fragment.hpp"
+#include "simulator/engine/instructions/tensor_core.hpp"
 
 namespace opsweep::sim {
 namespace {
 
-constexpr size_t max_cells = size_t{32} * 16;
-constexpr size_t max_float_terms = 16 + 1;
+using tensor_core::Tile;
 
-// Stored line by line (see Cell). A double holds any element, and any integer sum, exactly.
-using Matrix = std::array<double, max_cells>;
+// Where one element of each lane's fragment lies in a Tile.
+class Positions {
+ public:
+  Positions(const Fragment& fragment, MatrixRole role, unsigned element) {
+    const size_t line_step = role == MatrixRole::b ? 1 : fragment.length();
+    const size_t along_step = role == MatrixRole::b ? fragment.lines() : 1;
+    const Cell cell = fragment.cell(0, element);
+    first_ = cell.line * line_step + cell.along * along_step;
+    group_step_ = line_step;
+    member_step_ = fragment.run() * along_step;
+  }
 
-double value_of(uint32_t bits, Type type, MatrixRole role) {
-  switch (type) {
-    case Type::u8: return uint8_t(bits);
-    case Type::s8: return int8_t(bits);
-    case Type::s32: return int32_t(bits);
-    case Type::f16: return F16::widen(bits);
-    case Type::bf16: return Bf16::widen(bits);
-    default: return f32_of(role == MatrixRole::accumulator ? bits : bits & tf32_bits);
+  // Calls visit(lane, position).
+  template <class Visit>
+  void for_each(Visit visit) const {
+    for (size_t lane = 0, at = first_; lane < warp_size; lane += 4, at += group_step_) {
+      visit(lane, at);
+      visit(lane + 1, at + member_step_);
+      visit(lane + 2, at + 2 * member_step_);
+      visit(lane + 3, at + 3 * member_step_);
+    }
+  }
+
+ private:
+  size_t first_;
+  size_t group_step_;
+  size_t member_step_;
+};
+
+// The values of the element that starts at `bit` of a register. Narrow floats are computed in
+// float. A double holds the other types, and any integer sum, exactly.
+template <class T>
+Row<T> unpack_element(const Warp& warp, Slot slot, unsigned bit, Type type, MatrixRole role) {
+  Row<T> values;
+  const auto fill = [&](auto value_of) {
+    const uint32_t* words = warp.row<uint32_t>(slot);
+    for (size_t lane = 0; lane < warp_size; ++lane) values[lane] = value_of(words[lane] >> bit);
+  };
+  if constexpr (std::is_same_v<T, float>) {
+    const uint32_t kept = role == MatrixRole::accumulator ? UINT32_MAX : tf32_bits;
+    if (type == Type::f16) fill([](uint32_t word) { return F16::widen(word); });
+    if (type == Type::bf16) fill([](uint32_t word) { return Bf16::widen(word); });
+    if (type == Type::f32) fill([=](uint32_t word) { return f32_of(word & kept); });
+  } else {
+    if (type == Type::u8) fill([](uint32_t word) { return uint8_t(word); });
+    if (type == Type::s8) fill([](uint32_t word) { return int8_t(word); });
+    if (type == Type::s32) fill([](uint32_t word) { return int32_t(word); });
+    if (type == Type::f64) std::copy_n(warp.row<double>(slot), warp_size, values.begin());
+  }
+  return values;
+}
+
+void pack_element(const Warp& warp, Slot slot, unsigned bit, const MatrixProduct& product,
+                  const Row<float>& sums) {
+  const uint32_t* words = warp.row<uint32_t>(slot);
+  if (product.d == Type::f32) {
+    fill_row<float>(warp, slot, all_lanes, [&](size_t lane) { return canonical(sums[lane]); });
+  } else {
+    const uint32_t kept = (1U << bit) - 1;
+    fill_row<uint32_t>(warp, slot, all_lanes, [&](size_t lane) {
+      return (words[lane] & kept) | F16::narrow(sums[lane]) << bit;
+    });
   }
 }
 
-uint32_t result_bits(double sum, const MatrixProduct& product) {
-  if (product.d == Type::f16) return F16::narrow(round_to_odd(sum));
-  if (product.d == Type::f32) return bits_of(canonical(float(sum)));
-  return int64_t(product.saturates ? std::clamp<double>(sum, INT32_MIN, INT32_MAX) : sum);
+void pack_element(const Warp& warp, Slot slot, unsigned /*bit*/, const MatrixProduct& product,
+                  const Row<double>& sums) {
+  if (product.d == Type::f64) {
+    std::copy_n(sums.begin(), warp_size, warp.row<double>(slot));
+    return;
+  }
+  for (size_t lane = 0; lane < warp_size; ++lane) {
+    warp.row<uint32_t>(slot)[lane] = int64_t(
+        product.saturates ? std::clamp<double>(sums[lane], INT32_MIN, INT32_MAX) : sums[lane]);
+  }
 }
 
-// Calls visit(lane, register, bit within it, position in the Matrix) for each element.
+// Calls visit(slot, bit within it, Positions) for each element, and moves `slots` past the matrix.
 template <class Visit>
-void for_each_element(const Fragment& fragment, Visit visit) {
+void for_each_element(const Slot*& slots, MatrixShape shape, MatrixRole role, Type type,
+                      Visit visit) {
+  const Fragment fragment(shape, role, type);
   const unsigned per_register = fragment.per_register();
-  for (unsigned number = 0; number < fragment.registers(); ++number) {
-    for (unsigned part = 0; part < per_register; ++part) {
-      const Cell first = fragment.cell(0, number * per_register + part);
-      for (unsigned lane = 0; lane < warp_size; ++lane) {
-        visit(
-            lane, number, part * 8 * size_of(fragment.type()),
-            (first.line + lane / 4) * fragment.length() + first.along + lane % 4 * fragment.run());
+  for (unsigned number = 0, count = fragment.registers(); number < count; ++number, ++slots) {
+    for (unsigned part = 0; part < per_register; ++part)
+      visit(*slots, part * 8 * size_of(type),
+            Positions(fragment, role, number * per_register + part));
+  }
+}
+
+void accumulate(const Warp& warp, const MatrixProduct& product, const Tile<float>& a,
+                const Tile<float>& b, Tile<float>& sums) {
+  tensor_core::accumulate(warp.launch().context().architecture.tensor_core, product, a, b, sums);
+}
+
+void accumulate(const Warp& /*warp*/, const MatrixProduct& product, const Tile<double>& a,
+                const Tile<double>& b, Tile<double>& sums) {
+  const MatrixShape shape = product.shape;
+  for (size_t row = 0; row < shape.m; ++row) {
+    for (size_t k = 0; k < shape.k; ++k) {
+      for (size_t first = 0; first < shape.n; first += 8) {
+        const double left = a[row * shape.k + k];
+        const double* __restrict right = &b[k * shape.n + first];
+        double* __restrict sum = &sums[row * shape.n + first];
+        for (size_t i = 0; i < 8; ++i) sum[i] = std::fma(left, right[i], sum[i]);
       }
     }
   }
 }
 
-// Moves `slots` past the matrix's registers.
-void read_matrix(const Warp& warp, const Slot*& slots, MatrixShape shape, MatrixRole role,
-                 Type type, Matrix& matrix) {
-  const Fragment fragment(shape, role, type);
-  for_each_element(fragment, [&](unsigned lane, unsigned number, unsigned bit, unsigned at) {
-    matrix[at] = is_wide(type)
-                     ? warp.row<double>(slots[number])[lane]
-                     : value_of(warp.row<uint32_t>(slots[number])[lane] >> bit, type, role);
-  });
-  slots += fragment.registers();
-}
-
-void write_result(const Warp& warp, const Slot* slots, const MatrixProduct& product,
-                  const Matrix& matrix) {
-  const Fragment fragment(product.shape, MatrixRole::accumulator, product.d);
-  for_each_element(fragment, [&](unsigned lane, unsigned number, unsigned bit, unsigned at) {
-    if (is_wide(product.d)) {
-      warp.row<double>(slots[number])[lane] = matrix[at];
-    } else {
-      uint32_t& word = warp.row<uint32_t>(slots[number])[lane];
-      word = (bit == 0 ? 0 : word) | result_bits(matrix[at], product) << bit;
-    }
-  });
-}
-
-double fused_dot(const double* a, const double* b, unsigned count, double sum) {
-  for (unsigned i = 0; i < count; ++i) sum = std::fma(a[i], b[i], sum);
-  return sum;
-}
-
-// The products are exact in a double. Their plain sum nearly always is too, so try that first.
-double exact_dot(const double* a, const double* b, unsigned count, double start) {
-  double sum = start;
-  double total_error = 0;
-  for (unsigned i = 0; i < count; ++i) {
-    const double before = std::exchange(sum, sum + a[i] * b[i]);
-    total_error += std::fabs(addition_error(before, a[i] * b[i], sum));
-  }
-  if (total_error == 0 || !std::isfinite(sum)) return sum;
-  ExactSum<max_float_terms> exact;
-  exact.add(start);
-  for (unsigned i = 0; i < count; ++i) exact.add(a[i] * b[i]);
-  return exact.to_odd();
-}
-
 // slots[1] holds the MatrixProduct. The operand list has the registers of A, B, C and D.
-void multiply(Warp& warp, const Instruction& instruction, LaneMask /*lanes*/) {
-  const auto product = std::bit_cast<MatrixProduct>(*warp.row<uint64_t>(instruction.slots[1]));
-  const MatrixShape shape = product.shape;
-  const Slot* slots = warp.launch().program().operand_lists[instruction.immediate].data();
-  Matrix a;
-  Matrix b;
-  Matrix sums;
-  read_matrix(warp, slots, shape, MatrixRole::a, product.a, a);
-  read_matrix(warp, slots, shape, MatrixRole::b, product.b, b);
-  read_matrix(warp, slots, shape, MatrixRole::accumulator, product.c, sums);
-  const auto dot = is_wide(product.d) ? fused_dot : exact_dot;
-  for (size_t row = 0; row < shape.m; ++row) {
-    for (size_t column = 0; column < shape.n; ++column) {
-      double& sum = sums[row * shape.n + column];
-      sum = dot(&a[row * shape.k], &b[column * shape.k], shape.k, sum);
+template <class T>
+struct Multiply {
+  void operator()(Warp& warp, const Instruction& instruction, LaneMask /*lanes*/) const {
+    const auto product = std::bit_cast<MatrixProduct>(*warp.row<uint64_t>(instruction.slots[1]));
+    const Slot* slots = warp.launch().program().operand_lists[instruction.immediate].data();
+    std::array<Tile<T>, 3> tiles;
+    for (size_t i = 0; i < tiles.size(); ++i) {
+      const auto role = static_cast<MatrixRole>(i);
+      const Type type = std::array{product.a, product.b, product.c}[i];
+      for_each_element(
+          slots, product.shape, role, type, [&](Slot slot, unsigned bit, Positions positions) {
+            const Row<T> values = unpack_element<T>(warp, slot, bit, type, role);
+            positions.for_each([&](size_t lane, size_t at) { tiles[i][at] = values[lane]; });
+          });
     }
+    accumulate(warp, product, tiles[0], tiles[1], tiles[2]);
+    for_each_element(
+        slots, product.shape, MatrixRole::accumulator, product.d,
+        [&](Slot slot, unsigned bit, Positions positions) {
+          Row<T> sums;
+          positions.for_each([&](size_t lane, size_t at) { sums[lane] = tiles[2][at]; });
+          pack_element(warp, slot, bit, product, sums);
+        });
   }
-  write_result(warp, slots, product, sums);
+};
+
+// A float literal, as in {%f1, 0., %f2, 0.}, has the type of the fragment's elements.
+Slot fragment_source(Decoder& decoder, const Operand& part, const Fragment& fragment) {
+  const bool is_f32_literal = part.form == Operand::Form::f64 && fragment.type() == Type::f32;
+  return decoder.source(part, is_f32_literal ? Type::f32 : fragment.register_type());
+}
+
+Slot fragment_destination(Decoder& decoder, const Operand& part, const Fragment& fragment) {
+  const Type type = fragment.register_type();
+  if (part.form == Operand::Form::sink) return decoder.linker().allocate(type);
+  if (part.form != Operand::Form::reg ||
+      size_of(decoder.state().function.registers[part.index]) != size_of(type))
+    decoder.reject("a destination of this form");
+  return decoder.source(part, type);
 }
 
 bool types_agree(const MatrixProduct& product) {
@@ -132,7 +181,8 @@ bool types_agree(const MatrixProduct& product) {
 void emit_matrix_product(Decoder& decoder, const MatrixProduct& product, size_t padded_to) {
   decoder.require(types_agree(product));
   sync_full_warp(decoder, false);
-  if (is_float(product.d))
+  // No record says in which order the hardware takes a chain of fma.
+  if (product.d == Type::f64)
     decoder.emit_diagnostic(FindingKind::approximate, decoder.statement().opcode);
 
   std::vector<Slot> slots;
@@ -141,21 +191,20 @@ void emit_matrix_product(Decoder& decoder, const MatrixProduct& product, size_t 
     const size_t count = fragment.registers();
     for (const Operand& part :
          vector_parts(decoder, position, std::max(count, written)).first(count))
-      slots.push_back(decoder.source(part, fragment.register_type()));
+      slots.push_back(fragment_source(decoder, part, fragment));
   };
   add_sources(1, MatrixRole::a, product.a, padded_to);
   add_sources(2, MatrixRole::b, product.b, padded_to);
   add_sources(3, MatrixRole::accumulator, product.c, 0);
 
   const Fragment result(product.shape, MatrixRole::accumulator, product.d);
-  for (const Operand& part : vector_parts(decoder, 0, result.registers())) {
-    if (part.form != Operand::Form::reg ||
-        size_of(decoder.state().function.registers[part.index]) != size_of(result.register_type()))
-      decoder.reject("a destination of this form");
-    slots.push_back(decoder.source(part, result.register_type()));
-  }
+  for (const Operand& part : vector_parts(decoder, 0, result.registers()))
+    slots.push_back(fragment_destination(decoder, part, result));
 
   const auto rounding = is_wide(product.d) ? take_rounding(decoder) : std::nullopt;
+  const Handler multiply = product.d == Type::f16 || product.d == Type::f32
+                               ? vectorised(Multiply<float>{})
+                               : vectorised(Multiply<double>{});
   apply_rounded(decoder, multiply, rounding.value_or(Rounding::nearest),
                 std::array{decoder.constant(std::bit_cast<uint64_t>(product), Type::b64)});
   Program& program = decoder.linker().program();

@@ -1,5 +1,8 @@
 #include "tests/simulator/support/matrices.hpp"
 
+#include <algorithm>
+#include <cmath>
+
 #include "tests/simulator/support/exact.hpp"
 
 namespace {
@@ -9,6 +12,28 @@ const Format* format_of(const std::string& type) {
     if (format->name == type) return format;
   }
   return type == "tf32" ? &f32 : nullptr;
+}
+
+int exponent_in(const Format& format, double value) {
+  return std::max(std::ilogb(value), 2 - format.max_exponent());
+}
+
+// The running sum after one block of a tensor core's products. Every step but the last is exact.
+double add_block(double sum, const std::vector<std::pair<double, double>>& block,
+                 const Format& factors, const Format& result,
+                 const opsweep::sim::TensorCore& core) {
+  int exponent = &result == &f16 ? core.least_f16_exponent : core.least_f32_exponent;
+  if (!std::isfinite(sum)) return sum;
+  if (sum != 0) exponent = std::max(exponent, exponent_in(f32, sum));
+  for (const auto& [a, b] : block) {
+    if (a * b != 0)
+      exponent = std::max(exponent, exponent_in(factors, a) + exponent_in(factors, b));
+  }
+  const double unit = std::ldexp(1, exponent - core.fraction_bits);
+  double total = 0 + std::trunc(sum / unit);
+  for (const auto& [a, b] : block) total += std::trunc(a * b / unit);
+  const mpfr_rnd_t mode = &result == &f16 ? MPFR_RNDN : MPFR_RNDZ;
+  return rounded(result, mode, [&](mpfr_ptr to) { return mpfr_set_d(to, total * unit, mode); });
 }
 
 }  // namespace
@@ -28,33 +53,42 @@ std::vector<double> TestMatrix::values() const {
 }
 
 TestMatrix random_matrix(const std::string& type, unsigned rows, unsigned columns,
-                         std::mt19937_64& random) {
+                         std::mt19937_64& random, bool tiny) {
   TestMatrix matrix{type, rows, columns};
   const Format* format = format_of(type);
   for (uint64_t& cell : matrix.cells) {
     cell = random() >> (64 - matrix.bits());
     if (format == nullptr) continue;
     const uint64_t fields = uint64_t{2} * format->max_exponent();
-    const uint64_t field = format == &f16 ? random() % 21 : fields / 2 - 20 + random() % 40;
+    const uint64_t field = tiny             ? random() % 3
+                           : format == &f16 ? random() % 21
+                                            : fields / 2 - 20 + random() % 40;
     cell = (cell & ~((fields - 1) << (format->digits - 1))) | field << (format->digits - 1);
   }
   return matrix;
 }
 
-std::vector<double> product_of(const TestMatrix& a, const TestMatrix& b, const TestMatrix& c) {
+std::vector<double> product_of(const TestMatrix& a, const TestMatrix& b, const TestMatrix& c,
+                               const opsweep::sim::TensorCore& core) {
   const Format* format = format_of(c.type);
-  std::vector<double> sums;
-  for (unsigned row = 0; row < c.rows; ++row) {
-    for (unsigned column = 0; column < c.columns; ++column) {
-      Exact sum(c.value_of(c.at(row, column)), format == &f64 ? 53 : 1000);
-      for (unsigned k = 0; k < a.columns; ++k) {
-        mpfr_fma(sum, Exact(a.value_of(a.at(row, k))), Exact(b.value_of(b.at(k, column))), sum,
-                 MPFR_RNDN);
+  const bool in_blocks = format != nullptr && format != &f64;
+  const size_t length = a.type == "tf32" ? core.block_products / 2 : core.block_products;
+  const std::vector<double> left = a.values();
+  const std::vector<double> right = b.values();
+  std::vector<double> sums = c.values();
+  for (size_t at = 0; at < sums.size(); ++at) {
+    std::vector<std::pair<double, double>> block;
+    for (size_t k = 0; k < a.columns; ++k) {
+      const auto [x, y] = block.emplace_back(left[at / c.columns * a.columns + k],
+                                             right[k * c.columns + at % c.columns]);
+      if (!in_blocks) {
+        sums[at] = std::fma(x, y, sums[at]);
+      } else if (block.size() == length || k + 1 == a.columns) {
+        sums[at] = add_block(sums[at], block, *format_of(a.type), *format, core);
+        block.clear();
       }
-      const auto round = [&](mpfr_ptr to) { return mpfr_set(to, sum, MPFR_RNDN); };
-      sums.push_back(format != nullptr ? rounded(*format, MPFR_RNDN, round)
-                                       : int32_t(mpfr_get_sj(sum, MPFR_RNDN)));
     }
+    if (format == nullptr) sums[at] = int32_t(int64_t(sums[at]));
   }
   return sums;
 }

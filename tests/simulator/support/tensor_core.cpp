@@ -1,0 +1,71 @@
+#include "tests/simulator/support/tensor_core.hpp"
+
+#include <fmt/core.h>
+
+#include <cstring>
+#include <stdexcept>
+
+#include "simulator/engine/engine.hpp"
+#include "simulator/engine/instructions/float_bits.hpp"
+#include "tests/simulator/support/ptx.hpp"
+
+using namespace opsweep::sim;
+
+namespace {
+
+// What one warp reads. Every row of its A is a, and every column of its B is b.
+struct Packed {
+  uint32_t a[8];
+  uint32_t b[8];
+  uint32_t c;
+  uint32_t d;
+};
+
+void pack(const std::vector<float>& values, const std::string& type, uint32_t* words) {
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (type == "f16" || type == "bf16") {
+      words[i / 2] |= (type == "f16" ? F16::narrow : Bf16::narrow)(values[i]) << (i % 2 * 16);
+    } else {
+      words[i] = bits_of(values[i]);
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<float> run_dots(const Architecture& architecture, const std::string& factors,
+                            const std::string& accumulator, const std::vector<Dot>& dots) {
+  const bool in_f16 = accumulator == "f16";
+  const std::string text = kernel_text(fmt::format(
+      R"(mov.u32 %r0, %ctaid.x; mad.wide.u32 %x0, %r0, {0}, %base;
+      and.b32 %r0, %t, 3; mad.wide.u32 %x1, %r0, 4, %x0;
+      ld.b32 %r1, [%x1]; ld.b32 %r2, [%x1+16]; ld.b32 %r3, [%x1+32]; ld.b32 %r4, [%x1+48];
+      ld.b32 %r5, [%x0+64];
+      mma.sync.aligned.m16n8k{1}.row.col.{3}.{2}.{2}.{3} {{%r6, _{4}}}, {{%r1, %r1, %r2, %r2}},
+          {{%r3, %r4}}, {{%r5, %r5{5}}};
+      setp.eq.u32 %p0, %t, 0; @%p0 st.b32 [%x0+68], %r6;)",
+      sizeof(Packed), factors == "tf32" ? 8 : 16, factors, accumulator, in_f16 ? "" : ", _, _",
+      in_f16 ? "" : ", %r5, %r5"));
+
+  std::vector<Packed> packed(dots.size());
+  for (size_t i = 0; i < dots.size(); ++i) {
+    pack(dots[i].a, factors, packed[i].a);
+    pack(dots[i].b, factors, packed[i].b);
+    pack({dots[i].c}, accumulator, &packed[i].c);
+  }
+  const size_t bytes = packed.size() * sizeof(Packed);
+  Engine engine({.architecture = architecture});
+  const Span& buffer = engine.memory().allocate(bytes, MemoryKind::device)->span;
+  buffer.storage_at(buffer.base).fill(0, bytes);
+  std::memcpy(buffer.host, packed.data(), bytes);
+  const LaunchConfig config{{uint32_t(dots.size()), 1, 1}, {warp_size, 1, 1}};
+  engine.launch(engine.load_module(text), "k", config, {&buffer.base});
+  if (const auto findings = engine.take_findings(); !findings.empty())
+    throw std::runtime_error(findings[0].message);
+  std::memcpy(packed.data(), buffer.host, bytes);
+
+  std::vector<float> results;
+  results.reserve(packed.size());
+  for (const Packed& each : packed) results.push_back(in_f16 ? F16::widen(each.d) : f32_of(each.d));
+  return results;
+}
