@@ -32,6 +32,9 @@ Decoder::Decoder(Linker& linker, FunctionState& state, uint32_t number)
     modifiers_.push_back(rest.substr(1, rest.find('.', 1) - 1));
     rest.remove_prefix(modifiers_.back().size() + 1);
   }
+  // The parser makes a .b128 register a vector of two halves, which is how it is moved.
+  const bool moves = mnemonic_ == "mov" || mnemonic_.starts_with("ld") || mnemonic_ == "st";
+  if (moves && take("b128")) modifiers_.insert(modifiers_.end(), {"v2", "b64"});
   const auto& guard = statement_.guard;
   if (guard && guard->form == Operand::Form::reg &&
       state.function.registers[guard->index] == Type::pred) {

@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <span>
 #include <vector>
 
+#include "simulator/engine/decode/lanes.hpp"
 #include "simulator/engine/decode/primitives.hpp"
 #include "simulator/engine/instructions/instructions.hpp"
 #include "simulator/engine/machine/warp.hpp"
@@ -55,15 +57,65 @@ std::vector<Slot> rows_of(Decoder& decoder, const std::vector<uint32_t>& variabl
   return rows;
 }
 
-std::vector<Slot> take_list(Decoder& decoder, size_t& position) {
+std::span<const Operand> take_list(Decoder& decoder, size_t& position) {
   if (position == decoder.operand_count() || decoder.operand(position).form != Form::list)
     return {};
-  std::vector<uint32_t> variables;
-  for (const Operand& part : decoder.operand(position++).parts) {
-    if (part.form != Form::variable) decoder.reject("an argument that is no .param variable");
-    variables.push_back(part.index);
+  return decoder.operand(position++).parts;
+}
+
+// A register or a vector of them is passed as its bytes, like a .param variable. This calls
+// visit(register, its type, the bit that it starts at) for each.
+template <class Visit>
+void for_each_passed_register(Decoder& decoder, const Operand& value, Visit visit) {
+  size_t bit = 0;
+  for (const Operand& part :
+       value.form == Form::vector ? std::span(value.parts) : std::span(&value, 1)) {
+    const Type type =
+        part.form == Form::reg ? decoder.state().function.registers[part.index] : Type::pred;
+    if (type == Type::pred) decoder.reject("an argument of this form");
+    visit(part, type, bit);
+    bit += size_t{8} * size_of(type);
   }
-  return rows_of(decoder, variables);
+}
+
+// A float literal takes the width of its parameter, which only a direct call knows.
+Slot literal_argument(Decoder& decoder, const Operand& literal, const Operand& target,
+                      size_t position) {
+  Module& module = decoder.linker().module();
+  Type type = literal.form == Form::f32 ? Type::f32 : Type::b64;
+  if (const auto number = module.find_function(target.name);
+      number && literal.form != Form::integer) {
+    const Function& callee = module.function(*number);
+    decoder.require(position < callee.parameters.size());
+    type = callee.variables[callee.parameters[position]].bytes == 8 ? Type::f64 : Type::f32;
+  }
+  const Slot value = decoder.source(literal, type);
+  return is_wide(type) ? value : decoder.widen(value, false);
+}
+
+std::vector<Slot> argument_rows(Decoder& decoder, std::span<const Operand> arguments,
+                                const Operand& target) {
+  const Handler insert = map_alike<uint64_t, 3>([](uint64_t low, uint64_t part, uint64_t bit) {
+    return (low & ((uint64_t{1} << bit) - 1)) | part << bit;
+  });
+  std::vector<Slot> rows;
+  for (const Operand& argument : arguments) {
+    if (argument.form == Form::variable) {
+      std::ranges::copy(rows_of(decoder, {argument.index}), std::back_inserter(rows));
+    } else if (argument.form == Form::integer || argument.form == Form::f32 ||
+               argument.form == Form::f64) {
+      rows.push_back(literal_argument(decoder, argument, target, &argument - arguments.data()));
+    } else {
+      for_each_passed_register(decoder, argument, [&](const Operand& part, Type type, size_t bit) {
+        Slot value = decoder.source(part, type);
+        if (!is_wide(type)) value = decoder.widen(value, false);
+        if (bit % 64 == 0) return rows.push_back(value);
+        rows.back() =
+            decoder.apply(insert, {rows.back(), value, decoder.constant(bit % 64, Type::b64)});
+      });
+    }
+  }
+  return rows;
 }
 
 void send(Decoder& decoder, const std::vector<Slot>& rows) {
@@ -71,9 +123,26 @@ void send(Decoder& decoder, const std::vector<Slot>& rows) {
     decoder.copy(decoder.linker().transfer(i + 1), rows[i], Type::b64);
 }
 
-void receive(Decoder& decoder, const std::vector<Slot>& rows) {
-  for (size_t i = 0; i < rows.size(); ++i)
-    decoder.copy(rows[i], decoder.linker().transfer(i + 1), Type::b64);
+// Returns the number of the transfer row after the last that it took.
+size_t receive(Decoder& decoder, const std::vector<Slot>& rows, size_t next = 1) {
+  for (const Slot row : rows) decoder.copy(row, decoder.linker().transfer(next++), Type::b64);
+  return next;
+}
+
+void receive_results(Decoder& decoder, std::span<const Operand> results) {
+  size_t next = 1;
+  for (const Operand& result : results) {
+    if (result.form == Form::variable) {
+      next = receive(decoder, rows_of(decoder, {result.index}), next);
+      continue;
+    }
+    for_each_passed_register(decoder, result, [&](const Operand& part, Type type, size_t bit) {
+      if (bit % 64 == 0) ++next;
+      const Slot row = decoder.linker().transfer(next - 1);
+      decoder.assign(part, type,
+                     is_wide(type) ? row : decoder.apply(extract_handler(), {row}, bit % 64));
+    });
+  }
 }
 
 uint32_t frame_of(Decoder& decoder, std::string_view name) {
@@ -109,16 +178,15 @@ void emit_indirect_call(Decoder& decoder, Slot pointer) {
 void decode_call(Decoder& decoder) {
   decoder.take("uni");
   size_t position = 0;
-  const std::vector<Slot> results = take_list(decoder, position);
+  const auto results = take_list(decoder, position);
   const Operand& target = decoder.operand(position++);
-  const std::vector<Slot> arguments = take_list(decoder, position);
+  const std::vector<Slot> arguments = argument_rows(decoder, take_list(decoder, position), target);
   Linker& linker = decoder.linker();
 
   if (const Handler builtin = find_builtin(target.name, arguments.size())) {
-    Instruction& call =
-        decoder.emit_effect(builtin, {results.empty() ? linker.transfer(1) : results[0]});
+    Instruction& call = decoder.emit_effect(builtin, {linker.transfer(1)});
     std::copy(arguments.begin(), arguments.end(), call.slots.begin() + 1);
-    return;
+    return receive_results(decoder, results);
   }
   send(decoder, arguments);
   if (target.form == Form::reg) {
@@ -130,7 +198,7 @@ void decode_call(Decoder& decoder) {
     decoder.emit(Flow::branch, {true_slot});
     linker.branch_to_frame(frame);
   }
-  receive(decoder, results);
+  receive_results(decoder, results);
 }
 
 Slot return_address_of(Decoder& decoder) {

@@ -1,4 +1,5 @@
 // mov, cvta and isspacep.
+#include <span>
 #include <vector>
 
 #include "simulator/engine/decode/lanes.hpp"
@@ -9,19 +10,21 @@
 namespace opsweep::sim {
 namespace {
 
-// The type of each part, where a value of `type` is the vector `packed`.
-Type part_type(Decoder& decoder, Type type, const Operand& packed) {
-  const size_t count = packed.parts.size();
+using Parts = std::span<const Operand>;
+
+// The type of each part, where a value of `type` has `count` of them.
+Type part_type(Decoder& decoder, Type type, size_t count) {
+  if (count == 1) return type;
   decoder.require(is_untyped(type) && (count == 2 || count == 4) && size_of(type) >= count);
   const size_t bytes = size_of(type) / count;
   return bytes == 1 ? Type::b8 : bytes == 2 ? Type::b16 : Type::b32;
 }
 
-Slot pack(Decoder& decoder, Type type, const Operand& vector) {
-  const Type part = part_type(decoder, type, vector);
+Slot pack(Decoder& decoder, Type type, Parts operands) {
+  const Type part = part_type(decoder, type, operands.size());
   std::vector<Slot> parts;
-  parts.reserve(vector.parts.size());
-  for (const Operand& operand : vector.parts) parts.push_back(decoder.source(operand, part));
+  parts.reserve(operands.size());
+  for (const Operand& operand : operands) parts.push_back(decoder.source(operand, part));
   for (unsigned bytes = size_of(part); parts.size() > 1; bytes *= 2) {
     const Handler join = bytes == 4
                              ? map<uint64_t, uint32_t, uint32_t>(
@@ -37,25 +40,38 @@ Slot pack(Decoder& decoder, Type type, const Operand& vector) {
   return parts[0];
 }
 
-void unpack(Decoder& decoder, Type type, const Operand& vector) {
-  const Type part = part_type(decoder, type, vector);
+void unpack(Decoder& decoder, Type type, Parts parts, Slot packed) {
+  if (parts.size() == 1) return decoder.assign(parts[0], type, packed);
+  const Type part = part_type(decoder, type, parts.size());
   // Widening also makes a copy, which no part can overwrite.
-  Slot packed = decoder.source(1, type);
   if (!is_wide(type)) packed = decoder.widen(packed, false);
-  for (size_t i = 0; i < vector.parts.size(); ++i) {
-    if (vector.parts[i].form == Operand::Form::sink) continue;
-    decoder.assign(vector.parts[i], part,
+  for (size_t i = 0; i < parts.size(); ++i) {
+    if (parts[i].form == Operand::Form::sink) continue;
+    decoder.assign(parts[i], part,
                    decoder.apply(extract_handler(), {packed}, 8 * size_of(part) * i));
   }
 }
 
+// The operands that make up element `index` of the `count` that a mov has.
+Parts parts_of(Decoder& decoder, size_t position, size_t index, size_t count) {
+  const Operand& operand = decoder.operand(position);
+  const Parts all =
+      operand.form == Operand::Form::vector ? Parts(operand.parts) : Parts(&operand, 1);
+  decoder.require(!all.empty() && all.size() % count == 0);
+  return all.subspan(index * all.size() / count, all.size() / count);
+}
+
 void decode_move(Decoder& decoder) {
+  const size_t count = decoder.take("v2") ? 2 : decoder.take("v4") ? 4 : 1;
   const Type type = decoder.take_type();
-  if (decoder.operand(0).form == Operand::Form::vector)
-    return unpack(decoder, type, decoder.operand(0));
-  const Operand& from = decoder.operand(1);
-  decoder.assign(type, from.form == Operand::Form::vector ? pack(decoder, type, from)
-                                                          : decoder.source(from, type));
+  std::vector<Slot> values(count);
+  for (size_t i = 0; i < count; ++i) {
+    values[i] = pack(decoder, type, parts_of(decoder, 1, i, count));
+    // Every element is read before any is written, since a mov may permute them.
+    if (count > 1) values[i] = decoder.apply(move_handler(type), {values[i]});
+  }
+  for (size_t i = 0; i < count; ++i)
+    unpack(decoder, type, parts_of(decoder, 0, i, count), values[i]);
 }
 
 void decode_convert_address(Decoder& decoder) {
