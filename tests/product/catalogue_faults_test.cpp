@@ -37,6 +37,13 @@ const std::vector<Row> reported{
     {"openvino_24021", Cause::race},
     {"tensorflow_57701", Cause::wrong_value, ".multiplies_in(\"tf32\")"}};
 
+// Each would pass if an approximate instruction were exact.
+const std::vector<Row> rough{
+    {"rough_sine", Cause::wrong_value}, {"rough_logarithm", Cause::wrong_value},
+    {"rough_root", Cause::wrong_value}, {"rough_tanh", Cause::wrong_value},
+    {"rough_gelu", Cause::wrong_value}, {"rough_quotient", Cause::wrong_value},
+    {"rough_floor", Cause::wrong_step}};
+
 const std::vector<Row> planted{{"approximate_gelu", Cause::wrong_value},
                                {"one_bad_entry", Cause::wrong_value, ".ulps(2)"},
                                {"truncating_cast", Cause::wrong_value, ".ulps(1)"},
@@ -58,6 +65,7 @@ const std::vector<Row> planted{{"approximate_gelu", Cause::wrong_value},
                                {"eps_outside_root", Cause::wrong_value},
                                {"drops_k_tail", Cause::wrong_value},
                                {"half_accumulator", Cause::wrong_value, ".accumulates(\"f16\")"},
+                               {"narrows_mma_steps", Cause::wrong_value, ".accumulates(\"f16\")"},
                                {"ignores_dilation", Cause::wrong_value},
                                {"pads_with_zero", Cause::wrong_value},
                                {"feeds_all_ties", Cause::wrong_value},
@@ -113,7 +121,7 @@ TEST_CASE("the default sweep catches each of the catalogue's faults, and its see
   }
 }
 
-TEST_CASE("each fault from a public report is caught under 20 sweep seeds") {
+TEST_CASE("each fault from a public report or an approximation is caught under 20 sweep seeds") {
   // concurrency_test.cpp has the two that are missing here.
   std::vector<Row> rows{
       {"mxnet_9844", Cause::wrong_step},    {"pytorch_37743", Cause::wrong_value},
@@ -125,6 +133,7 @@ TEST_CASE("each fault from a public report is caught under 20 sweep seeds") {
       {"pytorch_124644", Cause::crash},     {"mxnet_17635", Cause::crash},
       {"tensorrt_sample", Cause::crash}};
   rows.insert(rows.end(), reported.begin(), reported.end());
+  rows.insert(rows.end(), rough.begin(), rough.end());
   const Device device = open_device("sim");
   Catalogue catalogue = built_in_catalogue();
   const std::vector<KernelEntry> kernels = load_kernels({faults_plugin}, {}, device, 30, catalogue);
@@ -191,6 +200,17 @@ TEST_CASE("correct kernels pass on the inputs for which other tests blamed them"
               {258});
   const Arrays at_kink{filled(1, {3}), array_of(f32, {-1e-30, 0, 1e-30})};
   check_gives(bench, "mxnet_16133_ok", make_case("relu_grad", at_kink), {0, 0, 1});
+
+  const auto dot = [](const Values& a, const Values& b) {
+    return make_case("matmul", {array_of(DType::f16, a, Shape{1, std::ssize(a)}),
+                                array_of(DType::f16, b, Shape{std::ssize(b), 1})});
+  };
+  // Tensor cores cut off the small terms: below the largest, and below a subnormal's exponent.
+  Values terms(8, 0x1.ffcp-10);
+  terms[0] = -(terms[1] = 0x1p15);
+  check_gives(bench, "narrows_mma_steps_ok", dot(terms, Values(8, 1)), {0});
+  check_gives(bench, "narrows_mma_steps_ok",
+              dot({0x1p-24, -0x1p-24, 0x1p-12}, {0x1p15, 0x1p15, 0x1p-12}), {0});
 
   const Case tied = make_case("topk", {array_of(f32, {5, 1, 5, 5})}, {{"k", 2}});
   check_gives(bench, "ggml_634_ok", tied, {5, 5});

@@ -153,7 +153,9 @@ TEST_CASE("float modifiers, NaN and signed zero follow the manual") {
       {"copysign.f32 d32, a32, b32;", {0x80000000, one}, 0xbf800000},
       {"div.approx.f32 d32, a32, a32;", {0x7f000000}, 0},
       {"div.full.f32 d32, a32, a32;", {0x7f000000}, one},
-      {"rcp.approx.ftz.f64 d64, 3.0;", {}, 0x3fd5555500000000},
+      {"rcp.approx.ftz.f64 d64, 3.0; and.b64 d64, d64, 0xfffffffcffffffff;",
+       {},
+       0x3fd5555400000000},
       {"ex2.approx.f32 d32, 3.0;", {}, 0x41000000},
       {"set.ltu.u32.f32 d32, a32, b32;", {nan32, one}, 0xffffffff},
       {"set.ne.f32.f32 d32, a32, b32;", {nan32, one}, 0},
@@ -162,6 +164,85 @@ TEST_CASE("float modifiers, NaN and signed zero follow the manual") {
       {"testp.subnormal.f32 %p0, a32; selp.b32 d32, 1, 2, %p0;", {1}, 1},
       {"mov.pred %p0, 1; @%p0 setp.lt.s32 %p0|%p1, 2, 1; selp.b32 d32, 1, 2, %p1;", {}, 1},
       {"mov.pred %p0, 1; setp.eq.and.s32 %p1, 1, 1, !%p0; selp.b32 d32, 1, 2, %p1;", {}, 2},
+  });
+}
+
+TEST_CASE("pairs of 16-bit integers are computed apart, and .relu clamps at 0") {
+  const Operands operands{0x8000ffff, 0x00050002};
+  check_all({
+      {"add.u16x2 d32, a32, b32;", operands, 0x80050001},
+      {"add.s16x2 d32, a32, a32;", operands, 0x0000fffe},
+      {"min.u16x2 d32, a32, b32;", operands, 0x00050002},
+      {"min.s16x2 d32, a32, b32;", operands, 0x8000ffff},
+      {"max.u16x2 d32, a32, b32;", operands, 0x8000ffff},
+      {"max.s16x2.relu d32, a32, 0xfff00003;", operands, 3},
+      {"min.relu.s32 d32, a32, b32;", operands, 0},
+      {"max.relu.s32 d32, a32, b32;", operands, 0x00050002},
+  });
+}
+
+TEST_CASE("the SIMD video instructions saturate, accumulate and compare each part") {
+  const Operands operands{0x80ff7f01, 0x01020304, 1000};
+  check_all({
+      {"vadd4.u32.u32.u32 d32, a32, b32, c32;", operands, 0x81018205},
+      {"vadd4.s32.s32.s32.sat d32, a32, b32, c32;", operands, 0x81017f05},
+      {"vsub4.u32.u32.u32.sat d32, a32, b32, c32;", operands, 0x7ffd7c00},
+      {"vabsdiff4.u32.u32.u32.add d32, a32, b32, c32;", operands, 1000 + 127 + 253 + 124 + 3},
+      {"vavrg4.s32.s32.s32 d32, a32, b32, c32;", operands, 0xc0014103},
+      {"vmin2.s32.s32.u32 d32, a32, b32, c32;", operands, 0x80ff0304},
+      {"vmax2.u32.u32.u32 d32, a32, b32, c32;", operands, 0x80ff7f01},
+      {"vset4.s32.s32.lt d32, a32, b32, c32;", operands, 0x01010001},
+      {"vset2.u32.u32.ge.add d32, a32, b32, c32;", operands, 1002},
+  });
+}
+
+TEST_CASE("fns, szext, slct, cnot and lop3's predicate follow the manual") {
+  check_all({
+      {"fns.b32 d32, 0xaaaaaaaa, 3, 1;", {}, 3},
+      {"fns.b32 d32, 0xaaaaaaaa, 2, 2;", {}, 5},
+      {"fns.b32 d32, 0xaaaaaaaa, 2, -1;", {}, 1},
+      {"fns.b32 d32, 0xaaaaaaaa, 2, -2;", {}, 0xffffffff},
+      {"fns.b32 d32, 0xaaaaaaaa, 2, 0;", {}, 0xffffffff},
+      {"fns.b32 d32, 0xaaaaaaaa, 31, 0;", {}, 31},
+      {"szext.wrap.s32 d32, 0x1a, 36;", {}, 0xfffffffa},
+      {"szext.wrap.u32 d32, 0x1a, 36;", {}, 0xa},
+      {"szext.wrap.s32 d32, -1, 32;", {}, 0},
+      {"szext.clamp.s32 d32, 0x8000001a, 256;", {}, 0x8000001a},
+      {"slct.u32.s32 d32, 1, 2, a32;", {0x80000000}, 2},
+      {"slct.u32.f32 d32, 1, 2, a32;", {0x80000000}, 1},
+      {"slct.u32.f32 d32, 1, 2, a32;", {nan32}, 2},
+      {"slct.b64.f32 d64, b64, c64, a32;", {0x80000001, top, ones}, ones},
+      {"slct.ftz.b64.f32 d64, b64, c64, a32;", {0x80000001, top, ones}, top},
+      {"cnot.b64 d64, a64;", {top}, 0},
+      {"add.u16 %h0, a16, 1; cnot.b16 d16, %h0;", {0xffff}, 1},
+      {"setp.eq.u32 %p0, 0, 0; lop3.and.b32 %r0|%p1, a32, b32, c32, 0x80, %p0;"
+       "selp.b32 d32, %r0, 9, %p1;",
+       {6, 3, 7},
+       2},
+      {"setp.eq.u32 %p0, 0, 1; lop3.or.b32 _|%p1, a32, b32, c32, 0x80, %p0;"
+       "selp.b32 d32, 1, 9, %p1;",
+       {4, 3, 7},
+       9},
+  });
+}
+
+TEST_CASE("cvt.pack and .satfinite clamp, and .xorsign.abs multiplies the signs") {
+  check_all({
+      {"cvt.pack.sat.u16.s32 d32, 70000, -1;", {}, 0xffff0000},
+      {"cvt.pack.sat.s16.s32 d32, -2, -70000;", {}, 0xfffe8000},
+      {"cvt.pack.sat.s8.s32.b32 d32, 300, -3, 0x12345678;", {}, 0x56787ffd},
+      {"cvt.pack.sat.u4.s32.b32 d32, 5, 99, 0x12345678;", {}, 0x3456785f},
+      {"cvt.pack.sat.s2.s32.b32 d32, -9, 9, 1;", {}, 0x19},
+      {"cvt.rn.satfinite.f16.f32 d16, a32;", {0xff800000}, 0xfbff},
+      {"cvt.rn.satfinite.f16.f32 d16, a32;", {nan32}, 0x7fff},
+      {"cvt.rn.relu.satfinite.f16x2.f32 d32, 65520.0, -1e9;", {}, 0x7bff0000},
+      {"cvt.rn.satfinite.bf16x2.f32 d32, a32, 1.0;", {0x7f7fffff}, 0x7f7f3f80},
+      {"min.xorsign.abs.f32 d32, 1.0, -2.0;", {}, 0xbf800000},
+      {"max.xorsign.abs.f32 d32, -1.0, -2.0;", {}, 0x40000000},
+      {"max.xorsign.abs.f32 d32, a32, 1.0;", {0xffc00000}, 0xbf800000},
+      {"max.NaN.xorsign.abs.f32 d32, a32, -1.0;", {nan32}, nan32},
+      {"min.xorsign.abs.f16x2 d32, a32, b32;", {0xbc004000, 0x4000bc00}, 0xbc00bc00},
+      {"max.xorsign.abs.f16 d16, a16, b16;", {0xfe00, 0x3c00}, 0xbc00},
   });
 }
 

@@ -105,7 +105,9 @@ TEST_CASE("fast math is close on small operands") {
     LAUNCHER("fast_math", math_f32)
     (function.id, values.data(), values.data() + 1, values.data() + 2, 1);
     INFO(function.name << " " << run.faults());
-    CHECK(ulps_apart(f32, values.read()[2], function.reference(f32, 1.25, 0.5)) <= 8);
+    // tanhf becomes tanh.approx, which may be 2^-11 out.
+    CHECK(ulps_apart(f32, values.read()[2], function.reference(f32, 1.25, 0.5)) <=
+          (function.id == Math::tanh ? 0x1p13 : 8));
   }
 }
 

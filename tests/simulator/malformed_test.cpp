@@ -24,8 +24,8 @@ TEST_CASE("what is not simulated is named once a thread reaches it") {
   CHECK(faults_of("bra over; wgmma.fence.sync.aligned; over:").empty());
   CHECK(faults_of("mov.pred %p0, 0; @%p0 tex.1d.v4.f32.s32 {%r0, %r1, %r2, %r3}, [t, {%r0}];")
             .empty());
-  CHECK(faults_of("min.xorsign.abs.f32 %r0, %r0, %r0;") ==
-        "unsimulated: the instruction min.xorsign.abs.f32");
+  CHECK(faults_of("min.xorsign.f32 %r0, %r0, %r0;") ==
+        "unsimulated: the instruction min.xorsign.f32");
   CHECK(faults_of("min.f32 %r0, %r0, %r0, %r0;") == "unsimulated: the instruction min.f32");
   CHECK(faults_of("mov.u32 %r0, %pm0;") ==
         "unsimulated: the instruction mov.u32 (the operand %pm0)");

@@ -18,6 +18,11 @@ Type take_bits(Decoder& decoder, unsigned least_bytes) {
   return type;
 }
 
+// The bits of a count that .wrap or .clamp keeps.
+Slot take_count_mask(Decoder& decoder) {
+  return decoder.constant(decoder.take_one({"wrap", "clamp"}) == 0 ? 31 : UINT32_MAX);
+}
+
 template <Logic logic>
 void decode_logic(Decoder& decoder) {
   const Type type = take_bits(decoder, 0);
@@ -32,20 +37,37 @@ void decode_not(Decoder& decoder) {
                                {decoder.source(1, type), decoder.constant(~uint64_t{0}, type)}));
 }
 
+void decode_logical_not(Decoder& decoder) {
+  const Type type = take_bits(decoder, 2);
+  const auto is_zero = []<class T>(T a) -> T { return a == 0 ? 1 : 0; };
+  decoder.assign(type,
+                 decoder.apply(by_width<1>(type, is_zero), {decoder.extended_source(1, type)}));
+}
+
 void decode_lop3(Decoder& decoder) {
   decoder.take_one({"b32"});
-  const Handler handler = map_each<uint32_t, uint32_t, uint32_t, uint32_t, uint32_t>(
+  const Handler handler = map<uint32_t, uint32_t, uint32_t, uint32_t, uint32_t>(
       [](uint32_t a, uint32_t b, uint32_t c, uint32_t table) {
-        uint32_t result = 0;
-        for (unsigned row = 0; row < 8; ++row) {
-          if ((table >> row & 1) == 0) continue;
-          result |=
-              ((row & 4) != 0 ? a : ~a) & ((row & 2) != 0 ? b : ~b) & ((row & 1) != 0 ? c : ~c);
-        }
-        return result;
+        const auto choose = [](uint32_t by, uint32_t set, uint32_t clear) {
+          return (by & set) | (~by & clear);
+        };
+        const auto by_c = [&](unsigned row) {
+          return choose(c, 0 - (table >> (row + 1) & 1), 0 - (table >> row & 1));
+        };
+        return choose(a, choose(b, by_c(6), by_c(4)), choose(b, by_c(2), by_c(0)));
       });
   const auto source = [&](size_t position) { return decoder.source(position, Type::b32); };
-  decoder.assign(Type::b32, decoder.apply(handler, {source(1), source(2), source(3), source(4)}));
+  const Slot result = decoder.apply(handler, {source(1), source(2), source(3), source(4)});
+  const auto logic = decoder.take_any({"and", "or"});
+  if (!logic) return decoder.assign(Type::b32, result);
+  const Operand& pair = decoder.operand(0);
+  decoder.require(pair.form == Operand::Form::pair);
+  const Slot any =
+      decoder.apply(equal_handler(Type::b32), {result, decoder.constant(0)}, all_lanes);
+  decoder.assign(pair.parts[1], Type::pred,
+                 decoder.apply(logic_handler(Logic(*logic), Type::pred),
+                               {any, decoder.source(5, Type::pred)}));
+  decoder.assign(pair.parts[0], Type::b32, result);
 }
 
 // Shifts clamp their count to the width. The count is widened to match, so the loop vectorises.
@@ -120,6 +142,25 @@ void decode_bfind(Decoder& decoder) {
   decoder.assign(Type::u32, decoder.apply(handler, {decoder.source(1, type), as_shift}));
 }
 
+// The set bit that is number |offset| from `base` on, upwards or downwards by the offset's sign.
+uint32_t find_set_bit(uint32_t mask, uint32_t base, int32_t offset) {
+  if (offset == 0) return base < 32 && (mask >> base & 1) != 0 ? base : UINT32_MAX;
+  const int32_t step = offset > 0 ? 1 : -1;
+  for (uint32_t position = base; position < 32; position += step) {
+    if ((mask >> position & 1) != 0) offset -= step;
+    if (offset == 0) return position;
+  }
+  return UINT32_MAX;
+}
+
+void decode_fns(Decoder& decoder) {
+  decoder.take_one({"b32"});
+  const Handler handler = map_each<uint32_t, uint32_t, uint32_t, int32_t>(
+      [](auto... sources) { return find_set_bit(sources...); });
+  const auto source = [&](size_t position) { return decoder.source(position, Type::b32); };
+  decoder.assign(Type::b32, decoder.apply(handler, {source(1), source(2), source(3)}));
+}
+
 void decode_reverse(Decoder& decoder) {
   const Type type = take_bits(decoder, 4);
   const auto reverse = []<class T>(T a) {
@@ -160,6 +201,19 @@ void decode_extract(Decoder& decoder) {
                                          decoder.source(3, Type::u32)}));
 }
 
+void decode_szext(Decoder& decoder) {
+  const Type type = decoder.take_one({"u32", "s32"}) == 0 ? Type::u32 : Type::s32;
+  const auto extend = []<class T>(T a, uint32_t length, uint32_t kept) {
+    return extract_field<T>(a, 0, std::min(length & kept, 32U));
+  };
+  const Handler handler = is_signed(type)
+                              ? map_each<uint32_t, int32_t, uint32_t, uint32_t>(extend)
+                              : map_each<uint32_t, uint32_t, uint32_t, uint32_t>(extend);
+  decoder.assign(type,
+                 decoder.apply(handler, {decoder.source(1, type), decoder.source(2, Type::u32),
+                                         take_count_mask(decoder)}));
+}
+
 void decode_insert(Decoder& decoder) {
   const Type type = take_bits(decoder, 4);
   const auto insert = []<class T>(T field, T into, uint32_t position, uint32_t length) {
@@ -183,7 +237,7 @@ void decode_mask(Decoder& decoder) {
         return low_bits<uint32_t>(length & kept) << position % 32 &
                ~low_bits<uint32_t>(position & kept);
       });
-  const Slot kept = decoder.constant(decoder.take_one({"wrap", "clamp"}) == 0 ? 31 : UINT32_MAX);
+  const Slot kept = take_count_mask(decoder);
   decoder.assign(Type::b32, decoder.apply(handler, {decoder.source(1, Type::b32),
                                                     decoder.source(2, Type::b32), kept}));
 }
@@ -219,6 +273,7 @@ const Rules bit_rules = {{"and", decode_logic<Logic::bit_and>},
                          {"or", decode_logic<Logic::bit_or>},
                          {"xor", decode_logic<Logic::bit_xor>},
                          {"not", decode_not},
+                         {"cnot", decode_logical_not},
                          {"lop3", decode_lop3},
                          {"shl", decode_shift},
                          {"shr", decode_shift},
@@ -226,8 +281,10 @@ const Rules bit_rules = {{"and", decode_logic<Logic::bit_and>},
                          {"popc", decode_popc},
                          {"clz", decode_leading_zeros},
                          {"bfind", decode_bfind},
+                         {"fns", decode_fns},
                          {"brev", decode_reverse},
                          {"bfe", decode_extract},
+                         {"szext", decode_szext},
                          {"bfi", decode_insert},
                          {"bmsk", decode_mask},
                          {"prmt", decode_permute}};

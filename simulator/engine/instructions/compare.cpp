@@ -121,6 +121,20 @@ void decode_select(Decoder& decoder) {
                                                  decoder.source(3, Type::pred)}));
 }
 
+void decode_select_by_sign(Decoder& decoder) {
+  const Type type = decoder.take_type();
+  const Type tested = decoder.take_type();
+  decoder.require(size_of(type) >= 2 && (tested == Type::s32 || tested == Type::f32));
+  Slot value = decoder.source(3, tested);
+  if (tested == Type::f32 && decoder.take("ftz")) value = flush(decoder, value, tested);
+  const auto not_negative = [](auto a) { return a >= 0; };
+  const Slot first = decoder.apply(
+      tested == Type::f32 ? map<bool, float>(not_negative) : map<bool, int32_t>(not_negative),
+      {value});
+  decoder.assign(type, decoder.apply(select_handler(type),
+                                     {decoder.source(1, type), decoder.source(2, type), first}));
+}
+
 void decode_testp(Decoder& decoder) {
   enum Class : uint8_t { normal = 1, subnormal = 2, infinite = 4, nan = 8 };
   static constexpr std::array<uint32_t, 6> classes{
@@ -149,6 +163,7 @@ void decode_testp(Decoder& decoder) {
 const Rules comparison_rules = {{"setp", decode_set_predicate},
                                 {"set", decode_set},
                                 {"selp", decode_select},
+                                {"slct", decode_select_by_sign},
                                 {"testp", decode_testp}};
 
 }  // namespace opsweep::sim

@@ -106,7 +106,7 @@ Slot float_to_float(Decoder& decoder, Type to, Type from) {
   // .ftz concerns f32 values only.
   const bool flushes = decoder.take("ftz");
   const ResultModifiers modifiers{flushes && to == Type::f32, decoder.take("sat"),
-                                  decoder.take("relu")};
+                                  decoder.take("relu"), decoder.take("satfinite")};
   const auto stated = take_rounding(decoder);
   decoder.require(stated || size_of(to) >= size_of(from));
   const Rounding rounding = stated.value_or(Rounding::nearest);
@@ -149,7 +149,28 @@ Slot float_to_tf32(Decoder& decoder) {
                        {value, decoder.apply(bias, {value}), limit});
 }
 
+// Two integers, each clamped to a narrow type, are shifted into the low end of a third.
+Slot pack_integers(Decoder& decoder) {
+  const size_t choice = decoder.take_one({"u2", "s2", "u4", "s4", "u8", "s8", "u16", "s16"});
+  const int32_t bits = 2 << choice / 2;
+  const int32_t least = choice % 2 == 0 ? 0 : -(1 << (bits - 1));
+  decoder.require(decoder.take("sat") && decoder.take("s32") && decoder.take("b32") == (bits < 16));
+  const Handler append = map<uint32_t, uint32_t, int32_t, int32_t, int32_t>(
+      [](uint32_t packed, int32_t value, int32_t width, int32_t low) {
+        const int32_t mask = (1 << width) - 1;
+        const int32_t high = low + mask;
+        return packed << width | ((value < low ? low : value > high ? high : value) & mask);
+      });
+  Slot packed = bits < 16 ? decoder.source(3, Type::b32) : decoder.constant(0);
+  for (const size_t position : {1, 2}) {
+    packed = decoder.apply(append, {packed, decoder.source(position, Type::s32),
+                                    decoder.constant(bits), decoder.constant(least)});
+  }
+  return packed;
+}
+
 void decode_convert(Decoder& decoder) {
+  if (decoder.take("pack")) return decoder.assign(Type::b32, pack_integers(decoder));
   if (decoder.take("tf32")) return decoder.assign(Type::b32, float_to_tf32(decoder));
   const Type to = decoder.take_type();
   const Type from = decoder.take_type();

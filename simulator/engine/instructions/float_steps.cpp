@@ -6,6 +6,8 @@
 #include <xmmintrin.h>
 #endif
 
+#include "simulator/engine/decode/primitives.hpp"
+
 namespace opsweep::sim {
 namespace {
 
@@ -109,9 +111,45 @@ Slot from_compute_type(Decoder& decoder, Slot value, Type type, const ResultModi
     decoder.require(is_half(type));
     value = decoder.apply(map<float, float>([](float a) { return a <= 0 ? 0 : a; }), {value});
   }
+  if (modifiers.finite) {
+    decoder.require(is_half(type));
+    const auto limit = [](float a, float most) { return a > most ? most : a < -most ? -most : a; };
+    const float most = type == Type::f16 ? F16::widen(0x7bff) : Bf16::widen(0x7f7f);
+    value = decoder.apply(map_alike<float, 2>(limit), {value, decoder.constant(bits_of(most))});
+  }
   if (type == Type::f16) value = narrow<F16>(decoder, value, rounding);
   if (type == Type::bf16) value = narrow<Bf16>(decoder, value, rounding);
   return modifiers.flushes ? flush(decoder, value, type) : value;
+}
+
+FloatForm take_float_form(Decoder& decoder) {
+  return {decoder.take_type(), {.flushes = decoder.take("ftz")}};
+}
+
+std::vector<Slot> take_sources(Decoder& decoder, Type type, size_t count) {
+  std::vector<Slot> sources(count);
+  for (size_t i = 0; i < count; ++i) sources[i] = decoder.source(i + 1, type);
+  return sources;
+}
+
+// 16-bit types are computed in f32. It has more than twice their digits, so the double rounding of
+// a sum or a product gives the correctly rounded result.
+Slot compute(Decoder& decoder, FloatForm form, Handler handler, std::vector<Slot> sources) {
+  if (is_packed(form.type)) {
+    form.type = element_of(form.type);
+    const Slot low = compute(decoder, form, handler, sources);
+    for (Slot& source : sources) source = decoder.apply(upper_half_handler(), {source});
+    return decoder.apply(pack_halves_handler(), {low, compute(decoder, form, handler, sources)});
+  }
+  for (Slot& source : sources)
+    source = to_compute_type(decoder, source, form.type, form.modifiers.flushes);
+  return from_compute_type(decoder, apply_rounded(decoder, handler, form.rounding, sources),
+                           form.type, form.modifiers);
+}
+
+void assign_computed(Decoder& decoder, const FloatForm& form, Handler handler, size_t arity) {
+  decoder.assign(form.type,
+                 compute(decoder, form, handler, take_sources(decoder, form.type, arity)));
 }
 
 }  // namespace opsweep::sim

@@ -4,6 +4,7 @@
 
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "simulator/engine/decode/decoder.hpp"
 #include "simulator/engine/decode/lanes.hpp"
@@ -33,11 +34,30 @@ struct ResultModifiers {
   bool flushes = false;    // .ftz
   bool saturates = false;  // .sat
   bool relu = false;       // .relu
+  bool finite = false;     // .satfinite
 };
 
 // Converts a result back to `type`. `rounding` matters only to a 16-bit type.
 Slot from_compute_type(Decoder& decoder, Slot value, Type type, const ResultModifiers& modifiers,
                        Rounding rounding = Rounding::nearest);
+
+struct FloatForm {
+  Type type;
+  ResultModifiers modifiers;
+  Rounding rounding = Rounding::nearest;
+};
+
+// The type and .ftz.
+FloatForm take_float_form(Decoder& decoder);
+
+// Operands 1 to `count`.
+std::vector<Slot> take_sources(Decoder& decoder, Type type, size_t count);
+
+// Applies a handler of the compute type to values of `form.type`, with all the steps around it.
+Slot compute(Decoder& decoder, FloatForm form, Handler handler, std::vector<Slot> sources);
+
+// `compute`, from the statement's sources to its destination.
+void assign_computed(Decoder& decoder, const FloatForm& form, Handler handler, size_t arity);
 
 // The handler for a generic function, instantiated for the compute type of `type`.
 template <size_t arity, class Function>

@@ -14,6 +14,7 @@ struct Rule {
 };
 using Rules = std::initializer_list<Rule>;
 
+extern const Rules approximate_rules;  // for statements with .approx or .full only
 extern const Rules async_copy_rules;
 extern const Rules atomic_rules;
 extern const Rules bit_rules;
@@ -26,6 +27,7 @@ extern const Rules memory_rules;
 extern const Rules mma_rules;
 extern const Rules move_rules;
 extern const Rules synchronisation_rules;
+extern const Rules video_rules;
 extern const Rules wmma_rules;
 
 void decode_statement(Decoder& decoder);

@@ -56,7 +56,33 @@ Slot sum(Decoder& decoder, Type type, Slot a, Slot b) {
   return decoder.apply(subtract ? subtract_handler(type) : add_handler(type), {a, b});
 }
 
+// .u16x2 or .s16x2, as the type of each half.
+std::optional<Type> take_integer_pair(Decoder& decoder) {
+  const auto choice = decoder.take_any({"u16x2", "s16x2"});
+  return choice ? std::optional(*choice == 0 ? Type::u16 : Type::s16) : std::nullopt;
+}
+
+// `combine` takes one half of each source, extended to 32 bits.
+template <class Combine>
+void assign_by_halves(Decoder& decoder, Type half, Combine combine) {
+  const auto part = [&](size_t position, bool upper) {
+    const Slot pair = decoder.source(position, Type::b32);
+    return decoder.extend(upper ? decoder.apply(upper_half_handler(), {pair}) : pair, half);
+  };
+  const auto result = [&](bool upper) {
+    const Slot a = part(1, upper);
+    return combine(a, part(2, upper));
+  };
+  decoder.assign(Type::b32, decoder.apply(pack_halves_handler(), {result(false), result(true)}));
+}
+
 void decode_add(Decoder& decoder) {
+  if (const auto half = take_integer_pair(decoder)) {
+    decoder.require(decoder.mnemonic() == "add");
+    return assign_by_halves(decoder, *half, [&](Slot a, Slot b) {
+      return decoder.apply(add_handler(Type::b32), {a, b});
+    });
+  }
   const Type type = take_integer(decoder);
   const Slot a = decoder.source(1, type);
   decoder.assign(type, sum(decoder, type, a, decoder.source(2, type)));
@@ -157,23 +183,34 @@ Handler division() {
   });
 }
 
-template <class Make>
-void decode_binary(Decoder& decoder, Make make) {
-  const Type type = take_integer(decoder);
-  decoder.assign(type, decoder.apply(for_integer(type, make), {decoder.extended_source(1, type),
-                                                               decoder.extended_source(2, type)}));
-}
-
 template <bool remainder>
 void decode_divide(Decoder& decoder) {
-  decode_binary(decoder, [](auto zero) { return division<remainder, decltype(zero)>(); });
+  const Type type = take_integer(decoder);
+  const Handler handler = for_integer(type, []<class T>(T) { return division<remainder, T>(); });
+  decoder.assign(type, decoder.apply(handler, {decoder.extended_source(1, type),
+                                               decoder.extended_source(2, type)}));
+}
+
+template <bool is_max>
+Handler min_max_handler(Type type) {
+  return for_integer(type, []<class T>(T) {
+    return map_alike<T, 2>([](T a, T b) { return (a < b) == is_max ? b : a; });
+  });
 }
 
 template <bool is_max>
 void decode_integer_min_max(Decoder& decoder) {
-  decode_binary(decoder, [](auto zero) {
-    return map_alike<decltype(zero), 2>([](auto a, auto b) { return (a < b) == is_max ? b : a; });
-  });
+  const auto half = take_integer_pair(decoder);
+  const Type type = half ? *half : take_integer(decoder);
+  const bool relu = type == (half ? Type::s16 : Type::s32) && decoder.take("relu");
+  const auto choose = [&](Slot a, Slot b) {
+    const Slot chosen = decoder.apply(min_max_handler<is_max>(type), {a, b});
+    return relu ? decoder.apply(min_max_handler<true>(type), {chosen, decoder.constant(0)})
+                : chosen;
+  };
+  if (half) return assign_by_halves(decoder, type, choose);
+  const Slot a = decoder.extended_source(1, type);
+  decoder.assign(type, choose(a, decoder.extended_source(2, type)));
 }
 
 void decode_integer_sign_change(Decoder& decoder) {

@@ -2,6 +2,7 @@
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
+#include "half_functions.hpp"
 #include "launchers.hpp"
 
 namespace {
@@ -34,6 +35,26 @@ __global__ void half_kernel(HalfMath function, const void* as, const void* bs, v
   }
 }
 
+// htanh came with CUDA 12.8.
+template <class Half>
+__device__ Half tanh_of_half(Half a) {
+#if CUDART_VERSION >= 12080
+  return htanh(a);
+#else
+  return tanhf(a);
+#endif
+}
+
+template <class Half>
+__global__ void every_half_kernel(int function, uint16_t* y) {
+  const auto bits = static_cast<uint16_t>(blockIdx.x * blockDim.x + threadIdx.x);
+  const Half a = reinterpret_cast<const Half&>(bits);
+#define HALF_CASE(name, ...) \
+  if (function-- == 0) reinterpret_cast<Half*>(y)[bits] = name(a);
+  HALF_FUNCTIONS(HALF_CASE)
+#undef HALF_CASE
+}
+
 __global__ void naive_mod_kernel(float a, float b, float* y) { *y = a - floorf(a / b) * b; }
 
 }  // namespace
@@ -54,6 +75,11 @@ void math_16(bool brain, HalfMath function, const uint16_t* a, const uint16_t* b
              int size) {
   const auto kernel = brain ? half_kernel<__nv_bfloat162> : half_kernel<__half2>;
   kernel<<<1, size / 2>>>(function, a, b, y);
+}
+
+void apply_to_every_half(bool brain, int function, uint16_t* y) {
+  const auto kernel = brain ? every_half_kernel<__nv_bfloat16> : every_half_kernel<__half>;
+  kernel<<<half_patterns / 256, 256>>>(function, y);
 }
 
 void naive_mod(float a, float b, float* y) { naive_mod_kernel<<<1, 1>>>(a, b, y); }
