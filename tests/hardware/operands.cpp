@@ -57,10 +57,10 @@ Words floats(const Format& f) {
   return words;
 }
 
-Words pairs(const Format& f, std::uint64_t mask) {
+Words pairs(const Format& f, std::uint64_t mask, int lowest = 0, int count = 2) {
   return table([&](Random& random) {
-    const std::uint64_t low = f.draw(random, 0, 2) & mask;
-    return low | (f.draw(random, 0, 2) & mask) << 16;
+    const std::uint64_t low = f.draw(random, lowest, count) & mask;
+    return low | (f.draw(random, lowest, count) & mask) << 16;
   });
 }
 
@@ -85,6 +85,12 @@ std::map<std::string, Words> operand_tables() {
           {"short_f16", pairs(f16, 0xff00)},
           {"short_bf16", pairs(bf16, 0xffe0)},
           {"positive_f16", pairs(f16, 0x7fff)},
+          // For tensor cores: subnormals, and products that underflow or overflow.
+          {"any_f16", pairs(f16, 0xffff, -15, 31)},
+          {"tiny_f16", pairs(f16, 0xffff, -15, 8)},
+          {"tiny_bf16", pairs(bf16, 0xffff, -76, 10)},
+          {"huge_bf16", pairs(bf16, 0xffff, 60, 5)},
+          {"zeros", pairs(f16, 0x8000)},
           {"integers", with_pairs(table(any_length),
                                   {0, 1, 7, 0x7fffffff, 0x80000000, top - 1, top, UINT64_MAX})},
           {"shifts", shifts},

@@ -15,6 +15,7 @@ struct Tolerance {
   double relative = 0;  // both apply to an f32 result
   double absolute = 0;
   bool any_f64_nan = false;
+  bool same_tensor_core = false;  // or else the results are not compared
 };
 
 struct Probe {
@@ -24,7 +25,45 @@ struct Probe {
 };
 
 // Keyed by their PTX text.
-std::map<std::string, Probe>& probes();
+inline std::map<std::string, Probe>& probes() {
+  static std::map<std::string, Probe> all;
+  return all;
+}
 
 // Each has a, b and c for one thread after another.
 std::map<std::string, Words> operand_tables();
+
+// A table holds what one approximate instruction returns for many operands. Entry i is a checksum
+// of the `run` results from the operand first + i * step on: sum = sum * checksum_factor + result,
+// from 0. So with a run of 1 it is the result itself.
+struct Sampling {
+  std::uint32_t first;
+  std::uint32_t step;
+  std::uint32_t count;
+  std::uint32_t run;
+};
+
+inline constexpr std::uint32_t checksum_factor = 0x9e3779b1;
+
+struct OperandRange {
+  std::uint32_t first;
+  std::uint32_t count;
+};
+
+struct Table {
+  std::vector<OperandRange> ranges;  // to sample densely
+  void (*kernel)(Sampling sampling, std::uint32_t* entries);
+};
+
+// Keyed by their PTX text.
+inline std::map<std::string, Table>& tables() {
+  static std::map<std::string, Table> all;
+  return all;
+}
+
+// See print_tables.cpp.
+void print_tables(std::uint32_t step, std::uint32_t run);
+
+// Whether `bar.sync 1, 96` lets a block of 96 threads finish when its last warp has exited. If it
+// does not, this may never return on a GPU.
+bool counted_barrier_completes();

@@ -1,54 +1,21 @@
 // One or more probes for each family of instructions. They need sm_80.
-#include "probe.hpp"
-
-std::map<std::string, Probe>& probes() {
-  static std::map<std::string, Probe> all;
-  return all;
-}
-
-// The PTX finds its operands as a, b and c with the suffix 16, 32 or 64, and writes one such d. It
-// may use t, u, v, w and the predicate p, 8 bytes at global_cell and 16 at shared_cell.
-#define PROBE(table, tolerance, ptx) PROBE_AT(__COUNTER__, table, tolerance, ptx)
-#define PROBE_AT(number, ...) NUMBERED_PROBE(number, __VA_ARGS__)
-#define NUMBERED_PROBE(number, table, tolerance, ptx)                                     \
-  __global__ void probe_##number(const std::uint64_t* operands, std::uint64_t* results) { \
-    __shared__ uint4 cells[probe_threads];                                                \
-    const std::uint64_t* own = operands + std::size_t{3} * threadIdx.x;                   \
-    std::uint64_t result = 0;                                                             \
-    asm volatile(PROLOGUE ptx EPILOGUE                                                    \
-                 : "=l"(result)                                                           \
-                 : "l"(own[0]), "l"(own[1]), "l"(own[2]), "l"(results + threadIdx.x),     \
-                   "l"(cells + threadIdx.x)                                               \
-                 : "memory");                                                             \
-    results[threadIdx.x] = result;                                                        \
-  }                                                                                       \
-  [[maybe_unused]] const bool added_##number =                                            \
-      probes().insert({ptx, {table, tolerance, probe_##number}}).second
-
-#define PROLOGUE                                                                          \
-  "{ .reg .b64 a64, b64, c64, d64, global_cell, shared_cell;"                             \
-  ".reg .b32 a32, b32, c32, d32, t, u, v, w; .reg .b16 a16, b16, c16, d16; .reg .pred p;" \
-  "mov.b64 a64, %1; cvt.u32.u64 a32, a64; cvt.u16.u64 a16, a64;"                          \
-  "mov.b64 b64, %2; cvt.u32.u64 b32, b64; cvt.u16.u64 b16, b64;"                          \
-  "mov.b64 c64, %3; cvt.u32.u64 c32, c64; cvt.u16.u64 c16, c64;"                          \
-  "mov.b64 d64, 0; mov.b32 d32, 0; mov.b16 d16, 0;"                                       \
-  "cvta.to.global.u64 global_cell, %4; cvta.to.shared.u64 shared_cell, %5;"
-#define EPILOGUE \
-  "cvt.u64.u32 a64, d32; cvt.u64.u16 b64, d16; or.b64 a64, a64, b64; or.b64 %0, a64, d64; }"
+#include "probe.cuh"
 
 namespace {
 
-constexpr Tolerance exact{};
 constexpr Tolerance any_nan{0, 0, true};
+constexpr Tolerance tensor_core{0, 0, false, true};
+// Each is the PTX manual's limit, for the hardware, plus the simulator's own error.
+constexpr Tolerance two_ulps{0x2p-23, 0x2p-149};
 constexpr Tolerance three_ulps{0x3p-23, 0x3p-149};
-constexpr Tolerance logarithm{0x3p-23, 0x1p-22};
-constexpr Tolerance sine{0x1p-24, 0x1.6bp-21};
-constexpr Tolerance eleven_bits{0x1.001p-11};
-constexpr Tolerance half{0x1.93p-10, 0x1.03p-11};
-// The manual gives no error for these two. One has 20 bits of fraction, and the other may truncate
-// at each of its additions.
-constexpr Tolerance upper_word{0x1p-19};
-constexpr Tolerance sixteen_terms{0x1p-19};
+constexpr Tolerance four_ulps{0x4p-23, 0x4p-149};
+constexpr Tolerance logarithm{0x3.8p-23, 0x3p-23};
+constexpr Tolerance sine{0x1p-24, 0x1.5p-20};
+constexpr Tolerance tangent{0x1.81p-11};
+constexpr Tolerance half_power{0x1.1p-9, 0x1p-23};
+constexpr Tolerance half_tangent{0x1p-23, 0x1.02p-10};
+// The manual gives no limit for this one, which has 20 bits of fraction.
+constexpr Tolerance upper_word{0x3p-20};
 
 // Floating-point arithmetic.
 PROBE("f32", exact, "add.rn.f32 d32, a32, b32;");
@@ -63,6 +30,8 @@ PROBE("f32", exact, "min.f32 d32, a32, b32;");
 PROBE("f32", exact, "max.f32 d32, a32, b32;");
 PROBE("f32", exact, "max.NaN.f32 d32, a32, b32;");
 PROBE("f32", exact, "min.ftz.f32 d32, a32, b32;");
+PROBE("f32", exact, "slct.b32.f32 d32, b32, c32, a32;");
+PROBE("f32", exact, "slct.ftz.b32.f32 d32, c32, a32, b32;");
 PROBE("f32", exact, "copysign.f32 d32, a32, b32;");
 PROBE("f32", exact, "fma.rn.f32 d32, a32, b32, c32;");
 PROBE("f32", exact, "fma.rm.ftz.f32 d32, a32, b32, c32;");
@@ -100,21 +69,21 @@ PROBE("near_one", exact,
 PROBE("positive_f16", exact, "mul.f16 d16, a16, b16; sub.f16 d16, c16, d16;");
 PROBE("f64", any_nan, "mul.f64 d64, a64, b64; add.f64 d64, d64, c64;");
 
-// Approximations, each allowed the PTX manual's error and the simulator's own rounding.
+// Approximations. tables.cu records them more fully.
 PROBE("f32", three_ulps, "ex2.approx.f32 d32, a32;");
 PROBE("f32", three_ulps, "ex2.approx.ftz.f32 d32, a32;");
-PROBE("f32", three_ulps, "rcp.approx.f32 d32, a32;");
-PROBE("f32", three_ulps, "rcp.approx.ftz.f32 d32, a32;");
+PROBE("f32", two_ulps, "rcp.approx.f32 d32, a32;");
+PROBE("f32", two_ulps, "rcp.approx.ftz.f32 d32, a32;");
 PROBE("f32", three_ulps, "rsqrt.approx.f32 d32, a32;");
-PROBE("f32", three_ulps, "sqrt.approx.f32 d32, a32;");
-PROBE("f32", three_ulps, "div.approx.f32 d32, a32, b32;");
-PROBE("f32", three_ulps, "div.full.f32 d32, a32, b32;");
+PROBE("f32", two_ulps, "sqrt.approx.f32 d32, a32;");
+PROBE("f32", four_ulps, "div.approx.f32 d32, a32, b32;");
+PROBE("f32", four_ulps, "div.full.f32 d32, a32, b32;");
 PROBE("f32", logarithm, "lg2.approx.f32 d32, a32;");
 PROBE("near_one", sine, "sin.approx.f32 d32, a32;");
 PROBE("near_one", sine, "cos.approx.f32 d32, a32;");
-PROBE("f32", eleven_bits, "tanh.approx.f32 d32, a32;");
-PROBE("f16", half, "ex2.approx.f16 d16, a16; cvt.f32.f16 d32, d16; mov.b16 d16, 0;");
-PROBE("f16", half, "tanh.approx.f16 d16, a16; cvt.f32.f16 d32, d16; mov.b16 d16, 0;");
+PROBE("f32", tangent, "tanh.approx.f32 d32, a32;");
+PROBE("f16", half_power, "ex2.approx.f16 d16, a16; cvt.f32.f16 d32, d16; mov.b16 d16, 0;");
+PROBE("f16", half_tangent, "tanh.approx.f16 d16, a16; cvt.f32.f16 d32, d16; mov.b16 d16, 0;");
 PROBE("f64", upper_word, "rcp.approx.ftz.f64 a64, a64; cvt.rn.f32.f64 d32, a64;");
 PROBE("f64", upper_word, "rsqrt.approx.ftz.f64 a64, a64; cvt.rn.f32.f64 d32, a64;");
 
@@ -133,6 +102,8 @@ PROBE("f32", exact, "cvt.rmi.s64.f32 d64, a32;");
 PROBE("f32", exact, "cvt.rzi.s8.f32 d32, a32;");
 PROBE("f32", any_nan, "cvt.f64.f32 d64, a32;");
 PROBE("f32", exact, "cvt.rn.f16x2.f32 d32, a32, b32;");
+PROBE("f32", exact, "cvt.rn.satfinite.f16x2.f32 d32, a32, b32;");
+PROBE("f32", exact, "cvt.rz.relu.satfinite.bf16x2.f32 d32, a32, b32;");
 PROBE("f64", exact, "cvt.rn.f32.f64 d32, a64;");
 PROBE("f64", exact, "cvt.rn.f16.f64 d16, a64;");
 PROBE("f64", exact, "cvt.rzi.s32.f64 d32, a64;");
@@ -144,6 +115,9 @@ PROBE("integers", exact, "cvt.rp.f32.u64 d32, a64;");
 PROBE("integers", exact, "cvt.rn.f64.s64 d64, a64;");
 PROBE("integers", exact, "cvt.rn.f16.s32 d16, a32;");
 PROBE("integers", exact, "cvt.sat.s8.s32 d32, a32;");
+PROBE("integers", exact, "cvt.pack.sat.s16.s32 d32, a32, b32;");
+PROBE("integers", exact, "cvt.pack.sat.u8.s32.b32 d32, a32, b32, c32;");
+PROBE("counts", exact, "cvt.pack.sat.s4.s32.b32 d32, a32, b32, c32;");
 PROBE("integers", exact, "cvt.s64.s16 d64, a16;");
 
 // Comparisons.
@@ -184,6 +158,15 @@ PROBE("integers", exact, "add.cc.u32 t, a32, b32; addc.u32 u, c32, 0; mov.b64 d6
 PROBE("integers", exact, "sub.cc.u32 t, a32, b32; subc.u32 u, c32, 0; mov.b64 d64, {t, u};");
 PROBE("integers", exact, "sub.cc.u32 t, a32, b32; addc.u32 d32, 0, 0;");
 PROBE("integers", exact, "lop3.b32 d32, a32, b32, c32, 0xca;");
+PROBE("integers", exact, "cnot.b32 d32, a32;");
+PROBE("integers", exact, "vabsdiff4.u32.u32.u32.add d32, a32, b32, c32;");
+PROBE("integers", exact, "vsub4.s32.s32.u32.sat d32, a32, b32, c32;");
+PROBE("integers", exact, "vavrg2.s32.s32.s32 d32, a32, b32, c32;");
+PROBE("integers", exact, "vset4.s32.s32.le d32, a32, b32, c32;");
+PROBE("shifts", exact,
+      "and.b32 t, b32, 31; rem.u32 u, c32, 9; sub.s32 u, u, 4; fns.b32 d32, a32, t, u;");
+PROBE("shifts", exact, "szext.wrap.s32 d32, a32, b32;");
+PROBE("shifts", exact, "szext.clamp.u32 d32, a32, b32;");
 PROBE("shifts", exact, "shl.b32 d32, a32, b32;");
 PROBE("shifts", exact, "shr.s32 d32, a32, b32;");
 PROBE("shifts", exact, "shr.u64 d64, a64, b32;");
@@ -255,8 +238,29 @@ PROBE("short_bf16", exact,
 PROBE("integers", exact,
       "mov.b32 t, 0; mma.sync.aligned.m16n8k32.row.col.s32.s8.u8.s32 {t, u, v, w}, {a32, b32, c32, "
       "a32}, {b32, c32}, {t, t, t, t}; mov.b64 d64, {t, w};");
-PROBE("positive_f16", sixteen_terms,
-      "mov.b32 t, 0; mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {t, u, v, w}, {a32, b32, "
-      "c32, a32}, {b32, c32}, {t, t, t, t}; mov.b32 d32, u;");
+
+// Tensor cores: sums that round, on subnormals, at both ends of the range, and of special values.
+#define INTO_F32(form, addend)                                                             \
+  "mma.sync.aligned." form ".f32 {t, u, v, w}, {a32, b32, c32, a32}, {b32, c32}, {" addend \
+  ", " addend ", " addend ", " addend "}; mov.b64 d64, {t, w};"
+#define F16_INTO_F16(addend)                                                                     \
+  "mma.sync.aligned.m16n8k16.row.col.f16.f16.f16.f16 {t, u}, {a32, b32, c32, a32}, {b32, c32}, " \
+  "{" addend ", " addend "}; mov.b64 d64, {t, u};"
+PROBE("positive_f16", tensor_core, INTO_F32("m16n8k16.row.col.f32.f16.f16", "0f3f9e3779"));
+PROBE("any_f16", tensor_core, INTO_F32("m16n8k16.row.col.f32.f16.f16", "0fc59e3779"));
+PROBE("tiny_f16", tensor_core, INTO_F32("m16n8k16.row.col.f32.f16.f16", "0f00000000"));
+PROBE("f16", tensor_core, INTO_F32("m16n8k16.row.col.f32.f16.f16", "0f3f800000"));
+PROBE("zeros", tensor_core, INTO_F32("m16n8k16.row.col.f32.f16.f16", "0f80000000"));
+PROBE("bf16", tensor_core, INTO_F32("m16n8k16.row.col.f32.bf16.bf16", "0fbf9e3779"));
+PROBE("tiny_bf16", tensor_core, INTO_F32("m16n8k16.row.col.f32.bf16.bf16", "0f80000000"));
+PROBE("huge_bf16", tensor_core, INTO_F32("m16n8k16.row.col.f32.bf16.bf16", "0f7f000000"));
+PROBE("f32", tensor_core, INTO_F32("m16n8k8.row.col.f32.tf32.tf32", "c32"));
+PROBE("f16", tensor_core, F16_INTO_F16("a32"));
+PROBE("tiny_f16", tensor_core, F16_INTO_F16("c32"));
+PROBE("f64", any_nan,
+      "mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {d64, c64}, {a64}, {b64}, {c64, c64};");
+PROBE("positive_f16", tensor_core,
+      ".reg .f32 f, g; mov.f32 f, 0.3; mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {f, _, _, "
+      "g}, {a32, b32}, {c32}, {f, 0., f, 1.5}; mov.b64 d64, {f, g};");
 
 }  // namespace

@@ -1,11 +1,14 @@
 // With no argument, prints what this device returns for every probe. Given such a record, runs its
 // probes on its operands, prints those whose results differ, and exits with 1 if any does.
+// `--barrier` prints the record's line of that name, and `--tables STEP RUN` calls print_tables.
 //
 // A record is lines of fields between tabs. Words are in hex, between spaces.
-//   format    1
-//   device    NAME
-//   operands  TABLE  WORDS
-//   probe     PTX    TABLE  WORDS
+//   format        1
+//   device        NAME
+//   architecture  sm_N
+//   operands      TABLE  WORDS
+//   probe         PTX    TABLE  WORDS
+//   barrier       "completes", or else what it does
 // Any other line is a comment.
 #include <cmath>
 #include <cstring>
@@ -48,19 +51,33 @@ Words words_of(const std::string& text, int count) {
   return words;
 }
 
-void print_record() {
+cudaDeviceProp this_device() {
   cudaDeviceProp device{};
-  int driver = 0;
   check(cudaGetDeviceProperties(&device, 0));
+  return device;
+}
+
+std::string architecture_of(const cudaDeviceProp& device) {
+  return "sm_" + std::to_string(10 * device.major + device.minor);
+}
+
+// Every sm_8x adds as the A100 does.
+bool has_tensor_core_of(const std::string& architecture) {
+  const auto family = [](const std::string& name) { return name.substr(0, name.size() - 1); };
+  return family(architecture) == family(architecture_of(this_device()));
+}
+
+void print_record() {
+  const cudaDeviceProp device = this_device();
+  int driver = 0;
   check(cudaDriverGetVersion(&driver));
-  std::cout << "format\t1\ndevice\t" << device.name << "\narchitecture\tsm_" << device.major
-            << device.minor << "\nCUDA\t" << driver << " in the driver, " << CUDART_VERSION
-            << " in the toolkit\n";
-  const auto tables = operand_tables();
-  for (const auto& [name, words] : tables)
+  std::cout << "format\t1\ndevice\t" << device.name << "\narchitecture\t" << architecture_of(device)
+            << "\nCUDA\t" << driver << " in the driver, " << CUDART_VERSION << " in the toolkit\n";
+  const auto operands = operand_tables();
+  for (const auto& [name, words] : operands)
     std::cout << "operands\t" << name << '\t' << text_of(words) << '\n';
   for (const auto& [ptx, probe] : probes()) {
-    const Words results = run(probe, tables.at(probe.operands));
+    const Words results = run(probe, operands.at(probe.operands));
     std::cout << "probe\t" << ptx << '\t' << probe.operands << '\t' << text_of(results) << '\n';
   }
 }
@@ -82,13 +99,18 @@ bool agree(std::uint64_t recorded, std::uint64_t got, const Tolerance& tolerance
              tolerance.relative * std::abs(want) + tolerance.absolute;
 }
 
-bool holds(const std::string& ptx, const Words& operands, const Words& recorded) {
+const Probe& probe_of(const std::string& ptx) {
   const auto probe = probes().find(ptx);
   if (probe == probes().end()) throw std::runtime_error("there is no probe " + ptx);
-  const Words got = run(probe->second, operands);
+  return probe->second;
+}
+
+bool holds(const std::string& ptx, const Words& operands, const Words& recorded) {
+  const Probe& probe = probe_of(ptx);
+  const Words got = run(probe, operands);
   int differing = 0;
   for (std::size_t i = 0; i < got.size(); ++i) {
-    if (agree(recorded[i], got[i], probe->second.tolerance) || differing++ >= 3) continue;
+    if (agree(recorded[i], got[i], probe.tolerance) || differing++ >= 3) continue;
     if (differing == 1) std::cout << ptx << '\n';
     std::cout << "  on " << text_of({operands[3 * i], operands[3 * i + 1], operands[3 * i + 2]})
               << " the record has " << text_of({recorded[i]}) << ", and this device gives "
@@ -97,35 +119,68 @@ bool holds(const std::string& ptx, const Words& operands, const Words& recorded)
   return differing == 0;
 }
 
+bool barrier_holds(const std::string& recorded) {
+  const bool same = counted_barrier_completes() == (recorded == "completes");
+  if (!same) std::cout << "the counted barrier " << recorded << " in the record, and not here\n";
+  return same;
+}
+
 int compare_with(const std::string& path) {
   std::ifstream file(path);
   std::string line;
   if (!std::getline(file, line) || line != "format\t1")
     throw std::runtime_error(path + " is no record of format 1");
-  std::map<std::string, Words> tables;
+  std::map<std::string, Words> operands;
+  std::string architecture;
+  std::string barrier;
   int count = 0;
   int differing = 0;
+  int left_out = 0;
   while (std::getline(file, line)) {
     std::istringstream stream(line);
     std::string fields[4];
     for (std::string& field : fields) std::getline(stream, field, '\t');
-    if (fields[0] == "operands") tables[fields[1]] = words_of(fields[2], 3 * probe_threads);
+    if (fields[0] == "architecture") architecture = fields[1];
+    if (fields[0] == "barrier") barrier = fields[1];
+    if (fields[0] == "operands") operands[fields[1]] = words_of(fields[2], 3 * probe_threads);
     if (fields[0] != "probe") continue;
     const Words recorded = words_of(fields[3], probe_threads);
-    if (!tables.contains(fields[2]))
+    if (!operands.contains(fields[2]))
       throw std::runtime_error("the record lacks the operands " + fields[2]);
+    if (probe_of(fields[1]).tolerance.same_tensor_core && !has_tensor_core_of(architecture)) {
+      ++left_out;
+      continue;
+    }
     ++count;
-    differing += holds(fields[1], tables[fields[2]], recorded) ? 0 : 1;
+    differing += holds(fields[1], operands[fields[2]], recorded) ? 0 : 1;
   }
   if (count == 0) throw std::runtime_error(path + " holds no probe");
-  std::cout << differing << " of " << count << " probes differ\n";
+  // Last, since a failure there fails every later call.
+  if (!barrier.empty()) {
+    ++count;
+    differing += barrier_holds(barrier) ? 0 : 1;
+  }
+  std::cout << differing << " of " << count << " probes differ";
+  if (left_out > 0)
+    std::cout << "; " << left_out << " were left out, as they need the tensor cores of "
+              << architecture;
+  std::cout << '\n';
   return differing == 0 ? 0 : 1;
 }
 
 }  // namespace
 
 int plugin_main(int count, char** arguments) {
-  if (count > 0) return compare_with(arguments[0]);
-  print_record();
+  const std::string first = count > 0 ? arguments[0] : "";
+  if (count == 0) {
+    print_record();
+  } else if (first == "--barrier") {
+    const bool completes = counted_barrier_completes();
+    std::cout << "barrier\t" << (completes ? "completes" : "fails") << '\n';
+  } else if (first == "--tables" && count == 3) {
+    print_tables(std::stoul(arguments[1]), std::stoul(arguments[2]));
+  } else {
+    return compare_with(first);
+  }
   return 0;
 }
