@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/text.hpp"
-#include "tests/support/cases.hpp"
+#include "tests/manual/generated_page.hpp"
 
 namespace opsweep::test {
 namespace {
@@ -65,10 +65,6 @@ std::string page() {
 }  // namespace
 }  // namespace opsweep::test
 
-int main(int argc, char** argv) {
-  const std::string page = opsweep::test::page();
-  if (argc == 1) return std::fputs(page.c_str(), stdout) < 0 ? 1 : 0;
-  if (opsweep::test::read_file(argv[1]) == page) return 0;
-  std::fprintf(stderr, "%s is not what the registry gives; run scripts/operator-page\n", argv[1]);
-  return 1;
+int main(int /*argc*/, char** argv) {
+  return opsweep::test::print_or_check(opsweep::test::page(), argv[1], "scripts/operator-page");
 }
