@@ -60,7 +60,7 @@ TEST_CASE("damaged PTX either runs or says why not") {
     }
     return std::pair(error, run.faults());
   };
-  for (const std::string name : {"arithmetic", "language", "matrices"}) {
+  for (const std::string name : {"arithmetic", "language", "matrices", "registers"}) {
     CAPTURE(name);
     std::ifstream file(OPSWEEP_SIM_SAMPLES "/" + name + ".ptx");
     const std::string valid(std::istreambuf_iterator<char>(file), {});
