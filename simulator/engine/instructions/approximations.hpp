@@ -27,17 +27,21 @@ namespace detail {
   return (key ^ key >> 15) * 0x85ebca6b;
 }
 
+// `key`, or 0. A compiler would turn a conditional into two copies of the code that follows.
+[[gnu::always_inline]] inline uint32_t unless(bool condition, uint32_t key) {
+  return key & (uint32_t{condition} - 1);
+}
+
+// `a` with a magnitude of at most `limit`, which a NaN gets too.
+[[gnu::always_inline]] inline float limited(float a, float limit) {
+  return f32_of(std::min(bits_of(a) & ~f32_sign, bits_of(limit)) | (bits_of(a) & f32_sign));
+}
+
 // From -1 to 1, and 0 for the key 0.
 [[gnu::always_inline]] inline double noise(uint32_t key) { return int32_t(hash(key)) * 0x1p-31; }
 
 // Whether an f16 or a bf16 could hold this mantissa.
 [[gnu::always_inline]] inline bool is_short(float a) { return (bits_of(a) & ~tf32_bits) == 0; }
-
-// The first `digits` - 1 bits of the fraction.
-template <int digits>
-[[gnu::always_inline]] inline uint32_t leading_fraction(double value) {
-  return uint32_t(bits_of(value) >> (53 - digits)) & ((1U << (digits - 1)) - 1);
-}
 
 // Rounds to one of the two nearest numbers of `digits` bits. In each gap between two such numbers,
 // the point at which it starts to round up is moved from the middle, by up to 1 / `narrowing` of
@@ -46,7 +50,9 @@ template <int digits>
 template <int digits, int narrowing = 1>
 [[gnu::always_inline]] inline double round_unevenly(double value, bool to_nearest = false) {
   constexpr int dropped = 53 - digits;
-  const uint32_t key = to_nearest ? 0 : leading_fraction<digits>(value) + 1;
+  constexpr uint32_t fraction_mask = (1U << (digits - 1)) - 1;
+  const uint32_t key =
+      unless(to_nearest, (uint32_t(bits_of(value) >> dropped) & fraction_mask) + 1);
   const uint32_t bias = uint32_t(int32_t(hash(key)) / narrowing) + 0x80000000;
   const uint64_t aligned = uint64_t{bias} << 32 >> (64 - dropped);
   return std::bit_cast<double>((bits_of(value) + aligned) >> dropped << dropped);
@@ -77,16 +83,29 @@ struct Power {
   return {std::bit_cast<double>((bits_of(shifted) + 1023) << 52), t * polynomial(t, series)};
 }
 
-[[gnu::always_inline]] inline double exp2_of(float a) {
-  const float above = a > -200 ? a : -200;
-  const Power power = power_of_two(above < 200 ? above : 200);
-  return power.scale + power.scale * power.excess;
+// 2^f - 1 for |f| <= 1/2, in 128ths of the ULP of 2^f. It is good to a tenth of that ULP, and needs
+// no doubles, which halve a vector. `whole` takes the bulk of the series' first term exactly.
+[[gnu::always_inline]] inline int32_t excess_in_fixed_point(float f) {
+  constexpr double ln2 = std::numbers::ln2;
+  constexpr auto series = [] {
+    std::array<float, 9> terms{};
+    double term = ln2;
+    for (int n = 2; n < 9; ++n) terms[n] = float(term *= ln2 / n);
+    terms[1] = float(ln2 - float(ln2));
+    return terms;
+  }();
+  float rest = series[8];
+#pragma GCC unroll 7
+  for (int n = 7; n > 0; --n) rest = std::fma(rest, f, series[n]);
+  const float units = f * f32_of(bits_of(0x1p30F) + (bits_of(f) >> 31 << 23));
+  const float whole = std::trunc(units * float(ln2));
+  return int32_t(whole) +
+         int32_t(std::floor(std::fma(units, rest, std::fma(units, float(ln2), -whole))));
 }
 
 // Of |a|. From 20 on, it is 1 in a double.
 [[gnu::always_inline]] inline double tanh_of(float a) {
-  const float magnitude = std::fabs(a) < 20 ? std::fabs(a) : 20;
-  const Power power = power_of_two(2 * std::numbers::log2e * magnitude);
+  const Power power = power_of_two(2 * std::numbers::log2e * std::fabs(limited(a, 20)));
   const double less_one = power.scale * power.excess + (power.scale - 1);
   return less_one / (less_one + 2);
 }
@@ -118,7 +137,7 @@ struct Power {
   const float angle = std::fabs(a);
   const uint32_t key = hash(bits_of(angle));
   const double turns = angle * (1 + noise(key) * 0x1p-24) * (std::numbers::inv_pi / 2);
-  const float reach = angle < 0x1p-23F ? angle : 0x1p-23F;
+  const float reach = limited(angle, 0x1p-23F);
   const auto result = float(sine_of_turns(turns + phase) + noise(~key) * reach);
   return result > 1 ? 1 : result < -1 ? -1 : result;
 }
@@ -138,7 +157,8 @@ template <size_t count>
 [[gnu::always_inline]] inline float with_known_errors(float a, float result,
                                                       const std::array<KnownError, count>& known) {
   return [&]<size_t... i>(std::index_sequence<i...>) __attribute__((always_inline)) {
-    return f32_of((bits_of(result) + ... + (bits_of(a) == known[i].operand ? known[i].ulps : 0)));
+    return f32_of(
+        (bits_of(result) + ... + (-uint32_t{bits_of(a) == known[i].operand} & known[i].ulps)));
   }
   (std::make_index_sequence<count>{});
 }
@@ -169,15 +189,22 @@ inline constexpr std::array<KnownError, 7> lg2_errors{{{0x3ac1a000, -1},    // h
 
 }  // namespace detail
 
-// Within 0.75 ULP, known errors apart. The manual allows 2, but at 1 erfcf would pass its 4 ULP. A
-// result within 3 ULP of a tie between two 16-bit numbers, at which its last 12 bits are 0, is
-// rounded to nearest.
+// Within 0.75 ULP, known errors apart. The manual allows 2, but at 1 erfcf would pass its 4 ULP.
+// This is round_unevenly in fixed point, with a narrowing of 3. A result within 3 ULP of a tie
+// between two 16-bit numbers, at which its last 12 bits are 0, is rounded to nearest.
 [[gnu::always_inline]] inline float ex2(float a) {
   using namespace detail;
-  const double exact = exp2_of(a);
-  const bool near_tie = ((leading_fraction<24>(exact) + 3) & 0xfff) < 6;
-  return unless_nan(
-      a, with_known_errors(a, float(round_unevenly<24, 2>(exact, near_tie)), ex2_errors));
+  const float x = limited(a, 200);
+  const float integer = std::nearbyint(x);
+  const int32_t excess = excess_in_fixed_point(x - integer);
+  const int32_t gap = excess >> 7;
+  const int32_t move = (int32_t(hash(unless(((gap + 3) & 0xfff) < 6, gap))) >> 16) * 21 >> 15;
+  const float power = f32_of(bits_of(1.0F) + ((excess + 64 + move) >> 7));
+  // In two steps, since 2^integer may not be a normal float.
+  const auto exponent = int32_t(integer);
+  const auto two_to = [](int32_t n) { return f32_of(uint32_t(n + 127) << 23); };
+  return unless_nan(a, with_known_errors(a, power, ex2_errors) * two_to(exponent >> 1) *
+                           two_to(exponent - (exponent >> 1)));
 }
 
 // Off by up to 2^-23 before it is rounded, but never in its sign. The manual allows 2^-22, which is
@@ -186,7 +213,7 @@ inline constexpr std::array<KnownError, 7> lg2_errors{{{0x3ac1a000, -1},    // h
   using namespace detail;
   const double exact = log2_of(a);
   const double reach = std::fabs(exact) < 0x1p-22 ? std::fabs(exact) / 2 : 0x1p-23;
-  const auto result = float(exact + noise(is_short(a) ? 0 : bits_of(a)) * reach);
+  const auto result = float(exact + noise(unless(is_short(a), bits_of(a))) * reach);
   const float special = a == 0 ? -INFINITY : a > 0 ? a : f32_of(f32_nan);
   return a > 0 && a < INFINITY ? with_known_errors(a, result, lg2_errors) : special;
 }
@@ -238,7 +265,9 @@ inline constexpr std::array<KnownError, 7> lg2_errors{{{0x3ac1a000, -1},    // h
 // 2^-9.9 and 2^-7 for ex2, which are relative, and its 2^-10.987 and 2^-8 for tanh.
 template <int digits>
 [[gnu::always_inline]] inline float ex2_half(float a) {
-  return detail::unless_nan(a, float(detail::round_unevenly<digits>(detail::exp2_of(a))));
+  using namespace detail;
+  const Power power = power_of_two(limited(a, 200));
+  return unless_nan(a, float(round_unevenly<digits>(power.scale + power.scale * power.excess)));
 }
 
 template <int digits>
