@@ -24,8 +24,8 @@ TEST_CASE("what is not simulated is named once a thread reaches it") {
   CHECK(faults_of("bra over; wgmma.fence.sync.aligned; over:").empty());
   CHECK(faults_of("mov.pred %p0, 0; @%p0 tex.1d.v4.f32.s32 {%r0, %r1, %r2, %r3}, [t, {%r0}];")
             .empty());
-  CHECK(faults_of("min.xorsign.abs.f32 %r0, %r0, %r0;") ==
-        "unsimulated: the instruction min.xorsign.abs.f32");
+  CHECK(faults_of("min.xorsign.f32 %r0, %r0, %r0;") ==
+        "unsimulated: the instruction min.xorsign.f32");
   CHECK(faults_of("min.f32 %r0, %r0, %r0, %r0;") == "unsimulated: the instruction min.f32");
   CHECK(faults_of("mov.u32 %r0, %pm0;") ==
         "unsimulated: the instruction mov.u32 (the operand %pm0)");
@@ -60,7 +60,7 @@ TEST_CASE("damaged PTX either runs or says why not") {
     }
     return std::pair(error, run.faults());
   };
-  for (const std::string name : {"arithmetic", "language", "matrices"}) {
+  for (const std::string name : {"arithmetic", "language", "matrices", "registers"}) {
     CAPTURE(name);
     std::ifstream file(OPSWEEP_SIM_SAMPLES "/" + name + ".ptx");
     const std::string valid(std::istreambuf_iterator<char>(file), {});
