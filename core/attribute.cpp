@@ -19,9 +19,8 @@ void Attribute::check(double value) const {
 double parse_attribute(std::string_view name, std::string_view text) {
   const std::string word = lower(trim(text));
   if (word == "true" || word == "false") return word == "true" ? 1 : 0;
-  char* end = nullptr;
-  const double value = std::strtod(word.c_str(), &end);
-  if (!word.empty() && *end == 0 && std::isfinite(value)) return value;
+  const auto number = leading_number(word);
+  if (number && number->rest.empty() && std::isfinite(number->value)) return number->value;
   throw BadInput(fmt::format("{} must be a finite number, not '{}'", name, text));
 }
 

@@ -76,11 +76,10 @@ std::vector<std::string> spelled_arguments(const Declaration& declaration, bool 
   return arguments;
 }
 
-std::optional<double> number_in(const std::string& word) {
-  char* end = nullptr;
-  const double value = std::strtod(word.c_str(), &end);
-  if (end == word.c_str() || (*end != 0 && lower(end) != "f")) return std::nullopt;
-  return value;
+std::optional<double> number_in(std::string_view word) {
+  const auto number = leading_number(word);
+  if (!number || (!number->rest.empty() && lower(number->rest) != "f")) return std::nullopt;
+  return number->value;
 }
 
 std::string_view unquoted(std::string_view word) {
@@ -106,7 +105,7 @@ Declaration declaration_of(const Form& form, std::string inside) {
       declaration.text = lower(unquoted(trim(words[i])));
       continue;
     }
-    const auto number = number_in(std::string(trim(words[i])));
+    const auto number = number_in(trim(words[i]));
     if (!number || (kind == 'i' && *number != std::trunc(*number))) throw wrong();
     declaration.numbers.push_back(*number);
   }

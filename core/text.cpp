@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
+#include <cstdlib>
 
 namespace opsweep {
 namespace {
@@ -60,6 +61,14 @@ std::optional<std::uint64_t> parse_unsigned(std::string_view text) {
   const auto [stop, error] = std::from_chars(text.data(), end, value);
   if (error != std::errc() || stop != end) return std::nullopt;
   return value;
+}
+
+std::optional<LeadingNumber> leading_number(std::string_view text) {
+  const std::string terminated(text);
+  char* end = nullptr;
+  const double value = std::strtod(terminated.c_str(), &end);
+  if (end == terminated.c_str()) return std::nullopt;
+  return LeadingNumber{value, terminated.substr(end - terminated.c_str())};
 }
 
 std::string grouped(std::int64_t number) {

@@ -21,6 +21,13 @@ bool glob_matches(const std::string& glob, const std::string& name);
 // Decimal digits alone, within 64 bits.
 std::optional<std::uint64_t> parse_unsigned(std::string_view text);
 
+// A number as strtod reads it, which may be infinite or a NaN, and the text after it.
+struct LeadingNumber {
+  double value;
+  std::string rest;
+};
+std::optional<LeadingNumber> leading_number(std::string_view text);
+
 // "1,024", and "1 case" or "1,024 cases".
 std::string grouped(std::int64_t number);
 std::string counted(std::int64_t number, std::string_view noun);

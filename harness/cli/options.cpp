@@ -11,18 +11,16 @@
 namespace opsweep {
 namespace {
 
-// A finite number that is not negative, and the text after it.
-std::optional<std::pair<double, std::string>> leading_number(const std::string& text) {
-  char* end = nullptr;
-  const double value = std::strtod(text.c_str(), &end);
-  if (end == text.c_str() || !std::isfinite(value) || value < 0) return std::nullopt;
-  return std::pair(value, std::string(trim(end)));
+// A finite number that is not negative, and its unit, which may be empty.
+std::optional<LeadingNumber> quantity_in(std::string_view text) {
+  const auto number = leading_number(text);
+  if (!number || !std::isfinite(number->value) || number->value < 0) return std::nullopt;
+  return LeadingNumber{number->value, std::string(trim(number->rest))};
 }
 
 double parse_bound(const std::optional<std::string>& text, const char* flag) {
   if (!text) return 0;
-  if (const auto number = leading_number(*text); number && number->second.empty())
-    return number->first;
+  if (const auto number = quantity_in(*text); number && number->rest.empty()) return number->value;
   throw BadInput(
       fmt::format("{} must be a finite number that is not negative, not '{}'", flag, *text));
 }
@@ -44,10 +42,9 @@ std::int64_t parse_count(const std::optional<std::string>& text, const char* fla
 double parse_seconds(const std::string& text, const char* flag) {
   constexpr std::pair<const char*, double> units[] = {
       {"", 1}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"h", 3600}};
-  const auto number = leading_number(text);
+  const auto number = quantity_in(text);
   for (const auto& [unit, seconds] : units) {
-    if (number && number->first > 0 && lower(number->second) == unit)
-      return number->first * seconds;
+    if (number && number->value > 0 && lower(number->rest) == unit) return number->value * seconds;
   }
   throw BadInput(
       fmt::format("{} must be a time such as 500ms, 30s, 10m or 8h, not '{}'", flag, text));

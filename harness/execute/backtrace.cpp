@@ -72,6 +72,12 @@ std::vector<std::string> name_frames(const std::vector<StackFrame>& stack) {
   return in_plugin ? frames : std::vector<std::string>();
 }
 
+std::vector<std::string> output_and_frames(const Fault& death) {
+  std::vector<std::string> lines = name_frames(death.stack);
+  if (!death.output.empty()) lines.insert(lines.begin(), death.output);
+  return lines;
+}
+
 std::string short_name(std::string name) {
   constexpr std::string_view noise = "(anonymous namespace)::";
   for (auto at = name.find(noise); at != std::string::npos; at = name.find(noise)) {

@@ -64,8 +64,7 @@ Contents ask(const Plugin& plugin, const WorkerSpec& spec, double limit) {
     return contents;
   }
   const auto& fault = std::get<Fault>(reply);
-  std::vector<std::string> lines = name_frames(fault.stack);
-  if (!fault.output.empty()) lines.insert(lines.begin(), fault.output);
+  std::vector<std::string> lines = output_and_frames(fault);
   lines.insert(lines.begin(), fmt::format("{} {} as it loads: {}", label(plugin),
                                           fault.cause == Cause::timeout ? "hangs" : "crashes",
                                           fault.message.text()));

@@ -103,12 +103,10 @@ class RemoteReference {
     auto reply = helper.process.receive(timeout_);
     if (auto* packet = std::get_if<wire::Packet>(&reply)) return std::move(*packet);
     const auto& fault = std::get<Fault>(reply);
-    std::vector<std::string> lines = name_frames(fault.stack);
-    if (!fault.output.empty()) lines.insert(lines.begin(), fault.output);
     fail(c,
          (fault.cause == Cause::timeout ? "hung or is too slow: " : "crashed: ") +
              fault.message.text(),
-         lines);
+         output_and_frames(fault));
   }
 
   [[noreturn]] void fail(const Case& c, const std::string& problem,
