@@ -26,6 +26,7 @@ struct OpsweepSimRegion {
  * "launch_error" and so on. The other kinds are not faults:
  *   "unsimulated"    the message names the instruction, call or limit; there is no verdict
  *   "missing_ptx"    the plugin was built without the PTX of a source file; there is no verdict
+ *   "wrong_target"   the kernel's PTX is for a later architecture than the device; no verdict
  *   "approximate"    the message is an instruction that hardware rounds in its own way
  *   "fused"          a multiply and an add ran fused, as ptxas would have them
  *   "input_written"  the first store to a read-only region */
@@ -53,10 +54,32 @@ struct OpsweepSimCase {
   /* Called at once, because a launcher may answer a CUDA error by exiting. */
   void (*on_finding)(const struct OpsweepSimFinding* finding, void* context);
   void* context;
+  unsigned threads; /* host threads that one launch may use; 0 means 1. No result depends on it */
 };
 
+struct OpsweepSimDevice {
+  int architecture; /* 80, 89 or 90; 0 means 80 */
+  /* The program that counts a kernel's registers; without a slash, it is looked up in PATH. If it
+   * is null, every kernel is taken to have 32. */
+  const char* ptxas;
+  const char* cache_folder;         /* where the counts are kept for other processes, or null */
+  void (*on_ptxas)(int is_running); /* called before and after each run of it, unless null */
+};
+
+/* Chooses the device, and copies its argument. Call it between cases, and before the kernels that
+ * it is meant for first run. Returns 0, or 1 for an architecture that the simulator does not have.
+ *
+ * With no call, or after one with null, the device is an sm_80 that counts no registers and runs
+ * PTX of any target. */
+int opsweep_sim_configure(const struct OpsweepSimDevice* device);
+
 /* Hands over a plugin's PTX, before the plugin is loaded: one module after another, in link order.
- * The text must outlive the process's last launch. */
+ * The text must outlive the process's last launch. A module may end in notes, each a PTX comment of
+ * the form "opsweep KEY: VALUE" on a line of its own:
+ *   ptxas       the options that it is compiled with, which may change its register counts
+ *   file        a word that identifies it
+ *   variant of  such a word: this is the same source for a later target, and is run in place of
+ *               that module where the device can */
 void opsweep_sim_add_ptx(const char* text, size_t size);
 
 /* Bracket one call of a launcher, and run all queued work. `begin` copies its argument.

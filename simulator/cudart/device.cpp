@@ -12,9 +12,9 @@ Device& the_device() {
 }
 
 constexpr std::array kind_names{
-    "out_of_bounds", "misaligned",   "race",  "bad_sync",     "uninitialized_read",
-    "wrong_stream",  "launch_error", "crash", "timeout",      "unsimulated",
-    "missing_ptx",   "approximate",  "fused", "input_written"};
+    "out_of_bounds", "misaligned",   "race",        "bad_sync", "uninitialized_read",
+    "wrong_stream",  "launch_error", "crash",       "timeout",  "unsimulated",
+    "missing_ptx",   "wrong_target", "approximate", "fused",    "input_written"};
 static_assert(kind_names.size() == size_t(FindingKind::input_written) + 1);
 
 }  // namespace

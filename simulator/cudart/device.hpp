@@ -15,6 +15,7 @@
 namespace opsweep::sim {
 
 inline constexpr int pitch_alignment = 512;
+inline constexpr int greatest_priority = -5;  // of a stream; the least is 0
 
 // Pools differ only in their attributes, and those change nothing.
 using MemoryPool = std::map<cudaMemPoolAttr, uint64_t>;
@@ -30,6 +31,13 @@ struct DeviceSettings {
       {cudaLimitMaxL2FetchGranularity, 64}, {cudaLimitPersistingL2CacheSize, 0}};
   std::map<cudaMemPool_t, MemoryPool> pools{{default_pool(), {}}};
   cudaMemPool_t current_pool = default_pool();
+};
+
+struct Graphs {
+  std::map<cudaGraph_t, std::shared_ptr<const Graph>> captured;
+  std::map<cudaGraphExec_t, Executable> executables;
+  // By address: what a launch has allocated, and nothing has been told to free.
+  std::map<uint64_t, std::shared_ptr<GraphAllocation>> unfreed;
 };
 
 struct Device {
@@ -48,6 +56,10 @@ struct Device {
   Streams streams{engine, stream_checker};
   std::set<uint64_t> queued_frees;  // allocations that cudaFreeAsync has been given
   DeviceSettings settings;
+  Graphs graphs;
+  uintptr_t graphs_made = 0;
+  uint64_t launches = 0;        // so far, for %gridid
+  bool checks_targets = false;  // since opsweep_sim_configure
 };
 
 // Holds the device's lock while it lives.

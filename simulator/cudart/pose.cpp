@@ -99,6 +99,10 @@ cudaError_t Pose::launch_error(const ModuleIndex& module, int device) const {
   return too_new && !machine_code ? cudaErrorUnsupportedPtxVersion : cudaSuccess;
 }
 
+bool runs_on(const ModuleIndex& module, int device) {
+  return Pose().launch_error(module, device) != cudaErrorNoKernelImageForDevice;
+}
+
 const Pose& pose() {
   // Never destroyed: plugins call the runtime from their own exit handlers.
   static const Pose* const posed = [] {

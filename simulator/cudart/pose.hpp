@@ -30,6 +30,9 @@ struct Pose {
 
 const Pose& pose();
 
+// Whether a GPU of this compute capability can compile the PTX, given a new enough driver.
+bool runs_on(const ModuleIndex& module, int device);
+
 // The calling host thread's device number. Every number refers to the one simulated device.
 int& current_device();
 

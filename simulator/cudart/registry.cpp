@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "simulator/cudart/pose.hpp"
+#include "simulator/engine/ptx_notes.hpp"
+
 namespace opsweep::sim {
 namespace {
 
@@ -55,7 +58,7 @@ Module* Registry::find_module(Binary& binary, std::string_view name) {
     if (!std::includes(binary.kernel_names.begin(), binary.kernel_names.end(),
                        text.kernel_names.begin(), text.kernel_names.end()))
       continue;
-    if (!text.module) text.module = &engine_.load_module(text.ptx);
+    if (!text.module) text.module = &load(text);
     if (defines(*text.module)) return text.module;
   }
   return binary.module;
@@ -74,12 +77,32 @@ const Span& Registry::variable_named(Binary& binary, std::string_view name) {
   return module.storage_of(*variable);
 }
 
+Module& Registry::load(const Text& text) {
+  std::string_view best = text.ptx;
+  std::pair<int, std::string_view> newest;  // sm_90a comes after sm_90
+  for (auto [at, end] = variants_.equal_range(note_in(text.ptx, "file")); at != end; ++at) {
+    const std::string_view variant = at->second;
+    const ModuleIndex header = index_module(variant.substr(0, variant.find(".address_size")));
+    const std::pair target(header.target, header.target_name);
+    if (target > newest && runs_on(header, engine_.architecture().compute_capability)) {
+      best = variant;
+      newest = target;
+    }
+  }
+  return engine_.load_module(best);
+}
+
 // Files register in link order, which is also the order of their PTX. Each takes the first
 // unmatched text with the same kernel names, so static kernels of one name are not confused.
 void Registry::match_binaries() {
   for (const std::string_view text : std::exchange(unsplit_, {})) {
-    for (const std::string_view ptx : split_modules(text))
-      unmatched_.push_back({ptx, kernel_names(ptx)});
+    for (const std::string_view ptx : split_modules(text)) {
+      if (const std::string_view file = note_in(ptx, "variant of"); !file.empty()) {
+        variants_.emplace(file, ptx);
+      } else {
+        unmatched_.push_back({ptx, kernel_names(ptx)});
+      }
+    }
   }
   for (Binary& binary : binaries_) {
     if (binary.module) continue;
@@ -92,7 +115,7 @@ void Registry::match_binaries() {
                             candidate.kernel_names.end());
         });
     if (text == unmatched_.end()) continue;
-    binary.module = &engine_.load_module(text->ptx);
+    binary.module = &load(*text);
     unmatched_.erase(text);
   }
 }

@@ -22,8 +22,10 @@ struct Binary {
 struct Symbol {
   Binary* binary;
   std::string name;
-  Module* module = nullptr;            // once it is found
-  std::optional<int> shared_opt_in{};  // as cudaFuncSetAttribute left it
+  Module* module = nullptr;  // once it is found
+  // As cudaFuncSetAttribute left them.
+  std::optional<int> shared_opt_in{};
+  int shared_carveout = -1;
 };
 
 // Registering parses nothing. Later calls throw if the PTX that they need is missing or malformed.
@@ -54,10 +56,13 @@ class Registry {
   // The module that defines this kernel or variable, or null.
   Module* find_module(Binary& binary, std::string_view name);
   void match_binaries();
+  // The text, or its newest variant that the device can run.
+  Module& load(const Text& text);
 
   Engine& engine_;
   std::vector<std::string_view> unsplit_;
   std::list<Text> unmatched_;
+  std::multimap<std::string_view, std::string_view> variants_;  // by the file that they are of
   std::list<Binary> binaries_;
   std::map<const void*, Symbol> kernels_;
   std::map<const void*, Symbol> variables_;

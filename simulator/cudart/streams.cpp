@@ -1,5 +1,7 @@
 #include "simulator/cudart/streams.hpp"
 
+#include <fmt/core.h>
+
 namespace opsweep::sim {
 namespace {
 
@@ -16,6 +18,7 @@ cudaError_t error_for(Status status) {
     case Status::invalid_configuration: return cudaErrorInvalidConfiguration;
     case Status::invalid_value: return cudaErrorInvalidValue;
     case Status::cooperative_too_large: return cudaErrorCooperativeLaunchTooLarge;
+    case Status::out_of_resources: return cudaErrorLaunchOutOfResources;
     case Status::illegal_address: return cudaErrorIllegalAddress;
     case Status::misaligned_address: return cudaErrorMisalignedAddress;
     case Status::illegal_instruction: return cudaErrorIllegalInstruction;
@@ -59,13 +62,30 @@ Event* Streams::find(cudaEvent_t event) {
   return found == events_.end() ? nullptr : &found->second;
 }
 
+cudaError_t Streams::submit(cudaStream_t stream, Task task) {
+  Stream* found = find(stream);
+  if (found == nullptr) return cudaErrorInvalidResourceHandle;
+  if (const cudaError_t error = capture_error(*found)) return error;
+  if (found->capture) {
+    found->capture->add_task(found->branch, std::move(task));
+  } else {
+    enqueue(*found, std::move(task));
+  }
+  return cudaSuccess;
+}
+
 cudaError_t Streams::record(Event& event, cudaStream_t stream) {
   Stream* found = find(stream);
   if (found == nullptr) return cudaErrorInvalidResourceHandle;
-  event.reached = std::make_shared<Event::Time>();
-  submit_callback(stream, [reached = event.reached](cudaError_t) {
-    *reached = std::chrono::steady_clock::now();
-  });
+  if (const cudaError_t error = capture_error(*found)) return error;
+  if (const auto& capture = found->capture) {
+    event = {.flags = event.flags, .capture = capture, .step = capture->record(found->branch)};
+    return cudaSuccess;
+  }
+  event = {.flags = event.flags, .reached = std::make_shared<Event::Time>()};
+  enqueue(*found, {Task::Kind::bookkeeping, {}, [reached = event.reached](cudaError_t) {
+                     *reached = std::chrono::steady_clock::now();
+                   }});
   event.clock = close_epoch(*found);
   return cudaSuccess;
 }
@@ -73,29 +93,37 @@ cudaError_t Streams::record(Event& event, cudaStream_t stream) {
 cudaError_t Streams::wait_for(const Event& event, cudaStream_t stream) {
   Stream* found = find(stream);
   if (found == nullptr) return cudaErrorInvalidResourceHandle;
-  found->clock.add(event.clock);
-  advance(*found);
+  if (const cudaError_t error = capture_error(*found)) return error;
+  if (event.capture || found->capture) return wait_in_capture(event, *found);
+  order_after(*found, event.clock);
   return cudaSuccess;
 }
 
 cudaError_t Streams::synchronise() {
+  for_each_stream([](Stream& stream) { stream.close_handover(); });
   run_queue(std::nullopt);
   checker_.forget_all();
   // All work has finished, so reset the clocks. Otherwise they grow with every stream ever made.
-  blocking_work_ = legacy_.clock = {};
-  for (auto& [thread, stream] : per_thread_) stream.clock = {};
-  for (auto& [handle, stream] : streams_) stream.clock = {};
+  blocking_work_ = {};
+  for_each_stream([](Stream& stream) { stream.clock = {}; });
   return sticky_ = pending_;
 }
 
-cudaError_t Streams::synchronise(cudaStream_t stream) {
+cudaError_t Streams::synchronise(cudaStream_t stream, std::string_view call) {
   Stream* found = find(stream);
-  return found == nullptr ? cudaErrorInvalidResourceHandle : wait(StreamClock(close_epoch(*found)));
+  if (found == nullptr) return cudaErrorInvalidResourceHandle;
+  if (const cudaError_t error = forbid_on(*found, call)) return error;
+  return wait(StreamClock(close_epoch(*found)));
 }
 
-cudaError_t Streams::synchronise(const Event& event) { return wait(StreamClock(event.clock)); }
+cudaError_t Streams::synchronise(const Event& event, std::string_view call) {
+  if (!event.capture) return wait(StreamClock(event.clock));
+  return invalidate(*event.capture, cudaErrorCapturedEvent,
+                    fmt::format("{} was given an event that was recorded in the capture", call));
+}
 
 void Streams::begin_case(cudaStream_t stream) {
+  for_each_stream([](Stream& each) { each.close_handover(); });
   run_queue(std::nullopt);
   callers_ = stream;
   StreamChecker::Caller caller;
@@ -105,14 +133,21 @@ void Streams::begin_case(cudaStream_t stream) {
     close_epoch(producer);
     caller.stream = own->epoch.stream;
     caller.earlier_work = producer.epoch;
+    if (engine_.architecture().has_dependent_launch()) {
+      // That work may end in a kernel, which a dependent launch overlaps.
+      own->epoch_is_over = true;
+      own->last_kernel = std::make_shared<Handover>(
+          Handover{.epoch = {own->epoch.stream, own->epoch.number + 1}, .running = {nullptr}});
+    }
   }
   checker_.begin_case(caller);
 }
 
 void Streams::end_case() {
   Stream* own = find(std::exchange(callers_, nullptr));
-  const bool is_blocking = own == nullptr || own->kind != StreamKind::non_blocking;
-  const StreamClock joined = close_epoch(is_blocking ? legacy_ : *own);
+  const bool blocks = own == nullptr || own->kind != StreamKind::non_blocking;
+  const StreamClock joined = close_epoch(blocks ? legacy_ : *own);
+  for_each_stream([](Stream& each) { each.close_handover(); });
   run_queue(joined);
   checker_.end_case(joined);
 }
@@ -121,6 +156,8 @@ void Streams::reset() {
   synchronise();
   streams_.clear();
   events_.clear();
+  captures_.clear();
+  for_each_stream([](Stream& stream) { stream.capture = nullptr; });
   pending_ = sticky_ = cudaSuccess;
 }
 
@@ -130,10 +167,10 @@ StreamPosition Streams::advance(Stream& stream) {
   stream.clock.add(stream.epoch);
   if (stream.kind == StreamKind::legacy) {
     stream.clock.add(blocking_work_);
-    for (auto& [thread, other] : per_thread_) other.epoch_is_over = true;
-    for (auto& [handle, other] : streams_)
-      other.epoch_is_over |= other.kind == StreamKind::blocking;
-  } else if (stream.kind != StreamKind::non_blocking) {
+    stream.close_handover(blocking_work_);
+    for_each_stream([](Stream& other) { other.epoch_is_over |= is_blocking(other.kind); });
+  } else if (is_blocking(stream.kind)) {
+    stream.close_handover(legacy_.clock);
     stream.clock.add(legacy_.clock);
     legacy_.epoch_is_over = true;
     blocking_work_.add(stream.clock);
@@ -148,19 +185,30 @@ const StreamClock& Streams::close_epoch(Stream& stream) {
   return stream.clock;
 }
 
-cudaError_t Streams::enqueue(cudaStream_t stream, Queued queued) {
-  Stream* found = find(stream);
-  if (found == nullptr) return cudaErrorInvalidResourceHandle;
-  queued.position = advance(*found);
+void Streams::enqueue(Stream& stream, Task task) {
+  Queued queued{advance(stream), std::move(task)};
+  if (queued.task.kind == Task::Kind::dependent_kernel && stream.last_kernel) {
+    queued.from = stream.last_kernel;
+    queued.from->has_dependent = true;
+  }
+  if (queued.task.kind != Task::Kind::bookkeeping) stream.close_handover();
+  // An older GPU starts no kernel early, whatever its attributes.
+  if (queued.task.is_kernel() && engine_.architecture().has_dependent_launch())
+    queued.to = stream.last_kernel = std::make_shared<Handover>(Handover{stream.epoch});
   queue_.push_back(std::move(queued));
   if (queue_.size() >= queue_limit) flush();
-  return cudaSuccess;
+}
+
+void Streams::order_after(Stream& stream, const StreamClock& clock) {
+  stream.clock.add(clock);
+  stream.close_handover(clock);
+  advance(stream);
 }
 
 void Streams::run_queue(std::optional<StreamClock> waited) {
   // If all later work waits for an item, as on a single stream, the checker need not record it.
   for (auto later = queue_.rbegin(); later != queue_.rend(); ++later) {
-    if (!later->work) continue;
+    if (!later->task.work) continue;
     later->may_be_raced = waited && !waited->covers(later->position.epoch);
     if (!waited) waited = later->position.after;
     waited->keep_common(later->position.after);
@@ -173,15 +221,27 @@ void Streams::run_queue(std::optional<StreamClock> waited) {
 }
 
 void Streams::run(const Queued& queued) {
-  if (queued.callback) return queued.callback(pending_);
+  if (queued.task.callback) return queued.task.callback(pending_);
   if (pending_ != cudaSuccess) return;
-  pending_ = error_for(catch_faults(sink_, "work", [&] {
-    checker_.start_work(queued.position, queued.may_be_raced);
-    queued.work();
-  }));
+  pending_ = error_for(catch_faults(engine_, "work", [&] { run_work(queued); }));
+}
+
+void Streams::run_work(const Queued& queued) {
+  checker_.start_work(queued.position, queued.may_be_raced);
+  std::vector<Observer*> observers;
+  if (checker_.is_watching()) observers.push_back(&checker_);
+  const bool is_recorded = queued.to && (queued.to->has_dependent || queued.to->is_last);
+  if (!queued.from && !is_recorded) return queued.task.work(observers);
+
+  DependentLaunchChecker overlap(queued.from ? std::move(queued.from->running) : RunningKernels(),
+                                 is_recorded);
+  observers.push_back(&overlap);
+  queued.task.work(observers);
+  queued.to->running = overlap.still_running();
 }
 
 cudaError_t Streams::wait(const StreamClock& clock) {
+  for_each_stream([&](Stream& stream) { stream.close_handover(clock); });
   run_queue(clock);
   checker_.forget(clock);
   return sticky_ = pending_;

@@ -4,6 +4,18 @@
 
 namespace opsweep::sim {
 
+void Engine::set_device(const Architecture& architecture, Ptxas ptxas) {
+  kernels_.clear();
+  options_.architecture = architecture;
+  options_.ptxas = std::move(ptxas);
+}
+
+Module& Engine::load_module(std::string_view ptx) {
+  Module& module = modules_.emplace_back(ptx, memory_);
+  texts_[&module] = ptx;
+  return module;
+}
+
 void Engine::begin_case(const CaseSettings& settings) {
   settings_ = settings;
   schedule_ = Schedule(settings.schedule);
@@ -38,7 +50,7 @@ Status Engine::launch(Module& module, std::string_view name, const LaunchConfig&
     if (const size_t count = linked.program().parameters.size(); arguments.size() != count)
       throw refusal(fmt::format("a launch gave {} arguments, but the kernel takes {}",
                                 arguments.size(), count));
-    linked.check_launch(config);
+    within_kernel(name, [&] { linked.check_launch(config); });
     std::vector<std::byte> parameters = linked.pack_parameters(arguments.data());
     run(linked, config, parameters);
   });
@@ -47,17 +59,30 @@ Status Engine::launch(Module& module, std::string_view name, const LaunchConfig&
 Kernel& Engine::kernel(Module& module, std::string_view name) {
   const auto link = [&] {
     const std::tuple key{&module, module.find_kernel(name), settings_.fuse};
-    return kernels_.try_emplace(key, module, name, architecture(), settings_.fuse).first;
+    if (const auto known = kernels_.find(key); known != kernels_.end()) return known;
+    const auto count = [this, &module, kept = std::string(name)] {
+      return count_registers(module, kept);
+    };
+    return kernels_.try_emplace(key, module, name, architecture(), settings_.fuse, count).first;
   };
   return within_kernel(name, link)->second;
 }
 
+// ptxas takes neither a later target, nor one such as sm_90a, for any architecture but its own.
+unsigned Engine::count_registers(Module& module, std::string_view kernel) const {
+  const int own = architecture().compute_capability;
+  const ModuleIndex& index = module.index();
+  const std::string target =
+      index.target >= own ? std::string(index.target_name) : fmt::format("sm_{}", own);
+  return options_.ptxas.count_registers(texts_.at(&module), kernel, target);
+}
+
 void Engine::run(Kernel& kernel, const LaunchConfig& config, std::span<std::byte> parameters,
-                 Observer* extra) {
+                 std::span<Observer* const> extra) {
   std::vector<Observer*> observers;
-  observers.reserve(checkers().size() + 1);
+  observers.reserve(checkers().size() + extra.size());
   for (const auto& checker : checkers()) observers.push_back(checker.get());
-  if (extra != nullptr) observers.push_back(extra);
+  observers.insert(observers.end(), extra.begin(), extra.end());
   const LaunchContext context{architecture(),        memory_,  observers, *this,
                               settings_.step_budget, schedule_};
   within_kernel(kernel.program().frames.back().function, [&] {

@@ -8,6 +8,7 @@
 
 #include "simulator/engine/checkers/checkers.hpp"
 #include "simulator/engine/kernel.hpp"
+#include "simulator/engine/ptxas.hpp"
 
 namespace opsweep::sim {
 
@@ -16,6 +17,7 @@ struct EngineOptions {
   CheckerSet checkers{};
   // If set, it gets each finding as it is made. Otherwise they are kept for take_findings().
   std::function<void(const Finding&)> on_finding{};
+  Ptxas ptxas{};  // without a program, registers never limit a launch
 };
 
 // The fields mean what those of OpsweepSimCase do, in opsweep_sim.h.
@@ -25,6 +27,7 @@ struct CaseSettings {
   bool fuse = true;
   unsigned garbage = 0;
   std::span<const Region> regions{};
+  unsigned threads = 1;
 };
 
 // One simulated device. Engines share nothing, and each is for one thread at a time.
@@ -36,8 +39,11 @@ class Engine final : public FindingSink {
   const Architecture& architecture() const { return options_.architecture; }
   DeviceMemory& memory() { return memory_; }
 
+  // Makes it another device, with the same memory and modules. Every Kernel is destroyed.
+  void set_device(const Architecture& architecture, Ptxas ptxas);
+
   // One PTX file, which is parsed as it is needed. The text must outlive the engine's last launch.
-  Module& load_module(std::string_view ptx) { return modules_.emplace_back(ptx, memory_); }
+  Module& load_module(std::string_view ptx);
 
   // A case is a series of launches with one schedule, in which each checker reports at most once.
   // Ending it checks the outputs, and restores the default settings.
@@ -50,10 +56,10 @@ class Engine final : public FindingSink {
                 const std::vector<const void*>& arguments);
 
   // The steps of `launch`, for a client that queues launches. They throw what catch_faults catches.
-  // `config` must have passed Kernel::check_launch. `extra` observes this launch only.
+  // `config` must have passed Kernel::check_launch. `extra` observe this launch only.
   Kernel& kernel(Module& module, std::string_view name);
   void run(Kernel& kernel, const LaunchConfig& config, std::span<std::byte> parameters,
-           Observer* extra = nullptr);
+           std::span<Observer* const> extra = {});
 
   // Drops a note that this case has already had.
   void report(const Finding& finding) override;
@@ -61,10 +67,12 @@ class Engine final : public FindingSink {
 
  private:
   const Checkers& checkers();
+  unsigned count_registers(Module& module, std::string_view kernel) const;
 
   EngineOptions options_;
   DeviceMemory memory_;
   std::list<Module> modules_;
+  std::map<const Module*, std::string_view> texts_;
   // By module, the kernel's number in it, and whether it was linked with fusion.
   std::map<std::tuple<Module*, std::optional<uint32_t>, bool>, Kernel> kernels_;
   std::vector<Finding> findings_;

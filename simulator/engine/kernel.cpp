@@ -18,11 +18,49 @@ std::string violated_extent(std::string_view what, const Dim3& extent, const Dim
   return {};
 }
 
+// ptxas spills registers until a block of the declared size fits, unless .maxnreg overrules it.
+bool declares_block_alone(Module& module, std::string_view name, const Program& program) {
+  if (program.max_threads == 0 && program.required_block.empty()) return false;
+  const std::string_view text = module.index().functions[module.find_kernel(name).value()].text;
+  return text.substr(0, text.find('{')).find(".maxnreg") == text.npos;
+}
+
 }  // namespace
 
-Kernel::Kernel(Module& module, std::string_view name, const Architecture& architecture, bool fuse)
+Kernel::Kernel(Module& module, std::string_view name, const Architecture& architecture, bool fuse,
+               std::function<unsigned()> count_registers)
     : architecture_(architecture),
-      program_(link_kernel(module, name, {architecture, instruction_set, fuse})) {}
+      program_(link_kernel(module, name, {architecture, instruction_set, fuse})),
+      is_fitted_by_ptxas_(declares_block_alone(module, name, program_)),
+      count_registers_(std::move(count_registers)) {}
+
+unsigned Kernel::thread_registers() const {
+  if (thread_registers_ == 0) thread_registers_ = count_registers_();
+  return thread_registers_;
+}
+
+unsigned Kernel::warps_with_room(unsigned registers) const {
+  const uint64_t per_warp = round_up(registers * warp_size, warp_register_granularity);
+  return architecture_.multiprocessor_registers / register_partitions / per_warp *
+         register_partitions;
+}
+
+unsigned Kernel::max_threads() const {
+  const uint64_t declared = program_.max_threads != 0 ? program_.max_threads : max_block_threads;
+  return std::min<uint64_t>(
+      {declared, max_block_threads, warps_with_room(thread_registers()) * warp_size});
+}
+
+std::string Kernel::violated_register_limit(const LaunchConfig& config) const {
+  if (is_fitted_by_ptxas_ || config.block_warps() <= warps_with_room(max_thread_registers) ||
+      config.block_threads() <= max_threads()) {
+    return {};
+  }
+  return fmt::format(
+      "ptxas gives the kernel {} registers a thread on sm_{}, so a block may have at most {} "
+      "threads; use fewer, or declare __launch_bounds__({})",
+      thread_registers(), architecture_.compute_capability, max_threads(), config.block_threads());
+}
 
 std::string Kernel::violated_device_limit(const LaunchConfig& config) const {
   std::string limit = violated_extent("grid", config.grid, architecture_.max_grid);
@@ -58,11 +96,13 @@ std::string Kernel::violated_kernel_limit(const LaunchConfig& config) const {
 
 uint64_t Kernel::resident_blocks(const LaunchConfig& config) const {
   if (!violated_device_limit(config).empty() || !violated_kernel_limit(config).empty()) return 0;
-  const uint64_t shared = program_.static_shared_bytes + config.dynamic_shared_bytes +
-                          architecture_.reserved_block_shared_bytes;
+  const uint64_t shared = round_up(program_.static_shared_bytes + config.dynamic_shared_bytes +
+                                       architecture_.reserved_block_shared_bytes,
+                                   block_shared_granularity);
   return std::min<uint64_t>(
       {architecture_.multiprocessor_blocks,
        architecture_.multiprocessor_threads / warp_size / config.block_warps(),
+       warps_with_room(thread_registers()) / config.block_warps(),
        architecture_.multiprocessor_shared_bytes / shared});
 }
 
@@ -80,6 +120,7 @@ void Kernel::check_launch(const LaunchConfig& config) const {
   };
   refuse_for(violated_device_limit(config), Status::invalid_configuration);
   refuse_for(violated_kernel_limit(config), Status::invalid_value);
+  refuse_for(violated_register_limit(config), Status::out_of_resources);
   if (!config.cooperative) return;
   const uint64_t capacity = architecture_.multiprocessors * resident_blocks(config);
   if (config.blocks() <= capacity) return;

@@ -1,6 +1,8 @@
 // A kernel that is ready to launch, and the limits on its launches.
 #pragma once
 
+#include <functional>
+
 #include "simulator/engine/decode/module.hpp"
 #include "simulator/engine/machine/launch.hpp"
 
@@ -8,12 +10,18 @@ namespace opsweep::sim {
 
 class Kernel {
  public:
-  // Decodes and links the kernel. Throws Unsimulated if it cannot be parsed.
-  Kernel(Module& module, std::string_view name, const Architecture& architecture, bool fuse);
+  // Decodes and links the kernel. Throws Unsimulated if it cannot be parsed. `count_registers` is
+  // slow, so it is called only where the count matters.
+  Kernel(Module& module, std::string_view name, const Architecture& architecture, bool fuse,
+         std::function<unsigned()> count_registers);
 
   const Program& program() const { return program_; }
   RegisterPool& registers() { return registers_; }
 
+  // How many of a GPU's registers each thread takes.
+  unsigned thread_registers() const;
+  // The largest block that its launch bounds and its registers allow.
+  unsigned max_threads() const;
   // `opt_in` is LaunchConfig::shared_opt_in.
   int64_t dynamic_shared_limit(std::optional<int> opt_in) const;
   // The occupancy: how many blocks of such a launch one multiprocessor holds at once.
@@ -27,10 +35,17 @@ class Kernel {
   // Each describes the limit that a launch exceeds, or is empty.
   std::string violated_device_limit(const LaunchConfig& config) const;
   std::string violated_kernel_limit(const LaunchConfig& config) const;
+  std::string violated_register_limit(const LaunchConfig& config) const;
+
+  // How many warps have room in a multiprocessor's registers, if each thread takes so many.
+  unsigned warps_with_room(unsigned registers) const;
 
   const Architecture& architecture_;
   const Program program_;
   RegisterPool registers_{program_};
+  const bool is_fitted_by_ptxas_;  // to the block in its launch bounds
+  std::function<unsigned()> count_registers_;
+  mutable unsigned thread_registers_ = 0;  // until they are counted
 };
 
 // Runs `body`, and turns an Unsimulated that it throws into a Fault that names the kernel.

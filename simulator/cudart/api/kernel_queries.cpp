@@ -1,8 +1,7 @@
 // A kernel's attributes and occupancy.
-#include <fmt/core.h>
-
 #include <algorithm>
 
+#include "simulator/cudart/api/attributes.hpp"
 #include "simulator/cudart/api/kernel_call.hpp"
 
 using namespace opsweep::sim;
@@ -15,22 +14,24 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* fu
     cudaFuncAttributes result{};
     result.sharedSizeBytes = program.static_shared_bytes;
     result.localSizeBytes = program.local.bytes;
-    result.maxThreadsPerBlock = program.max_threads != 0 ? program.max_threads : max_block_threads;
-    result.numRegs = 32;  // few enough never to limit occupancy; only ptxas knows the real number
+    result.maxThreadsPerBlock = kernel.max_threads();
+    result.numRegs = kernel.thread_registers();
     result.ptxVersion = symbol.module->index().target;
     result.binaryVersion = std::max(device.compute_capability(), result.ptxVersion);
     result.maxDynamicSharedSizeBytes = kernel.dynamic_shared_limit(symbol.shared_opt_in);
-    result.preferredShmemCarveout = cudaSharedmemCarveoutDefault;
+    result.preferredShmemCarveout = symbol.shared_carveout;
     return set_output(attributes, result);
   });
 }
 
 cudaError_t cudaFuncSetAttribute(const void* function, cudaFuncAttribute attribute, int value) {
   return kernel_call(function, [&](Device& device, Symbol& symbol, const Kernel& kernel) {
-    if (attribute == cudaFuncAttributePreferredSharedMemoryCarveout) return cudaSuccess;
-    if (attribute != cudaFuncAttributeMaxDynamicSharedMemorySize) {
-      throw Unsimulated(fmt::format("attribute {} of cudaFuncSetAttribute", int(attribute)));
+    if (attribute == cudaFuncAttributePreferredSharedMemoryCarveout) {
+      const bool is_valid = value >= cudaSharedmemCarveoutDefault && value <= 100;
+      return is_valid ? set_output(&symbol.shared_carveout, value) : cudaErrorInvalidValue;
     }
+    if (attribute != cudaFuncAttributeMaxDynamicSharedMemorySize)
+      return refuse_attribute(attribute, "cudaFuncSetAttribute");
     const uint64_t limit = device.engine.architecture().max_block_shared_bytes;
     if (value < 0 || value + kernel.program().static_shared_bytes > limit)
       return cudaErrorInvalidValue;
@@ -39,16 +40,18 @@ cudaError_t cudaFuncSetAttribute(const void* function, cudaFuncAttribute attribu
   });
 }
 
-cudaError_t cudaFuncSetCacheConfig(const void* function, cudaFuncCache /*preference*/) {
-  return kernel_call(function, [](auto&...) { return cudaSuccess; });
+cudaError_t cudaFuncSetCacheConfig(const void* function, cudaFuncCache preference) {
+  return kernel_call(function, [&](auto&...) {
+    return preference > cudaFuncCachePreferEqual ? cudaErrorInvalidValue : cudaSuccess;
+  });
 }
 
 cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks,
                                                                    const void* function,
                                                                    int threads, size_t shared_bytes,
-                                                                   unsigned /*flags*/) {
+                                                                   unsigned flags) {
   return kernel_call(function, [&](Device&, const Symbol& symbol, const Kernel& kernel) {
-    if (threads <= 0) return cudaErrorInvalidValue;
+    if (threads <= 0 || flags > cudaOccupancyDisableCachingOverride) return cudaErrorInvalidValue;
     const LaunchConfig config{
         {1, 1, 1}, {uint32_t(threads), 1, 1}, shared_bytes, false, symbol.shared_opt_in};
     return set_output(blocks, kernel.resident_blocks(config));
@@ -68,7 +71,8 @@ cudaError_t cudaOccupancyAvailableDynamicSMemPerBlock(size_t* shared_bytes, cons
     const LaunchConfig config{{1, 1, 1}, {uint32_t(threads), 1, 1}};
     if (blocks <= 0 || kernel.resident_blocks(config) < uint64_t(blocks))
       return cudaErrorInvalidValue;
-    const int64_t share = int64_t{limits.multiprocessor_shared_bytes} / blocks -
+    const int64_t share = int64_t{limits.multiprocessor_shared_bytes} / blocks /
+                              block_shared_granularity * block_shared_granularity -
                           limits.reserved_block_shared_bytes -
                           int64_t(kernel.program().static_shared_bytes);
     return set_output(shared_bytes,

@@ -1,8 +1,7 @@
 // Launching kernels.
-#include <fmt/core.h>
-
 #include <vector>
 
+#include "simulator/cudart/api/attributes.hpp"
 #include "simulator/cudart/api/kernel_call.hpp"
 
 using namespace opsweep::sim;
@@ -14,20 +13,58 @@ thread_local std::vector<cudaLaunchConfig_t> pushed_configurations;
 
 Dim3 to_array(dim3 extent) { return {extent.x, extent.y, extent.z}; }
 
+struct LaunchOptions {
+  bool cooperative = false;
+  bool may_start_early = false;
+};
+
 cudaError_t launch(const void* function, const cudaLaunchConfig_t& request, void** arguments,
-                   bool cooperative = false) {
+                   LaunchOptions options = {}) {
   return kernel_call(function, [&](Device& device, const Symbol& symbol, Kernel& kernel) {
+    // A graph keeps all of this, so each replay has the same arguments and the same grid id.
     const LaunchConfig config{to_array(request.gridDim), to_array(request.blockDim),
-                              request.dynamicSmemBytes, cooperative, symbol.shared_opt_in};
+                              request.dynamicSmemBytes,  options.cooperative,
+                              symbol.shared_opt_in,      ++device.launches};
     kernel.check_launch(config);
     if (arguments == nullptr && !kernel.program().parameters.empty()) return cudaErrorInvalidValue;
     return device.streams.submit(
         request.stream,
-        [&device, &kernel, config, parameters = kernel.pack_parameters(arguments)]() mutable {
-          StreamChecker& checker = device.stream_checker;
-          device.engine.run(kernel, config, parameters, checker.is_watching() ? &checker : nullptr);
-        });
+        {options.may_start_early ? Task::Kind::dependent_kernel : Task::Kind::kernel,
+         [&device, &kernel, config, parameters = kernel.pack_parameters(arguments)](
+             std::span<Observer* const> observers) mutable {
+           device.engine.run(kernel, config, parameters, observers);
+         }});
   });
+}
+
+cudaError_t apply(const cudaLaunchAttribute& attribute, const Architecture& architecture,
+                  LaunchOptions& options) {
+  const cudaLaunchAttributeValue& value = attribute.val;
+  switch (attribute.id) {
+    case cudaLaunchAttributeCooperative:
+      options.cooperative = value.cooperative != 0;
+      return cudaSuccess;
+    case cudaLaunchAttributeProgrammaticStreamSerialization:
+      options.may_start_early = value.programmaticStreamSerializationAllowed != 0;
+      return cudaSuccess;
+    case cudaLaunchAttributeSynchronizationPolicy: return cudaErrorInvalidValue;  // for streams
+    case cudaLaunchAttributeClusterSchedulingPolicyPreference:
+      if (architecture.has_clusters()) return cudaSuccess;
+      break;
+    case cudaLaunchAttributeClusterDimension:
+      // A launch with no clusters has clusters of one block.
+      if (architecture.has_clusters() && value.clusterDim.x == 1 && value.clusterDim.y == 1 &&
+          value.clusterDim.z == 1) {
+        return cudaSuccess;
+      }
+      break;
+    default:
+      if (is_hint(attribute.id) ||
+          name_of(attribute.id) == "cudaLaunchAttributePreferredSharedMemoryCarveout") {
+        return cudaSuccess;
+      }
+  }
+  return refuse_attribute(attribute.id, "a launch");
 }
 
 }  // namespace
@@ -68,30 +105,21 @@ cudaError_t cudaLaunchKernel(const void* function, dim3 grid, dim3 block, void**
 cudaError_t cudaLaunchCooperativeKernel(const void* function, dim3 grid, dim3 block,
                                         void** arguments, size_t shared_bytes,
                                         cudaStream_t stream) {
-  return launch(function, {grid, block, shared_bytes, stream, nullptr, 0}, arguments, true);
+  return launch(function, {grid, block, shared_bytes, stream, nullptr, 0}, arguments,
+                {.cooperative = true});
 }
 
 cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const void* function,
                                 void** arguments) {
-  return api_call([&](Device&) {
-    if (config == nullptr) return cudaErrorInvalidValue;
-    bool cooperative = false;
+  return api_call([&](Device& device) {
+    if (config == nullptr || (config->attrs == nullptr && config->numAttrs != 0))
+      return cudaErrorInvalidValue;
+    LaunchOptions options;
     for (const cudaLaunchAttribute& attribute : std::span(config->attrs, config->numAttrs)) {
-      switch (attribute.id) {
-        case cudaLaunchAttributeCooperative: cooperative = attribute.val.cooperative != 0; break;
-        // These are hints, or allow launches to overlap. Running them in sequence is always valid.
-        case cudaLaunchAttributeIgnore:
-        case cudaLaunchAttributePriority:
-        case cudaLaunchAttributeAccessPolicyWindow:
-        case cudaLaunchAttributeMemSyncDomain:
-        case cudaLaunchAttributeMemSyncDomainMap:
-        case cudaLaunchAttributeProgrammaticStreamSerialization: break;
-        default:
-          throw Unsimulated(
-              fmt::format("launch attribute {} of cudaLaunchKernelExC", int(attribute.id)));
-      }
+      if (const cudaError_t error = apply(attribute, device.engine.architecture(), options))
+        return error;
     }
-    return launch(function, *config, arguments, cooperative);
+    return launch(function, *config, arguments, options);
   });
 }
 

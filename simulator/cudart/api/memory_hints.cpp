@@ -1,6 +1,8 @@
 // Memory pools, prefetching and advice, none of which changes what memory holds.
+#include <bit>
 #include <cstring>
 
+#include "simulator/cudart/api/attributes.hpp"
 #include "simulator/cudart/device.hpp"
 
 using namespace opsweep::sim;
@@ -21,12 +23,17 @@ size_t size_of(cudaMemPoolAttr attribute) {
   return attribute < cudaMemPoolAttrReleaseThreshold ? sizeof(int) : sizeof(uint64_t);
 }
 
-cudaError_t hint(const void* pointer, size_t bytes, cudaStream_t stream = nullptr) {
+bool is_advice(cudaMemoryAdvise advice) {
+  return advice >= cudaMemAdviseSetReadMostly && advice <= cudaMemAdviseUnsetAccessedBy;
+}
+
+// `is_valid` is of the call's other arguments.
+cudaError_t hint(const void* pointer, size_t bytes, bool is_valid, cudaStream_t stream = nullptr) {
   return api_call([&](Device& device) {
     if (device.streams.find(stream) == nullptr) return cudaErrorInvalidResourceHandle;
     const Allocation* found = device.memory.allocation_at(address_of(pointer), bytes);
     const bool is_managed = found != nullptr && found->memory_kind == MemoryKind::managed;
-    return is_managed ? cudaSuccess : cudaErrorInvalidValue;
+    return is_managed && is_valid ? cudaSuccess : cudaErrorInvalidValue;
   });
 }
 
@@ -55,6 +62,14 @@ cudaError_t cudaMemPoolCreate(cudaMemPool_t* pool, const cudaMemPoolProps* prope
     if (pool == nullptr || properties == nullptr) return cudaErrorInvalidValue;
     if (properties->location.type != cudaMemLocationTypeDevice)
       throw Unsimulated("a memory pool that is not on the device");
+    if (properties->allocType != cudaMemAllocationTypePinned)
+      throw Unsimulated(
+          "cudaMemPoolCreate with another allocType than cudaMemAllocationTypePinned");
+    if (properties->handleTypes != cudaMemHandleTypeNone)
+      throw Unsimulated("cudaMemPoolCreate with handleTypes");
+#if CUDART_VERSION >= 12020
+    if (properties->maxSize != 0) throw Unsimulated("cudaMemPoolCreate with a maxSize");
+#endif
     auto& pools = device.settings.pools;
     *pool = reinterpret_cast<cudaMemPool_t>(address_of(pools.rbegin()->first) + 1);
     pools.try_emplace(*pool);
@@ -77,7 +92,9 @@ cudaError_t cudaMemPoolTrimTo(cudaMemPool_t pool, size_t /*bytes*/) {
 
 cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t pool, cudaMemPoolAttr attribute, void* value) {
   return pool_call(pool, [&](DeviceSettings&, MemoryPool& attributes) {
-    if (value == nullptr) return cudaErrorInvalidValue;
+    if (value == nullptr || name_of(attribute).empty()) return cudaErrorInvalidValue;
+    if (attribute > cudaMemPoolAttrReleaseThreshold)
+      return refuse_attribute(attribute, "cudaMemPoolSetAttribute");
     std::memcpy(&attributes[attribute], value, size_of(attribute));
     return cudaSuccess;
   });
@@ -85,9 +102,9 @@ cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t pool, cudaMemPoolAttr attribut
 
 cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t pool, cudaMemPoolAttr attribute, void* value) {
   return pool_call(pool, [&](DeviceSettings&, MemoryPool& attributes) {
-    if (value == nullptr) return cudaErrorInvalidValue;
+    if (value == nullptr || name_of(attribute).empty()) return cudaErrorInvalidValue;
     if (attribute > cudaMemPoolAttrReleaseThreshold)
-      throw Unsimulated("the statistics of a memory pool");
+      return refuse_attribute(attribute, "cudaMemPoolGetAttribute");
     const uint64_t initial = attribute < cudaMemPoolAttrReleaseThreshold ? 1 : 0;
     std::memcpy(value, &attributes.try_emplace(attribute, initial).first->second,
                 size_of(attribute));
@@ -96,36 +113,39 @@ cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t pool, cudaMemPoolAttr attribut
 }
 
 cudaError_t cudaStreamAttachMemAsync(cudaStream_t stream, void* pointer, size_t bytes,
-                                     unsigned /*flags*/) {
-  return hint(pointer, bytes, stream);
+                                     unsigned flags) {
+  return hint(pointer, bytes, std::has_single_bit(flags) && flags <= cudaMemAttachSingle, stream);
 }
 
 // CUDA 13 gave the plain names to what CUDA 12.2 added as _v2.
 #if CUDART_VERSION >= 13000
-cudaError_t cudaMemPrefetchAsync(const void* pointer, size_t bytes, cudaMemLocation, unsigned,
+cudaError_t cudaMemPrefetchAsync(const void* pointer, size_t bytes, cudaMemLocation, unsigned flags,
                                  cudaStream_t stream) {
-  return hint(pointer, bytes, stream);
+  return hint(pointer, bytes, flags == 0, stream);
 }
 
-cudaError_t cudaMemAdvise(const void* pointer, size_t bytes, cudaMemoryAdvise, cudaMemLocation) {
-  return hint(pointer, bytes);
+cudaError_t cudaMemAdvise(const void* pointer, size_t bytes, cudaMemoryAdvise advice,
+                          cudaMemLocation) {
+  return hint(pointer, bytes, is_advice(advice));
 }
 #else
-cudaError_t cudaMemPrefetchAsync(const void* pointer, size_t bytes, int, cudaStream_t stream) {
-  return hint(pointer, bytes, stream);
+cudaError_t cudaMemPrefetchAsync(const void* pointer, size_t bytes, int number,
+                                 cudaStream_t stream) {
+  return hint(pointer, bytes, number == cudaCpuDeviceId || pose().has_device(number), stream);
 }
 
-cudaError_t cudaMemAdvise(const void* pointer, size_t bytes, cudaMemoryAdvise, int) {
-  return hint(pointer, bytes);
+cudaError_t cudaMemAdvise(const void* pointer, size_t bytes, cudaMemoryAdvise advice, int) {
+  return hint(pointer, bytes, is_advice(advice));
 }
 
-cudaError_t cudaMemPrefetchAsync_v2(const void* pointer, size_t bytes, cudaMemLocation, unsigned,
-                                    cudaStream_t stream) {
-  return hint(pointer, bytes, stream);
+cudaError_t cudaMemPrefetchAsync_v2(const void* pointer, size_t bytes, cudaMemLocation,
+                                    unsigned flags, cudaStream_t stream) {
+  return hint(pointer, bytes, flags == 0, stream);
 }
 
-cudaError_t cudaMemAdvise_v2(const void* pointer, size_t bytes, cudaMemoryAdvise, cudaMemLocation) {
-  return hint(pointer, bytes);
+cudaError_t cudaMemAdvise_v2(const void* pointer, size_t bytes, cudaMemoryAdvise advice,
+                             cudaMemLocation) {
+  return hint(pointer, bytes, is_advice(advice));
 }
 
 OPSWEEP_PER_THREAD(cudaMemPrefetchAsync_v2, _ptsz);

@@ -1,13 +1,20 @@
 // The device as a whole.
-#include <fmt/core.h>
-
 #include <algorithm>
+#include <bit>
+#include <optional>
 
+#include "simulator/cudart/api/attributes.hpp"
 #include "simulator/cudart/device.hpp"
 
 using namespace opsweep::sim;
 
 namespace {
+
+constexpr int clock_kilohertz = 1'000'000;
+
+int double_precision_slowdown(const Architecture& architecture) {
+  return architecture.compute_capability == 89 ? 64 : 2;
+}
 
 cudaDeviceProp describe_device(const Device& simulated) {
   const Architecture& limits = simulated.engine.architecture();
@@ -40,11 +47,23 @@ cudaDeviceProp describe_device(const Device& simulated) {
   device.texturePitchAlignment = 32;
   device.asyncEngineCount = device.concurrentKernels = 1;
   device.globalL1CacheSupported = device.localL1CacheSupported = 1;
+  device.cooperativeLaunch = device.streamPrioritiesSupported = 1;
+  device.computePreemptionSupported = 1;
+  device.clusterLaunch = limits.has_clusters() ? 1 : 0;
+  device.persistingL2CacheMaxSize = device.l2CacheSize / 4 * 3;
+  device.accessPolicyMaxWindowSize = 128 << 20;
+#if CUDART_VERSION < 13000
+  device.clockRate = device.memoryClockRate = clock_kilohertz;
+  device.deviceOverlap = 1;
+  device.singleToDoublePrecisionPerfRatio = double_precision_slowdown(limits);
+#endif
   return device;
 }
 
-int attribute_value(const Device& simulated, cudaDeviceAttr attribute) {
-  static const cudaDeviceProp device = describe_device(simulated);
+// Nothing for an attribute of something that is not simulated, such as textures.
+std::optional<int> attribute_value(const Device& simulated, cudaDeviceAttr attribute) {
+  const Architecture& limits = simulated.engine.architecture();
+  const cudaDeviceProp device = describe_device(simulated);
   switch (attribute) {
     case cudaDevAttrComputeCapabilityMajor: return device.major;
     case cudaDevAttrComputeCapabilityMinor: return device.minor;
@@ -71,9 +90,13 @@ int attribute_value(const Device& simulated, cudaDeviceAttr attribute) {
     case cudaDevAttrMaxPitch: return device.memPitch;
     case cudaDevAttrTextureAlignment: return device.textureAlignment;
     case cudaDevAttrTexturePitchAlignment: return device.texturePitchAlignment;
-    case cudaDevAttrSingleToDoublePrecisionPerfRatio: return 2;
+    case cudaDevAttrSingleToDoublePrecisionPerfRatio: return double_precision_slowdown(limits);
+    case cudaDevAttrMaxPersistingL2CacheSize: return device.persistingL2CacheMaxSize;
+    case cudaDevAttrMaxAccessPolicyWindowSize: return device.accessPolicyMaxWindowSize;
+    case cudaDevAttrClusterLaunch: return device.clusterLaunch;
+    case cudaDevAttrMemSyncDomainCount: return limits.compute_capability >= 90 ? 4 : 1;
     case cudaDevAttrClockRate:
-    case cudaDevAttrMemoryClockRate: return 1'000'000;
+    case cudaDevAttrMemoryClockRate: return clock_kilohertz;
     case cudaDevAttrUnifiedAddressing:
     case cudaDevAttrManagedMemory:
     case cudaDevAttrConcurrentKernels:
@@ -83,6 +106,9 @@ int attribute_value(const Device& simulated, cudaDeviceAttr attribute) {
     case cudaDevAttrLocalL1CacheSupported:
     case cudaDevAttrConcurrentManagedAccess:
     case cudaDevAttrCanMapHostMemory:
+    case cudaDevAttrCooperativeLaunch:
+    case cudaDevAttrStreamPrioritiesSupported:
+    case cudaDevAttrComputePreemptionSupported:
     case cudaDevAttrMemoryPoolsSupported: return 1;
     case cudaDevAttrComputeMode:
     case cudaDevAttrIntegrated:
@@ -92,19 +118,19 @@ int attribute_value(const Device& simulated, cudaDeviceAttr attribute) {
     case cudaDevAttrPciBusId:
     case cudaDevAttrPciDeviceId:
     case cudaDevAttrPciDomainId:
-    case cudaDevAttrStreamPrioritiesSupported:
-    case cudaDevAttrComputePreemptionSupported:
+    case cudaDevAttrMultiGpuBoardGroupID:
+    case cudaDevAttrHostRegisterReadOnlySupported:
+    case cudaDevAttrCanUseHostPointerForRegisteredMem:
+    case cudaDevAttrPageableMemoryAccessUsesHostPageTables:
+    case cudaDevAttrDirectManagedMemAccessFromHost:
+    case cudaDevAttrGPUDirectRDMASupported:
+    case cudaDevAttrIpcEventSupport:
     case cudaDevAttrHostRegisterSupported:
     case cudaDevAttrHostNativeAtomicSupported:
-    case cudaDevAttrMaxPersistingL2CacheSize:
-    case cudaDevAttrMaxAccessPolicyWindowSize:
     case cudaDevAttrMemoryPoolSupportedHandleTypes:
-    case cudaDevAttrCooperativeLaunch:
-    case cudaDevAttrClusterLaunch:
     case cudaDevAttrPageableMemoryAccess:
     case cudaDevAttrKernelExecTimeout: return 0;
-    default:
-      throw Unsimulated(fmt::format("attribute {} of cudaDeviceGetAttribute", int(attribute)));
+    default: return std::nullopt;
   }
 }
 
@@ -135,13 +161,15 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int number) {
 
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int number) {
   return device_call(number, [&](Device& device) {
-    return set_output(value, attribute_value(device, attribute));
+    const std::optional<int> known = attribute_value(device, attribute);
+    return known ? set_output(value, *known)
+                 : refuse_attribute(attribute, "cudaDeviceGetAttribute");
   });
 }
 
 cudaError_t cudaDeviceGetStreamPriorityRange(int* least, int* greatest) {
   set_output(least, 0);
-  set_output(greatest, 0);
+  set_output(greatest, greatest_priority);
   return cudaSuccess;
 }
 
@@ -153,7 +181,8 @@ cudaError_t cudaDeviceCanAccessPeer(int* can, int number, int peer) {
 
 cudaError_t cudaSetDeviceFlags(unsigned flags) {
   return api_call([&](Device& device) {
-    if ((flags & ~cudaDeviceMask) != 0) return cudaErrorInvalidValue;
+    if ((flags & ~cudaDeviceMask) != 0 || std::popcount(flags & cudaDeviceScheduleMask) > 1)
+      return cudaErrorInvalidValue;
     return set_output(&device.settings.flags, flags | cudaDeviceMapHost);
   });
 }
@@ -163,6 +192,7 @@ cudaError_t cudaGetDeviceFlags(unsigned* flags) {
 }
 
 cudaError_t cudaInitDevice(int number, unsigned device_flags, unsigned flags) {
+  if (flags > cudaInitDeviceFlagsAreValid) return last_error() = cudaErrorInvalidValue;
   const cudaError_t error = cudaSetDevice(number);
   const bool sets_flags = error == cudaSuccess && (flags & cudaInitDeviceFlagsAreValid) != 0;
   return sets_flags ? cudaSetDeviceFlags(device_flags) : error;
@@ -183,7 +213,10 @@ cudaError_t cudaDeviceGetLimit(size_t* value, cudaLimit limit) {
 }
 
 cudaError_t cudaDeviceSetCacheConfig(cudaFuncCache preference) {
-  return api_call([&](Device& device) { return set_output(&device.settings.cache, preference); });
+  return api_call([&](Device& device) {
+    if (preference > cudaFuncCachePreferEqual) return cudaErrorInvalidValue;
+    return set_output(&device.settings.cache, preference);
+  });
 }
 
 cudaError_t cudaDeviceGetCacheConfig(cudaFuncCache* preference) {
@@ -196,12 +229,16 @@ cudaError_t cudaProfilerStart() { return cudaSuccess; }
 cudaError_t cudaProfilerStop() { return cudaSuccess; }
 
 cudaError_t cudaDeviceSynchronize() {
-  return api_call([](Device& device) { return device.streams.synchronise(); });
+  return api_call([](Device& device) {
+    const cudaError_t error = device.streams.forbid_in_any_capture("cudaDeviceSynchronize");
+    return error != cudaSuccess ? error : device.streams.synchronise();
+  });
 }
 
 cudaError_t cudaDeviceReset() {
   const LockedDevice device;
   device->streams.reset();
+  device->graphs = {};  // first, since they own allocations
   device->memory.release_all();
   device->queued_frees.clear();
   device->settings = {};

@@ -1,4 +1,6 @@
 // What a worker and nvcc's generated code call to set a plugin and its cases up.
+#include <algorithm>
+
 #include "simulator/cudart/device.hpp"
 
 using namespace opsweep::sim;
@@ -11,6 +13,22 @@ Binary& binary_of(void** handle) { return *reinterpret_cast<Binary*>(handle); }
 
 // NOLINTBEGIN(bugprone-reserved-identifier): nvcc chose these names.
 extern "C" {
+
+int opsweep_sim_configure(const OpsweepSimDevice* chosen) {
+  const OpsweepSimDevice given = chosen != nullptr ? *chosen : OpsweepSimDevice{};
+  const Architecture* architecture =
+      given.architecture == 0 ? &sm_80 : find_architecture(given.architecture);
+  if (architecture == nullptr) return 1;
+  const auto text = [](const char* path) { return path != nullptr ? path : ""; };
+  const LockedDevice device;
+  // Queued launches and graphs point into the engine's kernels.
+  device->streams.flush();
+  device->graphs = {};
+  device->engine.set_device(*architecture,
+                            {text(given.ptxas), text(given.cache_folder), given.on_ptxas});
+  device->checks_targets = chosen != nullptr;
+  return 0;
+}
 
 void opsweep_sim_add_ptx(const char* text, size_t size) {
   LockedDevice()->registry.add_ptx({text, size});
@@ -27,7 +45,8 @@ void opsweep_sim_begin(const OpsweepSimCase* settings) {
                        region.read_only != 0, region.uninitialised != 0});
   }
   device->engine.begin_case({settings->schedule, settings->step_budget, settings->fuse != 0,
-                             unsigned(settings->garbage), regions});
+                             unsigned(settings->garbage), regions,
+                             std::max(settings->threads, 1U)});
 }
 
 void opsweep_sim_end() {

@@ -8,6 +8,9 @@
 namespace opsweep::sim {
 namespace {
 
+// cudaDeviceSyncMemops, which CUDA 12.0 lacks.
+constexpr unsigned sync_memops_flag = 0x80;
+
 enum class Side : uint8_t { host, device, either };
 
 // One end of a copy, or the target of a fill.
@@ -88,9 +91,25 @@ void move_rows(Storage to, size_t to_pitch, Storage from, size_t from_pitch, Ext
     (to + row * to_pitch).copy_from(from + row * from_pitch, extent.width);
 }
 
+cudaError_t submit_transfer(Device& device, cudaStream_t stream, auto transfer) {
+  return device.streams.submit(
+      stream, {Task::Kind::transfer,
+               [transfer = std::move(transfer)](auto /*observers*/) mutable { transfer(); }});
+}
+
+// A call that takes no stream cannot be captured, even where its default stream can.
+cudaError_t capture_error_of(Device& device, std::string_view call, Submission submission) {
+  const Stream* stream = device.streams.find(submission.stream);
+  return submission.is_synchronous ? device.streams.forbid_on(*stream, call) : cudaSuccess;
+}
+
+bool always_waits(const Device& device, Submission submission) {
+  return submission.is_synchronous && (device.settings.flags & sync_memops_flag) != 0;
+}
+
 cudaError_t submit_copy(Device& device, const Endpoint& target, const Endpoint& source,
                         cudaStream_t stream) {
-  return device.streams.submit(stream, [&device, target, source] {
+  return submit_transfer(device, stream, [&device, target, source] {
     const Storage from = storage_of(device, source);
     move_rows(storage_of(device, target), target.pitch, from, source.pitch, target.extent);
   });
@@ -108,7 +127,7 @@ cudaError_t submit_staged_copy(Device& device, const Endpoint& target, const End
   const Extent extent = target.extent;
   std::vector<std::byte> staged(extent.width * extent.height);
   move_rows({staged.data()}, extent.width, storage_of(device, source), source.pitch, extent);
-  return device.streams.submit(stream, [&device, target, staged = std::move(staged)]() mutable {
+  return submit_transfer(device, stream, [&device, target, staged = std::move(staged)]() mutable {
     move_rows(storage_of(device, target), target.pitch, {staged.data()}, target.extent.width,
               target.extent);
   });
@@ -132,23 +151,28 @@ cudaError_t copy(std::string_view call, PitchedPointer to, PitchedPointer from, 
         !validate(device, source, side(cudaMemcpyDeviceToHost))) {
       return cudaErrorInvalidValue;
     }
+    if (const cudaError_t error = capture_error_of(device, call, submission)) return error;
+    // A graph's copy reads and writes host memory when the graph runs, even if that is pageable.
+    if (device.streams.capture_of(submission.stream) != nullptr)
+      return submit_copy(device, target, source, submission.stream);
     const auto is_host = [](const Endpoint& endpoint) {
       return !endpoint.memory_kind || endpoint.memory_kind == MemoryKind::pinned;
     };
     const auto is_device_or_pageable = [](const Endpoint& endpoint) {
       return !endpoint.memory_kind || endpoint.memory_kind == MemoryKind::device;
     };
-    const bool waits = !target.memory_kind || (is_host(target) && is_host(source)) ||
+    const bool waits = always_waits(device, submission) || !target.memory_kind ||
+                       (is_host(target) && is_host(source)) ||
                        (submission.is_synchronous &&
                         !(is_device_or_pageable(target) && is_device_or_pageable(source)));
     cudaStream_t stream = submission.stream;
     if (waits || source.memory_kind) {
       const cudaError_t error = submit_copy(device, target, source, stream);
-      return error == cudaSuccess && waits ? device.streams.synchronise(stream) : error;
+      return error == cudaSuccess && waits ? device.streams.synchronise(stream, call) : error;
     }
     // This waits for the work before the copy, and not for the copy itself.
     const cudaError_t error =
-        submission.is_synchronous ? device.streams.synchronise(stream) : cudaSuccess;
+        submission.is_synchronous ? device.streams.synchronise(stream, call) : cudaSuccess;
     return error == cudaSuccess ? submit_staged_copy(device, target, source, stream) : error;
   });
 }
@@ -159,13 +183,16 @@ cudaError_t fill(std::string_view call, PitchedPointer to, int value, Extent ext
     if (extent.width == 0 || extent.height == 0) return cudaSuccess;
     Endpoint target(call, to, extent, true);
     if (!validate(device, target, Side::device)) return cudaErrorInvalidValue;
-    const cudaError_t error = device.streams.submit(submission.stream, [&device, target, value] {
+    if (const cudaError_t error = capture_error_of(device, call, submission)) return error;
+    const cudaError_t error = submit_transfer(device, submission.stream, [&device, target, value] {
       const Storage storage = storage_of(device, target);
       for (size_t row = 0; row < target.extent.height; ++row)
         (storage + row * target.pitch).fill(value, target.extent.width);
     });
-    const bool waits = submission.is_synchronous && target.memory_kind != MemoryKind::device;
-    return error == cudaSuccess && waits ? device.streams.synchronise(submission.stream) : error;
+    const bool waits = always_waits(device, submission) ||
+                       (submission.is_synchronous && target.memory_kind != MemoryKind::device);
+    return error == cudaSuccess && waits ? device.streams.synchronise(submission.stream, call)
+                                         : error;
   });
 }
 

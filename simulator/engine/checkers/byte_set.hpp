@@ -46,6 +46,15 @@ class ByteSet {
     return found == pages_.end() ? nullptr : &found->second;
   }
 
+  void insert(uint64_t address) {
+    page(address / page_bytes).insert(address % page_bytes, address % page_bytes + 1);
+  }
+  bool contains(uint64_t address) const {
+    const Page* found = find_page(address / page_bytes);
+    const uint64_t offset = address % page_bytes;
+    return found != nullptr && found->first_in(offset, offset + 1) == offset;
+  }
+
  private:
   std::unordered_map<uint64_t, Page> pages_;
 };

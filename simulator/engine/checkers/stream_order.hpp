@@ -41,7 +41,12 @@ class StreamClock {
   std::map<uint64_t, uint64_t> latest_;
 };
 
-enum class StreamKind : uint8_t { legacy, per_thread, blocking, non_blocking };
+enum class StreamKind : uint8_t { legacy, per_thread, blocking, non_blocking, graph_branch };
+
+// Whether such a stream and the legacy stream wait for each other.
+constexpr bool is_blocking(StreamKind kind) {
+  return kind == StreamKind::per_thread || kind == StreamKind::blocking;
+}
 
 // The position of one kernel, copy or fill in the order of all stream work.
 struct StreamPosition {

@@ -6,21 +6,6 @@
 #include "simulator/engine/machine/warp.hpp"
 
 namespace opsweep::sim {
-namespace {
-
-unsigned lane_touching(const Access& access, uint64_t address) {
-  LaneMask lanes = access.lanes;
-  while (address - access.addresses[first_lane(lanes)] >= access.instruction.memory.bytes())
-    lanes &= lanes - 1;
-  return first_lane(lanes);
-}
-
-}  // namespace
-
-bool StreamChecker::Accessor::is_same(const Accessor& other) const {
-  return source.line == other.source.line && source.file == other.source.file &&
-         kind == other.kind && is_atomic == other.is_atomic && name == other.name;
-}
 
 void StreamChecker::begin_case(Caller caller) {
   forget_all();
@@ -42,42 +27,32 @@ void StreamChecker::end_case(const StreamClock& joined) {
 
 void StreamChecker::start_work(const StreamPosition& position, bool may_be_raced) {
   record_ = nullptr;
-  unordered_.clear();
+  tracker_.stop();
   races_caller_ = watches_regions_ = false;
   if (has_reported_) return;
 
+  std::vector<const Footprint*> unordered;
   for (const auto& [epoch, record] : records_) {
     if (position.after.covers(epoch)) continue;
-    for (const Footprint& footprint : record.footprints) unordered_.push_back(&footprint);
+    for (const Footprint& footprint : record.footprints) unordered.push_back(&footprint);
   }
   if (may_be_raced) record_ = &records_[position.epoch];
   races_caller_ = caller_.earlier_work && !position.after.covers(*caller_.earlier_work);
   watches_regions_ = races_caller_ || (record_ != nullptr && !record_->region_access);
-  if (!is_watching()) return;
+  if (record_ == nullptr && !watches_regions_ && unordered.empty()) return;
   stream_ = name_of(position);
-  for (Cursor& cursor : cursors_) cursor.instruction = nullptr;
+  tracker_.start(record_ != nullptr ? &record_->footprints : nullptr, std::move(unordered),
+                 stream_);
 }
 
 void StreamChecker::on_access(const Access& access) {
-  const Span* span = access.span;
-  if (span->base >= shared_window || !is_watching()) return;
-  const Instruction& instruction = access.instruction;
-  const MemoryForm& form = instruction.memory;
   const unsigned leader = first_lane(access.lanes);
-  if (watches_regions_ && is_in_region(access.addresses[leader]))
+  if (watches_regions_ && access.span->base < shared_window &&
+      is_in_region(access.addresses[leader])) {
     note_region_access(finding_at(access, leader));
-  // Only the caller may write an input, and any other store to one is a finding already.
-  if (span->is_input && form.kind == AccessKind::read) return;
-
-  Cursor& cursor = cursors_[reinterpret_cast<uintptr_t>(&instruction) % cursors_.size()];
-  if (cursor.instruction != &instruction) [[unlikely]] {
-    bind_cursor(cursor, &instruction,
-                {"kernel " + access.warp.launch().program().name, form.kind,
-                 access.warp.source_of(instruction, leader), form.ordering != Ordering::weak});
   }
-  if (const Conflict conflict = touch_lanes(cursor, access); conflict.unordered != nullptr)
-    report_conflict(finding_at(access, lane_touching(access, conflict.address)),
-                    *conflict.unordered);
+  if (const auto conflict = tracker_.touch(access, access.lanes); conflict.unordered != nullptr)
+    report_conflict(finding_at(access, conflict.lane), *conflict.unordered);
 }
 
 void StreamChecker::on_api_call(std::string_view call, AccessKind kind, uint64_t address,
@@ -90,9 +65,7 @@ void StreamChecker::on_api_call(std::string_view call, AccessKind kind, uint64_t
                                describe_address(address, memory_.nearest(address)), stream_)};
   };
   if (watches_regions_ && is_in_region(address)) note_region_access(finding());
-  Cursor& cursor = cursors_.front();
-  bind_cursor(cursor, nullptr, {std::string(call), kind});
-  if (const Conflict conflict = touch(cursor, address, address + bytes);
+  if (const auto conflict = tracker_.touch(call, kind, address, bytes);
       conflict.unordered != nullptr)
     report_conflict(finding(), *conflict.unordered);
 }
@@ -105,68 +78,6 @@ void StreamChecker::forget(const StreamClock& waited) {
 void StreamChecker::forget_all() {
   records_.clear();
   caller_.earlier_work.reset();
-}
-
-void StreamChecker::bind_cursor(Cursor& cursor, const Instruction* instruction, Accessor accessor) {
-  cursor.instruction = instruction;
-  cursor.accessor = std::move(accessor);
-  cursor.page_number = ~uint64_t{0};
-  cursor.footprint = nullptr;
-  if (record_ == nullptr) return;
-  auto& footprints = record_->footprints;
-  const auto found = std::ranges::find_if(footprints, [&](const Footprint& footprint) {
-    return footprint.accessor.is_same(cursor.accessor);
-  });
-  cursor.footprint = found != footprints.end()
-                         ? &*found
-                         : &footprints.emplace_back(Footprint{cursor.accessor, stream_});
-}
-
-void StreamChecker::load_page(Cursor& cursor, uint64_t number) const {
-  cursor.page_number = number;
-  cursor.page = cursor.footprint != nullptr ? &cursor.footprint->bytes.page(number) : nullptr;
-  cursor.unordered_pages.clear();
-  for (const Footprint* unordered : unordered_) {
-    if (!cursor.accessor.conflicts_with(unordered->accessor)) continue;
-    if (const ByteSet::Page* page = unordered->bytes.find_page(number))
-      cursor.unordered_pages.emplace_back(unordered, page);
-  }
-}
-
-inline StreamChecker::Conflict StreamChecker::touch(Cursor& cursor, uint64_t begin,
-                                                    uint64_t end) const {
-  while (begin < end) {
-    const uint64_t number = begin / ByteSet::page_bytes;
-    if (number != cursor.page_number) load_page(cursor, number);
-    const uint64_t start = number * ByteSet::page_bytes;
-    const uint64_t stop = std::min(end - start, ByteSet::page_bytes);
-    for (const auto& [unordered, page] : cursor.unordered_pages) {
-      if (const uint64_t first = page->first_in(begin - start, stop); first != stop)
-        return {unordered, start + first};
-    }
-    if (cursor.page != nullptr) cursor.page->insert(begin - start, stop);
-    begin = start + stop;
-  }
-  return {};
-}
-
-inline StreamChecker::Conflict StreamChecker::touch_lanes(Cursor& cursor,
-                                                          const Access& access) const {
-  const uint64_t bytes = access.instruction.memory.bytes();
-  uint64_t begin = access.addresses[first_lane(access.lanes)];
-  if (access.is_dense) return touch(cursor, begin, begin + warp_size * bytes);
-  // Neighbouring lanes mostly touch one place or adjacent ones, which make one range.
-  uint64_t end = begin;
-  for (LaneMask lanes = access.lanes; lanes != 0; lanes &= lanes - 1) {
-    const uint64_t address = access.addresses[first_lane(lanes)];
-    if (address < begin || address > end) {
-      if (const Conflict conflict = touch(cursor, begin, end); conflict.unordered != nullptr)
-        return conflict;
-      begin = end = address;
-    }
-    end = std::max(end, address + bytes);
-  }
-  return touch(cursor, begin, end);
 }
 
 bool StreamChecker::is_in_region(uint64_t address) const {
@@ -182,6 +93,8 @@ std::string StreamChecker::name_of(const StreamPosition& position) {
   if (position.kind == StreamKind::per_thread) return "a per-thread default stream";
   const size_t index = std::ranges::find(numbered_streams_, stream) - numbered_streams_.begin();
   if (index == numbered_streams_.size()) numbered_streams_.push_back(stream);
+  if (position.kind == StreamKind::graph_branch)
+    return fmt::format("branch {} of a graph", index + 1);
   return fmt::format("the launcher's {}stream {}",
                      position.kind == StreamKind::non_blocking ? "non-blocking " : "", index + 1);
 }
@@ -216,7 +129,7 @@ void StreamChecker::report_conflict(Finding access, const Footprint& unordered) 
 void StreamChecker::report(const Finding& finding) {
   if (!std::exchange(has_reported_, true)) sink_.report(finding);
   record_ = nullptr;
-  unordered_.clear();
+  tracker_.stop();
   watches_regions_ = false;
 }
 

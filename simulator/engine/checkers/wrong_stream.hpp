@@ -1,14 +1,12 @@
 // Finds work on two streams that touches the same bytes, with nothing to order it.
 #pragma once
 
-#include <array>
-#include <list>
 #include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "simulator/engine/checkers/byte_set.hpp"
+#include "simulator/engine/checkers/footprint.hpp"
 #include "simulator/engine/checkers/stream_order.hpp"
 #include "simulator/engine/machine/observer.hpp"
 
@@ -32,7 +30,7 @@ class StreamChecker final : public Observer {
   // `may_be_raced` is false where all later work is known to wait for this.
   void start_work(const StreamPosition& position, bool may_be_raced);
   // False if the running work cannot race with anything, so its accesses need not be observed.
-  bool is_watching() const { return record_ != nullptr || watches_regions_ || !unordered_.empty(); }
+  bool is_watching() const { return watches_regions_ || tracker_.is_active(); }
   void on_access(const Access& access) override;
   // An access by a CUDA API call, such as cudaMemcpy.
   void on_api_call(std::string_view call, AccessKind kind, uint64_t address, uint64_t bytes);
@@ -42,47 +40,12 @@ class StreamChecker final : public Observer {
   void forget_all();
 
  private:
-  // One line of a kernel, or one API call, and how it accesses memory.
-  struct Accessor {
-    std::string name;
-    AccessKind kind = AccessKind::read;
-    SourceLine source{};
-    bool is_atomic = false;
-
-    bool writes() const { return kind != AccessKind::read; }
-    bool is_same(const Accessor& other) const;
-    bool conflicts_with(const Accessor& other) const {
-      return (writes() || other.writes()) && !(is_atomic && other.is_atomic);
-    }
-  };
-  struct Footprint {
-    Accessor accessor;
-    std::string stream;
-    ByteSet bytes{};
-  };
   struct Record {
-    std::list<Footprint> footprints;
+    Footprints footprints;
     // The first access to a region, which is all that the caller's later work needs to know.
     std::optional<Finding> region_access;
   };
-  // A cache, for one instruction, of the bitmaps for the page that it last touched.
-  struct Cursor {
-    const Instruction* instruction = nullptr;
-    Accessor accessor;
-    Footprint* footprint = nullptr;  // null unless the work is recorded
-    uint64_t page_number = ~uint64_t{0};
-    ByteSet::Page* page = nullptr;
-    std::vector<std::pair<const Footprint*, const ByteSet::Page*>> unordered_pages;
-  };
-  struct Conflict {
-    const Footprint* unordered = nullptr;  // null for none
-    uint64_t address = 0;
-  };
 
-  void bind_cursor(Cursor& cursor, const Instruction* instruction, Accessor accessor);
-  void load_page(Cursor& cursor, uint64_t number) const;
-  Conflict touch(Cursor& cursor, uint64_t begin, uint64_t end) const;
-  Conflict touch_lanes(Cursor& cursor, const Access& access) const;
   bool is_in_region(uint64_t address) const;
   std::string name_of(const StreamPosition& position);
   Finding finding_at(const Access& access, unsigned lane) const;
@@ -100,10 +63,9 @@ class StreamChecker final : public Observer {
   // About the work that is running.
   std::string stream_;
   Record* record_ = nullptr;
-  std::vector<const Footprint*> unordered_;
+  FootprintTracker tracker_;
   bool races_caller_ = false;
   bool watches_regions_ = false;
-  std::array<Cursor, 61> cursors_;  // a hash table by instruction address; the size is a prime
 };
 
 }  // namespace opsweep::sim

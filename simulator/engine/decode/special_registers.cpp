@@ -58,6 +58,8 @@ Handler find_plain_register(std::string_view name) {
   if (name == "%lanemask_gt") return special([](Read r) { return all_lanes << r.lane << 1; });
   if (name == "%clock" || name == "%clock64" || name == "%globaltimer" || name == "%globaltimer_lo")
     return special([](Read r) { return r.warp.block().steps(); });
+  // Its upper half is 0, as that of any register here, until a process has made 2^32 launches.
+  if (name == "%gridid") return special([](Read r) { return r.launch().config().grid_id; });
   if (name == "%smid") {
     return special([](Read r) {
       return r.warp.block().number() % r.launch().context().architecture.multiprocessors;

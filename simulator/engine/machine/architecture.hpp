@@ -13,6 +13,13 @@ using Dim3 = std::array<uint32_t, 3>;
 inline constexpr unsigned warp_size = 32;
 inline constexpr unsigned max_block_threads = 1024;
 
+// These are the same from sm_80 to sm_90, by the toolkit's cuda_occupancy.h. A multiprocessor's
+// registers are divided among its partitions, and a warp takes its own from one of them.
+inline constexpr unsigned max_thread_registers = 255;
+inline constexpr unsigned register_partitions = 4;
+inline constexpr unsigned warp_register_granularity = 256;
+inline constexpr unsigned block_shared_granularity = 128;
+
 // How a tensor core adds up products: see instructions/matrix_product.cpp.
 struct TensorCore {
   unsigned block_products;  // of f16 or bf16; a block of tf32 has half as many
@@ -36,6 +43,9 @@ struct Architecture {
   uint32_t multiprocessor_blocks;
   uint32_t multiprocessor_registers;
   TensorCore tensor_core;
+
+  bool has_dependent_launch() const { return compute_capability >= 90; }
+  bool has_clusters() const { return compute_capability >= 90; }
 };
 
 inline constexpr Architecture sm_80{.compute_capability = 80,
@@ -71,5 +81,13 @@ inline constexpr Architecture sm_90 = [] {
   hopper.tensor_core = {16, 25, -133, -21};
   return hopper;
 }();
+
+// Null for one that is not simulated.
+constexpr const Architecture* find_architecture(int compute_capability) {
+  for (const Architecture* known : {&sm_80, &sm_89, &sm_90}) {
+    if (known->compute_capability == compute_capability) return known;
+  }
+  return nullptr;
+}
 
 }  // namespace opsweep::sim

@@ -24,6 +24,7 @@ enum class FindingKind : uint8_t {
   timeout,
   unsimulated,
   missing_ptx,
+  wrong_target,
   approximate,
   fused,
   input_written
@@ -59,6 +60,7 @@ enum class Status : uint8_t {
   invalid_configuration,
   invalid_value,
   cooperative_too_large,
+  out_of_resources,
   illegal_address,
   misaligned_address,
   illegal_instruction,

@@ -49,6 +49,10 @@ void* plugin_symbol(const std::string& build, const char* name) {
   return checked(dlsym(plugin.handle, name));
 }
 
+OnDevice::OnDevice(const OpsweepSimDevice& device) {
+  if (configure_(&device) != 0) throw std::runtime_error("no such architecture");
+}
+
 Case::Case(const Options& options) {
   const auto record = [](const OpsweepSimFinding* finding, void* reports) {
     static_cast<std::vector<Report>*>(reports)->push_back(
@@ -58,7 +62,7 @@ Case::Case(const Options& options) {
   const OpsweepSimCase settings{
       options.schedule, options.step_budget,    options.fuse ? 1 : 0,   options.garbage,
       options.stream,   options.regions.data(), options.regions.size(), record,
-      &reports_};
+      &reports_,        options.threads};
   RUNTIME(opsweep_sim_begin)(&settings);
 }
 

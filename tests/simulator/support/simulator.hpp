@@ -28,6 +28,19 @@ struct Report {
   int other_line;
 };
 
+// Makes the runtime another device while it lives. It must outlive each Case on it.
+class OnDevice {
+ public:
+  explicit OnDevice(const OpsweepSimDevice& device);
+  explicit OnDevice(int architecture) : OnDevice({architecture, nullptr, nullptr, nullptr}) {}
+  OnDevice(const OnDevice&) = delete;
+  OnDevice& operator=(const OnDevice&) = delete;
+  ~OnDevice() { configure_(nullptr); }
+
+ private:
+  decltype(&opsweep_sim_configure) configure_ = RUNTIME(opsweep_sim_configure);
+};
+
 // Brackets one case, collects its findings, and resets the device at its end.
 class Case {
  public:
@@ -38,6 +51,7 @@ class Case {
     uint64_t schedule = 0;
     int garbage = 0;
     cudaStream_t stream = nullptr;
+    unsigned threads = 1;
   };
 
   Case() : Case(Options{}) {}
