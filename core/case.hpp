@@ -37,6 +37,7 @@ struct Setup {
   std::vector<Layout> layouts;  // of the inputs, then the outputs
   std::optional<InPlace> in_place;
   bool nonblocking_stream = false;
+  bool graph = false;          // the launcher is captured, and the case is a replay of its graph
   bool fuse = true;            // the simulator fuses multiplies and adds as ptxas does
   int poison = 0;              // which pattern fills the outputs and guard zones
   std::uint64_t schedule = 0;  // the order in which the simulator runs threads; a GPU has its own

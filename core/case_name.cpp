@@ -13,9 +13,10 @@ namespace {
 
 // The suffixes that are either "@key=1" or absent.
 constexpr std::pair<const char*, bool CaseName::*> switches[] = {
-    {"broadcast", &CaseName::broadcast},     {"finite", &CaseName::finite},
-    {"nonblocking", &CaseName::nonblocking}, {"strided", &CaseName::strided},
-    {"unaligned", &CaseName::unaligned},     {"unfused", &CaseName::unfused}};
+    {"broadcast", &CaseName::broadcast}, {"finite", &CaseName::finite},
+    {"graph", &CaseName::graph},         {"nonblocking", &CaseName::nonblocking},
+    {"strided", &CaseName::strided},     {"unaligned", &CaseName::unaligned},
+    {"unfused", &CaseName::unfused}};
 
 InPlace parse_in_place(const std::string& value) {
   const auto numbers = split(value, '-');

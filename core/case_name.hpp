@@ -22,6 +22,7 @@ struct CaseName {
   std::uint64_t schedule = 0;
   bool broadcast = false;
   bool finite = false;
+  bool graph = false;
   bool nonblocking = false;
   bool strided = false;
   bool unaligned = false;

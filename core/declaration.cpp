@@ -45,6 +45,7 @@ constexpr Form forms[] = {
     {Kind::unaligned, "unaligned", Effect::widens},
     {Kind::any_axis, "any_axis", Effect::widens},
     {Kind::any_stream, "any_stream", Effect::widens},
+    {Kind::graph_safe, "graph_safe", Effect::widens},
     {Kind::in_place, "in_place", Effect::widens, "ii", "0, 0"},
     {Kind::deterministic, "deterministic", Effect::widens}};
 

@@ -31,6 +31,7 @@ struct Declaration {
     unaligned,
     any_axis,
     any_stream,
+    graph_safe,
     in_place,
     deterministic,
     not_empty,  // advice alone: an .accepts() that refuses an empty first input

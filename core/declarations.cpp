@@ -94,6 +94,7 @@ void Declarations::add(const Declaration& declaration, const Operator& op) {
     case Kind::unaligned: unaligned = true; break;
     case Kind::any_axis: any_axis = true; break;
     case Kind::any_stream: any_stream = true; break;
+    case Kind::graph_safe: graph_safe = true; break;
     case Kind::deterministic: deterministic = true; break;
     case Kind::finite_inputs: finite_inputs = true; break;
     case Kind::zeroed_outputs: zeroed_outputs = true; break;
@@ -145,6 +146,7 @@ Message Declarations::objection(const CaseSpec& spec) const {
     return needs(Kind::any_axis);
   }
   if (!any_stream && setup.nonblocking_stream) return needs(Kind::any_stream);
+  if (!graph_safe && setup.graph) return needs(Kind::graph_safe);
   if (setup.in_place && std::ranges::count(in_place, *setup.in_place) == 0) {
     const auto [output, input] = *setup.in_place;
     return needs(

@@ -42,6 +42,7 @@ struct Declarations {
   bool unaligned = false;
   bool any_axis = false;
   bool any_stream = false;
+  bool graph_safe = false;
   bool deterministic = false;
   bool finite_inputs = false;
   bool zeroed_outputs = false;

@@ -114,9 +114,9 @@ std::string devices_text(const std::vector<Track>& tracks) {
     if (!text.empty()) text += &track == &tracks.back() ? " and " : ", ";
     const std::string& tier = track.current()[0]->results.tier;
     const DeviceKind kind = track.device().kind;
-    text += kind == DeviceKind::cuda  ? track.label
-            : kind == DeviceKind::sim ? "the simulator"
-                                      : describe(track.device());
+    text += kind == DeviceKind::cuda                ? track.label
+            : device_label(track.device()) == "sim" ? "the simulator"
+                                                    : describe(track.device());
     if (kind != DeviceKind::cuda && !tier.empty()) text += fmt::format(" ({})", file_word(tier));
   }
   return text;

@@ -93,8 +93,10 @@ class Gate {
     }
     if (results.kernels.empty()) reasons.push_back(remark("no_kernels", "hold no kernel"));
     if (results.device.kind == DeviceKind::sim && !lists_device(device)) {
-      reasons.push_back(remark("simulator", R"(are from the simulator, which counts only where a )"
-                                            R"(policy's "devices" lists "sim")"));
+      reasons.push_back(remark(
+          "simulator", fmt::format(R"(are from the simulator, which counts only where a )"
+                                   R"(policy's "devices" lists "sim"{})",
+                                   device == "sim" ? "" : fmt::format(R"( or "{}")", device))));
     } else if (!policy_.devices.empty() && !lists_device(device) &&
                results.device.kind != DeviceKind::none) {
       verdict_.warnings.push_back(remark(

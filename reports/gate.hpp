@@ -46,10 +46,13 @@ struct GateVerdict {
   bool is_open() const { return reasons.empty(); }
 };
 
-// "sim", or a GPU's architecture: "sm_90". Policies and reports tell devices apart by it.
+// A GPU's architecture, "sm_90"; or the simulator's, "sim:sm_90", which is plain "sim" for sm_80.
+// Policies and reports tell devices apart by it.
 inline std::string device_label(const DeviceInfo& device) {
-  return device.kind == DeviceKind::cuda && !device.arch.empty() ? device.arch
-                                                                 : name_of(device.kind);
+  if (device.kind == DeviceKind::cuda && !device.arch.empty()) return device.arch;
+  const bool is_later_simulator =
+      device.kind == DeviceKind::sim && !device.arch.empty() && device.arch != "sm_80";
+  return is_later_simulator ? "sim:" + device.arch : name_of(device.kind);
 }
 
 // Every run counts, so a pass in one never hides a failure in another. `today` is in UTC.

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "core/architectures.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "reports/json_input.hpp"
@@ -52,8 +53,9 @@ std::string read_device_word(const Field& json) {
   const std::string digits = word.starts_with("sm_") ? word.substr(3) : "";
   const std::uint64_t arch = digits.starts_with('0') ? 0 : parse_unsigned(digits).value_or(0);
   if (find_named<DeviceKind>(word).value_or(DeviceKind::none) != DeviceKind::none ||
-      (arch >= 30 && arch <= 999))
+      (arch >= 30 && arch <= 999) || simulator_named(word))
     return word;
+  if (word.starts_with("sim:")) refuse(json, unknown("device", word, simulator_names()));
   Words choices{"sim", "cuda", "sm_80", "sm_90"};
   // The architecture that its digits spell is a better guess than a neighbour.
   std::string spelt = word;
@@ -173,7 +175,8 @@ std::string KernelPattern::text() const {
 }
 
 bool covers_device(std::string_view word, std::string_view label) {
-  return word == label || (word == "cuda" && label.starts_with("sm_"));
+  return word == label || (word == "cuda" && label.starts_with("sm_")) ||
+         (word == "sim" && label.starts_with("sim:")) || (word == "sim:sm_80" && label == "sim");
 }
 
 std::string date_text(std::chrono::year_month_day date) {

@@ -33,7 +33,7 @@ struct Waiver {
 
 // As constructed, the policy of a gate that was given none.
 struct Policy {
-  std::vector<std::string> devices;  // "sim", "sm_90", or "cuda" for any GPU
+  std::vector<std::string> devices;  // "sim", "sim:sm_90", "sm_90", or "cuda" for any GPU
   std::int64_t min_cases = 0;
   std::vector<KernelPattern> require;  // each with one dtype at most
   std::vector<Waiver> waivers;

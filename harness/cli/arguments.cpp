@@ -70,8 +70,10 @@ void add_reruns(CLI::App& app, Arguments& a) {
 
 void add_running(CLI::App& app, Arguments& a) {
   add_selection(app, a);
-  single(app, "--device", a.device, "auto|sim|cuda[:N]",
-         "auto takes the simulator only where there is no GPU; cuda:all shares the work among all");
+  single(
+      app, "--device", a.device, "auto|sim[:sm_NN]|cuda[:N]",
+      "auto takes the simulator only where there is no GPU; sim follows the code's target, or is "
+      "sim:sm_80, sim:sm_89 or sim:sm_90; cuda:all shares the work among all");
   app.add_flag("--sanitize", a.sanitize, "On a GPU, run each case under compute-sanitizer too");
   single(app, "--timeout", a.timeout, "TIME", "For one case, as 500ms, 30s or 2m [30s]");
   single(app, "--jobs", a.jobs, "N", "Cores to use [all]");
@@ -153,7 +155,7 @@ void add_nightly_commands(CLI::App& app, Arguments& a) {
 
   CLI::App& doctor = *app.add_subcommand("doctor", "Tell a kernel's fault from the machine's");
   add_selection(doctor, a);
-  single(doctor, "--device", a.device, "auto|sim|cuda[:N]", "auto looks at every GPU");
+  single(doctor, "--device", a.device, "auto|sim[:sm_NN]|cuda[:N]", "auto looks at every GPU");
   repeatable(doctor, "--arch", a.archs, "sm_62", "Ask whether the plugins would run on such a GPU");
   doctor.add_flag("--json", a.json, "As JSON");
 }

@@ -7,6 +7,7 @@
 
 #include "core/catalogue.hpp"
 #include "core/error.hpp"
+#include "harness/execute/device.hpp"
 #include "harness/system/installation.hpp"
 
 namespace opsweep {
@@ -76,7 +77,7 @@ std::string complete_value(const CLI::Option& flag, Candidates candidates, const
     candidates.keep_up_to(',');
     for (const Format& format : formats) candidates.add(name_of(format.dtype));
   } else if (flag.get_name() == "--device") {
-    for (const char* device : {"auto", "sim", "cuda", "cuda:0", "cuda:all"}) candidates.add(device);
+    for (const std::string& device : device_choices()) candidates.add(device);
   } else if (flag.get_name() == "--attr") {
     add_attributes(candidates, words);
   }

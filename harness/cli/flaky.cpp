@@ -44,8 +44,10 @@ int flaky_command(const Arguments& arguments) {
   request.seed = sweep_seed(arguments);
   request.settings.purpose = SweepSettings::Purpose::rates;
   request.settings.cases = parse_count(arguments.runs, "--runs", 1, most_reruns, default_runs);
-  load_kernels_and_targets(request, arguments, fmt::format("seed {}", *request.seed),
-                           [&] { add_flaky_targets(request, arguments); });
+  const std::set<int> recorded = recorded_architectures(arguments.targets);
+  load_kernels_and_targets(
+      request, arguments, fmt::format("seed {}", *request.seed),
+      [&] { add_flaky_targets(request, arguments); }, recorded.empty() ? 0 : *recorded.rbegin());
   return exit_code(run_and_report(request, arguments));
 }
 

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "core/text.hpp"
 #include "harness/cli/commands.hpp"
@@ -32,7 +33,6 @@ void add_replayed_cases(Request& request, const std::vector<std::string>& words)
   }
   if (request.targets.empty())
     throw NoVerdict(Reason::no_seeds, "there is no seed file to replay in " + join(words, " or "));
-  request.seed = request.targets[0].cases[0].name.seed;
 }
 
 KernelList kernels_for(const Seed& seed, const Request& request) {
@@ -93,23 +93,61 @@ void dump_all(const Path& root, const Request& request, const Results& results) 
   say("arrays in " + printable(root.string()));
 }
 
+// Replays the cases that are `wanted`, if there are any.
+std::optional<Results> replay(const Arguments& arguments, int least_architecture,
+                              const std::function<bool(const Seed&)>& wanted) {
+  Request request = begin_request(arguments);
+  request.settings.purpose = SweepSettings::Purpose::replay;
+  if (arguments.dump) check_writable(*arguments.dump);
+  load_kernels_and_targets(
+      request, arguments, "", [&] { add_replayed_cases(request, arguments.targets); },
+      least_architecture);
+  std::erase_if(request.targets, [&](const Target& target) { return !wanted(target.cases[0]); });
+  if (request.targets.empty()) return std::nullopt;
+  request.seed = request.targets[0].cases[0].name.seed;
+
+  say(fmt::format("replaying {} {}", counted(std::ssize(request.targets), "case"),
+                  where(request.settings.device)));
+  for (const Target& target : request.targets) note_differences(target.cases[0], request);
+  Results results = run_and_report(request, arguments);
+  if (arguments.dump) dump_all(*arguments.dump, request, results);
+  return results;
+}
+
+// Results are of one device, so those of each architecture after the first get a folder of their
+// own.
+int replay_on_each(const std::set<int>& architectures, const Arguments& arguments) {
+  std::optional<Results> all;
+  for (const int architecture : architectures) {
+    Arguments own = arguments;
+    if (all) {
+      const std::string folder = fmt::format("/sm_{}", architecture);
+      own.out += folder;
+      if (own.dump) *own.dump += folder;
+    }
+    const auto results = replay(own, architecture, [&](const Seed& seed) {
+      return architecture == std::max(architecture_of(seed), *architectures.begin());
+    });
+    if (results && all) {
+      all->kernels.insert(all->kernels.end(), results->kernels.begin(), results->kernels.end());
+      all->complete = all->complete && results->complete;
+    } else if (results) {
+      all = results;
+    }
+  }
+  return exit_code(all.value());
+}
+
 }  // namespace
 
 int replay_command(const Arguments& arguments) {
   if (arguments.targets.empty())
     throw BadInput("replay needs a case's name, a seed file or a folder of them");
-  Request request = begin_request(arguments);
-  request.settings.purpose = SweepSettings::Purpose::replay;
-  if (arguments.dump) check_writable(*arguments.dump);
-  load_kernels_and_targets(request, arguments, "",
-                           [&] { add_replayed_cases(request, arguments.targets); });
-
-  say(fmt::format("replaying {} {}", counted(std::ssize(request.targets), "case"),
-                  where(request.settings.device)));
-  for (const Target& target : request.targets) note_differences(target.cases[0], request);
-  const Results results = run_and_report(request, arguments);
-  if (arguments.dump) dump_all(*arguments.dump, request, results);
-  return exit_code(results);
+  const std::set<int> recorded = recorded_architectures(arguments.targets);
+  if (recorded.size() > 1 && open_device(arguments.device.value_or("auto")).follows_code)
+    return replay_on_each(recorded, arguments);
+  const auto every = [](const Seed& /*seed*/) { return true; };
+  return exit_code(replay(arguments, recorded.empty() ? 0 : *recorded.begin(), every).value());
 }
 
 }  // namespace opsweep

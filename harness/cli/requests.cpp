@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <sched.h>
 
+#include "core/architectures.hpp"
 #include "core/text.hpp"
 #include "harness/cli/options.hpp"
 #include "harness/cli/reporter.hpp"
@@ -34,6 +35,9 @@ std::string spell_replay(const Arguments& arguments, const Replay& replay,
   if (finding.gpu) {
     words.insert(words.end(), {"--device", fmt::format("{}:{}", name_of(settings.device.info.kind),
                                                        *finding.gpu)});
+  } else if (const int architecture = settings.device.architecture;
+             architecture > simulated_architectures.front()) {
+    words.insert(words.end(), {"--device", simulator_name(architecture)});
   } else if (arguments.device) {
     words.insert(words.end(), {"--device", *arguments.device});
   }
@@ -52,6 +56,7 @@ std::string spell_replay(const Arguments& arguments, const Replay& replay,
 void add_device(Request& request, const Arguments& arguments) {
   SweepSettings& settings = request.settings;
   settings.device = open_device(arguments.device.value_or("auto"));
+  settings.device.cores = std::make_shared<CoreShare>(settings.jobs);
   const auto gpus = static_cast<int>(settings.device.indices().size());
   if (settings.jobs < gpus && arguments.jobs)
     throw BadInput(
@@ -91,22 +96,30 @@ Request begin_request(const Arguments& arguments) {
 }
 
 void load_kernels_and_targets(Request& request, const Arguments& arguments,
-                              const std::string& heading,
-                              const std::function<void()>& add_targets) {
+                              const std::string& heading, const std::function<void()>& add_targets,
+                              int least_architecture) {
   SweepSettings& settings = request.settings;
   const bool built_in = arguments.impls.empty();
   if (built_in) add_targets();
   for (const std::string& impl : arguments.impls) MappedFile{impl};  // each must be readable
   add_device(request, arguments);
-  if (!heading.empty()) say(printable(heading + " " + where(settings.device)));
+  Device& device = settings.device;
+  device.follow(least_architecture);
+  const auto say_heading = [&] {
+    if (!heading.empty()) say(printable(heading + " " + where(device)));
+  };
+  if (!device.follows_code) say_heading();
   if (built_in) {
     request.kernels =
-        load_built_in_kernels(settings.device, settings.timeout, operators_of(request.targets));
+        load_built_in_kernels(device, settings.timeout, operators_of(request.targets));
   } else {
-    request.kernels = load_kernels(arguments.impls, arguments.nvcc_flags, settings.device,
-                                   settings.timeout, settings.catalogue);
-    add_targets();
+    request.kernels = load_kernels(arguments.impls, arguments.nvcc_flags, device, settings.timeout,
+                                   settings.catalogue);
   }
+  for (const KernelEntry& kernel : request.kernels)
+    device.follow(kernel.plugin->worker.architecture);
+  if (device.follows_code) say_heading();
+  if (!built_in) add_targets();
   request.filter.require_matches(request.kernels);
 }
 

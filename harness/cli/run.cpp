@@ -81,7 +81,7 @@ std::map<std::string, std::string> options_of(const Arguments& arguments, const 
   return options;
 }
 
-std::vector<PluginInfo> plugins_of(const std::vector<KernelEntry>& kernels, const Device& device) {
+std::vector<PluginInfo> plugins_of(const std::vector<KernelEntry>& kernels) {
   std::vector<PluginInfo> plugins;
   const Plugin* last = nullptr;
   for (const KernelEntry& kernel : kernels) {
@@ -90,7 +90,7 @@ std::vector<PluginInfo> plugins_of(const std::vector<KernelEntry>& kernels, cons
     const Path& file = plugin.worker.plugin;
     plugins.push_back({plugin.impl.empty() ? file.filename().string() : plugin.impl,
                        lower(plugin.impl).ends_with(".cu")
-                           ? source_hash(plugin.impl, plugin.flags, device.compile_target())
+                           ? source_hash(plugin.impl, plugin.flags, plugin.compile_target)
                            : content_hash(MappedFile(file).text())});
   }
   return plugins;
@@ -127,7 +127,7 @@ void add_sweep(Request& request, const Arguments& arguments) {
   load_kernels_and_targets(request, arguments, fmt::format("seed {}", request.seed.value()),
                            [&] { add_operators(request, arguments); });
   request.options = options_of(arguments, request);
-  request.plugins = plugins_of(request.kernels, request.settings.device);
+  request.plugins = plugins_of(request.kernels);
 }
 
 // A run that cannot begin has results too, with the reason's code.

@@ -42,6 +42,7 @@ std::optional<Declaration> accepting_declaration(const Failure& failure, const C
   if (failure.fault.site == stale_output_site) return Declaration{Kind::zeroed_outputs};
   // No bound or choice of inputs makes these right, and they may hang on any value.
   if (hides(cause, Cause::wrong_value) || !failure.fault.sanitizer.empty()) return {};
+  if (c.setup.graph) return {};  // shrinking would have dropped the graph, were it not the cause
   if (cause == Cause::launch_error && c.inputs[0].size() == 0) {
     return Declaration{Kind::not_empty};
   }

@@ -86,6 +86,7 @@ std::string tensors_text(const CaseSpec& spec) {
                     spec.op->inputs[setup.in_place->input]);
   }
   if (setup.nonblocking_stream) parts.emplace_back("on a non-blocking stream");
+  if (setup.graph) parts.emplace_back("in a CUDA graph");
   if (setup.schedule != 0) parts.push_back(fmt::format("under schedule {}", setup.schedule));
   return plain && parts.size() == setup.layouts.size() ? "" : join(parts, ", ");
 }
@@ -119,6 +120,11 @@ void describe(const Failure& failure, const Accuracy& accuracy, Finding& finding
   finding.other_source = fault.other_source;
   finding.sanitizer = fault.sanitizer;
   if (!fault.note.empty()) finding.notes.push_back(fault.note);
+  if (c.setup.graph && fault.cause != Cause::launch_error) {
+    finding.notes.emplace_back(
+        "the graph was captured and launched on other values first; a replay runs no host code, "
+        "repeats each argument and %gridid, and finds memory as the last launch left it");
+  }
   finding.output = fault.output;
   finding.backtrace = fault.stack.empty() ? fault.traceback : name_frames(fault.stack);
   const CaseSpec spec = c.spec();

@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "core/architectures.hpp"
 #include "core/containers.hpp"
 #include "core/text.hpp"
 #include "harness/doctor/system_probe.hpp"
@@ -36,14 +37,16 @@ std::string fix_for(const std::string& error_name) {
 // Nothing for every device.
 std::optional<int> chosen_index(std::string_view choice) {
   const std::string word = lower(choice);
-  if (word == "auto" || word == "sim" || word == "cuda") return {};
+  if (word == "auto" || word == "sim" || word == "cuda" || simulator_named(word)) return {};
   const auto index = word.starts_with("cuda:") ? parse_unsigned(word.substr(5)) : std::nullopt;
   if (index && *index < 1024) return static_cast<int>(*index);
+  if (word.starts_with("sim:")) refuse_device(choice);
   throw BadInput(unknown("device", choice, {"auto", "sim", "cuda", "cuda:0"}));
 }
 
-Gpu open_one(bool simulated, int index, const Path& runtime, const protocol::Survey& survey) {
-  Device device = open_device(simulated ? "sim" : fmt::format("cuda:{}", index));
+Gpu open_one(const std::string& name, int index, const Path& runtime,
+             const protocol::Survey& survey) {
+  Device device = open_device(name);
   device.info.index = index;
   const CodeTarget target{std::stoi(device.info.arch.substr(3)), survey.driver};
   return {device, runtime, target, survey.takes_any_code != 0, survey.bus_addresses.at(index)};
@@ -58,7 +61,8 @@ std::string Gpu::name() const {
 }
 
 std::string Gpu::flag() const {
-  return device.simulated() ? "sim" : fmt::format("cuda:{}", device.info.index);
+  if (!device.simulated()) return fmt::format("cuda:{}", device.info.index);
+  return device.follows_code ? "sim" : simulator_name(device.architecture);
 }
 
 Check check_driver(const protocol::Survey& survey, bool has_gpu) {
@@ -98,7 +102,8 @@ Check check_driver(const protocol::Survey& survey, bool has_gpu) {
 std::vector<Gpu> open_devices(std::string_view choice, Checks& checks) {
   const std::optional<int> only = chosen_index(choice);
   const bool for_want_of_gpu = lower(choice) == "auto" && !has_nvidia_gpu();
-  const bool simulated = for_want_of_gpu || lower(choice) == "sim";
+  const std::string word = for_want_of_gpu ? "sim" : lower(choice);
+  const bool simulated = word.starts_with("sim");
   const Path runtime =
       simulated ? installation::simulator() : real_runtime(installation::cudart_soname());
   if (runtime.empty()) {
@@ -141,7 +146,8 @@ std::vector<Gpu> open_devices(std::string_view choice, Checks& checks) {
   std::vector<Gpu> gpus;
   for (int index = only.value_or(0); index <= only.value_or(count - 1); ++index) {
     try {
-      const Gpu& gpu = gpus.emplace_back(open_one(simulated, index, runtime, survey));
+      const Gpu& gpu = gpus.emplace_back(
+          open_one(simulated ? word : fmt::format("cuda:{}", index), index, runtime, survey));
       const DeviceInfo& info = gpu.device.info;
       checks.push_back(
           ok("device", fmt::format("{} is \"{}\", {}, with {}", gpu.name(), info.name, info.arch,

@@ -198,7 +198,8 @@ class Doctor {
     for (const KernelEntry& kernel : kernels) {
       // Any other obstacle has been said already.
       const auto& obstacle = kernel.plugin->obstacle;
-      if (request_.filter.admits(kernel) && (!obstacle || obstacle->code == Reason::unsimulated))
+      if (request_.filter.admits(kernel) &&
+          (!obstacle || obstacle->code == Reason::unsimulated || is_arch_mismatch(obstacle->code)))
         chosen.push_back(&kernel);
     }
     const auto units = gpu->takes_any_code

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <cstdlib>
 #include <set>
-#include <tuple>
 
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "harness/execute/ptx_sections.hpp"
 #include "harness/execute/record_code.hpp"
 #include "harness/system/installation.hpp"
 #include "harness/system/process.hpp"
@@ -17,7 +17,11 @@ namespace opsweep {
 namespace {
 
 namespace fs = std::filesystem;
+using installation::cache_folder;
 using Words = std::vector<std::string>;
+
+// Raise it when add_sections changes, so that cached plugins are built again.
+constexpr int sections_format = 2;
 
 Words nvcc_command(const Path& source, const Words& flags, const std::string& target) {
   const auto given = [&](std::initializer_list<std::string_view> options) {
@@ -75,7 +79,7 @@ std::string recipe_of(const Path& source, const Words& flags, const std::string&
   const Words command = nvcc_command(source, flags, target);
   const bool may_be_relative = source.is_relative() || !flags.empty();
   std::error_code ignored;
-  std::string recipe = join(command, "\n");
+  std::string recipe = fmt::format("sections {}\n{}", sections_format, join(command, "\n"));
   if (may_be_relative) recipe += "\n" + fs::current_path(ignored).string();
   recipe +=
       fmt::format("\n{}", fs::last_write_time(command[0], ignored).time_since_epoch().count());
@@ -123,24 +127,6 @@ void run_tool(const Words& command, const Path& source) {
   throw BadInput(fmt::format("'{}' does not compile:\n{}", source.string(), trim(finished.output)));
 }
 
-// With several architectures nvcc keeps NAME.compute_XY.ptx for each. This is XY, or else 0.
-long architecture_of(const Path& ptx) {
-  constexpr std::string_view prefix = ".compute_";
-  const std::string tag = ptx.stem().extension();
-  return tag.starts_with(prefix) ? std::strtol(tag.c_str() + prefix.size(), nullptr, 10) : 0;
-}
-
-// The simulator is an sm_80, so it gets the newest PTX that such a GPU could run, or else the
-// oldest.
-Path ptx_to_simulate(const std::vector<Path>& kept) {
-  const auto rank = [](const Path& ptx) {
-    constexpr long simulated = 80;
-    const long architecture = architecture_of(ptx);
-    return std::tuple(architecture > simulated, std::abs(architecture - simulated), ptx);
-  };
-  return std::ranges::min(kept, {}, rank);
-}
-
 // Adds the PTX, and the record of its device code, to what `command` has just built.
 void add_sections(const Path& plugin, const Path& source, Words command) {
   std::vector<Path> kept;
@@ -148,28 +134,24 @@ void add_sections(const Path& plugin, const Path& source, Words command) {
     if (entry.path().extension() == ".ptx") kept.push_back(entry.path());
   }
   if (kept.empty()) return;
-  Words objcopy{installation::objcopy(), plugin, "--add-section",
-                ".opsweep_ptx=" + ptx_to_simulate(kept).string()};
   command.emplace_back("--dryrun");
   const Finished dry_run = run_to_end({command});
-  const std::string record = dry_run.status == 0 ? record_code(dry_run.output, kept) : "";
-  if (!record.empty()) {
-    const Path file = plugin.parent_path() / "plugin.code";
-    replace_file(file, record);
-    objcopy.insert(objcopy.end(), {"--add-section", ".opsweep_code=" + file.string()});
-  }
+  const std::string steps = dry_run.status == 0 ? dry_run.output : "";
+  Words objcopy{installation::objcopy(), plugin};
+  const auto add = [&](const std::string& section, const std::string& text) {
+    if (text.empty()) return;
+    const Path file = plugin.string() + section;
+    replace_file(file, text);
+    objcopy.insert(objcopy.end(), {"--add-section", section + "=" + file.string()});
+  };
+  const PtxSections ptx = ptx_sections(steps, kept);
+  add(".opsweep_ptx", ptx.main);
+  add(".opsweep_ptx_variants", ptx.variants);
+  add(".opsweep_code", record_code(steps, kept));
   run_tool(objcopy, source);
 }
 
 }  // namespace
-
-Path cache_folder() {
-  if (const Path given = environment_variable("XDG_CACHE_HOME"); given.is_absolute())
-    return given / "opsweep";
-  if (const Path home = environment_variable("HOME"); home.is_absolute())
-    return home / ".cache/opsweep";
-  return fs::absolute("opsweep-out/cache");
-}
 
 // nvcc's output differs from run to run, and the system's headers from machine to machine.
 std::string source_hash(const Path& source, const Words& flags, const std::string& target) {

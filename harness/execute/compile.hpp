@@ -7,9 +7,6 @@
 
 namespace opsweep {
 
-// $XDG_CACHE_HOME/opsweep, or ~/.cache/opsweep.
-Path cache_folder();
-
 // The plugin's path. It is built again when the source, a header that it includes, a flag or the
 // compiler has changed. `target` is nvcc's -gencode value, used unless the flags name their own.
 // Throws BadInput with the compiler's output.

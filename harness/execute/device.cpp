@@ -5,6 +5,7 @@
 #include <fstream>
 #include <set>
 
+#include "core/architectures.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "harness/execute/worker_process.hpp"
@@ -24,8 +25,9 @@ std::string first_word(const Path& path) {
   return word;
 }
 
-Device probe(DeviceKind kind, const Path& runtime, int index) {
-  WorkerProcess worker(WorkerSpec{runtime, "", index});
+Device probe(DeviceKind kind, const Path& runtime, int index, int architecture = 0) {
+  WorkerProcess worker(
+      WorkerSpec{.runtime = runtime, .plugin = "", .device = index, .architecture = architecture});
   const auto reply = worker.receive(probe_seconds);
   if (const Fault* fault = std::get_if<Fault>(&reply)) {
     throw NoVerdict(Reason::device_error,
@@ -39,14 +41,20 @@ Device probe(DeviceKind kind, const Path& runtime, int index) {
                         ready.multiprocessors,
                         dotted_version(ready.driver),
                         dotted_version(ready.runtime)};
-  return {.info = info, .exclusive = ready.exclusive != 0};
+  return {.info = info, .exclusive = ready.exclusive != 0, .architecture = architecture};
 }
 
-Device open_simulator(int index) {
+Device open_architecture(int architecture, int index = 0) {
   if (installation::simulator().empty()) {
     throw NoVerdict(Reason::no_device, "there is no GPU to use, and this build has no simulator");
   }
-  return probe(DeviceKind::sim, installation::simulator(), index);
+  return probe(DeviceKind::sim, installation::simulator(), index, architecture);
+}
+
+Device open_simulator(int index) {
+  Device device = open_architecture(simulated_architectures.front(), index);
+  device.follows_code = true;
+  return device;
 }
 
 Device open_gpu(int index) {
@@ -108,6 +116,13 @@ Device Device::on(int index) const {
   return one;
 }
 
+void Device::follow(int target) {
+  const int wanted = architecture_for_target(target);
+  if (!follows_code || wanted <= architecture) return;
+  architecture = wanted;
+  info = open_architecture(wanted, info.index).info;
+}
+
 std::string Device::compile_target() const {
   // The simulator reads PTX alone. A GPU gets machine code, which an older driver can load too.
   const std::string number = info.arch.substr(3);
@@ -136,12 +151,33 @@ Device open_device(std::string_view choice) {
   const std::string word = lower(choice);
   if (word == "sim") return open_simulator(0);
   if (word == "cuda" || (word == "auto" && has_nvidia_gpu())) return open_gpu(0);
-  if (word == "auto") return {open_simulator(0).info, true};
+  if (word == "auto") {
+    Device device = open_simulator(0);
+    device.for_want_of_gpu = true;
+    return device;
+  }
+  if (const auto architecture = simulator_named(word)) return open_architecture(*architecture);
   if (word.starts_with("cuda:") || word.starts_with("sim:")) {
     const auto open = word.starts_with("sim:") ? open_simulator : open_gpu;
     if (const auto device = open_several(open, word.substr(word.find(':') + 1))) return *device;
   }
-  throw BadInput(unknown("device", choice, {"auto", "sim", "cuda", "cuda:0", "cuda:all"}));
+  refuse_device(choice);
+}
+
+std::vector<std::string> device_choices() {
+  std::vector<std::string> choices = simulator_names();
+  choices.insert(choices.begin(), {"auto", "sim"});
+  choices.insert(choices.end(), {"cuda", "cuda:0", "cuda:all"});
+  return choices;
+}
+
+void refuse_device(std::string_view choice) {
+  // A neighbouring number is no good guess at an architecture.
+  if (lower(choice).starts_with("sim:")) {
+    throw BadInput(fmt::format("the simulator has no architecture '{:.80}'; choose one of {}",
+                               choice.substr(4), join(simulator_names(), ", ")));
+  }
+  throw BadInput(unknown("device", choice, device_choices()));
 }
 
 Device no_device() {

@@ -98,6 +98,15 @@ Fault from_cuda_error(const protocol::Done& done) {
       {"cudaErrorLaunchFailure", Cause::crash}};
   const auto found = causes.find(done.error_name);
   const Cause cause = found != causes.end() ? found->second : Cause::launch_error;
+  if (done.error_name.find("Capture") != std::string::npos) {
+    return make_fault(
+        cause,
+        fmt::format("the launcher cannot be captured in a CUDA graph ({}); look for a "
+                    "synchronisation, cudaMalloc or cudaFree, work on the default "
+                    "stream, or a stream that is not joined",
+                    error_text(done)),
+        done.error_name);
+  }
   return make_fault(cause, error_text(done), cause == Cause::timeout ? "" : done.error_name);
 }
 
@@ -145,6 +154,8 @@ Faults faults_of(const Ending& ending, bool plugin_has_ptx) {
   for (const protocol::RuntimeFinding& reported : ending.findings) {
     if (reported.kind == Kind::unsimulated || reported.kind == Kind::missing_ptx)
       throw not_simulated(reported, plugin_has_ptx);
+    if (reported.kind == Kind::wrong_target)
+      throw NoVerdict(Reason::missing_arch, reported.message);
     if (reported.kind == Kind::missing_arch || reported.kind == Kind::ptx_too_new)
       mismatch = &reported;
     const Cause cause = reported.cause;

@@ -2,12 +2,15 @@
 
 #include <fmt/core.h>
 
+#include "core/architectures.hpp"
 #include "core/containers.hpp"
 #include "core/operator.hpp"
 #include "core/text.hpp"
 #include "harness/execute/backtrace.hpp"
 #include "harness/execute/compile.hpp"
+#include "harness/execute/ptx_sections.hpp"
 #include "harness/execute/user_operators.hpp"
+#include "harness/system/code_record.hpp"
 #include "harness/system/elf_file.hpp"
 #include "harness/system/installation.hpp"
 #include "harness/system/linkage.hpp"
@@ -19,10 +22,24 @@ std::string label(const Plugin& plugin) {
   return plugin.impl.empty() ? "the built-in plugin" : "'" + plugin.impl + "'";
 }
 
+// A simulator that the user chose refuses what such a GPU would. Any other follows the code.
+void choose_architecture(Plugin& plugin, const ElfFile& file, const Device& device) {
+  int& architecture = plugin.worker.architecture;
+  architecture = device.architecture;
+  if (device.follows_code) {
+    architecture = std::max(architecture,
+                            architecture_for_target(newest_target(file.section(".opsweep_ptx"))));
+  } else if (const auto units = build_record(file)) {
+    const auto mismatch = find_arch_mismatch(*units, {architecture});
+    if (mismatch && mismatch->every_file) plugin.obstacle.emplace(mismatch->code, mismatch->reason);
+  }
+}
+
 // Reads the file, picks the runtime that it will be loaded on, and gives the real one for it.
 Path examine(Plugin& plugin, const Device& device) {
   const ElfFile file(plugin.worker.plugin);
   plugin.has_ptx = !file.section(".opsweep_ptx").empty();
+  if (device.simulated()) choose_architecture(plugin, file, device);
   std::string soname;
   for (const std::string& needed : file.needed()) {
     if (needed.starts_with("libcudart.so")) soname = needed;
@@ -209,7 +226,8 @@ std::vector<KernelEntry> load_kernels(const std::vector<std::string>& impls,
     plugin->impl = impl;
     if (lower(impl).ends_with(".cu")) {
       plugin->flags = flags;
-      plugin->worker.plugin = compile_plugin(impl, flags, device.compile_target());
+      plugin->compile_target = device.compile_target();
+      plugin->worker.plugin = compile_plugin(impl, flags, plugin->compile_target);
     } else {
       plugin->worker.plugin = "." / Path(impl);  // dlopen would search for a bare name
     }

@@ -16,6 +16,7 @@ namespace opsweep {
 struct Plugin {
   std::string impl;  // as the user gave it; empty for the built-in kernels
   std::vector<std::string> flags;
+  std::string compile_target;  // of a .cu file
   WorkerSpec worker;
   bool has_ptx = false;
   std::optional<NoVerdict> obstacle;  // what keeps all of its kernels from running on the device

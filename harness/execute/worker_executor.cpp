@@ -12,8 +12,8 @@ namespace {
 constexpr std::uint64_t most_simulated_bytes = 1 << 30;
 
 // `spec` and `buffer` are as on the device.
-protocol::Launch launch_request(const KernelEntry& kernel, const CaseSpec& spec,
-                                const DeviceBuffer& buffer) {
+protocol::Launch launch_request(const KernelEntry& kernel, const Device& device,
+                                const CaseSpec& spec, const DeviceBuffer& buffer) {
   protocol::Launch request;
   request.kernel = kernel.index;
   request.tensors = buffer.places();
@@ -25,12 +25,29 @@ protocol::Launch launch_request(const KernelEntry& kernel, const CaseSpec& spec,
   request.step_budget = 20'000'000 + 5'000 * spec.largest_tensor() +
                         200 * static_cast<std::uint64_t>(spec.space.work);
   request.nonblocking = spec.setup.nonblocking_stream ? 1 : 0;
+  request.graph = spec.setup.graph ? 1 : 0;
+  request.threads = device.cores->threads();
   request.fuse = spec.setup.fuse ? 1 : 0;
   request.schedule = spec.setup.schedule;
   // compute-sanitizer would report a refusal to pin as an error.
   request.may_pin = kernel.plugin->worker.sanitizer.empty() ? 1 : 0;
   request.garbage = spec.setup.poison;
   return request;
+}
+
+// What a graph is captured and first launched on. Every operand differs from the case's own, so
+// whatever a replay keeps is wrong; and 1 and 2 are in every operator's domain. An input of a fixed
+// dtype holds indices or lengths, which are kept so that they stay valid.
+Case with_other_values(Case c) {
+  for (std::size_t input = 0; input < c.inputs.size(); ++input) {
+    Array& array = c.inputs[input];
+    const Format& format = array.format();
+    if (!format.is_float() && c.op->fixed_dtypes.contains(c.op->inputs[input])) continue;
+    const Bits one = format.from_int64(1);
+    const Bits two = format.from_int64(2);
+    for (std::int64_t i = 0; i < array.size(); ++i) array.set(i, array[i] == one ? two : one);
+  }
+  return c;
 }
 
 }  // namespace
@@ -40,6 +57,7 @@ void WorkerExecutor::start() {
   if (worker_) return;
   WorkerSpec spec = kernel_.plugin->worker;
   spec.device = device_.info.index;
+  spec.architecture = std::max(spec.architecture, device_.architecture);
   worker_.emplace(spec, upload_, download_);
   has_launched_ = false;
   const auto reply = worker_->receive(start_limit(device_, timeout_.full()));
@@ -91,7 +109,8 @@ Ending WorkerExecutor::launch(const CaseSpec& spec, const DeviceBuffer& buffer,
   // simulator, where the step budget finds a hang sooner anyway.
   const bool slow = device_.simulated() && !spec.op->is_pointwise();
   const double limit = timeout_.limit() * (slow && spec.largest_tensor() > 65535 ? 10 : 1);
-  if (spec.setup.repeats == 1) return exchange(launch_request(kernel_, spec, buffer), limit);
+  if (spec.setup.repeats == 1)
+    return exchange(launch_request(kernel_, device_, spec, buffer), limit);
 
   const CaseSpec repeated = spec.on_device();
   const DeviceBuffer on_device(repeated, zeroed_outputs);
@@ -102,7 +121,7 @@ Ending WorkerExecutor::launch(const CaseSpec& spec, const DeviceBuffer& buffer,
     throw NoVerdict(Reason::device_too_small,
                     need + ", and the simulator gives a repeated case 1 GiB");
   }
-  protocol::Launch request = launch_request(kernel_, repeated, on_device);
+  protocol::Launch request = launch_request(kernel_, device_, repeated, on_device);
   request.bytes = buffer.bytes();
   request.tilings = buffer.tilings(on_device);
   // The tilings leave out the padding that aligns each tensor.
@@ -140,8 +159,10 @@ Execution WorkerExecutor::execute(const Case& c, bool zeroed_outputs, const Outp
   const std::lock_guard lock(using_worker_);
   const auto spec = c.shared_spec();
   const DeviceBuffer buffer(*spec, zeroed_outputs);
-  const std::span<std::byte> before = upload_.view(buffer.bytes());
+  const std::span<std::byte> uploaded = upload_.view(buffer.bytes() * (c.setup.graph ? 2 : 1));
+  const std::span<std::byte> before = uploaded.first(buffer.bytes());
   buffer.write(c, before);
+  if (c.setup.graph) buffer.write(with_other_values(c), uploaded.last(buffer.bytes()));
 
   const Stopwatch clock;
   const Ending ending = launch(*spec, buffer, zeroed_outputs);
@@ -162,8 +183,8 @@ Execution WorkerExecutor::execute(const Case& c, bool zeroed_outputs, const Outp
   execution.outputs = buffer.read(before, download_.view(buffer.bytes()), execution.faults);
   execution.device_seconds = ending.done.seconds;
   // The first launch loads the code, and one on a non-blocking stream is held back on purpose.
-  execution.fairly_timed =
-      std::exchange(has_launched_, true) && !c.setup.nonblocking_stream && !device_.simulated();
+  execution.fairly_timed = std::exchange(has_launched_, true) && !c.setup.nonblocking_stream &&
+                           !c.setup.graph && !device_.simulated();
   if (c.setup.repeats > 1 && passes) read_repeats(buffer, c.setup.repeats, passes, execution);
   using Kind = protocol::RuntimeFinding::Kind;
   for (const protocol::RuntimeFinding& reported : ending.findings) {
@@ -192,7 +213,7 @@ std::int64_t WorkerExecutor::ask(const Request& request, const char* function) {
 bool WorkerExecutor::accepts(const CaseSpec& spec) {
   if (!kernel_.declarations.has_predicate) return true;
   const CaseSpec on_device = spec.on_device();
-  protocol::Launch request = launch_request(kernel_, on_device, DeviceBuffer(on_device));
+  protocol::Launch request = launch_request(kernel_, device_, on_device, DeviceBuffer(on_device));
   request.only_ask = 1;
   return ask(request, ".accepts()") != 0;
 }

@@ -19,6 +19,7 @@ namespace {
 
 constexpr std::size_t output_bytes = 2048;
 constexpr std::ptrdiff_t output_lines = 8;
+constexpr double ptxas_seconds = 600;
 constexpr off_t log_bytes = 1 << 24;
 
 // glibc's heap checks make a launcher's overrun abort at its own free(), and so in its own case.
@@ -64,7 +65,8 @@ WorkerProcess::WorkerProcess(const WorkerSpec& spec, const SharedMemory& upload,
   socket_ = Descriptor(ends[0]);
   const Descriptor theirs(ends[1]);
   static const auto environment = heap_checks();
-  Command command{{installation::worker(), spec.runtime, spec.plugin, std::to_string(spec.device)},
+  Command command{{installation::worker(), spec.runtime, spec.plugin, std::to_string(spec.device),
+                   std::to_string(spec.architecture)},
                   environment,
                   {theirs.get(), upload.descriptor(), download.descriptor(), stack_.get()},
                   true};
@@ -88,6 +90,21 @@ void WorkerProcess::send_bytes(const std::string& bytes) {
 }
 
 std::variant<wire::Packet, Fault> WorkerProcess::receive(double limit) {
+  for (bool in_ptxas = false;; clock_ = {}) {
+    auto reply = next_message(in_ptxas ? ptxas_seconds : limit);
+    const auto* packet = std::get_if<wire::Packet>(&reply);
+    if (packet != nullptr && packet->is<protocol::RestartClock>()) {
+      in_ptxas = packet->as<protocol::RestartClock>().for_ptxas != 0;
+    } else if (packet == nullptr && in_ptxas) {
+      throw NoVerdict(Reason::worker_failed, "while ptxas counted a kernel's registers, " +
+                                                 std::get<Fault>(reply).message);
+    } else {
+      return reply;
+    }
+  }
+}
+
+std::variant<wire::Packet, Fault> WorkerProcess::next_message(double limit) {
   pollfd watched[] = {{socket_.get(), POLLIN, 0}, {process_->output_descriptor(), POLLIN, 0}};
   wire::Packet packet;
   while (!wire::take_packet(received_, packet)) {

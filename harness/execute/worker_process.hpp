@@ -16,6 +16,7 @@ struct WorkerSpec {
   Path plugin;                              // empty for none
   int device = -1;                          // -1 leaves the device alone
   std::vector<std::string> sanitizer = {};  // compute-sanitizer and its options, to run it under
+  int architecture = 0;                     // of the simulator; 0 for its default
 };
 
 class WorkerProcess {
@@ -33,7 +34,7 @@ class WorkerProcess {
   }
 
   // The next message; or the crash or timeout that ended the worker, `limit` seconds after the last
-  // request. Throws NoVerdict for a Refusal, and Stopped.
+  // request or RestartClock. Throws NoVerdict for a Refusal, and Stopped.
   std::variant<wire::Packet, Fault> receive(double limit);
 
   // The last few lines that it printed.
@@ -45,6 +46,7 @@ class WorkerProcess {
 
  private:
   void send_bytes(const std::string& bytes);
+  std::variant<wire::Packet, Fault> next_message(double limit);
   bool drain_output();
   int stop_within(double seconds);
   Fault ended(std::optional<double> timeout);

@@ -100,6 +100,7 @@ CaseSpec spec_of(const CaseName& name) {
   }
   setup.in_place = name.in_place;
   setup.nonblocking_stream = name.nonblocking;
+  setup.graph = name.graph;
   setup.fuse = !name.unfused;
   setup.schedule = name.schedule;
   setup.repeats = name.repeats;

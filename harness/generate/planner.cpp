@@ -160,6 +160,7 @@ void Planner::widen(CaseName& name, Random& random) const {
   if (sometimes(!declarations_.in_place.empty(), 4) && !name.broadcast) {
     name.in_place = random.pick(declarations_.in_place);
   }
+  name.graph = declarations_.graph_safe && random.one_in(2);
 }
 
 // A vector, or else rows of a width that the kernel takes. Any elements left over go on counting.

@@ -4,6 +4,7 @@
 
 #include <charconv>
 
+#include "core/architectures.hpp"
 #include "core/error.hpp"
 #include "core/operator.hpp"
 #include "core/text.hpp"
@@ -61,6 +62,7 @@ Json case_json(const Case& c, const Path& stem) {
     json["in_place"] = {{"output", in_place->output}, {"input", in_place->input}};
   }
   json["nonblocking_stream"] = c.setup.nonblocking_stream;
+  if (c.setup.graph) json["graph"] = true;
   json["fuse"] = c.setup.fuse;
   json["poison"] = c.setup.poison;
   return json;
@@ -125,6 +127,7 @@ Case read_case(const Field& json, const CaseName& name, const Path& folder) {
                         json["in_place"]["input"].integer(0, 99)};
   }
   c.setup.nonblocking_stream = json["nonblocking_stream"].flag();
+  c.setup.graph = json.has("graph") && json["graph"].flag();
   c.setup.fuse = json["fuse"].flag();
   c.setup.poison = json["poison"].integer(0, poison_patterns - 1);
   c.complete();
@@ -155,11 +158,29 @@ Seed parse_seed_file(const Field& root, const Path& path, const Catalogue& catal
     seed.impl = root["build"].text_or_empty("impl");
     seed.toolkit = root["build"].text_or_empty("toolkit");
   }
-  // The device is only for a note, so one of a kind that is not known here is left out.
+  // A seed replays on any device, so one of a kind that is not known here is left out.
   if (root.has("device") && find_named<DeviceKind>(lower(root["device"].text_or_empty("kind"))))
     reader.always("device", seed.device);
   seed.sanitizer = root.text_or_empty("sanitizer");
   return seed;
+}
+
+int simulated_as(const std::string& arch) {
+  return simulator_named("sim:" + lower(arch)).value_or(simulated_architectures.front());
+}
+
+std::vector<Path> seed_files_in(const Path& folder) {
+  std::vector<Path> paths;
+  if (std::error_code ignored; !std::filesystem::is_directory(folder, ignored)) return {};
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
+    // Hidden files are editors' and macOS's. results.json is there when --out is the same folder.
+    const std::string name = entry.path().filename();
+    if (lower(name).ends_with(".json") && !name.starts_with('.') && name != "results.json") {
+      paths.push_back(entry.path());
+    }
+  }
+  std::sort(paths.begin(), paths.end());
+  return paths;
 }
 
 // A seed of a user's operator is not for a built-in one of the same name, nor the other way round.
@@ -281,20 +302,30 @@ Seed read_file_or_name(const std::string& word, const Catalogue& catalogue) {
   return seed;
 }
 
-std::vector<Seed> read_seeds(const Path& folder, const Catalogue& catalogue,
-                             std::vector<Path>* passed_over) {
-  std::vector<Path> paths;
-  if (!std::filesystem::is_directory(folder)) return {};
-  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
-    // Hidden files are editors' and macOS's. results.json is there when --out is the same folder.
-    const std::string name = entry.path().filename();
-    if (lower(name).ends_with(".json") && !name.starts_with('.') && name != "results.json") {
-      paths.push_back(entry.path());
+int architecture_of(const Seed& seed) { return simulated_as(seed.device ? seed.device->arch : ""); }
+
+std::set<int> recorded_architectures(const std::vector<std::string>& words) {
+  std::set<int> found;
+  for (const std::string& word : words) {
+    std::error_code ignored;
+    const bool is_file = std::filesystem::is_regular_file(word, ignored);
+    for (const Path& path : is_file ? std::vector<Path>{word} : seed_files_in(word)) {
+      try {
+        found.insert(with_document(path, [](const Field& root, std::string_view /*text*/) {
+          return simulated_as(root.has("device") ? root["device"].text_or_empty("arch") : "");
+        }));
+      } catch (const BadInput&) {
+        continue;  // reading it as a seed says what is wrong
+      }
     }
   }
-  std::sort(paths.begin(), paths.end());
+  return found;
+}
+
+std::vector<Seed> read_seeds(const Path& folder, const Catalogue& catalogue,
+                             std::vector<Path>* passed_over) {
   std::vector<Seed> seeds;
-  for (const Path& path : paths) {
+  for (const Path& path : seed_files_in(folder)) {
     try {
       seeds.push_back(read_seed(path, catalogue));
     } catch (const OtherOperator&) {

@@ -1,6 +1,8 @@
 // Seed files: one JSON file for each finding. Their schema is docs/seed.schema.json.
 #pragma once
 
+#include <set>
+
 #include "core/case_name.hpp"
 #include "harness/system/files.hpp"
 #include "reports/results.hpp"
@@ -56,6 +58,13 @@ Seed read_seed(const Path& path, const Catalogue& catalogue);
 
 // From a seed file, or a case's name.
 Seed read_file_or_name(const std::string& word, const Catalogue& catalogue);
+
+// The architecture that a seed was found on, if the simulator has it; or else its default.
+int architecture_of(const Seed& seed);
+
+// Those of the seed files among these files, folders and names. It needs no catalogue, and passes
+// over what it cannot read.
+std::set<int> recorded_architectures(const std::vector<std::string>& words);
 
 // Every .json under the folder, sorted by path, but for those of a user's operator that no plugin
 // has defined.

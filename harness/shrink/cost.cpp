@@ -48,6 +48,7 @@ Cost cost_of(const Case& c) {
   }
   layout += (c.setup.in_place ? 1 : 0) + (c.setup.nonblocking_stream ? 1 : 0);
   layout += (c.setup.schedule != 0 ? 1 : 0) + (c.setup.repeats != 1 ? 1 : 0);
+  layout += c.setup.graph ? 1 : 0;
   return cost;
 }
 

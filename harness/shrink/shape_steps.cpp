@@ -36,6 +36,7 @@ ShrinkStep setup_step(Edit edit) {
 }
 
 void add_layout_steps(const Case& c, std::vector<ShrinkStep>& steps) {
+  steps.push_back(setup_step([](Setup& setup) { setup.graph = false; }));
   steps.push_back(setup_step([](Setup& setup) { setup.schedule = 0; }));
   steps.push_back(setup_step([](Setup& setup) { setup.in_place.reset(); }));
   steps.push_back(setup_step([](Setup& setup) { setup.nonblocking_stream = false; }));

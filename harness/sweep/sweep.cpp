@@ -129,6 +129,7 @@ class Sweep {
 
   // A worker serves one kernel only, so that what one launcher breaks is never blamed on another.
   void run_batches(const Device& device, ThreadPool& pool) {
+    const CoreShare::Busy busy(*device.cores);
     std::optional<std::size_t> current_kernel;
     std::optional<Checker> checker;
     while (const auto batch = take(current_kernel)) {
@@ -238,6 +239,7 @@ class Sweep {
   }
 
   void finish_all(const Device& device, bool only_closed) {
+    const CoreShare::Busy busy(*device.cores);
     for (Progress& kernel : kernels_) {
       if (claim(kernel, only_closed)) finish(kernel, device);
     }

@@ -45,9 +45,21 @@ Path simulator() { return OPSWEEP_HAS_SIMULATOR ? root() / "lib/opsweep/sim-runt
 Path include_folder() { return root() / "include"; }
 Path share_folder() { return root() / "share"; }
 
+Path cache_folder() {
+  if (const Path given = environment_variable("XDG_CACHE_HOME"); given.is_absolute())
+    return given / "opsweep";
+  if (const Path home = environment_variable("HOME"); home.is_absolute())
+    return home / ".cache/opsweep";
+  return std::filesystem::absolute("opsweep-out/cache");
+}
+
 Path nvcc() {
   static const Path path = find_nvcc();
   return path;
+}
+Path ptxas() {
+  std::error_code ignored;
+  return tool(std::filesystem::canonical(nvcc(), ignored).replace_filename("ptxas"), "ptxas");
 }
 Path host_compiler() { return tool(OPSWEEP_HOST_COMPILER, ""); }
 Path objcopy() { return tool(OPSWEEP_OBJCOPY, "objcopy"); }

@@ -13,9 +13,13 @@ Path simulator();       // empty where it was left out of the build
 Path include_folder();
 Path share_folder();
 
+// $XDG_CACHE_HOME/opsweep, or ~/.cache/opsweep.
+Path cache_folder();
+
 // The build's own where that is still there; or else from CUDACXX, PATH, CUDA_HOME or
 // /usr/local/cuda.
 Path nvcc();
+Path ptxas();
 Path host_compiler();  // empty for nvcc's own choice
 Path objcopy();
 Path cuda_library_folder();

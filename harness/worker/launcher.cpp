@@ -6,6 +6,7 @@
 
 #include "harness/system/stopwatch.hpp"
 #include "harness/worker/channel.hpp"
+#include "harness/worker/graph.hpp"
 #include "harness/worker/tiling.hpp"
 
 namespace opsweep::worker {
@@ -84,20 +85,13 @@ protocol::Done Launcher::serve(const OpsweepKernel& kernel, const protocol::Laun
 
 protocol::Done Launcher::launch(const OpsweepKernel& kernel, const protocol::Launch& request,
                                 OpsweepCall& call) {
-  cudaStream_t own = stream(request.nonblocking != 0);
-  call.stream = own;
+  call.stream = stream(request.nonblocking != 0);
   tilings_ = request.tilings;
   host_bytes_ = request.bytes;
   if (request.may_pin != 0) {
-    upload_.pin(host_bytes_);
+    upload_.pin(host_bytes_ * (request.graph != 0 ? 2 : 1));
     download_.pin(host_bytes_);
   }
-  if (tilings_.empty()) {
-    upload(request.bytes, own, request.nonblocking != 0);
-  } else {
-    spread(runtime_, tilings_, upload_.view(host_bytes_).data(), arena_->data());
-  }
-  begin_simulation(request, own);
   // Beforehand, since a launcher may answer the driver's error by exiting.
   if (mismatch_) {
     send(protocol::RuntimeFinding{
@@ -105,12 +99,67 @@ protocol::Done Launcher::launch(const OpsweepKernel& kernel, const protocol::Lau
         mismatch_->reason});
   }
 
+  const Submit call_launcher = [&](protocol::Done& done) {
+    if (const char* thrown = kernel.launch(kernel.self, &call))
+      done.thrown = *thrown != 0 ? thrown : "an exception with no message";
+    return runtime_.last_error();
+  };
+  protocol::Done done = request.graph != 0 ? run_in_graph(request, call_launcher)
+                                           : run(request, Values::own, call_launcher);
+  if (done.sticky != 0) return done;
+
+  release_scratch();
+  protocol::Done fetched = fetch(0);
+  if (fetched.sticky != 0) return fetched;
+  if (mismatch_ && done.error_name.empty() && wrote_nothing(request)) {
+    // A launcher that clears its own error would leave only unwritten outputs to be blamed.
+    done.error_name = runtime_.error_name(mismatch_->code == Reason::missing_arch
+                                              ? cudaErrorNoKernelImageForDevice
+                                              : cudaErrorUnsupportedPtxVersion);
+    done.error_text = "the launcher reported no error, but no kernel wrote anything";
+  }
+  return done;
+}
+
+// As frameworks do, it warms up with an ordinary call, in which a launcher may allocate what it
+// keeps.
+protocol::Done Launcher::run_in_graph(const protocol::Launch& request,
+                                      const Submit& call_launcher) {
+  const auto failed = [](const protocol::Done& done) {
+    return !done.thrown.empty() || !done.error_name.empty();
+  };
+  protocol::Done done = run(request, Values::other, call_launcher);
+  if (failed(done)) return done;
+  release_scratch();
+
+  cudaStream_t own = stream(request.nonblocking != 0);
+  Graph graph(runtime_);
+  send(protocol::RestartClock{});
+  done = run(request, Values::other, [&](protocol::Done& capturing) {
+    const cudaError_t error = graph.capture(own, [&] { return call_launcher(capturing); });
+    return error == cudaSuccess && capturing.thrown.empty() ? graph.launch(own) : error;
+  });
+  if (failed(done)) return done;
+  send(protocol::RestartClock{});
+  return run(request, Values::own,
+             [&](protocol::Done& /*replaying*/) { return graph.launch(own); });
+}
+
+protocol::Done Launcher::run(const protocol::Launch& request, Values values, const Submit& submit) {
+  cudaStream_t own = stream(request.nonblocking != 0);
+  const std::size_t skipped = values == Values::other ? host_bytes_ : 0;
+  const std::span<std::byte> host = upload_.view(skipped + host_bytes_).subspan(skipped);
+  if (tilings_.empty()) {
+    upload(host, own, request.nonblocking != 0);
+  } else {
+    spread(runtime_, tilings_, host.data(), arena_->data());
+  }
+  begin_simulation(request, own);
+
   protocol::Done done;
   const Stopwatch clock;
-  if (const char* thrown = kernel.launch(kernel.self, &call)) {
-    done.thrown = *thrown != 0 ? thrown : "an exception with no message";
-  }
-  const cudaError_t launched = runtime_.last_error();
+  const cudaError_t launched = submit(done);
+  runtime_.last_error();  // or the next case would be blamed for a graph's error
   // First, because waiting for the whole device would hide work that was left on another stream.
   if (runtime_.sim_end != nullptr) runtime_.sim_end();
   const cudaError_t finished = runtime_.synchronize();
@@ -122,20 +171,12 @@ protocol::Done Launcher::launch(const OpsweepKernel& kernel, const protocol::Lau
     done.error_name = runtime_.error_name(error);
     done.error_text = runtime_.error_text(error);
   }
-  if (done.sticky != 0) return done;
+  return done;
+}
 
+void Launcher::release_scratch() {
   for (DeviceMemory& memory : scratch_) runtime_.check(memory.release(), "cudaFree");
   scratch_.clear();
-  protocol::Done fetched = fetch(0);
-  if (fetched.sticky != 0) return fetched;
-  if (mismatch_ && done.error_name.empty() && wrote_nothing(request)) {
-    // A launcher that clears its own error would leave only unwritten outputs to be blamed.
-    done.error_name = runtime_.error_name(mismatch_->code == Reason::missing_arch
-                                              ? cudaErrorNoKernelImageForDevice
-                                              : cudaErrorUnsupportedPtxVersion);
-    done.error_text = "the launcher reported no error, but no kernel wrote anything";
-  }
-  return done;
 }
 
 bool Launcher::wrote_nothing(const protocol::Launch& request) {
@@ -179,7 +220,8 @@ void Launcher::reserve(std::optional<DeviceMemory>& memory, std::size_t bytes) c
 
 // Late tensors reach the arena on `own` after the launcher has been called. Work that it puts on
 // another stream then reads NaNs, and has its results overwritten with poison.
-void Launcher::upload(std::size_t bytes, cudaStream_t own, bool late) {
+void Launcher::upload(std::span<const std::byte> host, cudaStream_t own, bool late) {
+  const std::size_t bytes = host.size();
   const auto copy = [&](void* to, const void* from, cudaMemcpyKind kind) {
     runtime_.check(runtime_.copy_async(to, from, bytes, kind, own), "cudaMemcpyAsync");
   };
@@ -188,7 +230,7 @@ void Launcher::upload(std::size_t bytes, cudaStream_t own, bool late) {
     // A rerun would otherwise find its inputs already there.
     runtime_.check(runtime_.fill_async(arena_->data(), 0xff, bytes, own), "cudaMemsetAsync");
   }
-  copy((late ? staging_ : arena_)->data(), upload_.view(bytes).data(), cudaMemcpyHostToDevice);
+  copy((late ? staging_ : arena_)->data(), host.data(), cudaMemcpyHostToDevice);
   runtime_.check(runtime_.synchronize(), "cudaDeviceSynchronize");
   if (!late) return;
   // The simulator goes by order and not by time, so a pause there would only slow the sweep.
@@ -216,11 +258,13 @@ void Launcher::begin_simulation(const protocol::Launch& request, cudaStream_t ow
   settings.regions = regions.data();
   settings.region_count = regions.size();
   settings.on_finding = forward_finding;
+  settings.threads = request.threads;
   runtime_.sim_begin(&settings);
 }
 
 void* Launcher::give_scratch(void* self, std::size_t bytes) {
   auto& launcher = *static_cast<Launcher*>(self);
+  const RelaxedCapture relaxed(launcher.runtime_);
   try {
     std::list<DeviceMemory>& all = launcher.scratch_;
     char* const data = all.emplace_back(launcher.runtime_, std::max<std::size_t>(bytes, 1)).data();

@@ -1,6 +1,7 @@
 // Runs cases: copies one to the device, calls the kernel's launcher, and copies it back.
 #pragma once
 
+#include <functional>
 #include <list>
 #include <optional>
 
@@ -23,11 +24,20 @@ class Launcher {
   protocol::Done fetch(std::uint64_t repeat);
 
  private:
+  // Puts work on the case's stream. It notes an exception in the Done, and gives the CUDA error.
+  using Submit = std::function<cudaError_t(protocol::Done&)>;
+  // The case's own, or those that its graph is captured on.
+  enum class Values { own, other };
+
   protocol::Done launch(const OpsweepKernel& kernel, const protocol::Launch& request,
                         OpsweepCall& call);
+  protocol::Done run_in_graph(const protocol::Launch& request, const Submit& call_launcher);
+  // Fills the tensors, submits the work, and waits for it.
+  protocol::Done run(const protocol::Launch& request, Values values, const Submit& submit);
+  void release_scratch();
   cudaStream_t stream(bool nonblocking);
   void reserve(std::optional<DeviceMemory>& memory, std::size_t bytes) const;
-  void upload(std::size_t bytes, cudaStream_t own, bool late);
+  void upload(std::span<const std::byte> host, cudaStream_t own, bool late);
   void begin_simulation(const protocol::Launch& request, cudaStream_t own) const;
   bool wrote_nothing(const protocol::Launch& request);
   static void* give_scratch(void* self, std::size_t bytes);

@@ -10,6 +10,7 @@
 #include "core/error.hpp"
 #include "harness/system/code_record.hpp"
 #include "harness/system/heap.hpp"
+#include "harness/system/installation.hpp"
 #include "harness/worker/channel.hpp"
 #include "harness/worker/crash_handler.hpp"
 #include "harness/worker/launcher.hpp"
@@ -21,11 +22,22 @@ namespace {
 
 using protocol::Refusal;
 
+void configure_simulator(const Runtime& runtime, int architecture) {
+  const Path ptxas = installation::ptxas();
+  const Path cache = installation::cache_folder() / "registers";
+  const OpsweepSimDevice device{architecture, ptxas.c_str(), cache.c_str(),
+                                [](int is_running) { send(protocol::RestartClock{is_running}); }};
+  if (runtime.sim_configure(&device) != 0)
+    throw Refusal{Reason::no_device, "the simulator has no sm_" + std::to_string(architecture)};
+}
+
 void* open_plugin(const std::string& path, const Runtime& runtime, bool lazily) {
   if (runtime.sim_add_ptx != nullptr) {
     static const ElfFile file(path);
-    const std::string_view ptx = file.section(".opsweep_ptx");
-    runtime.sim_add_ptx(ptx.data(), ptx.size());
+    for (const char* section : {".opsweep_ptx", ".opsweep_ptx_variants"}) {
+      const std::string_view ptx = file.section(section);
+      runtime.sim_add_ptx(ptx.data(), ptx.size());
+    }
   }
   void* library = dlopen(path.c_str(), lazily ? RTLD_LAZY : RTLD_NOW);
   if (library == nullptr) {
@@ -83,9 +95,10 @@ protocol::Done answer_depth(const OpsweepKernel& kernel, std::int64_t terms) {
   return done;
 }
 
-[[noreturn]] void serve(const std::string& runtime_path, const std::string& plugin_path,
-                        int device) {
+[[noreturn]] void serve(const std::string& runtime_path, const std::string& plugin_path, int device,
+                        int architecture) {
   const Runtime runtime(runtime_path);
+  if (runtime.sim_configure != nullptr) configure_simulator(runtime, architecture);
   protocol::Ready ready;
   // Before the plugin, whose static constructors may already use the device.
   if (device >= 0) runtime.open_device(device, ready);
@@ -134,7 +147,7 @@ protocol::Done answer_depth(const OpsweepKernel& kernel, std::int64_t terms) {
 
 int main(int argc, char** argv) {
   using namespace opsweep;
-  if (argc != 4 || fcntl(protocol::socket_fd, F_SETFD, FD_CLOEXEC) != 0) {
+  if (argc != 5 || fcntl(protocol::socket_fd, F_SETFD, FD_CLOEXEC) != 0) {
     std::fputs("opsweep-worker is started by opsweep, not by hand\n", stderr);
     return 2;
   }
@@ -143,7 +156,7 @@ int main(int argc, char** argv) {
   worker::die_with_harness();
   worker::record_stack_on_death();
   try {
-    worker::serve(argv[1], argv[2], std::stoi(argv[3]));
+    worker::serve(argv[1], argv[2], std::stoi(argv[3]), std::stoi(argv[4]));
   } catch (const protocol::Refusal& refusal) {
     worker::send(refusal);
   } catch (const std::exception& error) {

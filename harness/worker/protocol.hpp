@@ -1,7 +1,8 @@
 // What the harness and a worker say to each other.
 //
-// A worker is started as `opsweep-worker RUNTIME PLUGIN DEVICE`, with "" for no plugin and -1 for
-// no device. It says Ready, and then answers each request. It may answer anything with Refusal.
+// A worker is started as `opsweep-worker RUNTIME PLUGIN DEVICE ARCHITECTURE`, with "" for no
+// plugin, -1 for no device, and 0 for the simulator's default architecture. It says Ready, and then
+// answers each request. It may answer anything with Refusal.
 #pragma once
 
 #include "core/fault.hpp"
@@ -86,11 +87,13 @@ struct Launch {
   std::vector<Tiling> tilings;  // only for a repeated case
   std::uint64_t bytes = 0, device_bytes = 0, step_budget = 0, schedule = 0;
   int nonblocking = 0, fuse = 1, garbage = 0;
-  int may_pin = 0;   // the shared memory
-  int only_ask = 0;  // call the kernel's predicate and not its launcher
+  int graph = 0;  // capture the launcher on the values that follow the case's own in the upload
+  unsigned threads = 1;  // that the simulator may use
+  int may_pin = 0;       // the shared memory
+  int only_ask = 0;      // call the kernel's predicate and not its launcher
   void fields(auto& io) {
     io(kernel, tensors, inputs, attributes, tilings, bytes, device_bytes, step_budget, schedule,
-       nonblocking, fuse, garbage, may_pin, only_ask);
+       nonblocking, graph, fuse, garbage, threads, may_pin, only_ask);
   }
 };
 
@@ -108,6 +111,7 @@ struct RuntimeFinding {
     fault,
     unsimulated,
     missing_ptx,
+    wrong_target,
     approximate,
     fused,
     input_written,
@@ -126,7 +130,7 @@ struct RuntimeFinding {
 };
 
 constexpr auto enum_names(RuntimeFinding::Kind /*any*/) {
-  return std::array{"fault", "unsimulated",   "missing_ptx",  "approximate",
+  return std::array{"fault", "unsimulated",   "missing_ptx",  "wrong_target", "approximate",
                     "fused", "input_written", "missing_arch", "ptx_too_new"};
 }
 
@@ -181,6 +185,14 @@ struct RoundTrip {
   std::uint64_t wrong_words = 0;
   double seconds = 0;  // of the quickest of a few
   void fields(auto& io) { io(bind_error, pinned, wrong_words, seconds); }
+};
+
+// Sent unasked, and starts the timeout again: before each later run of a graph's case, and around a
+// run of ptxas, whose time is not the kernel's.
+struct RestartClock {
+  static constexpr std::uint32_t tag = 12;
+  int for_ptxas = 0;
+  void fields(auto& io) { io(for_ptxas); }
 };
 
 }  // namespace opsweep::protocol

@@ -22,7 +22,7 @@ class Runtime {
   // For the worker's own calls, whose failure is no fault of a kernel.
   void check(cudaError_t error, const char* call) const;
 
-  // The simulator runs PTX of any target, unless it poses as a GPU.
+  // The simulator goes by the PTX alone, and has no driver, unless it poses as a GPU.
   bool takes_any_code() const { return sim_judges_code != nullptr && sim_judges_code() == 0; }
 
 #define OPSWEEP_LOAD(member, function, required) \
@@ -42,6 +42,13 @@ class Runtime {
   OPSWEEP_LOAD(fill_async, cudaMemsetAsync, true);
   OPSWEEP_LOAD(call_in_stream, cudaLaunchHostFunc, true);
   OPSWEEP_LOAD(create_stream, cudaStreamCreateWithFlags, true);
+  OPSWEEP_LOAD(begin_capture, cudaStreamBeginCapture, true);
+  OPSWEEP_LOAD(end_capture, cudaStreamEndCapture, true);
+  OPSWEEP_LOAD(swap_capture_mode, cudaThreadExchangeStreamCaptureMode, true);
+  OPSWEEP_LOAD(instantiate, cudaGraphInstantiateWithFlags, true);
+  OPSWEEP_LOAD(launch_graph, cudaGraphLaunch, true);
+  OPSWEEP_LOAD(destroy_graph, cudaGraphDestroy, true);
+  OPSWEEP_LOAD(destroy_executable, cudaGraphExecDestroy, true);
   OPSWEEP_LOAD(synchronize, cudaDeviceSynchronize, true);
   OPSWEEP_LOAD(last_error, cudaGetLastError, true);
   OPSWEEP_LOAD(error_name, cudaGetErrorName, true);
@@ -52,6 +59,7 @@ class Runtime {
   OPSWEEP_LOAD(unpin, cudaHostUnregister, false);
 
   // Null on the real runtime.
+  OPSWEEP_LOAD(sim_configure, opsweep_sim_configure, false);
   OPSWEEP_LOAD(sim_add_ptx, opsweep_sim_add_ptx, false);
   OPSWEEP_LOAD(sim_begin, opsweep_sim_begin, false);
   OPSWEEP_LOAD(sim_end, opsweep_sim_end, false);

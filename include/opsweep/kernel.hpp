@@ -34,6 +34,7 @@ class Kernel {
   Kernel& unaligned() { return declare("unaligned"); }
   Kernel& any_axis() { return declare("any_axis"); }
   Kernel& any_stream() { return declare("any_stream"); }
+  Kernel& graph_safe() { return declare("graph_safe"); }
   Kernel& in_place(int output, int input) { return declare("in_place", {1. * output, 1. * input}); }
   Kernel& deterministic() { return declare("deterministic"); }
 

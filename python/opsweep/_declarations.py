@@ -108,7 +108,7 @@ def split_keywords(
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """The declarations that are not None, and the attributes. `others` are the call's own keywords."""
     for name in keywords:
-        if name in ("any_stream", "zeroed_outputs"):
+        if name in ("any_stream", "graph_safe", "zeroed_outputs"):
             raise TypeError(
                 f"{name} is for CUDA kernels; a function makes its own outputs and launches"
             )

@@ -66,6 +66,7 @@ def test_a_function_that_returns_the_wrong_thing(failure_of, function, message):
         ({"multiple_of": (5, 0, 4)}, ValueError, "the input must be"),
         ({"accepts": True}, TypeError, "must be a function"),
         ({"any_stream": True}, TypeError, "for CUDA kernels"),
+        ({"graph_safe": True}, TypeError, "for CUDA kernels"),
         ({"accepts": lambda a, b: False}, opsweep.NoVerdict, "too_few_cases"),
         ({"accepts": lambda: True}, opsweep.NoVerdict, "you gave as accepts= raised TypeError"),
         ({"shape": 0}, opsweep.NoVerdict, "nothing_judged"),

@@ -92,4 +92,24 @@ TEST_CASE("a GPU with no driver still counts as present, and other devices do no
 }
 
 }  // namespace
+TEST_CASE("a job has every core while it alone is busy, and otherwise its share") {
+  CoreShare cores(5);
+  const CoreShare::Busy first(cores);
+  CHECK(cores.threads() == 5);
+  {
+    const CoreShare::Busy second(cores);
+    CHECK(cores.threads() == 2);
+  }
+  CHECK(cores.threads() == 5);
+}
+
+TEST_CASE("a GPU's bare error of capture says what to look for") {
+  Ending ending;
+  ending.done.error_name = "cudaErrorStreamCaptureInvalidated";
+  const Faults faults = faults_in(ending);
+  REQUIRE(faults.size() == 1);
+  CHECK(faults[0].cause == Cause::launch_error);
+  CHECK(has(faults[0].message.text(), "the launcher cannot be captured in a CUDA graph"));
+}
+
 }  // namespace opsweep::test
