@@ -70,6 +70,10 @@ protocol::Done with_quoted_error(const Ending& ending) {
       {"cudaErrorIllegalAddress", "an illegal memory access was encountered"},
       {"cudaErrorMisalignedAddress", "misaligned address"},
       {"cudaErrorLaunchOutOfResources", "too many resources requested for launch"},
+      {"cudaErrorStreamCaptureUnsupported", "operation not permitted when stream is capturing"},
+      {"cudaErrorStreamCaptureInvalidated",
+       "operation failed due to a previous error during capture"},
+      {"cudaErrorStreamCaptureImplicit", "would make the legacy stream depend on a capturing"},
       {"cudaErrorInvalidConfiguration", "invalid configuration argument"}};
   protocol::Done done = ending.done;
   const auto& death = ending.death;

@@ -62,6 +62,15 @@ Event* Streams::find(cudaEvent_t event) {
   return found == events_.end() ? nullptr : &found->second;
 }
 
+bool Streams::destroy(cudaStream_t stream) {
+  const auto found = streams_.find(stream);
+  if (found == streams_.end()) return false;
+  // Nothing else could end a capture that began on it.
+  if (found->second.capture && found->second.branch == 0) close_capture(*found->second.capture);
+  streams_.erase(found);
+  return true;
+}
+
 cudaError_t Streams::submit(cudaStream_t stream, Task task) {
   Stream* found = find(stream);
   if (found == nullptr) return cudaErrorInvalidResourceHandle;

@@ -89,7 +89,7 @@ class Streams {
   // Null for a handle that is not valid. The default streams always are.
   Stream* find(cudaStream_t stream);
   Event* find(cudaEvent_t event);
-  bool destroy(cudaStream_t stream) { return streams_.erase(stream) != 0; }
+  bool destroy(cudaStream_t stream);
   bool destroy(cudaEvent_t event) { return events_.erase(event) != 0; }
 
   // These add to the stream's capture, if it has one.
@@ -158,6 +158,7 @@ class Streams {
 
   // Why the stream can take no more work, or cudaSuccess.
   cudaError_t capture_error(const Stream& stream);
+  void close_capture(Capture& capture);
   cudaError_t wait_in_capture(const Event& event, Stream& stream);
   cudaError_t invalidate(Capture& capture, cudaError_t error, std::string_view why);
 

@@ -45,13 +45,18 @@ cudaError_t Streams::end_capture(Stream& stream, Graph& graph) {
                        "a stream was forked from the captured one and not joined to it again, with "
                        "cudaEventRecord and cudaStreamWaitEvent");
   }
-  graph = std::exchange(capture->graph, {});
-  capture->state = Capture::State::ended;
-  std::erase(captures_, capture);
-  for_each_stream([&](Stream& each) {
-    if (each.capture == capture) each.capture = nullptr;
-  });
+  graph = std::move(capture->graph);
+  close_capture(*capture);
   return error;
+}
+
+void Streams::close_capture(Capture& capture) {
+  capture.state = Capture::State::ended;
+  capture.graph = {};  // an event may outlive it, and must not keep its allocations
+  for_each_stream([&](Stream& each) {
+    if (each.capture.get() == &capture) each.capture = nullptr;
+  });
+  std::erase_if(captures_, [at = &capture](const auto& each) { return each.get() == at; });
 }
 
 cudaError_t Streams::launch(Executable& executable, cudaStream_t stream) {

@@ -87,7 +87,7 @@ void store_count(const fs::path& file, unsigned count) {
   std::error_code ignored;
   fs::create_directories(file.parent_path(), ignored);
   const fs::path draft = fmt::format("{}.{}", file.string(), getpid());
-  if (std::ofstream(draft) << count << std::endl) fs::rename(draft, file, ignored);
+  if (std::ofstream(draft) << count << '\n' << std::flush) fs::rename(draft, file, ignored);
   fs::remove(draft, ignored);
 }
 

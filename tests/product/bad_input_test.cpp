@@ -119,12 +119,12 @@ TEST_CASE("a plugin that the simulator cannot see into gets no verdict, and is t
   CHECK(has(without_ptx.text, "carries no PTX"));
 
   project.write(
-      "graph.cu",
+      "texture.cu",
       plugin_source(
-          R"(OPSWEEP_KERNEL("k", "add", "f32", [](opsweep::Call&) { cudaGraphDestroy(nullptr); });)"));
-  const Outcome lacking = project.opsweep({"run", "--impl", "graph.cu"});
+          R"(OPSWEEP_KERNEL("k", "add", "f32", [](opsweep::Call&) { cudaDestroyTextureObject(0); });)"));
+  const Outcome lacking = project.opsweep({"run", "--impl", "texture.cu"});
   CHECK(lacking.code == 3);
-  CHECK(has(lacking.kernel("k")["reason"], "cudaGraphDestroy"));
+  CHECK(has(lacking.kernel("k")["reason"], "cudaDestroyTextureObject"));
 }
 
 TEST_CASE("arrays that do not fit are refused by name") {

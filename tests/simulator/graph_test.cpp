@@ -163,6 +163,13 @@ TEST_CASE("a fork must be joined") {
   CHECK(status == cudaStreamCaptureStatusNone);
 }
 
+TEST_CASE("a capture ends with the stream that began it") {
+  const Capturing c;
+  c.begin();
+  expect_success(RUNTIME(cudaStreamDestroy)(c.stream));
+  CHECK(RUNTIME(cudaDeviceSynchronize)() == cudaSuccess);
+}
+
 TEST_CASE("the capture's mode decides which threads may allocate") {
   const auto mode = GENERATE(cudaStreamCaptureModeGlobal, cudaStreamCaptureModeThreadLocal,
                              cudaStreamCaptureModeRelaxed);

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <fstream>
+#include <optional>
 
 #include "tests/simulator/support/streams.hpp"
 #include "tests/support/catch.hpp"
