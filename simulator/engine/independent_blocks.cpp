@@ -6,7 +6,7 @@
 #include <system_error>
 #include <thread>
 
-#include "simulator/engine/checkers/footprint.hpp"
+#include "simulator/engine/checkers/thread_footprint.hpp"
 #include "simulator/engine/machine/block.hpp"
 
 namespace opsweep::sim {
@@ -87,7 +87,7 @@ class Runner final : public Observer, public FindingSink {
   }
 
   const Checkers& checkers() const { return checkers_; }
-  const Footprint& footprint() const { return footprint_; }
+  const ThreadFootprint& footprint() const { return footprint_; }
   // Each with the position of its block.
   const std::vector<std::pair<uint64_t, Finding>>& notes() const { return notes_; }
   // One past the position of the last block that read garbage.
@@ -96,7 +96,7 @@ class Runner final : public Observer, public FindingSink {
  private:
   Attempt& attempt_;
   Checkers checkers_;
-  Footprint footprint_;
+  ThreadFootprint footprint_;
   uint64_t position_ = 0;
   uint64_t garbage_until_ = 0;
   std::vector<std::pair<uint64_t, Finding>> notes_;
@@ -118,8 +118,8 @@ void take_over(const std::deque<Runner>& runners, const LaunchContext& context) 
 bool try_on_threads(const Job& job, const CheckerSet& checker_set, unsigned threads) {
   Attempt attempt{std::max<uint64_t>(job.config.blocks() / threads / chunks_per_thread, 1)};
   std::deque<Runner> runners;
-  std::vector<const Footprint*> footprints(threads);
-  for (const Footprint*& footprint : footprints)
+  std::vector<const ThreadFootprint*> footprints(threads);
+  for (const ThreadFootprint*& footprint : footprints)
     footprint = &runners.emplace_back(attempt, checker_set).footprint();
   {
     std::vector<std::jthread> others(threads - 1);
@@ -131,7 +131,7 @@ bool try_on_threads(const Job& job, const CheckerSet& checker_set, unsigned thre
     }
     runners[0].run(job);
   }
-  if (attempt.has_failed || Footprint::any_overlap(footprints)) {
+  if (attempt.has_failed || ThreadFootprint::any_overlap(footprints)) {
     attempt.undo.restore();
     return false;
   }

@@ -1,84 +1,117 @@
 #include "simulator/engine/checkers/footprint.hpp"
 
+#include <algorithm>
+
 #include "simulator/engine/machine/warp.hpp"
 
 namespace opsweep::sim {
-namespace {
 
-std::pair<Storage, uint64_t> storage_of(SpanPage page) {
-  const auto [span, number] = page;
-  const uint64_t begin = std::max(number * ByteSet::page_bytes, span->base);
-  const uint64_t end = std::min((number + 1) * ByteSet::page_bytes, span->base + span->bytes);
-  return {span->storage_at(begin), end - begin};
+bool Accessor::is_same(const Accessor& other) const {
+  return source.line == other.source.line && source.file == other.source.file &&
+         kind == other.kind && is_atomic == other.is_atomic && name == other.name;
 }
 
-}  // namespace
+void FootprintTracker::start(Footprints* record, std::vector<const Footprint*> unordered,
+                             std::string stream) {
+  record_ = record;
+  unordered_ = std::move(unordered);
+  stream_ = std::move(stream);
+  if (!is_active()) return;
+  for (Cursor& cursor : cursors_) cursor.instruction = nullptr;
+}
 
-void UndoLog::save(SpanPage page) {
-  Saved& saved = [&]() -> Saved& {
-    const std::lock_guard lock(mutex_);
-    return pages_[page];
-  }();
-  std::call_once(saved.once, [&] {
-    const auto [storage, bytes] = storage_of(page);
-    if (storage.shadow != nullptr) saved.shadow.assign(storage.shadow, storage.shadow + bytes);
-    saved.host.assign(storage.host, storage.host + bytes);
+void FootprintTracker::bind_cursor(Cursor& cursor, const Instruction* instruction,
+                                   Accessor accessor) {
+  cursor.instruction = instruction;
+  cursor.accessor = std::move(accessor);
+  cursor.page_number = ~uint64_t{0};
+  cursor.footprint = nullptr;
+  if (record_ == nullptr) return;
+  Footprints& footprints = *record_;
+  const auto found = std::ranges::find_if(footprints, [&](const Footprint& footprint) {
+    return footprint.accessor.is_same(cursor.accessor);
   });
+  cursor.footprint = found != footprints.end()
+                         ? &*found
+                         : &footprints.emplace_back(Footprint{cursor.accessor, stream_});
 }
 
-void UndoLog::restore() const {
-  for (const auto& [page, saved] : pages_) {
-    const Storage storage = storage_of(page).first;
-    std::ranges::copy(saved.host, storage.host);
-    std::ranges::copy(saved.shadow, storage.shadow);
+void FootprintTracker::load_page(Cursor& cursor, uint64_t number) const {
+  cursor.page_number = number;
+  cursor.page = cursor.footprint != nullptr ? &cursor.footprint->bytes.page(number) : nullptr;
+  cursor.unordered_pages.clear();
+  for (const Footprint* unordered : unordered_) {
+    if (!cursor.accessor.conflicts_with(unordered->accessor)) continue;
+    if (const ByteSet::Page* page = unordered->bytes.find_page(number))
+      cursor.unordered_pages.emplace_back(unordered, page);
   }
 }
 
-void Footprint::on_access(const Access& access) {
-  const Span& span = *access.span;
-  const MemoryForm& form = access.instruction.memory;
-  const bool writes = form.kind != AccessKind::read;
-  if (span.space != Space::global || (span.is_input && !writes)) return;
-  const uint64_t first = access.addresses.first;
-  if (access.is_dense)
-    return touch(span, first, first + uint64_t{warp_size} * form.bytes(), writes);
-  uint64_t last = 0;
-  for_each_lane(access.lanes, [&](unsigned lane) {
-    const uint64_t address = access.addresses[lane];
-    if (std::exchange(last, address) != address)
-      touch(span, address, address + form.bytes(), writes);
-  });
-}
-
-void Footprint::touch(const Span& span, uint64_t begin, uint64_t end, bool writes) {
-  for (uint64_t number = begin / ByteSet::page_bytes; begin < end; ++number) {
-    const SpanPage page{&span, number};
-    Cached& cached = cache_[number % cache_.size()];
-    if (cached.page != page) cached = {page, &pages_[page]};
-    Touched& touched = *cached.touched;
-    if (writes && !std::exchange(touched.is_saved, true)) undo_.save(page);
+inline FootprintTracker::Conflict FootprintTracker::touch_range(Cursor& cursor, uint64_t begin,
+                                                                uint64_t end) const {
+  while (begin < end) {
+    const uint64_t number = begin / ByteSet::page_bytes;
+    if (number != cursor.page_number) load_page(cursor, number);
     const uint64_t start = number * ByteSet::page_bytes;
     const uint64_t stop = std::min(end - start, ByteSet::page_bytes);
-    (writes ? touched.written : touched.read).insert(begin - start, stop);
+    for (const auto& [unordered, page] : cursor.unordered_pages) {
+      if (const uint64_t first = page->first_in(begin - start, stop); first != stop)
+        return {unordered, start + first};
+    }
+    if (cursor.page != nullptr) cursor.page->insert(begin - start, stop);
     begin = start + stop;
   }
+  return {};
 }
 
-bool Footprint::any_overlap(std::span<const Footprint* const> footprints) {
-  std::map<SpanPage, std::vector<const Touched*>> by_page;
-  for (const Footprint* footprint : footprints) {
-    for (const auto& [page, touched] : footprint->pages_) by_page[page].push_back(&touched);
-  }
-  for (const auto& [page, all] : by_page) {
-    for (const Touched* writer : all) {
-      const auto is_disturbed = [&](const Touched* other) {
-        return other != writer && (writer->written.intersects(other->read) ||
-                                   writer->written.intersects(other->written));
-      };
-      if (writer->is_saved && std::ranges::any_of(all, is_disturbed)) return true;
+inline FootprintTracker::Conflict FootprintTracker::touch_lanes(Cursor& cursor,
+                                                                const Access& access,
+                                                                LaneMask lanes) const {
+  const uint64_t bytes = access.instruction.memory.bytes();
+  uint64_t begin = access.addresses[first_lane(lanes)];
+  if (access.is_dense && lanes == all_lanes)
+    return touch_range(cursor, begin, begin + warp_size * bytes);
+  // Neighbouring lanes mostly touch one place or adjacent ones, which make one range.
+  uint64_t end = begin;
+  for (; lanes != 0; lanes &= lanes - 1) {
+    const uint64_t address = access.addresses[first_lane(lanes)];
+    if (address < begin || address > end) {
+      if (const Conflict conflict = touch_range(cursor, begin, end); conflict.unordered != nullptr)
+        return conflict;
+      begin = end = address;
     }
+    end = std::max(end, address + bytes);
   }
-  return false;
+  return touch_range(cursor, begin, end);
+}
+
+FootprintTracker::Conflict FootprintTracker::touch(const Access& access, LaneMask lanes) {
+  const Instruction& instruction = access.instruction;
+  const MemoryForm& form = instruction.memory;
+  if (!is_active() || lanes == 0 || access.span->base >= shared_window) return {};
+  // Only the caller may write an input, and any other store to one is a finding already.
+  if (access.span->is_input && form.kind == AccessKind::read) return {};
+
+  Cursor& cursor = cursors_[reinterpret_cast<uintptr_t>(&instruction) % cursors_.size()];
+  if (cursor.instruction != &instruction) [[unlikely]] {
+    bind_cursor(
+        cursor, &instruction,
+        {"kernel " + access.warp.launch().program().name, form.kind,
+         access.warp.source_of(instruction, first_lane(lanes)), form.ordering != Ordering::weak});
+  }
+  Conflict conflict = touch_lanes(cursor, access, lanes);
+  if (conflict.unordered == nullptr) return conflict;
+  while (conflict.address - access.addresses[first_lane(lanes)] >= form.bytes()) lanes &= lanes - 1;
+  conflict.lane = first_lane(lanes);
+  return conflict;
+}
+
+FootprintTracker::Conflict FootprintTracker::touch(std::string_view call, AccessKind kind,
+                                                   uint64_t address, uint64_t bytes) {
+  if (!is_active()) return {};
+  Cursor& cursor = cursors_.front();
+  bind_cursor(cursor, nullptr, {std::string(call), kind});
+  return touch_range(cursor, address, address + bytes);
 }
 
 }  // namespace opsweep::sim

@@ -1,8 +1,9 @@
-// What one of a launch's threads touched in global memory, and how to undo what they all wrote.
+// Which bytes of global memory a piece of work touched, and whether other work conflicts with that.
 #pragma once
 
-#include <map>
-#include <mutex>
+#include <array>
+#include <list>
+#include <string>
 #include <vector>
 
 #include "simulator/engine/checkers/byte_set.hpp"
@@ -10,51 +11,67 @@
 
 namespace opsweep::sim {
 
-// A span, and the number of one of ByteSet's pages.
-using SpanPage = std::pair<const Span*, uint64_t>;
+// One line of a kernel, or one API call, and how it accesses memory.
+struct Accessor {
+  std::string name;
+  AccessKind kind = AccessKind::read;
+  SourceLine source{};
+  bool is_atomic = false;
 
-class UndoLog {
- public:
-  // Keeps the page's contents, unless it has them already. Any thread may call it.
-  void save(SpanPage page);
-  void restore() const;
-
- private:
-  struct Saved {
-    std::once_flag once;
-    std::vector<std::byte> host;
-    std::vector<std::byte> shadow;
-  };
-
-  std::mutex mutex_;
-  std::map<SpanPage, Saved> pages_;
+  bool writes() const { return kind != AccessKind::read; }
+  bool is_same(const Accessor& other) const;
+  bool conflicts_with(const Accessor& other) const {
+    return (writes() || other.writes()) && !(is_atomic && other.is_atomic);
+  }
 };
 
-class Footprint final : public Observer {
+struct Footprint {
+  Accessor accessor;
+  std::string stream;
+  ByteSet bytes{};
+};
+
+using Footprints = std::list<Footprint>;
+
+// Follows the accesses of one piece of work at a time.
+class FootprintTracker {
  public:
-  explicit Footprint(UndoLog& undo) : undo_(undo) {}
+  struct Conflict {
+    const Footprint* unordered = nullptr;  // null for none
+    uint64_t address = 0;
+    unsigned lane = 0;
+  };
 
-  void on_access(const Access& access) override;
+  // The work adds to `record`, unless that is null, and is compared with `unordered`.
+  void start(Footprints* record, std::vector<const Footprint*> unordered, std::string stream = {});
+  void stop() { start(nullptr, {}); }
+  bool is_active() const { return record_ != nullptr || !unordered_.empty(); }
 
-  // Whether one of them wrote a byte that another touched.
-  static bool any_overlap(std::span<const Footprint* const> footprints);
+  // Some lanes of a kernel's access.
+  Conflict touch(const Access& access, LaneMask lanes);
+  // An API call, such as cudaMemcpy.
+  Conflict touch(std::string_view call, AccessKind kind, uint64_t address, uint64_t bytes);
 
  private:
-  struct Touched {
-    ByteSet::Page read;
-    ByteSet::Page written;
-    bool is_saved = false;
-  };
-  struct Cached {
-    SpanPage page{};
-    Touched* touched = nullptr;
+  // A cache, for one instruction, of the bitmaps for the page that it last touched.
+  struct Cursor {
+    const Instruction* instruction = nullptr;
+    Accessor accessor;
+    Footprint* footprint = nullptr;  // null unless the work is recorded
+    uint64_t page_number = ~uint64_t{0};
+    ByteSet::Page* page = nullptr;
+    std::vector<std::pair<const Footprint*, const ByteSet::Page*>> unordered_pages;
   };
 
-  void touch(const Span& span, uint64_t begin, uint64_t end, bool writes);
+  void bind_cursor(Cursor& cursor, const Instruction* instruction, Accessor accessor);
+  void load_page(Cursor& cursor, uint64_t number) const;
+  Conflict touch_range(Cursor& cursor, uint64_t begin, uint64_t end) const;
+  Conflict touch_lanes(Cursor& cursor, const Access& access, LaneMask lanes) const;
 
-  UndoLog& undo_;
-  std::map<SpanPage, Touched> pages_;
-  std::array<Cached, 61> cache_;  // a hash table by page number; the size is a prime
+  Footprints* record_ = nullptr;
+  std::vector<const Footprint*> unordered_;
+  std::string stream_;
+  std::array<Cursor, 61> cursors_;  // a hash table by instruction address; the size is a prime
 };
 
 }  // namespace opsweep::sim
