@@ -118,6 +118,7 @@ int plugin_main(int count, char** arguments) {
     throw std::runtime_error(
         "this needs the simulator, a kernel's name, a size and a number of threads");
   }
+  const unsigned threads = std::stoi(arguments[2]);
   const Work work = work_of(arguments[0], std::stoi(arguments[1]));
   check(cudaDeviceSynchronize());
   const double before = peak_bytes();
@@ -130,9 +131,9 @@ int plugin_main(int count, char** arguments) {
 
   // Schedule 0, and three of each kind.
   for (std::uint64_t schedule = 0; schedule <= 12; ++schedule) {
-    OpsweepSimCase settings{schedule,       UINT32_MAX,    1,      0, nullptr, regions.data(),
-                            regions.size(), refuse_faults, nullptr};
-    // THREADS
+    const OpsweepSimCase settings{
+        schedule,       UINT32_MAX,    1,       0,      nullptr, regions.data(),
+        regions.size(), refuse_faults, nullptr, threads};
     const auto start = std::chrono::steady_clock::now();
     SIMULATOR(opsweep_sim_begin)(&settings);
     work.launch(data_of(regions[0]), data_of(regions[1]), data_of(regions.back()));

@@ -14,7 +14,7 @@ namespace {
 // The suffixes that are either "@key=1" or absent.
 constexpr std::pair<const char*, bool CaseName::*> switches[] = {
     {"broadcast", &CaseName::broadcast}, {"finite", &CaseName::finite},
-    {"graph", &CaseName::graph},         {"nonblocking", &CaseName::nonblocking},
+    {"cuda-graph", &CaseName::graph},    {"nonblocking", &CaseName::nonblocking},
     {"strided", &CaseName::strided},     {"unaligned", &CaseName::unaligned},
     {"unfused", &CaseName::unfused}};
 

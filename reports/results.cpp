@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/approximate.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 
@@ -70,6 +71,11 @@ Messages KernelResult::notes_on_counts() const {
   if (varied_cases > 0) {
     all.emplace_back(fmt::format("results varied between runs, within the bound, in {} of {}",
                                  grouped(varied_cases), counted(rerun_cases, "rerun case")));
+  }
+  if (const auto coarse = coarse_instructions(approximate); !coarse.empty()) {
+    all.emplace_back(
+        fmt::format("it uses {}, whose error on a GPU may be larger than on the simulator",
+                    join(coarse, ", ")));
   }
   const auto declares = [&](Kind kind) {
     return std::ranges::count(declarations, kind, &Declaration::kind) > 0;

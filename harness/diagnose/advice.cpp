@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "core/approximate.hpp"
 #include "core/operator.hpp"
 #include "core/text.hpp"
 #include "harness/diagnose/describe.hpp"
@@ -69,9 +70,10 @@ void note_simulation(const Failure& failure, Experiments& experiments, Finding& 
   const Execution failed = experiments.last();
   const auto& error = failure.fault.mismatch->error;
   const bool marginal = failure.fault.cause == Cause::wrong_step || (error && error->ulps < 16);
-  if (marginal && !failed.approximate.empty()) {
+  if (marginal ? !failed.approximate.empty() : !coarse_instructions(failed.approximate).empty()) {
     finding.notes.push_back(
-        fmt::format("it uses {}, which a GPU may round otherwise than the simulator",
+        fmt::format("it uses {}, whose error on the simulator is within the PTX manual's limit, "
+                    "but is not a GPU's",
                     join({failed.approximate.begin(), failed.approximate.end()}, ", ")));
   }
   Case unfused = failure.c;

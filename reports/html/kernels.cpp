@@ -56,7 +56,7 @@ std::vector<std::string> notes_on(const KernelResult& kernel) {
   std::vector<std::string> notes = texts_of(kernel.notes);
   if (!kernel.declarations.empty()) notes.push_back("declared " + spelled(kernel.declarations));
   if (!kernel.approximate.empty())
-    notes.push_back("not simulated bit for bit: " +
+    notes.push_back("simulated with an error that is not a GPU's: " +
                     join({kernel.approximate.begin(), kernel.approximate.end()}, ", "));
   return notes;
 }

@@ -10,12 +10,15 @@
 //   probe         PTX    TABLE  WORDS
 //   barrier       "completes", or else what it does
 // Any other line is a comment.
+#include <dlfcn.h>
+
 #include <cmath>
 #include <cstring>
 #include <fstream>
 #include <iostream>
 #include <sstream>
 
+#include "../../simulator/opsweep_sim.h"
 #include "plugin_main.hpp"
 #include "probe.hpp"
 
@@ -65,6 +68,14 @@ std::string architecture_of(const cudaDeviceProp& device) {
 bool has_tensor_core_of(const std::string& architecture) {
   const auto family = [](const std::string& name) { return name.substr(0, name.size() - 1); };
   return family(architecture) == family(architecture_of(this_device()));
+}
+
+// Has the simulator, if that is the device, add up products as the recorded GPU does.
+void simulate(const std::string& architecture) {
+  void* configure = dlsym(RTLD_DEFAULT, "opsweep_sim_configure");
+  if (configure == nullptr || architecture != "sm_90") return;
+  const OpsweepSimDevice hopper{90, nullptr, nullptr, nullptr};
+  reinterpret_cast<decltype(&opsweep_sim_configure)>(configure)(&hopper);
 }
 
 void print_record() {
@@ -140,7 +151,7 @@ int compare_with(const std::string& path) {
     std::istringstream stream(line);
     std::string fields[4];
     for (std::string& field : fields) std::getline(stream, field, '\t');
-    if (fields[0] == "architecture") architecture = fields[1];
+    if (fields[0] == "architecture") simulate(architecture = fields[1]);
     if (fields[0] == "barrier") barrier = fields[1];
     if (fields[0] == "operands") operands[fields[1]] = words_of(fields[2], 3 * probe_threads);
     if (fields[0] != "probe") continue;

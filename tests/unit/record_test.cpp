@@ -55,7 +55,7 @@ TEST_CASE("a seed file gives back the exact case, small or large, in every dtype
   REQUIRE(rc::check([&](std::uint32_t number) {
     const std::string dtype = name_of(*rc::gen::elementOf(built_in_catalogue().find("mod").dtypes));
     const std::string suffix = *rc::gen::element<std::string>(
-        "@broadcast=1@strided=1", "@graph=1@in_place=0-1@nonblocking=1@unaligned=1@unfused=1");
+        "@broadcast=1@strided=1", "@cuda-graph=1@in_place=0-1@nonblocking=1@unaligned=1@unfused=1");
     const Seed seed = seed_of("mod/" + dtype + "/mixed/" + std::to_string(number) + suffix);
     const Seed read = seed_in(write(folder, seed));
     RC_ASSERT(read.shrunk == seed.shrunk);

@@ -1,5 +1,6 @@
 // All threads of a block must reach the same __syncthreads. A thread that has exited is exempt, as
-// on hardware. A thread that skips the barrier and then stores to memory is a fault.
+// on hardware. A thread that skips the barrier and then stores to memory is a fault,
+// unless the compiler merged that store with one before a `return`.
 #include <fmt/core.h>
 
 #include <map>
@@ -104,6 +105,7 @@ class BarrierChecker final : public Observer {
 
   // Whether the store can only come after the barrier. In a loop around both it could be either.
   bool follows(const Program& program, uint32_t barrier, uint32_t store) {
+    if (program.origins[store].source.is_merged) return false;
     const auto [known, is_new] = follows_.try_emplace({barrier, store});
     if (is_new)
       known->second = leads_to(program, barrier, store) && !leads_to(program, store, barrier);

@@ -40,6 +40,7 @@ void LineTracker::read(Lexer& lexer) {
   latest_[position] = line;
   // Line 0 marks code that the optimiser merged; the line before it is the best guide there is.
   if (line.line != 0) current_ = line;
+  current_.is_merged = position[1] == 0;
 }
 
 SourceLine LineTracker::line_at(const Position& position) const {

@@ -49,6 +49,7 @@ struct SourceLine {
   std::string_view file;  // empty where unknown
   int line = 0;
   bool in_toolkit = true;  // not known to be user code, or inlined into user code
+  bool is_merged = false;  // the optimiser made one statement of several, and `line` is a guess
 };
 
 struct Statement {
