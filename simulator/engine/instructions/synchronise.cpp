@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "simulator/engine/decode/lanes.hpp"
 #include "simulator/engine/decode/primitives.hpp"
 #include "simulator/engine/instructions/instructions.hpp"
 #include "simulator/engine/machine/warp.hpp"
@@ -45,44 +46,67 @@ LaneMask members_holding(const Warp& warp, uint64_t value) {
 
 enum class Shuffle : uint8_t { up, down, butterfly, index };
 
+// Sets each lane's source, and returns the lanes whose source is within their segment.
 template <Shuffle mode>
-void run_shuffle(Warp& warp, const Instruction& instruction, LaneMask lanes) {
-  const auto [members, values] = warp.exchange();
-  const auto* selectors = warp.row<uint32_t>(instruction.slots[collective_lane]);
-  const auto* clamps = warp.row<uint32_t>(instruction.slots[collective_clamp]);
-  auto* results = warp.row<uint32_t>(instruction.slots[collective_result]);
+[[gnu::always_inline]] inline LaneMask find_sources(const Warp& warp,
+                                                    const Instruction& instruction,
+                                                    Row<int>& sources) {
+  const auto* selectors = warp.row<int>(instruction.slots[collective_lane]);
+  const auto* clamps = warp.row<int>(instruction.slots[collective_clamp]);
   LaneMask in_range = 0;
-  std::array<uint32_t, warp_size> taken;
-  for (LaneMask left = lanes; left != 0; left &= left - 1) {
-    const int lane = first_lane(left);
+  for (int lane = 0; lane < int{warp_size}; ++lane) {
     const int selector = selectors[lane] & 31;
     const int segment = clamps[lane] >> 8 & 31;
     const int limit = (lane & segment) | (clamps[lane] & 31 & ~segment);
-    int from = mode == Shuffle::up          ? lane - selector
-               : mode == Shuffle::down      ? lane + selector
-               : mode == Shuffle::butterfly ? lane ^ selector
-                                            : (lane & segment) | (selector & ~segment);
+    const int from = mode == Shuffle::up          ? lane - selector
+                     : mode == Shuffle::down      ? lane + selector
+                     : mode == Shuffle::butterfly ? lane ^ selector
+                                                  : (lane & segment) | (selector & ~segment);
     const bool valid = mode == Shuffle::up ? from >= limit : from <= limit;
-    if (!valid) from = lane;
-    in_range |= LaneMask{valid} << lane;
-    if ((members & lane_bit(from)) != 0) {
-      taken[lane] = values[from];
-      continue;
-    }
-    taken[lane] = warp.garbage_word();
-    if (warp.in_shadow()) continue;
+    sources[lane] = valid ? from : lane;
+    in_range |= lane_bits<LaneMask>[lane] & (valid ? all_lanes : 0);
+  }
+  return in_range;
+}
+
+// A source that takes no part gives garbage.
+[[gnu::noinline]] void shuffle_among_some(Warp& warp, const Instruction& instruction,
+                                          LaneMask lanes, const Row<int>& sources,
+                                          Row<uint32_t>& taken) {
+  const auto [members, values] = warp.exchange();
+  for (; lanes != 0; lanes &= lanes - 1) {
+    const unsigned lane = first_lane(lanes);
+    const unsigned from = sources[lane];
+    const bool is_member = (members & lane_bit(from)) != 0;
+    taken[lane] = is_member ? values[from] : warp.garbage_word();
+    if (is_member || warp.in_shadow()) continue;
     warp.make_shadow();
     warp.notify_undefined(instruction, lane_bit(lane), UndefinedEvent::Kind::shuffled, from);
   }
-  // Written last, because make_shadow() must copy the operands before they are overwritten.
-  for_each_lane(lanes, [&](unsigned lane) { results[lane] = taken[lane]; });
-  warp.set_predicate(instruction.slots[collective_flag], in_range, lanes);
+}
+
+template <Shuffle mode>
+Handler shuffle_handler() {
+  return vectorised([](Warp& warp, const Instruction& instruction, LaneMask lanes) {
+    Row<int> sources;
+    Row<uint32_t> taken{};
+    const LaneMask in_range = find_sources<mode>(warp, instruction, sources);
+    if (const auto [members, values] = warp.exchange(); members == all_lanes) {
+      for (unsigned lane = 0; lane < warp_size; ++lane) taken[lane] = values[sources[lane]];
+    } else {
+      shuffle_among_some(warp, instruction, lanes, sources, taken);
+    }
+    // Written last, because make_shadow() must copy the operands before they are overwritten.
+    auto* results = warp.row<uint32_t>(instruction.slots[collective_result]);
+    blend_rows(results, taken.data(), results, lanes);
+    warp.set_predicate(instruction.slots[collective_flag], in_range, lanes);
+  });
 }
 
 void decode_shuffle(Decoder& decoder) {
-  static constexpr std::array<Handler, 4> handlers{
-      run_shuffle<Shuffle::up>, run_shuffle<Shuffle::down>, run_shuffle<Shuffle::butterfly>,
-      run_shuffle<Shuffle::index>};
+  const std::array handlers{shuffle_handler<Shuffle::up>(), shuffle_handler<Shuffle::down>(),
+                            shuffle_handler<Shuffle::butterfly>(),
+                            shuffle_handler<Shuffle::index>()};
   const Handler handler = handlers[decoder.take_one({"up", "down", "bfly", "idx"})];
   decoder.require(decoder.take("sync") && decoder.take("b32") && decoder.operand_count() == 5);
   const Slot selector = decoder.source(2, Type::b32);

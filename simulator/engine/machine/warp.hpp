@@ -193,6 +193,7 @@ class Warp {
   void compare_flow_with_shadow(const Instruction& instruction, LaneMask lanes);
   void jump(const Instruction& instruction, LaneMask lanes);
   void join_collective(const Instruction& instruction, Path path);
+  void run_converged(const Instruction& instruction, Path path);
   void complete_collectives();
   void complete_collective(LaneMask members);
   void run_collective(LaneMask members);

@@ -9,8 +9,12 @@ namespace opsweep::sim {
 void Warp::join_collective(const Instruction& instruction, Path path) {
   const auto* members = row<LaneMask>(instruction.slots[collective_members]);
   LaneMask outsiders = 0;
-  for (unsigned lane = 0; lane < warp_size; ++lane)
+  LaneMask named_by_all = all_lanes;
+  for (unsigned lane = 0; lane < warp_size; ++lane) {
     outsiders |= ~members[lane] & lane_bits<LaneMask>[lane];
+    named_by_all &= members[lane];
+  }
+  if (named_by_all == all_lanes && path.lanes == live_) return run_converged(instruction, path);
   if ((outsiders & path.lanes) != 0) {
     const unsigned lane = first_lane(outsiders & path.lanes);
     fail(
@@ -19,6 +23,22 @@ void Warp::join_collective(const Instruction& instruction, Path path) {
   }
   at_collective_.add(path);
   complete_collectives();
+}
+
+// The usual case: every lane is at this instruction, with the full mask.
+void Warp::run_converged(const Instruction& instruction, Path path) {
+  launch_->notify(&Observer::on_warp_sync, *this, instruction, path.lanes);
+  ready_.add({path.pc + 1, path.lanes});
+  if (instruction.run == nullptr) return;
+  const auto run = [&] {
+    exchange_ = {path.lanes, row<uint64_t>(instruction.slots[collective_value])};
+    instruction.run(*this, instruction, path.lanes);
+  };
+  run();
+  if (!has_shadow()) return;
+  swap_with_shadow();
+  run();
+  swap_with_shadow();
 }
 
 void Warp::complete_collectives() {
