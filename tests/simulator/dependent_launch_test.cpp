@@ -115,23 +115,31 @@ TEST_CASE("other work between two kernels may keep them apart") {
   const Pipeline pipeline;
   cudaStream_t side = new_stream();
   pipeline.launch(produce, false);
-  bool overlaps = false;
-  SECTION("a fill") { RUNTIME(cudaMemsetAsync)(pipeline.output.data(), 0, 4, pipeline.stream); }
-  SECTION("the host's wait") { RUNTIME(cudaStreamSynchronize)(pipeline.stream); }
+  const auto races = [&] {
+    pipeline.launch(consume, true);
+    return pipeline.races();
+  };
+  SECTION("a fill") {
+    RUNTIME(cudaMemsetAsync)(pipeline.output.data(), 0, 4, pipeline.stream);
+    CHECK_FALSE(races());
+  }
+  SECTION("the host's wait") {
+    RUNTIME(cudaStreamSynchronize)(pipeline.stream);
+    CHECK_FALSE(races());
+  }
   SECTION("a way through another stream") {
     order_streams(pipeline.stream, side);
     order_streams(side, pipeline.stream);
+    CHECK_FALSE(races());
   }
   SECTION("but not an event") {
     record_event(pipeline.stream);
-    overlaps = true;
+    CHECK(races());
   }
   SECTION("nor a wait for another stream") {
     RUNTIME(cudaStreamSynchronize)(side);
-    overlaps = true;
+    CHECK(races());
   }
-  pipeline.launch(consume, true);
-  CHECK(pipeline.races() == overlaps);
 }
 
 TEST_CASE("before sm_90 no launch starts early") {

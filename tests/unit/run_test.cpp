@@ -105,8 +105,11 @@ TEST_CASE("a job has every core while it alone is busy, and otherwise its share"
 
 TEST_CASE("a GPU's bare error of capture says what to look for") {
   Ending ending;
-  SECTION("returned") { ending.done.error_name = "cudaErrorStreamCaptureInvalidated"; }
-  SECTION("thrown") { ending.done.thrown = "operation not permitted when stream is capturing"; }
+  if (GENERATE(true, false)) {
+    ending.done.error_name = "cudaErrorStreamCaptureInvalidated";
+  } else {
+    ending.done.thrown = "operation not permitted when stream is capturing";
+  }
   const Faults faults = faults_in(ending);
   REQUIRE(faults.size() == 1);
   CHECK(faults[0].cause == Cause::launch_error);
