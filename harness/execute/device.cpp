@@ -157,6 +157,10 @@ Device open_device(std::string_view choice) {
     return device;
   }
   if (const auto architecture = simulator_named(word)) return open_architecture(*architecture);
+  // In sim:80, the number is an architecture that lacks its "sm_", and no device's index.
+  constexpr std::uint64_t least_architecture = 70;
+  if (word.starts_with("sim:") && parse_unsigned(word.substr(4)) >= least_architecture)
+    refuse_device(choice);
   if (word.starts_with("cuda:") || word.starts_with("sim:")) {
     const auto open = word.starts_with("sim:") ? open_simulator : open_gpu;
     if (const auto device = open_several(open, word.substr(word.find(':') + 1))) return *device;

@@ -93,3 +93,9 @@ TEST_CASE("a kernel whose PTX was never handed over has a kind of its own") {
   RUNTIME(opsweep_sim_add_ptx)(text.data(), text.size());
   CHECK(kernel.run(nullptr) == cudaSuccess);
 }
+
+TEST_CASE("a texture instruction is named, and is not called malformed") {
+  const Case run;
+  PtxKernel("tex.1d.v4.u32.s32 {%r2, %r3, %r4, %r5}, [%base, {%t}];").run(nullptr);
+  CHECK(run.faults() == "unsimulated: the instruction tex.1d.v4.u32.s32");
+}

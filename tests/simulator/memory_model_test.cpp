@@ -97,6 +97,50 @@ TEST_CASE("volatile flags do not race, and volatile data does") {
                   64, 2}) == clean);
 }
 
+TEST_CASE("a volatile load in a loop is no flag unless it is tested") {
+  const auto reading = [](const std::string& use) {
+    return verdicts(
+        {"setp.eq.u32 %p0, %b, 0; @%p0 st.volatile.u32 [%base], 7; mov.u32 %r3, 0;"
+         "again: ld.volatile.global.u32 %r2, [%base];" +
+             use + "add.u32 %r3, %r3, 1; setp.lt.u32 %p1, %r3, 3; @%p1 bra again;",
+         1, 2});
+  };
+  CHECK(reading("add.u32 %r2, %r2, 1; st.u32 [%mine+4], %r2;") == racy);
+  CHECK(reading("setp.eq.u32 %p2, %r2, 7; @%p2 st.u32 [%mine+4], 1;") == clean);
+}
+
+TEST_CASE("a volatile load may watch an atomic, unless a signal hands its result over") {
+  CHECK(verdicts({"red.min.u32 [%base], %t; ld.volatile.u32 %r2, [%base]; st.u32 [%mine+4], %r2;",
+                  64, 2}) == clean);
+  CHECK(verdicts_of({.store = "red.add.u32", .load = "ld.volatile.u32"}) == clean);
+  CHECK(verdicts_of({.store = "red.add.u32", .release = "", .load = "ld.volatile.u32"}) == racy);
+}
+
+TEST_CASE("a barrier passes a lock on to the threads that then acquire") {
+  const auto holding = [](const std::string& acquire) {
+    return verdicts({R"(
+      @!%first bra taken;
+      take: atom.cas.b32 %r2, [%base], 0, 1; setp.ne.u32 %p0, %r2, 0; @%p0 bra take;
+      taken: bar.sync 0;)" +
+                         acquire + R"(
+      mad.wide.u32 %x0, %t, 4, %base; ld.u32 %r3, [%x0+512]; add.u32 %r3, %r3, 1; st.u32 [%x0+512], %r3;
+      membar.gl; bar.sync 0; @%first atom.exch.b32 %r2, [%base], 0;)",
+                     64, 3});
+  };
+  CHECK(holding("membar.gl;") == clean);
+  CHECK(holding("") == racy);
+}
+
+TEST_CASE("a barrier across blocks may read its generation before it spins on it") {
+  const std::string barrier = R"({
+    ld.volatile.global.u32 %r2, [%base+128]; membar.gl; atom.add.u32 %r3, [%base], 1;
+    setp.ne.u32 %p0, %r3, 2; @%p0 bra wait;
+    st.u32 [%base], 0; membar.gl; add.u32 %r4, %r2, 1; st.volatile.global.u32 [%base+128], %r4; bra done;
+    wait: ld.volatile.global.u32 %r5, [%x0]; setp.eq.u32 %p1, %r5, %r2; @%p1 bra wait;
+    done: membar.gl; })";
+  CHECK(verdicts({"add.u64 %x0, %base, 128;" + barrier + barrier + barrier, 1, 3}) == clean);
+}
+
 TEST_CASE("the read-only cache may not load what the launch has written") {
   const std::string store = "st.u32 [%mine], 1; bar.sync 0;";
   CHECK(verdicts({store + "ld.global.nc.u32 %r2, [%mine];"}) == racy);

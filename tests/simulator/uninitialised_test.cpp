@@ -60,6 +60,10 @@ TEST_CASE("a branch on garbage that only computes makes its results garbage") {
       load + "mov.u32 %r3, 5; setp.eq.u32 %p0, %r2, 0; @%p0 bra done; add.u32 %r3, %t, 9; done:";
   CHECK(verdicts({select + "setp.gt.u32 %p1, %t, 99; @%p1 st.u32 [%mine], %r3;"}) == clean);
   CHECK(run_checked({select + "st.u32 [%mine], %r3;"}, 0, 2).faults.at(0).other_line == 3);
+  // A load there might fault, whatever becomes of its value.
+  const std::string gather =
+      load + "setp.lt.s32 %p0, %r2, 0; @%p0 bra done; ld.u32 %r3, [%mine]; done:";
+  CHECK(run_checked({gather}).faults.at(0).kind == "uninitialized_read");
 }
 
 TEST_CASE("garbage outlives a long loop, in a register or in local memory") {

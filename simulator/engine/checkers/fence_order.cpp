@@ -4,6 +4,15 @@
 
 namespace opsweep::sim {
 
+namespace {
+
+template <class Signals>
+void keep_latest(Signals& known, const Signals& more) {
+  for (const auto& [chain, signal] : more) known[chain] = std::max(known[chain], signal);
+}
+
+}  // namespace
+
 void FenceOrder::start_block(const Block& block) {
   if (block.resident_id() >= residents_.size()) residents_.resize(block.resident_id() + 1);
   residents_[block.resident_id()] = {};
@@ -19,13 +28,17 @@ void FenceOrder::release(const Warp& warp, LaneMask lanes, Scope scope, BlockOrd
 
 void FenceOrder::acquire(const Warp& warp, Scope scope) {
   Resident& resident = residents_[warp.block().resident_id()];
-  std::erase_if(resident.held, [&](const auto& held) {
-    const auto [holder, signal] = held;
-    const bool is_near = snapshots_[signals_[signal].snapshot].block == warp.block().number();
-    if (scope == Scope::block && !is_near) return false;
-    accept(warp.block().warps()[holder], signal);
-    return true;
-  });
+  for (const unsigned holder : {warp.index(), whole_block}) {
+    const auto held = resident.held.find(holder);
+    if (held == resident.held.end()) continue;
+    resident.warps.resize(warp.block().warps().size());
+    const auto take = [&](ReceivedSignals& signals) {
+      for (const auto& [chain, signal] : std::exchange(signals, {}))
+        accept(resident, holder == whole_block ? resident.shared : resident.warps[holder], signal);
+    };
+    take(held->second.from_block);
+    if (scope != Scope::block) take(held->second.from_grid);
+  }
   if (scope != Scope::block) resident.acquired_end = resident.received_end;
 }
 
@@ -41,13 +54,13 @@ void FenceOrder::load_through_cache(const Access& access) {
 
 void FenceOrder::pass_barrier(const Block& block) {
   Resident& resident = residents_[block.resident_id()];
-  for (const ReceivedSignals& received : resident.warps) {
-    for (const auto& [chain, signal] : received) {
-      Id& known = resident.shared[chain];
-      known = std::max(known, signal);
-    }
-  }
+  for (const ReceivedSignals& received : resident.warps) keep_latest(resident.shared, received);
   resident.warps.clear();
+  while (!resident.held.empty() && resident.held.begin()->first != whole_block) {
+    const Held held = std::move(resident.held.extract(resident.held.begin()).mapped());
+    keep_latest(resident.held[whole_block].from_block, held.from_block);
+    keep_latest(resident.held[whole_block].from_grid, held.from_grid);
+  }
 }
 
 void FenceOrder::send(const Warp& warp, uint64_t location) {
@@ -82,20 +95,21 @@ void FenceOrder::receive(const Warp& warp, uint64_t location, bool takes_lock) {
   const auto found = latest_.find(location);
   if (found == latest_.end()) return;
   const Id signal = found->second;
-  if (!takes_lock) return accept(warp, signal);
-  auto& held = residents_[warp.block().resident_id()].held;
-  const auto same_lock = std::ranges::find_if(held, [&](const auto& entry) {
-    return entry.first == warp.index() && signals_[entry.second].chain == signals_[signal].chain;
-  });
-  if (same_lock != held.end()) held.erase(same_lock);
-  held.emplace_back(warp.index(), signal);
+  Resident& resident = residents_[warp.block().resident_id()];
+  if (has_received(warp, signal)) return;
+  if (!takes_lock) {
+    resident.warps.resize(warp.block().warps().size());
+    return accept(resident, resident.warps[warp.index()], signal);
+  }
+  Held& held = resident.held[warp.index()];
+  const bool is_near = snapshots_[signals_[signal].snapshot].block == warp.block().number();
+  (is_near ? held.from_block : held.from_grid)[signals_[signal].chain] = signal;
+  resident.held_end = std::max(resident.held_end, signal + 1);
 }
 
-void FenceOrder::accept(const Warp& warp, Id signal) {
-  Resident& resident = residents_[warp.block().resident_id()];
-  resident.warps.resize(warp.block().warps().size());
-  if (has_received(warp, signal)) return;
-  resident.warps[warp.index()][signals_[signal].chain] = signal;
+void FenceOrder::accept(Resident& resident, ReceivedSignals& received, Id signal) {
+  Id& known = received[signals_[signal].chain];
+  known = std::max(known, signal);
   resident.received_end = std::max(resident.received_end, signal + 1);
   resident.fresh.push_back(signal);
   resident.changed = true;
@@ -132,8 +146,7 @@ FenceOrder::Order FenceOrder::order_of(const Timestamp& earlier, bool is_read, c
   if (std::none_of(first, history.signals.end(),
                    [&](Id signal) { return has_received(warp, signal); }) &&
       !search(warp, earlier.block, fence, *first)) {
-    const bool is_held =
-        std::ranges::any_of(resident.held, [&](const auto& held) { return held.second >= *first; });
+    const bool is_held = resident.held_end > std::max(*first, resident.acquired_end);
     return is_held ? Order::unacquired_lock : Order::none;
   }
   if (!is_remote || !cached_address || resident.acquired_end > *first) return Order::ordered;

@@ -1,6 +1,7 @@
 // Happens-before through fences and signals. A signal is an atomic or volatile write.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <unordered_map>
 #include <vector>
@@ -72,14 +73,21 @@ class FenceOrder {
   };
   // The latest signal that was received, by chain.
   using ReceivedSignals = std::unordered_map<Id, Id>;
+  struct Held {
+    ReceivedSignals from_block;
+    ReceivedSignals from_grid;
+  };
+  static constexpr unsigned whole_block = max_warps;
   struct Resident {
     ReceivedSignals shared;
     std::vector<ReceivedSignals> warps;
     std::vector<Id> fresh;
     Id snapshot = none;
     bool changed = false;  // since the snapshot
-    // Signals that a warp read as it took a lock. They are received once it acquires.
-    std::vector<std::pair<unsigned, Id>> held;
+    // Signals that came with a lock, and are received only at an acquire: by warp, or under
+    // `whole_block` once a barrier has passed them on.
+    std::map<unsigned, Held> held;
+    Id held_end = 0;
 
     // One past the newest signal received: by now, by the last acquire, and by a line's first load.
     Id received_end = 0;
@@ -89,7 +97,7 @@ class FenceOrder {
 
   static size_t publishing_fence(const History& history, const Timestamp& timestamp, bool is_read,
                                  bool to_device);
-  void accept(const Warp& warp, Id signal);
+  void accept(Resident& resident, ReceivedSignals& received, Id signal);
   bool has_received(const Warp& warp, Id signal) const;
   bool search(const Warp& warp, uint64_t block, size_t fence, Id first);
 

@@ -8,6 +8,10 @@ namespace opsweep::sim {
 namespace {
 
 bool is_load(const MemoryForm& form) { return form.kind == AccessKind::read; }
+// Atomic or volatile.
+bool is_marked(const MemoryForm& form) {
+  return form.is_strong() || (form.is_volatile && !form.is_async);
+}
 bool is_volatile_store(const MemoryForm& form) {
   return form.kind == AccessKind::write && form.is_volatile;
 }
@@ -44,9 +48,8 @@ void RaceRules::on_block_start(const Block& block) {
   if (block.resident_id() >= residents_.size()) residents_.resize(block.resident_id() + 1);
   Resident& resident = residents_[block.resident_id()];
   resident.order.start(block.warps().size());
-  if (!resident.polled.empty()) resident.polled = {};
+  if (!resident.polled.empty()) resident.polled = resident.flags = {};
   if (!resident.updated.empty()) resident.updated = {};
-  resident.has_stored_volatile = false;
   resident.guards_passed.clear();
   fence_order_.start_block(block);
 }
@@ -88,7 +91,6 @@ void RaceRules::follow_signals(const Access& access) {
   const uint64_t block = warp.block().number();
   if (!is_load(form) && form.releases())
     fence_order_.release(warp, access.lanes, form.scope, resident.order);
-  resident.has_stored_volatile |= is_volatile_store(form);
   uint64_t last = 0;
   for_each_lane(access.lanes, [&](unsigned lane) {
     const uint64_t address = access.addresses[lane];
@@ -99,9 +101,10 @@ void RaceRules::follow_signals(const Access& access) {
     if (!is_load(form)) fence_order_.send(warp, location);
     if (form.kind == AccessKind::write || !form.result_is_used) return;
     fence_order_.receive(warp, location, form.role.takes_lock);
-    resident.polled.insert(address);
+    if (form.is_strong()) resident.polled.insert(address);
+    if (form.role.use == LoadUse::spin) resident.flags.insert(address);
   });
-  if (!is_load(form) && resident.has_stored_volatile) last_signals_[block] = last;
+  if (!is_load(form) && warp.launch().program().has_volatile_loads) last_signals_[block] = last;
   if (form.kind != AccessKind::write && form.acquires()) fence_order_.acquire(warp, form.scope);
 }
 
@@ -135,18 +138,30 @@ bool RaceRules::repeats_value(AccessRecord earlier, const LaneAccess& current) c
                      current.bytes) == 0;
 }
 
+// Whether the writer of what a volatile load reads went on to send a signal that the reader's block
+// has read. The value is then data that the signal hands over, and is no flag itself.
+bool RaceRules::is_handed_over(const Timestamp& earlier, const MemoryForm& before,
+                               const LaneAccess& current) {
+  const auto signal = last_signals_.find(earlier.block);
+  if (signal == last_signals_.end() || before.is_conditional) return false;
+  const bool is_elsewhere = signal->second - current.address() >= current.form().bytes() &&
+                            current.address() - signal->second >= before.bytes();
+  const Resident& reader = resident_of(current.access.warp);
+  return is_elsewhere && current.access.span->space == Space::global &&
+         reader.polled.contains(signal->second) && !reader.flags.contains(current.address());
+}
+
 // For two accesses that are each atomic or volatile: whether they may be unordered, as on a flag.
 bool RaceRules::may_overlap(const Timestamp& earlier, const MemoryForm& before,
                             const LaneAccess& current) {
   const MemoryForm& now = current.form();
-  const auto& polled = resident_of(current.access.warp).polled;
-  if (is_load(now) && now.is_volatile && now.role.use == LoadUse::test &&
-      is_volatile_store(before)) {
-    // The value is data, if its writer went on to send a signal that this block has read.
-    const auto signal = last_signals_.find(earlier.block);
-    return signal == last_signals_.end() || signal->second - current.address() < before.bytes() ||
-           current.address() - signal->second < before.bytes() ||
-           !polled.contains(signal->second) || current.access.span->space == Space::shared;
+  if (is_load(before)) return before.is_strong() || !is_volatile_store(now);
+  if (is_load(now)) {
+    if (!now.is_strong() && is_volatile_store(before)) return false;
+    const bool may_be_data =
+        !now.is_strong() ||
+        (now.is_volatile && now.role.use == LoadUse::test && is_volatile_store(before));
+    return !may_be_data || !is_handed_over(earlier, before, current);
   }
   // Neither of these reads the other's value, so one of the two values is lost.
   const auto overwrites = [](const MemoryForm& store, const MemoryForm& other) {
@@ -155,7 +170,7 @@ bool RaceRules::may_overlap(const Timestamp& earlier, const MemoryForm& before,
             (other.kind == AccessKind::atomic && !other.result_is_used));
   };
   return (!overwrites(before, now) && !overwrites(now, before)) ||
-         polled.contains(current.address());
+         resident_of(current.access.warp).polled.contains(current.address());
 }
 
 // A plain load ahead of an atomic does no harm when it is stale, since the atomic looks again. That
@@ -176,14 +191,16 @@ void RaceRules::check(AccessRecord earlier, const LaneAccess& current) {
   const MemoryForm& now = current.form();
   const Timestamp timestamp = encoder_.timestamp(earlier);
   const CommonScope scope = encoder_.common_scope(earlier, current.record);
-  const bool are_strong = before.is_strong() && now.is_strong();
-  const bool is_beyond_scope =
-      are_strong && scope == CommonScope::grid && std::min(before.scope, now.scope) == Scope::block;
-  if (are_strong) {
-    if (!is_beyond_scope && may_overlap(timestamp, before, current)) return;
-  } else if (before.is_strong() && resident_of(warp).polled.contains(current.address())) {
-    return;  // as when the last block to take a ticket resets the counter
-  }
+  const bool is_beyond_scope = before.is_strong() && now.is_strong() &&
+                               scope == CommonScope::grid &&
+                               std::min(before.scope, now.scope) == Scope::block;
+  if (is_marked(before) && is_marked(now) && !is_beyond_scope &&
+      may_overlap(timestamp, before, current))
+    return;
+  // As when the last block to take a ticket resets the counter.
+  if (before.is_strong() && !now.is_strong() &&
+      resident_of(warp).polled.contains(current.address()))
+    return;
   if (is_rechecked(before, current)) return;
   if (is_load(now) && scope <= AccessEncoder::same_value_scope(earlier)) return;
 
@@ -256,7 +273,9 @@ void RaceRules::report(const Launch& launch, const Race& race) {
        fmt::format("{} {}, after {} {} it, {}{}", thread_name(race.later),
                    describe_access(launch, now.form(), race.address), thread_name(race.earlier),
                    verb_of(before.form().kind), race.reason,
-                   needs_hint ? "; volatile and .cg accesses need that too" : ""),
+                   needs_hint ? "; volatile and .cg accesses need that too, so use "
+                                "cuda::atomic_ref if any order will do"
+                              : ""),
        launch.program().name, now.source, before.source});
 }
 

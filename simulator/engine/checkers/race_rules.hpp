@@ -43,7 +43,7 @@ class RaceRules : public Observer {
   // Takes note of an access's part in synchronisation, before its lanes are checked.
   void follow(const Access& access) {
     const MemoryForm& form = access.instruction.memory;
-    if (form.is_strong()) {
+    if (form.is_strong() || (form.is_volatile && tracks_cache_)) {
       follow_signals(access);
     } else if (form.kind == AccessKind::read && tracks_cache_ && is_cached(access)) {
       fence_order_.load_through_cache(access);
@@ -70,8 +70,8 @@ class RaceRules : public Observer {
 
   struct Resident {
     BlockOrder order;
-    std::unordered_set<uint64_t> polled;  // addresses that it has read as flags or counters
-    bool has_stored_volatile = false;
+    std::unordered_set<uint64_t> polled;   // addresses that it has read as flags or counters
+    std::unordered_set<uint64_t> flags;    // those of them that it has spun on
     std::unordered_set<uint64_t> updated;  // by an atomic min, max or cas; see by_thread
 
     // By warp and guard (see AccessRole): the lanes that have run such a store.
@@ -87,6 +87,8 @@ class RaceRules : public Observer {
   Resident& resident_of(const Warp& warp) { return residents_[warp.block().resident_id()]; }
   void follow_signals(const Access& access);
   void follow_guard(const Access& access);
+  bool is_handed_over(const Timestamp& earlier, const MemoryForm& before,
+                      const LaneAccess& current);
   bool may_overlap(const Timestamp& earlier, const MemoryForm& before, const LaneAccess& current);
   bool is_rechecked(const MemoryForm& before, const LaneAccess& current);
   void suspect(const Block& block, const Race& race);
@@ -96,7 +98,7 @@ class RaceRules : public Observer {
   AccessEncoder encoder_;
   std::vector<Resident> residents_;  // by resident id
   FenceOrder fence_order_;
-  // For each block that has made a volatile store: the address of its latest signal.
+  // By block, in a kernel with volatile loads: the address of its latest signal.
   std::unordered_map<uint64_t, uint64_t> last_signals_;
   bool tracks_cache_ = false;
   bool reported_ = false;

@@ -42,7 +42,7 @@ class Decoder {
   Type take_type();
   bool has_float_type() const;
   // Whether the opcode contains `text`, taken or not.
-  bool mentions(std::string_view text) const { return statement_.opcode.find(text) != text.npos; }
+  bool mentions(std::string_view text) const { return statement_.mentions(text); }
 
   size_t operand_count() const { return statement_.operands.size(); }
   const Operand& operand(size_t position);

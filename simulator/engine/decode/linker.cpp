@@ -64,6 +64,7 @@ void Linker::summarise() {
     const MemoryForm& form = instruction.memory;
     program_.has_fences |= form.releases();
     program_.has_pretests |= form.role.use == LoadUse::pretest;
+    program_.has_volatile_loads |= form.is_volatile && form.kind == AccessKind::read;
     program_.has_async_copies |= form.is_async;
     program_.has_ordered_blocks |= form.is_strong() && form.space != Space::shared;
   }

@@ -15,8 +15,8 @@ bool names_math_library(const Operand& operand) {
 
 // What some code does besides computing registers.
 struct Effects {
-  bool is_visible = false;  // to other threads, or to the caller
-  bool writes_local = false;
+  bool is_visible = false;  // to other threads or the caller, or by a load that may fault
+  bool touches_tables = false;
   bool uses_math_library = false;
 
   void add(const Statement& statement) {
@@ -27,21 +27,22 @@ struct Effects {
     const std::string_view name = statement.mnemonic();
     const bool is_library = std::ranges::any_of(statement.operands, names_math_library);
     uses_math_library |= is_library;
-    if (statement.opcode.starts_with("st.local")) {
-      writes_local = true;
-    } else if (name == "st") {
-      is_visible |= !statement.opcode.starts_with("st.param");
+    if (statement.opcode.starts_with("st.local") || statement.opcode.starts_with("ld.local") ||
+        statement.opcode.starts_with("ld.global.nc") || statement.opcode.starts_with("ld.const")) {
+      touches_tables = true;
+    } else if (name == "st" || name == "ld" || name == "ldu") {
+      is_visible |= !statement.mentions(".param");
     } else {
       is_visible |= name == "call" ? !is_library : std::ranges::count(visible, name) != 0;
     }
   }
   void add(const Effects& other) {
     is_visible |= other.is_visible;
-    writes_local |= other.writes_local;
+    touches_tables |= other.touches_tables;
     uses_math_library |= other.uses_math_library;
   }
-  // The library's local arrays are its own scratch.
-  bool is_pure() const { return !is_visible && (!writes_local || uses_math_library); }
+  // The library keeps within its own tables and local arrays.
+  bool is_pure() const { return !is_visible && (!touches_tables || uses_math_library); }
 };
 
 // By block: its position in reverse postorder, in which only a loop's edge leads backwards.

@@ -23,7 +23,7 @@ enum class Scope : uint8_t { block, device, system };
 // What a function does with the value of a load.
 enum class LoadUse : uint8_t {
   data,       // stores it, or something computed from it, or takes it for an address
-  test,       // at most branches on it
+  test,       // branches on it, and may be reading a flag
   spin,       // loads it again in a loop, waiting for it to change
   pretest,    // compares it with a value that it then passes to an atomic min or max
   rechecked,  // may pass it to a compare-and-swap, as the value to expect
@@ -37,7 +37,7 @@ struct AccessRole {
   bool is_shuffled = false;  // other lanes may get that value
   LoadUse use = LoadUse::data;
   uint8_t equal_lanes = 0;  // of a store's value: see find_equal_lanes
-  bool takes_lock = false;  // a compare-and-swap that expects a constant
+  bool takes_lock = false;  // a compare-and-swap of 0 for another constant
 };
 
 struct MemoryForm {

@@ -142,6 +142,7 @@ struct Program {
   bool has_loops = false;
   bool has_fences = false;    // or accesses that release
   bool has_pretests = false;  // see LoadUse
+  bool has_volatile_loads = false;
   bool has_async_copies = false;
   // Its blocks may see in what order they run: by atomics or fences in global memory, or by printf.
   bool has_ordered_blocks = false;

@@ -59,6 +59,7 @@ struct Statement {
   std::string parse_error;  // why its operands could not be read, if so
   SourceLine source;
 
+  bool mentions(std::string_view text) const { return opcode.find(text) != opcode.npos; }
   std::string_view mnemonic() const { return std::string_view(opcode).substr(0, opcode.find('.')); }
 };
 

@@ -48,6 +48,9 @@ Operand parse_term(Lexer& lexer, int depth) {
     operand.form = Form::address;
     Operand& base = operand.parts.emplace_back(parse_term(lexer, depth + 1));
     if (base.form == Form::name) std::swap(base.value, operand.value);
+    // A texture or a tensor map, and coordinates.
+    for (; lexer.accept(","); operand.form = Form::list)
+      operand.parts.push_back(parse_term(lexer, depth + 1));
     lexer.expect("]");
   } else if (lexer.peek() == "{" || lexer.peek() == "(") {
     operand.form = lexer.next() == "{" ? Form::vector : Form::list;

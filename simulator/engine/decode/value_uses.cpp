@@ -1,0 +1,148 @@
+#include "simulator/engine/decode/value_uses.hpp"
+
+#include <algorithm>
+#include <span>
+
+namespace opsweep::sim {
+namespace {
+
+std::optional<uint32_t> target_of(const Statement& statement) {
+  const bool branches = statement.mnemonic() == "bra" && statement.operands.size() == 1 &&
+                        statement.operands[0].form == Operand::Form::label;
+  return branches ? std::optional(statement.operands[0].index) : std::nullopt;
+}
+
+bool is_any_of(std::string_view name, std::initializer_list<std::string_view> names) {
+  return std::ranges::count(names, name) != 0;
+}
+
+}  // namespace
+
+std::string_view callee_of(const Statement& statement) {
+  const size_t position = has_result(statement) ? 1 : 0;
+  const bool calls = statement.mnemonic() == "call" && position < statement.operands.size();
+  return calls ? statement.operands[position].name : "";
+}
+
+ValueUses::ValueUses(const Function& function, const RegisterUse& use)
+    : function_(function), uses_(function.registers.size()) {
+  const uint32_t count = function.statements.size();
+  for (uint32_t i = 0; i < count; ++i) {
+    if (const auto target = target_of(function.statements[i]); target && *target <= i)
+      loops_.push_back({*target, i});
+  }
+  for (uint32_t i = 0; i < count; ++i) add_direct_uses(i);
+  while (!changed_.empty()) {
+    const uint32_t index = changed_.back();
+    changed_.pop_back();
+    for (const uint32_t writer : use.writers[index]) pass_to_sources(writer, uses_[index]);
+  }
+}
+
+Uses ValueUses::of_result(const Statement& statement) const {
+  Uses all;
+  for_each_result(statement, [&](uint32_t index) { all.add(uses_[index]); });
+  return all;
+}
+
+uint32_t ValueUses::guard_of(const Statement& store) const {
+  if (!store.guard) return 0;
+  const auto found = guard_bits_.find({store.guard->index, store.guard->negated});
+  return found != guard_bits_.end() ? found->second : 0;
+}
+
+const Loop* ValueUses::innermost_loop(uint32_t statement) const {
+  const Loop* best = nullptr;
+  for (const Loop& loop : loops_) {
+    if (loop.holds(statement) && (best == nullptr || loop.first >= best->first)) best = &loop;
+  }
+  return best;
+}
+
+void ValueUses::add(const Operand& operand, unsigned flags, uint32_t guards) {
+  for_each_register(operand, [&](uint32_t index) {
+    if (uses_[index].add({uint8_t(flags), guards})) changed_.push_back(index);
+  });
+}
+
+// The call that a parameter's store or load belongs to. Only more of those lie between the two.
+std::optional<uint32_t> ValueUses::nearest_call(uint32_t number, int step) const {
+  for (uint32_t i = number; i < function_.statements.size(); i += step) {
+    const Statement& statement = function_.statements[i];
+    if (statement.mnemonic() == "call") return i;
+    if (!statement.mentions(".param")) break;
+  }
+  return {};
+}
+
+void ValueUses::add_direct_uses(uint32_t number) {
+  const Statement& statement = function_.statements[number];
+  const auto& operands = statement.operands;
+  const std::string_view name = statement.mnemonic();
+  constexpr unsigned as_data = Uses::data | Uses::unguarded;
+  for (const Operand& operand : operands) {
+    if (operand.form == Operand::Form::address) add(operand, as_data);
+  }
+  if (statement.guard) {
+    const Loop* loop = innermost_loop(number);
+    const auto target = target_of(statement);
+    // A branch just before an unconditional one is the other half of it.
+    const bool ends_loop = loop != nullptr && target &&
+                           (*target <= number || *target > loop->last ||
+                            (number + 1 == loop->last && !function_.statements[loop->last].guard));
+    add(*statement.guard, Uses::tested | Uses::unguarded | (ends_loop ? Uses::ends_loop : 0));
+  }
+  if (name == "st" && operands.size() >= 2) {
+    add_store(number);
+  } else if (name == "atom" && statement.mentions(".cas") && operands.size() >= 4) {
+    add(operands[2], Uses::compared | Uses::unguarded);
+    add(operands[3], as_data);
+  } else if (name == "atom" || name == "call" || !has_result(statement)) {
+    for (const Operand& operand : std::span(operands).subspan(has_result(statement) ? 1 : 0))
+      add(operand, as_data);
+  }
+}
+
+void ValueUses::add_store(uint32_t number) {
+  const Statement& store = function_.statements[number];
+  const Operand& value = store.operands[1];
+  if (!store.mentions(".param")) {
+    if (store.guard)
+      guard_bits_.try_emplace({store.guard->index, store.guard->negated},
+                              1U << guard_bits_.size() % 32);
+    const unsigned use = store.mentions(".global") ? Uses::data : Uses::relayed;
+    return add(value, use | (store.guard ? 0 : Uses::unguarded), guard_of(store));
+  }
+  const auto call = nearest_call(number, 1);
+  if (!call) return add(value, Uses::relayed | Uses::returned | Uses::unguarded);
+  // Under -G the atomics are calls. Any other function's result is taken to follow its arguments.
+  const Statement& statement = function_.statements[*call];
+  const std::string_view callee = callee_of(statement);
+  const bool swaps = callee.find("tomicCAS") != callee.npos;
+  const bool keeps = !has_result(statement) || callee.find("tomic") != callee.npos;
+  add(value, Uses::unguarded | (swaps ? Uses::compared : keeps ? Uses::data : 0));
+}
+
+void ValueUses::pass_to_sources(uint32_t number, Uses uses) {
+  const Statement& statement = function_.statements[number];
+  const std::string_view name = statement.mnemonic();
+  const bool is_call_result = name == "ld" && statement.mentions(".param");
+  if (uses.has(Uses::relayed) &&
+      (is_call_result || is_any_of(name, {"add", "sub", "mul", "mad", "fma", "div", "min", "max"})))
+    uses.flags = (uses.flags & ~(Uses::relayed | Uses::returned)) | Uses::data;
+  if (is_any_of(name, {"shfl", "vote", "redux", "match", "mma"})) uses.flags |= Uses::shuffled;
+  if (name == "bar" || name == "barrier") uses.flags |= Uses::unguarded;
+  if (is_call_result) {
+    const auto call = nearest_call(number, -1);
+    if (!call || callee_of(function_.statements[*call]).find("tomic") != name.npos) return;
+    for (uint32_t i = *call; i-- > 0 && function_.statements[i].opcode.starts_with("st.param");) {
+      if (const auto& operands = function_.statements[i].operands; operands.size() == 2)
+        add(operands[1], uses.flags, uses.guards);
+    }
+  } else if (name != "ld" && name != "atom") {
+    for (const Operand& source : std::span(statement.operands).subspan(1))
+      add(source, uses.flags, uses.guards);
+  }
+}
+
+}  // namespace opsweep::sim
