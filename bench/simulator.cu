@@ -2,11 +2,11 @@
 // Prints the seconds of one launch under each of 13 schedules, with every check on. A second line
 // has the bytes of the tensors, and the bytes that the simulator took beyond them.
 #include <dlfcn.h>
-#include <sys/resource.h>
 
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
+#include <fstream>
 #include <functional>
 #include <string>
 #include <vector>
@@ -49,10 +49,15 @@ __global__ void reduction(const float* x, float* sums, int n) {
 #define BLOCK_Y blockIdx.y
 #include "bench/kernels.inc"
 
+// getrusage would give the peak of the process that started this one, if that was higher.
 double peak_bytes() {
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  return 1024.0 * usage.ru_maxrss;
+  std::ifstream status("/proc/self/status");
+  std::string word;
+  while (status >> word && word != "VmHWM:") {
+  }
+  double kibibytes = 0;
+  if (!(status >> kibibytes)) throw std::runtime_error("/proc/self/status has no VmHWM");
+  return 1024 * kibibytes;
 }
 
 // An input is filled in pieces, so that no copy of it on the host counts as the simulator's memory.

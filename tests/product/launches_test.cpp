@@ -56,6 +56,7 @@ TEST_CASE("plain sim follows the code, and an older architecture names what it c
     const Outcome unknown = on(project, "sim:sm_86", command);
     CHECK(unknown.code == 2);
     CHECK(has(unknown.text, "no architecture 'sm_86'; choose one of sim:sm_80, sim:sm_89"));
+    CHECK(has(on(project, "sim:80", command).text, "no architecture '80'"));
   }
 }
 
