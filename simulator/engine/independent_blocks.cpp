@@ -126,7 +126,7 @@ bool try_on_threads(const Job& job, const CheckerSet& checker_set, unsigned thre
     try {
       for (unsigned i = 1; i < threads; ++i)
         others[i - 1] = std::jthread([&, i] { runners[i].run(job); });
-    } catch (const std::system_error&) {
+    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)
       // The threads that did start take all the blocks.
     }
     runners[0].run(job);

@@ -51,11 +51,10 @@ TEST_CASE("other threads need a barrier after the wait") {
 TEST_CASE("a copy's source and destination may not be written before the wait") {
   const std::string wait = "cp.async.wait_all;";
   const std::string from_elsewhere = "cp.async.ca.shared.global [%r6], [%mine+16], 4;";
-  for (const std::string& write : {std::string("st.u8 [%mine+15], 9;"),
-                                   std::string("st.shared.u32 [%r6+12], 9;"), from_elsewhere}) {
-    CHECK(verdicts({prepare + copy + write + wait}) == Verdicts{"race"});
-    CHECK(verdicts({prepare + copy + wait + write + wait}) == clean);
-  }
+  const auto write = GENERATE_COPY(as<std::string>{}, "st.u8 [%mine+15], 9;",
+                                   "st.shared.u32 [%r6+12], 9;", from_elsewhere);
+  CHECK(verdicts({prepare + copy + write + wait}) == Verdicts{"race"});
+  CHECK(verdicts({prepare + copy + wait + write + wait}) == clean);
   CHECK(verdicts({prepare + copy + "ld.u32 %r2, [%mine]; st.u32 [%mine+16], 9;" + wait}) == clean);
   // A barrier does not finish another thread's copy.
   const std::string neighbour = "bar.sync 0; xor.b64 %x0, %mine, 1024; st.u32 [%x0], 9;";

@@ -59,8 +59,8 @@ enum OffsetFlag : uint32_t {
     const int32_t offset = offsets[lane];
     flags |= (offset & alignment_bits) | (offset != 0 ? uint32_t{differs} : 0) |
              (uint32_t(offset) != lane << shift ? uint32_t{has_gaps} : 0) |
-             ((offset < 0) | (offset > last_compact) ? uint32_t{is_spread} : 0) |
-             ((offset < least) | (offset > most) ? uint32_t{is_outside} : 0);
+             (((offset < 0) | (offset > last_compact)) ? uint32_t{is_spread} : 0) |
+             (((offset < least) | (offset > most)) ? uint32_t{is_outside} : 0);
   }
   return flags;
 }

@@ -232,7 +232,9 @@ inline constexpr std::array<KnownError, 7> lg2_errors{{{0x3ac1a000, -1},    // h
   const double reach = std::min(exact * std::min(exact * exact, 0x1p-12), 1 - exact);
   const auto nearest = float(exact);
   const auto moved = float(exact + noise(bits_of(a) & ~f32_sign) * reach);
-  const bool spoils = ((bits_of(a) & 0xffff) == 0) & (Bf16::narrow(moved) != Bf16::narrow(nearest));
+  const bool is_bf16 = (bits_of(a) & 0xffff) == 0;
+  const bool rounds_apart = Bf16::narrow(moved) != Bf16::narrow(nearest);
+  const bool spoils = is_bf16 & rounds_apart;
   return unless_nan(a, std::copysign(spoils ? nearest : moved, a));
 }
 
