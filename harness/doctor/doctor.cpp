@@ -44,8 +44,7 @@ std::optional<LoadFailure> loader_failure(const Path& plugin, const Path& runtim
   try {
     const SystemProbe worker({runtime, std::filesystem::absolute(plugin), -1});
   } catch (const NoVerdict& refusal) {
-    if (refusal.code == Reason::load_failed)
-      return explain_load_failure(refusal.what(), linked_libraries(plugin));
+    if (refusal.code == Reason::load_failed) return explain_load_failure(refusal.what(), plugin);
   }
   return {};
 }

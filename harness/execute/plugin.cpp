@@ -91,7 +91,7 @@ Contents ask(const Plugin& plugin, const WorkerSpec& spec, double limit) {
 // A plugin of another C++ ABI is the environment's fault. It can still name its kernels, unless it
 // needs what is missing as it loads.
 Contents after_load_failure(Plugin& plugin, const std::string& message, double limit) {
-  const LoadFailure failure = explain_load_failure(message, linked_libraries(plugin.worker.plugin));
+  const LoadFailure failure = explain_load_failure(message, plugin.worker.plugin);
   const std::string reason = fmt::format("{} does not load: {}", label(plugin), failure.reason);
   if (!failure.is_abi_mismatch) throw PluginRefused(reason);
   const NoVerdict obstacle(Reason::load_failed, Message(reason) + Phrase::ask_doctor);

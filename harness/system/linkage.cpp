@@ -2,11 +2,12 @@
 
 #include <cxxabi.h>
 #include <dlfcn.h>
-#include <fmt/core.h>
+#include <fmt/ranges.h>
 #include <sys/auxv.h>
 
 #include <cstdlib>
 #include <memory>
+#include <set>
 
 #include "core/error.hpp"
 #include "core/text.hpp"
@@ -88,16 +89,34 @@ std::optional<LoadFailure> find_other_abi(const std::string& symbol, const Path&
   return {};
 }
 
+// What ldd does: this system's loader maps the libraries, prints them and runs nothing.
+std::vector<std::string> trace_loading(const Path& object, std::vector<std::string> environment) {
+  Dl_info loader{};
+  if (dladdr(reinterpret_cast<void*>(getauxval(AT_BASE)), &loader) == 0) return {};
+  environment.emplace_back("LD_TRACE_LOADED_OBJECTS=1");
+  return split(
+      run_to_end({{loader.dli_fname, std::filesystem::absolute(object)}, environment}).output,
+      '\n');
+}
+
+// The loader stops at the `first`, unless it is tracing.
+std::set<std::string> other_undefined_symbols(const Path& object, const std::string& first) {
+  std::set<std::string> names;
+  for (const std::string& line : trace_loading(object, {"LD_WARN=1", "LD_BIND_NOW=1"})) {
+    const std::string symbol = between(line, "undefined symbol: ", "\t");
+    // One with a version is from a library that the trace missed, such as the worker's CUDA
+    // runtime.
+    if (!symbol.empty() && symbol != first && !has_substring(symbol, ", version "))
+      names.insert(as_in_source(demangled(symbol)));
+  }
+  return names;
+}
+
 }  // namespace
 
 std::vector<Path> linked_libraries(const Path& object) {
-  Dl_info loader{};
-  if (dladdr(reinterpret_cast<void*>(getauxval(AT_BASE)), &loader) == 0) return {};
-  // What ldd does: this system's loader maps the libraries, prints them and runs nothing.
-  const Finished trace = run_to_end(
-      {{loader.dli_fname, std::filesystem::absolute(object)}, {"LD_TRACE_LOADED_OBJECTS=1"}});
   std::vector<Path> libraries;
-  for (const std::string& line : split(trace.output, '\n')) {
+  for (const std::string& line : trace_loading(object, {})) {
     const std::size_t end = line.rfind(" (0x");
     if (!line.starts_with('\t') || end == line.npos) continue;
     const std::size_t start = has_substring(line, " => ") ? line.find(" => ") + 4 : 1;
@@ -120,7 +139,7 @@ std::string cxx_abi(const ElfFile& file) {
   return abi;
 }
 
-LoadFailure explain_load_failure(const std::string& message, const std::vector<Path>& loaded) {
+LoadFailure explain_load_failure(const std::string& message, const Path& object) {
   const std::string version = between(message, "version `", "'");
   if (version.starts_with("GLIBC") || version.starts_with("CXXABI_")) {
     const char* library = version.starts_with("GLIBC_") ? "glibc" : "libstdc++";
@@ -133,7 +152,7 @@ LoadFailure explain_load_failure(const std::string& message, const std::vector<P
   }
   const std::string symbol = between(message, "undefined symbol: ", ", \n");
   if (symbol.empty()) return {message, "build the plugin again, for this machine"};
-  for (const Path& library : loaded) {
+  for (const Path& library : linked_libraries(object)) {
     try {
       if (auto failure = find_other_abi(symbol, library)) return *failure;
     } catch (const BadInput&) {
@@ -141,8 +160,12 @@ LoadFailure explain_load_failure(const std::string& message, const std::vector<P
     }
   }
   const std::string name = as_in_source(demangled(symbol));
-  return {name == symbol ? message : fmt::format("{}, which is {}", message, name),
-          "link the plugin with the file or library that defines it"};
+  const std::string reason =
+      name == symbol ? message : fmt::format("{}, which is {}", message, name);
+  const std::set<std::string> others = other_undefined_symbols(object, symbol);
+  if (others.empty()) return {reason, "link the plugin with the file or library that defines it"};
+  return {fmt::format("{}; also undefined: {}", reason, fmt::join(others, "; ")),
+          "link the plugin with the files or libraries that define them"};
 }
 
 }  // namespace opsweep

@@ -21,7 +21,7 @@ struct LoadFailure {
       false;  // it would load beside other builds of the libraries that it links to
 };
 
-// From the loader's message. `loaded` are the libraries to look in for a near miss.
-LoadFailure explain_load_failure(const std::string& message, const std::vector<Path>& loaded);
+// From the message with which the loader refused it.
+LoadFailure explain_load_failure(const std::string& message, const Path& object);
 
 }  // namespace opsweep

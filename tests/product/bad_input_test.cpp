@@ -82,7 +82,8 @@ TEST_CASE("a plugin that cannot be used is refused with its cause") {
       plugin_source("int n = [] { std::puts(\"loading\"); return *(volatile int*)8; }();"));
   project.write("typo.cu", plugin_source(R"(OPSWEEP_KERNEL("k", "flor", "f32", f);)"));
   project.write("unlinked.cu",
-                plugin_source(R"(void g(opsweep::Call&); OPSWEEP_KERNEL("k", "add", "f32", g);)"));
+                plugin_source(R"(void g(opsweep::Call&); OPSWEEP_KERNEL("k", "add", "f32", g);
+                                 void one(), two(); void unused() { one(), two(); })"));
   project.write("text.so", "hello");
   project.write("cut.so", read_file(faults_plugin).substr(0, 5000));
   refuses(project,
@@ -93,6 +94,8 @@ TEST_CASE("a plugin that cannot be used is refused with its cause") {
            {{"list", "--impl", "crashes.cu"}, "loading"},
            {{"run", "--impl", "typo.cu"}, "did you mean 'floor'"},
            {{"run", "--impl", "unlinked.cu"}, "undefined symbol"},
+           {{"run", "--impl", "unlinked.cu"}, "one()"},
+           {{"run", "--impl", "unlinked.cu"}, "two()"},
            {{"run", "--impl", "text.so"}, "neither a .cu file nor a shared object"},
            {{"run", "--impl", "cut.so"}, "cut short"},
            {{"run", "--impl", example, "--impl", example}, "registered twice"}});
