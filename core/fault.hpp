@@ -20,7 +20,7 @@ OPSWEEP_NAMED_ENUM(Cause, wrong_value, wrong_step, special_value, unwritten_outp
 // The judge gives these, from what the outputs hold.
 bool is_of_outputs(Cause cause);
 
-// Whether, in one case, a fault of the first cause accounts for one of the second.
+// Whether, in one case, a fault of the first cause may account for one of the second.
 bool hides(Cause root, Cause symptom);
 
 // A wrong value that is this many times its bound leaves no doubt, on any device.
@@ -62,7 +62,7 @@ struct Fault {
 
   std::string output;  // the last that the worker printed
   std::vector<StackFrame> stack;
-  std::vector<std::string> traceback;  // a Python function has this in place of a stack
+  std::vector<std::string> traceback;  // a Python function's, or device code's, in place of a stack
 
   bool same_as(const Fault& other) const { return cause == other.cause && site == other.site; }
 };

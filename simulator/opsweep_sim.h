@@ -20,6 +20,11 @@ struct OpsweepSimRegion {
   int uninitialised; /* what it holds so far is not for the kernel to use */
 };
 
+struct OpsweepSimLine {
+  const char* file;
+  int line;
+};
+
 /* Something that the simulator saw. The strings last until the callback returns.
  *
  * A fault has one of opsweep's causes as its kind: "out_of_bounds", "race", "timeout",
@@ -39,6 +44,11 @@ struct OpsweepSimFinding {
   /* If a fault involves two lines, the one that the message names second; otherwise "". */
   const char* other_file;
   int other_line;
+  /* The user's lines that led to `file` and `line` by calls, inlined or not, innermost first. */
+  const struct OpsweepSimLine* callers;
+  size_t caller_count;
+  /* Garbage reached an output, an address or a branch, or threads pass barriers out of step. */
+  int spoils_values;
 };
 
 struct OpsweepSimCase {

@@ -108,7 +108,6 @@ void Checker::judge_and_find_roots(const Case& c, Verdict& verdict,
   const double ran = verdict.seconds.kernel;
   if (verdict.execution.outputs) {
     judge_outputs(c, verdict, std::move(known));
-    drop_symptoms(verdict.execution.faults);
     find_root_causes(c, *this, verdict);
   }
   verdict.seconds.check += clock.seconds() - (verdict.seconds.kernel - ran);

@@ -39,7 +39,8 @@ std::vector<std::string> gather_evidence(const Diagnosis& diagnosis, Checker& ch
   std::set<std::string> signs;
   const auto add_faults = [&](const Faults& faults) {
     for (const Fault& fault : faults) {
-      if (hides(fault.cause, cause) || !fault.sanitizer.empty())
+      if (hides(fault.cause, cause) || fault.cause == Cause::out_of_bounds ||
+          !fault.sanitizer.empty())
         signs.insert(evidence::shows(fault.cause, fault.site, fault.sanitizer));
     }
   };
@@ -60,7 +61,8 @@ std::vector<std::string> gather_evidence(const Diagnosis& diagnosis, Checker& ch
     const Case other = with_other_poison(c);
     for (const Case& poisoned : {other, with_other_poison(other)}) {
       experiments.attempt(poisoned);
-      add_faults(experiments.last().faults);
+      const Execution& last = experiments.last();
+      if (last.values_spoiled || !checker.traits().has_schedules) add_faults(last.faults);
     }
   }
   if (diagnosis.finding.expected && experiments.passes_on_zeros(c))

@@ -16,10 +16,44 @@ bool is_of_value(const Fault& fault) {
 
 bool is_in_outputs(const Fault& fault) { return is_of_outputs(fault.cause); }
 
+// As in `*sum += x`. A warp's lanes run one line together under every schedule, so what they lose
+// is always the same.
+bool is_lost_update(const Fault& fault) {
+  return fault.cause == Cause::race && fault.source.starts_with(fault.other_source + " ");
+}
+
 class RootCauseSearch {
  public:
   RootCauseSearch(const Case& c, Checker& checker, Verdict& verdict)
       : c_(c), checker_(checker), verdict_(verdict), faults_(verdict.execution.faults) {}
+
+  // A wrong value is another fault's symptom if the simulator saw it spoiled, or if it changes with
+  // the order of the threads. Otherwise it is a fault of its own.
+  void drop_explained_values() {
+    const auto may_explain = [](const Fault& fault) {
+      return hides(fault.cause, Cause::wrong_value);
+    };
+    const bool is_suspected = std::ranges::any_of(faults_, may_explain);
+    if (first_symptom() == nullptr || (!is_suspected && !verdict_.execution.values_spoiled)) return;
+    if (verdict_.execution.values_spoiled || !checker_.traits().has_schedules ||
+        std::ranges::any_of(faults_, is_lost_update)) {
+      std::erase_if(faults_, is_in_outputs);
+      return;
+    }
+    // In order, reversed, starving and at random.
+    for (const std::uint64_t schedule : {0, 1, 2, 3}) {
+      if (schedule == c_.setup.schedule || first_symptom() == nullptr) continue;
+      Case reordered = c_;
+      reordered.setup.schedule = schedule;
+      const auto outputs =
+          checker_.timed_run(reordered, checker_.zeroes_outputs(), verdict_.seconds).outputs;
+      std::erase_if(faults_, [&](const Fault& fault) {
+        const auto& at = fault.mismatch;
+        return is_in_outputs(fault) &&
+               (!outputs || !at || (*outputs)[at->output][at->index] != at->got);
+      });
+    }
+  }
 
   // The simulator's word for a kernel that adds to its output: it goes when the outputs are zeroed.
   void relabel_output_read() {
@@ -127,15 +161,22 @@ class RootCauseSearch {
 }  // namespace
 
 void drop_symptoms(Faults& faults) {
-  for (const Cause root :
-       {Cause::bad_sync, Cause::race, Cause::wrong_stream, Cause::uninitialized_read}) {
+  // What a load finds out of bounds is garbage.
+  if (has_cause(faults, Cause::out_of_bounds))
+    std::erase_if(faults, [](const Fault& fault) {
+      return fault.cause == Cause::uninitialized_read && fault.sanitizer.empty();
+    });
+  for (const Cause root : {Cause::bad_sync, Cause::race, Cause::wrong_stream}) {
     if (!has_cause(faults, root)) continue;
-    std::erase_if(faults, [&](const Fault& fault) { return hides(root, fault.cause); });
+    std::erase_if(faults, [&](const Fault& fault) {
+      return hides(root, fault.cause) && !is_in_outputs(fault);
+    });
   }
 }
 
 void find_root_causes(const Case& c, Checker& checker, Verdict& verdict) {
   RootCauseSearch search(c, checker, verdict);
+  search.drop_explained_values();
   if (!checker.zeroes_outputs()) {
     search.relabel_output_read();
     search.check_stale_output();

@@ -9,7 +9,7 @@ namespace opsweep {
 // The site of an uninitialized_read whose memory is an output, whichever line reads it.
 constexpr std::string_view stale_output_site = "an output";
 
-// Drops each fault that another of the same run accounts for.
+// Drops each fault that another of the same run accounts for. Wrong values take more runs to tell.
 void drop_symptoms(Faults& faults);
 
 // Runs the case again with one thing changed, and replaces the verdict's faults by their cause

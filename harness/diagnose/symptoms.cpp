@@ -29,7 +29,8 @@ bool is_symptom(const Finding& minor, const Finding& major) {
   if (major.cause == Cause::wrong_stream) return has(evidence::needs_nonblocking_stream);
   if (major.accepted_by == Declaration{Declaration::Kind::zeroed_outputs})
     return has(evidence::passes_on_zeros);
-  if (major.cause == Cause::uninitialized_read || major.cause == Cause::bad_sync)
+  if (major.cause == Cause::uninitialized_read || major.cause == Cause::bad_sync ||
+      major.cause == Cause::out_of_bounds)
     return is_of_outputs(minor.cause) && shows_major;
   if (major.cause != Cause::wrong_value) return false;
   if (minor.cause != Cause::special_value && minor.cause != Cause::wrong_step) return false;

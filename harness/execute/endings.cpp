@@ -135,6 +135,8 @@ Fault fault_at(Cause cause, const protocol::RuntimeFinding& reported) {
   Fault fault = make_fault(cause, reported.message);
   fault.source = source_of(reported);
   fault.other_source = line_text(reported.other_file, reported.other_line);
+  for (const auto& [file, line] : reported.callers)
+    fault.traceback.push_back("called from " + line_text(file, line));
   const std::string first = line_text(reported.file, reported.line);
   const std::string& second = fault.other_source;
   // A loop that never ends is stopped at any of its lines, or by the clock.
@@ -167,7 +169,9 @@ Faults faults_of(const Ending& ending, bool plugin_has_ptx) {
     if (reported.kind != Kind::fault || (cause == Cause::launch_error && !ending.went_wrong()))
       continue;
     Fault fault = fault_at(cause, reported);
-    explained = explained || !is_only_observed(cause);
+    // The launch also goes on past some of these, and then ends with no error.
+    const bool may_go_on = cause == Cause::bad_sync || cause == Cause::out_of_bounds;
+    explained = explained || (!is_only_observed(cause) && (!may_go_on || !done.error_name.empty()));
     // A GPU gives no error of its own for a hang or a bad barrier.
     const bool has_error = cause != Cause::timeout && cause != Cause::bad_sync;
     if (!is_only_observed(cause) && has_error && !done.error_name.empty()) {

@@ -18,6 +18,7 @@ struct Execution {
   std::optional<Arrays> outputs;  // where it ran to its end
   std::set<std::string> approximate;
   bool fused = false;
+  bool values_spoiled = false;  // by one of the faults, as the simulator saw
   bool worker_ended = false;
   double device_seconds = 0;
   bool fairly_timed = false;  // on a GPU, with nothing but the launch in that time

@@ -188,6 +188,7 @@ Execution WorkerExecutor::execute(const Case& c, bool zeroed_outputs, const Outp
   if (c.setup.repeats > 1 && passes) read_repeats(buffer, c.setup.repeats, passes, execution);
   using Kind = protocol::RuntimeFinding::Kind;
   for (const protocol::RuntimeFinding& reported : ending.findings) {
+    if (reported.spoils_values != 0) execution.values_spoiled = true;
     if (reported.kind == Kind::fused) execution.fused = true;
     if (reported.kind == Kind::approximate) execution.approximate.insert(reported.message);
     for (Fault& fault : execution.faults) {

@@ -21,9 +21,13 @@ void forward_finding(const OpsweepSimFinding* finding, void* /*context*/) {
   // These two say something only of a launch that runs to its end, and need no place.
   if (kind == Kind::fused || kind == Kind::approximate)
     return queue_bytes(wire::encode(protocol::RuntimeFinding{kind, finding->message}));
-  send(protocol::RuntimeFinding{kind, finding->message, finding->kernel, finding->file,
-                                finding->line, finding->other_file, finding->other_line,
-                                cause.value_or(Cause())});
+  std::vector<protocol::SourcePlace> callers;
+  callers.reserve(finding->caller_count);
+  for (const auto& [file, line] : std::span(finding->callers, finding->caller_count))
+    callers.push_back({file, line});
+  send(protocol::RuntimeFinding{
+      kind, finding->message, finding->kernel, finding->file, finding->line, finding->other_file,
+      finding->other_line, cause.value_or(Cause()), std::move(callers), finding->spoils_values});
 }
 
 // A refusal is no error of the kernel's, so it must not be left for the launcher to find.

@@ -105,6 +105,12 @@ struct AskDepth {
   void fields(auto& io) { io(kernel, terms); }
 };
 
+struct SourcePlace {
+  std::string file;
+  int line = 0;
+  void fields(auto& io) { io(file, line); }
+};
+
 // What the simulator saw, as opsweep_sim.h describes it; or why the plugin's code cannot run here.
 struct RuntimeFinding {
   enum class Kind {
@@ -126,7 +132,11 @@ struct RuntimeFinding {
   std::string other_file = {};
   int other_line = 0;
   Cause cause = Cause::wrong_value;  // of a fault
-  void fields(auto& io) { io(kind, message, kernel, file, line, other_file, other_line, cause); }
+  std::vector<SourcePlace> callers = {};
+  int spoils_values = 0;
+  void fields(auto& io) {
+    io(kind, message, kernel, file, line, other_file, other_line, cause, callers, spoils_values);
+  }
 };
 
 constexpr auto enum_names(RuntimeFinding::Kind /*any*/) {

@@ -20,12 +20,16 @@ static_assert(kind_names.size() == size_t(FindingKind::input_written) + 1);
 }  // namespace
 
 void Device::deliver(const Finding& finding) const {
-  const auto& [kind, message, kernel, source, other] = finding;
+  const auto& [kind, message, kernel, source, other, spoils_values] = finding;
   const char* name = kind_names[size_t(kind)];
   if (current_case.on_finding != nullptr) {
+    std::vector<OpsweepSimLine> callers;
+    callers.reserve(source.callers.size());
+    for (const auto& [file, line] : source.callers) callers.push_back({file.c_str(), line});
     const OpsweepSimFinding plain{
-        name,        message.c_str(),    kernel.c_str(), source.file.c_str(),
-        source.line, other.file.c_str(), other.line};
+        name,           message.c_str(),      kernel.c_str(), source.file.c_str(),
+        source.line,    other.file.c_str(),   other.line,     callers.data(),
+        callers.size(), spoils_values ? 1 : 0};
     current_case.on_finding(&plain, current_case.context);
   } else if (!is_note(kind)) {
     fmt::print(stderr, "opsweep simulator: {}: {}\n", name, message);

@@ -51,7 +51,8 @@ class Engine final : public FindingSink {
   void end_case();
 
   // Runs the kernel that has this name in the PTX, with a pointer to each argument. Any status but
-  // success comes with a finding. A race or a use of uninitialised memory does not stop a launch.
+  // success comes with a finding. A race, a divergent barrier, a load just out of bounds or a use
+  // of uninitialised memory does not stop a launch.
   Status launch(Module& module, std::string_view name, const LaunchConfig& config,
                 const std::vector<const void*>& arguments);
 

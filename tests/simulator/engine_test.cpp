@@ -180,3 +180,10 @@ TEST_CASE("an engine with a callback passes each finding on and keeps none") {
   CHECK(seen == Kinds{FindingKind::race});
   CHECK(device.kinds().empty());
 }
+
+TEST_CASE("a name that is too long to demangle still gives its function") {
+  CHECK(readable_name("_ZN3lib6KernelIiEEvT_") == "lib::Kernel<int>");
+  CHECK(readable_name("_ZN3lib6KernelI" + std::string(3000, 'i') + "EEvv")
+            .starts_with("lib::Kernel<"));
+  CHECK(readable_name("_Z99short") == "_Z99short");
+}

@@ -3,7 +3,9 @@
 // unless the compiler merged that store with one before a `return`.
 #include <fmt/core.h>
 
+#include <bit>
 #include <map>
+#include <optional>
 
 #include "simulator/engine/checkers/checkers.hpp"
 #include "simulator/engine/machine/block.hpp"
@@ -47,8 +49,11 @@ class BarrierChecker final : public Observer {
   void on_block_start(const Block& block) override {
     if (!has_barriers_) return;
     if (block.resident_id() >= residents_.size()) residents_.resize(block.resident_id() + 1);
-    residents_[block.resident_id()].first = {};
-    residents_[block.resident_id()].stores.assign(block.warps().size(), {});
+    Resident& resident = residents_[block.resident_id()];
+    resident.first = {};
+    resident.stores.assign(block.warps().size(), {});
+    resident.mismatch.reset();
+    resident.threads_at_mismatch = 0;
   }
 
   void on_access(const Access& access) override {
@@ -64,10 +69,13 @@ class BarrierChecker final : public Observer {
   void on_arrival(const Warp& warp, const Instruction& barrier, LaneMask lanes) override {
     if (barrier.flow != Flow::barrier || barrier.immediate == 0) return;
     const unsigned lane = first_lane(lanes);
-    Arrival& first = residents_[warp.block().resident_id()]
-                         .first[warp.row<uint32_t>(barrier.slots[barrier_number])[lane]];
+    Resident& resident = residents_[warp.block().resident_id()];
+    Arrival& first = resident.first[warp.row<uint32_t>(barrier.slots[barrier_number])[lane]];
     if (first.barrier == nullptr) first = {&barrier, &warp, lane};
-    if (first.barrier != &barrier) fail(first, warp, barrier, lane, "is at another one");
+    if (first.barrier != &barrier && !resident.mismatch) {
+      resident.mismatch = finding(first, warp, barrier, lane, "is at another one");
+      report(warp.launch(), *resident.mismatch);
+    }
   }
 
   void on_barrier(const BarrierEvent& event) override {
@@ -75,14 +83,15 @@ class BarrierChecker final : public Observer {
     Resident& resident = residents_[event.block.resident_id()];
     const Arrival first = std::exchange(resident.first[event.number], {});
     if (first.barrier == nullptr) return;
+    if (resident.mismatch) check_step(resident, event);
     const Program& program = event.block.launch().program();
     for (const Warp& warp : event.block.warps()) {
       Stores& stores = resident.stores[warp.index()];
       for_each_lane(std::exchange(stores.lanes, 0) & ~event.arrived[warp.index()],
                     [&](unsigned lane) {
                       if (follows(program, first.barrier - program.code.data(), stores.last[lane]))
-                        fail(first, warp, program.code[stores.last[lane]], lane,
-                             "went round it and wrote to memory");
+                        report(warp.launch(), finding(first, warp, program.code[stores.last[lane]],
+                                                      lane, "went round it and wrote to memory"));
                     });
     }
   }
@@ -101,7 +110,20 @@ class BarrierChecker final : public Observer {
   struct Resident {
     std::array<Arrival, barrier_count> first;
     std::vector<Stores> stores;
+    std::optional<Finding> mismatch;  // the first time that its threads met at two barriers
+    int threads_at_mismatch = 0;
   };
+
+  // Two branches with a barrier each keep in step. If some threads then run out of barriers before
+  // the rest, they met at the wrong ones.
+  void check_step(Resident& resident, const BarrierEvent& event) {
+    int threads = 0;
+    for (const LaneMask lanes : event.arrived) threads += std::popcount(lanes);
+    if (resident.threads_at_mismatch == 0) resident.threads_at_mismatch = threads;
+    if (threads >= resident.threads_at_mismatch || std::exchange(is_out_of_step_, true)) return;
+    resident.mismatch->spoils_values = true;
+    event.block.launch().context().sink.report(*resident.mismatch);
+  }
 
   // Whether the store can only come after the barrier. In a loop around both it could be either.
   bool follows(const Program& program, uint32_t barrier, uint32_t store) {
@@ -112,18 +134,22 @@ class BarrierChecker final : public Observer {
     return known->second;
   }
 
-  [[noreturn]] static void fail(const Arrival& first, const Warp& other,
-                                const Instruction& instruction, unsigned lane,
-                                std::string_view action) {
+  static Finding finding(const Arrival& first, const Warp& other, const Instruction& instruction,
+                         unsigned lane, std::string_view action) {
     const std::string message =
         fmt::format("{} waits at a __syncthreads, but {} {}", first.warp->thread_name(first.lane),
                     other.thread_name(lane), action);
-    throw Fault(Status::deadlock,
-                first.warp->finding(*first.barrier, first.lane, FindingKind::bad_sync, message,
-                                    other.source_of(instruction, lane)));
+    return first.warp->finding(*first.barrier, first.lane, FindingKind::bad_sync, message,
+                               other.source_of(instruction, lane));
+  }
+
+  void report(const Launch& launch, const Finding& found) {
+    if (!std::exchange(reported_, true)) launch.context().sink.report(found);
   }
 
   bool has_barriers_ = false;
+  bool reported_ = false;
+  bool is_out_of_step_ = false;
   std::vector<Resident> residents_;  // by resident id
   std::map<std::pair<uint32_t, uint32_t>, bool> follows_;
 };

@@ -25,7 +25,7 @@ Checkers make_checkers(const CheckerSet& chosen);
 // Reports the first store to an input, and lets it happen.
 std::unique_ptr<Observer> make_input_checker();
 
-// Stops a block whose threads do not all come to the same __syncthreads.
+// Reports the first block of a case whose threads do not all come to the same __syncthreads.
 std::unique_ptr<Observer> make_barrier_checker();
 
 // Reports the first two accesses of a case that conflict and that nothing orders.

@@ -105,7 +105,10 @@ class UninitialisedChecker final : public Observer {
           stored_.value_or(Finding{earlier_.kind,
                                    fmt::format("a copy wrote {}, from {}",
                                                describe_address(*address, &region), earlier_.text),
-                                   "", earlier_.line}));
+                                   "",
+                                   earlier_.line,
+                                   {},
+                                   true}));
     }
   }
 
@@ -149,9 +152,11 @@ class UninitialisedChecker final : public Observer {
 
   Finding finding(const UndefinedEvent& use, std::string_view action) const {
     const Explanation source = explain_use(use);
-    return use.warp.finding(
+    Finding found = use.warp.finding(
         use.instruction, use.lane, source.kind,
         fmt::format("{} {} {}", use.warp.thread_name(use.lane), action, source.text), source.line);
+    found.spoils_values = true;
+    return found;
   }
 
   std::vector<std::vector<Source>> sources_;  // by resident id and thread

@@ -4,12 +4,31 @@
 #include <fmt/core.h>
 
 #include <bit>
+#include <charconv>
 #include <cstring>
 
 #include "simulator/engine/ptx/lexer.hpp"
 #include "simulator/engine/ptx/parser.hpp"
 
 namespace opsweep::sim {
+
+namespace {
+
+// The demangler refuses a name of over 1,024 characters, as CUTLASS's kernels have. This gives the
+// function's own name and its namespaces, without its template's arguments.
+std::string leading_name(std::string_view mangled) {
+  std::string_view rest = mangled.substr(mangled.starts_with("_ZN") ? 3 : 2);
+  std::string name;
+  for (size_t length = 0;; rest.remove_prefix(length)) {
+    const auto [end, error] = std::from_chars(rest.data(), rest.data() + rest.size(), length);
+    rest.remove_prefix(end - rest.data());
+    if (error != std::errc{} || length == 0 || length > rest.size()) break;
+    name.append(name.empty() ? "" : "::").append(rest.substr(0, length));
+  }
+  return name.empty() ? std::string(mangled) : name + (rest.starts_with('I') ? "<...>" : "");
+}
+
+}  // namespace
 
 const ModuleIndex& Module::index() {
   if (!index_) index_ = index_module(text_);
@@ -111,7 +130,7 @@ std::string readable_name(std::string_view mangled) {
   std::string name(mangled);
   if (!name.starts_with("_Z")) return name;
   char* demangled = abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr);
-  if (demangled == nullptr) return name;
+  if (demangled == nullptr) return leading_name(mangled);
   name = demangled;
   std::free(demangled);
 

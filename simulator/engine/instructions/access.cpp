@@ -147,6 +147,8 @@ enum OffsetFlag : uint32_t {
   resolved.is_compact = (flags & is_spread) == 0;
   if (warp.has_shadow()) [[unlikely]]
     compare_addresses(access, resolved);
+  if (span == nullptr && read_past_edge(warp, access, resolved)) [[unlikely]]
+    return;
   if (span == nullptr || ((first | flags) & (bytes - 1)) != 0 ||
       (span->space != Space::global && span->space != Space::shared) ||
       (form.space != span->space && form.space != Space::generic)) [[unlikely]]

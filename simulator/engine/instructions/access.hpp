@@ -45,6 +45,10 @@ extern const Resolver resolve_access;
 // span is null if none holds it.
 void check_address(const Access& access);
 
+// A load just outside a tensor or a shared variable seldom faults on a GPU. If this is one, reports
+// it, resolves it to garbage so that the launch can go on, and returns true.
+bool read_past_edge(Warp& warp, const Access& access, ResolvedAccess& resolved);
+
 // Called after an access. Returns whether it must be repeated on the shadow state, and if so
 // switches the warp and `resolved` over to the shadow.
 bool enter_shadow(Warp& warp, const Instruction& instruction, ResolvedAccess& resolved);

@@ -22,6 +22,29 @@ const char* misuse(const MemoryForm& form, Space space) {
 
 }  // namespace
 
+bool read_past_edge(Warp& warp, const Access& access, ResolvedAccess& resolved) {
+  constexpr uint64_t reach = 4096;
+  const MemoryForm& form = access.instruction.memory;
+  const uint64_t address = access.addresses.first;
+  Launch& launch = warp.launch();
+  const Span* near = form.kind == AccessKind::read ? launch.nearest(address) : nullptr;
+  if (near == nullptr || (near->space != Space::global && near->space != Space::shared) ||
+      near->distance_to(address) > reach || address % form.bytes() != 0 ||
+      misuse(form, near->space) != nullptr)
+    return false;
+  const unsigned lane = first_lane(access.lanes);
+  if (launch.is_first_overread()) {
+    launch.context().sink.report(
+        warp.finding(access.instruction, lane, FindingKind::out_of_bounds,
+                     warp.thread_name(lane) + " " + describe_access(access, lane)));
+  }
+  warp.make_shadow();
+  resolved.span = near;
+  resolved.base = launch.garbage().host;
+  resolved.shadow = launch.garbage().shadow;
+  return true;
+}
+
 void check_address(const Access& access) {
   // Alignment comes first, as on a GPU.
   const unsigned bytes = access.instruction.memory.bytes();

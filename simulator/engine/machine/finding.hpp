@@ -5,6 +5,7 @@
 #include <new>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "simulator/engine/ptx/syntax.hpp"
 #include "simulator/engine/ptx/unsimulated.hpp"
@@ -36,9 +37,16 @@ constexpr bool is_note(FindingKind kind) { return kind >= FindingKind::approxima
 struct Finding {
   // Unlike a SourceLine, it stays valid once the PTX text is gone.
   struct Location {
-    Location(const SourceLine& source = {}) : file(source.file), line(source.line) {}
+    Location(const SourceLine& source = {}) : file(source.file), line(source.line) {
+      add_callers(source.inlined_at);
+    }
+    void add_callers(const SourceLine* site) {
+      for (; site != nullptr; site = site->inlined_at) callers.emplace_back(site->file, site->line);
+    }
+
     std::string file;
     int line;
+    std::vector<std::pair<std::string, int>> callers;  // innermost first
   };
 
   FindingKind kind;
@@ -46,6 +54,8 @@ struct Finding {
   std::string kernel{};
   Location source{};
   Location other_source{};
+  // Garbage reached an output, an address or a branch, or threads pass their barriers out of step.
+  bool spoils_values = false;
 };
 
 class FindingSink {

@@ -58,6 +58,8 @@ Launch::Launch(const Program& program, RegisterPool& registers, const LaunchConf
                  .bytes = workspace_bytes_.size(),
                  .host = workspace_bytes_.data()},
       reported_(program.diagnostics.size()) {
+  garbage_[0].fill(std::byte{poison_byte});
+  garbage_[1].fill(std::byte{context.memory.garbage()});
   for (Observer* observer : context.observers) {
     if (observer->watches_loads(program)) load_observers_.push_back(observer);
   }

@@ -73,6 +73,8 @@ class Launch {
     }
     return dynamic_shared_.holds(address, size) ? &dynamic_shared_ : find_private(address, size);
   }
+  // The span that an access to `address` most likely meant, or null.
+  const Span* nearest(uint64_t address) const;
   std::string describe(uint64_t address) const;
 
   template <class Event, class... Arguments>
@@ -100,11 +102,13 @@ class Launch {
 
   // True only the first time that it is called for one of the program's diagnostics.
   bool is_first_report(size_t diagnostic) { return std::exchange(reported_[diagnostic], 1) == 0; }
+  bool is_first_overread() { return !std::exchange(has_overread_, true); }
+  // Undefined bytes, enough for one lane's load.
+  Storage garbage() { return {garbage_[0].data(), garbage_[1].data()}; }
 
  private:
   void run_observed(const std::function<void()>& run_blocks);
   const Span* find_private(uint64_t address, uint64_t size) const;
-  const Span* nearest(uint64_t address) const;
 
   const Program& program_;
   RegisterPool& registers_;
@@ -118,6 +122,8 @@ class Launch {
   uint64_t steps_ = 0;
   uint64_t idle_polls_ = 0;
   std::vector<uint8_t> reported_;
+  bool has_overread_ = false;
+  std::array<std::array<std::byte, 16>, 2> garbage_;
 };
 
 }  // namespace opsweep::sim

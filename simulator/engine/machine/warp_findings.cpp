@@ -52,7 +52,14 @@ SourceLine Warp::source_of(const Instruction& instruction, unsigned lane) const 
 
 Finding Warp::finding(const Instruction& instruction, unsigned lane, FindingKind kind,
                       std::string message, SourceLine other) const {
-  return {kind, std::move(message), launch_->program().name, source_of(instruction, lane), other};
+  Finding found{kind, std::move(message), launch_->program().name, source_of(instruction, lane),
+                other};
+  bool is_caller = false;
+  for (const Instruction* site = &instruction; site != nullptr; site = caller_of(*site, lane)) {
+    const SourceLine& source = origin_of(*site).source;
+    if (!source.in_toolkit && std::exchange(is_caller, true)) found.source.add_callers(&source);
+  }
+  return found;
 }
 
 void Warp::fail(const Instruction& instruction, unsigned lane, Status status,

@@ -28,8 +28,11 @@ void LineTracker::read(Lexer& lexer) {
     if (lexer.accept("inlined_at")) {
       const Position caller = read_position();
       const auto known = latest_.find(caller);
+      const SourceLine site = known != latest_.end() ? known->second : line_at(caller);
       if (line.in_toolkit || line.line == 0) {
-        line = known != latest_.end() ? known->second : line_at(caller);
+        line = site;
+      } else if (!site.in_toolkit && site.line != 0) {
+        line.inlined_at = &call_sites_.emplace_back(site);
       }
     } else {
       lexer.expect("function_name");

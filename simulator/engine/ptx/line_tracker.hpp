@@ -12,7 +12,8 @@ namespace opsweep::sim {
 // of user code that called it.
 class LineTracker {
  public:
-  explicit LineTracker(const FileTable& files) : files_(files) {}
+  LineTracker(const FileTable& files, std::list<SourceLine>& call_sites)
+      : files_(files), call_sites_(call_sites) {}
 
   // Reads the arguments of one .loc.
   void read(Lexer& lexer);
@@ -24,6 +25,7 @@ class LineTracker {
   SourceLine line_at(const Position& position) const;
 
   const FileTable& files_;
+  std::list<SourceLine>& call_sites_;
   std::map<Position, SourceLine> latest_;
   SourceLine current_;
 };

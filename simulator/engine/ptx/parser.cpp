@@ -68,7 +68,8 @@ struct LexicalScope {
 
 class Parser {
  public:
-  Parser(std::string_view text, const FileTable& files) : lexer_(text), lines_(files) {
+  Parser(std::string_view text, const FileTable& files)
+      : lexer_(text), lines_(files, function_.call_sites) {
     open_scope();
   }
 
@@ -308,8 +309,8 @@ class Parser {
   }
 
   Lexer lexer_;
-  LineTracker lines_;
   Function function_;
+  LineTracker lines_;
   std::vector<RegisterParameter> register_parameters_;
   std::vector<RegisterParameter> register_results_;
   std::vector<LexicalScope> scopes_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <list>
 #include <map>
 #include <optional>
 #include <string>
@@ -48,7 +49,8 @@ using FileTable = std::map<uint64_t, std::string_view>;  // from .file directive
 struct SourceLine {
   std::string_view file;  // empty where unknown
   int line = 0;
-  bool in_toolkit = true;  // not known to be user code, or inlined into user code
+  bool in_toolkit = true;                  // not known to be user code, or inlined into user code
+  const SourceLine* inlined_at = nullptr;  // the user's line that called this one's function
   bool is_merged = false;  // the optimiser made one statement of several, and `line` is a guess
 };
 
@@ -87,6 +89,7 @@ struct Function {
   std::vector<Type> registers;          // those that a statement names
   std::vector<uint32_t> scope_parents;  // a scope comes after its parent; scope 0 is its own
   std::vector<std::vector<Operand>> branch_tables;
+  std::list<SourceLine> call_sites;   // what `inlined_at` points to
   std::vector<Statement> statements;  // the last is a `ret`
 };
 
