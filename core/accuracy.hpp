@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 
 #include "core/format.hpp"
@@ -28,6 +29,13 @@ inline constexpr Multiplier multipliers[] = {{"tf32", 11, DType::f32},
                                              {"f32", 24, DType::f32},
                                              {"f64", 53, DType::f64}};
 
+// What is declared of one output alone. Either bound replaces both of the kernel's.
+struct OutputAccuracy {
+  std::optional<Tolerance> tolerance;
+  std::optional<double> ulps;
+  bool stochastic_rounding = false;
+};
+
 struct Accuracy {
   std::optional<Tolerance> tolerance;  // replaces the entire derived bound
   std::optional<double> ulps;          // replaces the operator's ULP budget
@@ -39,6 +47,14 @@ struct Accuracy {
   bool either_step = false;
   bool any_zero_sign = false;
   bool flushes_subnormals = false;
+  bool any_tie_order = false;
+  bool fast_math = false;
+  bool stochastic_rounding = false;  // only of_output() sets it
+  std::map<int, OutputAccuracy> outputs;
+
+  // What holds for one output of a case whose inputs have this dtype. References and the pass rule
+  // take this.
+  Accuracy of_output(int output, DType input) const;
 };
 
 // One element's exact result, as the nearest number of the dtype plus a remainder, and its bound:

@@ -32,12 +32,23 @@ constexpr Form forms[] = {
     {Kind::multiplies_in, "multiplies_in", Effect::sets_accuracy, "t", "tf32"},
     {Kind::depth, "depth", Effect::sets_accuracy, "i", "32"},
     {Kind::exact_quotient, "exact_quotient", Effect::sets_accuracy},
+    {Kind::output_ulps, "output_ulps", Effect::sets_accuracy, "in", "0, 2"},
+    {Kind::output_tolerance, "output_tolerance", Effect::sets_accuracy, "inn", "0, 1e-3, 1e-5"},
+    {Kind::fast_math, "fast_math", Effect::sets_accuracy},
+    {Kind::stochastic_rounding, "stochastic_rounding", Effect::sets_accuracy, "i", "0"},
+    {Kind::any_tie_order, "any_tie_order", Effect::narrows},
     {Kind::any_zero_sign, "any_zero_sign", Effect::narrows},
     {Kind::flushes_subnormals, "flushes_subnormals", Effect::narrows},
     {Kind::either_step, "either_step", Effect::narrows},
     {Kind::finite_inputs, "finite_inputs", Effect::narrows},
     {Kind::multiple_of, "multiple_of", Effect::narrows, "iii", "0, -1, 4"},
     {Kind::dim, "dim", Effect::narrows, "iii+", "0, -1, {64, 128}"},
+    {Kind::min_dim, "min_dim", Effect::narrows, "iii", "0, -1, 32"},
+    {Kind::max_dim, "max_dim", Effect::narrows, "iii", "0, -1, 1024"},
+    {Kind::same_dim, "same_dim", Effect::narrows, "iiii", "0, 2, 1, 2"},
+    {Kind::not_empty, "not_empty", Effect::narrows},
+    {Kind::fixed_attr, "fixed_attr", Effect::narrows, "tn", "causal, 0"},
+    {Kind::always_in_place, "always_in_place", Effect::narrows, "ii", "0, 0"},
     {Kind::accepts, "accepts", Effect::narrows},
     {Kind::zeroed_outputs, "zeroed_outputs", Effect::narrows},
     {Kind::strided, "strided", Effect::widens},
@@ -71,7 +82,7 @@ std::vector<std::string> spelled_arguments(const Declaration& declaration, bool 
     arguments[2].insert(arguments[2].begin(), python ? '[' : '{');
     arguments.back() += python ? ']' : '}';
   }
-  if (!text.empty()) arguments.push_back('"' + text + '"');
+  if (!text.empty()) arguments.insert(arguments.begin(), '"' + text + '"');
   if (kind == Kind::accepts || (kind == Kind::depth && numbers.empty()))
     arguments.emplace_back("fn");
   return arguments;
@@ -103,7 +114,8 @@ Declaration declaration_of(const Form& form, std::string inside) {
   for (std::size_t i = 0; i < words.size(); ++i) {
     const char kind = form.arguments[std::min(i, count - 1)];
     if (kind == 't') {
-      declaration.text = lower(unquoted(trim(words[i])));
+      const std::string_view word = unquoted(trim(words[i]));
+      declaration.text = form.kind == Kind::fixed_attr ? std::string(word) : lower(word);
       continue;
     }
     const auto number = number_in(trim(words[i]));
@@ -150,11 +162,11 @@ Declaration Declaration::from_parts(std::string_view name, std::vector<double> n
 }
 
 Declaration Declaration::from_stored(std::string_view stored) {
-  std::vector<Declaration> candidates{{Kind::accepts}, {Kind::depth}, {Kind::not_empty}};
+  std::vector<Declaration> candidates{{Kind::accepts}, {Kind::depth}};
   try {
     if (!stored.ends_with("(fn)")) parse_chain(stored, candidates);
   } catch (const BadInput&) {
-    candidates.resize(3);
+    candidates.resize(2);
   }
   for (const Declaration& candidate : candidates) {
     if (candidate.spelled() == stored) return candidate;
@@ -164,10 +176,6 @@ Declaration Declaration::from_stored(std::string_view stored) {
 
 std::string Declaration::spelled(Spelling spelling) const {
   const bool python = spelling == Spelling::python;
-  if (kind == Kind::not_empty) {
-    return python ? "accepts=lambda x, *others, **attributes: x.size > 0"
-                  : ".accepts([](const opsweep::Call& c) { return c.input(0).size() > 0; })";
-  }
   const Form* form = form_of(kind);
   if (form == nullptr) return text;
   const std::vector<std::string> arguments = spelled_arguments(*this, python);
@@ -186,6 +194,15 @@ std::string spelled(const std::vector<Declaration>& chain, Spelling spelling) {
   const auto words =
       map_to_vector(chain, [&](const Declaration& d) { return d.spelled(spelling); });
   return join(words, spelling == Spelling::python ? ", " : "");
+}
+
+std::vector<std::string> declaration_openings() {
+  std::vector<std::string> openings;
+  for (const Form& form : forms) {
+    if (form.kind != Kind::accepts)
+      openings.push_back(fmt::format("{}{}", form.name, form.arguments.empty() ? "" : "("));
+  }
+  return openings;
 }
 
 std::vector<Declaration> parse_declarations(const std::vector<std::string>& texts) {

@@ -34,8 +34,18 @@ struct Declaration {
     graph_safe,
     in_place,
     deterministic,
-    not_empty,  // advice alone: an .accepts() that refuses an empty first input
-    unknown,    // from a later release; `text` has all of it
+    not_empty,
+    min_dim,
+    max_dim,
+    same_dim,
+    fixed_attr,
+    always_in_place,
+    any_tie_order,
+    output_ulps,
+    output_tolerance,
+    fast_math,
+    stochastic_rounding,
+    unknown,  // from a later release; `text` has all of it
   };
 
   // What it does to the test of a kernel.
@@ -43,7 +53,7 @@ struct Declaration {
 
   Kind kind = Kind::unknown;
   std::vector<double> numbers = {};
-  std::string text = {};  // the argument, where that is a dtype
+  std::string text = {};  // the argument, where that is a dtype or an attribute's name
 
   // From the parts that a plugin or Python gives.
   static Declaration from_parts(std::string_view name, std::vector<double> numbers,
@@ -60,6 +70,9 @@ struct Declaration {
 
 // ".strided().ulps(2)", or "strided=True, ulps=2".
 std::string spelled(const std::vector<Declaration>& chain, Spelling spelling = Spelling::cpp);
+
+// Those that can be typed, as "ulps(" or "strided", for completion.
+std::vector<std::string> declaration_openings();
 
 // As a user types them. Each text is one declaration or a chain: `.ulps(2).accumulates("f16")`. The
 // first dot, empty parentheses and quotes may be left out, and `depth` takes a number. Throws

@@ -39,18 +39,69 @@ int tensor(const Declaration& declaration, std::size_t i, const char* what,
 }
 
 AxisRule axis_rule(const Declaration& declaration, const Operator& op) {
-  AxisRule rule;
-  rule.input = tensor(declaration, 0, "input", op.inputs);
-  rule.axis = integer(declaration, 1, "axis", -max_rank, max_rank - 1);
-  if (declaration.kind == Kind::multiple_of) {
-    rule.multiple = integer(declaration, 2, "multiple", 1, max_case_elements);
-    return rule;
-  }
-  require(declaration.numbers.size() > 2, "it lists no size");
-  for (std::size_t i = 2; i < declaration.numbers.size(); ++i) {
-    rule.sizes.push_back(integer(declaration, i, "size", 0, max_case_elements));
+  const auto axis_at = [&](std::size_t i) {
+    return InputAxis{tensor(declaration, i, "input", op.inputs),
+                     integer(declaration, i + 1, "axis", -max_rank, max_rank - 1)};
+  };
+  const auto size_at = [&](std::size_t i) {
+    return integer(declaration, i, "size", 0, max_case_elements);
+  };
+  AxisRule rule{declaration, {axis_at(0)}};
+  if (declaration.kind == Kind::same_dim) {
+    rule.axes.push_back(axis_at(2));
+  } else if (declaration.kind == Kind::multiple_of) {
+    rule.sizes.multiple = integer(declaration, 2, "multiple", 1, max_case_elements);
+  } else if (declaration.kind == Kind::min_dim) {
+    rule.sizes.least = size_at(2);
+  } else if (declaration.kind == Kind::max_dim) {
+    require(number(declaration, 2) >= 0, "the size must not be negative");
+    rule.sizes.most =
+        static_cast<std::int64_t>(std::min<double>(number(declaration, 2), max_device_elements));
+  } else {
+    require(declaration.numbers.size() > 2, "it lists no size");
+    auto& listed = rule.sizes.listed.emplace();
+    for (std::size_t i = 2; i < declaration.numbers.size(); ++i) listed.push_back(size_at(i));
   }
   return rule;
+}
+
+InPlace in_place_of(const Declaration& declaration, const Operator& op) {
+  return {tensor(declaration, 0, "output", op.outputs), tensor(declaration, 1, "input", op.inputs)};
+}
+
+void declare_output(const Declaration& declaration, const Operator& op, Accuracy& accuracy) {
+  const int output = tensor(declaration, 0, "output", op.outputs);
+  const auto fixed = op.fixed_dtypes.find(op.outputs[output]);
+  require(fixed == op.fixed_dtypes.end() || format_of(fixed->second).is_float(),
+          op.outputs[output] + " holds integers");
+  OutputAccuracy& own = accuracy.outputs[output];
+  if (declaration.kind == Kind::stochastic_rounding) {
+    own.stochastic_rounding = true;
+  } else if (declaration.kind == Kind::output_ulps) {
+    own.ulps = bound(declaration, 1);
+  } else {
+    own.tolerance = {bound(declaration, 1), bound(declaration, 2)};
+  }
+  require(!own.ulps || !own.tolerance, Message("declare ") + Kind::output_ulps + " or " +
+                                           Kind::output_tolerance + " for an output, not both");
+}
+
+// What it takes the operator's shapes to see is left to the planner.
+bool contradict(const Declaration& a, const Declaration& b, const Operator& op) {
+  if (a.kind == Kind::fixed_attr && b.kind == a.kind) return a.text == b.text && a != b;
+  if (a.kind == Kind::always_in_place && b.kind == Kind::in_place) return a.numbers != b.numbers;
+  const auto limits_size = [](const Declaration& one) {
+    return one.kind == Kind::multiple_of || one.kind == Kind::dim || one.kind == Kind::min_dim ||
+           one.kind == Kind::max_dim;
+  };
+  if (!limits_size(a)) return false;
+  AxisRule rule = axis_rule(a, op);
+  if (b.kind == Kind::not_empty) {
+    rule.sizes.intersect({.least = 1});
+  } else if (limits_size(b) && axis_rule(b, op).axes == rule.axes) {
+    rule.sizes.intersect(axis_rule(b, op).sizes);
+  }
+  return rule.sizes.empty();
 }
 
 Multiplier parse_multiplier(const std::string& text) {
@@ -64,15 +115,6 @@ Multiplier parse_multiplier(const std::string& text) {
 
 }  // namespace
 
-bool AxisRule::allows(std::int64_t size) const {
-  return size % multiple == 0 &&
-         (sizes.empty() || std::find(sizes.begin(), sizes.end(), size) != sizes.end());
-}
-
-int AxisRule::axis_in(const Shape& shape) const {
-  return axis < 0 ? axis + static_cast<int>(shape.size()) : axis;
-}
-
 Declarations::Declarations(std::vector<Declaration> declared, const Operator& op)
     : list(std::move(declared)) {
   for (const Declaration& declaration : list) {
@@ -82,9 +124,24 @@ Declarations::Declarations(std::vector<Declaration> declared, const Operator& op
       throw BadInput(Message(declaration) + ": " + error.message);
     }
   }
+  for (const Declaration& a : list) {
+    for (const Declaration& b : list) {
+      if (contradict(a, b, op)) throw BadInput(Message(a) + " and " + b + " contradict each other");
+    }
+  }
   accuracy.may_sum = broadcast;
   require(!accuracy.ulps || !accuracy.tolerance,
           Message("declare ") + Kind::ulps + " or " + Kind::tolerance + ", not both");
+}
+
+Declarations Declarations::with(const std::vector<Declaration>& more, const Operator& op) const {
+  std::vector<Declaration> all = list;
+  for (const Declaration& declaration : more) {
+    // Of two bounds the later holds, so one that is repeated moves to the end.
+    std::erase(all, declaration);
+    all.push_back(declaration);
+  }
+  return {std::move(all), op};
 }
 
 void Declarations::add(const Declaration& declaration, const Operator& op) {
@@ -98,6 +155,16 @@ void Declarations::add(const Declaration& declaration, const Operator& op) {
     case Kind::deterministic: deterministic = true; break;
     case Kind::finite_inputs: finite_inputs = true; break;
     case Kind::zeroed_outputs: zeroed_outputs = true; break;
+    case Kind::not_empty: not_empty = true; break;
+    case Kind::any_tie_order: accuracy.any_tie_order = true; break;
+    case Kind::fast_math: accuracy.fast_math = true; break;
+    case Kind::output_ulps:
+    case Kind::output_tolerance:
+    case Kind::stochastic_rounding: declare_output(declaration, op, accuracy); break;
+    case Kind::fixed_attr:
+      op.attribute(declaration.text).check(number(declaration, 0));
+      fixed_attributes[declaration.text] = number(declaration, 0);
+      break;
     case Kind::accepts: has_predicate = true; break;
     case Kind::any_zero_sign: accuracy.any_zero_sign = true; break;
     case Kind::flushes_subnormals: accuracy.flushes_subnormals = true; break;
@@ -109,10 +176,15 @@ void Declarations::add(const Declaration& declaration, const Operator& op) {
       break;
     case Kind::multiplies_in: accuracy.multiplier = parse_multiplier(declaration.text); break;
     case Kind::multiple_of:
+    case Kind::min_dim:
+    case Kind::max_dim:
+    case Kind::same_dim:
     case Kind::dim: axis_rules.push_back(axis_rule(declaration, op)); break;
-    case Kind::in_place:
-      in_place.push_back({tensor(declaration, 0, "output", op.outputs),
-                          tensor(declaration, 1, "input", op.inputs)});
+    case Kind::in_place: in_place.push_back(in_place_of(declaration, op)); break;
+    case Kind::always_in_place:
+      require(!always_in_place || always_in_place == in_place_of(declaration, op),
+              "a case has at most one output in place; copy the others in the launcher");
+      always_in_place = in_place.emplace_back(in_place_of(declaration, op));
       break;
     case Kind::accumulates:
       accuracy.accumulator = parse_dtype(declaration.text);
@@ -120,16 +192,34 @@ void Declarations::add(const Declaration& declaration, const Operator& op) {
       break;
     case Kind::depth:
       // With no number it is a function, which only the executor can call.
-      if (declaration.numbers.empty()) {
-        has_depth = true;
-      } else {
+      has_depth = declaration.numbers.empty();
+      if (!has_depth) {
         const std::int64_t chain = integer(declaration, 0, "depth", 0, INT32_MAX);
         accuracy.depth = [chain](std::int64_t terms) { return std::min(chain, terms); };
       }
       break;
-    case Kind::not_empty:
     case Kind::unknown: throw BadInput("this opsweep does not know it; a newer one may");
   }
+}
+
+Message Declarations::attribute_objection(const CaseSpec& spec) const {
+  const Attributes& attributes = spec.space.attributes;
+  const auto rank = static_cast<double>(spec.inputs[0].size());
+  for (const auto& [name, value] : fixed_attributes) {
+    const double found = attributes.at(name);
+    // A launcher that reads a float cannot tell 1e-5 from 1e-5f.
+    const bool same = static_cast<float>(found) == static_cast<float>(value) ||
+                      (name == "axis" && found == value + rank);
+    if (!same)
+      return Message(Declaration{Kind::fixed_attr, {value}, name}) + " rules out " +
+             attributes_text({{name, found}});
+  }
+  const auto axis = attributes.find("axis");
+  if (any_axis || axis == attributes.end() || axis->second + 1 == rank ||
+      fixed_attributes.contains("axis")) {
+    return {};
+  }
+  return "it needs " + Message(Kind::any_axis);
 }
 
 Message Declarations::objection(const CaseSpec& spec) const {
@@ -140,11 +230,7 @@ Message Declarations::objection(const CaseSpec& spec) const {
     if (!strided && layout.is_strided()) return needs(Kind::strided);
     if (!unaligned && layout.offset != 0) return needs(Kind::unaligned);
   }
-  const auto axis = spec.space.attributes.find("axis");
-  if (!any_axis && axis != spec.space.attributes.end() &&
-      axis->second + 1 != static_cast<double>(spec.inputs[0].size())) {
-    return needs(Kind::any_axis);
-  }
+  if (Message why = attribute_objection(spec); !why.empty()) return why;
   if (!any_stream && setup.nonblocking_stream) return needs(Kind::any_stream);
   if (!graph_safe && setup.graph) return needs(Kind::graph_safe);
   if (setup.in_place && std::ranges::count(in_place, *setup.in_place) == 0) {
@@ -152,12 +238,19 @@ Message Declarations::objection(const CaseSpec& spec) const {
     return needs(
         Declaration{Kind::in_place, {static_cast<double>(output), static_cast<double>(input)}});
   }
+  if (always_in_place && !setup.in_place)
+    return Message(Kind::always_in_place) + " rules out an output of its own";
+  for (std::size_t tensor = 0; not_empty && tensor < setup.layouts.size(); ++tensor) {
+    if (element_count(spec.shape(tensor)) == 0)
+      return Message(Kind::not_empty) + " rules out shape " + bracketed(spec.shape(tensor));
+  }
   for (const AxisRule& rule : axis_rules) {
-    const Shape shape = spec.on_device().inputs[rule.input];
-    if (std::ssize(shape) < rule.least_rank() || !rule.allows(shape[rule.axis_in(shape)])) {
-      return Message(rule.sizes.empty() ? Kind::multiple_of : Kind::dim) + " rules out shape " +
-             bracketed(shape);
-    }
+    const Shapes inputs = spec.on_device().inputs;
+    if (rule.allows(inputs)) continue;
+    const int first = rule.axes[0].input;
+    const int last = rule.axes.back().input;
+    return Message(rule.source.kind) + " rules out shape " + bracketed(inputs[first]) +
+           (last == first ? "" : " beside " + bracketed(inputs[last]));
   }
   return {};
 }

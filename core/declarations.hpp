@@ -5,28 +5,21 @@
 #include <vector>
 
 #include "core/accuracy.hpp"
+#include "core/axis_rule.hpp"
 #include "core/case.hpp"
 #include "core/message.hpp"
 
 namespace opsweep {
 
-// `.multiple_of` or `.dim`.
-struct AxisRule {
-  int input = 0;
-  int axis = 0;  // from the end if negative
-  std::int64_t multiple = 1;
-  std::vector<std::int64_t> sizes;  // any, if empty
-
-  bool allows(std::int64_t size) const;
-  int least_rank() const { return axis < 0 ? -axis : axis + 1; }
-  int axis_in(const Shape& shape) const;
-};
-
 struct Declarations {
   Declarations() = default;
 
-  // Throws BadInput for one that is unknown or makes no sense for the operator.
+  // Throws BadInput for one that is unknown or makes no sense for the operator, and for two
+  // that contradict each other.
   Declarations(std::vector<Declaration> declared, const Operator& op);
+
+  // These, and then those of `more` that they lack. Throws BadInput.
+  Declarations with(const std::vector<Declaration>& more, const Operator& op) const;
 
   // Why the kernel does not take a case; empty if it does. A predicate is the user's code, so the
   // executor asks that.
@@ -37,6 +30,9 @@ struct Declarations {
   Accuracy accuracy;
   std::vector<AxisRule> axis_rules;
   std::vector<InPlace> in_place;
+  std::optional<InPlace> always_in_place;  // it is in `in_place` too
+  Attributes fixed_attributes;
+  bool not_empty = false;
   bool strided = false;
   bool broadcast = false;
   bool unaligned = false;
@@ -51,6 +47,7 @@ struct Declarations {
 
  private:
   void add(const Declaration& declaration, const Operator& op);
+  Message attribute_objection(const CaseSpec& spec) const;
 };
 
 // The objection of a kernel's predicate.

@@ -49,6 +49,15 @@ struct Point {
   // One ULP is at least u |value|, so a budget of k ULP covers k roundings.
   Term<Real> within(double ulps, const Real& value) const { return {.value = value, .ulps = ulps}; }
 
+  // The term with this much more error, if the kernel declares fast math. The error is found only
+  // then, and only for an ordinary result. Like any atol, it also goes through the last rounding.
+  Term<Real> with_fast_math(Term<Real> term, auto error_of) const {
+    const auto value = static_cast<double>(term.value);
+    if (!accuracy.fast_math || !std::isfinite(value) || !std::isfinite(given.a)) return term;
+    term.atol += error_of(given.a, value) * (1 + 2 * format.roundoff());
+    return term;
+  }
+
   Term<Real> not_judged() const { return {.judged = false}; }
 
   // The budget for a function that CUDA documents as good to so many ULP in float and in double. A

@@ -1,5 +1,9 @@
 #include "harness/generate/pinning.hpp"
 
+#include <algorithm>
+#include <cmath>
+#include <set>
+
 #include "core/error.hpp"
 #include "harness/generate/generate.hpp"
 
@@ -39,27 +43,85 @@ bool pin_long_axis(CaseName& name, std::size_t which, std::int64_t extra, Random
   return true;
 }
 
-std::int64_t allowed_size(const AxisRule& rule, std::int64_t size, Random& random) {
-  if (!rule.sizes.empty()) return random.pick(rule.sizes);
-  return (size + rule.multiple - 1) / rule.multiple * rule.multiple;
+// A size of the set, near the one that was drawn where that can be. The ends of a range are where
+// a kernel's limits bite, so they come up often.
+std::int64_t allowed_size(const SizeSet& set, std::int64_t drawn, Random& random) {
+  constexpr std::int64_t most_affordable_end = 8192;
+  if (set.empty()) throw BadInput("no size is left for one of the axes");
+  if (set.listed) return random.pick(*set.listed);
+  const std::int64_t first = set.round_up(set.least);
+  const std::int64_t last = set.round_down(set.most);
+  if (last <= most_affordable_end && random.one_in(16)) return last;
+  std::int64_t size = set.round_up(drawn);
+  if (size < first) size = random.one_in(4) ? first : first + size;
+  if (size <= last) return size;
+  return random.one_in(2) ? last : set.round_down(random.between(first, last));
+}
+
+// Axes of the iteration space that must have one size.
+struct AxisGroup {
+  std::set<int> axes;
+  SizeSet sizes;
+};
+
+std::vector<AxisGroup> axis_groups(const IterationSpace& space,
+                                   const std::vector<AxisRule>& rules) {
+  std::vector<AxisGroup> groups;
+  for (const AxisRule& rule : rules) {
+    AxisGroup group;
+    group.sizes.intersect(rule.sizes);
+    for (const InputAxis& named : rule.axes) {
+      const IterationSpace::Axes& axes = space.inputs[named.input];
+      if (std::ssize(axes) < named.least_rank()) throw BadInput("an input has no such axis");
+      group.axes.insert(axes[named.axis_in(space.shape(axes))]);
+    }
+    for (auto other = groups.begin(); other != groups.end();) {
+      if (std::ranges::find_first_of(other->axes, group.axes) == other->axes.end()) {
+        ++other;
+        continue;
+      }
+      group.axes.merge(other->axes);
+      group.sizes.intersect(other->sizes);
+      other = groups.erase(other);
+    }
+    groups.push_back(std::move(group));
+  }
+  return groups;
+}
+
+// The geometric mean of the axes' sizes, which keeps their product and so the case's work.
+std::int64_t common_size(const IterationSpace& space, const std::set<int>& axes) {
+  double product = 1;
+  for (const int axis : axes) product *= static_cast<double>(space.extents[axis]);
+  return std::llround(std::pow(product, 1 / static_cast<double>(axes.size())));
+}
+
+// An attribute, such as topk's k, may need larger sizes than are drawn, which the rules then give.
+CaseSpec drawn_spec(CaseName name) {
+  try {
+    return spec_of(name);
+  } catch (const BadInput&) {
+    name.overrides.attributes.clear();
+    return spec_of(name);
+  }
 }
 
 // An operator that takes any rank gets one that has the axes which the rules speak of.
 IterationSpace space_for(CaseName& name, const std::vector<AxisRule>& rules) {
-  const CaseSpec spec = spec_of(name);
+  const CaseSpec spec = drawn_spec(name);
   const bool pointwise = name.op->is_pointwise();
   Shape first = pointwise ? spec.space.extents : spec.inputs[0];
   for (const AxisRule& rule : rules) {
-    const auto missing =
-        rule.least_rank() - std::ssize(pointwise ? first : spec.inputs[rule.input]);
-    if (missing > 0 && (pointwise || first.size() == spec.inputs[rule.input].size())) {
-      first.insert(first.begin(), missing, 1);
+    for (const InputAxis& named : rule.axes) {
+      const Shape& own = pointwise ? first : spec.inputs[named.input];
+      const auto missing = named.least_rank() - std::ssize(own);
+      if (missing > 0 && first.size() == own.size()) first.insert(first.begin(), missing, 1);
     }
   }
   if (pointwise) return name.op->space(Shapes(spec.inputs.size(), first), {});
   if (first == spec.inputs[0]) return spec.space;
   name.overrides.shapes[0] = first;
-  return spec_of(name).space;
+  return drawn_spec(name).space;
 }
 
 }  // namespace
@@ -101,12 +163,13 @@ void obey(CaseName& name, const std::vector<AxisRule>& rules, Random& random) {
   IterationSpace space = space_for(name, rules);
   const IterationSpace before = space;
   IterationSpace::Axes ruled;
+  for (const AxisGroup& group : axis_groups(space, rules)) {
+    const std::int64_t size = allowed_size(group.sizes, common_size(space, group.axes), random);
+    for (const int axis : group.axes) space.extents[ruled.emplace_back(axis)] = size;
+  }
   for (const AxisRule& rule : rules) {
-    const IterationSpace::Axes& axes = space.inputs[rule.input];
-    if (std::ssize(axes) < rule.least_rank()) return;
-    const int axis = ruled.emplace_back(axes[rule.axis_in(space.shape(axes))]);
-    space.extents[axis] = allowed_size(rule, space.extents[axis], random);
-    name.overrides.shapes[name.op->is_pointwise() ? 0 : rule.input] = {};
+    for (const InputAxis& named : rule.axes)
+      name.overrides.shapes[name.op->is_pointwise() ? 0 : named.input] = {};
   }
   // The free axes give way, so that a large fixed width does not multiply the case's size. A rare
   // case keeps its long axis for as long as that is affordable.
@@ -125,6 +188,16 @@ void obey(CaseName& name, const std::vector<AxisRule>& rules, Random& random) {
   Shapes shapes = space.shapes(space.inputs);
   if (name.overrides.shapes.size() > 1) shapes = name.op->conform(shapes, space.attributes);
   for (auto& [input, shape] : name.overrides.shapes) shape = shapes[input];
+}
+
+std::optional<AxisRule> guess_equal_axes(const CaseName& name, Random& random) {
+  const Shapes inputs = spec_of(name).inputs;
+  std::vector<InputAxis> all;
+  for (int input = 0; input < std::ssize(inputs); ++input) {
+    for (int axis = 0; axis < std::ssize(inputs[input]); ++axis) all.push_back({input, axis});
+  }
+  if (all.empty()) return std::nullopt;
+  return AxisRule{{Declaration::Kind::same_dim}, {random.pick(all), random.pick(all)}};
 }
 
 void multiply_batch(CaseName& name, std::int64_t factor) {

@@ -14,8 +14,11 @@ std::uint64_t seed_of_kind(std::int64_t kind, Random& random);
 // one.
 bool pin_rare_shape(CaseName& name, std::int64_t index, Random& random);
 
-// Meets .multiple_of() and .dim().
+// Gives the axes that the rules speak of sizes that meet all of them.
 void obey(CaseName& name, const std::vector<AxisRule>& rules, Random& random);
+
+// A rule that two of the case's axes, chosen at random, have one size.
+std::optional<AxisRule> guess_equal_axes(const CaseName& name, Random& random);
 
 // Multiplies the size along the iteration space's batch axis.
 void multiply_batch(CaseName& name, std::int64_t factor);

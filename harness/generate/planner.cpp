@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "core/error.hpp"
+#include "core/text.hpp"
 #include "harness/generate/generate.hpp"
 #include "harness/generate/pinning.hpp"
 #include "harness/generate/schedules.hpp"
@@ -12,6 +15,8 @@ namespace {
 
 constexpr int attempts = 2000;
 constexpr int first_choices = 8;
+constexpr int unguided_attempts = 64;  // before guessing at what a predicate wants
+constexpr int empty_kind = 2;
 constexpr std::int64_t exhaustive_index =
     30;  // of an ordinary sweep's case with every 16-bit input
 
@@ -22,6 +27,8 @@ struct LargeCase {
 };
 constexpr LargeCase large_cases[] = {
     {10, std::int64_t{1} << 31}, {5, std::int64_t{1} << 31}, {1, std::int64_t{1} << 32}};
+
+bool takes_any(const CaseSpec& /*spec*/) { return true; }
 
 // The sizes of the tensors that have the batch axis, largest first.
 Shape batched_sizes(const CaseSpec& spec) {
@@ -40,6 +47,18 @@ Shape batched_sizes(const CaseSpec& spec) {
 
 }  // namespace
 
+bool FamilyFilter::admits(const std::string& family) const {
+  return globs.empty() || std::ranges::any_of(globs, [&](const std::string& glob) {
+           return glob_matches(glob, family);
+         });
+}
+
+bool FamilyFilter::admits_any(const Operator& op, DTypes dtype) const {
+  return std::ranges::any_of(op.families, [&](const Family& family) {
+    return family.applies_to(dtype) && admits(family.name);
+  });
+}
+
 bool has_tier(const Operator& op, DTypes dtype, Tier tier) {
   return tier != Tier::exhaustive ||
          (op.has_family(every_family, dtype) && format_of(dtype.input).bytes <= 4);
@@ -56,8 +75,10 @@ std::int64_t patterns_in(const CaseName& name) {
 }
 
 Planner::Planner(std::uint64_t sweep_seed, const Operator& op, DTypes dtype,
-                 Declarations declarations, const Overrides& pinned, Tier tier)
-    : declarations_(std::move(declarations)),
+                 Declarations declarations, const Overrides& pinned, Tier tier,
+                 FamilyFilter families)
+    : families_(std::move(families)),
+      declarations_(std::move(declarations)),
       key_(Key(sweep_seed).with(op.name).with(name_of(dtype))),
       tier_(tier) {
   base_.op = &op;
@@ -78,15 +99,59 @@ Planner::Planner(std::uint64_t sweep_seed, const Operator& op, DTypes dtype,
       if (kind == 0) throw;
     }
   }
+  fill_rota();
+  require_a_case();
+}
 
-  for (int round = 0, added = 1; added > 0; ++round) {
-    added = 0;
-    for (const Family& family : op.families) {
-      if (!family.applies_to(dtype) || family.weight <= round) continue;
-      rota_.push_back(family.name);
-      ++added;
+void Planner::fill_rota() {
+  const auto add_those_over = [&](int weight) {
+    const std::size_t before = rota_.size();
+    for (const Family& family : base_.op->families) {
+      if (family.applies_to(base_.dtype) && family.weight > weight && families_.admits(family.name))
+        rota_.push_back(family.name);
     }
+    return rota_.size() > before;
+  };
+  for (int round = 0; add_those_over(round);) ++round;
+  if (rota_.empty()) add_those_over(-1);  // a family with no share of a sweep can still be named
+}
+
+// Whatever the user pinned, and whichever tier is asked for.
+bool Planner::can_meet(const std::vector<Declaration>& declared) const {
+  Planner plain = *this;
+  plain.declarations_ = {declared, *base_.op};
+  plain.base_.overrides = {};
+  plain.tier_ = Tier::ordinary;
+  plain.key_ = Key(0);  // so that the answer does not depend on the sweep's seed
+  Message objection;
+  return plain.search(0, takes_any, nullptr, objection).has_value();
+}
+
+void Planner::require_a_case() const {
+  const Declarations& d = declarations_;
+  if (d.axis_rules.empty() && d.fixed_attributes.empty() && !d.always_in_place) return;
+  std::vector<Declaration> culprits = d.list;
+  if (can_meet(culprits)) return;
+  if (Message ignored; !base_.overrides.shapes.empty() && search(0, takes_any, nullptr, ignored))
+    return;
+  for (std::size_t i = culprits.size(); i-- > 0;) {
+    std::vector<Declaration> others = culprits;
+    others.erase(others.begin() + static_cast<std::ptrdiff_t>(i));
+    if (!can_meet(others)) culprits = std::move(others);
   }
+  Message message = fmt::format("no case of {} in {} within the limits of size can meet ",
+                                base_.op->signature(), name_of(base_.dtype));
+  for (const Declaration& one : culprits)
+    message += Message(&one == culprits.data() ? "" : " with ") + one;
+  throw BadInput(message);
+}
+
+// What every case has, before its family, seed and shapes are chosen.
+CaseName Planner::unplanned() const {
+  CaseName name = base_;
+  name.overrides.attributes.insert(declarations_.fixed_attributes.begin(),
+                                   declarations_.fixed_attributes.end());
+  return name;
 }
 
 Planner::Planner(std::uint64_t sweep_seed, std::vector<CaseName> models, Declarations declarations)
@@ -106,7 +171,7 @@ CaseName Planner::candidate(std::int64_t index, int attempt) const {
   if (tier_ == Tier::exhaustive) return exhaustive(index, attempt, random);
   if (index == exhaustive_index && attempt < first_choices && base_.overrides.shapes.empty() &&
       has_tier(*base_.op, base_.dtype, Tier::exhaustive) &&
-      format_of(base_.dtype.input).bytes == 2) {
+      families_.admits(std::string(every_family)) && format_of(base_.dtype.input).bytes == 2) {
     return exhaustive(0, attempt, random);
   }
   return ordinary(index, attempt, random);
@@ -120,22 +185,32 @@ CaseName Planner::like_model(std::int64_t index, Random& random) const {
 }
 
 CaseName Planner::ordinary(std::int64_t index, int attempt, Random& random) const {
-  CaseName name = base_;
+  CaseName name = unplanned();
   const std::int64_t turn = index % std::ssize(rota_);
   const std::int64_t round = index / std::ssize(rota_);
   name.family = rota_[turn];
 
   // In 16 rounds each family meets every kind of shape, and in a few rounds all kinds come up.
   const bool first_choice = attempt < first_choices;
-  name.seed =
-      seed_of_kind(first_choice ? (9 * round + turn) % shape_kinds : random.bits(4), random);
+  std::int64_t kind = first_choice ? (9 * round + turn) % shape_kinds : random.bits(4);
+  if (kind == empty_kind && declarations_.not_empty)
+    kind = random.between(kind + 1, shape_kinds - 1);
+  name.seed = seed_of_kind(kind, random);
   const bool rare =
       first_choice && name.overrides.shapes.empty() && pin_rare_shape(name, index, random);
+  if (!families_.admits(name.family)) name.family = rota_[turn];
 
   // The first round is plain, so a fault that needs no special layout is shown without one.
   const bool long_vector = rare && name.op->is_pointwise() && name.overrides.shapes[0].size() == 1;
   if (!first_choice || (round > 0 && !long_vector)) widen(name, random);
-  if (base_.overrides.shapes.empty()) obey(name, declarations_.axis_rules, random);
+  if (base_.overrides.shapes.empty()) {
+    std::vector<AxisRule> rules = declarations_.axis_rules;
+    // A predicate that has refused so many probably wants two equal sizes, which seldom come up.
+    if (attempt >= unguided_attempts && attempt % 4 != 0) {
+      if (auto guess = guess_equal_axes(name, random)) rules.push_back(std::move(*guess));
+    }
+    obey(name, rules, random);
+  }
   if (declarations_.any_axis && name.op->has_attribute("axis") && round > 0 && !rare &&
       random.one_in(2)) {
     const auto rank = name.overrides.shapes.contains(0) ? std::ssize(name.overrides.shapes[0])
@@ -165,7 +240,7 @@ void Planner::widen(CaseName& name, Random& random) const {
 
 // A vector, or else rows of a width that the kernel takes. Any elements left over go on counting.
 CaseName Planner::exhaustive(std::int64_t slice, int attempt, Random& random) const {
-  CaseName name = base_;
+  CaseName name = unplanned();
   name.family = every_family;
   name.seed = slice;
   const std::int64_t patterns = std::min(pattern_count(name.dtype), patterns_per_seed);
@@ -182,7 +257,12 @@ CaseName Planner::exhaustive(std::int64_t slice, int attempt, Random& random) co
 // wraps at 2^31 or 2^32 lands on another element of the pattern.
 CaseName Planner::large(std::int64_t index, int attempt, Random& random) const {
   const LargeCase& wanted = large_cases[index];
-  CaseName name = base_;
+  if (declarations_.always_in_place) {
+    throw NoVerdict(Reason::not_applicable,
+                    Message(Declaration::Kind::always_in_place) +
+                        " rules out the large tier, which has no case in place");
+  }
+  CaseName name = unplanned();
   name.family = "dense";
   name.seed = seed_of_kind(attempt < first_choices ? wanted.kind : random.bits(4), random);
   obey(name, declarations_.axis_rules, random);
@@ -194,13 +274,12 @@ CaseName Planner::large(std::int64_t index, int attempt, Random& random) const {
   return name;
 }
 
-CaseName Planner::plan(std::int64_t index, const Predicate& accepts,
-                       std::optional<CaseSpec>* kept) const {
-  using Kind = Declaration::Kind;
-  Message objection;
+std::optional<CaseName> Planner::search(std::int64_t index, const Predicate& accepts,
+                                        std::optional<CaseSpec>* kept, Message& objection) const {
   for (int attempt = 0; attempt < attempts; ++attempt) {
     try {
       CaseName name = candidate(index, attempt);
+      if (declarations_.always_in_place) name.in_place = declarations_.always_in_place;
       CaseSpec spec = spec_of(name);
       objection = declarations_.objection(spec);
       if (objection.empty() && accepts(spec)) {
@@ -213,6 +292,14 @@ CaseName Planner::plan(std::int64_t index, const Predicate& accepts,
       if (objection.empty()) objection = broken_rule.message;
     }
   }
+  return std::nullopt;
+}
+
+CaseName Planner::plan(std::int64_t index, const Predicate& accepts,
+                       std::optional<CaseSpec>* kept) const {
+  using Kind = Declaration::Kind;
+  Message objection;
+  if (auto name = search(index, accepts, kept, objection)) return std::move(*name);
   if (!base_.overrides.shapes.empty() || !base_.overrides.attributes.empty()) {
     const Phrase option =
         base_.overrides.shapes.empty() ? Phrase::attribute_option : Phrase::shape_option;
@@ -223,8 +310,9 @@ CaseName Planner::plan(std::int64_t index, const Predicate& accepts,
   Message reason =
       Message(Phrase::the_kernel) +
       fmt::format(" took none of {} candidates for case {} (of one, ", attempts, index + 1) +
-      objection + "); declare the sizes it takes with " + Kind::multiple_of + " or " + Kind::dim +
-      ", or pin one with " + Phrase::shape_option;
+      objection + "); declare the sizes it takes with " + Kind::multiple_of + ", " + Kind::dim +
+      ", " + Kind::min_dim + ", " + Kind::max_dim + " or " + Kind::same_dim + ", or pin one with " +
+      Phrase::shape_option;
   if (base_.op != nullptr && !base_.op->attributes.empty())
     reason += Message(" and its attributes with ") + Phrase::attribute_option;
   throw NoVerdict(Reason::too_few_cases, reason);

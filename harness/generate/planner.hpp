@@ -22,13 +22,22 @@ bool has_tier(const Operator& op, DTypes dtype, Tier tier);
 std::int64_t pattern_count(DTypes dtype);
 std::int64_t patterns_in(const CaseName& name);
 
+// The families that a sweep draws from: those that match a glob, or all if there is no glob.
+struct FamilyFilter {
+  std::vector<std::string> globs;
+
+  bool admits(const std::string& family) const;
+  bool admits_any(const Operator& op, DTypes dtype) const;
+};
+
 class Planner {
  public:
   using Predicate = std::function<bool(const CaseSpec&)>;
 
-  // `pinned` is from --shape and --attr. Throws BadInput if it breaks a rule.
+  // `pinned` is from --shape and --attr. Throws BadInput if it breaks a rule, or if no case
+  // can meet the declarations. The filter must admit one of the families.
   Planner(std::uint64_t sweep_seed, const Operator& op, DTypes dtype, Declarations declarations,
-          const Overrides& pinned, Tier tier = Tier::ordinary);
+          const Overrides& pinned, Tier tier = Tier::ordinary, FamilyFilter families = {});
 
   // Cases that differ from these, in turn, by their seed and schedule alone.
   Planner(std::uint64_t sweep_seed, std::vector<CaseName> models, Declarations declarations);
@@ -45,6 +54,12 @@ class Planner {
                 std::optional<CaseSpec>* kept = nullptr) const;
 
  private:
+  std::optional<CaseName> search(std::int64_t index, const Predicate& accepts,
+                                 std::optional<CaseSpec>* kept, Message& objection) const;
+  bool can_meet(const std::vector<Declaration>& declared) const;
+  void require_a_case() const;
+  void fill_rota();
+  CaseName unplanned() const;
   CaseName candidate(std::int64_t index, int attempt) const;
   CaseName ordinary(std::int64_t index, int attempt, Random& random) const;
   CaseName like_model(std::int64_t index, Random& random) const;
@@ -52,7 +67,8 @@ class Planner {
   CaseName large(std::int64_t index, int attempt, Random& random) const;
   void widen(CaseName& name, Random& random) const;
 
-  CaseName base_;
+  CaseName base_;  // with what the user pinned
+  FamilyFilter families_;
   Declarations declarations_;
   Key key_;
   Tier tier_ = Tier::ordinary;

@@ -13,8 +13,13 @@ bool identical(double a, double b) {
 // One element's distances. The expected result is finite, or overflowed from a finite one.
 class Comparison {
  public:
-  Comparison(const Expected& expected, Bits got, const Format& format)
-      : expected_(expected), got_(format.to_double(got)) {
+  // Rounding to nearest moves a value by at most half an ULP. Stochastic rounding gives either of
+  // its two neighbours in the format, and so moves it by less than one.
+  Comparison(const Expected& expected, Bits got, const Format& format, bool stochastic)
+      : expected_(expected),
+        got_(format.to_double(got)),
+        stochastic_(stochastic),
+        last_rounding_(stochastic ? 1 : 0.5) {
     const double rounded = format.to_double(expected.bits);
     const double base = expected.overflows ? std::copysign(format.max(), rounded) : rounded;
     ulp_ = format.ulp(base);
@@ -24,11 +29,13 @@ class Comparison {
     got_or_threshold_ = std::isinf(got_) ? std::copysign(threshold, Wide{got_}) : got_;
     error_ = std::abs(got_or_threshold_ - base - expected.excess * ulp_);
     places_ = std::abs(Wide(format.ordinal(got)) - Wide(format.ordinal(expected.bits)));
+    other_neighbour_ = places_ == 1 && error_ < ulp_ &&
+                       (expected.overflows || (got_ - base) * Wide{expected.excess} > 0);
   }
 
   Wide bound(const std::optional<Tolerance>& tolerance) const {
     if (tolerance) return tolerance->atol + tolerance->rtol * std::abs(exact_);
-    return (expected_.ulps + 0.5) * ulp_ + expected_.atol;
+    return (expected_.ulps + last_rounding_) * ulp_ + expected_.atol;
   }
 
   bool passes(const std::optional<Tolerance>& tolerance) const {
@@ -36,6 +43,7 @@ class Comparison {
     // However loose a tolerance is, an infinity is no answer for a result of ordinary magnitude.
     if (tolerance)
       return error_ <= bound(tolerance) && !(std::isinf(got_) && error_ > std::abs(exact_));
+    if (stochastic_ && other_neighbour_) return true;
     // The largest number is one ULP from infinity, however far past it the exact result is.
     const bool few_places = places_ <= expected_.ulps && !expected_.overflows;
     return !is_exact() && (few_places || error_ < bound({}));
@@ -65,10 +73,10 @@ class Comparison {
     Ruling ruling;
     if (!std::isfinite(got_) || !std::isfinite(exact_)) return ruling;
     const Wide magnitude = std::abs(exact_);
-    const Wide from_ulps = (expected_.ulps + 0.5) * ulp_;
+    const Wide from_ulps = (expected_.ulps + last_rounding_) * ulp_;
     Tolerance shown{0, static_cast<double>(bound({}))};
     if (magnitude >= ulp_) shown = {static_cast<double>(from_ulps / magnitude), expected_.atol};
-    if (is_exact()) shown = {};
+    if (is_exact() && !stochastic_) shown = {};
     shown = tolerance.value_or(shown);
     ruling.error = {static_cast<double>(error_), static_cast<double>(error_ / ulp_), shown.rtol,
                     shown.atol};
@@ -76,7 +84,7 @@ class Comparison {
     ruling.bound_fraction = passed ? std::min(fraction, 1.0) : fraction;
     ruling.bound_used = ruling.bound_fraction;
     if (!tolerance && !is_exact()) {
-      const Wide used = (error_ - ulp_ / 2) / (expected_.ulps * ulp_ + expected_.atol);
+      const Wide used = (error_ - last_rounding_ * ulp_) / (expected_.ulps * ulp_ + expected_.atol);
       ruling.bound_used = std::clamp(static_cast<double>(used), 0.0, passed ? 1 : infinity);
     }
     ruling.relative = static_cast<double>(error_ / magnitude);
@@ -89,6 +97,9 @@ class Comparison {
 
   const Expected& expected_;
   double got_;
+  bool stochastic_;
+  double last_rounding_;  // in ULP
+  bool other_neighbour_;  // the exact result lies between this one and the correctly rounded one
   Wide ulp_, exact_, got_or_threshold_, error_, places_;
 };
 
@@ -124,7 +135,7 @@ Ruling rule_on(const Expected& expected, Bits got, const Format& format, const A
   }
 
   // A step is decided before any tolerance, which would hide it once the quotient is large.
-  const Comparison comparison(expected, got, format);
+  const Comparison comparison(expected, got, format, accuracy.stochastic_rounding);
   const bool close = comparison.passes(accuracy.tolerance);
   const bool step = comparison.is_the_step(format) ||
                     (!close && (comparison.fits_steps({}, format) ||

@@ -37,14 +37,17 @@ std::string describe(Cause cause, const std::string& output, const Mismatch& mis
 
 class Judge {
  public:
-  Judge(const Case& c, const Accuracy& accuracy, const PoisonEvidence& poison)
+  Judge(const Case& c, const PoisonEvidence& poison)
       : case_(c),
         op_(*c.op),
-        accuracy_(accuracy),
         poison_(poison),
         operand_(op_.has_family(every_family, c.dtype) ? &c.inputs.back() : nullptr) {}
 
-  void check_output(const Reference& reference, const Array& got, int output, CodePath path) {
+  void check_output(const Array& got, int output, const Accuracy& declared, CodePath path) {
+    accuracy_ = declared.of_output(output, case_.dtype.input);
+    rounding_alone_.stochastic_rounding = accuracy_.stochastic_rounding;
+    const auto owned = op_.reference(case_, output, accuracy_);
+    const Reference& reference = *owned;
     const Bits poison = poison_.first.empty() ? 0 : poison_.first[output];
     ErrorSummary& errors = result_.errors;
     same_shape_ = op_.is_pointwise() && case_.inputs[op_.first_operand].shape() == got.shape();
@@ -114,9 +117,8 @@ class Judge {
   void check_element(Mismatch element, Expected expected, const Reference& reference,
                      const Format& format) {
     // A coarse bound is as close as a correct kernel comes, so no declared tolerance replaces it.
-    static const Accuracy undeclared;
     Ruling ruling =
-        rule_on(expected, element.got, format, expected.coarse ? undeclared : accuracy_);
+        rule_on(expected, element.got, format, expected.coarse ? rounding_alone_ : accuracy_);
     if (expected.coarse && !ruling.cause) return;
     const auto site = [&] {
       const bool sign =
@@ -188,7 +190,8 @@ class Judge {
 
   const Case& case_;
   const Operator& op_;
-  const Accuracy& accuracy_;
+  Accuracy accuracy_;  // of the current output
+  Accuracy rounding_alone_;
   const PoisonEvidence& poison_;
   const Array* operand_;     // where there is only one
   bool same_shape_ = false;  // the current output has the first operand's shape
@@ -201,9 +204,9 @@ class Judge {
 
 Judgement judge(const Case& c, const Arrays& outputs, const Accuracy& accuracy,
                 const PoisonEvidence& poison, CodePath path) {
-  Judge judge(c, accuracy, poison);
+  Judge judge(c, poison);
   for (int output = 0; output < std::ssize(outputs); ++output) {
-    judge.check_output(*c.op->reference(c, output, accuracy), outputs[output], output, path);
+    judge.check_output(outputs[output], output, accuracy, path);
   }
   return judge.finish();
 }

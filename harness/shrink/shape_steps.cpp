@@ -68,6 +68,20 @@ void add_attribute_steps(const Case& c, std::vector<ShrinkStep>& steps) {
   }
 }
 
+// A kernel may take two axes only at one size, so that neither can be cut alone.
+void add_paired_steps(const IterationSpace& space, std::vector<ShrinkStep>& steps) {
+  for (int axis = 0; axis < std::ssize(space.extents); ++axis) {
+    for (int other = 0; other < axis; ++other) {
+      if (space.extents[other] != space.extents[axis]) continue;
+      for (const std::int64_t length : shorter_lengths(space.extents[axis])) {
+        steps.emplace_back([=](const Case& c) {
+          return with_window(with_window(c, axis, 0, length), other, 0, length);
+        });
+      }
+    }
+  }
+}
+
 }  // namespace
 
 Shape input_coordinates(const IterationSpace& space, const Mismatch& at) {
@@ -114,6 +128,7 @@ std::vector<ShrinkStep> shape_steps(const Failure& failure) {
       }
     }
   }
+  add_paired_steps(space, steps);
   return steps;
 }
 

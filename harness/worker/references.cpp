@@ -20,6 +20,7 @@ Accuracy accuracy_of(const protocol::AskReference& request) {
   if (request.multiplier >= 0) accuracy.multiplier = multipliers[request.multiplier];
   accuracy.either_step = request.either_step != 0;
   accuracy.flushes_subnormals = request.flushes != 0;
+  accuracy.fast_math = request.fast_math != 0;
   if (request.has_depth == 0) return accuracy;
   accuracy.depth = [known = std::map<std::int64_t, std::int64_t>()](std::int64_t terms) mutable {
     if (!known.contains(terms)) {

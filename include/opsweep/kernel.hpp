@@ -47,6 +47,22 @@ class Kernel {
     for (const std::int64_t size : sizes) numbers.push_back(static_cast<double>(size));
     return declare("dim", std::move(numbers));
   }
+  Kernel& min_dim(int input, int axis, std::int64_t n) {
+    return declare("min_dim", {1. * input, 1. * axis, static_cast<double>(n)});
+  }
+  Kernel& max_dim(int input, int axis, std::int64_t n) {
+    return declare("max_dim", {1. * input, 1. * axis, static_cast<double>(n)});
+  }
+  Kernel& same_dim(int input, int axis, int other_input, int other_axis) {
+    return declare("same_dim", {1. * input, 1. * axis, 1. * other_input, 1. * other_axis});
+  }
+  Kernel& not_empty() { return declare("not_empty"); }
+  Kernel& fixed_attr(std::string name, double value) {
+    return declare("fixed_attr", {value}, std::move(name));
+  }
+  Kernel& always_in_place(int output, int input) {
+    return declare("always_in_place", {1. * output, 1. * input});
+  }
   // The predicate sees shapes, strides and attributes, and no data. Several must all hold.
   Kernel& accepts(std::function<bool(const Call&)> predicate) {
     predicates_.push_back(std::move(predicate));
@@ -56,11 +72,18 @@ class Kernel {
   Kernel& any_zero_sign() { return declare("any_zero_sign"); }
   Kernel& flushes_subnormals() { return declare("flushes_subnormals"); }
   Kernel& either_step() { return declare("either_step"); }
+  Kernel& any_tie_order() { return declare("any_tie_order"); }
   Kernel& zeroed_outputs() { return declare("zeroed_outputs"); }
 
   // These set the accuracy.
   Kernel& ulps(double n) { return declare("ulps", {n}); }
   Kernel& tolerance(double rtol, double atol) { return declare("tolerance", {rtol, atol}); }
+  Kernel& output_ulps(int output, double n) { return declare("output_ulps", {1. * output, n}); }
+  Kernel& output_tolerance(int output, double rtol, double atol) {
+    return declare("output_tolerance", {1. * output, rtol, atol});
+  }
+  Kernel& fast_math() { return declare("fast_math"); }
+  Kernel& stochastic_rounding(int output) { return declare("stochastic_rounding", {1. * output}); }
   Kernel& exact_quotient() { return declare("exact_quotient"); }
   Kernel& accumulates(std::string dtype) { return declare("accumulates", {}, std::move(dtype)); }
   Kernel& multiplies_in(std::string type) { return declare("multiplies_in", {}, std::move(type)); }

@@ -120,6 +120,7 @@ std::string check_function(nb::handle call, nb::handle caller) {
   kernel.dtype = parse_dtypes(field<std::string>(call, "dtype"));
   kernel.declarations = declarations_of(call, *kernel.op);
   // The function makes its own outputs, so no case lays one over an input.
+  kernel.declarations.always_in_place.reset();
   kernel.executor = std::make_shared<Function>(
       caller, std::exchange(kernel.declarations.in_place, {}), note, arithmetic);
   request.kernels_asked_for = true;

@@ -22,12 +22,23 @@ class Declarations(TypedDict, total=False):
     in_place: tuple[int, int] | Sequence[tuple[int, int]]
     multiple_of: int | _AxisRule | Sequence[_AxisRule]
     dim: _Sizes | Sequence[_Sizes]
+    min_dim: _AxisRule | Sequence[_AxisRule]
+    max_dim: _AxisRule | Sequence[_AxisRule]
+    same_dim: tuple[int, int, int, int] | Sequence[tuple[int, int, int, int]]
+    not_empty: bool
+    fixed_attr: tuple[str, float] | Sequence[tuple[str, float]]
+    always_in_place: tuple[int, int]
     accepts: Callable[..., object]
     finite_inputs: bool
     any_zero_sign: bool
     flushes_subnormals: bool
     either_step: bool
+    any_tie_order: bool
     exact_quotient: bool
+    fast_math: bool
+    stochastic_rounding: int | Sequence[int]
+    output_ulps: tuple[int, float] | Sequence[tuple[int, float]]
+    output_tolerance: tuple[int, float, float] | Sequence[tuple[int, float, float]]
     ulps: float
     tolerance: tuple[float, float]
     rtol: float
@@ -49,7 +60,16 @@ _RULES = {
     "in_place": "(output, input)",
     "multiple_of": "(input, axis, n)",
     "dim": "(input, axis, sizes)",
+    "min_dim": "(input, axis, n)",
+    "max_dim": "(input, axis, n)",
+    "same_dim": "(input, axis, input, axis)",
+    "fixed_attr": "(name, value)",
+    "always_in_place": "(output, input)",
+    "stochastic_rounding": "output",
+    "output_ulps": "(output, ulps)",
+    "output_tolerance": "(output, rtol, atol)",
 }
+_PART_TYPES = {"name": str, **dict.fromkeys(("value", "ulps", "rtol", "atol"), numbers.Real)}
 
 
 def real(name: str, value: Any) -> float:
@@ -64,23 +84,33 @@ def _bound(name: str, value: Any) -> float:
     return real(name, value)
 
 
+def _rule(name: str, rule: Any) -> Declaration:
+    """Raises TypeError, ValueError or LookupError for one that is not as _RULES has it."""
+    words = _RULES[name].strip("()").split(", ")
+    parts: list[Any] = []
+    for word, given in zip(words, rule if len(words) > 1 else [rule], strict=True):
+        for part in given if word == "sizes" else [given]:
+            is_switch = isinstance(part, bool) and word != "value"
+            if is_switch or not isinstance(part, _PART_TYPES.get(word, numbers.Integral)):
+                raise TypeError(word)
+            parts.append(part)
+    text = parts.pop(0) if words[0] == "name" else ""
+    return Declaration(name, text, [float(part) for part in parts])
+
+
 def _rules(name: str, value: Any) -> list[Declaration]:
     if name == "multiple_of" and isinstance(value, numbers.Integral):
         value = (0, -1, value)
-    if name == "in_place" and isinstance(value, bool):
+    if name in ("in_place", "always_in_place") and isinstance(value, bool):
         value = [(0, 0)] * value
-    wrong = TypeError(f"{name} takes {_RULES[name]} or a list of such, not {value!r}")
-    rules = []
     try:
-        for rule in value if all(isinstance(one, Sequence) for one in value) else [value]:
-            parts = [*rule[:2], *rule[2]] if name == "dim" else rule
-            integers = all(isinstance(part, numbers.Integral) for part in parts)
-            if len(rule) != _RULES[name].count(",") + 1 or not integers:
-                raise wrong
-            rules.append(Declaration(name, numbers=[float(part) for part in parts]))
-    except (TypeError, LookupError):
-        raise wrong from None
-    return rules
+        if name == "stochastic_rounding":
+            several = isinstance(value, Sequence)
+        else:
+            several = all(isinstance(one, Sequence) for one in value)
+        return [_rule(name, rule) for rule in (value if several else [value])]
+    except (TypeError, ValueError, LookupError):
+        raise TypeError(f"{name} takes {_RULES[name]} or a list of such, not {value!r}") from None
 
 
 def _declared(name: str, value: Any) -> list[Declaration]:

@@ -1,6 +1,7 @@
 // What the activations' bounds share. Errors are counted in u, as arithmetic.hpp defines it.
 #pragma once
 
+#include "reference/bound/fast_math.hpp"
 #include "reference/elementwise.hpp"
 
 namespace opsweep::reference {
@@ -29,6 +30,16 @@ Term<Real> activation(const Point<Real>& p, const Real& value, ErrorBudget budge
   term.atol = factor * p.working().min_normal() * (1 + scale);
   if (!p.accuracy.ulps) term.atol += budget.cancellation * scale * (1 + 2 * p.format.roundoff());
   return term;
+}
+
+// Under fast math, for a formula on t = exp(x) or exp(-x) with one division. `sensitivity` is
+// |t dy/dt|, by which t's relative error becomes an absolute one. The division adds 2 ULP.
+template <class Real>
+Term<Real> with_fast_exp(const Point<Real>& p, Term<Real> term, double sensitivity) {
+  return p.with_fast_math(std::move(term), [&](double x, double y) {
+    return fast_math::exp_relative(x) * sensitivity +
+           ulps_to_roundings(fast_math::division_ulps) * fast_math::u * std::abs(y);
+  });
 }
 
 // dy times a slope with this budget: one more rounding. No slope here reaches 2, so with dy below a

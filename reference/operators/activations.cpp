@@ -18,6 +18,18 @@ double logistic_error(const Point<Real>& p, const Logistic<Real>& s) {
                   4 * static_cast<double>(s.rest));
 }
 
+// For s = 1 / (1 + t), the sensitivity |t ds/dt| is s (1 - s).
+template <class Real>
+double sensitivity(const Logistic<Real>& s) {
+  return static_cast<double>(s.value * s.rest);
+}
+
+template <class Real>
+Term<Real> sigmoid(const Point<Real>& p) {
+  const Logistic s(p.a);
+  return with_fast_exp(p, activation(p, s.value, {logistic_roundings}), sensitivity(s));
+}
+
 template <class Real>
 Term<Real> relu(const Point<Real>& p) {
   return {.value = p.given.a <= 0 ? Real(0) : p.a, .any_zero_sign = true};
@@ -42,8 +54,10 @@ template <class Real>
 Term<Real> elu_grad(const Point<Real>& p) {
   if (p.given.a > 0) return p.exactly(p.dy);
   const double y = std::expm1(p.given.a);
-  return activation_gradient(
-      p, exp(p.a), {function_roundings, 3 * p.working().roundoff() * -y + storage_error(p, y)});
+  const ErrorBudget budget{function_roundings,
+                           3 * p.working().roundoff() * -y + storage_error(p, y)};
+  return with_fast_exp(p, activation_gradient(p, exp(p.a), budget),
+                       std::abs(p.given.dy) * std::exp(p.given.a));
 }
 
 // PyTorch computes the gradients of sigmoid and tanh in the dtype itself, so in 16 bits each step
@@ -64,8 +78,11 @@ Term<Real> sigmoid_grad(const Point<Real>& p) {
   const Logistic s(p.a);
   const Real slope = s.value * s.rest;
   const double y_error = logistic_error(p, s) + storage_error(p, static_cast<double>(s.value));
-  return activation_gradient(
-      p, slope, stepwise(p, {logistic_roundings + 2, y_error}, static_cast<double>(slope)));
+  const ErrorBudget budget =
+      stepwise(p, {logistic_roundings + 2, y_error}, static_cast<double>(slope));
+  // The slope moves by |1 - 2 y| <= 1 times what y does.
+  return with_fast_exp(p, activation_gradient(p, slope, budget),
+                       std::abs(p.given.dy) * sensitivity(s));
 }
 
 // The slope 1 - y^2 is off by 2 |y| e_y + u y^2, where e_y is tanh's 5 u |y| and y's storage. A
@@ -74,7 +91,8 @@ template <class Real>
 Term<Real> tanh_grad(const Point<Real>& p) {
   const Logistic s(p.a * Real(2));
   const double y = std::abs(std::tanh(p.given.a));
-  const double y_error = function_roundings * p.working().roundoff() * y + storage_error(p, y);
+  const double y_error = function_roundings * p.working().roundoff() * y + storage_error(p, y) +
+                         (p.accuracy.fast_math ? fast_math::tanh_error(p.given.a, y) : 0);
   const ErrorBudget budget{2 * logistic_roundings, y * (2 * y_error + p.working().roundoff())};
   return activation_gradient(p, Real(4) * s.value * s.rest, stepwise(p, budget, y * y));
 }
@@ -83,7 +101,9 @@ Term<Real> tanh_grad(const Point<Real>& p) {
 template <class Real>
 Term<Real> silu(const Point<Real>& p) {
   if (!std::isfinite(p.given.a)) return gated_limit(p);
-  return activation(p, p.a * Logistic(p.a).value, {logistic_roundings + 1});
+  const Logistic s(p.a);
+  return with_fast_exp(p, activation(p, p.a * s.value, {logistic_roundings + 1}),
+                       std::abs(p.given.a) * sensitivity(s));
 }
 
 // The slope s (1 + x (1 - s)) has s's 10 u, and 2 u for the outer sum and product. The sum cancels
@@ -94,8 +114,10 @@ Term<Real> silu_grad(const Point<Real>& p) {
   const double x_times_s = std::abs(p.given.a) * static_cast<double>(s.value);
   const double rest_error = logistic_error(p, s) + logistic_roundings * p.working().roundoff() *
                                                        static_cast<double>(s.rest);
-  return activation_gradient(p, s.value * (Real(1) + p.a * s.rest),
-                             {logistic_roundings + 2, x_times_s * rest_error});
+  const Term<Real> term = activation_gradient(p, s.value * (Real(1) + p.a * s.rest),
+                                              {logistic_roundings + 2, x_times_s * rest_error});
+  // The slope moves by |1 + x (1 - 2 s)| <= 1 + |x| times what s does.
+  return with_fast_exp(p, term, (1 + std::abs(p.given.a)) * sensitivity(s) * std::abs(p.given.dy));
 }
 
 // Past 20, PyTorch takes softplus for x and its slope for 1. Each is off by less than e^-x. The
@@ -106,15 +128,21 @@ double threshold_error(double x) { return x > 20 ? 1.01 * std::exp(-x) : 0; }
 template <class Real>
 Term<Real> softplus(const Point<Real>& p) {
   const Real value = p.given.a > 0 ? p.a + log1p(exp(-p.a)) : log1p(exp(p.a));
-  return activation(p, value, {function_roundings + 4, threshold_error(p.given.a)});
+  const Term<Real> term =
+      activation(p, value, {function_roundings + 4, threshold_error(p.given.a)});
+  if (!p.accuracy.fast_math) return term;
+  // For y = log(1 + t), |t dy/dt| is t / (1 + t).
+  return with_fast_exp(p, term, static_cast<double>(Logistic(p.a).value));
 }
 
 // PyTorch multiplies dy by exp(x) before it divides. 1e9 is twice e^20, rounded up.
 template <class Real>
 Term<Real> softplus_grad(const Point<Real>& p) {
   if (p.given.a > 0 && std::abs(p.given.dy) > p.working().max() / 1e9) return p.not_judged();
-  return activation_gradient(p, Logistic(p.a).value,
-                             {logistic_roundings, threshold_error(p.given.a)});
+  const Logistic s(p.a);
+  return with_fast_exp(
+      p, activation_gradient(p, s.value, {logistic_roundings, threshold_error(p.given.a)}),
+      std::abs(p.given.dy) * sensitivity(s));
 }
 
 const std::string from_y = "and what starting from the stored y loses";
@@ -126,9 +154,8 @@ const Registration forward[] = {
                              [](const auto& p) { return relu(p); }),
     define_activation<Unary>("elu", {"x where x > 0, else e^x - 1", "That of expm1: 1 ULP"},
                              [](const auto& p) { return elu(p); }),
-    define_activation<Unary>(
-        "sigmoid", {"1 / (1 + e^-x)", "10 u"},
-        [](const auto& p) { return activation(p, Logistic(p.a).value, {logistic_roundings}); }),
+    define_activation<Unary>("sigmoid", {"1 / (1 + e^-x)", "10 u"},
+                             [](const auto& p) { return sigmoid(p); }),
     define_activation<Unary>("silu", {"x * sigmoid(x)", "11 u", "At -inf, 0 and NaN both pass"},
                              [](const auto& p) { return silu(p); }),
     define_activation<Unary>("softplus",

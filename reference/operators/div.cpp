@@ -1,5 +1,6 @@
 // Division and its gradient.
 
+#include "reference/bound/fast_math.hpp"
 #include "reference/elementwise.hpp"
 
 namespace opsweep::reference::div_op {
@@ -36,7 +37,11 @@ const Registration division = define(Binary{
     .families = arithmetic_families(),
     .y =
         [](const auto& p) {
-          return p.within(is_storage_only(p.format) ? p.library_ulps(2, 0) : 0, p.a / p.b);
+          const bool fast = p.accuracy.fast_math;
+          if (fast && std::abs(p.given.b) > fast_math::largest_divisor && std::isfinite(p.given.b))
+            return p.not_judged();
+          const bool approximate = fast || is_storage_only(p.format);
+          return p.within(approximate ? p.library_ulps(fast_math::division_ulps, 0) : 0, p.a / p.b);
         },
     .simd_rule = simd::Elementwise::div,
 });

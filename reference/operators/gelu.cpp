@@ -41,6 +41,8 @@ Gate<Real> normal_gate(const Point<Real>& p) {
     saturate(gate, x);
   } else {
     gate.slope_error = (function_roundings + 4 + x * x) * u * static_cast<double>(gate.slope);
+    if (p.accuracy.fast_math)
+      gate.slope_error += fast_math::exp_error(x * x / 2, static_cast<double>(gate.slope));
   }
   return gate;
 }
@@ -64,7 +66,10 @@ Gate<Real> tanh_gate(const Point<Real>& p) {
     saturate(gate, p.given.a);
     return gate;
   }
+  const double fast_error =
+      p.accuracy.fast_math ? fast_math::tanh_error(magnitude, std::tanh(magnitude)) : 0;
   const double f_error =
+      fast_error +
       (function_roundings + 1 + 28 * magnitude * static_cast<double>(s.value * s.rest)) * u;
   gate.value_error = f_error / 2;
   gate.slope_error =

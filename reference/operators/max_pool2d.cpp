@@ -60,6 +60,14 @@ struct Winner {
   bool may_flush = false;
 };
 
+// Any of the pixels that tie in a window may be fed, so the gradient of each is left open.
+template <class Real>
+void leave_ties_open(const std::vector<Index>& pixels, auto ties,
+                     std::vector<SumBound<Real>>& totals) {
+  if (std::ranges::count_if(pixels, ties) < 2) return;
+  for (const Index pixel : pixels) totals[pixel].unbounded = totals[pixel].unbounded || ties(pixel);
+}
+
 template <class Real>
 void pool(const ReferenceContext<Real>& ctx) {
   Pooling pooling(ctx.sizes);
@@ -82,6 +90,10 @@ void unpool(const ReferenceContext<Real>& ctx) {
       const Winner winner(ctx, 1, plane * pooling.pixels, pixels);
       const auto dy = ctx.at(0, plane * pooling.places + place);
       totals[winner.pixel].add(dy);
+      const auto ties = [&](Index pixel) {
+        return ctx.value(1, plane * pooling.pixels + pixel) == winner.value;
+      };
+      if (ctx.arithmetic.accuracy.any_tie_order) leave_ties_open(pixels, ties, totals);
       if (winner.value > -infinity && !winner.may_flush && std::isfinite(dy.magnitude())) continue;
       for (const Index pixel : pixels) totals[pixel].unbounded = true;
     }

@@ -69,8 +69,7 @@ void largest(const ReferenceContext<Real>& ctx, Index k, bool indices) {
 // Any order of ties is right. So the kernel's index is accepted if it names an element of the right
 // value that it has not named before.
 template <class Real>
-void indices_among_ties(const ReferenceContext<Real>& ctx, const Array& got) {
-  const Index k = ctx.sizes.integer("k");
+void indices_among_ties(const ReferenceContext<Real>& ctx, Index k, const Array& got) {
   ctx.each_row([&](const Row& row) {
     const Ranked<Real> ranked(ctx, row);
     const std::vector<Index> top = ranked.top(k);
@@ -144,7 +143,12 @@ const Registration argmax = composite({
     .families = order_families(true),
     .draw = draw_full_rows,
     .rules = require_full_rows,
-    .compute = [](const auto& ctx) { largest(ctx, 1, true); },
+    .compute =
+        [](const auto& ctx) {
+          ctx.arithmetic.accuracy.any_tie_order&& ctx.got != nullptr
+              ? indices_among_ties(ctx, 1, *ctx.got)
+              : largest(ctx, 1, true);
+        },
 });
 
 const Registration topk = composite({
@@ -167,7 +171,7 @@ const Registration topk = composite({
     .compute =
         [](const auto& ctx) {
           ctx.output == 1 && ctx.got != nullptr
-              ? indices_among_ties(ctx, *ctx.got)
+              ? indices_among_ties(ctx, ctx.sizes.integer("k"), *ctx.got)
               : largest(ctx, ctx.sizes.integer("k"), ctx.output == 1);
         },
 });

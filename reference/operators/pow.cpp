@@ -1,5 +1,6 @@
 // C's pow, and its gradient as PyTorch defines it at a = 0 and at b = 0.
 
+#include "reference/bound/fast_math.hpp"
 #include "reference/elementwise.hpp"
 
 namespace opsweep::reference::pow_op {
@@ -63,11 +64,21 @@ Term<Real> by_exponent(const Point<Real>& p) {
                   p.dy * full * logarithm);
 }
 
+// By way of a logarithm, a power is right only for a positive base and finite operands.
+template <class Real>
+Term<Real> raised(const Point<Real>& p) {
+  const double b = p.given.b;
+  if (p.accuracy.fast_math && !(p.given.a > 0 && std::isfinite(p.given.a) && std::isfinite(b)))
+    return p.not_judged();
+  return p.with_fast_math(p.within(power_ulps(p), power(p.a, p.b)),
+                          [b](double a, double y) { return fast_math::pow_error(a, b, y); });
+}
+
 const Registration exponentiation = define(Binary{
     .name = "pow",
     .description = {"a^b", "CUDA's: 4 ULP in float and 2 in double", "The special values are C's"},
     .families = power_families(),
-    .y = [](const auto& p) { return p.within(power_ulps(p), power(p.a, p.b)); },
+    .y = [](const auto& p) { return raised(p); },
 });
 
 const Registration pow_grad = define(BinaryGradient{

@@ -24,7 +24,7 @@ const std::vector<Row> rows{// From public reports.
                             {"mlx_4108", {"wrong_value"}},
                             {"tinygrad_11655", {"wrong_value", "special_value"}},
                             {"oneflow_8769", {"wrong_value"}, "", 2},
-                            {"paddle_47111", {"launch_error"}, ".accepts(", 0},
+                            {"paddle_47111", {"launch_error"}, ".not_empty()", 0},
                             {"vllm_45466", {"misaligned"}, "", 4},
                             {"fbgemm_5754", {"unwritten_output"}, ".multiple_of(0, -1, 4)"},
                             {"pytorch_124644", {"crash"}},

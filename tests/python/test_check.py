@@ -85,7 +85,23 @@ def test_sizes_can_be_narrowed():
     assert {shape[0] % 3 for shape in sizes(multiple_of=[(0, 0, 3), (0, -1, 2)])} == {0}
     assert {shape[-1] for shape in sizes(dim=(0, -1, [5, 7]))} == {5, 7}
     assert {len(shape) for shape in sizes(accepts=lambda x: x.ndim == 2)} == {2}
+    assert {shape[-1] for shape in sizes(min_dim=(0, -1, 5), max_dim=(0, -1, 6))} == {5, 6}
+    assert all(s[-1] == s[-2] > 0 for s in sizes(same_dim=(0, -1, 0, -2), not_empty=True))
     assert sizes(shape=(4, 6)) == {(4, 6)}
+
+
+def test_a_function_can_fix_an_attribute_and_always_work_in_place():
+    def total(x, *, axis):
+        assert axis == 0
+        return x.sum(axis, dtype=np.float64).astype(x.dtype)
+
+    def add(a, b):
+        return np.add(a, b, out=a)
+
+    opsweep.check("sum", total, seed=1, cases=20, fixed_attr=("axis", 0))
+    opsweep.check("add", add, seed=1, cases=20, always_in_place=(0, 0))
+    with pytest.raises(TypeError, match="fixed_attr takes"):
+        opsweep.check("sum", total, fixed_attr=(0, "axis"))
 
 
 def test_attributes_come_as_keywords_of_their_types():
@@ -105,7 +121,7 @@ def test_attributes_come_as_keywords_of_their_types():
     [
         (lambda a, b: np.mod(a, b) + np.float32(0), "any_zero_sign=True"),
         (lambda a, b: np.nan_to_num(np.mod(a, b), nan=1, posinf=np.inf, neginf=-np.inf), None),
-        (lambda a, b: np.mod(a, b) if a.size else a.max(), "accepts=lambda x, *others"),
+        (lambda a, b: np.mod(a, b) if a.size else a.max(), "not_empty=True"),
     ],
 )
 def test_advice_is_python_that_accepts_the_function(failure_of, function, advice):
@@ -124,6 +140,8 @@ def test_accuracy_can_be_declared(failure_of):
 
     assert failure_of("add", nudged).findings[0].accepted_by == "ulps=1"
     opsweep.check("add", nudged, seed=11, ulps=1)
+    opsweep.check("add", nudged, seed=11, output_ulps=(0, 1), stochastic_rounding=0)
+    opsweep.check("add", nudged, seed=11, output_tolerance=[(0, 1e-6, 1e-40)])
     opsweep.check("add", nudged, seed=11, rtol=1e-6, atol=1e-40)
 
 

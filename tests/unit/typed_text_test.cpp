@@ -19,6 +19,8 @@ TEST_CASE("a declaration is spelled for C++ or for Python, and read back from re
       {{Kind::accumulates, {}, "f16"}, ".accumulates(\"f16\")", "accumulates=\"f16\""},
       {{Kind::dim, {0, -1, 64, 128}}, ".dim(0, -1, {64, 128})", "dim=(0, -1, [64, 128])"},
       {{Kind::depth, {8}}, ".depth(8)", "depth=8"},
+      {{Kind::fixed_attr, {0.5}, "Eps"}, ".fixed_attr(\"Eps\", 0.5)", "fixed_attr=(\"Eps\", 0.5)"},
+      {{Kind::not_empty}, ".not_empty()", "not_empty=True"},
       {{Kind::depth}, ".depth(fn)", "depth=fn"},
       {{Kind::accepts}, ".accepts(fn)", "accepts=fn"}};
   for (const auto& [declaration, cpp, python] : rows) {

@@ -4,6 +4,7 @@
 
 #include <opsweep/operator.h>
 
+#include "reference/bound/fast_math.hpp"
 #include "reference/user/number/tracked_value.hpp"
 
 namespace opsweep::reference {
@@ -38,8 +39,8 @@ class Functions : public TrackedArithmetic<Real> {
     const double carried = x.error == 0 ? 0 : x.error * slope(function, x.as_double(), x.error);
     // erfc is good to 4 ULP in float and 5 in double, and the rest to 2 ULP or better in both.
     const double roundings = ulps_to_roundings(function == opsweep_erfc ? 5 : 2);
-    return from_bounded(
-        ErrorBounded<Real>{value_of(function, x.value), carried, &arith}.rounded(roundings));
+    const ErrorBounded<Real> y{value_of(function, x.value), carried, &arith};
+    return from_bounded(y.rounded(roundings).widened(fast_error(function, x, y)));
   }
 
   Number pow(const Number& base, const Number& exponent) const {
@@ -71,6 +72,14 @@ class Functions : public TrackedArithmetic<Real> {
   }
 
  private:
+  // The other functions' bounds admit their fast forms in any case.
+  double fast_error(OpsweepOperation function, const Number& x, const ErrorBounded<Real>& y) const {
+    if (!arith.accuracy.fast_math) return 0;
+    if (function == opsweep_sin || function == opsweep_cos)
+      return fast_math::sine_error(x.magnitude() + x.error, 1);
+    return function == opsweep_tanh ? fast_math::tanh_error(0, y.magnitude() + y.error) : 0;
+  }
+
   static Real value_of(OpsweepOperation function, const Real& x) {
     switch (function) {
       case opsweep_sqrt: return sqrt(x);

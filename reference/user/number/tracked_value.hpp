@@ -3,6 +3,7 @@
 // of a sum or the factors of a product.
 #pragma once
 
+#include "reference/bound/fast_math.hpp"
 #include "reference/bound/sum_bound.hpp"
 
 namespace opsweep::reference {
@@ -131,6 +132,8 @@ class TrackedArithmetic {
     if (b.value == 0)
       return a.value == 0 && a.error + b.error == 0 ? Number{not_a_number} : Number::unbounded();
     if (!a.is_finite() || !b.is_finite()) return special_product(a.value / b.value, a, b);
+    if (arith.accuracy.fast_math && b.magnitude() + b.error > fast_math::largest_divisor)
+      return Number::unbounded();
     // A power of two has an exact reciprocal, so every way of dividing is this product.
     if (b.error == 0 && b.chain == Chain::none && lowest_set_bit(b.magnitude()) == b.magnitude() &&
         fits(1 / b.value) && b.magnitude() < arith.working.max() / 4) {
