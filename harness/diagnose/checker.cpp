@@ -37,6 +37,8 @@ Checker::Checker(const KernelEntry& kernel, const Device& device, AdaptiveTimeou
 
 void Checker::override_tolerance(const std::optional<Tolerance>& tolerance) {
   accuracy_.tolerance = tolerance ? tolerance : kernel_.declarations.accuracy.tolerance;
+  accuracy_.outputs = kernel_.declarations.accuracy.outputs;
+  if (tolerance) accuracy_.outputs.clear();
 }
 
 Message Checker::objection(const Case& c) {

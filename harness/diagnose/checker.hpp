@@ -80,6 +80,7 @@ class Checker {
 
   const KernelEntry& kernel() const { return kernel_; }
   const Device& device() const { return device_; }
+  double timeout() const { return timeout_; }
   const Accuracy& accuracy() const { return accuracy_; }
   Executor& executor() { return *executor_; }
   ExecutorTraits traits() const { return executor_->traits(); }
