@@ -21,7 +21,7 @@ std::vector<std::string> weakened_options(const Results& before, const Results& 
     phrases.push_back(
         fmt::format("now has --rtol {} --atol {}", now.tolerance->rtol, now.tolerance->atol));
   }
-  for (const char* flag : {"--shape", "--attr"}) {
+  for (const char* flag : {"--shape", "--attr", "--family"}) {
     const std::string pinned = lookup(now.options, flag);
     if (!pinned.empty() && pinned != lookup(before.options, flag))
       phrases.push_back(fmt::format("now has {} {}", flag, pinned));
@@ -45,7 +45,10 @@ bool strengthens(const Declaration& declaration) {
 }
 
 bool tightens(const Declaration& before, const Declaration& now) {
-  return now.kind == before.kind && (now.kind == Kind::ulps || now.kind == Kind::tolerance) &&
+  if (now.kind != before.kind) return false;
+  const bool same_output = (now.kind == Kind::output_ulps || now.kind == Kind::output_tolerance) &&
+                           now.numbers.at(0) == before.numbers.at(0);
+  return (same_output || now.kind == Kind::ulps || now.kind == Kind::tolerance) &&
          std::ranges::equal(now.numbers, before.numbers, std::less_equal());
 }
 

@@ -52,6 +52,8 @@ void add_judging(CLI::App& app, Arguments& a) {
   single(app, "--rtol", a.rtol, "X",
          "With --atol, replaces the derived bound; 0 if only that is given");
   single(app, "--atol", a.atol, "Y", "See --rtol");
+  repeatable(app, "--declare", a.declarations, "TEXT",
+             "Add declarations, as a kernel would: 'ulps(2).not_empty'");
   single(app, "--out", a.out, "DIR", "Where results.json goes [opsweep-out]");
 }
 
@@ -94,6 +96,7 @@ void add_commands(CLI::App& app, Arguments& a) {
   single(run, "--shard", a.shard, "I/N", "Only every Nth case, from number I; needs a seed");
   repeatable(run, "--in", a.inputs, "FILE[:NAME]",
              "In place of seeded cases: each input, from .npy, .npz or safetensors");
+  repeatable(run, "--family", a.families, "GLOB", "Only input families of this name");
   add_planning(run, a);
   single(run, "--seeds", a.seeds, "DIR", "Recorded failures, replayed first and added to [seeds]");
   add_reruns(run, a);
@@ -117,7 +120,6 @@ void add_commands(CLI::App& app, Arguments& a) {
   repeatable(compare, "--in", a.inputs, "FILE[:NAME]",
              "Each input, in order, from .npy, .npz or safetensors");
   repeatable(compare, "--got", a.got, "FILE[:NAME]", "Each output, in order");
-  repeatable(compare, "--declare", a.declarations, "TEXT", "As a kernel would: 'ulps(2)'");
   repeatable(compare, "--impl", a.impls, "FILE", "A .cu file or a plugin that defines OP");
   repeatable(compare, "--attr", a.attributes, "NAME=VALUE", "An attribute of the operator");
   repeatable(compare, "--dtype", a.dtypes, "DTYPE",

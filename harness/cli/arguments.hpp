@@ -17,6 +17,7 @@ struct Arguments {
   std::vector<std::string> nvcc_flags;  // with -I and -D, in their order
   std::vector<std::string> kernels;
   std::vector<std::string> dtypes;
+  std::vector<std::string> families;
   std::vector<std::string> shapes;
   std::vector<std::string> inputs;
   std::vector<std::string> got;

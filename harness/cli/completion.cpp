@@ -6,6 +6,7 @@
 #include <map>
 
 #include "core/catalogue.hpp"
+#include "core/declaration.hpp"
 #include "core/error.hpp"
 #include "harness/execute/device.hpp"
 #include "harness/system/installation.hpp"
@@ -59,15 +60,13 @@ std::string value_name(const CLI::Option& flag) {
   return flag.get_items_expected_max() > 0 ? flag.get_type_name() : "";
 }
 
-// Adds the attributes of the operators named on the command line, or of all if none is named.
-void add_attributes(Candidates& candidates, const Words& words) {
+// The operators named on the command line, or all if none is named.
+std::vector<const Operator*> operators_in(const Words& words) {
   std::vector<const Operator*> operators;
   for (const std::string& word : words) {
     if (const Operator* op = built_in_catalogue().named(word)) operators.push_back(op);
   }
-  for (const Operator* op : operators.empty() ? built_in_catalogue().all() : operators) {
-    for (const Attribute& attribute : op->attributes) candidates.add(attribute.name + "=");
-  }
+  return operators.empty() ? built_in_catalogue().all() : operators;
 }
 
 std::string complete_value(const CLI::Option& flag, Candidates candidates, const Words& words) {
@@ -79,7 +78,16 @@ std::string complete_value(const CLI::Option& flag, Candidates candidates, const
   } else if (flag.get_name() == "--device") {
     for (const std::string& device : device_choices()) candidates.add(device);
   } else if (flag.get_name() == "--attr") {
-    add_attributes(candidates, words);
+    for (const Operator* op : operators_in(words)) {
+      for (const Attribute& attribute : op->attributes) candidates.add(attribute.name + "=");
+    }
+  } else if (flag.get_name() == "--family") {
+    for (const Operator* op : operators_in(words)) {
+      for (const Family& family : op->families) candidates.add(family.name);
+    }
+  } else if (flag.get_name() == "--declare") {
+    candidates.keep_up_to('.');
+    for (const std::string& opening : declaration_openings()) candidates.add(opening);
   }
   return candidates.text();
 }

@@ -21,6 +21,8 @@ constexpr Example examples[] = {
     {"run", "Repeat a sweep of a built plugin", "opsweep run --impl my_plugin.so --seed 11"},
     {"run", "Only some operators and dtypes, at your own size",
      "opsweep run 'softmax*' --dtype f16,bf16 --shape 32x768 --impl my_kernel.cu"},
+    {"run", "Try declarations without compiling again, on one family of inputs",
+     "opsweep run --impl my_kernel.cu --declare 'not_empty.multiple_of(0,-1,4)' --family dense"},
     {"run", "Shrink a failure on your own tensors",
      "opsweep run softmax --in step.safetensors:logits --impl my_kernel.cu"},
     {"run", "A night on every GPU, which can be resumed",

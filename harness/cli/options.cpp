@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <random>
 
 #include "core/operator.hpp"
@@ -94,6 +95,18 @@ Overrides parse_overrides(const Arguments& arguments, const std::vector<Target>&
       throw BadInput(unknown("attribute", name, {known.begin(), known.end()}));
   }
   return overrides;
+}
+
+FamilyFilter parse_families(const Arguments& arguments, const std::vector<Target>& targets) {
+  std::set<std::string> known;
+  for (const Operator* op : operators_of(targets)) {
+    for (const Family& family : op->families) known.insert(family.name);
+  }
+  for (const std::string& glob : arguments.families) {
+    if (std::ranges::none_of(known, [&](const auto& name) { return glob_matches(glob, name); }))
+      throw BadInput(unknown("input family", glob, {known.begin(), known.end()}));
+  }
+  return {arguments.families};
 }
 
 KernelFilter parse_filter(const Arguments& arguments) {

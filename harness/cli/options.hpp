@@ -26,6 +26,9 @@ Attributes parse_attributes(const Arguments& arguments);
 // --shape and --attr. One of the targets' operators must have each attribute.
 Overrides parse_overrides(const Arguments& arguments, const std::vector<Target>& targets);
 
+// --family. Each glob must match a family of one of the targets' operators.
+FamilyFilter parse_families(const Arguments& arguments, const std::vector<Target>& targets);
+
 // --kernel and --dtype.
 KernelFilter parse_filter(const Arguments& arguments);
 

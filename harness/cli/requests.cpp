@@ -32,6 +32,8 @@ std::string spell_replay(const Arguments& arguments, const Replay& replay,
     words.push_back(own_option && flag.size() > 2 ? flag : "--nvcc-flag=" + flag);
   }
   if (replay.kernel.has_rivals) words.insert(words.end(), {"--kernel", replay.kernel.name});
+  if (!arguments.declarations.empty())
+    words.insert(words.end(), {"--declare", spelled(parse_declarations(arguments.declarations))});
   if (finding.gpu) {
     words.insert(words.end(), {"--device", fmt::format("{}:{}", name_of(settings.device.info.kind),
                                                        *finding.gpu)});
@@ -67,13 +69,18 @@ void add_device(Request& request, const Arguments& arguments) {
     settings.device.sanitizer = find_sanitizer(environment_variable("PATH"), installation::nvcc());
 }
 
-OperatorSet operators_of(const std::vector<Target>& targets) {
-  OperatorSet all;
-  for (const Target& target : targets) {
-    all.insert(target.operators.begin(), target.operators.end());
-    for (const Seed& seed : target.cases) all.insert(seed.name.op);
+// Only to the kernels that will run, since another's operator may have no such input or attribute.
+void add_declarations(Request& request, const std::vector<Declaration>& more) {
+  if (more.empty()) return;
+  const OperatorSet operators = operators_of(request.targets);
+  for (KernelEntry& kernel : request.kernels) {
+    if (!operators.contains(kernel.op) || !request.filter.admits(kernel)) continue;
+    try {
+      kernel.declarations = kernel.declarations.with(more, *kernel.op);
+    } catch (const BadInput& error) {
+      throw BadInput(fmt::format("--declare, for kernel '{}': {}", kernel.name, error.what()));
+    }
   }
-  return all;
 }
 
 }  // namespace
@@ -99,6 +106,7 @@ void load_kernels_and_targets(Request& request, const Arguments& arguments,
                               const std::string& heading, const std::function<void()>& add_targets,
                               int least_architecture) {
   SweepSettings& settings = request.settings;
+  const std::vector<Declaration> declared = parse_declarations(arguments.declarations);
   const bool built_in = arguments.impls.empty();
   if (built_in) add_targets();
   for (const std::string& impl : arguments.impls) MappedFile{impl};  // each must be readable
@@ -121,6 +129,7 @@ void load_kernels_and_targets(Request& request, const Arguments& arguments,
   if (device.follows_code) say_heading();
   if (!built_in) add_targets();
   request.filter.require_matches(request.kernels);
+  add_declarations(request, declared);
 }
 
 std::vector<KernelEntry> load_without_running(const Arguments& arguments, Catalogue& catalogue) {

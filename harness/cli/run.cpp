@@ -20,10 +20,11 @@ Tier parse_tier(const Arguments& arguments) {
   if (!arguments.exhaustive && !arguments.large) return Tier::ordinary;
   if (arguments.exhaustive && arguments.large)
     throw BadInput("ask for --exhaustive or --large, not both");
-  if (arguments.cases || arguments.budget || !arguments.shapes.empty()) {
-    throw BadInput(
-        fmt::format("--{} chooses its own cases, so it takes no --cases, --budget or --shape",
-                    arguments.large ? "large" : "exhaustive"));
+  if (arguments.cases || arguments.budget || !arguments.shapes.empty() ||
+      !arguments.families.empty()) {
+    throw BadInput(fmt::format(
+        "--{} chooses its own cases, so it takes no --cases, --budget, --shape or --family",
+        arguments.large ? "large" : "exhaustive"));
   }
   return arguments.large ? Tier::large : Tier::exhaustive;
 }
@@ -65,6 +66,9 @@ std::map<std::string, std::string> options_of(const Arguments& arguments, const 
   };
   add("operators", {arguments.targets.begin(), arguments.targets.end()});
   add("--kernel", {arguments.kernels.begin(), arguments.kernels.end()});
+  add("--family", {arguments.families.begin(), arguments.families.end()});
+  if (!arguments.declarations.empty())
+    options["--declare"] = spelled(parse_declarations(arguments.declarations));
   std::set<std::string> dtypes;
   for (const DTypes dtype : request.filter.dtypes) dtypes.insert(name_of(dtype));
   add("--dtype", dtypes);
@@ -115,11 +119,13 @@ void add_operators(Request& request, const Arguments& arguments) {
     request.targets.push_back({word, catalogue.match(word)});
   if (request.targets.empty()) request.targets.push_back({"*", catalogue.match("*")});
   request.overrides = parse_overrides(arguments, request.targets);
+  request.families = parse_families(arguments, request.targets);
 
   const OperatorSet operators = match_operators(arguments.targets, catalogue);
   request.recorded = read_seeds(arguments.seeds, catalogue);
-  std::erase_if(request.recorded,
-                [&](const Seed& seed) { return !operators.contains(seed.name.op); });
+  std::erase_if(request.recorded, [&](const Seed& seed) {
+    return !operators.contains(seed.name.op) || !request.families.admits(seed.name.family);
+  });
   request.resumption.value().keep_first_seeds(request.recorded);
 }
 

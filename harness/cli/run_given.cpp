@@ -16,6 +16,7 @@ void refuse_other_cases(const Arguments& arguments) {
                                                 {"--budget", arguments.budget.has_value()},
                                                 {"--shard", arguments.shard.has_value()},
                                                 {"--shape", !arguments.shapes.empty()},
+                                                {"--family", !arguments.families.empty()},
                                                 {"--exhaustive", arguments.exhaustive},
                                                 {"--large", arguments.large},
                                                 {"--resume", arguments.resume}};

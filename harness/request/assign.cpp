@@ -1,5 +1,7 @@
 #include "harness/request/assign.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "harness/diagnose/checker.hpp"
@@ -9,7 +11,16 @@ namespace opsweep {
 namespace {
 
 bool plans_for(const Target& target, const KernelEntry& kernel, const Request& request) {
-  return target.operators.contains(kernel.op) && has_tier(*kernel.op, kernel.dtype, request.tier);
+  return target.operators.contains(kernel.op) && has_tier(*kernel.op, kernel.dtype, request.tier) &&
+         request.families.admits_any(*kernel.op, kernel.dtype);
+}
+
+Planner planner_for(const KernelEntry& kernel, const Request& request) try {
+  return {request.seed.value(), *kernel.op,   kernel.dtype,    kernel.declarations,
+          request.overrides,    request.tier, request.families};
+} catch (const BadInput& error) {
+  if (kernel.declarations.list.empty()) throw;
+  throw BadInput(fmt::format("kernel '{}': ", kernel.name) + error.message);
 }
 
 Assignment assignment_of(const KernelEntry& kernel, const Request& request) {
@@ -25,8 +36,7 @@ Assignment assignment_of(const KernelEntry& kernel, const Request& request) {
       if (rates && !is_given(seed.name)) template_cases.push_back(seed.name);
     }
     if (assignment.planner || !plans_for(target, kernel, request)) continue;
-    assignment.planner.emplace(request.seed.value(), *kernel.op, kernel.dtype, kernel.declarations,
-                               request.overrides, request.tier);
+    assignment.planner = planner_for(kernel, request);
     // A worker's cases have the same names on a GPU as on the simulator, which can replay them.
     if (!traits_of(kernel, request.settings.device).is_isolated)
       assignment.planner->omit_schedules();
@@ -70,6 +80,8 @@ std::string why_no_kernel(const Target& target, const Request& request) {
     return "no kernel that was asked for has this operator in " +
            name_of(target.cases[0].name.dtype);
   if (!target.cases.empty()) return "no kernel takes " + target.cases[0].name.text();
+  if (!request.families.globs.empty())
+    return "no kernel has this operator with the names, dtypes and families asked for";
   return request.tier == Tier::exhaustive
              ? "no kernel that was asked for has a unary operator on 16 or 32 bits"
              : "no kernel has this operator with the names and dtypes asked for";

@@ -66,10 +66,20 @@ Target Target::of_case(Seed seed, bool required) {
   return target;
 }
 
+OperatorSet operators_of(const std::vector<Target>& targets) {
+  OperatorSet all;
+  for (const Target& target : targets) {
+    all.insert(target.operators.begin(), target.operators.end());
+    for (const Seed& seed : target.cases) all.insert(seed.name.op);
+  }
+  return all;
+}
+
 Request compare_request(std::string name, Case c, Declarations declarations,
                         std::shared_ptr<Executor> outputs) {
   // The outputs show that the kernel takes this case.
   declarations.broadcast = declarations.any_axis = true;
+  declarations.always_in_place.reset();
   Request request;
   request.command = "compare";
   request.settings.device = no_device();

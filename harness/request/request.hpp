@@ -19,6 +19,9 @@ struct Target {
   static Target of_case(Seed seed, bool required = true);
 };
 
+// Those of the targets and of their cases.
+OperatorSet operators_of(const std::vector<Target>& targets);
+
 struct Request {
   std::string command;  // for the results: "run", "run --in", "replay", "flaky" or "compare"
 
@@ -32,6 +35,7 @@ struct Request {
   std::vector<Seed> recorded;         // replayed before the planned cases of their operator
   std::optional<std::uint64_t> seed;  // of the planned cases
   Overrides overrides;
+  FamilyFilter families;
   Tier tier = Tier::ordinary;
 
   // The catalogue and the device, how to judge, and when to stop.
