@@ -44,6 +44,9 @@ if(OPSWEEP_SIMULATOR)
   opsweep_add_plugin(launch_faults product/launch_faults.cu)
   set_target_properties(launch_faults PROPERTIES CUDA_ARCHITECTURES "80-virtual;90-virtual")
 
+  opsweep_add_plugin(contracts product/contracts.cu)
+  set_target_properties(contracts PROPERTIES CUDA_ARCHITECTURES 80-virtual)
+
   add_library(full_disk MODULE support/full_disk.cpp)
   target_link_libraries(full_disk PRIVATE ${CMAKE_DL_LIBS})
 
@@ -57,13 +60,14 @@ if(OPSWEEP_SIMULATOR)
     OPSWEEP_FAULTS="$<TARGET_FILE:faults>"
     OPSWEEP_LATE_FAULTS="$<TARGET_FILE:late_faults>"
     OPSWEEP_LAUNCH_FAULTS="$<TARGET_FILE:launch_faults>"
+    OPSWEEP_CONTRACTS="$<TARGET_FILE:contracts>"
     OPSWEEP_FULL_DISK="$<TARGET_FILE:full_disk>"
     OPSWEEP_RUN_PLUGIN="$<TARGET_FILE:run_plugin>"
     OPSWEEP_PROBES="$<TARGET_FILE:probes>"
     OPSWEEP_SIM_RUNTIME="$<TARGET_FILE:opsweep_sim_runtime>"
     OPSWEEP_JSONSCHEMA="${OPSWEEP_JSONSCHEMA}")
   add_dependencies(product_tests product alexnet faults late_faults launch_faults full_disk
-                   run_plugin probes)
+                   contracts run_plugin probes)
   if(TARGET cublas_double)
     target_compile_definitions(product_tests PRIVATE
       OPSWEEP_CUBLAS_DOUBLE="$<TARGET_FILE:cublas_double>")

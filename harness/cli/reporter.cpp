@@ -10,6 +10,7 @@
 #include "harness/record/results_file.hpp"
 #include "harness/system/process.hpp"
 #include "harness/system/stopwatch.hpp"
+#include "reports/triage.hpp"
 
 namespace opsweep {
 namespace {
@@ -138,6 +139,7 @@ void Reporter::finished(const KernelResult& result) {
 
 void Reporter::close(Results& results) {
   print_unprinted();
+  if (request_.command == "run") write_out(stdout, triage_text(results));
   if (!results.complete && request_.resumption)
     say("to go on: " + printable(request_.resumption->command()));
   if (!record_error_.empty()) results.leave_unfinished(record_error_);

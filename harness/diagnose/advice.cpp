@@ -2,11 +2,15 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "core/approximate.hpp"
 #include "core/operator.hpp"
 #include "core/text.hpp"
-#include "harness/diagnose/describe.hpp"
+#include "harness/diagnose/accuracy_advice.hpp"
 #include "harness/diagnose/root_cause.hpp"
+#include "harness/generate/generate.hpp"
+#include "harness/generate/planner.hpp"
 #include "harness/shrink/steps.hpp"
 
 namespace opsweep {
@@ -14,55 +18,215 @@ namespace {
 
 using Kind = Declaration::Kind;
 
-// A kernel that loses its tail passes on every multiple of some width.
-std::optional<Declaration> accepting_width(const Case& c, Experiments& experiments) try {
-  const CaseSpec spec = c.spec();
-  const Shape& extents = spec.space.extents;
-  if (spec.inputs[0].empty() || spec.broadcasts() || spec.on_device().space.work > 4096) return {};
-  const int last = spec.space.inputs[0].back();
-  for (std::int64_t width = 2; width <= 1024; width *= 2) {
-    if (extents[last] % width == 0) continue;
-    const auto passes = [&](std::int64_t times) {
-      return experiments.passes(with_window(c, last, 0, (extents[last] / width + times) * width));
-    };
-    if (passes(1) && passes(2) && passes(3))
-      return Declaration{Kind::multiple_of, {0, -1, static_cast<double>(width)}};
-  }
-  return {};
-} catch (const BadInput&) {
-  return {};  // the operator's rules tie that axis to others
+// Advice is tried on the small ones among the first cases of a sweep.
+constexpr int trial_cases = 32;
+constexpr double most_trial_work = 1 << 14;
+
+Case with_finite_values(Case c) {
+  for (Array& input : c.inputs) make_finite(input);
+  return c;
 }
+
+// Shrinking would have dropped any of these, were it not the cause.
+bool needs_its_setup(const Setup& setup) {
+  return setup.in_place || setup.nonblocking_stream || setup.schedule != 0 ||
+         std::ranges::any_of(setup.layouts, [](const Layout& one) { return one != Layout(); });
+}
+
+class Adviser {
+ public:
+  Adviser(const Failure& failure, const FaultRecord& record, Checker& checker,
+          Experiments& experiments)
+      : failure_(failure),
+        c_(failure.c),
+        original_(record.make_case()),
+        seed_(record.name.seed),
+        checker_(checker),
+        experiments_(experiments) {}
+
+  std::optional<Declaration> zeroed_outputs() {
+    if (!experiments_.passes_on_zeros(c_)) return {};
+    return Declaration{Kind::zeroed_outputs};
+  }
+
+  // One that accepts every trial case with this fault is better than one that accepts only the
+  // finding's own, which would leave the rest for another sweep.
+  std::optional<Declaration> accuracy(const Case& shown) {
+    if (!failure_.fault.mismatch || !experiments_.attempt(c_)) return {};
+    const Execution run = experiments_.last();
+    std::vector<CaseOutputs> others;
+    const auto add = [&](const Case& c) {
+      if (experiments_.attempt(c) && experiments_.last().outputs)
+        others.push_back({c, *experiments_.last().outputs});
+    };
+    add(original_);
+    if (shown != c_) add(shown);
+    const auto own = accepting_accuracy(failure_, run, checker_.accuracy(), others);
+    // Only fast math can accept what another declaration does, and more.
+    if (!own || own->kind == Kind::fast_math || run.approximate.empty()) return own;
+    for (const Case& c : trials({})) add(c);
+    const auto wider = accepting_accuracy(failure_, run, checker_.accuracy(), others);
+    return wider ? wider : own;
+  }
+
+  std::optional<Declaration> finite_inputs() {
+    if (c_.is_finite() || !is_free(with_finite_values(c_)) ||
+        !is_free(with_finite_values(original_))) {
+      return {};
+    }
+    return Declaration{Kind::finite_inputs};
+  }
+
+  // A kernel that writes its result over an input changes that, and leaves the output as it was.
+  std::optional<Declaration> always_in_place() {
+    if (c_.setup.in_place || !experiments_.attempt(c_)) return {};
+    const Faults faults = experiments_.last().faults;
+    if (!has_cause(faults, Cause::input_modified) || !has_cause(faults, Cause::unwritten_output))
+      return {};
+    for (int output = 0; output < std::ssize(c_.op->outputs); ++output) {
+      for (int input = 0; input < std::ssize(c_.inputs); ++input) {
+        const Declaration declaration{Kind::always_in_place, {1. * output, 1. * input}};
+        if (passes_in_place(declaration, {output, input})) return declaration;
+      }
+    }
+    return {};
+  }
+
+  std::optional<Declaration> sizes() try {
+    if (needs_its_setup(c_.setup)) return {};
+    const Cause cause = failure_.fault.cause;
+    if (cause == Cause::launch_error) return c_.inputs[0].size() == 0 ? not_empty() : limit();
+    if (cause == Cause::unwritten_output || cause == Cause::out_of_bounds) return width(1024);
+    // A launcher may assert that whole blocks of vectors cover its tensor.
+    if (cause == Cause::crash && failure_.fault.output.find("Assertion") != std::string::npos)
+      return width(8192);
+    return {};
+  } catch (const BadInput&) {
+    return {};  // the operator's rules tie that axis to others
+  }
+
+ private:
+  // It ran, and did not show the fault.
+  bool is_free(const Case& c) {
+    return experiments_.fails(c).has_value() &&
+           find_fault(experiments_.last().faults, failure_.fault) == nullptr;
+  }
+
+  // The cases that a sweep would run with these declarations added. None if it would have none.
+  std::vector<Case> trials(const std::vector<Declaration>& added) try {
+    const Planner planner(seed_, *c_.op, c_.dtype,
+                          checker_.kernel().declarations.with(added, *c_.op), {});
+    const auto accepts = [&](const CaseSpec& spec) { return checker_.executor().accepts(spec); };
+    std::vector<Case> cases;
+    for (int index = 0; index < trial_cases; ++index) {
+      CaseName name = planner.plan(index, accepts);
+      name.schedule = 0;
+      if (spec_of(name).space.work <= most_trial_work) cases.push_back(generate(name));
+    }
+    return cases;
+  } catch (const Error&) {
+    return {};
+  }
+
+  // A declaration of sizes rules the failing case out, so other cases must show that it is enough.
+  std::optional<Declaration> tried(Declaration declaration) {
+    const std::vector<Case> cases = trials({declaration});
+    const auto shows = [&](const Case& c) { return experiments_.attempt(c).has_value(); };
+    if (cases.empty() || std::ranges::any_of(cases, shows)) return {};
+    return declaration;
+  }
+
+  std::optional<Declaration> not_empty() { return tried({Kind::not_empty}); }
+
+  // The same case, with the last axis of its first input cut or repeated to a new length.
+  static Case with_width(const Case& c, std::int64_t length) {
+    const IterationSpace space = c.space();
+    if (space.inputs[0].empty() || c.spec().broadcasts()) throw BadInput("it has no one width");
+    return with_window(c, space.inputs[0].back(), 0, length);
+  }
+  static std::int64_t width_of(const Case& c) {
+    return c.inputs[0].shape().empty() ? 1 : c.inputs[0].shape().back();
+  }
+
+  // A launch with a thread or a byte of shared memory for each column is refused past some width.
+  std::optional<Declaration> limit() {
+    const std::int64_t most = width_of(c_) - 1;
+    if (most < 32 || width_of(original_) <= most || !experiments_.passes(with_width(c_, most)) ||
+        !is_free(with_width(original_, most))) {
+      return {};
+    }
+    return tried({Kind::max_dim, {0, -1, static_cast<double>(most)}});
+  }
+
+  // A kernel that loses its tail passes on every multiple of some width.
+  std::optional<Declaration> width(std::int64_t most) {
+    if (c_.spec().on_device().space.work > 4096) return {};
+    for (std::int64_t multiple = 2; multiple <= most; multiple *= 2) {
+      if (width_of(c_) % multiple == 0) continue;
+      const auto widened = [&](const Case& c, std::int64_t times) {
+        return with_width(c, (width_of(c) / multiple + times) * multiple);
+      };
+      // An assertion stands apart from whatever else the kernel gets wrong.
+      const auto passes = [&](int times) {
+        const Case c = widened(c_, times);
+        return failure_.fault.cause == Cause::crash ? is_free(c) && experiments_.last().outputs
+                                                    : experiments_.passes(c);
+      };
+      if (!passes(1) || !passes(2) || !passes(3)) continue;
+      const bool affordable = original_.spec().on_device().space.work <= most_trial_work;
+      if (affordable && !is_free(widened(original_, 1))) continue;
+      if (auto declaration = tried({Kind::multiple_of, {0, -1, static_cast<double>(multiple)}}))
+        return declaration;
+    }
+    return {};
+  }
+
+  // The kernel's own declarations refuse such a case, so it takes a kernel that has this one too.
+  bool passes_in_place(const Declaration& declaration, InPlace place) try {
+    KernelEntry kernel = checker_.kernel();
+    kernel.declarations = kernel.declarations.with({declaration}, *kernel.op);
+    AdaptiveTimeout timeout(checker_.timeout(), checker_.timeout());
+    Checker checker(kernel, checker_.device(), timeout);
+    checker.override_tolerance(checker_.accuracy().tolerance);
+    Experiments experiments(checker, failure_.fault);
+    const auto in_place = [&](Case c) {
+      c.setup.in_place = place;
+      c.complete();
+      return c;
+    };
+    return experiments.passes(in_place(c_)) && experiments.fails(in_place(original_)).has_value() &&
+           find_fault(experiments.last().faults, failure_.fault) == nullptr;
+  } catch (const BadInput&) {
+    return false;
+  }
+
+  const Failure& failure_;
+  const Case& c_;
+  const Case original_;
+  std::uint64_t seed_;
+  Checker& checker_;
+  Experiments& experiments_;
+};
 
 }  // namespace
 
-std::optional<Declaration> accepting_declaration(const Failure& failure, const Case& original,
-                                                 const Accuracy& accuracy,
-                                                 Experiments& experiments) {
-  const Case& c = failure.c;
+std::optional<Declaration> accepting_declaration(const Failure& failure, const Case& shown,
+                                                 const FaultRecord& record, bool repeats,
+                                                 Checker& checker, Experiments& experiments) {
   const Cause cause = failure.fault.cause;
-  if (failure.fault.site == stale_output_site) return Declaration{Kind::zeroed_outputs};
+  Adviser adviser(failure, record, checker, experiments);
+  if (failure.fault.site == stale_output_site) return adviser.zeroed_outputs();
   // No bound or choice of inputs makes these right, and they may hang on any value.
   if (hides(cause, Cause::wrong_value) || !failure.fault.sanitizer.empty()) return {};
-  if (c.setup.graph) return {};  // shrinking would have dropped the graph, were it not the cause
-  if (cause == Cause::launch_error && c.inputs[0].size() == 0) {
-    return Declaration{Kind::not_empty};
+  if (failure.c.setup.graph) return {};  // shrinking would have dropped it, were it not the cause
+  if (!repeats) return adviser.accuracy(shown);
+  if (cause == Cause::input_modified || cause == Cause::unwritten_output) {
+    if (auto declaration = adviser.always_in_place()) return declaration;
   }
-  if (cause == Cause::unwritten_output || cause == Cause::out_of_bounds) {
-    return accepting_width(c, experiments);
-  }
-  if (failure.fault.mismatch && experiments.attempt(c) && experiments.last().outputs) {
-    const Arrays outputs = *experiments.last().outputs;
-    const bool shows = experiments.attempt(original) && experiments.last().outputs;
-    auto declaration = accepting_accuracy(
-        failure, outputs, accuracy,
-        shows ? std::optional(CaseOutputs{original, *experiments.last().outputs}) : std::nullopt);
-    if (declaration) return declaration;
-  }
-
-  Case finite = c;
-  for (Array& input : finite.inputs) make_finite(input);
-  if (c.is_finite() || experiments.attempt(finite)) return {};
-  return Declaration{Kind::finite_inputs};
+  if (auto declaration = adviser.sizes()) return declaration;
+  if (cause == Cause::unwritten_output || cause == Cause::out_of_bounds) return {};
+  if (auto declaration = adviser.accuracy(shown)) return declaration;
+  return adviser.finite_inputs();
 }
 
 void note_simulation(const Failure& failure, Experiments& experiments, Finding& finding) {

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "harness/diagnose/accuracy_advice.hpp"
 #include "harness/diagnose/describe.hpp"
 #include "harness/judge/element.hpp"
 #include "harness/judge/judge.hpp"
@@ -77,8 +78,10 @@ void flag_doubtful_pass(const Case& c, const Arrays& got, const Accuracy& accura
   const Accuracy usual = with_usual_depth(accuracy);
   if (judge(c, got, usual).faults.empty()) return;
   for (int output = 0; output < std::ssize(got); ++output) {
+    if (usual.of_output(output, c.dtype.input).tolerance) continue;
     const auto remark = [&](Limit limit) {
-      const std::string error = error_past(limit, c, output, got[output], usual);
+      const std::string error =
+          error_past(limit, c, output, got[output], usual.of_output(output, c.dtype.input));
       if (error.empty()) return Message();
       return Message(fmt::format(
                  "{} is off by {}, which is more than rounding usually gives and passes only a "
@@ -115,7 +118,7 @@ void judge_given(const Case& c, Execution execution, const Accuracy& accuracy,
     finding.elements = fault.elements;
     finding.case_elements = result.elements;
     finding.identity.site = fault.site;
-    if (got) finding.accepted_by = accepting_accuracy(failure, *got, accuracy);
+    finding.accepted_by = accepting_accuracy(failure, execution, accuracy);
   }
   result.notes = result.notes_on_counts();
   if (result.findings.empty() && result.errors.judged > 0)

@@ -4,11 +4,9 @@
 
 #include <utility>
 
+#include "core/operator.hpp"
 #include "core/text.hpp"
-#include "harness/diagnose/symptoms.hpp"
 #include "harness/execute/backtrace.hpp"
-#include "harness/judge/element.hpp"
-#include "harness/judge/judge.hpp"
 #include "harness/shrink/steps.hpp"
 
 namespace opsweep {
@@ -91,25 +89,6 @@ std::string tensors_text(const CaseSpec& spec) {
   return plain && parts.size() == setup.layouts.size() ? "" : join(parts, ", ");
 }
 
-bool is_judged(const Reference& reference, std::int64_t index) {
-  bool judged = false;
-  const auto look = [&](std::int64_t first, std::span<const Expected> some) {
-    if (index >= first && index < first + std::ssize(some)) judged = some[index - first].judged;
-  };
-  reference.expect(look, nullptr);
-  return judged;
-}
-
-// A pass over a large array takes seconds, and its failing element alone rules most advice out.
-bool plainly_persists(const Failure& failure, const Array& got, const Accuracy& accuracy) {
-  const auto& [c, fault] = failure;
-  if (!fault.mismatch || got.size() <= 1 << 22 || got.shape() != c.space().extents) return false;
-  const Mismatch& at = *fault.mismatch;
-  const auto expected = c.op->reference(c, at.output, accuracy)->recompute(at.index);
-  return expected && expected->judged && !expected->coarse && expected->bits != at.got &&
-         rule_on(*expected, at.got, got.format(), accuracy).cause == fault.cause;
-}
-
 }  // namespace
 
 void describe(const Failure& failure, const Accuracy& accuracy, Finding& finding) {
@@ -147,64 +126,9 @@ void describe(const Failure& failure, const Accuracy& accuracy, Finding& finding
   finding.got = number(c.op->outputs[at.output], shape, at.index, dtype, at.got);
   if (fault.cause == Cause::wrong_step || fault.cause == Cause::wrong_value) {
     finding.error = at.error;
-    finding.quotient = c.op->reference(c, at.output, accuracy)->explain_step(at.index);
+    const Accuracy own = accuracy.of_output(at.output, c.dtype.input);
+    finding.quotient = c.op->reference(c, at.output, own)->explain_step(at.index);
   }
-}
-
-std::optional<Declaration> accepting_accuracy(const Failure& failure, const Arrays& outputs,
-                                              const Accuracy& accuracy,
-                                              const std::optional<CaseOutputs>& original) {
-  using Kind = Declaration::Kind;
-  const Case& c = failure.c;
-  const Fault& fault = failure.fault;
-  if (!fault.mismatch) return {};
-  const Mismatch& at = *fault.mismatch;
-  const auto accepts = [&](auto declare) {
-    Accuracy wider = accuracy;
-    declare(wider);
-    if (plainly_persists(failure, outputs[at.output], wider)) return false;
-    const Judgement judgement = judge(c, outputs, wider);
-    // Ceasing to judge an element explains nothing, unless what came out was flushed to zero, or is
-    // a probe that is too long or too large for a narrow accumulator.
-    const double got = outputs[at.output].format().value(at.got);
-    const bool outgrown = wider.accumulator != accuracy.accumulator &&
-                          (std::isinf(got) || (at.error && at.error->atol == 0));
-    const bool explained =
-        outgrown || got == 0 || is_judged(*c.op->reference(c, at.output, wider), at.index);
-    return explained && find_fault(judgement.faults, fault) == nullptr &&
-           (!original ||
-            find_fault(judge(original->c, original->outputs, wider).faults, fault) == nullptr);
-  };
-  if (accepts([](Accuracy&) {})) return {};  // it is not a fault that the judge sees alone
-  if (accepts([](Accuracy& a) { a.any_zero_sign = true; })) return Declaration{Kind::any_zero_sign};
-  if (fault.cause == Cause::wrong_step && accepts([](Accuracy& a) { a.either_step = true; })) {
-    return Declaration{Kind::either_step};
-  }
-  if (accepts([](Accuracy& a) { a.flushes_subnormals = true; }))
-    return Declaration{Kind::flushes_subnormals};
-  const DType dtype = c.dtype.input;
-  // In a user's operator it widens every product, and only a matrix product has three sizes.
-  const bool may_narrow = c.op->definition.empty() || c.space().row.size() > 2;
-  if (dtype == DType::f32 && may_narrow &&
-      accepts([](Accuracy& a) { a.multiplier = multipliers[0]; })) {
-    return Declaration{Kind::multiplies_in, {}, multipliers[0].name};
-  }
-  // A narrow accumulator widens every step of a formula, so it would cover for any small fault
-  // where there is nothing to add up.
-  const IterationSpace space = c.space();
-  const bool adds = c.op->is_pointwise() ? c.spec().broadcasts()
-                    : dtype == DType::f64
-                        ? !space.row.empty()
-                        : element_count(space.shape(space.row)) > 1 ||
-                              space.work > static_cast<double>(outputs[at.output].size());
-  const DType narrow = dtype == DType::f64 ? DType::f32 : dtype;
-  if (adds && dtype != DType::f32 && format_of(dtype).is_float() &&
-      accepts([&](Accuracy& a) { a.accumulator = narrow; })) {
-    return Declaration{Kind::accumulates, {}, name_of(narrow)};
-  }
-  auto ulps = ulps_declaration(fault.worst_ulps);
-  if (ulps && !accepts([&](Accuracy& a) { a.ulps = fault.worst_ulps; })) ulps.reset();
-  return ulps;
 }
 
 }  // namespace opsweep

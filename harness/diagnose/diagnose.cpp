@@ -1,7 +1,10 @@
 #include "harness/diagnose/diagnose.hpp"
 
+#include <algorithm>
+
 #include "harness/diagnose/advice.hpp"
 #include "harness/diagnose/describe.hpp"
+#include "harness/shrink/severity.hpp"
 
 namespace opsweep {
 namespace {
@@ -21,12 +24,23 @@ int failures(Experiments& experiments, const Case& c, int runs) {
 }
 
 // The earlier case after which a fresh worker always shows the fault. A workspace is sized by the
-// first call, and a stale buffer or a damaged heap is most likely the last one's.
-std::optional<CaseName> earlier_cause(const FaultRecord& record, const Case& c, Checker& checker) {
-  for (const CaseName& name : record.earlier) {
+// first call, and a stale buffer or a damaged heap is most likely the last one's. But cases
+// that leave the state alone, such as empty ones, may have come between.
+std::optional<CaseName> earlier_cause(const FaultRecord& record, const Case& c, Checker& checker,
+                                      const EarlierCases& earlier) {
+  std::vector<CaseName> suspects = record.earlier;
+  if (earlier && !suspects.empty()) {
+    for (CaseName& name : earlier()) {
+      if (std::ranges::count(suspects, name.text(), &CaseName::text) == 0)
+        suspects.push_back(std::move(name));
+    }
+  }
+  for (const CaseName& name : suspects) {
     Experiments experiments(checker, record.fault);
     experiments.isolate(name);
-    if (failures(experiments, c, classifying_reruns) == classifying_reruns) return name;
+    int failed = 0;
+    while (failed < classifying_reruns && experiments.attempt(c)) ++failed;
+    if (failed == classifying_reruns) return name;
   }
   return std::nullopt;
 }
@@ -55,7 +69,7 @@ void try_other_schedules(const Case& c, const Checker& checker, Experiments& exp
 
 }  // namespace
 
-Diagnosis diagnose(const FaultRecord& record, Checker& checker) {
+Diagnosis diagnose(const FaultRecord& record, Checker& checker, const EarlierCases& earlier) {
   Finding finding;
   finding.case_name = record.name.text();
   finding.case_elements = record.case_elements();
@@ -71,7 +85,7 @@ Diagnosis diagnose(const FaultRecord& record, Checker& checker) {
   finding.reruns = hangs ? 1 : classifying_reruns;
   finding.reruns_failed = failures(experiments, failure.c, finding.reruns);
   const auto after = finding.reruns_failed == 0 && !sanitized
-                         ? earlier_cause(record, failure.c, checker)
+                         ? earlier_cause(record, failure.c, checker, earlier)
                          : std::nullopt;
   if (after) {
     experiments.isolate(after);
@@ -96,6 +110,7 @@ Diagnosis diagnose(const FaultRecord& record, Checker& checker) {
   }
   experiments.try_each(tries);
 
+  std::optional<Failure> scaled;
   if (!record.in_shrunk || record.origin != FaultRecord::Origin::own_seed) {
     // A smaller case that only just fails would read like a quibble.
     const double least = failure.fault.cause == Cause::wrong_value
@@ -116,18 +131,23 @@ Diagnosis diagnose(const FaultRecord& record, Checker& checker) {
       shrunk = shrink(failure, attempt, slow_shrink_attempts);
     }
     failure = std::move(shrunk);
+    scaled = with_gross_error(failure, attempt);
   }
   // Shrinking waited less than the user asked for.
   if (hangs && failure.fault.source.empty()) failure.fault.message = record.fault.message;
-  failure.fault.worst_ulps = std::max(failure.fault.worst_ulps, record.fault.worst_ulps);
+  failure.fault.worst_ulps = std::max(
+      {failure.fault.worst_ulps, record.fault.worst_ulps, scaled ? scaled->fault.worst_ulps : 0});
+  Failure& shown = scaled ? *scaled : failure;
   finding.identity.site = record.fault.site;
   finding.identity.rank = record.rank();
   finding.identity.worst_ulps = failure.fault.worst_ulps;
-  describe(failure, checker.accuracy(), finding);
-  finding.accepted_by =
-      accepting_declaration(failure, record.make_case(), checker.accuracy(), experiments);
-  note_simulation(failure, experiments, finding);
-  return {record, std::move(failure.c), std::move(finding), after,
+  describe(shown, checker.accuracy(), finding);
+  // No declaration speaks of the calls before this one.
+  if (!after && finding.reruns_failed > 0)
+    finding.accepted_by =
+        accepting_declaration(failure, shown.c, record, repeats, checker, experiments);
+  note_simulation(shown, experiments, finding);
+  return {record, std::move(shown.c), std::move(finding), after,
           repeats ? 0 : std::max(100, 5 * tries)};
 }
 

@@ -1,6 +1,8 @@
 // From a fault record to a finding: rerun, shrink and explain.
 #pragma once
 
+#include <functional>
+
 #include "harness/diagnose/fault_record.hpp"
 
 namespace opsweep {
@@ -13,6 +15,9 @@ struct Diagnosis {
   int reruns = 0;                 // that a replay should allow, where even this very case can pass
 };
 
-Diagnosis diagnose(const FaultRecord& record, Checker& checker);
+// The cases that a sweep ran before the record's, the latest first.
+using EarlierCases = std::function<std::vector<CaseName>()>;
+
+Diagnosis diagnose(const FaultRecord& record, Checker& checker, const EarlierCases& earlier = {});
 
 }  // namespace opsweep

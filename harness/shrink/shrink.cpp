@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "core/error.hpp"
+#include "harness/shrink/severity.hpp"
 #include "harness/shrink/steps.hpp"
 
 namespace opsweep {
@@ -22,6 +23,8 @@ struct Node {
 }  // namespace
 
 Failure shrink(Failure start, const Attempt& attempt, int most_attempts) {
+  // A smaller shape is worth a smaller error, and plainer digits are not.
+  const Failure* error_to_keep = nullptr;
   // Each step that is taken lowers the cost, so the search ends even where attempts do not run out.
   const auto fails = [&](const Node& node) {
     if (most_attempts <= 0) return false;
@@ -36,8 +39,11 @@ Failure shrink(Failure start, const Attempt& attempt, int most_attempts) {
     if (candidate == node.parent->c) return false;
     --most_attempts;
     auto fault = attempt(candidate);
-    if (fault) *node.failure = Failure{std::move(candidate), std::move(*fault)};
-    return fault.has_value();
+    if (!fault) return false;
+    Failure simpler{std::move(candidate), std::move(*fault)};
+    if (error_to_keep != nullptr && !keeps_error(simpler, *error_to_keep)) return false;
+    *node.failure = std::move(simpler);
+    return true;
   };
 
   int left = most_attempts;
@@ -53,6 +59,7 @@ Failure shrink(Failure start, const Attempt& attempt, int most_attempts) {
     };
     Node root;
     *root.failure = std::move(start);
+    error_to_keep = steps_from == value_steps ? &root.failure->value() : nullptr;
     const auto tree = rc::shrinkable::shrinkRecur(root, children);
     start = rc::shrinkable::findLocalMin(tree, fails).first.failure->value();
     left += most_attempts;

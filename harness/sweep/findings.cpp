@@ -50,14 +50,31 @@ std::vector<Finding> up_to_date(const KernelStats& total, const std::vector<Find
   return all;
 }
 
-Diagnosis diagnose_on_its_device(const FaultRecord& record, const KernelEntry& kernel,
+// Planning them again is cheaper than keeping a long history for every case.
+std::vector<CaseName> cases_before(std::int64_t number, const Assignment& assignment,
+                                   const Shard& shard, Checker& checker) {
+  constexpr std::size_t most_cases = 16;
+  const auto accepts = [&](const CaseSpec& spec) { return checker.executor().accepts(spec); };
+  std::vector<CaseName> names;
+  try {
+    while (assignment.planner && names.size() < most_cases && (number -= shard.count) >= 0)
+      names.push_back(assignment.planner->plan(number, accepts));
+  } catch (const NoVerdict&) {
+    return names;  // the kernel's predicate no longer answers
+  }
+  return names;
+}
+
+Diagnosis diagnose_on_its_device(const FaultRecord& record, const Assignment& assignment,
                                  const SweepSettings& settings, const Device& own,
                                  AdaptiveTimeout& timeout) {
   // One GPU of several may be at fault. Another job may hold it, if it takes one process only.
   const Device device = own.exclusive ? own : settings.device.on(record.gpu);
-  Checker checker(kernel, device, timeout);
+  Checker checker(*assignment.kernel, device, timeout);
   checker.override_tolerance(settings.tolerance_for(record.seed));
-  Diagnosis diagnosis = diagnose(record, checker);
+  Diagnosis diagnosis = diagnose(record, checker, [&] {
+    return cases_before(record.number, assignment, settings.shard, checker);
+  });
   diagnosis.finding.identity.evidence = gather_evidence(diagnosis, checker);
   if (settings.device.indices().size() > 1) diagnosis.finding.gpu = record.gpu;
   return diagnosis;
@@ -108,8 +125,7 @@ std::string update_findings(KernelState& state, const Assignment& assignment,
   for (const FaultRecord& record : state.total.records) {
     if (finding_of(record, state.findings) != nullptr) continue;
     try {
-      fresh.push_back(
-          diagnose_on_its_device(record, *assignment.kernel, settings, device, timeout));
+      fresh.push_back(diagnose_on_its_device(record, assignment, settings, device, timeout));
     } catch (const Stopped&) {
       break;
     }
