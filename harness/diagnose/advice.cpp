@@ -61,7 +61,7 @@ class Adviser {
     };
     add(original_);
     if (shown != c_) add(shown);
-    const auto own = accepting_accuracy(failure_, run, checker_.accuracy(), others);
+    auto own = accepting_accuracy(failure_, run, checker_.accuracy(), others);
     // Only fast math can accept what another declaration does, and more.
     if (!own || own->kind == Kind::fast_math || run.approximate.empty()) return own;
     for (const Case& c : trials({})) add(c);
@@ -85,7 +85,7 @@ class Adviser {
       return {};
     for (int output = 0; output < std::ssize(c_.op->outputs); ++output) {
       for (int input = 0; input < std::ssize(c_.inputs); ++input) {
-        const Declaration declaration{Kind::always_in_place, {1. * output, 1. * input}};
+        Declaration declaration{Kind::always_in_place, {1. * output, 1. * input}};
         if (passes_in_place(declaration, {output, input})) return declaration;
       }
     }

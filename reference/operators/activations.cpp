@@ -128,8 +128,7 @@ double threshold_error(double x) { return x > 20 ? 1.01 * std::exp(-x) : 0; }
 template <class Real>
 Term<Real> softplus(const Point<Real>& p) {
   const Real value = p.given.a > 0 ? p.a + log1p(exp(-p.a)) : log1p(exp(p.a));
-  const Term<Real> term =
-      activation(p, value, {function_roundings + 4, threshold_error(p.given.a)});
+  Term<Real> term = activation(p, value, {function_roundings + 4, threshold_error(p.given.a)});
   if (!p.accuracy.fast_math) return term;
   // For y = log(1 + t), |t dy/dt| is t / (1 + t).
   return with_fast_exp(p, term, static_cast<double>(Logistic(p.a).value));
