@@ -135,6 +135,8 @@ void parse_chain(std::string_view rest, std::vector<Declaration>& declared) {
     const std::string name = lower(rest.substr(0, rest.find_first_of(".,; \t\r\n(=", 1)));
     const Form& form = form_named(name);
     rest = trim(rest.substr(name.size()));
+    if (rest.starts_with('='))
+      throw BadInput(fmt::format("write it without '=', as in {}({})", form.name, form.example));
     std::string inside;
     if (rest.starts_with('(')) {
       const std::size_t close = rest.find(')');

@@ -84,9 +84,9 @@ std::optional<Declaration> accepting_accuracy(const Failure& failure, const Exec
     const double got = outputs[at.output].format().value(at.got);
     const bool outgrown = wider.accumulator != accuracy.accumulator &&
                           (std::isinf(got) || (at.error && at.error->atol == 0));
-    // Or unless it is from an instruction of which the manual promises nothing for that operand.
-    const bool out_of_range =
-        wider.fast_math != accuracy.fast_math && !coarse_instructions(run.approximate).empty();
+    // Or unless it is the NaN that an approximate instruction gives outside its domain.
+    const bool out_of_range = wider.fast_math != accuracy.fast_math && std::isnan(got) &&
+                              !coarse_instructions(run.approximate).empty();
     return (outgrown || out_of_range || got == 0 || is_judged(c, at, wider)) &&
            std::ranges::all_of(others, [&](const CaseOutputs& other) {
              return is_cleared(other.c, other.outputs);

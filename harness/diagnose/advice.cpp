@@ -62,11 +62,14 @@ class Adviser {
     add(original_);
     if (shown != c_) add(shown);
     auto own = accepting_accuracy(failure_, run, checker_.accuracy(), others);
+    // A wrong index shrinks to a tie, whatever made it wrong.
+    const bool is_doubtful = own && own->kind == Kind::any_tie_order;
     // Only fast math can accept what another declaration does, and more.
-    if (!own || own->kind == Kind::fast_math || run.approximate.empty()) return own;
+    if (!is_doubtful && (!own || own->kind == Kind::fast_math || run.approximate.empty()))
+      return own;
     for (const Case& c : trials({})) add(c);
     const auto wider = accepting_accuracy(failure_, run, checker_.accuracy(), others);
-    return wider ? wider : own;
+    return wider || is_doubtful ? wider : own;
   }
 
   std::optional<Declaration> finite_inputs() {
@@ -129,14 +132,23 @@ class Adviser {
   }
 
   // A declaration of sizes rules the failing case out, so other cases must show that it is enough.
-  std::optional<Declaration> tried(Declaration declaration) {
-    const std::vector<Case> cases = trials({declaration});
+  bool is_enough(const std::vector<Declaration>& added) {
+    const std::vector<Case> cases = trials(added);
     const auto shows = [&](const Case& c) { return experiments_.attempt(c).has_value(); };
-    if (cases.empty() || std::ranges::any_of(cases, shows)) return {};
-    return declaration;
+    return !cases.empty() && std::ranges::none_of(cases, shows);
   }
 
-  std::optional<Declaration> not_empty() { return tried({Kind::not_empty}); }
+  std::optional<Declaration> tried(const Declaration& declaration) {
+    return is_enough({declaration}) ? std::optional(declaration) : std::nullopt;
+  }
+
+  // A grid of n / 4 is also empty for the sizes that .multiple_of() rules out.
+  std::optional<Declaration> not_empty() {
+    const Declaration declaration{Kind::not_empty};
+    if (is_enough({declaration}) || is_enough({declaration, {Kind::multiple_of, {0, -1, 16}}}))
+      return declaration;
+    return {};
+  }
 
   // The same case, with the last axis of its first input cut or repeated to a new length.
   static Case with_width(const Case& c, std::int64_t length) {

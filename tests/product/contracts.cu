@@ -18,6 +18,7 @@ using opsweep::Real;
 __device__ float fast_exp(float x) { return __expf(x); }
 __device__ float fast_sigmoid(float x) { return __fdividef(1, 1 + __expf(-x)); }
 __device__ float fast_pow(float a, float b) { return __powf(a, b); }
+__device__ float unsigned_pow(float a, float b) { return __powf(fabsf(a), b); }
 __device__ float scaled_exp(float x) { return 1.001F * __expf(x); }
 
 // The difference cancels as x nears 0.
@@ -82,6 +83,28 @@ void underflows(Call& call) {
   }
 }
 
+// Of equal elements it takes the last, which may be meant. Leaving out the last column is not.
+__global__ void short_argmax(const float* x, std::int64_t* y, std::int64_t width) {
+  x += blockIdx.x * width;
+  std::int64_t best = 0;
+  for (std::int64_t i = 1; i < width - 1; ++i) best = x[i] >= x[best] ? i : best;
+  y[blockIdx.x] = best;
+}
+
+void skips_last(Call& call) {
+  if (const std::int64_t rows = call.output(0).size()) {
+    short_argmax<<<rows, 1, 0, call.stream()>>>(
+        call.input(0).data<float>(), call.output(0).data<std::int64_t>(), call.input(0).dim(-1));
+  }
+}
+
+// It takes whole groups of four, and has no check for an empty grid.
+void add_by_fours(Call& call) {
+  const std::int64_t n = call.input(0).size() / 4 * 4;
+  binary_kernel<float, plus<float>><<<blocks(n), block, 0, call.stream()>>>(
+      call.input(0).data<float>(), call.input(1).data<float>(), call.output(0).data<float>(), n);
+}
+
 // After an empty tensor it skips wide ones. In a sweep, harmless calls come between the two.
 void spoils_later_calls(Call& call) {
   static bool spoiled = false;
@@ -107,6 +130,9 @@ OPSWEEP_KERNEL("fast_exp", "exp", "f32", unary<float, fast_exp>);
 OPSWEEP_KERNEL("fast_sigmoid", "sigmoid", "f32", unary<float, fast_sigmoid>).fast_math();
 OPSWEEP_KERNEL("fast_pow", "pow", "f32", binary<float, fast_pow>).fast_math();
 OPSWEEP_KERNEL("scaled_exp", "exp", "f32", unary<float, scaled_exp>).fast_math();
+OPSWEEP_KERNEL("unsigned_pow", "pow", "f32", binary<float, unsigned_pow>);
+OPSWEEP_KERNEL("skips_last", "argmax", "f32", skips_last).finite_inputs();
+OPSWEEP_KERNEL("add_by_fours", "add", "f32", add_by_fours);
 OPSWEEP_KERNEL("cancelling_tanh", "tanh", "f32", unary<float, cancelling_tanh>);
 OPSWEEP_KERNEL("add_in_place", "add", "f32", add_in_place);
 OPSWEEP_KERNEL("asserts_width", "add", "f32", asserts_width);

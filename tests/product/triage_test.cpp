@@ -24,6 +24,7 @@ std::string pasted(const Outcome& outcome) {
 TEST_CASE("the line that a failing sweep ends with makes the next one pass") {
   for (const auto& [kernel, advice] : {std::pair("fast_exp", ".fast_math()"),
                                        {"add_in_place", ".always_in_place(0, 0).not_empty()"},
+                                       {"add_by_fours", ".multiple_of(0, -1, 4).not_empty()"},
                                        {"asserts_width", ".multiple_of(0, -1, 2048)"},
                                        {"thread_per_column", ".max_dim(0, -1, 1024)"}}) {
     const Project project;
@@ -41,7 +42,7 @@ TEST_CASE("the line that a failing sweep ends with makes the next one pass") {
 
 TEST_CASE("a fault that no declaration fits gets no advice, and is listed apart") {
   for (const std::string kernel : {"scaled_exp", "writes_densely", "underflows_bf16",
-                                   "underflows_f16", "spoils_later_calls"}) {
+                                   "underflows_f16", "spoils_later_calls", "skips_last"}) {
     const Outcome outcome = sweep_contract(Project(), kernel);
     INFO(outcome.text);
     CHECK(outcome.code == 1);
@@ -49,6 +50,12 @@ TEST_CASE("a fault that no declaration fits gets no advice, and is listed apart"
     CHECK(pasted(outcome).empty());
     if (kernel == "spoils_later_calls") CHECK(has(outcome.text, "it needs an earlier call"));
   }
+}
+
+TEST_CASE("fast math is not said to explain a result that it would only leave unjudged") {
+  const Outcome outcome = sweep_contract(Project(), "unsigned_pow");
+  INFO(outcome.text);
+  CHECK(has(outcome.text, "no declaration explains:\n  unsigned_pow"));
 }
 
 TEST_CASE("fast math accepts the approximate instructions, in the operators that use them") {

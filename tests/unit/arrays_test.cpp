@@ -222,6 +222,7 @@ TEST_CASE("declarations are read as C++ spells them, or more briefly") {
   const std::pair<const char*, const char*> rows[] = {{"ulp(2)", "did you mean 'ulps'"},
                                                       {"ulps", "as in ulps(2)"},
                                                       {"ulps=2", "as in ulps(2)"},
+                                                      {"not_empty=True", "as in not_empty()"},
                                                       {"ulps(2, 3)", "as in ulps(2)"},
                                                       {"ulps(2", "not closed"},
                                                       {"ulps(-1)", "not negative"},
