@@ -163,7 +163,7 @@ bool could_hide(const IndexedKernel& now, Cause gone) {
   return !now.kernel->reason_code.empty() || std::ranges::any_of(now.causes, [&](const auto& one) {
     const Cause cause = one.first;
     return hides(cause, gone) || cause == Cause::crash || cause == Cause::timeout ||
-           cause == Cause::launch_error;
+           cause == Cause::launch_error || cause == Cause::out_of_bounds;
   });
 }
 

@@ -47,7 +47,7 @@ struct OpsweepSimFinding {
   /* The user's lines that led to `file` and `line` by calls, inlined or not, innermost first. */
   const struct OpsweepSimLine* callers;
   size_t caller_count;
-  /* Garbage reached an output, an address or a branch, or threads pass barriers out of step. */
+  /* It can make values wrong in the same way under every schedule. */
   int spoils_values;
 };
 

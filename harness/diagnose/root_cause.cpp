@@ -16,12 +16,6 @@ bool is_of_value(const Fault& fault) {
 
 bool is_in_outputs(const Fault& fault) { return is_of_outputs(fault.cause); }
 
-// As in `*sum += x`. A warp's lanes run one line together under every schedule, so what they lose
-// is always the same.
-bool is_lost_update(const Fault& fault) {
-  return fault.cause == Cause::race && fault.source.starts_with(fault.other_source + " ");
-}
-
 class RootCauseSearch {
  public:
   RootCauseSearch(const Case& c, Checker& checker, Verdict& verdict)
@@ -35,8 +29,7 @@ class RootCauseSearch {
     };
     const bool is_suspected = std::ranges::any_of(faults_, may_explain);
     if (first_symptom() == nullptr || (!is_suspected && !verdict_.execution.values_spoiled)) return;
-    if (verdict_.execution.values_spoiled || !checker_.traits().has_schedules ||
-        std::ranges::any_of(faults_, is_lost_update)) {
+    if (verdict_.execution.values_spoiled || !checker_.traits().has_schedules) {
       std::erase_if(faults_, is_in_outputs);
       return;
     }
@@ -161,11 +154,9 @@ class RootCauseSearch {
 }  // namespace
 
 void drop_symptoms(Faults& faults) {
-  // What a load finds out of bounds is garbage.
+  // A loop may wait for ever on what it loaded out of bounds.
   if (has_cause(faults, Cause::out_of_bounds))
-    std::erase_if(faults, [](const Fault& fault) {
-      return fault.cause == Cause::uninitialized_read && fault.sanitizer.empty();
-    });
+    std::erase_if(faults, [](const Fault& fault) { return fault.cause == Cause::timeout; });
   for (const Cause root : {Cause::bad_sync, Cause::race, Cause::wrong_stream}) {
     if (!has_cause(faults, root)) continue;
     std::erase_if(faults, [&](const Fault& fault) {

@@ -174,7 +174,8 @@ Faults faults_of(const Ending& ending, bool plugin_has_ptx) {
     explained = explained || (!is_only_observed(cause) && (!may_go_on || !done.error_name.empty()));
     // A GPU gives no error of its own for a hang or a bad barrier.
     const bool has_error = cause != Cause::timeout && cause != Cause::bad_sync;
-    if (!is_only_observed(cause) && has_error && !done.error_name.empty()) {
+    const bool hung_later = may_go_on && done.error_name == "cudaErrorLaunchTimeout";
+    if (!is_only_observed(cause) && has_error && !hung_later && !done.error_name.empty()) {
       fault.message += " (" + done.error_name + ")";
       if (fault.site.empty()) fault.site = done.error_name;
     }

@@ -1,4 +1,5 @@
-// Kernels with two faults, of which the first must not hide the second.
+// Kernels with two faults, of which the first must not hide the second, and kernels with one fault
+// that has symptoms.
 
 #include "common.cuh"
 
@@ -40,6 +41,47 @@ void launch_relu(opsweep::Call& call) {
   }
 }
 
+__global__ void adds_garbage(const float* x, float* y, int n, const float* scratch) {
+  for (int i = 0; i < n; ++i) y[i] = fmaxf(x[i], 0) + scratch[0];
+  static_cast<void>(static_cast<const volatile float*>(x)[n]);
+}
+
+// The search runs on past the end of x, for a value that is not there.
+__global__ void scans_on(const float* x, float* y, int n, const float* /*scratch*/) {
+  for (int i = 0; i < n; ++i) y[i] = fmaxf(x[i], 0);
+  for (int i = n; static_cast<const volatile float*>(x)[i] != 12345;) ++i;
+}
+
+// What it loads past the end goes by way of shared memory to the last output.
+__global__ void stages_overread(const float* x, float* y, int n, const float* /*scratch*/) {
+  __shared__ float next;
+  if (threadIdx.x == 1) next = x[n];
+  __syncthreads();
+  for (int i = 0; i < n && threadIdx.x == 0; ++i) y[i] = fmaxf(x[i], 0) + (i == n - 1 ? next : 0);
+}
+
+// Each lane adds its own share of x[i], without an atomic.
+__global__ void loses_updates(const float* x, float* y, int n, const float* /*scratch*/) {
+  __shared__ float sum;
+  for (int i = 0; i < n; ++i) {
+    if (threadIdx.x == 0) sum = 0;
+    __syncthreads();
+    const float old = sum;
+    sum = old + fmaxf(x[i], 0) / 2;
+    __syncthreads();
+    if (threadIdx.x == 0) y[i] = sum;
+  }
+}
+
+template <auto kernel, int threads>
+void launch_block(opsweep::Call& call) {
+  if (const int n = call.input(0).size()) {
+    kernel<<<1, threads, 0, call.stream()>>>(call.input(0).data<float>(),
+                                             call.output(0).data<float>(), n,
+                                             static_cast<float*>(call.scratch(sizeof(float))));
+  }
+}
+
 }  // namespace
 
 #define RELU_KERNELS(also)                                                                   \
@@ -49,5 +91,10 @@ void launch_relu(opsweep::Call& call) {
 RELU_KERNELS(split_barrier);
 RELU_KERNELS(race);
 RELU_KERNELS(overread);
+OPSWEEP_KERNEL("overread_and_garbage", "relu", "f32", launch_block<adds_garbage, 1>)
+    .finite_inputs();
+OPSWEEP_KERNEL("scans_on", "relu", "f32", launch_block<scans_on, 1>).finite_inputs();
+OPSWEEP_KERNEL("stages_overread", "relu", "f32", launch_block<stages_overread, 2>).finite_inputs();
+OPSWEEP_KERNEL("loses_updates", "relu", "f32", launch_block<loses_updates, 2>).finite_inputs();
 
 }  // namespace faults

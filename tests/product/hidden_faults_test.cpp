@@ -18,6 +18,22 @@ TEST_CASE("a wrong value is reported beside a fault that does not explain it") {
   }
 }
 
+TEST_CASE("an over-read does not hide the use of other garbage") {
+  const Outcome outcome = Project().sweep("overread_and_garbage", {"--cases", "20"});
+  INFO(outcome.text);
+  CHECK(outcome.causes("overread_and_garbage") ==
+        std::set<std::string>{"out_of_bounds", "uninitialized_read"});
+}
+
+TEST_CASE("what follows from a fault is not reported beside it") {
+  const Outcome outcome = Project().sweep(
+      "scans_on", {"--kernel", "stages_overread", "--kernel", "loses_updates", "--cases", "20"});
+  INFO(outcome.text);
+  CHECK(outcome.causes("scans_on") == std::set<std::string>{"out_of_bounds"});
+  CHECK(outcome.causes("stages_overread") == std::set<std::string>{"out_of_bounds"});
+  CHECK(outcome.causes("loses_updates") == std::set<std::string>{"race"});
+}
+
 TEST_CASE("a fault in a helper gives the calls that led to it") {
   const Outcome outcome = Project().sweep("overread_alone", {"--cases", "20"});
   INFO(outcome.text);

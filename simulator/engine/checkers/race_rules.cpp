@@ -268,6 +268,12 @@ void RaceRules::report(const Launch& launch, const Race& race) {
   const auto seems_safe = [](const MemoryForm& form) { return form.is_volatile && !form.is_async; };
   const bool needs_hint =
       race.reason.starts_with("with") && (seems_safe(before.form()) || seems_safe(now.form()));
+  // Lanes that run `*sum += x` together lose the same updates under every schedule.
+  const Timestamp first = encoder_.timestamp(race.earlier);
+  const Timestamp second = encoder_.timestamp(race.later);
+  const bool spoils_values = ((first.block == second.block && first.warp == second.warp) ||
+                              (now.source.line != 0 && now.source.line == before.source.line)) &&
+                             (is_load(before.form()) || is_load(now.form()));
   launch.context().sink.report(
       {FindingKind::race,
        fmt::format("{} {}, after {} {} it, {}{}", thread_name(race.later),
@@ -276,7 +282,7 @@ void RaceRules::report(const Launch& launch, const Race& race) {
                    needs_hint ? "; volatile and .cg accesses need that too, so use "
                                 "cuda::atomic_ref if any order will do"
                               : ""),
-       launch.program().name, now.source, before.source});
+       launch.program().name, now.source, before.source, spoils_values});
 }
 
 }  // namespace opsweep::sim

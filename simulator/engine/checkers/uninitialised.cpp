@@ -24,15 +24,18 @@ struct Source {
   unsigned thread = 0;
   LaneMask members = 0;  // of a shuffle
   SourceLine line{};
+  bool is_overread = false;
 };
 
 struct Explanation {
   FindingKind kind = FindingKind::uninitialized_read;
   std::string text = "a value that nothing had written";
   SourceLine line{};
+  std::optional<Finding> overread{};  // already reported, and the same fault as any use of it
 };
 
 Explanation explain(const Source& source, const Launch& launch) {
+  if (source.is_overread) return {.overread = launch.overread()};
   const std::string thread = launch.config().thread_name(source.block, source.thread);
   if (source.kind == Kind::read) {
     return {.text = fmt::format("what {} read at {}, where nothing had been written", thread,
@@ -90,8 +93,11 @@ class UninitialisedChecker final : public Observer {
       return;
     }
     reported_ = true;
-    launch.context().sink.report(
-        finding(event, event.kind == Kind::branch ? "branched on" : "computed an address from"));
+    const Finding found =
+        finding(event, event.kind == Kind::branch ? "branched on" : "computed an address from");
+    // Whatever the launch did next would be a symptom.
+    if (found.kind == FindingKind::out_of_bounds) throw Fault(Status::illegal_address, found);
+    launch.context().sink.report(found);
   }
 
   // An output may hold garbage for a while, and be put right by a later store or kernel.
@@ -101,14 +107,14 @@ class UninitialisedChecker final : public Observer {
       const auto address = find_garbage(region, std::byte{output_garbage(memory.garbage())});
       if (!address) continue;
       reported_ = true;
-      sink.report(
+      if (!stored_) stored_ = earlier_.overread;
+      Finding found =
           stored_.value_or(Finding{earlier_.kind,
                                    fmt::format("a copy wrote {}, from {}",
                                                describe_address(*address, &region), earlier_.text),
-                                   "",
-                                   earlier_.line,
-                                   {},
-                                   true}));
+                                   "", earlier_.line});
+      found.spoils_values = true;
+      sink.report(found);
     }
   }
 
@@ -120,6 +126,12 @@ class UninitialisedChecker final : public Observer {
     std::vector<Source>& threads = sources_[block.resident_id()];
     threads.resize(block.warps().size() * warp_size);
     const unsigned thread = warp.index() * warp_size + event.lane;
+    const Launch& launch = warp.launch();
+    const unsigned bytes = event.instruction.memory.bytes();
+    const bool is_overread = event.kind == Kind::read && launch.overread() &&
+                             launch.find(event.location / bytes * bytes, bytes) == nullptr;
+    // An over-read has its own finding, so a thread's other garbage is blamed first.
+    if (is_overread && threads[thread].serial != 0) return;
     const LaneMask members =
         event.kind == Kind::shuffled
             ? warp.row<LaneMask>(event.instruction.slots[collective_members])[event.lane]
@@ -130,7 +142,8 @@ class UninitialisedChecker final : public Observer {
                                  block.number(),
                                  thread,
                                  members,
-                                 warp.source_of(event.instruction, event.lane)};
+                                 warp.source_of(event.instruction, event.lane),
+                                 is_overread};
   }
 
   Explanation explain_use(const UndefinedEvent& use) const {
@@ -152,9 +165,9 @@ class UninitialisedChecker final : public Observer {
 
   Finding finding(const UndefinedEvent& use, std::string_view action) const {
     const Explanation source = explain_use(use);
-    Finding found = use.warp.finding(
+    Finding found = source.overread.value_or(use.warp.finding(
         use.instruction, use.lane, source.kind,
-        fmt::format("{} {} {}", use.warp.thread_name(use.lane), action, source.text), source.line);
+        fmt::format("{} {} {}", use.warp.thread_name(use.lane), action, source.text), source.line));
     found.spoils_values = true;
     return found;
   }

@@ -33,12 +33,13 @@ bool read_past_edge(Warp& warp, const Access& access, ResolvedAccess& resolved) 
       misuse(form, near->space) != nullptr)
     return false;
   const unsigned lane = first_lane(access.lanes);
-  if (launch.is_first_overread()) {
-    launch.context().sink.report(
+  if (!launch.overread()) {
+    launch.report_overread(
         warp.finding(access.instruction, lane, FindingKind::out_of_bounds,
                      warp.thread_name(lane) + " " + describe_access(access, lane)));
   }
   warp.make_shadow();
+  warp.notify_undefined(access.instruction, access.lanes, UndefinedEvent::Kind::read, address);
   resolved.span = near;
   resolved.base = launch.garbage().host;
   resolved.shadow = launch.garbage().shadow;

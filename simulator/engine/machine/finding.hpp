@@ -54,7 +54,7 @@ struct Finding {
   std::string kernel{};
   Location source{};
   Location other_source{};
-  // Garbage reached an output, an address or a branch, or threads pass their barriers out of step.
+  // It can make values wrong in the same way under every schedule, as garbage that is used does.
   bool spoils_values = false;
 };
 

@@ -59,7 +59,8 @@ Launch::Launch(const Program& program, RegisterPool& registers, const LaunchConf
                  .host = workspace_bytes_.data()},
       reported_(program.diagnostics.size()) {
   garbage_[0].fill(std::byte{poison_byte});
-  garbage_[1].fill(std::byte{context.memory.garbage()});
+  // Unlike unwritten memory's, so that a copy of it is not taken for that.
+  garbage_[1].fill(std::byte{context.memory.garbage()} ^ std::byte{0x12});
   for (Observer* observer : context.observers) {
     if (observer->watches_loads(program)) load_observers_.push_back(observer);
   }

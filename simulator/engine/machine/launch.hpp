@@ -102,7 +102,11 @@ class Launch {
 
   // True only the first time that it is called for one of the program's diagnostics.
   bool is_first_report(size_t diagnostic) { return std::exchange(reported_[diagnostic], 1) == 0; }
-  bool is_first_overread() { return !std::exchange(has_overread_, true); }
+  // The first load out of bounds that the launch went on past.
+  const std::optional<Finding>& overread() const { return overread_; }
+  void report_overread(Finding finding) {
+    context().sink.report(overread_.emplace(std::move(finding)));
+  }
   // Undefined bytes, enough for one lane's load.
   Storage garbage() { return {garbage_[0].data(), garbage_[1].data()}; }
 
@@ -122,7 +126,7 @@ class Launch {
   uint64_t steps_ = 0;
   uint64_t idle_polls_ = 0;
   std::vector<uint8_t> reported_;
-  bool has_overread_ = false;
+  std::optional<Finding> overread_;
   std::array<std::array<std::byte, 16>, 2> garbage_;
 };
 
