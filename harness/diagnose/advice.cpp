@@ -144,7 +144,7 @@ class Adviser {
 
   // A grid of n / 4 is also empty for the sizes that .multiple_of() rules out.
   std::optional<Declaration> not_empty() {
-    const Declaration declaration{Kind::not_empty};
+    Declaration declaration{Kind::not_empty};
     if (is_enough({declaration}) || is_enough({declaration, {Kind::multiple_of, {0, -1, 16}}}))
       return declaration;
     return {};

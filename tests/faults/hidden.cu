@@ -21,6 +21,7 @@ __global__ void scaled_relu(const float* x, float* y, int n) {
   __shared__ float cells[64];
   const int i = blockIdx.x * 64 + threadIdx.x;
   cells[threadIdx.x] = 1;
+  // NOLINTNEXTLINE(bugprone-branch-clone): two barriers are the fault
   if (also == Also::split_barrier && threadIdx.x < 32) {
     asm volatile("bar.sync 0;  // one side");
   } else {
