@@ -57,7 +57,7 @@ void DependentLaunchChecker::on_access(const Access& access) {
   BlockState& block = state_of(warp.block());
   const auto conflict = early_accesses_.touch(access, access.lanes & ~block.waited[warp.index()]);
   if (conflict.unordered == nullptr) {
-    if (access.instruction.memory.ordering != Ordering::weak) follow_flags(access, block);
+    if (access.instruction.memory.is_strong()) follow_flags(access, block);
     return;
   }
   const Accessor& other = conflict.unordered->accessor;

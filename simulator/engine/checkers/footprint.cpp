@@ -94,10 +94,9 @@ FootprintTracker::Conflict FootprintTracker::touch(const Access& access, LaneMas
 
   Cursor& cursor = cursors_[reinterpret_cast<uintptr_t>(&instruction) % cursors_.size()];
   if (cursor.instruction != &instruction) [[unlikely]] {
-    bind_cursor(
-        cursor, &instruction,
-        {"kernel " + access.warp.launch().program().name, form.kind,
-         access.warp.source_of(instruction, first_lane(lanes)), form.ordering != Ordering::weak});
+    bind_cursor(cursor, &instruction,
+                {"kernel " + access.warp.launch().program().name, form.kind,
+                 access.warp.source_of(instruction, first_lane(lanes)), form.is_strong()});
   }
   Conflict conflict = touch_lanes(cursor, access, lanes);
   if (conflict.unordered == nullptr) return conflict;

@@ -58,9 +58,7 @@ void RaceRules::on_block_end(const Block& block) {
   Resident& resident = residents_[block.resident_id()];
   if (resident.unconfirmed.empty()) return;
   for (const Race& race : std::exchange(resident.unconfirmed, {})) {
-    if (is_value_used(resident,
-                      is_load(encoder_.site(race.later).form()) ? race.later : race.earlier))
-      report(block.launch(), race);
+    if (is_value_used(resident, load_of(race))) report(block.launch(), race);
   }
   resident.unconfirmed_loads.clear();
 }
@@ -233,9 +231,13 @@ void RaceRules::check_unwritten(AccessRecord earlier, const LaneAccess& current)
            "pointer), which need not see this launch's stores"});
 }
 
+AccessRecord RaceRules::load_of(const Race& race) const {
+  return is_load(encoder_.site(race.later).form()) ? race.later : race.earlier;
+}
+
 // Spare threads often repeat the others' loads, and then skip the store.
 void RaceRules::suspect(const Block& block, const Race& race) {
-  const AccessRecord load = is_load(encoder_.site(race.later).form()) ? race.later : race.earlier;
+  const AccessRecord load = load_of(race);
   const MemoryForm& form = encoder_.site(load).form();
   const Timestamp reader = encoder_.timestamp(load);
   if (!is_load(form) || form.role.guards == 0 || reader.block != block.number())

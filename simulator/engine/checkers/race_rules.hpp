@@ -91,6 +91,8 @@ class RaceRules : public Observer {
                       const LaneAccess& current);
   bool may_overlap(const Timestamp& earlier, const MemoryForm& before, const LaneAccess& current);
   bool is_rechecked(const MemoryForm& before, const LaneAccess& current);
+  // The one of its accesses that is a load, if either is.
+  AccessRecord load_of(const Race& race) const;
   void suspect(const Block& block, const Race& race);
   bool is_value_used(const Resident& resident, AccessRecord load) const;
   void report(const Launch& launch, const Race& race);

@@ -20,7 +20,7 @@ inline constexpr unsigned register_partitions = 4;
 inline constexpr unsigned warp_register_granularity = 256;
 inline constexpr unsigned block_shared_granularity = 128;
 
-// How a tensor core adds up products: see instructions/matrix_product.cpp.
+// How a tensor core adds up products: see instructions/tensor_core.hpp.
 struct TensorCore {
   unsigned block_products;  // of f16 or bf16; a block of tf32 has half as many
   int fraction_bits;
