@@ -36,6 +36,13 @@ struct OutputAccuracy {
   bool stochastic_rounding = false;
 };
 
+// How a reference bounds a long sum. The worst case is the outer limit of each.
+enum class SumModel {
+  measured,    // statistically, as far as the terms are seen to vary. Verdicts rest on this one
+  ideal,       // as if they varied at random: tighter and cheaper, so a first try
+  worst_case,  // as if every rounding fell the same way
+};
+
 struct Accuracy {
   std::optional<Tolerance> tolerance;  // replaces the entire derived bound
   std::optional<double> ulps;          // replaces the operator's ULP budget
@@ -49,6 +56,8 @@ struct Accuracy {
   bool flushes_subnormals = false;
   bool any_tie_order = false;
   bool fast_math = false;
+  bool rounded_logsumexp = false;
+  SumModel sums = SumModel::measured;
   bool stochastic_rounding = false;  // only of_output() sets it
   std::map<int, OutputAccuracy> outputs;
 
@@ -64,6 +73,11 @@ struct Expected {
   double excess = 0;  // the exact result less that, in ULP; on overflow, less the largest number
   double ulps = 0;
   double atol = 0;
+
+  // For the test of systematic error. `noise` is the part of atol that is rounding which differs
+  // from row to row. `drift` is what the allowed roundings of intermediates would really add.
+  double noise = 0;
+  double drift = 0;
 
   // Results for the neighbouring integer quotient: one value, or an interval in a sum with several.
   int steps = 0;

@@ -36,6 +36,7 @@ constexpr Form forms[] = {
     {Kind::output_tolerance, "output_tolerance", Effect::sets_accuracy, "inn", "0, 1e-3, 1e-5"},
     {Kind::fast_math, "fast_math", Effect::sets_accuracy},
     {Kind::stochastic_rounding, "stochastic_rounding", Effect::sets_accuracy, "i", "0"},
+    {Kind::rounded_logsumexp, "rounded_logsumexp", Effect::sets_accuracy},
     {Kind::any_tie_order, "any_tie_order", Effect::narrows},
     {Kind::any_zero_sign, "any_zero_sign", Effect::narrows},
     {Kind::flushes_subnormals, "flushes_subnormals", Effect::narrows},

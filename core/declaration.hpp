@@ -45,6 +45,7 @@ struct Declaration {
     output_tolerance,
     fast_math,
     stochastic_rounding,
+    rounded_logsumexp,
     unknown,  // from a later release; `text` has all of it
   };
 

@@ -158,6 +158,7 @@ void Declarations::add(const Declaration& declaration, const Operator& op) {
     case Kind::not_empty: not_empty = true; break;
     case Kind::any_tie_order: accuracy.any_tie_order = true; break;
     case Kind::fast_math: accuracy.fast_math = true; break;
+    case Kind::rounded_logsumexp: accuracy.rounded_logsumexp = true; break;
     case Kind::output_ulps:
     case Kind::output_tolerance:
     case Kind::stochastic_rounding: declare_output(declaration, op, accuracy); break;

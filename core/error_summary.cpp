@@ -22,8 +22,12 @@ void ErrorSummary::note_magnitude(double input_magnitude, double bound_fraction)
 }
 
 void ErrorSummary::add(const ErrorSummary& other) {
-  judged += other.judged;
-  not_judged += other.not_judged;
+  JudgedCounts::add(other);
+  if (outputs.size() < other.outputs.size()) outputs.resize(other.outputs.size());
+  for (std::size_t i = 0; i < other.outputs.size(); ++i) {
+    outputs[i].add(other.outputs[i]);
+    outputs[i].name = other.outputs[i].name;
+  }
   if (other.max_ulps > max_ulps) worst_input = other.worst_input;
   max_ulps = std::max(max_ulps, other.max_ulps);
   max_bound_fraction = std::max(max_bound_fraction, other.max_bound_fraction);

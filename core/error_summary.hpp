@@ -3,6 +3,8 @@
 
 #include <array>
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "core/format.hpp"
 
@@ -14,9 +16,24 @@ constexpr std::array<int, 25> magnitude_exponents{-126, -96, -64, -48, -32, -24,
                                                   -6,   -4,  -2,  0,   2,   4,   6,   8,   12,
                                                   16,   24,  32,  48,  64,  96,  128};
 
-struct ErrorSummary {
+struct JudgedCounts {
   std::int64_t judged = 0;
   std::int64_t not_judged = 0;
+  std::int64_t too_wide = 0;  // of those, the ones that have a bound, but one that accepts zeros
+
+  void add(const JudgedCounts& other) {
+    judged += other.judged;
+    not_judged += other.not_judged;
+    too_wide += other.too_wide;
+  }
+};
+
+struct OutputCounts : JudgedCounts {
+  std::string name;
+};
+
+struct ErrorSummary : JudgedCounts {
+  std::vector<OutputCounts> outputs;  // where the operator has several
   double max_ulps = 0;
   std::optional<Bits> worst_input;  // that gave it, where the operator has a single operand
 

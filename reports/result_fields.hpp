@@ -125,6 +125,13 @@ void fields(auto& io, Rate& rate) {
   io.derived("behaviour", [&] { return rate.behaviour(); });
 }
 
+void fields(auto& io, OutputCounts& output) {
+  io.required("name", output.name);
+  io.required("judged", output.judged);
+  io.required("not_judged", output.not_judged);
+  io.optional("too_wide", output.too_wide);
+}
+
 // All of KernelTotals but `approximate`.
 void count_fields(auto& io, KernelTotals& totals) {
   io.required("cases", totals.cases);
@@ -135,6 +142,8 @@ void count_fields(auto& io, KernelTotals& totals) {
   io.always("elements", totals.elements);
   io.always("judged", totals.errors.judged);
   io.always("not_judged", totals.errors.not_judged);
+  io.optional("too_wide", totals.errors.too_wide);
+  io.optional("outputs", totals.errors.outputs);
   io.object("error", [&](auto& error) {
     error.unbounded("max_ulps", totals.errors.max_ulps);
     error.unbounded("max_bound_fraction", totals.errors.max_bound_fraction);

@@ -7,6 +7,7 @@
 #include "core/approximate.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "reports/judged.hpp"
 
 namespace opsweep {
 
@@ -17,12 +18,7 @@ void KernelResult::set_status(bool replayed) {
     status = flaky ? Status::flaky : Status::fail;
     return;
   }
-  if (reason_code.empty() && errors.judged == 0 && !(replayed && errors.not_judged == 0)) {
-    set_reason(Reason::nothing_judged,
-               errors.not_judged == 0
-                   ? "every output was empty"
-                   : "each result is undefined, or has a bound too wide to fail");
-  }
+  if (reason_code.empty()) require_judged(*this, replayed);
   status = reason_code.empty()     ? Status::pass
            : reason_code.is_skip() ? Status::skipped
                                    : Status::error;
@@ -66,7 +62,6 @@ void KernelTotals::add(const KernelTotals& other) {
 }
 
 Messages KernelResult::notes_on_counts() const {
-  using Kind = Declaration::Kind;
   Messages all;
   if (varied_cases > 0) {
     all.emplace_back(fmt::format("results varied between runs, within the bound, in {} of {}",
@@ -76,20 +71,6 @@ Messages KernelResult::notes_on_counts() const {
     all.emplace_back(
         fmt::format("it uses {}, whose error on a GPU may be larger than on the simulator",
                     join(coarse, ", ")));
-  }
-  const auto declares = [&](Kind kind) {
-    return std::ranges::count(declarations, kind, &Declaration::kind) > 0;
-  };
-  if (3 * errors.not_judged > errors.judged && declares(Kind::accumulates) &&
-      !declares(Kind::depth)) {
-    all.push_back(
-        "over a quarter of its results were not judged; where that is because long sums have too "
-        "wide a bound, " +
-        Message(Kind::depth) + " narrows it");
-  } else if (errors.judged > 0 && errors.not_judged > errors.judged) {
-    all.emplace_back(
-        "over half of its results were not judged, since they are undefined or have a bound too "
-        "wide to fail; a pass says nothing of those");
   }
   return all;
 }

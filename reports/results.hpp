@@ -179,8 +179,7 @@ struct KernelResult : KernelTotals {
     reason = std::move(explanation);
   }
 
-  // Sets the status from the findings, the reason and what was judged. Judging nothing is no pass,
-  // except in a replay of empty tensors, where getting through the launch is the whole point.
+  // Sets the status from the findings, the reason and what was judged. See judged.hpp.
   void set_status(bool replayed = false);
 
   // The notes that follow from its counts alone.

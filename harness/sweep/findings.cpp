@@ -174,7 +174,7 @@ KernelResult result_of(const KernelState& state, const KernelEntry& kernel,
                                                   ? "its cases are all in other shards"
                                                   : "its cases in this shard had nothing to judge");
   }
-  result.set_status(replay);
+  result.set_status(replay && !(settings.runs_given() && result.errors.not_judged > 0));
   return result;
 }
 

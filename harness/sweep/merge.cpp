@@ -38,7 +38,10 @@ void add_new(std::vector<Item>& items, const std::vector<Item>& more) {
 void reopen(KernelResult& kernel) {
   for (const Message& note : kernel.notes_on_counts()) std::erase(kernel.notes, note);
   unfold_symptoms(kernel);
-  if (kernel.reason_code == Reason::not_applicable) kernel.set_reason({}, {});
+  for (const Reason own :
+       {Reason::not_applicable, Reason::nothing_judged, Reason::bound_too_wide}) {
+    if (kernel.reason_code == own) kernel.set_reason({}, {});
+  }
 }
 
 void add_finding(std::vector<Finding>& findings, Finding other) {

@@ -84,6 +84,7 @@ class Kernel {
   }
   Kernel& fast_math() { return declare("fast_math"); }
   Kernel& stochastic_rounding(int output) { return declare("stochastic_rounding", {1. * output}); }
+  Kernel& rounded_logsumexp() { return declare("rounded_logsumexp"); }
   Kernel& exact_quotient() { return declare("exact_quotient"); }
   Kernel& accumulates(std::string dtype) { return declare("accumulates", {}, std::move(dtype)); }
   Kernel& multiplies_in(std::string type) { return declare("multiplies_in", {}, std::move(type)); }

@@ -36,6 +36,7 @@ class Declarations(TypedDict, total=False):
     any_tie_order: bool
     exact_quotient: bool
     fast_math: bool
+    rounded_logsumexp: bool
     stochastic_rounding: int | Sequence[int]
     output_ulps: tuple[int, float] | Sequence[tuple[int, float]]
     output_tolerance: tuple[int, float, float] | Sequence[tuple[int, float, float]]

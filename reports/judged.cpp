@@ -1,0 +1,48 @@
+#include "reports/judged.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace opsweep {
+namespace {
+
+using Kind = Declaration::Kind;
+
+Message remedy(const KernelResult& kernel) {
+  const auto declares = [&](Kind kind) {
+    return std::ranges::count(kernel.declarations, kind, &Declaration::kind) > 0;
+  };
+  if (!declares(Kind::accumulates) || declares(Kind::depth)) return {};
+  return "; for a long sum, " + Message(Kind::depth) + " narrows it";
+}
+
+void explain(KernelResult& kernel, const JudgedCounts& counts, const std::string& what) {
+  const auto not_judged = static_cast<double>(counts.not_judged);
+  const double share = not_judged / (not_judged + static_cast<double>(counts.judged));
+  const bool too_wide = counts.too_wide > counts.not_judged / 2;
+  const Message why = too_wide ? "the bound would accept zeros"
+                               : "each is undefined, or has a bound too wide to fail";
+  kernel.set_reason(
+      too_wide ? Reason::bound_too_wide : Reason::nothing_judged,
+      fmt::format("{}% of {} were not judged, since ", static_cast<int>(100 * share), what) + why +
+          remedy(kernel));
+}
+
+}  // namespace
+
+void require_judged(KernelResult& kernel, bool replayed) {
+  const ErrorSummary& errors = kernel.errors;
+  if (errors.judged == 0 && errors.not_judged == 0) {
+    if (!replayed) kernel.set_reason(Reason::nothing_judged, "every output was empty");
+    return;
+  }
+  if (replayed && errors.judged > 0) return;
+  for (const OutputCounts& output : errors.outputs) {
+    if (output.not_judged > output.judged)
+      return explain(kernel, output, "the elements of " + output.name);
+  }
+  if (errors.not_judged > errors.judged) explain(kernel, errors, "its results");
+}
+
+}  // namespace opsweep

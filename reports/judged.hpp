@@ -1,0 +1,12 @@
+// Whether enough of a kernel's results were judged for a pass to mean something.
+#pragma once
+
+#include "reports/results.hpp"
+
+namespace opsweep {
+
+// Gives the kernel a reason for no verdict if most of one of its outputs was not judged. A replay
+// is of a few chosen cases, and needs only one judged element, or else none at all to judge.
+void require_judged(KernelResult& kernel, bool replayed);
+
+}  // namespace opsweep
