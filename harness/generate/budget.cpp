@@ -1,0 +1,29 @@
+#include "harness/generate/budget.hpp"
+
+#include "core/operator.hpp"
+
+namespace opsweep {
+namespace {
+
+// Measured on the built-in kernels, and rounded to powers of two. In f32, an elementwise or row
+// operator takes 40 to 220 ns for each element of its result, a matrix product 5 ns for each term,
+// and attention 20 ns.
+constexpr double element_work = 64;  // for each element of each tensor
+constexpr double term_work = 8;
+constexpr double formula_term_work = 128;  // a user's formula is evaluated term by term
+
+// The reference of an f64 case is computed in software binary128.
+constexpr double binary128_factor = 6;
+
+}  // namespace
+
+double work_of(const CaseSpec& spec) {
+  double elements = 0;
+  for (std::size_t tensor = 0; tensor < spec.setup.layouts.size(); ++tensor)
+    elements += static_cast<double>(element_count(spec.shape(tensor)));
+  const double per_term = spec.op->definition.empty() ? term_work : formula_term_work;
+  const double work = element_work * elements + per_term * spec.space.work;
+  return spec.dtype.input == DType::f64 ? binary128_factor * work : work;
+}
+
+}  // namespace opsweep
