@@ -1,6 +1,7 @@
 // What a composite operator's reference works with: the case's inputs, and a sink for one output.
 #pragma once
 
+#include <concepts>
 #include <utility>
 
 #include "reference/bound/expectation.hpp"
@@ -29,6 +30,7 @@ class ReferenceContext {
         output(which),
         repeats(c.setup.repeats),
         arithmetic(how),
+        unmeasured(how.unmeasured()),
         got(result),
         inputs_(c.inputs),
         format_(format_of(c.op->dtype_of(c.inputs.size() + which, c.dtype))),
@@ -39,7 +41,8 @@ class ReferenceContext {
   const int output;
   const std::int64_t repeats;  // of the batch axis; a sum along it has each term this many times
   const Arithmetic& arithmetic;
-  const Array* const got;  // may be null
+  const Arithmetic unmeasured;  // for sums so many that only the doubtful ones can be measured
+  const Array* const got;       // may be null
 
   const Format& format() const { return format_; }  // the output's
 
@@ -102,6 +105,44 @@ class ReferenceContext {
       if (precheck_ != nullptr) return hold(i, judged);
     }
     put(i, expectation(judged));
+  }
+
+  // The same, with Expected's `noise` and `drift`.
+  void put_noisy(std::int64_t i, const Number& x, double noise, double drift = 0,
+                 double max_magnitude = infinity) const {
+    if (!(noise > 0 && x.error < max_magnitude)) return put(i, x, max_magnitude);
+    Expected expected = expectation(x);
+    expected.noise = noise;
+    expected.drift = drift;
+    put(i, expected);
+  }
+
+  // Whether element i is outside this bound, which came from sums that were not measured.
+  bool is_doubtful(std::int64_t i, const Number& x) const {
+    if (arithmetic.sums != SumModel::measured) return false;
+    if (got == nullptr) return true;
+    const double error = std::abs(static_cast<double>(x.value - Real(format_.value((*got)[i]))));
+    return !(error < x.error + 0.499 * format_.ulp(x.magnitude()));
+  }
+
+  // Expects an element of a matrix product, which `finish` makes a result of.
+  void put_product(std::int64_t i, auto& sum, std::invocable<SumBound<Real>> auto finish) const {
+    Number x = finish(sum);
+    if (is_doubtful(i, x)) {
+      sum.measure(arithmetic);
+      x = finish(sum);
+    }
+    put_noisy(i, x, sum.scatter());
+  }
+
+  // The same for a product alone, each of whose terms comes so many times.
+  void put_product(std::int64_t i, auto& sum, std::int64_t times = 1) const {
+    put_product(i, sum, [times](const SumBound<Real>& once) {
+      if (times == 1) return once.result();
+      SumBound<Real> all = once;
+      all.repeat(times);
+      return all.result();
+    });
   }
 
   // `put` batches elements for the pre-check. This hands on the batch so far.

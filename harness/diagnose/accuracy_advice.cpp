@@ -11,14 +11,14 @@
 namespace opsweep {
 namespace {
 
-bool is_judged(const Case& c, const Mismatch& at, const Accuracy& accuracy) {
+bool is_judged(const Case& c, const Mismatch& at, const Array& got, const Accuracy& accuracy) {
   bool judged = false;
   const auto look = [&](std::int64_t first, std::span<const Expected> some) {
     if (at.index >= first && at.index < first + std::ssize(some))
       judged = some[at.index - first].judged;
   };
   const Accuracy own = accuracy.of_output(at.output, c.dtype.input);
-  c.op->reference(c, at.output, own)->expect(look, nullptr);
+  c.op->reference(c, at.output, own)->expect(look, &got);
   return judged;
 }
 
@@ -87,7 +87,7 @@ std::optional<Declaration> accepting_accuracy(const Failure& failure, const Exec
     // Or unless it is the NaN that an approximate instruction gives outside its domain.
     const bool out_of_range = wider.fast_math != accuracy.fast_math && std::isnan(got) &&
                               !coarse_instructions(run.approximate).empty();
-    return (outgrown || out_of_range || got == 0 || is_judged(c, at, wider)) &&
+    return (outgrown || out_of_range || got == 0 || is_judged(c, at, outputs[at.output], wider)) &&
            std::ranges::all_of(others, [&](const CaseOutputs& other) {
              return is_cleared(other.c, other.outputs);
            });
@@ -104,6 +104,8 @@ std::optional<Declaration> accepting_accuracy(const Failure& failure, const Exec
     return Declaration{Kind::flushes_subnormals};
   if (!run.approximate.empty() && accepts([](Accuracy& a) { a.fast_math = true; }))
     return Declaration{Kind::fast_math};
+  if (accepts([](Accuracy& a) { a.rounded_logsumexp = true; }))
+    return Declaration{Kind::rounded_logsumexp};
   const DType dtype = c.dtype.input;
   // In a user's operator it widens every product, and only a matrix product has three sizes.
   const bool may_narrow = c.op->definition.empty() || c.space().row.size() > 2;

@@ -15,30 +15,12 @@ namespace {
 
 // An error that is past both of these.
 struct Limit {
-  double times_usual;  // of the usual bound
+  double times_usual;  // of the bound for terms that vary at random
   double share;        // of the element, or of the output's root mean square if that is larger
 };
 constexpr Limit gross{1, 0.01};
 // Equal terms do round the same way, so a right sum of them can be far past the usual bound.
 constexpr Limit doubtful{4, 0.001};
-
-// The bound of a sum of n terms has all n roundings fall the same way. They usually fall at random,
-// and add up as the square root of n would. That bound still follows the magnitudes of the terms,
-// so cancellation stays within it.
-Accuracy with_usual_depth(Accuracy accuracy) {
-  accuracy.depth = [](std::int64_t terms) {
-    return static_cast<std::int64_t>(std::ceil(std::sqrt(terms)));
-  };
-  return accuracy;
-}
-
-// Spares most results a second reference. No sum is longer than the largest tensor, and the factor
-// is room for bounds that grow faster than their depth.
-bool is_plainly_usual(const Case& c, const Accuracy& accuracy, const KernelResult& result) {
-  if (c.op->is_pointwise() && !accuracy.may_sum) return true;
-  return result.errors.not_judged == 0 &&
-         4 * result.errors.max_bound_fraction * std::sqrt(result.elements) < 1;
-}
 
 // The largest error past the limit, in words; or "" where there is none.
 std::string error_past(Limit limit, const Case& c, int output, const Array& got,
@@ -74,9 +56,9 @@ std::string error_past(Limit limit, const Case& c, int output, const Array& got,
 // A sweep has exact probes for what the bound of a long sum hides. Given arrays have none.
 void flag_doubtful_pass(const Case& c, const Arrays& got, const Accuracy& accuracy,
                         KernelResult& result) {
-  if (accuracy.depth || accuracy.tolerance || is_plainly_usual(c, accuracy, result)) return;
-  const Accuracy usual = with_usual_depth(accuracy);
-  if (judge(c, got, usual).faults.empty()) return;
+  if (accuracy.depth || accuracy.tolerance) return;
+  Accuracy usual = accuracy;
+  usual.sums = SumModel::ideal;
   for (int output = 0; output < std::ssize(got); ++output) {
     if (usual.of_output(output, c.dtype.input).tolerance) continue;
     const auto remark = [&](Limit limit) {
@@ -105,9 +87,11 @@ void judge_given(const Case& c, Execution execution, const Accuracy& accuracy,
   result.cases = 1;
   result.elements = c.spec().largest_tensor();
   const std::optional<Arrays>& got = execution.outputs;
+  bool needed_measuring = false;
   if (got) {
     Judgement judgement = judge(c, *got, accuracy);
     result.errors = judgement.errors;
+    needed_measuring = judgement.needed_measuring;
     execution.faults = std::move(judgement.faults);
   }
   for (const Fault& fault : execution.faults) {
@@ -121,7 +105,7 @@ void judge_given(const Case& c, Execution execution, const Accuracy& accuracy,
     finding.accepted_by = accepting_accuracy(failure, execution, accuracy);
   }
   result.notes = result.notes_on_counts();
-  if (result.findings.empty() && result.errors.judged > 0)
+  if (result.findings.empty() && needed_measuring)
     flag_doubtful_pass(c, got.value(), accuracy, result);
 }
 
@@ -140,8 +124,6 @@ KernelResult compare_outputs(const Case& c, Checker& checker) {
   }
   result.seconds.check = clock.seconds();
   result.set_status();
-  if (result.reason_code == Reason::nothing_judged && result.elements > 1 << 16 && !accuracy.depth)
-    result.reason += Message("; for a long sum, ") + Phrase::declare_depth + " narrows it";
   return result;
 }
 

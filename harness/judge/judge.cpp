@@ -5,6 +5,7 @@
 #include "core/processor.hpp"
 #include "harness/judge/element.hpp"
 #include "harness/judge/precheck.hpp"
+#include "harness/judge/slope.hpp"
 
 namespace opsweep {
 namespace {
@@ -43,33 +44,27 @@ class Judge {
         poison_(poison),
         operand_(op_.has_family(every_family, c.dtype) ? &c.inputs.back() : nullptr) {}
 
+  // Measuring a sum's terms is costly, so it is left for the results that fail without it.
   void check_output(const Array& got, int output, const Accuracy& declared, CodePath path) {
     accuracy_ = declared.of_output(output, case_.dtype.input);
     rounding_alone_.stochastic_rounding = accuracy_.stochastic_rounding;
-    const auto owned = op_.reference(case_, output, accuracy_);
-    const Reference& reference = *owned;
-    const Bits poison = poison_.first.empty() ? 0 : poison_.first[output];
-    ErrorSummary& errors = result_.errors;
     same_shape_ = op_.is_pointwise() && case_.inputs[op_.first_operand].shape() == got.shape();
-    const auto check_some = [&](std::int64_t index, std::span<const Expected> some) {
-      for (const Expected& expected : some) {
-        const Mismatch element{output, index, expected.bits, got[index], {}};
-        ++index;
-        ++(expected.judged && !expected.coarse ? errors.judged : errors.not_judged);
-        if (!expected.judged) continue;
-        if (element.got == expected.bits) {
-          if (!expected.overflows) note_ulps(std::abs(expected.excess), element.index);
-        } else if (poison == 0 || element.got != poison || !is_unwritten(element, got.format())) {
-          check_element(element, expected, reference, got.format());
-        }
-      }
-    };
-    if (path == CodePath::scalar || !has_simd_path(got.format()))
-      return reference.expect(check_some, &got);
-    const SimdTargetScope target(std::max(got.size(), case_.inputs[op_.first_operand].size()));
-    OutputPrecheck precheck{got,         poison,   accuracy_,      case_.inputs[op_.first_operand],
-                            same_shape_, operand_, largest_input_, errors};
-    reference.expect_fast(std::ref(precheck), check_some, got);
+    const JudgedCounts before = result_.errors;
+    const bool has_sums = !op_.is_pointwise() || got.shape() != case_.shared_spec()->space.extents;
+    if (accuracy_.sums != SumModel::measured || !has_sums) {
+      report(check_elements(got, output, path), got, output);
+    } else if (accuracy_.tolerance || !got.format().is_float()) {
+      if (got.format().is_float()) accuracy_.sums = SumModel::ideal;
+      check_elements(got, output, path);
+    } else {
+      check_in_two_tries(got, output, path);
+    }
+    if (op_.outputs.size() == 1) return;
+    const ErrorSummary& after = result_.errors;
+    result_.errors.outputs.push_back(
+        {{after.judged - before.judged, after.not_judged - before.not_judged,
+          after.too_wide - before.too_wide},
+         op_.outputs[output]});
   }
 
   // A sum with many steps accepts so wide an interval that a plainly wrong kernel lands in it by
@@ -88,6 +83,87 @@ class Judge {
   }
 
  private:
+  // On the first try, failures are only listed. A second may take just those.
+  enum class Try { only, first, doubtful };
+  static constexpr std::size_t most_doubtful = 1 << 16;
+
+  void check_in_two_tries(const Array& got, int output, CodePath path) {
+    const Judgement before = result_;
+    doubtful_.clear();
+    accuracy_.sums = SumModel::ideal;
+    const bool systematic = check_elements(got, output, path, Try::first).has_value();
+    if (doubtful_.empty() && !systematic) return;
+    accuracy_.sums = SumModel::measured;
+    if (systematic || doubtful_.size() > most_doubtful) {
+      result_ = before;
+      report(check_elements(got, output, CodePath::scalar), got, output);
+    } else {
+      std::ranges::sort(doubtful_);
+      check_elements(got, output, CodePath::scalar, Try::doubtful);
+    }
+    result_.needed_measuring = true;
+  }
+
+  std::optional<SystematicError> check_elements(const Array& got, int output, CodePath path,
+                                                Try which = Try::only) {
+    const auto owned = op_.reference(case_, output, accuracy_);
+    const Reference& reference = *owned;
+    const Format& format = got.format();
+    const Bits poison = poison_.first.empty() ? 0 : poison_.first[output];
+    ErrorSummary& errors = result_.errors;
+    WidthCheck width(got, accuracy_);
+    SlopeTest slopes(got);
+    const bool tests_slope =
+        which != Try::doubtful && !accuracy_.tolerance && !accuracy_.stochastic_rounding;
+    const auto check_some = [&](std::int64_t index, std::span<const Expected> some) {
+      for (const Expected& expected : some) {
+        const Mismatch element{output, index, expected.bits, got[index], {}};
+        ++index;
+        if (which == Try::doubtful && !std::ranges::binary_search(doubtful_, element.index))
+          continue;
+        if (!expected.judged) {
+          ++errors.not_judged;
+          continue;
+        }
+        if (element.got == expected.bits) {
+          if (!expected.overflows) note_ulps(std::abs(expected.excess), element.index);
+        } else if (poison == 0 || element.got != poison || !is_unwritten(element, format)) {
+          if (!check_element(element, expected, reference, format, which == Try::first)) continue;
+        }
+        const bool too_wide = expected.coarse || width.is_too_wide(expected);
+        ++(too_wide ? errors.not_judged : errors.judged);
+        if (too_wide) ++errors.too_wide;
+        if (expected.noise > 0 && tests_slope) slopes.add(element.index, expected);
+      }
+    };
+    if (path == CodePath::scalar || !has_simd_path(format)) {
+      reference.expect(check_some, &got);
+    } else {
+      const Array& operand = case_.inputs[op_.first_operand];
+      const SimdTargetScope target(std::max(got.size(), operand.size()));
+      OutputPrecheck precheck{got,      poison,         accuracy_, operand, same_shape_,
+                              operand_, largest_input_, errors,    width};
+      reference.expect_fast(std::ref(precheck), check_some, got);
+    }
+    return slopes.result();
+  }
+
+  // An element that is outside its own bound says more.
+  void report(const std::optional<SystematicError>& error, const Array& got, int output) {
+    if (!error || find(Cause::wrong_value) != nullptr) return;
+    Fault& fault = fault_for(Cause::wrong_value);
+    fault.message = fmt::format("{} is {:.2g}% too {} on average", op_.outputs[output],
+                                100 * std::abs(error->slope), error->slope > 0 ? "large" : "small");
+    fault.note = fmt::format(
+        "each element is within its own bound, but {} rows are off alike, and rounding explains "
+        "at most {:.2g}% of such an error",
+        error->rows, 100 * error->allowed);
+    fault.mismatch = {output, error->index, error->expected, got[error->index], {}};
+    fault.elements = error->elements;
+    fault.severity = std::min(std::abs(error->slope) / error->allowed, plain_severity / 2);
+    fault.worst_ulps = std::ceil(std::abs(error->slope) / got.format().roundoff());
+  }
+
   void note_ulps(double ulps, std::int64_t index) {
     if (!(ulps > result_.errors.max_ulps)) return;
     result_.errors.max_ulps = ulps;
@@ -114,12 +190,17 @@ class Judge {
     return true;
   }
 
-  void check_element(Mismatch element, Expected expected, const Reference& reference,
-                     const Format& format) {
+  // Returns false if the element is left for a second try.
+  bool check_element(Mismatch element, Expected expected, const Reference& reference,
+                     const Format& format, bool first_try) {
     // A coarse bound is as close as a correct kernel comes, so no declared tolerance replaces it.
     Ruling ruling =
         rule_on(expected, element.got, format, expected.coarse ? rounding_alone_ : accuracy_);
-    if (expected.coarse && !ruling.cause) return;
+    if (expected.coarse && !ruling.cause) return true;
+    if (ruling.cause && first_try) {
+      if (doubtful_.size() <= most_doubtful) doubtful_.push_back(element.index);
+      return false;
+    }
     const auto site = [&] {
       const bool sign =
           ruling.cause == Cause::special_value && are_zeros(expected.bits, element.got, format);
@@ -129,7 +210,7 @@ class Judge {
     const bool narrow = std::abs(ruling.bound_fraction - 1) < 1e-4;
     if (ruling.cause && (narrow || would_show(ruling, slot(*ruling.cause, site(), expected)))) {
       expected = reference.recompute(element.index).value_or(expected);
-      if (!expected.judged) return;
+      if (!expected.judged) return true;
       ruling = rule_on(expected, element.got, format, accuracy_);
     }
     if (ruling.error) {
@@ -140,7 +221,7 @@ class Judge {
     if (!ruling.cause) {
       if (are_zeros(expected.bits, element.got, format))
         note_ulps(std::abs(expected.excess), element.index);
-      return;
+      return true;
     }
     element.expected = expected.bits;
     element.error = ruling.error;
@@ -153,6 +234,7 @@ class Judge {
     }
     ++fault.elements;
     fault.worst_ulps = std::max(fault.worst_ulps, ruling.error ? ruling.places : infinity);
+    return true;
   }
 
   static bool would_show(const Ruling& ruling, const Fault* known) {
@@ -198,6 +280,7 @@ class Judge {
   std::optional<double> largest_input_;
   Judgement result_;
   Fault chance_steps_;
+  std::vector<std::int64_t> doubtful_;
 };
 
 }  // namespace
@@ -216,7 +299,8 @@ Array expected_output(const Case& c, int output) {
   const Format& format = spec.format(c.inputs.size() + output);
   const Bits blank = format.is_float() ? format.from_double(not_a_number) : 0;
   Array array(format.dtype, spec.outputs[output]);
-  const Accuracy accuracy;
+  Accuracy accuracy;
+  accuracy.sums = SumModel::ideal;
   const auto keep = [&](std::int64_t index, std::span<const Expected> some) {
     for (const Expected& expected : some)
       array.set(index++, expected.judged ? expected.bits : blank);

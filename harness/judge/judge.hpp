@@ -18,7 +18,8 @@ struct PoisonEvidence {
 struct Judgement {
   Faults faults;  // one for each cause
   ErrorSummary errors;
-  bool saw_poison = false;  // a second run is needed to tell
+  bool needed_measuring = false;  // a result was outside the bound of SumModel::ideal
+  bool saw_poison = false;        // a second run is needed to tell
 };
 
 Judgement judge(const Case& c, const Arrays& outputs, const Accuracy& accuracy,

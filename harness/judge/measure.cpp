@@ -64,7 +64,7 @@ class Measurer {
   HWY_INLINE Measures run() const {
     const Doubles zero = splat(0);
     const Counts none = hn::Zero(i32);
-    Totals totals{zero, zero, zero, hn::Zero(f32), none, none, none};
+    Totals totals{zero, zero, zero, zero, hn::Zero(f32), none, none, none};
     const double no_atol[f32_width] = {};
     double common_ulps[f32_width];
     std::fill_n(common_ulps, f32_width, estimates_.common_ulps);
@@ -95,7 +95,8 @@ class Measurer {
             largest(totals.ulps),
             used,
             largest(totals.relative),
-            largest(totals.absolute)};
+            largest(totals.absolute),
+            largest(totals.widest)};
   }
 
  private:
@@ -107,7 +108,7 @@ class Measurer {
   };
 
   struct Totals {
-    Doubles ulps, relative, absolute;
+    Doubles ulps, relative, absolute, widest;
     Floats used;
     Counts doubts, inexact, not_judged;
   };
@@ -129,7 +130,10 @@ class Measurer {
         hn::Max(hn::And(rounded, splat(infinity)), splat(least_)) * splat(ulp_of_one_);
     Doubles error = hn::Abs(got - exact);
     if constexpr (has_atol) {
-      const Doubles not_judged = hn::VecFromMask(f64, load(at.atol + lane) == splat(infinity));
+      const Doubles atol = load(at.atol + lane);
+      const Doubles not_judged = hn::VecFromMask(f64, atol == splat(infinity));
+      raise(totals.widest,
+            hn::AndNot(not_judged, hn::IfThenElseZero(atol + atol >= hn::Abs(exact), atol)));
       half.not_judged = hn::BitCast(i32, not_judged);
       error = hn::Or(error, not_judged);  // a NaN
     }

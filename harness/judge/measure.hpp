@@ -23,6 +23,7 @@ struct Measures {
   std::int64_t not_judged = 0;
   std::int64_t inexact = 0;
   double ulps = 0, used = 0, relative = 0, absolute = 0;  // the largest of each
+  double widest = 0;  // the largest finite atol that reaches half of its estimate
 };
 
 Measures measure(const Results& results, const Estimates& estimates, const Accuracy& accuracy);

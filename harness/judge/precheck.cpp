@@ -150,6 +150,7 @@ bool OutputPrecheck::operator()(const Estimates& estimates) {
   const simd::Measures measures = simd::measure(results, estimates, accuracy);
   if (!measures.passed || (measures.inexact > 0 && same_shape && !has_simd_path(operand.format())))
     return false;
+  if (width.may_be_too_wide(measures.widest)) return false;
 
   errors.judged += size - measures.not_judged;
   errors.not_judged += measures.not_judged;

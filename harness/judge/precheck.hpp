@@ -6,6 +6,7 @@
 #include "core/array.hpp"
 #include "core/error_summary.hpp"
 #include "core/estimates.hpp"
+#include "harness/judge/width.hpp"
 
 namespace opsweep {
 
@@ -19,6 +20,7 @@ struct OutputPrecheck {
   const Array* single_operand;
   std::optional<double>& largest_operand;
   ErrorSummary& errors;
+  WidthCheck& width;
 
   bool operator()(const Estimates& estimates);
 };

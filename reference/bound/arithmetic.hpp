@@ -42,7 +42,21 @@ struct Arithmetic {
         working(accumulator.precision < compute_format(stored).precision ? accumulator
                                                                          : compute_format(stored)),
         u(working.roundoff()),
-        tiny(underflow_of(working)) {}
+        tiny(underflow_of(working)),
+        sums(declared.sums) {}
+
+  // The same, but with no sum measured.
+  Arithmetic unmeasured() const {
+    Arithmetic copy = *this;
+    if (sums == SumModel::measured) copy.sums = SumModel::ideal;
+    return copy;
+  }
+
+  // Whether so many more terms may be kept and measured. That costs time and memory, so once a
+  // reference has measured 2^23 terms, its other sums get the worst case.
+  bool may_measure(std::int64_t terms) const {
+    return sums == SumModel::measured && (measured_terms_ += terms) <= 1 << 23;
+  }
 
   // What one underflow may cost. Any intermediate may flush to zero, as __expf's results do.
   double underflow_of(const Format& format) const {
@@ -67,8 +81,10 @@ struct Arithmetic {
   const Format& working;      // of all else; a narrow accumulator narrows this too
   double u;
   double tiny;
+  SumModel sums;
 
  private:
+  mutable std::int64_t measured_terms_ = 0;
   // A cache: every row asks for the same depth, and the kernel's function is behind a lock.
   mutable std::pair<std::int64_t, std::int64_t> last_depth_{-1, 0};
 };

@@ -19,9 +19,14 @@ class BroadcastSum {
     if (!judged_) return;
     const bool is_nan = std::isnan(value);
     has_nan_ = has_nan_ || is_nan;
-    sum_.add({is_nan ? Real(0) : term.value, is_nan ? 0 : error_of(term, value), sum_.arith});
+    const ErrorBounded<Real> rounded{is_nan ? Real(0) : term.value,
+                                     is_nan ? 0 : error_of(term, value), sum_.arith};
+    sum_.add(rounded);
+    if (!is_nan && value != 0) sum_.add_noise(rounded, value, rounded.error - term.atol);
     if (is_nan || !term.neighbour) return;
-    if (value == 0) ++sum_.nonzero;  // across its step, the term is not zero
+    if (value == 0)
+      sum_.nonzero =
+          std::min(sum_.nonzero + 1, sum_.terms);  // across its step, the term is not zero
     const auto step = static_cast<double>(*term.neighbour - term.value);
     (step < 0 ? steps_down_ : steps_up_) += step;
     steps_ += step != 0 ? 1 : 0;
@@ -44,9 +49,8 @@ class BroadcastSum {
     // Only a sum of integers counts as a probe. The bound also serves the result across a step,
     // whose terms need not be exact in the dtype where these are.
     if (sum_.errors != 0 || sum_.unit < 1 || !rule.is_exact(sum_.magnitudes, 1)) {
-      const auto terms = static_cast<double>(std::min(sum_.nonzero, sum_.terms));
-      expected.judged = scalar::relative_sum_error(rule, terms) < 1;
-      expected.atol = scalar::sum_error(rule, sum_.magnitudes, sum_.errors, terms);
+      expected.atol = sum_.bounded_by(rule).error;
+      expected.judged = expected.atol != infinity;
     }
     if (steps_ > 0) {
       const auto total = static_cast<double>(value);

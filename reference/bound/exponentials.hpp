@@ -5,14 +5,34 @@
 
 namespace opsweep::reference {
 
+// How often the maximum of a row in random order rises by enough to matter, on the first try.
+constexpr double ideal_rescalings = 4;
+
+// How often a running maximum can rise: the length of the longest subsequence that rises, forwards
+// or backwards. Merging partial results adds two for each level of a tree.
+template <class Logits>
+double most_rises(const Logits& logits) {
+  std::size_t longest = 0;
+  for (const double sign : {1, -1}) {
+    std::vector<double> least_ends;  // of a rising subsequence of each length
+    for (std::int64_t k = 0; k < std::ssize(logits); ++k) {
+      const double x = sign * static_cast<double>(logits[k].value);
+      const auto place = std::ranges::lower_bound(least_ends, x);
+      place == least_ends.end() ? least_ends.push_back(x) : void(*place = x);
+    }
+    longest = std::max(longest, least_ends.size());
+  }
+  return static_cast<double>(longest + 2 * std::bit_width<std::uint64_t>(std::ssize(logits)));
+}
+
 // The weights are w_k = exp(x_k - max). The shift cancels in every result, so max counts as exact.
 // The subtraction costs u |x - max| and the exponential (5 + 3 |x - max|) u, so w_k is good to
 // (5 + 4 |x - max|) u. SumBound adds them up.
 //
 // An online softmax also rescales its running sum whenever the maximum rises, by an exponential
 // (5 u) and a product (1 u). That happens at most once for each addition in a chain: 6 min(d,
-// n - 1) u. The rescalings' arguments add up to x - max, so their part of the error is already
-// counted.
+// n - 1) u, or less where the row is seen to rise less often. The rescalings' arguments add up to x
+// - max, so their part of the error is already counted.
 //
 // A row of zeros is an exact probe: each weight is 1 by any formula, and the sum is a count.
 template <class Real>
@@ -35,8 +55,11 @@ struct Exponentials {
       if (k < most_kept) kept.push_back(own);
       total.add(own);
     }
-    rescalings =
-        zeros ? 0 : 6 * std::min(arith.depth(total.terms), static_cast<double>(total.nonzero - 1));
+    const double rises = arith.sums == SumModel::ideal ? ideal_rescalings
+                         : total.keeps_terms           ? most_rises(logits)
+                                                       : infinity;
+    const auto additions = static_cast<double>(total.nonzero - 1);
+    rescalings = zeros ? 0 : 6 * std::min({arith.depth(total.terms), additions, rises});
     sum = total.result().rounded(rescalings);
   }
 
@@ -55,12 +78,14 @@ struct Exponentials {
     return difference.widened(x.arith->u * (difference.magnitude() + x.error));
   }
 
-  // (x - max) - log(sum). A kernel may take x - (max + log(sum)) instead, whose inner sum rounds by
-  // u (|max| + |log(sum)|).
+  // (x - max) - log(sum). A kernel may declare that it takes x - (max + log(sum)) instead, whose
+  // inner sum rounds by u (|max| + |log(sum)|).
   Number log_probability(const Number& x) const {
     const Number logarithm = log(sum);
-    return (shifted(x) - logarithm)
-        .widened(x.arith->u * (std::abs(static_cast<double>(max)) + logarithm.magnitude()));
+    const Number result = shifted(x) - logarithm;
+    if (!x.arith->accuracy.rounded_logsumexp) return result;
+    return result.widened(x.arith->u *
+                          (std::abs(static_cast<double>(max)) + logarithm.magnitude()));
   }
 
   // Later weights are recomputed, so that a row of any length needs little memory.

@@ -3,6 +3,7 @@
 #include "reference/bound/product.hpp"
 
 #include <Eigen/Core>
+#include <utility>
 
 #if defined(__x86_64__)
 template <>
@@ -124,7 +125,7 @@ void multiply(const Arithmetic& arithmetic, const Matrix& a, const Matrix& b,
       for (std::int64_t j = 0; j < b.columns; ++j) {
         const Line& row = left.lines[first + i];
         const Line& column = right.lines[j];
-        SumBound<Real> sum(arithmetic);
+        ProductSum<Real> sum(arithmetic, a, b, first + i, j);
         sum.value = row.has_nan || column.has_nan ? Real(not_a_number) : values(i, j);
         sum.magnitudes = magnitudes(i, j);
         sum.errors =
@@ -134,6 +135,10 @@ void multiply(const Arithmetic& arithmetic, const Matrix& a, const Matrix& b,
         sum.nonzero = static_cast<std::int64_t>(counts(i, j));
         sum.addition = Addition::truncated;
         sum.unbounded = row.unbounded || column.unbounded || sum.errors == infinity;
+        if (sum.errors > 0 && sum.magnitudes > 0 && !sum.unbounded) {
+          const double net_share = std::abs(static_cast<double>(values(i, j))) / sum.magnitudes;
+          sum.noise = RoundingNoise::estimated(sum.errors, std::min(net_share, 1.0), counts(i, j));
+        }
         sum.unit = sum.nonzero == 0 ? infinity : row.unit * column.unit;
         // A sum of one term has that term's unit, whatever else its row and column hold.
         if (sum.nonzero == 1 && sum.magnitudes > 0 &&
@@ -145,6 +150,32 @@ void multiply(const Arithmetic& arithmetic, const Matrix& a, const Matrix& b,
   }
 }
 
+// What the operands' narrowing leaves of E is the products' own rounding, which is shared out among
+// the terms by their magnitudes.
+template <class Real>
+void ProductSum<Real>::measure(const Arithmetic& measuring) {
+  const double narrowed = std::exchange(this->noise, {}).total;
+  this->arith = &measuring;
+  if (this->unbounded || std::isnan(static_cast<double>(this->value)) ||
+      !measuring.may_measure(a->columns))
+    return;
+  this->keeps_terms = true;
+  if (narrowed > 0) this->noise.measure();
+  for (std::int64_t k = 0; k < a->columns; ++k) {
+    const double x = a->values[row * a->columns + k], y = b->values[k * b->columns + column];
+    if (x == 0 || y == 0) continue;
+    this->kept.push_back(x * y);
+    if (narrowed == 0) continue;
+    this->noise.add(x, std::copysign(narrowing_error(measuring, x) * y, x * y));
+    this->noise.add(y, std::copysign(narrowing_error(measuring, y) * x, x * y));
+  }
+  const double relative = (narrowed - this->noise.total) / this->magnitudes;
+  if (!(relative > 0)) return;
+  for (const double term : this->kept) this->noise.add(term, relative * term);
+}
+
+template struct ProductSum<double>;
+template struct ProductSum<Quad>;
 template void multiply(const Arithmetic&, const Matrix&, const Matrix&, const ProductSink<double>&);
 template void multiply(const Arithmetic&, const Matrix&, const Matrix&, const ProductSink<Quad>&);
 

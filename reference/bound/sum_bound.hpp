@@ -2,13 +2,15 @@
 #pragma once
 
 #include "reference/bound/error_bounded.hpp"
-#include "reference/bound/sum_rule.hpp"
+#include "reference/bound/measured_sum.hpp"
+#include "reference/bound/rounding_noise.hpp"
 
 namespace opsweep::reference {
 
 template <class Real>
 struct SumBound {
-  explicit SumBound(const Arithmetic& arithmetic) : arith(&arithmetic) {}
+  explicit SumBound(const Arithmetic& arithmetic)
+      : arith(&arithmetic), keeps_terms(arithmetic.sums == SumModel::measured) {}
 
   void add(const ErrorBounded<Real>& term) {
     ++terms;
@@ -20,11 +22,35 @@ struct SumBound {
     magnitudes += magnitude;
     errors += term.error;
     if (term.error == 0) unit = std::min(unit, lowest_set_bit(magnitude));
+    if (keeps_terms) keep(static_cast<double>(term.value));
+  }
+
+  // Of a term that has been added: so much of its error comes from rounding this factor.
+  void add_noise(const ErrorBounded<Real>& term, double factor, double error) {
+    if (error == 0 || term.is_unbounded()) return;
+    if (keeps_terms && noise.total == 0 && arith->may_measure(RoundingNoise::groups))
+      noise.measure();
+    noise.add(factor, std::copysign(error, static_cast<double>(term.value)));
+  }
+
+  // Adds a term that may be stored in the dtype first.
+  void add_stored(const ErrorBounded<Real>& term) {
+    const ErrorBounded<Real> stored = term.stored();
+    add(stored);
+    add_noise(stored, static_cast<double>(term.value), stored.error - term.error);
+  }
+
+  void keep(double term) {
+    keeps_terms = kept.size() < most_kept && arith->may_measure(1);
+    kept.push_back(term);
   }
 
   // As if each term had been added this many times.
   void repeat(std::int64_t times) {
+    if (times == 1) return;
     const auto factor = static_cast<double>(times);
+    noise = {};
+    keeps_terms = false;
     value = value * Real(factor);
     magnitudes *= factor;
     errors *= factor;
@@ -46,6 +72,16 @@ struct SumBound {
     return bounded_by(SumRule(*arith, depth, addition));
   }
 
+  ErrorBounded<Real> bounded_by(const SumRule& rule) const {
+    if (unbounded) return {value, infinity, arith};
+    const double carried = errors - (noise.total > 0 ? noise.total - noise.bound(arith->sums) : 0);
+    const auto n = static_cast<double>(nonzero);
+    return {value, rule.bound(magnitudes, std::max(carried, 0.0), n, additions(rule)), arith};
+  }
+
+  // The part of the result's error that differs from one sum to the next.
+  double scatter() const { return noise.total > 0 ? noise.scatter(arith->sums) : 0; }
+
   const Arithmetic* arith;
   Real value = 0;
   double magnitudes = 0;   // S
@@ -56,11 +92,21 @@ struct SumBound {
   std::int64_t terms = 0;
   std::int64_t nonzero = 0;  // n
   bool unbounded = false;
+  RoundingNoise noise;  // a part of E
+  bool keeps_terms;     // so that `kept` has all that are not zero
+  std::vector<double> kept;
 
  private:
-  ErrorBounded<Real> bounded_by(const SumRule& rule) const {
+  static constexpr std::size_t most_kept = 1 << 20;
+  static constexpr std::int64_t few_terms = 8;  // whose worst case is as tight as any bound
+
+  double additions(const SumRule& rule) const {
     const auto n = static_cast<double>(nonzero);
-    return {value, unbounded ? infinity : rule.bound(magnitudes, errors, n), arith};
+    if (!std::isfinite(magnitudes)) return infinity;
+    if (arith->sums == SumModel::ideal)
+      return scalar::ideal_additions(rule, std::abs(static_cast<double>(value)), magnitudes, n);
+    return keeps_terms && nonzero > few_terms ? measured_additions(rule, kept, magnitudes, n)
+                                              : infinity;
   }
 };
 

@@ -11,7 +11,15 @@
 //      cost: a larger d, and an allowance for subnormal factors.
 //   t  The cost of underflow for each term: 2 tiny (see arithmetic.hpp), since an atomic may flush
 //      both a subnormal term and a subnormal partial sum.
-// This is the standard worst-case bound, to first order in u.
+// This is the standard worst-case bound, to first order in u, and the outer limit.
+//
+// It has every partial sum as large as S, and every rounding fall the same way. Where the terms
+// vary, neither happens, and the additions cost at most A + (1 + c) r u (S + E). With P a bound on
+// the partial sums and m = min(d, n),
+//   A = k sqrt(m) u P  where additions round to nearest, since their errors add as a random walk;
+//   A = m r u P        where they may truncate, which is a bias and not noise.
+// SumModel::ideal takes P and k from the totals alone, below. SumModel::measured finds them from
+// the terms, in measured_sum.hpp.
 #pragma once
 
 #include "reference/bound/arithmetic.hpp"
@@ -38,6 +46,8 @@ struct SumRule {
         conversions(accumulator.precision < terms.precision ? 1 : 0),
         roundoff(static_cast<int>(addition) * accumulator.roundoff()),
         underflow(2 * arith.underflow_of(accumulator)),
+        truncates(addition == Addition::truncated && may_truncate(arith, accumulator)),
+        nearest_roundoff(accumulator.roundoff()),
         exact_units(two_to(accumulator.precision)),
         least_unit(arith.underflow_of(accumulator)),
         largest(accumulator.max() / 2) {}
@@ -52,30 +62,38 @@ struct SumRule {
     return magnitudes < exact_units * unit && unit >= least_unit && magnitudes <= largest;
   }
 
-  // Infinite where a partial sum may overflow, or where the bound reaches S and so cannot fail.
-  double bound(double magnitudes, double carried, double terms) const;
+  // `additions` is A. Infinite where a partial sum may overflow, or where the bound reaches S and
+  // so cannot fail.
+  double bound(double magnitudes, double carried, double terms, double additions = infinity) const;
 
   double depth;        // d
   double conversions;  // c
   double roundoff;     // r u
   double underflow;    // t
-  double exact_units;  // 2^p
-  double least_unit;   // a smaller one may underflow
-  double largest;      // S + E. The factor of 2 below overflow covers the partial sums' rounding
+  bool truncates;
+  double nearest_roundoff;  // u
+  double exact_units;       // 2^p
+  double least_unit;        // a smaller one may underflow
+  double largest;  // S + E. The factor of 2 below overflow covers the partial sums' rounding
 };
 
 namespace scalar {
 
 inline double splat(double x) { return x; }
 inline double minimum(double a, double b) { return std::min(a, b); }
+inline double maximum(double a, double b) { return std::max(a, b); }
+inline double root(double x) { return std::sqrt(x); }
 #include "reference/bound/sum_rule.inc"
 
 }  // namespace scalar
 
-inline double SumRule::bound(double magnitudes, double carried, double terms) const {
-  if (scalar::relative_sum_error(*this, terms) >= 1 || magnitudes + carried > largest)
-    return infinity;
-  return scalar::sum_error(*this, magnitudes, carried, terms);
+inline double SumRule::bound(double magnitudes, double carried, double terms,
+                             double additions) const {
+  const double most = magnitudes + carried;
+  const bool cannot_fail =
+      scalar::relative_sum_error(*this, terms) >= 1 && !(additions <= most / 2);
+  if (cannot_fail || most > largest) return infinity;
+  return scalar::sum_error(*this, magnitudes, carried, terms, additions);
 }
 
 }  // namespace opsweep::reference

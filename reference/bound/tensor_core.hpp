@@ -25,6 +25,13 @@ inline double least_normal_factor(const Arithmetic& arith) {
   return (multiplier ? format_of(multiplier->range) : arith.dtype).min_normal();
 }
 
+// Whether a sum of products may be truncated. In f16 tensor cores round, and a kernel in f32 or f64
+// uses them only if it declares a multiplier.
+inline bool may_truncate(const Arithmetic& arith, const Format& accumulator) {
+  return accumulator.dtype == DType::f32 &&
+         (arith.accuracy.multiplier || least_normal_factor(arith) != 0);
+}
+
 // A declared depth may count one mma instruction, of up to 16 products, as one addition. This is
 // how many additions of 2 u it is worth.
 //

@@ -1,96 +1,32 @@
 // Scaled dot-product attention, in one piece or in tiles as FlashAttention does it.
 
-#include "reference/bound/exponentials.hpp"
-#include "reference/bound/product.hpp"
+#include "reference/bound/attention_head.hpp"
 #include "reference/composite.hpp"
 
 namespace opsweep::reference::attention_op {
 namespace {
 
-// A kernel may apply the scale to q, or its square root to q and k, before the product. Those
-// roundings are relative to S. The 6 u are a chosen margin that must cover two roots and two
-// products, or a scale with log2(e) folded in.
-//
-// The scaled q may then be stored in the dtype, which costs u_dtype of each term. Where all keys
-// agree in a column, that moves every score alike and so no result. `varying` is S without those.
-template <class Real>
-ErrorBounded<Real> score_of(const SumBound<Real>& sum, double varying,
-                            const ErrorBounded<Real>& scale) {
-  const Arithmetic& arith = *scale.arith;
-  return sum.result().widened(6 * arith.u * sum.magnitudes + arith.dtype.roundoff() * varying) *
-         scale;
-}
-
-// The keys' magnitudes, with 0 in the columns where all agree. Empty if storing q does not round
-// it.
-std::vector<double> varying_magnitudes(const Matrix& keys, const Arithmetic& arith) {
-  if (!arith.rounds_on_store()) return {};
-  std::vector<double> magnitudes;
-  magnitudes.reserve(keys.values.size());
-  for (auto first = keys.values.begin(); first != keys.values.end(); first += keys.columns) {
-    const bool agree = std::count(first, first + keys.columns, *first) == keys.columns;
-    for (Index j = 0; j < keys.columns; ++j) magnitudes.push_back(agree ? 0 : std::abs(first[j]));
-  }
-  return magnitudes;
-}
-
-template <class Real>
-ErrorBounded<Real> narrowed(const ErrorBounded<Real>& x) {
-  const double most = x.magnitude() + x.error;
-  return x.widened(narrowing_error(*x.arith, x.error == 0 ? most : std::nextafter(most, infinity)));
-}
-
-// y = sum of p v, with p = w / sum. Tensor cores take the weights in the dtype, before the division
-// or after it. A tiled kernel rescales its output whenever it rescales the sum, and divides last,
-// which is the final 4 u. y is an average of v, so max|v| limits it.
-template <class Real>
-void weighted_values(const ReferenceContext<Real>& ctx,
-                     const std::vector<ErrorBounded<Real>>& scores, Index first_v, Index first_y) {
-  const Index depth = ctx.sizes['D'];
-  const Exponentials<Real> e(scores);
-  std::vector<SumBound<Real>> totals(depth, ctx.empty_sum());
-  const double least_normal = least_normal_factor(ctx.arithmetic);
-  const auto lift = [&](const ErrorBounded<Real>& x, const ErrorBounded<Real>& other) {
-    const bool is_subnormal = x.magnitude() != 0 && x.magnitude() < least_normal;
-    return is_subnormal ? least_normal * other.magnitude() : 0;
-  };
-  double max_magnitude = 0;
-  for (Index j = 0; j < std::ssize(scores); ++j) {
-    const auto p = narrowed((e.weight(j, scores[j]).rounded(e.rescalings) / e.sum).stored());
-    for (Index d = 0; d < depth; ++d) {
-      const auto v = narrowed(ctx.at(2, first_v + j * depth + d));
-      max_magnitude = std::max(max_magnitude, v.magnitude());
-      totals[d].add(unrounded_product(p, v));
-      totals[d].lifted += lift(p, v) + lift(v, p);
-    }
-  }
-  for (Index d = 0; d < depth; ++d) {
-    totals[d].addition = Addition::truncated;
-    ctx.put(first_y + d, totals[d].result().rounded(4), max_magnitude);
-  }
-}
-
 template <class Real>
 void attend(const ReferenceContext<Real>& ctx) {
   const Index queries = ctx.sizes['L'], keys = ctx.sizes['S'], depth = ctx.sizes['D'];
   const bool causal = ctx.sizes.integer("causal") != 0;
-  const auto scale = ctx.attribute("scale");
-  std::vector<ErrorBounded<Real>> scores;
-  for (Index head = 0; head < ctx.sizes['B'] * ctx.sizes['H']; ++head) {
-    const Matrix q(queries, depth, [&](Index i, Index d) {
-      return ctx.value(0, (head * queries + i) * depth + d);
-    });
-    const Matrix k(depth, keys,
-                   [&](Index d, Index j) { return ctx.value(1, (head * keys + j) * depth + d); });
-    const std::vector<double> k_magnitudes = varying_magnitudes(k, ctx.arithmetic);
-    multiply<Real>(ctx.arithmetic, q, k, [&](Index i, Index j, SumBound<Real>& sum) {
-      if (j == 0) scores.clear();
-      double varying = 0;
-      for (Index d = 0; d < depth && !k_magnitudes.empty(); ++d)
-        varying += std::abs(q.values[i * depth + d]) * k_magnitudes[d * keys + j];
-      if (!causal || j <= i) scores.push_back(score_of(sum, varying, scale));
-      if (j == keys - 1)
-        weighted_values(ctx, scores, head * keys * depth, (head * queries + i) * depth);
+  std::vector<ProductSum<Real>> products;
+  for (Index number = 0; number < ctx.sizes['B'] * ctx.sizes['H'] && queries > 0; ++number) {
+    const AttentionHead<Real> head(ctx, number);
+    multiply<Real>(ctx.unmeasured, head.q, head.k, [&](Index i, Index j, ProductSum<Real>& sum) {
+      if (j == 0) products.clear();
+      if (!causal || j <= i) products.push_back(sum);
+      if (j < keys - 1) return;
+      const Index first = (number * queries + i) * depth;
+      auto row = head.attend(i, products);
+      bool doubtful = false;
+      for (Index d = 0; d < depth; ++d) doubtful = doubtful || ctx.is_doubtful(first + d, row.y[d]);
+      if (doubtful) {
+        for (ProductSum<Real>& product : products) product.measure(ctx.arithmetic);
+        row = head.attend(i, products);
+      }
+      for (Index d = 0; d < depth; ++d)
+        ctx.put_noisy(first + d, row.y[d], row.scatter[d], 0, row.largest_value);
     });
   }
 }

@@ -70,8 +70,8 @@ void multiply_patches(const ReferenceContext<Real>& ctx, const Matrix& left, Ind
   for (Index first = 0; first < columns; first += step) {
     const Matrix right(left.columns, std::min(step, columns - first),
                        [&](Index i, Index j) { return element(i, first + j); });
-    multiply<Real>(ctx.arithmetic, left, right,
-                   [&](Index i, Index j, SumBound<Real>& sum) { sink(i, first + j, sum); });
+    multiply<Real>(ctx.unmeasured, left, right,
+                   [&](Index i, Index j, ProductSum<Real>& sum) { sink(i, first + j, sum); });
   }
 }
 
@@ -82,8 +82,8 @@ void convolve(const ReferenceContext<Real>& ctx, const Group& g) {
   multiply_patches(
       ctx, filters, g.images * g.places,
       [&](Index tap, Index patch) { return read(ctx, 0, g.x_under(tap, patch)); },
-      [&](Index o, Index patch, SumBound<Real>& sum) {
-        ctx.put(g.y(o, patch), with_bias(sum, ctx.at(2, g.number * g.filters + o)));
+      [&](Index o, Index patch, ProductSum<Real>& sum) {
+        ctx.put_product(g.y(o, patch), sum, with_bias(ctx.at(2, g.number * g.filters + o)));
       });
 }
 
@@ -95,8 +95,8 @@ void image_gradient(const ReferenceContext<Real>& ctx, const Group& g) {
   multiply_patches(
       ctx, filters, g.images * g.pixels,
       [&](Index tap, Index pixel) { return read(ctx, 0, g.y_over(tap, pixel)); },
-      [&](Index c, Index pixel, SumBound<Real>& sum) {
-        ctx.put(g.x(pixel / g.pixels, c, pixel % g.pixels), sum.result());
+      [&](Index c, Index pixel, ProductSum<Real>& sum) {
+        ctx.put_product(g.x(pixel / g.pixels, c, pixel % g.pixels), sum);
       });
 }
 
@@ -109,9 +109,8 @@ void parameter_gradient(const ReferenceContext<Real>& ctx, const Group& g) {
   multiply_patches(
       ctx, dy, bias ? 1 : g.channels * g.window,
       [&](Index patch, Index tap) { return bias ? 1 : read(ctx, 1, g.x_under(tap, patch)); },
-      [&](Index o, Index tap, SumBound<Real>& sum) {
-        sum.repeat(ctx.repeats);
-        ctx.put(bias ? g.number * g.filters + o : g.w(o, tap), sum.result());
+      [&](Index o, Index tap, ProductSum<Real>& sum) {
+        ctx.put_product(bias ? g.number * g.filters + o : g.w(o, tap), sum, ctx.repeats);
       });
 }
 

@@ -24,10 +24,10 @@ Matrix transposed(const ReferenceContext<Real>& ctx, int input, Index rows, Inde
 template <class Real>
 void put_product(const ReferenceContext<Real>& ctx, const Matrix& a, const Matrix& b,
                  Index first = 0, Index repeats = 1) {
-  multiply<Real>(ctx.arithmetic, a, b, [&](Index i, Index j, SumBound<Real>& sum) {
+  multiply<Real>(ctx.unmeasured, a, b, [&](Index i, Index j, ProductSum<Real>& sum) {
     const Index at = first + i * b.columns + j;
+    if (ctx.format().is_float()) return ctx.put_product(at, sum, repeats);
     sum.repeat(repeats);
-    if (ctx.format().is_float()) return ctx.put(at, sum.result());
     // Doubles hold such sums exactly. Past i32, libraries wrap or saturate.
     sum.magnitudes > INT32_MAX ? ctx.skip(at) : ctx.put_integer(at, static_cast<Index>(sum.value));
   });
@@ -54,9 +54,9 @@ void products(const ReferenceContext<Real>& ctx, Index batches) {
 template <class Real>
 void dense_layer(const ReferenceContext<Real>& ctx) {
   const Index m = ctx.sizes['M'], n = ctx.sizes['N'], k = ctx.sizes['K'];
-  multiply<Real>(ctx.arithmetic, plain(ctx, 0, m, k), transposed(ctx, 1, k, n),
-                 [&](Index i, Index j, SumBound<Real>& sum) {
-                   ctx.put(i * n + j, with_bias(sum, ctx.at(2, j)));
+  multiply<Real>(ctx.unmeasured, plain(ctx, 0, m, k), transposed(ctx, 1, k, n),
+                 [&](Index i, Index j, ProductSum<Real>& sum) {
+                   ctx.put_product(i * n + j, sum, with_bias(ctx.at(2, j)));
                  });
 }
 

@@ -36,9 +36,7 @@ struct Moments {
   }
 
   // Some libraries store this in the dtype before they apply the weight.
-  ErrorBounded<Real> normalised(const ErrorBounded<Real>& x) const {
-    return ((x - mean) * scale).stored();
-  }
+  ErrorBounded<Real> normalised(const ErrorBounded<Real>& x) const { return (x - mean) * scale; }
 
   ErrorBounded<Real> mean, scale;
   double coarse_error = infinity;  // that second bound on the error of a normalised x
@@ -105,12 +103,21 @@ void normalise(const ReferenceContext<Real>& ctx, bool centred) {
   ctx.each_row([&](const Row& row) {
     const Moments<Real> moments(ctx, 0, row, centred);
     for (Index k = 0; k < n; ++k) {
-      auto x = moments.normalised(ctx.at(0, row[k]));
+      const auto unstored = moments.normalised(ctx.at(0, row[k]));
+      const auto weight = ctx.at(1, k);
+      auto x = unstored.stored();
       // No normalised element is larger than sqrt(N), so all that is left to catch is a blow-up.
       const bool swamped = x.error >= std::sqrt(n);
       if (swamped) x = ErrorBounded<Real>{x.value, moments.coarse_error, x.arith}.stored();
-      const auto y = centred ? x * ctx.at(1, k) + ctx.at(2, k) : x * ctx.at(1, k);
-      swamped ? ctx.put_coarsely(row[k], y) : ctx.put(row[k], y);
+      const auto y = centred ? x * weight + ctx.at(2, k) : x * weight;
+      if (swamped) {
+        ctx.put_coarsely(row[k], y);
+        continue;
+      }
+      const auto exact = static_cast<double>(x.value);
+      const double storing = x.error - unstored.error;
+      const double drift = storing > 0 ? ctx.arithmetic.dtype.round(exact) - exact : 0;
+      ctx.put_noisy(row[k], y, storing * weight.magnitude(), drift * ctx.value(1, k));
     }
   });
 }
@@ -137,7 +144,7 @@ void input_gradient(const ReferenceContext<Real>& ctx, bool centred) {
     x.clear();
     for (Index k = 0; k < n; ++k) {
       g.push_back((ctx.at(0, row[k]) * ctx.at(2, k)).stored());
-      x.push_back(moments.normalised(ctx.at(1, row[k])));
+      x.push_back(moments.normalised(ctx.at(1, row[k])).stored());
       if (centred) plain.add(g[k]);
       weighted.add(g[k] * x[k]);
     }
@@ -168,7 +175,12 @@ void parameter_gradient(const ReferenceContext<Real>& ctx, bool centred) {
     }
     const Moments<Real> moments(ctx, 1, row, centred);
     for (Index k = 0; k < n; ++k) {
-      totals[k].add((ctx.at(0, row[k]) * moments.normalised(ctx.at(1, row[k]))).stored());
+      const auto dy = ctx.at(0, row[k]), unstored = moments.normalised(ctx.at(1, row[k]));
+      const auto x = unstored.stored();
+      const auto term = dy * x;
+      totals[k].add_stored(term);
+      totals[k].add_noise(term, static_cast<double>(x.value),
+                          dy.magnitude() * (x.error - unstored.error));
     }
   });
   for (Index k = 0; k < n; ++k) {

@@ -89,7 +89,7 @@ void softmax_gradient(const ReferenceContext<Real>& ctx) {
   ctx.each_row([&](const Row& row) {
     const auto term = [&](Index k) { return (ctx.at(0, row[k]) * ctx.at(1, row[k])).stored(); };
     SumBound<Real> total = ctx.empty_sum();
-    for (Index k = 0; k < n; ++k) total.add(term(k));
+    for (Index k = 0; k < n; ++k) total.add_stored(ctx.at(0, row[k]) * ctx.at(1, row[k]));
     const auto sum = total.result();
     for (Index k = 0; k < n; ++k) ctx.put(row[k], (term(k) - ctx.at(1, row[k]) * sum).rounded());
   });
@@ -163,7 +163,8 @@ const Registration softmax = composite({
 const Registration log_softmax = composite({
     .signature = "log_softmax(x[...,N]) -> y[...,N]",
     .description = {"x - logsumexp(x)",
-                    exponentials + ". The log-sum-exp may be rounded before it is subtracted",
+                    exponentials + ". The log-sum-exp may be rounded before it is subtracted only "
+                                   "under .rounded_logsumexp()",
                     "-inf gives -inf. " + edges},
     .attributes = {axis_attribute()},
     .families = softmax_families(true),

@@ -22,16 +22,23 @@ void mean_of(const ReferenceContext<Real>& ctx) {
   });
 }
 
-// Each prefix is a sum of its own, no deeper than the full row's.
+// Each prefix is a sum of its own, no deeper than the full row's. The row is measured once, since
+// its additions include those of every prefix.
 template <class Real>
 void prefixes(const ReferenceContext<Real>& ctx) {
   const Index n = ctx.sizes['N'];
+  const bool measures = ctx.arithmetic.sums == SumModel::measured;
+  const SumRule rule(ctx.arithmetic, ctx.arithmetic.depth(n));
   ctx.each_row([&](const Row& row) {
+    const double of_row = measures ? row_total(ctx, row).bounded_by(rule).error : infinity;
     SumBound<Real> total = ctx.empty_sum();
+    total.keeps_terms = false;
     for (Index k = 0; k < n; ++k) {
       total.add(ctx.at(0, row[k]));
       total.terms = n;
-      ctx.put(row[k], total.result());
+      ErrorBounded<Real> prefix = total.result();
+      prefix.error = std::min(prefix.error, of_row);
+      ctx.put(row[k], prefix);
     }
   });
 }

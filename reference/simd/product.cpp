@@ -195,7 +195,9 @@ class Products {
           probe = hn::Or(probe, hn::And(terms == splat(1), fits));
         }
         // The terms bring no error. The compiler can drop an addition of -0, and not one of +0.
-        Doubles error = hn::IfThenZeroElse(probe, sum_error(rule, magnitudes, splat(-0.0), terms));
+        const Doubles additions = ideal_additions(rule, hn::Abs(value), magnitudes, terms);
+        Doubles error =
+            hn::IfThenZeroElse(probe, sum_error(rule, magnitudes, splat(-0.0), terms, additions));
         if (computed.subnormals) error = error + subnormal_loss(row, j, terms);
         store(value, exact + j);
         store(error * last_rounding, errors + j);

@@ -4,6 +4,7 @@
 //   w (gap by_gap + by_weight) + constant,
 // with three coefficients for each row.
 
+#include "reference/bound/exponentials.hpp"
 #include "reference/simd/references.hpp"
 
 #define HWY_TARGET_INCLUDE "reference/simd/softmax.cpp"
@@ -50,8 +51,12 @@ HWY_INLINE bool bound_coefficients(const Sums<Doubles>& row, std::int64_t rows, 
   const Doubles carried =
       own.by_gap * row.gaps + own.by_weight * row.weight + own.constant * row.terms;
   const Mask probe = hn::And(carried == splat(0), row.weight < splat(rule.exact_units));
-  const Doubles added = hn::IfThenZeroElse(probe, sum_error(rule, row.weight, carried, row.terms));
-  const Doubles rescalings = inexact * splat(6) * hn::Min(splat(rule.depth), row.terms - splat(1));
+  const Doubles additions = ideal_additions(rule, row.weight, row.weight, row.terms);
+  const Doubles added =
+      hn::IfThenZeroElse(probe, sum_error(rule, row.weight, carried, row.terms, additions));
+  const Doubles rescalings =
+      inexact * splat(6) *
+      hn::Min(splat(std::min(rule.depth, reference::ideal_rescalings)), row.terms - splat(1));
   const Doubles error = added + rescalings * u * (row.weight + added) + tiny;
   const Mask bounded = hn::And(hn::And(hn::Abs(row.max) < splat(infinity), row.weight >= splat(1)),
                                error < row.weight * splat(0.25));
