@@ -1,5 +1,7 @@
 #include "reference/composite.hpp"
 
+#include "reference/families/hard_values.hpp"
+
 namespace opsweep::reference {
 namespace {
 
@@ -137,6 +139,7 @@ Registration composite(Composite op) {
   ParsedSignature parsed(op.signature);
   parsed.attributes = op.attributes;
   parsed.least_size = 0;
+  if (op.adds_hard_values) op.families = with_hard_values(std::move(op.families), parsed);
   return Registration(std::make_unique<CompositeOperator>(std::move(op), std::move(parsed)));
 }
 

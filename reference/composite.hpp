@@ -17,6 +17,7 @@ struct Composite {
   Description description;
   std::vector<Attribute> attributes = {};
   std::vector<Family> families;
+  bool adds_hard_values = true;  // unless the families have every magnitude and special value
 
   // Chooses the sizes and attributes that are not given, except those that `rules` derives.
   void (*draw)(Sizes& sizes, int kind, Random& random);

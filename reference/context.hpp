@@ -162,6 +162,12 @@ class ReferenceContext {
     put(i, expected);
   }
 
+  void put_or_nan(std::int64_t i, const Number& x) const {
+    Expected expected = expectation(x);
+    expected.also = not_a_number;
+    put(i, expected);
+  }
+
   // For an element that is copied from an input, with no arithmetic.
   void put_exactly(std::int64_t i, double x, bool any_zero_sign = false) const {
     Expected expected;

@@ -17,6 +17,12 @@ Message remedy(const KernelResult& kernel) {
   return "; for a long sum, " + Message(Kind::depth) + " narrows it";
 }
 
+// An operator that is defined for half of all numbers must still get a verdict, so undefined
+// elements may come to three in five.
+bool is_mostly_unjudged(const JudgedCounts& counts) {
+  return counts.too_wide > counts.judged || counts.not_judged > counts.judged + counts.judged / 2;
+}
+
 void explain(KernelResult& kernel, const JudgedCounts& counts, const std::string& what) {
   const auto not_judged = static_cast<double>(counts.not_judged);
   const double share = not_judged / (not_judged + static_cast<double>(counts.judged));
@@ -39,10 +45,10 @@ void require_judged(KernelResult& kernel, bool replayed) {
   }
   if (replayed && errors.judged > 0) return;
   for (const OutputCounts& output : errors.outputs) {
-    if (output.not_judged > output.judged)
+    if (is_mostly_unjudged(output))
       return explain(kernel, output, "the elements of " + output.name);
   }
-  if (errors.not_judged > errors.judged) explain(kernel, errors, "its results");
+  if (is_mostly_unjudged(errors)) explain(kernel, errors, "its results");
 }
 
 }  // namespace opsweep

@@ -29,8 +29,11 @@ class AttentionHead {
           [&](Index d, Index j) { return ctx.value(1, (head * keys + j) * depth + d); }),
         scale_(ctx.attribute("scale")) {
     v_.reserve(keys * depth);
-    for (Index i = 0; i < keys * depth; ++i)
-      v_.push_back(narrowed(ctx.at(2, head * keys * depth + i)));
+    for (Index i = 0, first = head * keys * depth; i < keys * depth; ++i) {
+      v_.push_back(narrowed(ctx.at(2, first + i)));
+      if (!std::isfinite(ctx.value(1, first + i)) || !std::isfinite(ctx.value(2, first + i)))
+        last_nonfinite_key_ = i / depth;
+    }
   }
 
   // `products` are those of this query with the keys that it sees.
@@ -50,6 +53,8 @@ class AttentionHead {
       allow_for_stored_scores(query, scores, e, result);
     return result;
   }
+
+  Index last_nonfinite_key() const { return last_nonfinite_key_; }
 
   const Index depth, keys;
   const Matrix q, k;  // k is transposed
@@ -182,6 +187,7 @@ class AttentionHead {
 
   Number scale_;
   std::vector<Number> v_;
+  Index last_nonfinite_key_ = -1;
 };
 
 }  // namespace opsweep::reference

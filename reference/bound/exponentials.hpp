@@ -9,7 +9,7 @@ namespace opsweep::reference {
 constexpr double ideal_rescalings = 4;
 
 // How often a running maximum can rise: the length of the longest subsequence that rises, forwards
-// or backwards. Merging partial results adds two for each level of a tree.
+// or backwards. Merging partial results adds one for each level of a tree.
 template <class Logits>
 double most_rises(const Logits& logits) {
   std::size_t longest = 0;
@@ -22,7 +22,7 @@ double most_rises(const Logits& logits) {
     }
     longest = std::max(longest, least_ends.size());
   }
-  return static_cast<double>(longest + 2 * std::bit_width<std::uint64_t>(std::ssize(logits)));
+  return static_cast<double>(longest + std::bit_width<std::uint64_t>(std::ssize(logits)));
 }
 
 // The weights are w_k = exp(x_k - max). The shift cancels in every result, so max counts as exact.

@@ -112,7 +112,10 @@ std::vector<Family> quotient_families() {
 }
 
 std::vector<Family> power_families() {
-  return binary_families({{"in_range", {{power_base}, {power_exponent, 0}}, false, 3}});
+  const auto base = [](Draw& draw) { return draw.format.magnitude(float_between(draw, -2, 1)); };
+  const auto exponent = [](Draw& draw) { return float_between(draw, -3, 1); };
+  return binary_families({{"in_range", {{power_base}, {power_exponent, 0}}, false, 3},
+                          {"moderate", {{base}, {exponent}}, false, 2}});
 }
 
 std::vector<Family> rounding_families() {

@@ -25,8 +25,12 @@ void attend(const ReferenceContext<Real>& ctx) {
         for (ProductSum<Real>& product : products) product.measure(ctx.arithmetic);
         row = head.attend(i, products);
       }
-      for (Index d = 0; d < depth; ++d)
-        ctx.put_noisy(first + d, row.y[d], row.scatter[d], 0, row.largest_value);
+      // Tiled kernels multiply a masked value by 0, and PyTorch adds -inf to a masked score.
+      const bool may_leak = head.last_nonfinite_key() >= std::ssize(products);
+      for (Index d = 0; d < depth; ++d) {
+        may_leak ? ctx.put_or_nan(first + d, row.y[d])
+                 : ctx.put_noisy(first + d, row.y[d], row.scatter[d], 0, row.largest_value);
+      }
     });
   }
 }
@@ -84,19 +88,34 @@ Bits offset_key(Draw& draw) {
                                  std::max(draw.context.attributes.at("scale"), 0x1p-8));
 }
 
+// A few keys take most of the weight, and later ones tend to outdo earlier ones, so a tiled kernel
+// must rescale by large factors. Only the first column counts, which keeps the scores' bound tight.
+Bits spiked_query(Draw& draw) { return draw.column() == 0 ? draw.format.from_double(1) : 0; }
+
+Bits spiked_key(Draw& draw) {
+  if (draw.column() > 0) return unit_value(draw);
+  const auto key = static_cast<std::uint64_t>(draw.index / draw.context.columns);
+  if (!draw.random.one_in(key < 16 ? 4 : 24)) return 0;
+  const auto rise = key / 16 % 4 + 4 * (key / 64 % 4) + 4 * std::bit_width(key / 256);
+  const auto score = static_cast<double>(rise + draw.random.between(1, 4));
+  return draw.format.from_double(score / std::max(draw.context.attributes.at("scale"), 0x1p-8));
+}
+
 const Registration attention = composite({
     .signature = "attention(q[B,H,L,D], k[B,H,S,D], v[B,H,S,D]) -> y[B,H,L,D]",
     .description = {"softmax(scale * q times the transpose of k) times v",
                     "Those of matmul and softmax in turn. q times the scale, and the "
                     "probabilities, may be stored in the dtype",
                     "With causal, query i sees keys 0 to i, as in PyTorch. The usual scale is 1 / "
-                    "sqrt(D). S and D are at least 1"},
+                    "sqrt(D). S and D are at least 1. A masked key or value that is not finite may "
+                    "be ignored, or give NaN"},
     .attributes = {real_attribute("scale", 0, 1e6), {"causal", true, 0, 1, 0}},
     .families = {{"dense", {{unit_value}, {small_value}, {unit_value}}},
                  {"peaked", {{large_value}, {unit_value}, {unit_value}}},
                  {"whole", {{zero_value}, {unit_value}, {small_integer}}},
                  {"offset", {{offset_query}, {offset_key}, {unit_value}}},
-                 {"one_hot", {{unit_value}, {small_value}, {one_hot_row}}}},
+                 {"one_hot", {{unit_value}, {small_value}, {one_hot_row}}},
+                 {"spikes", {{spiked_query}, {spiked_key}, {unit_value}}, true, 2}},
     .draw = draw,
     .derive_defaults = derive_defaults,
     .rules =

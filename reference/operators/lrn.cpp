@@ -7,7 +7,8 @@ namespace {
 
 // For each c, the sum of the terms from c - before to c + after. Caffe and its heirs slide the
 // window, adding one term and subtracting one, so the roundings of every earlier window stay in the
-// sum. Each slide rounds twice, a value of up to two windows: 4 u S for each earlier window.
+// sum. Each slide rounds twice, a value of up to two windows: 4 u S for each earlier window. A NaN
+// or an infinity never leaves such a sum.
 template <class Real>
 std::vector<ErrorBounded<Real>> window_sums(const ReferenceContext<Real>& ctx,
                                             const std::vector<ErrorBounded<Real>>& terms,
@@ -20,7 +21,9 @@ std::vector<ErrorBounded<Real>> window_sums(const ReferenceContext<Real>& ctx,
          ++j)
       total.add(terms[j]);
     sums.push_back(total.result().widened(left_behind));
-    left_behind += 4 * ctx.arithmetic.u * total.magnitudes;
+    left_behind += std::isfinite(total.magnitudes) && !total.unbounded
+                       ? 4 * ctx.arithmetic.u * total.magnitudes
+                       : infinity;
   }
   return sums;
 }

@@ -148,6 +148,7 @@ const Registration forward = composite({
                     "at most half of the kernel"},
     .attributes = attributes,
     .families = order_families(true),
+    .adds_hard_values = false,
     .draw = draw,
     .rules = rules,
     .compute = [](const auto& ctx) { pool(ctx); },

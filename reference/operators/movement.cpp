@@ -37,6 +37,7 @@ const Registration transpose = composite({
     .description = {"y[j, i] = x[i, j]", "Exact"},
     .families = {uniform_family("dense", dense_value), uniform_family("wide", wide_value),
                  uniform_family("mixed", mixed_value)},
+    .adds_hard_values = false,
     .draw = [](Sizes& sizes, int kind, Random& random) { draw_matrix(sizes, kind, random, 0); },
     .compute = [](const auto& ctx) { transposed(ctx); },
     .row = AxisNames{},

@@ -130,6 +130,7 @@ const Registration reduce_max = composite({
                     "NaN propagates. For +0 and -0, either passes. N is at least 1"},
     .attributes = {axis_attribute()},
     .families = order_families(true),
+    .adds_hard_values = false,
     .draw = draw_full_rows,
     .rules = require_full_rows,
     .compute = [](const auto& ctx) { largest(ctx, 1, false); },
@@ -141,6 +142,7 @@ const Registration argmax = composite({
                     "The first NaN, or else the first of ties. N is at least 1"},
     .attributes = {axis_attribute()},
     .families = order_families(true),
+    .adds_hard_values = false,
     .draw = draw_full_rows,
     .rules = require_full_rows,
     .compute =
@@ -159,6 +161,7 @@ const Registration topk = composite({
                     "in PyTorch, and sweeps draw none"},
     .attributes = {integer_attribute("k", 1)},
     .families = order_families(false),
+    .adds_hard_values = false,
     .draw =
         [](Sizes& sizes, int kind, Random& random) {
           draw_full_rows(sizes, kind, random);
@@ -184,6 +187,7 @@ const Registration accuracy = composite({
          "A tie counts for the label. Not judged where a score is NaN. M and N are at least 1"},
     .attributes = {integer_attribute("k", 1, 1)},
     .families = with_other_inputs({}, order_families(false), {{index_value}}),
+    .adds_hard_values = false,
     .draw =
         [](Sizes& sizes, int kind, Random& random) {
           draw_matrix(sizes, kind, random, 1);

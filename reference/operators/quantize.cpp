@@ -82,6 +82,7 @@ const Registration quantize = composite({
     .families = {uniform_family("dense", any_level),
                  uniform_family("near_step", between_levels, 1, 2),
                  uniform_family("mixed", mixed_value)},
+    .adds_hard_values = false,
     .draw = draw,
     .compute = [](const auto& ctx) { quantized(ctx); },
 });
@@ -91,6 +92,7 @@ const Registration dequantize = composite({
     .description = {"(x - zero_point) * scale", "1 u"},
     .attributes = attributes,
     .families = {uniform_family("dense", any_byte, 1, 2), uniform_family("special", extreme_byte)},
+    .adds_hard_values = false,
     .draw = draw,
     .compute = [](const auto& ctx) { dequantized(ctx); },
 });

@@ -31,14 +31,23 @@ void stepped(const ReferenceContext<Real>& ctx) {
   const auto rate = ctx.attribute("lr"), momentum = ctx.attribute("momentum"),
              decay = ctx.attribute("weight_decay");
   for (Index i = 0, n = ctx.sizes.rows(); i < n; ++i) {
-    const auto g = ctx.at(1, i), decayed = decay * ctx.at(0, i), kept = momentum * ctx.at(2, i);
+    // PyTorch leaves out a term whose factor is 0, and others multiply a NaN by it.
+    const auto times = [&](const auto& factor, int input) {
+      const bool differs = factor.magnitude() == 0 && std::isnan(ctx.value(input, i));
+      return factor * (differs ? ctx.operand(infinity) : ctx.at(input, i));
+    };
+    const auto g = ctx.at(1, i), decayed = times(decay, 0), kept = times(momentum, 2);
     const double other_pair = kept.magnitude() + std::max(g.magnitude(), decayed.magnitude());
     const auto velocity =
         (kept.stored() + (g + decayed).stored()).widened(ctx.arithmetic.u * other_pair);
     if (ctx.output == 0) {
       ctx.put(i, ctx.at(0, i) - rate * velocity.stored());
+    } else if (momentum.magnitude() != 0) {
+      ctx.put(i, velocity);
+    } else if (ctx.got != nullptr) {
+      ctx.put(i, Expected{.bits = (*ctx.got)[i], .also = {}});
     } else {
-      momentum.magnitude() == 0 ? ctx.skip(i) : ctx.put(i, velocity);
+      ctx.skip(i);
     }
   }
 }
@@ -67,6 +76,7 @@ Composite dropout(const char* signature, const char* input) {
           {uniform_family("dense", dense_value), uniform_family("wide", wide_value),
            uniform_family("mixed", mixed_value)},
           {{index_value}}),
+      .adds_hard_values = false,
       .draw = draw_dropout,
       .compute = [](const auto& ctx) { dropped(ctx); },
   };
@@ -82,7 +92,7 @@ const Registration sgd_update = composite({
                     "One rounding for each operation, with m's three terms in any order. g + "
                     "weight_decay * w, momentum * m and the new m may be stored in the dtype",
                     "As PyTorch's SGD with no dampening, after its first step. With a momentum of "
-                    "0 that keeps no m, so m is not judged"},
+                    "0 that keeps no m, so any m passes"},
     .attributes = {real_attribute("lr", 0, 1e6), real_attribute("momentum", 0, 1),
                    real_attribute("weight_decay", 0, 1e6, 0)},
     .families = {uniform_family("dense", unit_value, 3),

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "reference/families/elementwise.hpp"
-#include "reference/families/row_values.hpp"
+#include "reference/families/hard_values.hpp"
 
 namespace opsweep::reference {
 namespace {
@@ -117,6 +117,16 @@ std::vector<Family> user_families(const UserSignature& parsed, bool pointwise) {
     if (differs && floats.size() > 1 && parsed.tensors[floats[1]].leading)
       add(recipe, 1, fmt::format("{}_2", recipe.name));
   }
+  if (!parsed.elementwise) families = with_hard_values(std::move(families), parsed);
+  // The family `wide` gives an elementwise operator integers of every length.
+  Family full_width{"full_width", {}, true, 2};
+  bool is_needed = !parsed.elementwise;
+  for (std::size_t input = 0; input < parsed.inputs; ++input) {
+    const bool is_index = parsed.tensors[input].bound.has_value();
+    full_width.sources.push_back({is_index ? index_value : full_width_value});
+    is_needed = is_needed || (!is_float(input) && !is_index);
+  }
+  if (is_needed) families.push_back(std::move(full_width));
   if (pointwise && parsed.inputs == 1)
     families.push_back(
         {std::string(every_family), {source_in(rounding_families(), every_family)}, false, 0});

@@ -1,0 +1,63 @@
+#include "reference/families/hard_values.hpp"
+
+namespace opsweep::reference {
+namespace {
+
+// Up to 2^15 in f16, where a sum of a few overflows. Otherwise up to 2^31, or 2^201 in f64, whose
+// squares and cubes a correct kernel still holds. In half of the cases all are positive.
+Bits large_value(Draw& draw) {
+  const int top = draw.format.max_exponent > 127 ? 200 : std::min(draw.format.max_exponent - 1, 30);
+  Random of_case = draw.of_case();
+  const bool positive = of_case.one_in(2);
+  const auto most = static_cast<int>(of_case.one_in(2) ? top : of_case.between(7, top));
+  const Bits value = float_between(draw, most - 2, most);
+  return positive ? draw.format.magnitude(value) : value;
+}
+
+// In half of the cases a third of the rows are hit. In the rest, few are, however many there are.
+bool is_row_hit(const Draw& draw, Random& of_row, bool many) {
+  const std::int64_t stride = draw.context.column_stride;
+  const std::int64_t row =
+      draw.index / (stride * draw.context.columns) * stride + draw.index % stride;
+  if (row == 0) return !of_row.one_in(3);
+  return of_row.between(0, many ? 2 : row + 1) == 0;
+}
+
+// One element of a row, or its whole tail, as the slots past a sequence's length would be.
+Bits nonfinite_value(Draw& draw) {
+  Random of_case = draw.of_case();
+  const bool many = of_case.one_in(2);
+  Random of_row = draw.of_row();
+  if (!is_row_hit(draw, of_row, many)) return unit_value(draw);
+  const double value = of_row.pick(std::array{not_a_number, not_a_number, infinity, -infinity});
+  const std::int64_t first = chosen_column(draw, of_row);
+  const bool hit = of_row.one_in(3) ? draw.column() >= first : draw.column() == first;
+  return hit ? draw.format.from_double(value) : unit_value(draw);
+}
+
+}  // namespace
+
+std::vector<Family> with_hard_values(std::vector<Family> families,
+                                     const ParsedSignature& signature) {
+  const std::vector<Source> ordinary = families.front().sources;
+  for (Family& family : families) family.weight *= 2;
+  for (std::size_t input = 0; input < signature.inputs; ++input) {
+    const ParsedSignature::Tensor& tensor = signature.tensors[input];
+    if (!format_of(tensor.dtype.value_or(DType::f32)).is_float()) continue;
+    for (const auto& [prefix, source] :
+         {std::pair{"large_", &large_value}, std::pair{"nonfinite_", &nonfinite_value}}) {
+      families.push_back({prefix + tensor.name, ordinary, false});
+      families.back().sources[input] = {source};
+    }
+  }
+  return families;
+}
+
+Bits full_width_value(Draw& draw) {
+  if (draw.format.is_float()) return unit_value(draw);
+  if (draw.format.bytes < 8) return draw.random.bits(8 * draw.format.bytes);
+  const Bits centred = draw.random.bits(53) - (Bits{1} << 52);
+  return centred << draw.random.between(0, 11);
+}
+
+}  // namespace opsweep::reference

@@ -1,0 +1,18 @@
+// Families that put hard values in one input at a time. These never change once released.
+#pragma once
+
+#include "reference/families/row_values.hpp"
+#include "reference/shapes/signature.hpp"
+
+namespace opsweep::reference {
+
+// Adds large_X and nonfinite_X for each float input X. Their other inputs are as in the first
+// family, and each gets half the share of a sweep that an ordinary family does.
+std::vector<Family> with_hard_values(std::vector<Family> families,
+                                     const ParsedSignature& signature);
+
+// An integer whose every bit is random, or an ordinary float. An i64 has 53 random bits in any
+// place, so that a reference can hold it exactly.
+Bits full_width_value(Draw& draw);
+
+}  // namespace opsweep::reference
