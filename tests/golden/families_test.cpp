@@ -81,9 +81,12 @@ TEST_CASE("every family's names mean what they were pinned to, and none has gone
 
 // Every family and kind of shape: plain, broadcast, and with the last input's shape given. A name
 // that the operator refuses must stay refused.
-std::uint32_t user_operator_hash(const Operator& op) {
+std::uint32_t user_operator_hash(const Operator& op, bool of_hard_values) {
   Hash hash;
   for (const Family& family : op.families) {
+    const bool is_hard = family.name.starts_with("large_") ||
+                         family.name.starts_with("nonfinite_") || family.name == "full_width";
+    if (is_hard != of_hard_values) continue;
     for (const char c : family.name) hash.add(c);
     for (std::uint64_t i = 0; i < 48; ++i) {
       CaseName name;
@@ -101,23 +104,24 @@ std::uint32_t user_operator_hash(const Operator& op) {
 }
 
 TEST_CASE("the names of a user operator's cases mean what they were pinned to") {
-  const std::tuple<const char*, const char*, std::uint32_t> pinned[] = {
-      {"f(x) -> y", "rw", 0xbdbfe1fc},
-      {"f(dy, a, b; k = 1 or 2) -> y", "rrrnw", 0xf8df768e},
-      {"f(x, scale[]) -> y i8", "rrw", 0xdc7eabef},
-      {"f(x[...,N], bias[N]) -> y[...,N]", "rrw", 0x3594cb61},
+  const std::tuple<const char*, const char*, std::uint32_t, std::uint32_t> pinned[] = {
+      {"f(x) -> y", "rw", 0xbdbfe1fc, 0xcbf29ce4},
+      {"f(dy, a, b; k = 1 or 2) -> y", "rrrnw", 0xf8df768e, 0xcbf29ce4},
+      {"f(x, scale[]) -> y i8", "rrw", 0xdc7eabef, 0xcbf29ce4},
+      {"f(x[...,N], bias[N]) -> y[...,N]", "rrw", 0x3594cb61, 0xcbf29ce4},
       {"f(x[...,N], r[...,N], w[N] f32; eps = 1e-5 or 1e-6) -> y[...,N], s[N]", "iiiroo",
-       0x33b3472e},
-      {"f(a[M,K], b[K,N]) -> y[M,N]", "iio", 0xf270ec93},
-      {"f(x[...,2*H], w[H,H]) -> y[...,H]", "iio", 0x7db856a4},
-      {"f(x[...,4096], mask[...,1] i8 < 2) -> y[...]", "iio", 0x653eb2a4},
-      {"f(t[V,2*H], id i32 < V; k = 3 or 9) -> y[...,H-k]", "irno", 0x3160d4f3},
-      {"f(w[R], x[...,C,W+R]; stride = 1 or 2) -> y[...,C,(W-R)/stride+1]", "iino", 0x545ca03a}};
-  for (const auto& [signature, parameters, wanted] : pinned) {
-    const std::uint32_t hash =
-        user_operator_hash(*reference::user_operator(signature, parameters, "mine.cu:1", {}));
-    INFO(fmt::format("{} {:#010x}", signature, hash));
-    CHECK(hash == wanted);
+       0x33b3472e, 0x8b324d35},
+      {"f(a[M,K], b[K,N]) -> y[M,N]", "iio", 0xf270ec93, 0x42e71d32},
+      {"f(x[...,2*H], w[H,H]) -> y[...,H]", "iio", 0x7db856a4, 0x14263168},
+      {"f(x[...,4096], mask[...,1] i8 < 2) -> y[...]", "iio", 0x653eb2a4, 0x8a219927},
+      {"f(t[V,2*H], id i32 < V; k = 3 or 9) -> y[...,H-k]", "irno", 0x3160d4f3, 0x75bcbed5},
+      {"f(w[R], x[...,C,W+R]; stride = 1 or 2) -> y[...,C,(W-R)/stride+1]", "iino", 0x545ca03a,
+       0x80eee62c}};
+  for (const auto& [signature, parameters, ordinary, hard] : pinned) {
+    const auto op = reference::user_operator(signature, parameters, "mine.cu:1", {});
+    INFO(signature);
+    CHECK(user_operator_hash(*op, false) == ordinary);
+    CHECK(user_operator_hash(*op, true) == hard);
   }
 }
 

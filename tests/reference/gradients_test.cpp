@@ -43,6 +43,7 @@ class Differences {
  public:
   Differences(const Operator& forward, const Arrays& inputs, const Array& dy, Attributes attributes)
       : function_(definitions().at(forward.name)),
+        pointwise_(forward.is_pointwise()),
         attributes_(std::move(attributes)),
         spread_(spread_of(inputs)),
         range_(std::max(dy.format().max_exponent, 127)),
@@ -54,7 +55,7 @@ class Differences {
   const Tensor& y() const { return y_; }
 
   // Nothing at a step, a kink or a tie, where the slopes on the two sides differ, nor where the
-  // sum is not finite.
+  // sum is not finite. A composite operator's NaN may depend on any element.
   std::optional<Big> by(Index input, Index element) {
     const Big x = inputs_[input][element];
     if (!x.is_finite()) return {};
@@ -63,6 +64,7 @@ class Differences {
     inputs_[input][element] = x;
     Big total;
     for (Index i = 0; i < y_.size(); ++i) {
+      if (y_[i].is_nan() && !pointwise_) return {};
       // A NaN is a neighbour's: a gradient is not judged at its own.
       if (y_[i].is_nan() && above[i].is_nan() && below[i].is_nan()) continue;
       const Big rise = above[i] - below[i];
@@ -81,6 +83,7 @@ class Differences {
   }
 
   const Definition& function_;
+  bool pointwise_;
   Attributes attributes_;
   long spread_;
   long range_;

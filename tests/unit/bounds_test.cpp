@@ -18,7 +18,7 @@ Judgement judgement_of(const Case& c, const Values& got, const Accuracy& accurac
   return judge(c, outputs, accuracy);
 }
 
-// "pass", "fail", or "unjudged" where no element could fail.
+// "pass", "fail", or "unjudged" where every element is undefined or within a bound that takes zero.
 std::string verdict(const Case& c, const Values& got, const Accuracy& accuracy = {},
                     int output = 0) {
   const Judgement judgement = judgement_of(c, got, accuracy, output);
@@ -71,7 +71,7 @@ TEST_CASE("a probe has no allowance, and applies only where the accumulator hold
   CHECK(verdict(bracketed, {2}) == "pass");
   CHECK(verdict(bracketed, {0}) == "fail");
   CHECK(verdict(dot({0x1p12, 1, 1, -0x1p12}, {1, 1, 1, 1}, DType::f16), {0},
-                accumulating(DType::f16)) == "pass");
+                accumulating(DType::f16)) == "unjudged");
 }
 
 TEST_CASE("a row's sum and a broadcast gradient's sum of the same terms have one bound") {
@@ -119,18 +119,18 @@ TEST_CASE("a declared depth may count an mma as one addition, where tensor cores
   const Values ones(8, 1);
   Accuracy one_step;
   one_step.depth = [](std::int64_t) { return 1; };
-  CHECK(verdict(dot(terms, ones, DType::f16), {0}, one_step) == "pass");
+  CHECK(verdict(dot(terms, ones, DType::f16), {0}, one_step) == "unjudged");
   CHECK(verdict(dot(terms, ones), {0}, one_step) == "fail");
   one_step.multiplier = multiplying("tf32").multiplier;
-  CHECK(verdict(dot(terms, ones), {0}, one_step) == "pass");
+  CHECK(verdict(dot(terms, ones), {0}, one_step) == "unjudged");
 
   // 20 u S is 40 * 2^-9, and the sum is about 7.75 * 2^-9.
   terms.resize(64, 0x1.004p-14);
   const Case longer = dot(terms, Values(64, 1), DType::f16);
   one_step.multiplier.reset();
-  CHECK(verdict(longer, {-0x1ep-9}, one_step) == "pass");
+  CHECK(verdict(longer, {-0x1ep-9}, one_step) == "unjudged");
   CHECK(verdict(longer, {-0x24p-9}, one_step) == "fail");
-  CHECK(verdict(longer, {-0x24p-9}) == "pass");
+  CHECK(verdict(longer, {-0x24p-9}) == "unjudged");
 }
 
 TEST_CASE("a subnormal factor may cost the other products what its nominal exponent cuts off") {
@@ -138,7 +138,7 @@ TEST_CASE("a subnormal factor may cost the other products what its nominal expon
   const Values a{0x1p-24, -0x1p-24, 0x1p-12};
   const Values b{0x1p15, 0x1p15, 0x1p-12};
   for (const Case& c : {dot(a, b, DType::f16), dot(b, a, DType::f16)}) {
-    CHECK(verdict(c, {0}) == "pass");
+    CHECK(verdict(c, {0}) == "unjudged");
     CHECK(verdict(c, {0x1p-18}) == "fail");
   }
   CHECK(verdict(dot(a, b, DType::bf16), {0}) == "fail");
@@ -224,7 +224,7 @@ TEST_CASE("quantize takes a half to even, unless a reciprocal could move it") {
 
 TEST_CASE("gelu may cancel as PyTorch's does, unless the kernel declares its ULP") {
   const Case tail = row("gelu", {-6});
-  CHECK(verdict(tail, {0}) == "pass");
+  CHECK(verdict(tail, {0}) == "unjudged");
   CHECK(verdict(tail, {-1e-5}) == "fail");
   Accuracy strict;
   strict.ulps = 100;

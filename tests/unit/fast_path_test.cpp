@@ -218,8 +218,9 @@ TEST_CASE("the tuned operators offer nearly all of a large case, and the estimat
                                     : op == "batched_matmul" ? "@shape0=2x9x30@shape1=2x30x5"
                                                              : "@shape0=64x257";
       const Case c = generate(case_named(fmt::format("{}/f32/{}/5{}", op, family.name, overrides)));
-      const Accuracy accuracy;
-      const std::vector<Expected> all = expected_of(c, 0);
+      Accuracy accuracy;
+      accuracy.sums = SumModel::ideal;
+      const std::vector<Expected> all = expected_of(c, 0, accuracy);
       const Format& format = format_of(DType::f32);
       std::int64_t offered = 0;
       std::int64_t wrong = 0;
@@ -240,7 +241,8 @@ TEST_CASE("the tuned operators offer nearly all of a large case, and the estimat
           ->expect_fast(
               precheck, [](auto, auto) {}, expected_output(c, 0));
       INFO(op << " " << family.name);
-      CHECK(offered == std::ssize(all));
+      // A row with an infinity takes the scalar path, which may end with a run too short to offer.
+      CHECK(offered >= std::ssize(all) - (family.name == "nonfinite_x" ? 64 : 0));
       CHECK(wrong == 0);
     }
   }
