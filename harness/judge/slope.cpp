@@ -45,6 +45,7 @@ void SlopeTest::add(std::int64_t index, const Expected& expected) {
   if (expected.drift == 0) row.shared_noise += y * y * expected.noise * expected.noise;
   for (const int stores : {0, 1}) {
     const double centre = y + stores * expected.drift;
+    misfit_[stores] += got != format.round(centre) ? 1 : 0;
     row.beyond[0][stores] += y * (got - format.round(centre + margin));
     row.beyond[1][stores] += y * (format.round(centre - margin) - got);
   }
@@ -65,15 +66,11 @@ std::optional<SystematicError> SlopeTest::result() const {
   rows.erase(std::ranges::unique(rows, {}, mantissa).begin(), rows.end());
   if (std::ssize(rows) < least_rows) return std::nullopt;
 
+  const int stores = misfit_[1] < misfit_[0] ? 1 : 0;
   for (const int side : {0, 1}) {
-    double excess = infinity;
-    for (const int stores : {0, 1}) {
-      std::vector<double> slopes;
-      slopes.reserve(rows.size());
-      for (const Row& row : rows)
-        slopes.push_back((row.beyond[side][stores] - std::sqrt(row.shared_noise)) / row.squares);
-      excess = std::min(least_mean(slopes), excess);
-    }
+    const double excess = least_mean(map_to_vector(rows, [&](const Row& row) {
+      return (row.beyond[side][stores] - std::sqrt(row.shared_noise)) / row.squares;
+    }));
     const Example& example = examples_[side];
     SystematicError found{0, 0, std::ssize(rows), 0, example.index, example.expected};
     for (const Row& row : rows) {

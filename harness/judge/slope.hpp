@@ -48,7 +48,8 @@ class SlopeTest {
 
   const Array& got_;
   std::vector<Row> rows_;
-  Example examples_[2];  // the largest that is too large, and too small
+  std::int64_t misfit_[2] = {};  // results that each of those two kernels would not give
+  Example examples_[2];          // the largest that is too large, and too small
 };
 
 }  // namespace opsweep

@@ -297,6 +297,7 @@ TEST_CASE("a division by N - 1 that no 16-bit element shows is a systematic erro
   const Norm norm(DType::f16, 16, random);
   for (const Stores stores : {Stores::nothing, Stores::normalised, Stores::scale})
     CHECK(passes(norm.as_case(), norm.computed(stores)));
+  CHECK(fails(norm.as_case(), norm.computed(Stores::normalised, Norm::width - 2)));
   const Faults faults =
       judged(norm.as_case(), norm.computed(Stores::nothing, Norm::width - 1)).faults;
   REQUIRE(faults.size() == 1);
