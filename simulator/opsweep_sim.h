@@ -51,6 +51,28 @@ struct OpsweepSimFinding {
   int spoils_values;
 };
 
+/* A __global__ function, with what it calls. It lasts until the callback returns. */
+struct OpsweepSimKernel {
+  const void* id;   /* in `on_kernel`, the same for the same lines until the device is configured */
+  const char* name; /* as in a finding */
+  const struct OpsweepSimLine* lines; /* the user's lines that have instructions, sorted */
+  size_t line_count;
+  const unsigned char* reached; /* for each line, 1 if the case ran it; null outside a case */
+};
+
+typedef void (*OpsweepSimKernelSink)(const struct OpsweepSimKernel* kernel, void* context);
+
+/* The first run, in a launch, of a comparison whose operands depend on no thread's index and no
+ * tensor's values. A minimum, a maximum and each entry of a jump table count as comparisons. */
+struct OpsweepSimComparison {
+  uint64_t site; /* identifies the instruction, in any process that has the same PTX */
+  uint64_t left; /* the operands' bits */
+  uint64_t right;
+  int bytes; /* 4 or 8 */
+  int is_float;
+  int is_equality; /* == or != */
+};
+
 struct OpsweepSimCase {
   /* 0 runs blocks, warps and lanes in order. Any other number seeds a schedule, whose kind is its
    * remainder by 4: 1 reverses, 2 starves, 3 and 0 are random. */
@@ -65,6 +87,13 @@ struct OpsweepSimCase {
   void (*on_finding)(const struct OpsweepSimFinding* finding, void* context);
   void* context;
   unsigned threads; /* host threads that one launch may use; 0 means 1. No result depends on it */
+};
+
+/* Either function may be null. The first is called as a case ends, for each kernel it launched. */
+struct OpsweepSimObserver {
+  OpsweepSimKernelSink on_kernel;
+  void (*on_comparison)(const struct OpsweepSimComparison* comparison, void* context);
+  void* context;
 };
 
 struct OpsweepSimDevice {
@@ -99,6 +128,12 @@ void opsweep_sim_add_ptx(const char* text, size_t size);
  * legacy stream too. Synchronise after `end`: doing so before it would order everything. */
 void opsweep_sim_begin(const struct OpsweepSimCase* settings);
 void opsweep_sim_end(void);
+
+/* Call it between cases. It copies its argument, which holds for every later case. */
+void opsweep_sim_observe(const struct OpsweepSimObserver* observer);
+
+/* Calls `sink` for each kernel that is registered and has readable PTX, launched or not. */
+void opsweep_sim_list_kernels(OpsweepSimKernelSink sink, void* context);
 
 /* Sets the name that findings use for an allocation. `name` is copied. */
 void opsweep_sim_name_allocation(const void* base, const char* name);

@@ -49,6 +49,7 @@ struct Device {
 
   std::recursive_mutex mutex;
   OpsweepSimCase current_case{};
+  OpsweepSimObserver observer{};
   Engine engine{{.on_finding = [this](const Finding& finding) { deliver(finding); }}};
   DeviceMemory& memory = engine.memory();
   Registry registry{engine};

@@ -40,6 +40,13 @@ Symbol* Registry::find_kernel(const void* host_function) {
   return found == kernels_.end() ? nullptr : &found->second;
 }
 
+std::vector<Symbol*> Registry::kernels() {
+  std::vector<Symbol*> all;
+  all.reserve(kernels_.size());
+  for (auto& [host_function, symbol] : kernels_) all.push_back(&symbol);
+  return all;
+}
+
 const Span* Registry::find_variable(const void* host_variable) {
   const auto found = variables_.find(host_variable);
   return found == variables_.end() ? nullptr

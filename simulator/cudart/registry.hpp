@@ -43,6 +43,8 @@ class Registry {
   Symbol* find_kernel(const void* host_function);
   const Span* find_variable(const void* host_variable);
 
+  std::vector<Symbol*> kernels();
+
   Module& module_of(Symbol& kernel);
   const Span& variable_named(Binary& binary, std::string_view name);
 

@@ -2,11 +2,14 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "simulator/engine/independent_blocks.hpp"
 
 namespace opsweep::sim {
 
 void Engine::set_device(const Architecture& architecture, Ptxas ptxas) {
+  launched_.clear();
   kernels_.clear();
   options_.architecture = architecture;
   options_.ptxas = std::move(ptxas);
@@ -19,6 +22,7 @@ Module& Engine::load_module(std::string_view ptx) {
 }
 
 void Engine::begin_case(const CaseSettings& settings) {
+  take_coverage();
   settings_ = settings;
   schedule_ = Schedule(settings.schedule);
   memory_.set_garbage(garbage_bytes[settings.garbage % garbage_bytes.size()]);
@@ -60,12 +64,13 @@ Status Engine::launch(Module& module, std::string_view name, const LaunchConfig&
 
 Kernel& Engine::kernel(Module& module, std::string_view name) {
   const auto link = [&] {
-    const std::tuple key{&module, module.find_kernel(name), settings_.fuse};
+    const LinkVariant variant{settings_.fuse, settings_.on_comparison != nullptr};
+    const std::tuple key{&module, module.find_kernel(name), variant};
     if (const auto known = kernels_.find(key); known != kernels_.end()) return known;
     const auto count = [this, &module, kept = std::string(name)] {
       return count_registers(module, kept);
     };
-    return kernels_.try_emplace(key, module, name, architecture(), settings_.fuse, count).first;
+    return kernels_.try_emplace(key, module, name, architecture(), variant, count).first;
   };
   return within_kernel(name, link)->second;
 }
@@ -85,14 +90,27 @@ void Engine::run(Kernel& kernel, const LaunchConfig& config, std::span<std::byte
   observers.reserve(checkers().size() + extra.size());
   for (const auto& checker : checkers()) observers.push_back(checker.get());
   observers.insert(observers.end(), extra.begin(), extra.end());
-  const LaunchContext context{architecture(),        memory_,  observers, *this,
-                              settings_.step_budget, schedule_};
+  std::optional<ComparisonTrace> trace;
+  if (settings_.on_comparison)
+    observers.push_back(&trace.emplace(kernel.program(), settings_.on_comparison));
+  if (std::ranges::count(launched_, &kernel) == 0) launched_.push_back(&kernel);
+  const LaunchContext context{
+      architecture(),           memory_, observers, *this, settings_.step_budget, schedule_,
+      kernel.coverage().marks()};
   within_kernel(kernel.program().frames.back().function, [&] {
     if (!has_independent_blocks(kernel.program(), config))
       return Launch(kernel.program(), kernel.registers(), config, parameters, context).run();
     run_independent_blocks(kernel.program(), kernel.registers(), config, parameters, context,
-                           options_.checkers, extra.empty() ? settings_.threads : 1);
+                           options_.checkers, extra.empty() && !trace ? settings_.threads : 1);
   });
+}
+
+std::vector<KernelCoverage> Engine::take_coverage() {
+  std::vector<KernelCoverage> all;
+  all.reserve(launched_.size());
+  for (Kernel* kernel : launched_) all.push_back({kernel, kernel->coverage().take_reached()});
+  launched_.clear();
+  return all;
 }
 
 void Engine::report(const Finding& finding) {

@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "simulator/engine/checkers/checkers.hpp"
+#include "simulator/engine/comparison_trace.hpp"
 #include "simulator/engine/kernel.hpp"
 #include "simulator/engine/ptxas.hpp"
 
@@ -28,6 +29,12 @@ struct CaseSettings {
   unsigned garbage = 0;
   std::span<const Region> regions{};
   unsigned threads = 1;
+  ComparisonSink on_comparison{};
+};
+
+struct KernelCoverage {
+  const Kernel* kernel;
+  std::vector<uint8_t> reached;  // see LineCoverage::take_reached
 };
 
 // One simulated device. Engines share nothing, and each is for one thread at a time.
@@ -66,6 +73,9 @@ class Engine final : public FindingSink {
   void report(const Finding& finding) override;
   std::vector<Finding> take_findings() { return std::exchange(findings_, {}); }
 
+  // The kernels that have been launched since the last call, or since the case began.
+  std::vector<KernelCoverage> take_coverage();
+
  private:
   const Checkers& checkers();
   unsigned count_registers(Module& module, std::string_view kernel) const;
@@ -74,9 +84,10 @@ class Engine final : public FindingSink {
   DeviceMemory memory_;
   std::list<Module> modules_;
   std::map<const Module*, std::string_view> texts_;
-  // By module, the kernel's number in it, and whether it was linked with fusion.
-  std::map<std::tuple<Module*, std::optional<uint32_t>, bool>, Kernel> kernels_;
+  // By module, the kernel's number in it, and how it was linked.
+  std::map<std::tuple<Module*, std::optional<uint32_t>, LinkVariant>, Kernel> kernels_;
   std::vector<Finding> findings_;
+  std::vector<Kernel*> launched_;
 
   // The current case.
   CaseSettings settings_;

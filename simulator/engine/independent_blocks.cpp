@@ -27,10 +27,10 @@ struct Job {
   // Runs the blocks at the positions that `next` gives. Any schedule but 0 takes them backwards.
   template <class Next>
   void run(RegisterPool& registers, std::span<Observer* const> observers, FindingSink& sink,
-           const Next& next) const {
+           std::span<uint8_t> marks, const Next& next) const {
     Schedule schedule;
     const LaunchContext own{context.architecture, context.memory, observers, sink,
-                            context.step_budget,  schedule};
+                            context.step_budget,  schedule,       marks};
     Launch(program, registers, config, parameters, own).run([&]() -> std::optional<uint64_t> {
       const uint64_t position = next();
       if (position >= config.blocks()) return {};
@@ -59,8 +59,9 @@ class Runner final : public Observer, public FindingSink {
       observers.reserve(observers.size() + checkers_.size());
       for (const auto& checker : checkers_) observers.push_back(checker.get());
       RegisterPool registers(job.program);
+      marks_.resize(job.context.marks.size());
       uint64_t chunk_end = 0;
-      job.run(registers, observers, *this, [&] {
+      job.run(registers, observers, *this, marks_, [&] {
         if (++position_ >= chunk_end) {
           position_ = attempt_.next_position.fetch_add(attempt_.chunk_blocks);
           chunk_end = position_ + attempt_.chunk_blocks;
@@ -88,6 +89,8 @@ class Runner final : public Observer, public FindingSink {
 
   const Checkers& checkers() const { return checkers_; }
   const ThreadFootprint& footprint() const { return footprint_; }
+  // Its own, since an attempt that fails may have run blocks that one thread never gets to.
+  const std::vector<uint8_t>& marks() const { return marks_; }
   // Each with the position of its block.
   const std::vector<std::pair<uint64_t, Finding>>& notes() const { return notes_; }
   // One past the position of the last block that read garbage.
@@ -97,6 +100,7 @@ class Runner final : public Observer, public FindingSink {
   Attempt& attempt_;
   Checkers checkers_;
   ThreadFootprint footprint_;
+  std::vector<uint8_t> marks_;
   uint64_t position_ = 0;
   uint64_t garbage_until_ = 0;
   std::vector<std::pair<uint64_t, Finding>> notes_;
@@ -107,6 +111,7 @@ void take_over(const std::deque<Runner>& runners, const LaunchContext& context) 
   std::multimap<uint64_t, const Finding*> notes;
   for (const Runner& runner : runners) {
     for (const auto& [position, note] : runner.notes()) notes.emplace(position, &note);
+    for (size_t i = 0; i < runner.marks().size(); ++i) context.marks[i] |= runner.marks()[i];
   }
   for (const auto& [position, note] : notes) context.sink.report(*note);
   const Runner& last = *std::ranges::max_element(runners, {}, &Runner::garbage_until);
@@ -156,7 +161,7 @@ void run_independent_blocks(const Program& program, RegisterPool& registers,
   checker_set.is_tentative = true;
   if (threads > 1 && try_on_threads(job, checker_set, threads)) return;
   uint64_t position = 0;
-  job.run(registers, context.observers, context.sink, [&] { return position++; });
+  job.run(registers, context.observers, context.sink, context.marks, [&] { return position++; });
 }
 
 }  // namespace opsweep::sim

@@ -27,10 +27,10 @@ bool declares_block_alone(Module& module, std::string_view name, const Program& 
 
 }  // namespace
 
-Kernel::Kernel(Module& module, std::string_view name, const Architecture& architecture, bool fuse,
-               std::function<unsigned()> count_registers)
+Kernel::Kernel(Module& module, std::string_view name, const Architecture& architecture,
+               LinkVariant variant, std::function<unsigned()> count_registers)
     : architecture_(architecture),
-      program_(link_kernel(module, name, {architecture, instruction_set, fuse})),
+      program_(link_kernel(module, name, {architecture, instruction_set, variant})),
       is_fitted_by_ptxas_(declares_block_alone(module, name, program_)),
       count_registers_(std::move(count_registers)) {}
 

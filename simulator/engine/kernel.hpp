@@ -3,7 +3,8 @@
 
 #include <functional>
 
-#include "simulator/engine/decode/module.hpp"
+#include "simulator/engine/coverage.hpp"
+#include "simulator/engine/decode/linker.hpp"
 #include "simulator/engine/machine/launch.hpp"
 
 namespace opsweep::sim {
@@ -12,11 +13,13 @@ class Kernel {
  public:
   // Decodes and links the kernel. Throws Unsimulated if it cannot be parsed. `count_registers` is
   // slow, so it is called only where the count matters.
-  Kernel(Module& module, std::string_view name, const Architecture& architecture, bool fuse,
-         std::function<unsigned()> count_registers);
+  Kernel(Module& module, std::string_view name, const Architecture& architecture,
+         LinkVariant variant, std::function<unsigned()> count_registers);
 
   const Program& program() const { return program_; }
   RegisterPool& registers() { return registers_; }
+  LineCoverage& coverage() { return coverage_; }
+  const LineCoverage& coverage() const { return coverage_; }
 
   // How many of a GPU's registers each thread takes.
   unsigned thread_registers() const;
@@ -43,6 +46,7 @@ class Kernel {
   const Architecture& architecture_;
   const Program program_;
   RegisterPool registers_{program_};
+  LineCoverage coverage_{program_};
   const bool is_fitted_by_ptxas_;  // to the block in its launch bounds
   std::function<unsigned()> count_registers_;
   mutable unsigned thread_registers_ = 0;  // until they are counted

@@ -1,7 +1,7 @@
 // What a worker and nvcc's generated code call to set a plugin and its cases up.
 #include <algorithm>
 
-#include "simulator/cudart/device.hpp"
+#include "simulator/cudart/api/coverage.hpp"
 
 using namespace opsweep::sim;
 
@@ -45,13 +45,14 @@ void opsweep_sim_begin(const OpsweepSimCase* settings) {
                        region.read_only != 0, region.uninitialised != 0});
   }
   device->engine.begin_case({settings->schedule, settings->step_budget, settings->fuse != 0,
-                             unsigned(settings->garbage), regions,
-                             std::max(settings->threads, 1U)});
+                             unsigned(settings->garbage), regions, std::max(settings->threads, 1U),
+                             comparison_sink(device->observer)});
 }
 
 void opsweep_sim_end() {
   const LockedDevice device;
   device->streams.end_case();
+  deliver_coverage(*device);
   device->engine.end_case();
   device->current_case = {};
 }

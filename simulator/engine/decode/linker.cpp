@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "simulator/engine/decode/decoder.hpp"
+#include "simulator/engine/decode/instrument.hpp"
 
 namespace opsweep::sim {
 namespace {
@@ -78,7 +79,7 @@ void Linker::link_function(uint32_t frame) {
   FunctionState state{function,
                       frame,
                       {},
-                      options_.fuse ? plan_fusion(function) : FusionPlan{},
+                      options_.variant.fuse ? plan_fusion(function) : FusionPlan{},
                       invariants,
                       use,
                       find_access_roles(function, use, invariants)};
@@ -92,13 +93,30 @@ void Linker::link_function(uint32_t frame) {
     Decoder decoder(*this, state, function.statements.size() - 1);
     options_.instructions.decode_prologue(decoder);
   }
+  Instrumenter instrumenter(*this, state, graph, options_.variant.traces_comparisons);
   std::vector<uint32_t> addresses;
   for (uint32_t number = 0; number < function.statements.size(); ++number) {
     addresses.push_back(program_.code.size());
+    instrument(instrumenter, number);
+    const size_t start = program_.code.size();
     link_statement(state, number);
+    for (Origin& origin : std::span(program_.origins).subspan(start))
+      origin.select_side = instrumenter.side_of(number);
   }
   resolve(statement_fixups_, addresses);
   describe_branches(state, graph, addresses);
+}
+
+void Linker::instrument(Instrumenter& instrumenter, uint32_t number) {
+  const size_t start = program_.code.size();
+  try {
+    may_wait_ = false;
+    instrumenter.before(number);
+  } catch (const Unsimulated&) {
+    truncate(start);  // the statement itself says what is wrong
+  }
+  // They are no line's code, or a kernel would have other lines when it is traced.
+  for (Origin& origin : std::span(program_.origins).subspan(start)) origin.source = {};
 }
 
 // Fills in the tables that a warp with shadow registers looks up at a branch.

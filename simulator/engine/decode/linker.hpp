@@ -14,6 +14,7 @@
 namespace opsweep::sim {
 
 class Decoder;
+class Instrumenter;
 
 // How to decode statements. instructions/ provides it, so that this folder need not include that.
 struct InstructionSet {
@@ -21,10 +22,18 @@ struct InstructionSet {
   void (*decode_prologue)(Decoder&);  // what a device function does before its first statement
 };
 
+// The ways in which one kernel may be linked.
+struct LinkVariant {
+  bool fuse = true;  // see plan_fusion
+  bool traces_comparisons = false;
+
+  auto operator<=>(const LinkVariant&) const = default;
+};
+
 struct LinkOptions {
   const Architecture& architecture;
   const InstructionSet& instructions;
-  bool fuse;  // see plan_fusion
+  LinkVariant variant;
 };
 
 // A statement that cannot be simulated becomes an instruction that says so when a thread reaches
@@ -78,6 +87,7 @@ class Linker {
   };
 
   void link_function(uint32_t frame);
+  void instrument(Instrumenter& instrumenter, uint32_t number);
   void link_statement(FunctionState& state, uint32_t number);
   void describe_branches(const FunctionState& state, const FlowGraph& graph,
                          const std::vector<uint32_t>& addresses);

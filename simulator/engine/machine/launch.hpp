@@ -46,6 +46,9 @@ struct LaunchContext {
   FindingSink& sink;
   uint64_t step_budget;
   Schedule& schedule;
+  // A byte for each instruction, set where a warp starts a run of straight-line code. After them
+  // comes one for each Origin::select_side.
+  std::span<uint8_t> marks;
 };
 
 class Launch {

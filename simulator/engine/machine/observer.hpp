@@ -54,6 +54,13 @@ struct UndefinedEvent {
   uint64_t location = 0;
 };
 
+// The operands' bits, in one thread.
+struct ComparisonEvent {
+  uint64_t site;  // a position in Program::comparisons
+  uint64_t left;
+  uint64_t right;
+};
+
 // An observer reports through the launch's sink, or stops the launch with Warp::fail.
 class Observer {
  public:
@@ -89,6 +96,7 @@ class Observer {
   // `lanes` ran griddepcontrol.launch_dependents.
   virtual void on_dependents_launch(const Warp& /*warp*/, LaneMask /*lanes*/) {}
   virtual void on_barrier(const BarrierEvent& /*event*/) {}
+  virtual void on_comparison(const ComparisonEvent& /*event*/) {}
 };
 
 }  // namespace opsweep::sim

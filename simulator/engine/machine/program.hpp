@@ -84,6 +84,14 @@ struct Frame {
 struct Origin {
   SourceLine source;
   uint32_t frame = 0;
+  // If not 0, it computes one side of a selp, and counts as run only once that side is chosen.
+  uint32_t select_side = 0;
+};
+
+// A comparison of values that every thread shares. See Observer::on_comparison.
+struct ComparisonSite {
+  Type type;
+  bool is_equality;
 };
 
 // A finding that is known at decode time, and is reported when a thread reaches the instruction.
@@ -128,6 +136,8 @@ struct Program {
   // For instructions with more operands than slots. Their `immediate` is a position here.
   std::vector<std::vector<Slot>> operand_lists;
   std::vector<SelectBranch> selects;
+  uint32_t select_sides = 0;                // the greatest Origin::select_side
+  std::vector<ComparisonSite> comparisons;  // only if it was linked to trace them
   // For each of the kernel's loops, the registers that may hold a needed value as it repeats.
   std::vector<std::vector<RegisterRange>> live_registers;
 

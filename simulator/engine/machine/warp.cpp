@@ -33,6 +33,7 @@ void Warp::start(Block& block, unsigned index, LaneMask lanes) {
   block_ = &block;
   launch_ = &block.launch();
   code_ = launch_->program().code.data();
+  marks_ = launch_->context().marks.data();
   registers_ = shadow_ = nullptr;
   in_shadow_ = interrupted_ = sides_swapped_ = has_touched_local_ = false;
   steps_until_comparison_ = 0;
@@ -86,6 +87,7 @@ void Warp::run_turn() {
 bool Warp::run_path(Path path) {
   const uint32_t join = ready_.empty() ? UINT32_MAX : ready_.lowest().pc;
   while (path.pc < join) {
+    marks_[path.pc] = 1;
     const Instruction* next = code_ + path.pc;
     const uint32_t count = std::min(next->straight_line, join - path.pc);
     const Instruction* const end = next + count;

@@ -202,6 +202,7 @@ class Warp {
   Block* block_;
   Launch* launch_;
   const Instruction* code_;
+  uint8_t* marks_;
   std::byte* registers_;
   std::byte* shadow_;
   bool in_shadow_;

@@ -1,0 +1,60 @@
+// Tells a worker which lines each kernel has, and which of them a case ran.
+#include "simulator/cudart/api/coverage.hpp"
+
+namespace opsweep::sim {
+namespace {
+
+void deliver_kernel(const Program& program, const LineCoverage& coverage, const uint8_t* reached,
+                    OpsweepSimKernelSink sink, void* context) {
+  std::vector<OpsweepSimLine> lines;
+  lines.reserve(coverage.lines().size());
+  for (const auto& [file, line] : coverage.lines()) lines.push_back({file.c_str(), line});
+  const OpsweepSimKernel plain{&coverage, program.name.c_str(), lines.data(), lines.size(),
+                               reached};
+  sink(&plain, context);
+}
+
+}  // namespace
+
+void deliver_coverage(Device& device) {
+  const OpsweepSimObserver& observer = device.observer;
+  if (observer.on_kernel == nullptr) return;
+  for (const auto& [kernel, reached] : device.engine.take_coverage()) {
+    deliver_kernel(kernel->program(), kernel->coverage(), reached.data(), observer.on_kernel,
+                   observer.context);
+  }
+}
+
+ComparisonSink comparison_sink(const OpsweepSimObserver& observer) {
+  if (observer.on_comparison == nullptr) return {};
+  return [sink = observer.on_comparison, context = observer.context](const TracedComparison& seen) {
+    const OpsweepSimComparison plain{seen.site,
+                                     seen.left,
+                                     seen.right,
+                                     is_wide(seen.type) ? 8 : 4,
+                                     is_float(seen.type) ? 1 : 0,
+                                     seen.is_equality ? 1 : 0};
+    sink(&plain, context);
+  };
+}
+
+}  // namespace opsweep::sim
+
+using namespace opsweep::sim;
+
+extern "C" void opsweep_sim_observe(const OpsweepSimObserver* observer) {
+  LockedDevice()->observer = *observer;
+}
+
+extern "C" void opsweep_sim_list_kernels(OpsweepSimKernelSink sink, void* context) {
+  const LockedDevice device;
+  for (Symbol* symbol : device->registry.kernels()) {
+    try {
+      const Kernel kernel(device->registry.module_of(*symbol), symbol->name,
+                          device->engine.architecture(), {}, {});
+      deliver_kernel(kernel.program(), kernel.coverage(), nullptr, sink, context);
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+      // Its PTX is missing or unreadable, which a launch of it would report.
+    }
+  }
+}
