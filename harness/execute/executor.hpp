@@ -10,8 +10,15 @@
 #include "core/case_name.hpp"
 #include "core/fault.hpp"
 #include "harness/system/files.hpp"
+#include "harness/worker/protocol.hpp"
 
 namespace opsweep {
+
+// A __global__ function that a case launched on the simulator.
+struct LaunchedKernel {
+  std::shared_ptr<const protocol::KernelCode> code;
+  std::vector<std::uint8_t> reached;  // 1 or 0 for each of its lines, file after file
+};
 
 struct Execution {
   Faults faults;                  // of the launch and of memory; the values are not judged yet
@@ -23,6 +30,8 @@ struct Execution {
   double device_seconds = 0;
   bool fairly_timed = false;  // on a GPU, with nothing but the launch in that time
   std::int64_t repeat = 0;    // of a repeated case, the one that `outputs` are from
+  std::vector<LaunchedKernel> launched;
+  std::vector<Comparison> comparisons;  // in the order made, if the executor traces them
 };
 
 // The harness asks these, and never which kind of executor it has.
@@ -31,6 +40,7 @@ struct ExecutorTraits {
   bool is_isolated = false;      // a crash costs one case, and other threads may work meanwhile
   bool poisons_outputs = false;  // else the kernel makes its own
   bool has_schedules = false;    // a case's schedule decides the order of threads, repeatably
+  bool can_trace = false;        // it can tell what a case's sizes were compared with
 };
 
 // Every call throws NoVerdict where the kernel cannot be run. `depth` is for any thread, and the
@@ -56,6 +66,9 @@ class Executor {
 
   // The next run starts from a state in which nothing has run, as far as that is possible.
   virtual void restart() {}
+
+  // Whether the next runs record their comparisons.
+  virtual void trace_comparisons(bool /*on*/) {}
 
   // The kernel's own functions, from .accepts() and .depth(). With no predicate, it takes any case.
   virtual bool accepts(const CaseSpec& /*spec*/) { return true; }

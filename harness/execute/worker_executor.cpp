@@ -60,6 +60,7 @@ void WorkerExecutor::start() {
   spec.architecture = std::max(spec.architecture, device_.architecture);
   worker_.emplace(spec, upload_, download_);
   has_launched_ = false;
+  code_.clear();
   const auto reply = worker_->receive(start_limit(device_, timeout_.full()));
   if (const Fault* fault = std::get_if<Fault>(&reply)) {
     throw NoVerdict(Reason::load_failed,
@@ -109,8 +110,11 @@ Ending WorkerExecutor::launch(const CaseSpec& spec, const DeviceBuffer& buffer,
   // simulator, where the step budget finds a hang sooner anyway.
   const bool slow = device_.simulated() && !spec.op->is_pointwise();
   const double limit = timeout_.limit() * (slow && spec.largest_tensor() > 65535 ? 10 : 1);
-  if (spec.setup.repeats == 1)
-    return exchange(launch_request(kernel_, device_, spec, buffer), limit);
+  if (spec.setup.repeats == 1) {
+    protocol::Launch request = launch_request(kernel_, device_, spec, buffer);
+    request.trace_comparisons = traces_comparisons_ ? 1 : 0;
+    return exchange(request, limit);
+  }
 
   const CaseSpec repeated = spec.on_device();
   const DeviceBuffer on_device(repeated, zeroed_outputs);
@@ -155,6 +159,15 @@ void WorkerExecutor::read_repeats(const DeviceBuffer& buffer, std::int64_t repea
   }
 }
 
+void WorkerExecutor::take_trace(protocol::CaseTrace& trace, Execution& execution) {
+  for (protocol::KernelCode& code : trace.new_kernels)
+    code_.push_back(std::make_shared<protocol::KernelCode>(std::move(code)));
+  for (auto& [kernel, reached] : trace.launched) {
+    if (kernel < code_.size()) execution.launched.push_back({code_[kernel], std::move(reached)});
+  }
+  execution.comparisons = std::move(trace.comparisons);
+}
+
 Execution WorkerExecutor::execute(const Case& c, bool zeroed_outputs, const OutputCheck& passes) {
   const std::lock_guard lock(using_worker_);
   const auto spec = c.shared_spec();
@@ -165,12 +178,13 @@ Execution WorkerExecutor::execute(const Case& c, bool zeroed_outputs, const Outp
   if (c.setup.graph) buffer.write(with_other_values(c), uploaded.last(buffer.bytes()));
 
   const Stopwatch clock;
-  const Ending ending = launch(*spec, buffer, zeroed_outputs);
+  Ending ending = launch(*spec, buffer, zeroed_outputs);
   const std::string printed = ending.went_wrong() ? worker_->output() : "";
   if (ending.death || ending.done.sticky != 0) restart();
 
   Execution execution;
   execution.worker_ended = !worker_;
+  take_trace(ending.done.trace, execution);
   execution.faults = faults_of(ending, kernel_.plugin->has_ptx);
   for (Fault& fault : execution.faults) fault.output = printed;
   if (has_cause(execution.faults, Cause::timeout)) {
@@ -184,7 +198,7 @@ Execution WorkerExecutor::execute(const Case& c, bool zeroed_outputs, const Outp
   execution.device_seconds = ending.done.seconds;
   // The first launch loads the code, and one on a non-blocking stream is held back on purpose.
   execution.fairly_timed = std::exchange(has_launched_, true) && !c.setup.nonblocking_stream &&
-                           !c.setup.graph && !device_.simulated();
+                           !c.setup.graph && !traces_comparisons_ && !device_.simulated();
   if (c.setup.repeats > 1 && passes) read_repeats(buffer, c.setup.repeats, passes, execution);
   using Kind = protocol::RuntimeFinding::Kind;
   for (const protocol::RuntimeFinding& reported : ending.findings) {

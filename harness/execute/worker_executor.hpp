@@ -16,11 +16,15 @@ class WorkerExecutor final : public Executor {
       : kernel_(kernel), device_(device), timeout_(timeout) {}
 
   static ExecutorTraits traits_on(const Device& device) {
-    return {.is_isolated = true, .poisons_outputs = true, .has_schedules = device.simulated()};
+    return {.is_isolated = true,
+            .poisons_outputs = true,
+            .has_schedules = device.simulated(),
+            .can_trace = true};
   }
   ExecutorTraits traits() const override { return traits_on(device_); }
 
   void restart() override;
+  void trace_comparisons(bool on) override { traces_comparisons_ = on; }
   bool accepts(const CaseSpec& spec) override;
 
   // How compute-sanitizer ended, and what it wrote, for the last worker that ran under it.
@@ -34,6 +38,7 @@ class WorkerExecutor final : public Executor {
   Ending launch(const CaseSpec& spec, const DeviceBuffer& buffer, bool zeroed_outputs);
   void read_repeats(const DeviceBuffer& buffer, std::int64_t repeats, const OutputCheck& passes,
                     Execution& execution);
+  void take_trace(protocol::CaseTrace& trace, Execution& execution);
   template <class Request>
   Ending exchange(const Request& request, double limit);
   template <class Request>
@@ -46,6 +51,8 @@ class WorkerExecutor final : public Executor {
   SharedMemory download_{memory_file("download"), true};
   std::optional<WorkerProcess> worker_;
   bool has_launched_ = false;
+  bool traces_comparisons_ = false;
+  std::vector<std::shared_ptr<const protocol::KernelCode>> code_;  // that the last worker has sent
   std::recursive_mutex using_worker_;  // `passes` asks for depths in the middle of a run
   Finished sanitizer_log_;
 };

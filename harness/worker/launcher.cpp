@@ -50,8 +50,9 @@ void do_nothing(void* /*context*/) {}
 }  // namespace
 
 // The upload is mapped for reading alone, so that a launcher cannot spoil what is compared later.
-Launcher::Launcher(const Runtime& runtime, std::optional<ArchMismatch> mismatch)
+Launcher::Launcher(const Runtime& runtime, void* library, std::optional<ArchMismatch> mismatch)
     : runtime_(runtime),
+      trace_(library),
       mismatch_(std::move(mismatch)),
       upload_(Descriptor(protocol::upload_fd), false, pinning(runtime, cudaHostRegisterReadOnly)),
       download_(Descriptor(protocol::download_fd), true,
@@ -78,7 +79,12 @@ protocol::Done Launcher::serve(const OpsweepKernel& kernel, const protocol::Laun
   call.output_count = static_cast<int>(tensors.size()) - request.inputs;
   call.scratch = give_scratch;
   call.context = this;
-  if (request.only_ask == 0) return launch(kernel, request, call);
+  if (request.only_ask == 0) {
+    trace_.begin_case(runtime_, request.trace_comparisons != 0);
+    protocol::Done done = launch(kernel, request, call);
+    trace_.end_case(done);
+    return done;
+  }
 
   protocol::Done done;
   int answer = 0;
@@ -104,7 +110,7 @@ protocol::Done Launcher::launch(const OpsweepKernel& kernel, const protocol::Lau
   }
 
   const Submit call_launcher = [&](protocol::Done& done) {
-    if (const char* thrown = kernel.launch(kernel.self, &call))
+    if (const char* thrown = trace_.call_launcher(kernel, call))
       done.thrown = *thrown != 0 ? thrown : "an exception with no message";
     return runtime_.last_error();
   };

@@ -10,13 +10,14 @@
 #include "harness/system/device_code.hpp"
 #include "harness/system/pinned_memory.hpp"
 #include "harness/worker/runtime.hpp"
+#include "harness/worker/trace.hpp"
 
 namespace opsweep::worker {
 
 class Launcher {
  public:
-  // `mismatch` is why some of the plugin cannot run on this device, if that is so.
-  Launcher(const Runtime& runtime, std::optional<ArchMismatch> mismatch);
+  // `library` is the plugin. `mismatch` is why some of it cannot run on this device, if that is so.
+  Launcher(const Runtime& runtime, void* library, std::optional<ArchMismatch> mismatch);
 
   protocol::Done serve(const OpsweepKernel& kernel, const protocol::Launch& request);
 
@@ -43,6 +44,7 @@ class Launcher {
   static void* give_scratch(void* self, std::size_t bytes);
 
   const Runtime& runtime_;
+  Trace trace_;
   std::optional<ArchMismatch> mismatch_;
   PinnedMemory upload_;
   PinnedMemory download_;

@@ -117,7 +117,8 @@ protocol::Done answer_depth(const OpsweepKernel& kernel, std::int64_t terms) {
     return plugin->kernels[i];
   };
   const bool may_mismatch = plugin != nullptr && device >= 0 && !runtime.takes_any_code();
-  Launcher launcher(runtime, may_mismatch ? arch_mismatch_of(plugin_path, ready) : std::nullopt);
+  Launcher launcher(runtime, library,
+                    may_mismatch ? arch_mismatch_of(plugin_path, ready) : std::nullopt);
   protocol::Launch launch;
   while (true) {
     const wire::Packet packet = receive();
@@ -131,6 +132,8 @@ protocol::Done answer_depth(const OpsweepKernel& kernel, std::int64_t terms) {
       send(references.list());
     } else if (packet.is<protocol::AskReference>()) {
       send(references.serve(packet.as<protocol::AskReference>()));
+    } else if (packet.is<protocol::DeviceCode>()) {
+      send(list_device_code(runtime));
     } else if (packet.is<protocol::Survey>()) {
       send(survey(runtime));
     } else if (packet.is<protocol::AskRoundTrip>()) {

@@ -7,6 +7,7 @@
 
 #include "core/fault.hpp"
 #include "core/reason.hpp"
+#include "harness/generate/guided_comparison.hpp"
 #include "harness/worker/wire.hpp"
 
 namespace opsweep::protocol {
@@ -91,9 +92,10 @@ struct Launch {
   unsigned threads = 1;  // that the simulator may use
   int may_pin = 0;       // the shared memory
   int only_ask = 0;      // call the kernel's predicate and not its launcher
+  int trace_comparisons = 0;
   void fields(auto& io) {
     io(kernel, tensors, inputs, attributes, tilings, bytes, device_bytes, step_budget, schedule,
-       nonblocking, graph, fuse, garbage, threads, may_pin, only_ask);
+       nonblocking, graph, fuse, garbage, threads, may_pin, only_ask, trace_comparisons);
   }
 };
 
@@ -144,6 +146,35 @@ constexpr auto enum_names(RuntimeFinding::Kind /*any*/) {
                     "fused", "input_written", "missing_arch", "ptx_too_new"};
 }
 
+struct FileLines {
+  std::string path;
+  std::vector<int> lines;
+  void fields(auto& io) { io(path, lines); }
+  bool operator==(const FileLines&) const = default;
+};
+
+// A __global__ function, and the user's lines that it and its callees have instructions for.
+struct KernelCode {
+  std::string name;
+  std::vector<FileLines> files;
+  void fields(auto& io) { io(name, files); }
+  bool operator==(const KernelCode&) const = default;
+};
+
+struct KernelReach {
+  std::uint32_t kernel = 0;           // among all the `new_kernels` that this worker has sent
+  std::vector<std::uint8_t> reached;  // 1 or 0 for each of its lines, file after file
+  void fields(auto& io) { io(kernel, reached); }
+};
+
+// What a launch ran and compared. On a GPU it has the launcher's comparisons alone.
+struct CaseTrace {
+  std::vector<KernelCode> new_kernels;
+  std::vector<KernelReach> launched;
+  std::vector<Comparison> comparisons;
+  void fields(auto& io) { io(new_kernels, launched, comparisons); }
+};
+
 struct Done {
   static constexpr std::uint32_t tag = 6;
   std::int64_t answer = 0;
@@ -151,7 +182,8 @@ struct Done {
   std::string error_name, error_text;  // of the first CUDA error
   int sticky = 0;                      // the device is lost to this worker
   double seconds = 0;                  // from the launcher's call until the device was idle
-  void fields(auto& io) { io(answer, thrown, error_name, error_text, sticky, seconds); }
+  CaseTrace trace;
+  void fields(auto& io) { io(answer, thrown, error_name, error_text, sticky, seconds, trace); }
 };
 
 // Not answered: the worker exits in good order.
@@ -203,6 +235,13 @@ struct RestartClock {
   static constexpr std::uint32_t tag = 12;
   int for_ptxas = 0;
   void fields(auto& io) { io(for_ptxas); }
+};
+
+// Both the question and its answer: all of the plugin's kernels, as the simulator reads them.
+struct DeviceCode {
+  static constexpr std::uint32_t tag = 13;
+  std::vector<KernelCode> kernels;
+  void fields(auto& io) { io(kernels); }
 };
 
 }  // namespace opsweep::protocol

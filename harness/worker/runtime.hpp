@@ -64,6 +64,8 @@ class Runtime {
   OPSWEEP_LOAD(sim_begin, opsweep_sim_begin, false);
   OPSWEEP_LOAD(sim_end, opsweep_sim_end, false);
   OPSWEEP_LOAD(sim_name_allocation, opsweep_sim_name_allocation, false);
+  OPSWEEP_LOAD(sim_observe, opsweep_sim_observe, false);
+  OPSWEEP_LOAD(sim_list_kernels, opsweep_sim_list_kernels, false);
   OPSWEEP_LOAD(sim_judges_code, opsweep_sim_judges_code, false);
 #undef OPSWEEP_LOAD
 };
