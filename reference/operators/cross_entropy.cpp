@@ -6,7 +6,7 @@
 namespace opsweep::reference::cross_entropy_op {
 namespace {
 
-// Each row's loss may be divided by M before it is added.
+// Each row's loss may be divided by M before it is added, or after, when their sum may overflow.
 template <class Real>
 void mean_loss(const ReferenceContext<Real>& ctx) {
   const Index n = ctx.sizes['N'];
@@ -18,6 +18,8 @@ void mean_loss(const ReferenceContext<Real>& ctx) {
               rows);
   }
   total.repeat(ctx.repeats);
+  if (total.magnitudes * rows.magnitude() > ctx.arithmetic.accumulator.max() / 2)
+    total.unbounded = true;
   ctx.put(0, total.result());
 }
 

@@ -37,6 +37,15 @@ def rows_past_f16(function, op, dtype):
     return replaced(function, op, lambda x, axis: x.shape[axis] >= 65520)
 
 
+def rows_of_nan_scores(function, op, dtype):
+    def no_score_is_a_number(q, k, v, scale, causal):
+        scores = q @ k.swapaxes(-1, -2)
+        seen = np.tri(*scores.shape[-2:], dtype=bool) | (not causal)
+        return (np.isnan(scores) | ~seen).all(-1, keepdims=True)
+
+    return replaced(function, op, no_score_is_a_number)
+
+
 def no_zero_divisor(function, op, dtype):
     """An integer divided by zero is not judged, so any other divisor will do."""
     return lambda a, b: function(a, torch.where(b == 0, 1, b))

@@ -34,6 +34,10 @@ def sweep(library, op, dtype, function, seed, cases, declarations, counts):
                 (f, *(settle(f.seed_file) if f.expected else (None, True)))
                 for f in failure.findings
             ]
+        except opsweep.NoVerdict as obstacle:
+            counts["sweeps with no verdict"] += 1
+            print(f"NONE   {obstacle}", flush=True)
+            return []
     counts.update({"clean cases": result.cases, "judged elements": result.judged})
     return []
 
@@ -154,6 +158,7 @@ def main():
                     ):
                         failures += 1
                         print(text, flush=True)
+        failures += counts["sweeps with no verdict"]
         print(
             f"{LIBRARIES[library].VERSION}:",
             ", ".join(f"{n:,} {what}" for what, n in counts.items()),
