@@ -37,8 +37,7 @@ TEST_CASE("a rounded log-sum-exp is advised its declaration, which accepts it") 
 }
 
 TEST_CASE("an output whose bound accepts zeros gives no verdict, beside one that is judged") {
-  const Words words{"run",     "--op", "mul_grad", "--dtype", "f32",
-                    "--cases", "20",   "--family", "dense"};
+  const Words words{"run", "mul_grad", "--dtype", "f32", "--cases", "20", "--family", "dense"};
   const auto with = [&](const char* declaration) {
     Words all = words;
     all.insert(all.end(), {"--declare", declaration});

@@ -17,18 +17,19 @@ def total(factor):
     return np.asarray(TERMS.sum() * np.float32(factor))
 
 
-@pytest.mark.parametrize(
-    ("op", "inputs", "got"),
-    [("sum", TERMS, total(0.9)), ("matmul", [A, B], A[:, :-8] @ B[:-8])],
-)
-def test_a_gross_error_is_no_pass(op, inputs, got):
+def test_a_gross_error_in_a_sum_too_long_to_measure_is_no_pass():
     with pytest.raises(opsweep.NoVerdict, match="depth=lambda n: N, or give rtol=") as caught:
-        opsweep.assert_matches(op, inputs, got)
+        opsweep.assert_matches("sum", TERMS, total(0.9))
     assert caught.value.reason_code == "bound_too_wide"
     for declared in {"depth": lambda n: 64}, {"rtol": 1e-4}:
         with pytest.raises(opsweep.Failure):
-            opsweep.assert_matches(op, inputs, got, **declared)
-    opsweep.assert_matches(op, inputs, got, depth=lambda n: n)
+            opsweep.assert_matches("sum", TERMS, total(0.9), **declared)
+    opsweep.assert_matches("sum", TERMS, total(0.9), depth=lambda n: n)
+
+
+def test_a_long_product_that_drops_a_few_terms_fails():
+    with pytest.raises(opsweep.Failure):
+        opsweep.assert_matches("matmul", [A, B], A[:, :-8] @ B[:-8])
 
 
 def test_a_smaller_error_is_warned_of():
@@ -64,8 +65,8 @@ def test_torchs_sums_pass(dtype):
     opsweep.assert_matches("softmax", a, a.softmax(-1))
 
 
-def test_a_pass_that_judged_little_says_so():
+def test_a_result_that_is_mostly_not_judged_gets_no_verdict():
     a = np.ones(4, np.int32)
     opsweep.assert_matches("floor_divide", [a, np.int32([1, 1, 0, 0])], a)
-    with pytest.warns(UserWarning, match="over half of its results were not judged"):
+    with pytest.raises(opsweep.NoVerdict, match="75% of its results were not judged"):
         opsweep.assert_matches("floor_divide", [a, np.int32([1, 0, 0, 0])], a)
