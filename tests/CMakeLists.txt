@@ -38,6 +38,9 @@ if(OPSWEEP_SIMULATOR)
   opsweep_add_plugin(faults ${sources})
   set_target_properties(faults PROPERTIES CUDA_ARCHITECTURES 80-virtual)
 
+  opsweep_add_plugin(wide_bounds product/wide_bounds.cu)
+  set_target_properties(wide_bounds PROPERTIES CUDA_ARCHITECTURES 80-virtual)
+
   opsweep_add_plugin(late_faults product/late_faults.cu)
   set_target_properties(late_faults PROPERTIES CUDA_ARCHITECTURES 80-virtual)
 
@@ -58,6 +61,7 @@ if(OPSWEEP_SIMULATOR)
     OPSWEEP_PROGRAM="$<TARGET_FILE:opsweep>"
     OPSWEEP_ALEXNET="$<TARGET_FILE:alexnet>"
     OPSWEEP_FAULTS="$<TARGET_FILE:faults>"
+    OPSWEEP_WIDE_BOUNDS="$<TARGET_FILE:wide_bounds>"
     OPSWEEP_LATE_FAULTS="$<TARGET_FILE:late_faults>"
     OPSWEEP_LAUNCH_FAULTS="$<TARGET_FILE:launch_faults>"
     OPSWEEP_CONTRACTS="$<TARGET_FILE:contracts>"
@@ -68,6 +72,7 @@ if(OPSWEEP_SIMULATOR)
     OPSWEEP_JSONSCHEMA="${OPSWEEP_JSONSCHEMA}")
   add_dependencies(product_tests product alexnet faults late_faults launch_faults full_disk
                    contracts run_plugin probes)
+  add_dependencies(product_tests wide_bounds)
   if(TARGET cublas_double)
     target_compile_definitions(product_tests PRIVATE
       OPSWEEP_CUBLAS_DOUBLE="$<TARGET_FILE:cublas_double>")
