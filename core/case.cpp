@@ -24,6 +24,10 @@ void check_in_place(const CaseSpec& spec) {
     throw BadInput(fmt::format("{} cannot be written over {} unless both have shape {}",
                                op.outputs[output], op.inputs[input], bracketed(shape)));
   }
+  if (spec.setup.layouts[input].is_expanded()) {
+    throw BadInput(fmt::format("{} cannot be written over {}, which has a stride of 0",
+                               op.outputs[output], op.inputs[input]));
+  }
   if (spec.format(input).bytes != spec.format(op.inputs.size() + output).bytes) {
     throw BadInput(fmt::format("{} cannot be written over {}, whose elements have another size",
                                op.outputs[output], op.inputs[input]));
@@ -51,6 +55,17 @@ void check_repeats(const CaseSpec& spec) {
 
 }  // namespace
 
+bool Layout::is_expanded(std::size_t axis, std::size_t rank) const {
+  switch (expanded) {
+    case Expanded::none: return false;
+    case Expanded::all: return true;
+    case Expanded::first: return axis == 0;
+    case Expanded::last: return axis + 1 == rank;
+    case Expanded::all_but_last: return axis + 1 < rank;
+  }
+  return false;
+}
+
 Shape Layout::strides(const Shape& shape) const {
   std::vector<std::size_t> inner_first(shape.size());
   std::iota(inner_first.rbegin(), inner_first.rend(), 0);
@@ -61,6 +76,7 @@ Shape Layout::strides(const Shape& shape) const {
   Shape result(shape.size());
   std::int64_t stride = step;
   for (const std::size_t axis : inner_first) {
+    if (is_expanded(axis, shape.size())) continue;
     result[axis] = stride;
     stride *= std::max<std::int64_t>(shape[axis], 1);
     if (axis == inner_first[0]) stride += padding;
@@ -78,6 +94,10 @@ CaseSpec::CaseSpec(const Operator& of, DTypes type, Shapes input_shapes,
       setup(std::move(with)) {
   setup.layouts.resize(inputs.size() + outputs.size());
   check_sizes(*this, max_device_elements);
+  for (std::size_t tensor = inputs.size(); tensor < setup.layouts.size(); ++tensor) {
+    if (setup.layouts[tensor].is_expanded())
+      throw BadInput(tensor_name(tensor) + " cannot have a stride of 0");
+  }
   if (space.work > max_case_work) {
     throw BadInput(fmt::format("{} on these shapes has {:.3g} terms, past the limit of {:.3g}",
                                op->name, space.work, max_case_work));
@@ -146,7 +166,21 @@ void check_runnable(const CaseSpec& spec) { check_sizes(spec, max_case_elements)
 
 void Case::complete() {
   check_runnable(spec());
+  share_expanded_values();
   complete_for_judging(*this);
+}
+
+void Case::share_expanded_values() {
+  for (std::size_t input = 0; input < std::min(inputs.size(), setup.layouts.size()); ++input) {
+    const Layout& layout = setup.layouts[input];
+    if (!layout.is_expanded()) continue;
+    const Shape& shape = inputs[input].shape();
+    Shape strides = row_major_strides(shape);
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      if (layout.is_expanded(axis, shape.size())) strides[axis] = 0;
+    }
+    inputs[input] = inputs[input].gather(shape, strides);
+  }
 }
 
 void complete_for_judging(Case& c) {

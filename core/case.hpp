@@ -14,13 +14,20 @@ class Operator;
 // Where a tensor's elements lie in device memory, in terms that survive a change of shape.
 struct Layout {
   enum class Order { row_major, column_major, last_two_swapped };
+  // The axes of an input that have a stride of 0, as after PyTorch's expand().
+  enum class Expanded { none, all, first, last, all_but_last };
 
   Order order = Order::row_major;
   int step = 1;     // between neighbours on the innermost axis
   int padding = 0;  // elements after each innermost row
   int offset = 0;   // elements past a 256-byte boundary
+  Expanded expanded = Expanded::none;
 
-  bool is_strided() const { return order != Order::row_major || step != 1 || padding != 0; }
+  bool is_expanded() const { return expanded != Expanded::none; }
+  bool is_expanded(std::size_t axis, std::size_t rank) const;
+  // Whether it needs .strided(), and whether it is anything but row-major.
+  bool is_rearranged() const { return order != Order::row_major || step != 1 || padding != 0; }
+  bool is_strided() const { return is_rearranged() || is_expanded(); }
   Shape strides(const Shape& shape) const;
   bool operator==(const Layout&) const = default;
 };
@@ -91,6 +98,9 @@ struct Case {
   // For a case that no name made: fills in layouts and usual attributes, and checks its indices.
   // Throws BadInput.
   void complete();
+
+  // Elements that a stride of 0 puts at one address all take the value of the first.
+  void share_expanded_values();
 
   bool is_finite() const;
   bool operator==(const Case& other) const;

@@ -66,6 +66,15 @@ void apply_suffix(CaseName& name, const std::string& key, const std::string& val
     name.overrides.shapes[input] = parse_shape(value);
     return;
   }
+  for (int tensor = 0; tensor < std::ssize(name.op->inputs) + std::ssize(name.op->outputs);
+       ++tensor) {
+    keys.push_back(fmt::format("layout-{}", tensor));
+    if (key != keys.back()) continue;
+    const auto kind = find_named<LayoutKind>(value);
+    if (!kind) throw BadInput(unknown("layout", value, names_of<LayoutKind>()));
+    name.layouts[tensor] = *kind;
+    return;
+  }
   throw BadInput(unknown("suffix", key, keys));
 }
 
@@ -106,6 +115,8 @@ std::string CaseName::text() const {
   for (const auto& [input, shape] : overrides.shapes) {
     suffixes.insert(fmt::format("@shape{}={}", input, shape_word(shape)));
   }
+  for (const auto& [tensor, kind] : layouts)
+    suffixes.insert(fmt::format("@layout-{}={}", tensor, name_of(kind)));
   if (in_place) suffixes.insert(fmt::format("@in_place={}-{}", in_place->output, in_place->input));
   if (schedule != 0) suffixes.insert(fmt::format("@schedule={}", schedule));
   return fmt::format("{}/{}/{}/{}{}", op->name, name_of(dtype), family, seed,

@@ -6,8 +6,13 @@
 #include <string_view>
 
 #include "core/catalogue.hpp"
+#include "core/enum_names.hpp"
 
 namespace opsweep {
+
+// What a suffix such as @layout-0=transposed can give one tensor.
+OPSWEEP_NAMED_ENUM(LayoutKind, transposed, stepped, padded, unaligned, expanded, expanded_first,
+                   expanded_last, expanded_all_but_last);
 
 struct CaseName {
   const Operator* op = nullptr;
@@ -16,7 +21,8 @@ struct CaseName {
   std::uint64_t seed = 0;
 
   // The suffixes.
-  Overrides overrides;  // @shape0=3x4 pins input 0, and @axis=1 an attribute
+  Overrides overrides;                // @shape0=3x4 pins input 0, and @axis=1 an attribute
+  std::map<int, LayoutKind> layouts;  // by tensor: the inputs, then the outputs
   std::int64_t repeats = 1;
   std::optional<InPlace> in_place;
   std::uint64_t schedule = 0;

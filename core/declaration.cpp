@@ -16,7 +16,8 @@ namespace {
 using Kind = Declaration::Kind;
 using Effect = Declaration::Effect;
 
-// Arguments are n for a number, i for an integer and t for text. A + repeats the last.
+// Arguments are n for a number, i for an integer and t for text. A + repeats the last. An s stands
+// for any number of shapes.
 struct Form {
   Kind kind;
   std::string_view name;
@@ -53,6 +54,8 @@ constexpr Form forms[] = {
     {Kind::accepts, "accepts", Effect::narrows},
     {Kind::zeroed_outputs, "zeroed_outputs", Effect::narrows},
     {Kind::strided, "strided", Effect::widens},
+    {Kind::zero_strides, "zero_strides", Effect::widens, "i", "0"},
+    {Kind::production_shape, "production_shape", Effect::widens, "s", "{16, 4096}, {4096, 1024}"},
     {Kind::broadcast, "broadcast", Effect::widens},
     {Kind::unaligned, "unaligned", Effect::widens},
     {Kind::any_axis, "any_axis", Effect::widens},
@@ -76,8 +79,23 @@ const Form& form_named(const std::string& name) {
   throw BadInput(unknown("declaration", name, names));
 }
 
+std::vector<std::string> spelled_shapes(const std::vector<double>& numbers, bool python) {
+  std::vector<std::string> shapes;
+  std::vector<std::string> sizes;
+  for (const double number : numbers) {
+    if (number != Declaration::end_of_shape) {
+      sizes.push_back(fmt::format("{}", number));
+      continue;
+    }
+    shapes.push_back((python ? "[" : "{") + join(sizes, ", ") + (python ? "]" : "}"));
+    sizes.clear();
+  }
+  return shapes;
+}
+
 std::vector<std::string> spelled_arguments(const Declaration& declaration, bool python) {
   const auto& [kind, numbers, text] = declaration;
+  if (kind == Kind::production_shape) return spelled_shapes(numbers, python);
   auto arguments = map_to_vector(numbers, [](double value) { return fmt::format("{}", value); });
   if (kind == Kind::dim && arguments.size() > 2) {
     arguments[2].insert(arguments[2].begin(), python ? '[' : '{');
@@ -100,11 +118,37 @@ std::string_view unquoted(std::string_view word) {
   return quoted ? word.substr(1, word.size() - 2) : word;
 }
 
+// "{16, 4096}, {4096}". Nothing if it is not of that form.
+std::optional<std::vector<double>> parse_shapes(std::string_view rest) {
+  std::vector<double> numbers;
+  while (true) {
+    rest = trim(rest);
+    const std::size_t close = rest.find('}');
+    if (!rest.starts_with('{') || close == std::string_view::npos) return std::nullopt;
+    const std::string_view sizes = trim(rest.substr(1, close - 1));
+    for (const std::string& word : sizes.empty() ? std::vector<std::string>() : split(sizes, ',')) {
+      const auto size = parse_unsigned(trim(word));
+      if (!size) return std::nullopt;
+      numbers.push_back(static_cast<double>(*size));
+    }
+    numbers.push_back(Declaration::end_of_shape);
+    rest = trim(rest.substr(close + 1));
+    if (rest.empty()) return numbers;
+    if (!rest.starts_with(',')) return std::nullopt;
+    rest.remove_prefix(1);
+  }
+}
+
 Declaration declaration_of(const Form& form, std::string inside) {
   const auto wrong = [&] {
     if (form.arguments.empty()) return BadInput(fmt::format("{} takes no argument", form.name));
     return BadInput(fmt::format("write it as in {}({})", form.name, form.example));
   };
+  if (form.arguments == "s") {
+    auto numbers = parse_shapes(inside);
+    if (!numbers) throw wrong();
+    return {form.kind, std::move(*numbers)};
+  }
   const bool repeats = form.arguments.ends_with('+');
   const std::size_t count = form.arguments.size() - (repeats ? 1 : 0);
   if (repeats) std::erase_if(inside, [](char c) { return c == '{' || c == '}'; });

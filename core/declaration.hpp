@@ -46,6 +46,8 @@ struct Declaration {
     fast_math,
     stochastic_rounding,
     rounded_logsumexp,
+    production_shape,
+    zero_strides,
     unknown,  // from a later release; `text` has all of it
   };
 
@@ -55,6 +57,9 @@ struct Declaration {
   Kind kind = Kind::unknown;
   std::vector<double> numbers = {};
   std::string text = {};  // the argument, where that is a dtype or an attribute's name
+
+  // Among the numbers of .production_shape(), this ends each input's shape.
+  static constexpr double end_of_shape = -1;
 
   // From the parts that a plugin or Python gives.
   static Declaration from_parts(std::string_view name, std::vector<double> numbers,

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 #include "core/error.hpp"
 #include "core/operator.hpp"
 #include "core/text.hpp"
@@ -63,6 +65,22 @@ AxisRule axis_rule(const Declaration& declaration, const Operator& op) {
     for (std::size_t i = 2; i < declaration.numbers.size(); ++i) listed.push_back(size_at(i));
   }
   return rule;
+}
+
+ProductionShape production_shape(const Declaration& declaration, const Operator& op) {
+  ProductionShape listed{declaration, {}};
+  Shape shape;
+  for (std::size_t i = 0; i < declaration.numbers.size(); ++i) {
+    if (declaration.numbers[i] != Declaration::end_of_shape) {
+      shape.push_back(integer(declaration, i, "size", 0, max_case_elements));
+      continue;
+    }
+    check_size(shape);
+    listed.inputs.push_back(std::exchange(shape, {}));
+  }
+  require(!listed.inputs.empty() && shape.empty(), "it lists no shape");
+  if (listed.inputs.size() > op.inputs.size()) op.require_inputs(listed.inputs.size());
+  return listed;
 }
 
 InPlace in_place_of(const Declaration& declaration, const Operator& op) {
@@ -147,6 +165,10 @@ Declarations Declarations::with(const std::vector<Declaration>& more, const Oper
 void Declarations::add(const Declaration& declaration, const Operator& op) {
   switch (declaration.kind) {
     case Kind::strided: strided = true; break;
+    case Kind::zero_strides: zero_strides.insert(tensor(declaration, 0, "input", op.inputs)); break;
+    case Kind::production_shape:
+      production_shapes.push_back(production_shape(declaration, op));
+      break;
     case Kind::broadcast: broadcast = true; break;
     case Kind::unaligned: unaligned = true; break;
     case Kind::any_axis: any_axis = true; break;
@@ -227,8 +249,11 @@ Message Declarations::objection(const CaseSpec& spec) const {
   const auto needs = [](const Message& declaration) { return "it needs " + declaration; };
   const Setup& setup = spec.setup;
   if (!broadcast && spec.broadcasts()) return needs(Kind::broadcast);
-  for (const Layout& layout : setup.layouts) {
-    if (!strided && layout.is_strided()) return needs(Kind::strided);
+  for (int tensor = 0; tensor < std::ssize(setup.layouts); ++tensor) {
+    const Layout& layout = setup.layouts[tensor];
+    if (!strided && layout.is_rearranged()) return needs(Kind::strided);
+    if (layout.is_expanded() && !zero_strides.contains(tensor))
+      return needs(Declaration{Kind::zero_strides, {static_cast<double>(tensor)}});
     if (!unaligned && layout.offset != 0) return needs(Kind::unaligned);
   }
   if (Message why = attribute_objection(spec); !why.empty()) return why;

@@ -1,6 +1,7 @@
 // What a kernel declared: which cases it takes, and how close it must come.
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,12 @@
 #include "core/message.hpp"
 
 namespace opsweep {
+
+// The shapes of a case's first inputs.
+struct ProductionShape {
+  Declaration source;
+  Shapes inputs;
+};
 
 struct Declarations {
   Declarations() = default;
@@ -29,6 +36,8 @@ struct Declarations {
   std::vector<Declaration> list;
   Accuracy accuracy;
   std::vector<AxisRule> axis_rules;
+  std::vector<ProductionShape> production_shapes;
+  std::set<int> zero_strides;  // the inputs that may have them
   std::vector<InPlace> in_place;
   std::optional<InPlace> always_in_place;  // it is in `in_place` too
   Attributes fixed_attributes;

@@ -91,7 +91,8 @@ void elementwise(opsweep::Call& call) {
       .in_place(0, 0)
 
 #define OPS_UNARY(name, f) OPS_FUNCTOR(f) OPS_ELEMENTWISE(name, ops::OfFirst<f##_functor>, 1, false)
-#define OPS_UNARY_GRADIENT(name, f) OPS_FUNCTOR(f) OPS_ELEMENTWISE(name, f##_functor, 2, false)
+#define OPS_UNARY_GRADIENT(name, f) \
+  OPS_FUNCTOR(f) OPS_ELEMENTWISE(name, f##_functor, 2, false).zero_strides(0)
 #define OPS_BINARY(name, f) OPS_FUNCTOR(f) OPS_ELEMENTWISE(name, f##_functor, 2, true).broadcast()
 #define OPS_FLOAT_BINARY(name, f) \
   OPS_FUNCTOR(f) OPS_ELEMENTWISE(name, f##_functor, 2, false).broadcast()

@@ -91,6 +91,7 @@ void gradient(opsweep::Call& call) {
   OPS_FUNCTOR(f)                                                      \
   OPSWEEP_KERNEL(name, name, ops::floats, ops::gradient<f##_functor>) \
       .strided()                                                      \
+      .zero_strides(0)                                                \
       .unaligned()                                                    \
       .any_stream()                                                   \
       .broadcast()                                                    \

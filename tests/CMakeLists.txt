@@ -50,6 +50,9 @@ if(OPSWEEP_SIMULATOR)
   opsweep_add_plugin(contracts product/contracts.cu)
   set_target_properties(contracts PROPERTIES CUDA_ARCHITECTURES 80-virtual)
 
+  opsweep_add_plugin(sizes product/sizes.cu)
+  set_target_properties(sizes PROPERTIES CUDA_ARCHITECTURES 80-virtual)
+
   add_library(full_disk MODULE support/full_disk.cpp)
   target_link_libraries(full_disk PRIVATE ${CMAKE_DL_LIBS})
 
@@ -65,6 +68,7 @@ if(OPSWEEP_SIMULATOR)
     OPSWEEP_LATE_FAULTS="$<TARGET_FILE:late_faults>"
     OPSWEEP_LAUNCH_FAULTS="$<TARGET_FILE:launch_faults>"
     OPSWEEP_CONTRACTS="$<TARGET_FILE:contracts>"
+    OPSWEEP_SIZES="$<TARGET_FILE:sizes>"
     OPSWEEP_FULL_DISK="$<TARGET_FILE:full_disk>"
     OPSWEEP_RUN_PLUGIN="$<TARGET_FILE:run_plugin>"
     OPSWEEP_PROBES="$<TARGET_FILE:probes>"
@@ -72,7 +76,7 @@ if(OPSWEEP_SIMULATOR)
     OPSWEEP_JSONSCHEMA="${OPSWEEP_JSONSCHEMA}")
   add_dependencies(product_tests product alexnet faults late_faults launch_faults full_disk
                    contracts run_plugin probes)
-  add_dependencies(product_tests wide_bounds)
+  add_dependencies(product_tests sizes wide_bounds)
   if(TARGET cublas_double)
     target_compile_definitions(product_tests PRIVATE
       OPSWEEP_CUBLAS_DOUBLE="$<TARGET_FILE:cublas_double>")

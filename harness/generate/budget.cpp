@@ -17,13 +17,19 @@ constexpr double binary128_factor = 6;
 
 }  // namespace
 
-double work_of(const CaseSpec& spec) {
+double work_of(const Operator& op, DTypes dtype, const IterationSpace& space) {
   double elements = 0;
-  for (std::size_t tensor = 0; tensor < spec.setup.layouts.size(); ++tensor)
-    elements += static_cast<double>(element_count(spec.shape(tensor)));
-  const double per_term = spec.op->definition.empty() ? term_work : formula_term_work;
-  const double work = element_work * elements + per_term * spec.space.work;
-  return spec.dtype.input == DType::f64 ? binary128_factor * work : work;
+  for (const auto* tensors : {&space.inputs, &space.outputs}) {
+    for (const IterationSpace::Axes& axes : *tensors) {
+      double count = 1;
+      for (const int axis : axes)
+        count *= axis == IterationSpace::stretched ? 1 : static_cast<double>(space.extents[axis]);
+      elements += count;
+    }
+  }
+  const double per_term = op.definition.empty() ? term_work : formula_term_work;
+  const double work = element_work * elements + per_term * space.work;
+  return dtype.input == DType::f64 ? binary128_factor * work : work;
 }
 
 }  // namespace opsweep

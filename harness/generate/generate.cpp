@@ -98,6 +98,10 @@ CaseSpec spec_of(const CaseName& name) {
     Random for_offsets(key.with("offsets"));
     draw_offsets(setup.layouts, for_offsets);
   }
+  for (const auto& [tensor, kind] : name.layouts) {
+    Random for_layout(key.with("layout"), tensor);
+    draw_layout(setup.layouts.at(tensor), kind, for_layout);
+  }
   setup.in_place = name.in_place;
   setup.nonblocking_stream = name.nonblocking;
   setup.graph = name.graph;
@@ -134,6 +138,7 @@ Case generate(const CaseName& name, CaseSpec spec, CodePath path) {
       if (name.finite) make_finite(c.inputs[input]);
     }
   }
+  c.share_expanded_values();
   c.generated_from = std::make_shared<CaseSpec>(std::move(spec));
   return c;
 }

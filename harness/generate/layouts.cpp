@@ -56,4 +56,18 @@ void draw_offsets(std::vector<Layout>& layouts, Random& random) {
               [&](Layout& layout) { layout.offset = static_cast<int>(random.between(1, 7)); });
 }
 
+void draw_layout(Layout& layout, LayoutKind kind, Random& random) {
+  using Expanded = Layout::Expanded;
+  switch (kind) {
+    case LayoutKind::transposed: layout.order = Layout::Order::last_two_swapped; break;
+    case LayoutKind::stepped: layout.step = static_cast<int>(random.between(2, 3)); break;
+    case LayoutKind::padded: layout.padding = random.pick(std::array{1, 3, 8}); break;
+    case LayoutKind::unaligned: layout.offset = random.pick(std::array{1, 3, 5, 7}); break;
+    case LayoutKind::expanded: layout.expanded = Expanded::all; break;
+    case LayoutKind::expanded_first: layout.expanded = Expanded::first; break;
+    case LayoutKind::expanded_last: layout.expanded = Expanded::last; break;
+    case LayoutKind::expanded_all_but_last: layout.expanded = Expanded::all_but_last; break;
+  }
+}
+
 }  // namespace opsweep

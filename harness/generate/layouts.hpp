@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/case.hpp"
+#include "core/case_name.hpp"
 #include "core/random.hpp"
 
 namespace opsweep {
@@ -12,5 +13,8 @@ void draw_broadcast(Shapes& operands, const std::vector<bool>& pinned, Random& r
 // Each changes at least one of the layouts.
 void draw_strides(std::vector<Layout>& layouts, Random& random);
 void draw_offsets(std::vector<Layout>& layouts, Random& random);
+
+// Changes one layout as its kind says, with the step, the padding or the offset drawn.
+void draw_layout(Layout& layout, LayoutKind kind, Random& random);
 
 }  // namespace opsweep

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "core/error.hpp"
+#include "harness/generate/axis_groups.hpp"
 #include "harness/generate/generate.hpp"
 
 namespace opsweep {
@@ -23,7 +24,7 @@ void pin_axis(CaseName& name, const IterationSpace& space, int axis) {
 }
 
 // Axis number `which` of those that the operator wants long, with the rest as small as they go.
-bool pin_long_axis(CaseName& name, std::size_t which, std::int64_t extra, Random& random) {
+bool lengthen(CaseName& name, std::size_t which, std::int64_t extra, Random& random) {
   // Only some seeds give a rank that has every such axis.
   CaseName best = name;
   IterationSpace space;
@@ -36,8 +37,7 @@ bool pin_long_axis(CaseName& name, std::size_t which, std::int64_t extra, Random
     space = other;
   }
   if (which >= space.long_axes.size()) return false;
-  const bool flat = space.row.empty() && space.long_axes.size() == 1;
-  space.extents[space.long_axes[which]] = (flat ? 1 << 18 : 65535) + extra;
+  space.extents[space.long_axes[which]] = 65535 + extra;
   pin_axis(best, space, space.long_axes[which]);
   name = best;
   return true;
@@ -58,35 +58,14 @@ std::int64_t allowed_size(const SizeSet& set, std::int64_t drawn, Random& random
   return random.one_in(2) ? last : set.round_down(random.between(first, last));
 }
 
-// Axes of the iteration space that must have one size.
-struct AxisGroup {
-  std::set<int> axes;
-  SizeSet sizes;
-};
-
-std::vector<AxisGroup> axis_groups(const IterationSpace& space,
-                                   const std::vector<AxisRule>& rules) {
-  std::vector<AxisGroup> groups;
-  for (const AxisRule& rule : rules) {
-    AxisGroup group;
-    group.sizes.intersect(rule.sizes);
-    for (const InputAxis& named : rule.axes) {
-      const IterationSpace::Axes& axes = space.inputs[named.input];
-      if (std::ssize(axes) < named.least_rank()) throw BadInput("an input has no such axis");
-      group.axes.insert(axes[named.axis_in(space.shape(axes))]);
-    }
-    for (auto other = groups.begin(); other != groups.end();) {
-      if (std::ranges::find_first_of(other->axes, group.axes) == other->axes.end()) {
-        ++other;
-        continue;
-      }
-      group.axes.merge(other->axes);
-      group.sizes.intersect(other->sizes);
-      other = groups.erase(other);
-    }
-    groups.push_back(std::move(group));
-  }
-  return groups;
+// The least size of the set that is not below this one, or else its greatest.
+std::int64_t nearest_size(const SizeSet& set, std::int64_t wanted) {
+  if (set.empty()) throw BadInput("no size is left for one of the axes");
+  if (!set.listed)
+    return std::min(set.round_up(std::max(wanted, set.least)), set.round_down(set.most));
+  const std::set<std::int64_t> sorted(set.listed->begin(), set.listed->end());
+  const auto found = sorted.lower_bound(wanted);
+  return found != sorted.end() ? *found : *sorted.rbegin();
 }
 
 // The geometric mean of the axes' sizes, which keeps their product and so the case's work.
@@ -94,16 +73,6 @@ std::int64_t common_size(const IterationSpace& space, const std::set<int>& axes)
   double product = 1;
   for (const int axis : axes) product *= static_cast<double>(space.extents[axis]);
   return std::llround(std::pow(product, 1 / static_cast<double>(axes.size())));
-}
-
-// An attribute, such as topk's k, may need larger sizes than are drawn, which the rules then give.
-CaseSpec drawn_spec(CaseName name) {
-  try {
-    return spec_of(name);
-  } catch (const BadInput&) {
-    name.overrides.attributes.clear();
-    return spec_of(name);
-  }
 }
 
 // An operator that takes any rank gets one that has the axes which the rules speak of.
@@ -130,29 +99,47 @@ std::uint64_t seed_of_kind(std::int64_t kind, Random& random) {
   return random.bits(32) * shape_kinds + kind;
 }
 
-// An axis past 65,535 overflows grid.y and 16-bit indices. The long vectors outrun a grid that is
-// capped at 1,024 or 4,096 blocks of 256.
-bool pin_rare_shape(CaseName& name, std::int64_t index, Random& random) {
+// An attribute, such as topk's k, may need larger sizes than are drawn.
+CaseSpec drawn_spec(CaseName name) {
+  try {
+    return spec_of(name);
+  } catch (const BadInput&) {
+    name.overrides.attributes.clear();
+    return spec_of(name);
+  }
+}
+
+IterationSpace conformed(const Operator& op, const IterationSpace& space) {
+  if (op.is_pointwise()) return op.space(Shapes(op.inputs.size(), space.extents), space.attributes);
+  return op.space(op.conform(space.shapes(space.inputs), space.attributes), space.attributes);
+}
+
+void pin_space(CaseName& name, const IterationSpace& space) {
+  name.overrides.shapes.clear();
+  std::set<int> pinned;
+  for (int input = 0; input < std::ssize(space.inputs); ++input) {
+    const std::size_t before = pinned.size();
+    pinned.insert(space.inputs[input].begin(), space.inputs[input].end());
+    if (pinned.size() > before) name.overrides.shapes[input] = space.shape(space.inputs[input]);
+  }
+}
+
+// An axis past 65,535 overflows grid.y and 16-bit indices.
+bool pin_long_axis(CaseName& name, bool tall, Random& random) {
   const std::int64_t extra = random.between(1, 999);
-  const bool tall = index % 200 == 40;
-  const bool is_matrix = tall || index % 200 == 90;
-  const bool pointwise = name.op->is_pointwise();
-  if (!is_matrix && !(pointwise && (index % 1000 == 999 || index % 200 == 140))) return false;
 
   // They look for faults of indexing, so every element should count. Integers also make a
   // long sum exact, where a bound would be too wide to miss a term.
   CaseName rare = name;
   if (name.op->has_family("dense", name.dtype)) rare.family = "dense";
-  if (is_matrix && name.op->has_family("whole", name.dtype)) rare.family = "whole";
+  if (name.op->has_family("whole", name.dtype)) rare.family = "whole";
   // Integer sums are exact anyway, and these outgrow a float.
   if (!format_of(name.dtype.input).is_float() && name.op->has_family("positive", name.dtype))
     rare.family = "positive";
-  if (!pointwise) {
-    if (!pin_long_axis(rare, tall ? 0 : 1, extra, random)) return false;
-  } else if (is_matrix) {
+  if (name.op->is_pointwise()) {
     rare.overrides.shapes[0] = tall ? Shape{65535 + extra, 1} : Shape{1, 65535 + extra};
-  } else {
-    rare.overrides.shapes[0] = {(index % 1000 == 999 ? 1 << 20 : 1 << 18) + extra};
+  } else if (!lengthen(rare, tall ? 0 : 1, extra, random)) {
+    return false;
   }
   name = rare;
   return true;
@@ -188,6 +175,16 @@ void obey(CaseName& name, const std::vector<AxisRule>& rules, Random& random) {
   Shapes shapes = space.shapes(space.inputs);
   if (name.overrides.shapes.size() > 1) shapes = name.op->conform(shapes, space.attributes);
   for (auto& [input, shape] : name.overrides.shapes) shape = shapes[input];
+}
+
+IterationSpace nearest_allowed(const Operator& op, IterationSpace space,
+                               const std::vector<AxisRule>& rules) {
+  for (const AxisGroup& group : axis_groups(space, rules)) {
+    std::int64_t longest = 0;
+    for (const int axis : group.axes) longest = std::max(longest, space.extents[axis]);
+    for (const int axis : group.axes) space.extents[axis] = nearest_size(group.sizes, longest);
+  }
+  return conformed(op, space);
 }
 
 std::optional<AxisRule> guess_equal_axes(const CaseName& name, Random& random) {

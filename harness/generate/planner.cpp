@@ -6,7 +6,9 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "harness/generate/fitting.hpp"
 #include "harness/generate/generate.hpp"
+#include "harness/generate/model_cases.hpp"
 #include "harness/generate/pinning.hpp"
 #include "harness/generate/schedules.hpp"
 
@@ -16,9 +18,30 @@ namespace {
 constexpr int attempts = 2000;
 constexpr int first_choices = 8;
 constexpr int unguided_attempts = 64;  // before guessing at what a predicate wants
+constexpr int layout_attempts = 32;
+constexpr std::int64_t fewest_cases = 6;
+
+// Kinds of shape, as in reference/shapes/draw.cpp.
+constexpr int odd_kind = 1;
 constexpr int empty_kind = 2;
-constexpr std::int64_t exhaustive_index =
-    30;  // of an ordinary sweep's case with every 16-bit input
+constexpr int batched_kind = 4;
+constexpr int aligned_kind = 10;
+
+// Among the drawn cases: that with every 16-bit input, and those with an axis past 65,535.
+constexpr std::int64_t exhaustive_number = 30;
+constexpr std::int64_t tall_number = 40;
+constexpr std::int64_t wide_number = 90;
+
+// A large case has finite values of ordinary magnitude, so that all of its output can be judged.
+const std::vector<std::string> ordinary_families{"dense",  "whole",  "positive", "spread",
+                                                 "offset", "peaked", "ramp",     "uniform"};
+
+// Those in which nearly any fault changes the result. Sums of small integers are exact, so they
+// show one missing term among thousands. In attention they would give every key the same score.
+std::vector<std::string> telling_families(SizeRoles::Kind kind) {
+  if (kind == SizeRoles::Kind::flat) return {"dense"};
+  return {"dense", kind == SizeRoles::Kind::attention ? "peaked" : "whole"};
+}
 
 // Aligned widths, a row past 1,024, and odd widths.
 struct LargeCase {
@@ -100,7 +123,7 @@ Planner::Planner(std::uint64_t sweep_seed, const Operator& op, DTypes dtype,
     }
   }
   fill_rota();
-  require_a_case();
+  fill_slots();
 }
 
 void Planner::fill_rota() {
@@ -122,28 +145,71 @@ bool Planner::can_meet(const std::vector<Declaration>& declared) const {
   plain.declarations_ = {declared, *base_.op};
   plain.base_.overrides = {};
   plain.tier_ = Tier::ordinary;
+  plain.slots_ = Slots();
   plain.key_ = Key(0);  // so that the answer does not depend on the sweep's seed
   Message objection;
   return plain.search(0, takes_any, nullptr, objection).has_value();
 }
 
-void Planner::require_a_case() const {
+// False if only the shapes that the user gave can meet the declarations. Throws BadInput if not
+// even those can.
+bool Planner::has_affordable_case() const {
   const Declarations& d = declarations_;
-  if (d.axis_rules.empty() && d.fixed_attributes.empty() && !d.always_in_place) return;
+  if (d.axis_rules.empty() && d.fixed_attributes.empty() && !d.always_in_place) return true;
   std::vector<Declaration> culprits = d.list;
-  if (can_meet(culprits)) return;
-  if (Message ignored; !base_.overrides.shapes.empty() && search(0, takes_any, nullptr, ignored))
-    return;
+  if (can_meet(culprits)) return true;
+  if (Message ignored; base_.overrides.shapes.empty()
+                           ? !d.production_shapes.empty()
+                           : search(0, takes_any, nullptr, ignored).has_value()) {
+    return false;
+  }
   for (std::size_t i = culprits.size(); i-- > 0;) {
     std::vector<Declaration> others = culprits;
     others.erase(others.begin() + static_cast<std::ptrdiff_t>(i));
     if (!can_meet(others)) culprits = std::move(others);
   }
-  Message message = fmt::format("no case of {} in {} within the limits of size can meet ",
+  Message message = fmt::format("no case of {} in {} within the budget of work can meet ",
                                 base_.op->signature(), name_of(base_.dtype));
   for (const Declaration& one : culprits)
     message += Message(&one == culprits.data() ? "" : " with ") + one;
   throw BadInput(message);
+}
+
+// Of a drawn case. It is small, unless the declarations or a user's signature fix large sizes.
+double Planner::typical_work() const {
+  if (declarations_.axis_rules.empty() && base_.op->definition.empty()) return 0;
+  Planner plain = *this;
+  plain.key_ = Key(0);  // so that the count of cases does not depend on the sweep's seed
+  double sum = 0;
+  for (int index = 0; index < shape_kinds; ++index) {
+    std::optional<CaseSpec> spec;
+    if (Message ignored; !plain.search(index, takes_any, &spec, ignored)) return 0;
+    sum += work_of(spec.value());
+  }
+  return sum / shape_kinds;
+}
+
+void Planner::fill_slots() {
+  const bool affordable = has_affordable_case();
+  if (tier_ != Tier::ordinary || !base_.overrides.shapes.empty()) return;
+  std::int64_t cases = affordable ? Slots::default_cases : 0;
+  if (const double typical = affordable ? typical_work() : 0;
+      typical * Slots::default_cases > budget::drawn_cases) {
+    cases = std::max(static_cast<std::int64_t>(budget::drawn_cases / typical), fewest_cases);
+    largest_case_work_ = std::clamp(16 * typical, budget::model_case, budget::limit);
+  }
+  combinations_ = layout_combinations(*base_.op, declarations_);
+  model_shapes_ = model_shapes(roles_.emplace(*base_.op).kind, base_.dtype);
+  const std::vector<ProductionShape>& listed = declarations_.production_shapes;
+  slots_ = {cases, {std::ssize(combinations_), std::ssize(model_shapes_), std::ssize(listed)}};
+
+  // Attributes that the user pinned may rule a shape out, which is for plan() to say.
+  Planner plain = *this;
+  plain.base_.overrides = {};
+  for (std::int64_t i = 0; i < std::ssize(listed); ++i) {
+    if (Message objection; !plain.search(cases + i, takes_any, nullptr, objection))
+      throw BadInput(Message(listed[i].source) + ": " + objection);
+  }
 }
 
 // What every case has, before its family, seed and shapes are chosen.
@@ -161,20 +227,75 @@ std::int64_t Planner::case_count(std::int64_t asked_for) const {
   if (tier_ == Tier::large) return std::ssize(large_cases);
   if (tier_ == Tier::exhaustive)
     return std::max<std::int64_t>(pattern_count(base_.dtype) / patterns_per_seed, 1);
-  return asked_for;
+  return slots_.case_count(asked_for);
 }
 
-CaseName Planner::candidate(std::int64_t index, int attempt) const {
+Planner::Candidate Planner::candidate(std::int64_t index, int attempt) const {
   Random random(key_.with(index), attempt);
-  if (!models_.empty()) return like_model(index, random);
-  if (tier_ == Tier::large) return large(index, attempt, random);
-  if (tier_ == Tier::exhaustive) return exhaustive(index, attempt, random);
-  if (index == exhaustive_index && attempt < first_choices && base_.overrides.shapes.empty() &&
-      has_tier(*base_.op, base_.dtype, Tier::exhaustive) &&
-      families_.admits(std::string(every_family)) && format_of(base_.dtype.input).bytes == 2) {
-    return exhaustive(0, attempt, random);
-  }
-  return ordinary(index, attempt, random);
+  if (!models_.empty()) return {like_model(index, random)};
+  if (tier_ == Tier::large) return {large(index, attempt, random)};
+  if (tier_ == Tier::exhaustive) return {exhaustive(index, attempt, random)};
+  const Slot slot = slots_.at(index);
+  if (slot.kind == Slot::Kind::drawn) return drawn(slot, attempt);
+  Random own(key_.with("slot").with(index), attempt);
+  if (slot.kind == Slot::Kind::production) return {at_production_size(slot, own)};
+  if (slot.kind == Slot::Kind::model && attempt < model_attempts)
+    return {at_model_size(slot, attempt, own)};
+  if (slot.kind == Slot::Kind::layouts && attempt < layout_attempts)
+    return with_layouts(slot, attempt, own);
+  // The kernel takes no such case, so it gets a drawn one that no other slot has.
+  return drawn({Slot::Kind::drawn, std::int64_t{1} << 32 | index}, attempt);
+}
+
+// The one whose turn it is, of those that the operator has and the filter admits.
+std::string Planner::family_from(const std::vector<std::string>& wanted, std::int64_t turn) const {
+  std::vector<std::string> own = wanted;
+  std::erase_if(own, [&](const auto& family) { return std::ranges::count(rota_, family) == 0; });
+  if (own.empty()) own = rota_;
+  return own[turn % std::ssize(own)];
+}
+
+CaseName Planner::at_model_size(const Slot& slot, int attempt, Random& random) const {
+  const ModelShape& model = model_shapes_[slot.number];
+  CaseName name = unplanned();
+  const bool is_only_chance = model.use == ModelShape::Use::exact && slot.period == 0;
+  name.family =
+      family_from(is_only_chance ? telling_families(roles_.value().kind) : ordinary_families,
+                  slot.number + slot.period + Random(key_).between(0, 1 << 16));
+  name.seed = seed_of_kind(aligned_kind, random);
+  const bool varied = model.use == ModelShape::Use::varied && attempt < first_choices;
+  if (varied && declarations_.any_axis && name.op->has_attribute("axis") && slot.number % 2 == 0)
+    name.overrides.attributes.emplace("axis", 0);
+  // Rules may enlarge any case, and only one of them gets all that it then needs.
+  const bool is_granted =
+      !declarations_.axis_rules.empty() && slot.number + 1 == std::ssize(model_shapes_);
+  pin_model_shape(name, roles_.value(), model, declarations_.axis_rules, attempt,
+                  is_granted ? largest_case_work_ : 0, random);
+  if (varied) widen(name, random);
+  return name;
+}
+
+CaseName Planner::at_production_size(const Slot& slot, Random& random) const {
+  CaseName name = unplanned();
+  name.family = family_from(ordinary_families, slot.period);
+  name.seed = seed_of_kind(aligned_kind, random);
+  for (const Shape& shape : declarations_.production_shapes[slot.number].inputs)
+    name.overrides.shapes.emplace(name.overrides.shapes.size(), shape);
+  return name;
+}
+
+// Fast paths mostly want aligned widths, and so the first period has those.
+Planner::Candidate Planner::with_layouts(const Slot& slot, int attempt, Random& random) const {
+  const LayoutCombination& combination = combinations_[slot.number];
+  CaseName name = unplanned();
+  name.family = family_from({"dense"}, slot.number);
+  const int matrix_kind = slot.period % 2 == 0 ? aligned_kind : odd_kind;
+  const bool first_choice = attempt < first_choices;
+  name.seed = seed_of_kind(
+      first_choice ? (combination.batched ? batched_kind : matrix_kind) : random.bits(4), random);
+  name.layouts = combination.layouts;
+  obey(name, declarations_.axis_rules, random);
+  return {name, budget::small_case};
 }
 
 CaseName Planner::like_model(std::int64_t index, Random& random) const {
@@ -184,7 +305,14 @@ CaseName Planner::like_model(std::int64_t index, Random& random) const {
   return name;
 }
 
-CaseName Planner::ordinary(std::int64_t index, int attempt, Random& random) const {
+Planner::Candidate Planner::drawn(const Slot& slot, int attempt) const {
+  const std::int64_t index = slot.period * slots_.drawn_in_period() + slot.number;
+  Random random(key_.with(index), attempt);
+  if (index == exhaustive_number && attempt < first_choices && base_.overrides.shapes.empty() &&
+      has_tier(*base_.op, base_.dtype, Tier::exhaustive) &&
+      families_.admits(std::string(every_family)) && format_of(base_.dtype.input).bytes == 2) {
+    return {exhaustive(0, attempt, random)};
+  }
   CaseName name = unplanned();
   const std::int64_t turn = index % std::ssize(rota_);
   const std::int64_t round = index / std::ssize(rota_);
@@ -196,13 +324,13 @@ CaseName Planner::ordinary(std::int64_t index, int attempt, Random& random) cons
   if (kind == empty_kind && declarations_.not_empty)
     kind = random.between(kind + 1, shape_kinds - 1);
   name.seed = seed_of_kind(kind, random);
-  const bool rare =
-      first_choice && name.overrides.shapes.empty() && pin_rare_shape(name, index, random);
+  const bool rare = first_choice && name.overrides.shapes.empty() &&
+                    (slot.number == tall_number || slot.number == wide_number) &&
+                    pin_long_axis(name, slot.number == tall_number, random);
   if (!families_.admits(name.family)) name.family = rota_[turn];
 
   // The first round is plain, so a fault that needs no special layout is shown without one.
-  const bool long_vector = rare && name.op->is_pointwise() && name.overrides.shapes[0].size() == 1;
-  if (!first_choice || (round > 0 && !long_vector)) widen(name, random);
+  if (!first_choice || round > 0) widen(name, random);
   if (base_.overrides.shapes.empty()) {
     std::vector<AxisRule> rules = declarations_.axis_rules;
     // A predicate that has refused so many probably wants two equal sizes, which seldom come up.
@@ -219,7 +347,8 @@ CaseName Planner::ordinary(std::int64_t index, int attempt, Random& random) cons
   }
   // A schedule slows the simulator, which the rare shapes cannot afford.
   if (random.one_in(2) && round > 0 && !rare && schedules_) name.schedule = draw_schedule(random);
-  return name;
+  if (!base_.overrides.shapes.empty()) return {name};
+  return {name, rare ? budget::model_case : budget::small_case};
 }
 
 void Planner::widen(CaseName& name, Random& random) const {
@@ -236,6 +365,9 @@ void Planner::widen(CaseName& name, Random& random) const {
     name.in_place = random.pick(declarations_.in_place);
   }
   name.graph = declarations_.graph_safe && random.one_in(2);
+  for (const int input : declarations_.zero_strides) {
+    if (random.one_in(6) && !name.in_place) name.layouts[input] = random.pick(expanded_kinds);
+  }
 }
 
 // A vector, or else rows of a width that the kernel takes. Any elements left over go on counting.
@@ -278,13 +410,18 @@ std::optional<CaseName> Planner::search(std::int64_t index, const Predicate& acc
                                         std::optional<CaseSpec>* kept, Message& objection) const {
   for (int attempt = 0; attempt < attempts; ++attempt) {
     try {
-      CaseName name = candidate(index, attempt);
+      auto [name, most_work] = candidate(index, attempt);
       if (declarations_.always_in_place) name.in_place = declarations_.always_in_place;
       CaseSpec spec = spec_of(name);
+      if (work_of(spec) > most_work) {
+        fit(name, spec, declarations_.axis_rules, most_work);
+        spec = spec_of(name);
+        if (work_of(spec) > budget::limit) throw BadInput("its work is past the budget");
+      }
       objection = declarations_.objection(spec);
       if (objection.empty() && accepts(spec)) {
         if (kept != nullptr) *kept = std::move(spec);
-        return name;
+        return std::move(name);
       }
       if (objection.empty()) objection = predicate_refuses();
     } catch (const BadInput& broken_rule) {
@@ -306,6 +443,11 @@ CaseName Planner::plan(std::int64_t index, const Predicate& accepts,
     throw NoVerdict(Reason::too_few_cases, Message(Phrase::the_kernel) +
                                                " does not take the case that " + option +
                                                " pins: " + objection);
+  }
+  if (const Slot slot = slots_.at(index); slot.kind == Slot::Kind::production) {
+    throw NoVerdict(Reason::too_few_cases, Message(Phrase::the_kernel) + " does not take its own " +
+                                               declarations_.production_shapes[slot.number].source +
+                                               ": " + objection);
   }
   Message reason =
       Message(Phrase::the_kernel) +

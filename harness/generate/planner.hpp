@@ -3,9 +3,14 @@
 #pragma once
 
 #include <functional>
+#include <limits>
 
 #include "core/case_name.hpp"
 #include "core/declarations.hpp"
+#include "harness/generate/budget.hpp"
+#include "harness/generate/layout_combinations.hpp"
+#include "harness/generate/model_shapes.hpp"
+#include "harness/generate/slots.hpp"
 
 namespace opsweep {
 
@@ -45,7 +50,8 @@ class Planner {
   // For what never runs on the simulator. The cases are otherwise the same.
   void omit_schedules() { schedules_ = false; }
 
-  // The other tiers have a count of their own.
+  // The other tiers have a count of their own. Production shapes add to the count, and a kernel
+  // whose declarations leave only costly cases gets fewer.
   std::int64_t case_count(std::int64_t asked_for) const;
 
   // Case number `index`, whatever the cases before it were. Throws NoVerdict where the declarations
@@ -54,14 +60,26 @@ class Planner {
                 std::optional<CaseSpec>* kept = nullptr) const;
 
  private:
+  // A name, and the work that its case is to be cut to.
+  struct Candidate {
+    CaseName name;
+    double most_work = std::numeric_limits<double>::infinity();
+  };
+
   std::optional<CaseName> search(std::int64_t index, const Predicate& accepts,
                                  std::optional<CaseSpec>* kept, Message& objection) const;
   bool can_meet(const std::vector<Declaration>& declared) const;
-  void require_a_case() const;
+  bool has_affordable_case() const;
+  double typical_work() const;
+  void fill_slots();
   void fill_rota();
   CaseName unplanned() const;
-  CaseName candidate(std::int64_t index, int attempt) const;
-  CaseName ordinary(std::int64_t index, int attempt, Random& random) const;
+  std::string family_from(const std::vector<std::string>& wanted, std::int64_t turn) const;
+  Candidate candidate(std::int64_t index, int attempt) const;
+  Candidate drawn(const Slot& slot, int attempt) const;
+  Candidate with_layouts(const Slot& slot, int attempt, Random& random) const;
+  CaseName at_model_size(const Slot& slot, int attempt, Random& random) const;
+  CaseName at_production_size(const Slot& slot, Random& random) const;
   CaseName like_model(std::int64_t index, Random& random) const;
   CaseName exhaustive(std::int64_t slice, int attempt, Random& random) const;
   CaseName large(std::int64_t index, int attempt, Random& random) const;
@@ -75,6 +93,12 @@ class Planner {
   bool schedules_ = true;
   std::vector<std::string> rota_;  // the families, each as often as its weight
   std::vector<CaseName> models_;
+  Slots slots_;
+  std::vector<LayoutCombination> combinations_;
+  std::optional<SizeRoles> roles_;
+  std::vector<ModelShape> model_shapes_;
+  // Granted to the last model size. It is more where even the smallest cases are costly.
+  double largest_case_work_ = budget::model_case;
 };
 
 }  // namespace opsweep

@@ -22,12 +22,15 @@ constexpr std::int64_t most_inline_elements = 64;
 constexpr int most_mebibytes = 16;
 
 const std::vector<std::string> order_names{"row_major", "column_major", "last_two_swapped"};
+const std::vector<std::string> expanded_names{"none", "all", "first", "last", "all_but_last"};
 
 Json layout_json(const Layout& layout) {
-  return {{"order", order_names[static_cast<int>(layout.order)]},
-          {"step", layout.step},
-          {"padding", layout.padding},
-          {"offset", layout.offset}};
+  Json json{{"order", order_names[static_cast<int>(layout.order)]},
+            {"step", layout.step},
+            {"padding", layout.padding},
+            {"offset", layout.offset}};
+  if (layout.is_expanded()) json["expanded"] = expanded_names[static_cast<int>(layout.expanded)];
+  return json;
 }
 
 // A large input goes beside the seed file, named by its content so that it replaces nothing else.
@@ -68,14 +71,20 @@ Json case_json(const Case& c, const Path& stem) {
   return json;
 }
 
+template <class Enum>
+Enum read_choice(const Field& field, const std::vector<std::string>& names) {
+  const auto found = std::ranges::find(names, lower(field.text()));
+  if (found == names.end()) field.must_be("one of " + join(names, ", "));
+  return static_cast<Enum>(found - names.begin());
+}
+
 Layout read_layout(const Field& tensor) {
   if (!tensor.has("layout")) return {};
   const Field layout = tensor["layout"];
-  const auto order =
-      std::find(order_names.begin(), order_names.end(), lower(layout["order"].text()));
-  if (order == order_names.end()) layout["order"].must_be("one of " + join(order_names, ", "));
-  return {static_cast<Layout::Order>(order - order_names.begin()), layout["step"].integer(1, 8),
-          layout["padding"].integer(0, 64), layout["offset"].integer(0, 256)};
+  return {read_choice<Layout::Order>(layout["order"], order_names), layout["step"].integer(1, 8),
+          layout["padding"].integer(0, 64), layout["offset"].integer(0, 256),
+          layout.has("expanded") ? read_choice<Layout::Expanded>(layout["expanded"], expanded_names)
+                                 : Layout::Expanded::none};
 }
 
 Path file_beside(const Field& input) {

@@ -45,6 +45,7 @@ Cost cost_of(const Case& c) {
   for (const Layout& each : c.setup.layouts) {
     layout +=
         (each.order != Layout::Order::row_major ? 1 : 0) + each.step + each.padding + each.offset;
+    layout += each.is_expanded() ? 1 : 0;
   }
   layout += (c.setup.in_place ? 1 : 0) + (c.setup.nonblocking_stream ? 1 : 0);
   layout += (c.setup.schedule != 0 ? 1 : 0) + (c.setup.repeats != 1 ? 1 : 0);

@@ -30,6 +30,7 @@ void shift_indices(Array& indices, std::int64_t by, std::int64_t bound) {
 }  // namespace
 
 Case made_consistent(Case c) {
+  c.share_expanded_values();
   if (c.op->is_pointwise()) return c;
   const Shapes shapes = c.op->conform(shapes_of(c.inputs), c.attributes);
   for (std::size_t input = 0; input < shapes.size(); ++input) {

@@ -1,17 +1,20 @@
 #include <set>
 
 #include "core/operator.hpp"
+#include "harness/generate/budget.hpp"
 #include "harness/shrink/steps.hpp"
 
 namespace opsweep {
 namespace {
 
 // A fault may need a multiple of 16, an odd width or a second block, so halving is not enough:
-// try the lengths around each power of two, and then ever smaller cuts.
-std::set<std::int64_t> shorter_lengths(std::int64_t extent) {
+// try the lengths around each power of two, and then ever smaller cuts. Those cost nearly as much
+// as the case itself, so a large case gets only the lengths at which a threshold is likely.
+std::set<std::int64_t> shorter_lengths(std::int64_t extent, bool large) {
   std::set<std::int64_t> lengths;
   for (std::int64_t power = 1; power < extent; power *= 2) {
-    lengths.insert({std::max<std::int64_t>(power - 1, 1), power, power + 1, extent - power});
+    lengths.insert({power, power + 1});
+    if (!large) lengths.insert({std::max<std::int64_t>(power - 1, 1), extent - power});
   }
   lengths.erase(extent);
   return lengths;
@@ -47,6 +50,7 @@ void add_layout_steps(const Case& c, std::vector<ShrinkStep>& steps) {
     };
     add([](Layout& layout) { layout = {}; });
     add([](Layout& layout) { layout.order = Layout::Order::row_major; });
+    add([](Layout& layout) { layout.expanded = Layout::Expanded::none; });
     add([](Layout& layout) { layout.step = 1; });
     add([](Layout& layout) { layout.padding = 0; });
     add([](Layout& layout) { layout.offset = 0; });
@@ -69,11 +73,11 @@ void add_attribute_steps(const Case& c, std::vector<ShrinkStep>& steps) {
 }
 
 // A kernel may take two axes only at one size, so that neither can be cut alone.
-void add_paired_steps(const IterationSpace& space, std::vector<ShrinkStep>& steps) {
+void add_paired_steps(const IterationSpace& space, bool large, std::vector<ShrinkStep>& steps) {
   for (int axis = 0; axis < std::ssize(space.extents); ++axis) {
     for (int other = 0; other < axis; ++other) {
       if (space.extents[other] != space.extents[axis]) continue;
-      for (const std::int64_t length : shorter_lengths(space.extents[axis])) {
+      for (const std::int64_t length : shorter_lengths(space.extents[axis], large)) {
         steps.emplace_back([=](const Case& c) {
           return with_window(with_window(c, axis, 0, length), other, 0, length);
         });
@@ -98,6 +102,7 @@ std::vector<ShrinkStep> shape_steps(const Failure& failure) {
       mismatch ? space.place(space.outputs[mismatch->output], mismatch->index) : Shape(rank, -1);
   // Each try of a repeated case takes long, and a fault that needs the repeats needs their size.
   if (failure.c.setup.repeats != 1) return {setup_step([](Setup& setup) { setup.repeats = 1; })};
+  const bool large = work_of(failure.c.spec()) > budget::small_case;
   std::vector<ShrinkStep> steps;
   add_layout_steps(failure.c, steps);
   add_attribute_steps(failure.c, steps);
@@ -117,7 +122,7 @@ std::vector<ShrinkStep> shape_steps(const Failure& failure) {
     if (extent == 1 || element_count(space.extents) == 0) {
       steps.emplace_back([=](const Case& c) { return without_axis(c, axis); });
     }
-    for (const std::int64_t length : shorter_lengths(extent)) {
+    for (const std::int64_t length : shorter_lengths(extent, large)) {
       // From the start, and around the failing element with its place in a vector kept. With no
       // such element, from the end.
       const std::int64_t last = extent - length;
@@ -128,7 +133,7 @@ std::vector<ShrinkStep> shape_steps(const Failure& failure) {
       }
     }
   }
-  add_paired_steps(space, steps);
+  add_paired_steps(space, large, steps);
   return steps;
 }
 

@@ -6,11 +6,16 @@
 #include <memory>
 
 #include "core/error.hpp"
+#include "harness/generate/budget.hpp"
 #include "harness/shrink/severity.hpp"
 #include "harness/shrink/steps.hpp"
 
 namespace opsweep {
 namespace {
+
+// Once its attempts have cost this much, shrinking goes on only with a case that costs little.
+constexpr double most_work = 4 * budget::model_case;
+constexpr double little_work = budget::small_case / 16;
 
 // RapidCheck copies its values freely, so a node only points to its case. A child is made and run
 // when RapidCheck asks whether it fails, and not before.
@@ -25,9 +30,12 @@ struct Node {
 Failure shrink(Failure start, const Attempt& attempt, int most_attempts) {
   // A smaller shape is worth a smaller error, and plainer digits are not.
   const Failure* error_to_keep = nullptr;
+  const double start_work = work_of(start.c.spec());
+  double work_left = std::max(most_work, 4 * start_work);
   // Each step that is taken lowers the cost, so the search ends even where attempts do not run out.
   const auto fails = [&](const Node& node) {
     if (most_attempts <= 0) return false;
+    if (work_left <= 0 && work_of(node.parent->c.spec()) > little_work) return false;
     Case candidate;
     try {
       candidate = node.step(node.parent->c);
@@ -38,6 +46,7 @@ Failure shrink(Failure start, const Attempt& attempt, int most_attempts) {
     }
     if (candidate == node.parent->c) return false;
     --most_attempts;
+    work_left -= work_of(candidate.spec());
     auto fault = attempt(candidate);
     if (!fault) return false;
     Failure simpler{std::move(candidate), std::move(*fault)};
@@ -46,8 +55,11 @@ Failure shrink(Failure start, const Attempt& attempt, int most_attempts) {
     return true;
   };
 
+  // A large case is cut down before any attempt is spent on its values.
+  std::vector stages{&fill_steps, &shape_steps, &value_steps};
+  if (start_work > budget::small_case) stages.insert(stages.begin(), shape_steps);
   int left = most_attempts;
-  for (const auto steps_from : {fill_steps, shape_steps, value_steps}) {
+  for (const auto steps_from : stages) {
     // A fifth of the attempts is kept back from the shape steps, for the value steps.
     most_attempts = steps_from == shape_steps ? left - left / 5 : left;
     left -= most_attempts;

@@ -30,6 +30,7 @@ class Kernel {
 
   // These widen the test.
   Kernel& strided() { return declare("strided"); }
+  Kernel& zero_strides(int input) { return declare("zero_strides", {1. * input}); }
   Kernel& broadcast() { return declare("broadcast"); }
   Kernel& unaligned() { return declare("unaligned"); }
   Kernel& any_axis() { return declare("any_axis"); }
@@ -37,6 +38,16 @@ class Kernel {
   Kernel& graph_safe() { return declare("graph_safe"); }
   Kernel& in_place(int output, int input) { return declare("in_place", {1. * output, 1. * input}); }
   Kernel& deterministic() { return declare("deterministic"); }
+  // One case that every sweep runs, by the shapes of its first inputs: ({16, 4096}, {4096, 1024}).
+  using Shape = std::vector<std::int64_t>;
+  Kernel& production_shape(const Shape& a) { return declare_shapes({&a}); }
+  Kernel& production_shape(const Shape& a, const Shape& b) { return declare_shapes({&a, &b}); }
+  Kernel& production_shape(const Shape& a, const Shape& b, const Shape& c) {
+    return declare_shapes({&a, &b, &c});
+  }
+  Kernel& production_shape(const Shape& a, const Shape& b, const Shape& c, const Shape& d) {
+    return declare_shapes({&a, &b, &c, &d});
+  }
 
   // These narrow it.
   Kernel& multiple_of(int input, int axis, std::int64_t n) {
@@ -114,6 +125,17 @@ class Kernel {
   Kernel& declare(const char* name, std::vector<double> numbers = {}, std::string text = {}) {
     declarations_.push_back({name, std::move(numbers), std::move(text)});
     return *this;
+  }
+
+  // -1 ends each shape. A negative size is passed on as -2, for opsweep to refuse.
+  Kernel& declare_shapes(const std::vector<const Shape*>& shapes) {
+    std::vector<double> numbers;
+    for (const Shape* shape : shapes) {
+      for (const std::int64_t size : *shape)
+        numbers.push_back(size < 0 ? -2 : static_cast<double>(size));
+      numbers.push_back(-1);
+    }
+    return declare("production_shape", std::move(numbers));
   }
 
   // No exception may cross the C interface.

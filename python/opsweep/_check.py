@@ -22,6 +22,7 @@ from ._results import Document, Failure, NoVerdict, Result, verdict
 
 Folder = str | os.PathLike[str]
 Function = Callable[..., Any]
+_LAYOUT_KEYWORDS = {"strided", "unaligned", "zero_strides"}
 
 
 class CaseNote(NamedTuple):
@@ -200,7 +201,8 @@ def _run(
     dtypes = [_native.tensor_dtypes(call.op, call.dtype) for call in calls]
     libraries = [open_library(library_name, device, ins + outs) for ins, outs in dtypes]
     library = libraries[0]
-    if not library.has_layouts and (declared.get("strided") or declared.get("unaligned")):
+    layouts = {key: declared[key] for key in declared.keys() & _LAYOUT_KEYWORDS}
+    if not library.has_layouts and declarations_of(layouts):
         raise ValueError(f"{library.name} has no strided or unaligned arrays")
     options = {"library": library.name} | ({} if device is None else {"device": device})
     options |= {key: value for key, value in declared.items() if declarations_of({key: value})}

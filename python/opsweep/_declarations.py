@@ -15,6 +15,8 @@ class Declarations(TypedDict, total=False):
     """The keywords that `check`, `replay` and `assert_matches` take besides attributes."""
 
     strided: bool
+    zero_strides: int | Sequence[int]
+    production_shape: Sequence[int] | Sequence[Sequence[int] | Sequence[Sequence[int]]]
     broadcast: bool
     unaligned: bool
     any_axis: bool
@@ -67,9 +69,11 @@ _RULES = {
     "fixed_attr": "(name, value)",
     "always_in_place": "(output, input)",
     "stochastic_rounding": "output",
+    "zero_strides": "input",
     "output_ulps": "(output, ulps)",
     "output_tolerance": "(output, rtol, atol)",
 }
+_END_OF_SHAPE = -1
 _PART_TYPES = {"name": str, **dict.fromkeys(("value", "ulps", "rtol", "atol"), numbers.Real)}
 
 
@@ -105,13 +109,36 @@ def _rules(name: str, value: Any) -> list[Declaration]:
     if name in ("in_place", "always_in_place") and isinstance(value, bool):
         value = [(0, 0)] * value
     try:
-        if name == "stochastic_rounding":
+        if name in ("stochastic_rounding", "zero_strides"):
             several = isinstance(value, Sequence)
         else:
             several = all(isinstance(one, Sequence) for one in value)
         return [_rule(name, rule) for rule in (value if several else [value])]
     except (TypeError, ValueError, LookupError):
         raise TypeError(f"{name} takes {_RULES[name]} or a list of such, not {value!r}") from None
+
+
+def _is_shape(value: Any) -> bool:
+    return isinstance(value, (list, tuple)) and all(
+        isinstance(size, numbers.Integral) and not isinstance(size, bool) and size >= 0
+        for size in value
+    )
+
+
+def _production_shapes(value: Any) -> list[Declaration]:
+    """A list has several cases. A case is one shape, or a tuple of those of its first inputs."""
+    several = isinstance(value, list) and not (value and _is_shape(value))
+    declared = []
+    for case in value if several else [value]:
+        shapes = [case] if _is_shape(case) else case
+        if not isinstance(shapes, (list, tuple)) or not all(map(_is_shape, shapes)):
+            raise TypeError(
+                "production_shape takes a shape, a tuple of the inputs' shapes, "
+                f"or a list of such, not {value!r}"
+            )
+        sizes = [float(size) for shape in shapes for size in (*shape, _END_OF_SHAPE)]
+        declared.append(Declaration("production_shape", numbers=sizes))
+    return declared
 
 
 def _declared(name: str, value: Any) -> list[Declaration]:
@@ -121,6 +148,8 @@ def _declared(name: str, value: Any) -> list[Declaration]:
         return [Declaration(name)] if value else []
     if name in _RULES:
         return _rules(name, value)
+    if name == "production_shape":
+        return _production_shapes(value)
     if name in ("accepts", "depth"):
         if not callable(value):
             raise TypeError(f"{name} must be a function, not {value!r}")

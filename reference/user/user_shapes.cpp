@@ -1,5 +1,7 @@
 #include "reference/user/user_shapes.hpp"
 
+#include <cctype>
+
 #include "reference/shapes/draw.hpp"
 
 namespace opsweep::reference {
@@ -20,6 +22,21 @@ double largest_tensor(const UserSignature& signature, const Sizes& sizes) {
   for (std::size_t tensor = 0; tensor < signature.tensors.size(); ++tensor)
     largest = std::max(largest, volume(sizes.shape(tensor)));
   return largest;
+}
+
+// In attention(q[T,D], k[T,D], ...), each of the T queries meets each of the T keys, though the
+// signature has T only once. This is the longest axis that T may be, or 1 for any other operator.
+double keys_of_self_attention(const UserSignature& signature, const IterationSpace& space) {
+  const auto named = [&](char letter) {
+    for (std::size_t input = 0; input < signature.inputs; ++input) {
+      if (std::tolower(signature.tensors[input].name[0]) == letter) return space.inputs[input];
+    }
+    return IterationSpace::Axes();
+  };
+  const IterationSpace::Axes q = named('q');
+  if (signature.elementwise || q.size() < 2 || q != named('k')) return 1;
+  const Shape shape = space.shape(q);
+  return static_cast<double>(*std::max_element(shape.begin(), shape.end() - 1));
 }
 
 }  // namespace
@@ -66,6 +83,7 @@ IterationSpace user_space(const UserSignature& signature, const Sizes& sizes) {
   space.work = volume(sizes.leading.value_or(Shape()));
   for (const std::string& name : signature.free_sizes)
     space.work *= static_cast<double>(sizes.known().sizes.at(name));
+  space.work *= keys_of_self_attention(signature, space);
   space.work = std::max(space.work, largest_tensor(signature, sizes));
   if (space.work <= most_beside_a_long_axis) {
     if (leading > 0) space.long_axes.push_back(0);

@@ -75,6 +75,48 @@ def test_declarations_decide_the_layouts(declared):
     assert seen == {"", *names * declared}
 
 
+def test_an_input_can_have_strides_of_0():
+    def ignores_strides(dy, x):
+        dense = np.lib.stride_tricks.as_strided(dy, strides=x.strides)
+        return np.where(x > 0, dense if dy.size == 2 else dy, 0).astype(x.dtype)
+
+    def relu_grad(dy, x):
+        seen.add((dy.strides, x.strides))
+        return np.where(x > 0, dy, 0).astype(x.dtype)
+
+    seen = set()
+    declared = {"finite_inputs": True, "any_zero_sign": True}
+    opsweep.check("relu_grad", relu_grad, seed=1, zero_strides=0, **declared)
+    assert {(0, 0), (4, 0)} <= {dy for dy, _ in seen}
+    assert all(0 not in x for _, x in seen)
+
+    opsweep.check("relu_grad", ignores_strides, seed=1, shape=(2,), **declared)
+    with pytest.raises(opsweep.Failure, match=r"with strides \[0\]"):
+        opsweep.check("relu_grad", ignores_strides, seed=1, shape=(2,), zero_strides=0, **declared)
+
+
+def test_production_shapes_are_run_last():
+    def last_shapes(count, listed):
+        seen = []
+        opsweep.check(
+            "add",
+            lambda a, b: seen.append((a.shape, b.shape)) or a + b,
+            seed=1,
+            broadcast=True,
+            production_shape=listed,
+        )
+        return list(dict.fromkeys(seen))[-count:]
+
+    assert last_shapes(1, (3, 1001)) == last_shapes(1, [3, 1001]) == [((3, 1001), (3, 1001))]
+    assert last_shapes(2, [(7777,), ((5, 999), (999,))]) == [
+        ((7777,), (7777,)),
+        ((5, 999), (999,)),
+    ]
+    for wrong in (4096, (3, -1), (3, 1.5), "3x4"):
+        with pytest.raises(TypeError, match="production_shape takes"):
+            last_shapes(1, wrong)
+
+
 def test_sizes_can_be_narrowed():
     def sizes(**declared):
         seen = set()

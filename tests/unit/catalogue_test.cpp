@@ -69,12 +69,15 @@ TEST_CASE("declared sizes reach every tensor that shares the axis") {
     REQUIRE(shapes[1][0] % 16 == 0);
     REQUIRE((shapes[1][1] == 24 || shapes[1][1] == 40));
   }
+  int past_capped_grids = 0;
   for (const CaseName& name : plan(built_in_catalogue().find("rms_norm"),
                                    {{Kind::dim, {1, 0, 768}}, {Kind::multiple_of, {0, -2, 2}}})) {
     const CaseSpec spec = spec_of(name);
     REQUIRE(spec.inputs[0].back() == 768);
-    REQUIRE(spec.largest_tensor() <= 1 << 20);
+    REQUIRE(spec.largest_tensor() <= 1 << 21);
+    past_capped_grids += spec.largest_tensor() > 1 << 20 ? 1 : 0;
   }
+  CHECK(past_capped_grids == 1);
 }
 
 TEST_CASE("a pinned shape or attribute is kept, and the rest is drawn to suit") {
