@@ -13,6 +13,7 @@ SECTIONS = {
     "founding": founding.measure,
     "simulator": simulator.measure,
     "scale": sweeps.scale,
+    "kernel": sweeps.one_kernel,
     "catalogue": sweeps.catalogue,
 }
 

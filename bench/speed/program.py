@@ -1,6 +1,7 @@
 """Runs the real program on the simulator, and reads what it wrote."""
 
 import json
+import resource
 import shlex
 import subprocess
 import tempfile
@@ -24,11 +25,18 @@ def timed(command: Sequence[str], exit_code: int = 0) -> tuple[float, str]:
     return seconds, done.stdout
 
 
+def children_cpu_seconds() -> float:
+    """Of every process that has ended and been waited for, with its own children."""
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 @dataclass(frozen=True)
 class Run:
     seconds: float
     printed: str
     results: dict[str, Any]
+    cpu_seconds: float = 0
 
     def total(self, field: str) -> int:
         return sum(kernel[field] for kernel in self.results["kernels"])
@@ -53,5 +61,7 @@ class Program:
             command = [*under, self.path, *words.split(), "--device", "sim", "--out", folder]
             if words.startswith("run"):
                 command += ["--seeds", f"{folder}/seeds"]
+            before = children_cpu_seconds()
             seconds, printed = timed(command, exit_code)
-            return Run(seconds, printed, json.loads(Path(folder, "results.json").read_text()))
+            results = json.loads(Path(folder, "results.json").read_text())
+            return Run(seconds, printed, results, children_cpu_seconds() - before)

@@ -40,6 +40,31 @@ def overlap(opsweep: Program) -> None:
         table.row(jobs, Spread.of(shares))
 
 
+def one_kernel(opsweep: Program) -> None:
+    """Default sweeps, with their model sizes. The built-in kernels are the slowest of their kind."""
+    own = "--impl bench/real_sizes.cu --kernel"
+    sweeps = {
+        "softmax with a block for each row, f32": f"{own} block_softmax",
+        "The same, declared for a vocabulary of 128,256": (
+            f"{own} block_softmax --declare dim(0,-1,{{128256}})"
+        ),
+        "Built-in layer_norm_grad, f16": "--kernel layer_norm_grad --dtype f16",
+        "Built-in cross_entropy_grad, f64": "--kernel cross_entropy_grad --dtype f64",
+        "matmul in tiles of 16 x 16, f32": f"{own} tiled_matmul",
+        "The same, declared for N = K = 4,096": (
+            f"{own} tiled_matmul --declare dim(1,0,{{4096}}).dim(1,1,{{4096}})"
+        ),
+        "Built-in matmul on tensor cores, f16": "--kernel matmul_tensor_core --dtype f16",
+        "Self-attention in tiles of 32 keys, f32": f"{own} tiled_attention",
+        "Built-in attention, f16": "--kernel attention --dtype f16",
+    }
+    opsweep(f"run {own} block_softmax --cases 1")  # compiles it
+    table = Table("The default sweep of one kernel, 3 times.", "kernel", "cases", "CPU seconds")
+    for name, words in sweeps.items():
+        runs = [opsweep(f"run {words} --seed {seed} --jobs 1") for seed in (1, 2, 3)]
+        table.row(name, runs[0].total("cases"), Spread.of(run.cpu_seconds for run in runs))
+
+
 def catalogue(opsweep: Program) -> None:
     table = Table("The default sweep, 3 times.", "what", "measured")
     one, two = interleave(
@@ -51,6 +76,7 @@ def catalogue(opsweep: Program) -> None:
     table.row("Seconds with 2 jobs", Spread.of(two))
     table.row("2 jobs against 1", ratio(one, two))
     run = opsweep("run --seed 1", under=PEAK_MEMORY)
+    table.row("CPU seconds", f"{run.cpu_seconds:.0f}")
     table.row("Kernels and cases", f"{len(run.results['kernels'])} and {run.total('cases'):,}")
     table.row("Memory, workers included", run.printed.strip())
 
