@@ -28,6 +28,9 @@ class Comparison {
     const Wide threshold = format.max() + Wide{format.ulp(format.max())} / 2;
     got_or_threshold_ = std::isinf(got_) ? std::copysign(threshold, Wide{got_}) : got_;
     error_ = std::abs(got_or_threshold_ - base - expected.excess * ulp_);
+    // Past a power of two the numbers lie further apart, so the last rounding may cost more there.
+    const double spacing = std::isfinite(got_) ? format.ulp(std::nextafter(got_, 0.0)) : 0;
+    crossing_ = expected.atol > 0 && spacing > ulp_ ? last_rounding_ * (spacing - ulp_) : 0;
     places_ = std::abs(Wide(format.ordinal(got)) - Wide(format.ordinal(expected.bits)));
     other_neighbour_ = places_ == 1 && error_ < ulp_ &&
                        (expected.overflows || (got_ - base) * Wide{expected.excess} > 0);
@@ -46,7 +49,7 @@ class Comparison {
     if (stochastic_ && other_neighbour_) return true;
     // The largest number is one ULP from infinity, however far past it the exact result is.
     const bool few_places = places_ <= expected_.ulps && !expected_.overflows;
-    return !is_exact() && (few_places || error_ < bound({}));
+    return !is_exact() && (few_places || error_ < bound({}) + crossing_);
   }
 
   // Whether the result would be right for the neighbouring integer quotients. They are kept
@@ -100,7 +103,7 @@ class Comparison {
   bool stochastic_;
   double last_rounding_;  // in ULP
   bool other_neighbour_;  // the exact result lies between this one and the correctly rounded one
-  Wide ulp_, exact_, got_or_threshold_, error_, places_;
+  Wide ulp_, exact_, got_or_threshold_, error_, crossing_, places_;
 };
 
 Ruling failing(Cause cause) { return {cause, {}}; }

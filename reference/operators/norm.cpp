@@ -72,10 +72,23 @@ struct Moments {
       gap_ = std::max(gap_, deviation.magnitude());
       squares.add(deviation * deviation);
     }
-    const auto variance = (squares.never_exact(depth) / ctx.count(n)).rounded(merges(n));
+    const auto variance = (with_vanishing_terms(squares, depth) / ctx.count(n)).rounded(merges(n));
     return variance.widened(mean.is_unbounded() ? infinity
                                                 : carried * std::sqrt(variance.magnitude()) +
                                                       mean.error * mean.error);
+  }
+
+  // Welford's terms are deviations from partial means. For an element that is next to the mean, as
+  // in a sparse row, that term is another than the one that was measured. It may be too small to
+  // move the total, and so costs a full rounding.
+  static ErrorBounded<Real> with_vanishing_terms(SumBound<Real>& squares, double depth) {
+    const ErrorBounded<Real> measured = squares.never_exact(depth);
+    if (!std::exchange(squares.keeps_terms, false)) return measured;
+    const double rounding = squares.arith->accumulator.roundoff() * squares.magnitudes;
+    const auto small = std::ranges::count_if(squares.kept, [&](double x) { return x < rounding; });
+    ErrorBounded<Real> sum = measured.widened(static_cast<double>(small) * rounding);
+    sum.error = std::min(sum.error, squares.never_exact(depth).error);
+    return sum;
   }
 
   // Squares that the working format holds are exact, and may make a probe. The last 4 u are a

@@ -12,13 +12,17 @@ SumBound<Real> row_total(const ReferenceContext<Real>& ctx, const Row& row) {
   return total;
 }
 
-// A kernel may divide each partial sum by N. The division's 4 u then apply to S, not to the result.
+// A kernel may divide each term or partial sum by N. The division's 4 u then apply to S, not to the
+// result, and what it leaves adds up exactly only if N is a power of two.
 template <class Real>
 void mean_of(const ReferenceContext<Real>& ctx) {
   const auto n = ctx.count(ctx.sizes['N']);
   ctx.each_row([&](const Row& row) {
     const SumBound<Real> total = row_total(ctx, row);
-    ctx.put(row.number, total.result().widened(4 * ctx.arithmetic.u * total.magnitudes) / n);
+    const auto sum = std::has_single_bit<std::uint64_t>(total.terms)
+                         ? total.result()
+                         : total.never_exact(ctx.arithmetic.depth(total.terms));
+    ctx.put(row.number, sum.widened(4 * ctx.arithmetic.u * total.magnitudes) / n);
   });
 }
 

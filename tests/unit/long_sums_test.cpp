@@ -3,6 +3,7 @@
 #include <numbers>
 #include <numeric>
 
+#include "harness/judge/element.hpp"
 #include "harness/judge/judge.hpp"
 #include "tests/support/cases.hpp"
 #include "tests/support/catch.hpp"
@@ -322,6 +323,44 @@ TEST_CASE("rounding that happens to pull every row one way is no systematic erro
   for (std::size_t i = Norm::width; i < repeated.x.size(); ++i)
     repeated.x[i] = repeated.x[i - Norm::width];
   CHECK(passes(repeated.as_case(), repeated.computed(Norm::Stores::scale)));
+}
+
+TEST_CASE("Welford's recurrence may lose the terms that follow a lone large element") {
+  constexpr std::int64_t width = 20'000;
+  Values x(width), y(width);
+  x[0] = 1.5;
+  float mean = 0, squares = 0;
+  for (std::int64_t i = 0; i < width; ++i) {
+    const float deviation = static_cast<float>(x[i]) - mean;
+    mean += deviation / static_cast<float>(i + 1);
+    squares += deviation * (static_cast<float>(x[i]) - mean);
+  }
+  for (std::int64_t i = 0; i < width; ++i) y[i] = (x[i] - mean) / std::sqrt(squares / width);
+  const Case c = make_case("layer_norm",
+                           {array_of(f32, x), array_of(f32, Values(width, 1)), Array(f32, {width})},
+                           {{"eps", 0}});
+  CHECK(passes(c, y));
+  CHECK(fails(c, scaled(y, 1.01)));
+}
+
+TEST_CASE("a mean may divide each term before it adds them") {
+  float mean = 0;
+  for (int i = 0; i < 202; ++i) mean += 1.0F / 202;
+  const Case c = make_case("mean", {array_of(f32, Values(202, 1))});
+  CHECK(passes(c, {mean}));
+  CHECK(fails(c, {201.0 / 202}));
+}
+
+TEST_CASE("a result that its bound carries past a power of two rounds more coarsely there") {
+  Expected expected;
+  expected.bits = format_of(DType::bf16).from_double(1 - 0x1p-8);
+  expected.atol = 0x1p-7 + 0x1p-12;
+  const auto ruling = [&](double got) {
+    return rule_on(expected, format_of(DType::bf16).from_double(got), format_of(DType::bf16), {});
+  };
+  CHECK_FALSE(ruling(1 + 0x1p-7).cause);
+  CHECK(ruling(1 + 0x1p-6).cause);
+  CHECK(ruling(1 - 0x1p-6).cause);
 }
 
 TEST_CASE("a bound that would accept zeros has judged nothing, whoever set it") {
