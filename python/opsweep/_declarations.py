@@ -120,7 +120,7 @@ def _rules(name: str, value: Any) -> list[Declaration]:
 
 def _is_shape(value: Any) -> bool:
     return isinstance(value, (list, tuple)) and all(
-        isinstance(size, numbers.Integral) and not isinstance(size, bool) and size >= 0
+        isinstance(size, numbers.Integral) and not isinstance(size, bool) and int(size) >= 0
         for size in value
     )
 
