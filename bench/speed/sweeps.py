@@ -41,7 +41,7 @@ def overlap(opsweep: Program) -> None:
 
 
 def one_kernel(opsweep: Program) -> None:
-    """Default sweeps, with their model sizes. The built-in kernels are the slowest of their kind."""
+    """Default sweeps, with their model sizes."""
     own = "--impl bench/real_sizes.cu --kernel"
     sweeps = {
         "softmax with a block for each row, f32": f"{own} block_softmax",
