@@ -95,6 +95,10 @@ IterationSpace space_for(CaseName& name, const std::vector<AxisRule>& rules) {
 
 }  // namespace
 
+std::string plainest_family(const Operator& op, DTypes dtype) {
+  return op.has_family("moderate", dtype) ? "moderate" : "dense";
+}
+
 std::uint64_t seed_of_kind(std::int64_t kind, Random& random) {
   return random.bits(32) * shape_kinds + kind;
 }
@@ -131,7 +135,7 @@ bool pin_long_axis(CaseName& name, bool tall, Random& random) {
   // They look for faults of indexing, so every element should count. Integers also make a
   // long sum exact, where a bound would be too wide to miss a term.
   CaseName rare = name;
-  if (name.op->has_family("dense", name.dtype)) rare.family = "dense";
+  rare.family = plainest_family(*name.op, name.dtype);
   if (name.op->has_family("whole", name.dtype)) rare.family = "whole";
   // Integer sums are exact anyway, and these outgrow a float.
   if (!format_of(name.dtype.input).is_float() && name.op->has_family("positive", name.dtype))

@@ -7,6 +7,10 @@
 
 namespace opsweep {
 
+// The family in which the most results are judged. It is `dense`, unless that often overflows or
+// leaves the operator's domain.
+std::string plainest_family(const Operator& op, DTypes dtype);
+
 // A seed whose kind of shape is this one.
 std::uint64_t seed_of_kind(std::int64_t kind, Random& random);
 

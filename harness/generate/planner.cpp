@@ -250,6 +250,7 @@ Planner::Candidate Planner::candidate(std::int64_t index, int attempt) const {
 // The one whose turn it is, of those that the operator has and the filter admits.
 std::string Planner::family_from(const std::vector<std::string>& wanted, std::int64_t turn) const {
   std::vector<std::string> own = wanted;
+  std::ranges::replace(own, std::string("dense"), plainest_family(*base_.op, base_.dtype));
   std::erase_if(own, [&](const auto& family) { return std::ranges::count(rota_, family) == 0; });
   if (own.empty()) own = rota_;
   return own[turn % std::ssize(own)];
@@ -395,7 +396,7 @@ CaseName Planner::large(std::int64_t index, int attempt, Random& random) const {
                         " rules out the large tier, which has no case in place");
   }
   CaseName name = unplanned();
-  name.family = "dense";
+  name.family = plainest_family(*name.op, name.dtype);
   name.seed = seed_of_kind(attempt < first_choices ? wanted.kind : random.bits(4), random);
   obey(name, declarations_.axis_rules, random);
   multiply_batch(name, std::max<std::int64_t>((1 << 20) / batched_sizes(spec_of(name))[0], 2) | 1);

@@ -78,12 +78,12 @@ struct Exponentials {
     return difference.widened(x.arith->u * (difference.magnitude() + x.error));
   }
 
-  // (x - max) - log(sum). A kernel may declare that it takes x - (max + log(sum)) instead, whose
-  // inner sum rounds by u (|max| + |log(sum)|).
-  Number log_probability(const Number& x) const {
+  // (x - max) - log(sum). A kernel that takes x - (max + log(sum)) instead rounds that inner sum by
+  // u (|max| + |log(sum)|).
+  Number log_probability(const Number& x, bool may_round_logsumexp) const {
     const Number logarithm = log(sum);
     const Number result = shifted(x) - logarithm;
-    if (!x.arith->accuracy.rounded_logsumexp) return result;
+    if (!may_round_logsumexp) return result;
     return result.widened(x.arith->u *
                           (std::abs(static_cast<double>(max)) + logarithm.magnitude()));
   }

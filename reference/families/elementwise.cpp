@@ -111,6 +111,13 @@ std::vector<Family> quotient_families() {
                           threshold_family()});
 }
 
+std::vector<Family> division_families() {
+  const auto value = [](Draw& draw) { return float_between(draw, -3, 2); };
+  std::vector<Family> families = arithmetic_families();
+  families.push_back({"moderate", {{value}, {value}}, false});
+  return families;
+}
+
 std::vector<Family> power_families() {
   const auto base = [](Draw& draw) { return draw.format.magnitude(float_between(draw, -2, 1)); };
   const auto exponent = [](Draw& draw) { return float_between(draw, -3, 1); };

@@ -9,6 +9,7 @@ namespace opsweep::reference {
 std::vector<Family> comparison_families();
 std::vector<Family> arithmetic_families();
 std::vector<Family> quotient_families();
+std::vector<Family> division_families();
 std::vector<Family> power_families();
 
 // For (x): each adds its own hard inputs to dense, wide, special, mixed and every.

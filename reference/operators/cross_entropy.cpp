@@ -1,4 +1,5 @@
-// Cross-entropy. PyTorch goes by way of log_softmax, which it stores in the dtype.
+// Cross-entropy. PyTorch goes by way of log_softmax, which it stores in the dtype. Most fused
+// kernels subtract the label's logit from a rounded log-sum-exp, so that is allowed too.
 
 #include "reference/bound/exponentials.hpp"
 #include "reference/composite.hpp"
@@ -14,8 +15,9 @@ void mean_loss(const ReferenceContext<Real>& ctx) {
   SumBound<Real> total = ctx.empty_sum();
   for (Index row = 0; row < ctx.sizes['M']; ++row) {
     const auto logits = row_of(ctx, 0, {row, row * n, 1});
-    total.add(-Exponentials<Real>(logits).log_probability(logits[ctx.index(1, row)]).stored() /
-              rows);
+    total.add(
+        -Exponentials<Real>(logits).log_probability(logits[ctx.index(1, row)], true).stored() /
+        rows);
   }
   total.repeat(ctx.repeats);
   if (total.magnitudes * rows.magnitude() > ctx.arithmetic.accumulator.max() / 2)
@@ -36,7 +38,7 @@ void logit_gradient(const ReferenceContext<Real>& ctx) {
     for (Index k = 0; k < n; ++k) {
       const auto p = e.is_masked(logits[k])
                          ? e.weight(k, logits[k]) / e.sum
-                         : exp(e.log_probability(logits[k]).stored()).rounded(4).stored();
+                         : exp(e.log_probability(logits[k], true).stored()).rounded(4).stored();
       ctx.put(row * n + k, k == ctx.index(2, row) ? (p * g - g).rounded() : p * g, g.magnitude());
     }
   }
@@ -47,7 +49,8 @@ void draw(Sizes& sizes, int kind, Random& random) { draw_matrix(sizes, kind, ran
 const Registration forward = composite({
     .signature = "cross_entropy(logits[M,N], labels[M] i64 < N) -> loss[]",
     .description = {"the mean over rows of -log_softmax(logits) at the label",
-                    "That of log_softmax, which may be stored in the dtype, in a sum of M terms",
+                    "That of log_softmax with a rounded log-sum-exp, which may be stored in the "
+                    "dtype, in a sum of M terms",
                     "M and N are at least 1"},
     .families = with_other_inputs({}, softmax_families(false), {{index_value}}),
     .draw = draw,

@@ -51,7 +51,7 @@ const Registration div_grad = define(BinaryGradient{
     .description = {"da = dy / b, db = -dy * a / b^2",
                     "2 ULP for a term of da, and 5 for one of db",
                     "Not judged where 1 / b, b^2 or a partial product would overflow or underflow"},
-    .families = arithmetic_families(),
+    .families = division_families(),
     .da = [](const auto& p) { return by_dividend(p); },
     .db = [](const auto& p) { return by_divisor(p); },
     .forward_is_nan = [](double a, double b) { return a == 0 && b == 0; },

@@ -47,7 +47,7 @@ void log_probabilities(const ReferenceContext<Real>& ctx) {
       if (e.is_masked(logits[k]) && e.sum.magnitude() >= 1 && !e.sum.is_unbounded()) {
         ctx.put_exactly(row[k], -infinity);
       } else {
-        ctx.put(row[k], e.log_probability(logits[k]));
+        ctx.put(row[k], e.log_probability(logits[k], ctx.arithmetic.accuracy.rounded_logsumexp));
       }
     }
   });

@@ -46,9 +46,14 @@ def test_compare_has_the_same_rule(python):
         assert ("--declare 'depth(N)'" in ended.stdout) == (factor != 1)
 
 
-def test_numpys_sums_pass_even_where_they_cancel():
-    centred = np.sort(TERMS - TERMS.mean())
-    for x in TERMS, centred, np.concatenate([A[0], -A[0]]):
+def test_a_sum_that_cancels_to_nothing_neither_fails_nor_proves_anything():
+    for x in np.sort(TERMS - TERMS.mean()), A[0] - A[0].mean():
+        with pytest.raises(opsweep.NoVerdict, match="the bound would accept zeros"):
+            opsweep.assert_matches("sum", x, np.asarray(x.sum()))
+
+
+def test_numpys_sums_pass():
+    for x in TERMS, np.sort(TERMS - np.float32(0.49)), A[0]:
         opsweep.assert_matches("sum", x, np.asarray(x.sum()))
     columns = TERMS.reshape(-1, 30)  # each has one running total
     opsweep.assert_matches("sum", columns, columns.sum(0), axis=0)
