@@ -135,7 +135,7 @@ bool pin_long_axis(CaseName& name, bool tall, Random& random) {
   // They look for faults of indexing, so every element should count. Integers also make a
   // long sum exact, where a bound would be too wide to miss a term.
   CaseName rare = name;
-  rare.family = plainest_family(*name.op, name.dtype);
+  if (name.op->has_family("dense", name.dtype)) rare.family = plainest_family(*name.op, name.dtype);
   if (name.op->has_family("whole", name.dtype)) rare.family = "whole";
   // Integer sums are exact anyway, and these outgrow a float.
   if (!format_of(name.dtype.input).is_float() && name.op->has_family("positive", name.dtype))
