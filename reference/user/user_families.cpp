@@ -27,9 +27,15 @@ Source source_in(const std::vector<Family>& families, std::string_view name, int
   return std::ranges::find(families, name, &Family::name)->sources[input];
 }
 
+// The largest bytes, some of them odd. A sum of a thousand of their products is no longer a float.
+Bits extreme_value(Draw& draw) {
+  if (draw.format.is_float()) return positive_unit(draw);
+  return draw.format.from_integer(draw.random.between(-128, -127));
+}
+
 bool has_integers(const Recipe& recipe) {
-  const std::set<Bits (*)(Draw&)> sources{dense_value, wide_value, mixed_value, integer_value,
-                                          small_integer};
+  const std::set<Bits (*)(Draw&)> sources{dense_value,   wide_value,    mixed_value,
+                                          integer_value, small_integer, extreme_value};
   return sources.contains(recipe.first.draw) && sources.contains(recipe.rest.draw);
 }
 
@@ -76,6 +82,26 @@ std::vector<Recipe> row_recipes() {
           first_only("nan", {nan_row})};
 }
 
+// A mean of about 2^(p/2) deviations, for the p bits that a kernel computes in. E[x^2] - E[x]^2
+// then loses every digit, and a stable variance does not. Few rows of `offset` are so placed.
+Bits shifted_row(Draw& draw) {
+  const int half = format_of(draw.format.compute).precision / 2;
+  const int most = std::min(half + 3, draw.format.precision - 3);
+  Random of_row = draw.of_row();
+  const double scale = two_to(static_cast<int>(of_row.between(most - 4, most)));
+  const double fraction = signed_fraction(of_row);
+  const double mean = scale * (fraction + (fraction < 0 ? -1 : 1));
+  return draw.format.from_double(mean + 2 * signed_fraction(draw.random));
+}
+
+// For faults of a softmax, a sum, an integer product and a variance that the recipes above miss.
+std::vector<Recipe> probing_recipes() {
+  return {first_only("filled", {filled_row}),
+          {"cancel", {cancelling_row}, {small_integer}, {small_integer}},
+          alike("extreme", {extreme_value}),
+          first_only("shifted", {shifted_row})};
+}
+
 }  // namespace
 
 std::vector<Family> user_families(const UserSignature& parsed, bool pointwise) {
@@ -117,7 +143,12 @@ std::vector<Family> user_families(const UserSignature& parsed, bool pointwise) {
     if (differs && floats.size() > 1 && parsed.tensors[floats[1]].leading)
       add(recipe, 1, fmt::format("{}_2", recipe.name));
   }
-  if (!parsed.elementwise) families = with_hard_values(std::move(families), parsed);
+  if (!parsed.elementwise) {
+    for (const Recipe& recipe : probing_recipes()) add(recipe, 0, recipe.name);
+    if (floats.size() > 1 && parsed.tensors[floats[1]].leading)
+      add(probing_recipes().back(), 1, "shifted_2");
+    families = with_hard_values(std::move(families), parsed);
+  }
   // The family `wide` gives an elementwise operator integers of every length.
   Family full_width{"full_width", {}, true, 2};
   bool is_needed = !parsed.elementwise;

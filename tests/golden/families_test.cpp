@@ -79,14 +79,23 @@ TEST_CASE("every family's names mean what they were pinned to, and none has gone
   CHECK(missing(pinned, lines).size() + missing(lines, pinned).size() == 0);
 }
 
+// Families that were added together are pinned together.
+enum class Group { ordinary, hard_values, probing };
+
+Group group_of(const std::string& family) {
+  const std::set<std::string> probing{"filled", "cancel", "extreme", "shifted", "shifted_2"};
+  if (probing.contains(family)) return Group::probing;
+  const bool is_hard =
+      family.starts_with("large_") || family.starts_with("nonfinite_") || family == "full_width";
+  return is_hard ? Group::hard_values : Group::ordinary;
+}
+
 // Every family and kind of shape: plain, broadcast, and with the last input's shape given. A name
 // that the operator refuses must stay refused.
-std::uint32_t user_operator_hash(const Operator& op, bool of_hard_values) {
+std::uint32_t user_operator_hash(const Operator& op, Group group) {
   Hash hash;
   for (const Family& family : op.families) {
-    const bool is_hard = family.name.starts_with("large_") ||
-                         family.name.starts_with("nonfinite_") || family.name == "full_width";
-    if (is_hard != of_hard_values) continue;
+    if (group_of(family.name) != group) continue;
     for (const char c : family.name) hash.add(c);
     for (std::uint64_t i = 0; i < 48; ++i) {
       CaseName name;
@@ -117,12 +126,15 @@ TEST_CASE("the names of a user operator's cases mean what they were pinned to") 
       {"f(t[V,2*H], id i32 < V; k = 3 or 9) -> y[...,H-k]", "irno", 0x3160d4f3, 0x75bcbed5},
       {"f(w[R], x[...,C,W+R]; stride = 1 or 2) -> y[...,C,(W-R)/stride+1]", "iino", 0x545ca03a,
        0x80eee62c}};
+  Hash probing;
   for (const auto& [signature, parameters, ordinary, hard] : pinned) {
     const auto op = reference::user_operator(signature, parameters, "mine.cu:1", {});
     INFO(signature);
-    CHECK(user_operator_hash(*op, false) == ordinary);
-    CHECK(user_operator_hash(*op, true) == hard);
+    CHECK(user_operator_hash(*op, Group::ordinary) == ordinary);
+    CHECK(user_operator_hash(*op, Group::hard_values) == hard);
+    probing.add(user_operator_hash(*op, Group::probing));
   }
+  CHECK(probing.value == 0x8038c10cfa0c0891);
 }
 
 }  // namespace
