@@ -13,6 +13,11 @@ file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp)
 opsweep_add_tests(unit_tests ${sources})
 target_link_libraries(unit_tests PRIVATE opsweep_harness opsweep_reference test_support)
 
+# Apart from the unit tests, whose unoptimised copies of the number type would be linked instead.
+opsweep_add_tests(formula_tests own/formulas_test.cpp)
+target_link_libraries(formula_tests PRIVATE opsweep_harness opsweep_reference opsweep_number
+                      test_support)
+
 # Apart from the rest, so that TSan need build no more than these.
 file(GLOB sources CONFIGURE_DEPENDS threads/*.cpp)
 opsweep_add_tests(thread_tests ${sources})

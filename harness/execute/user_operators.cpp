@@ -29,6 +29,8 @@ protocol::AskReference request_for(const reference::LoopNest& nest, const Accura
   request.either_step = accuracy.either_step ? 1 : 0;
   request.flushes = accuracy.flushes_subnormals ? 1 : 0;
   request.fast_math = accuracy.fast_math ? 1 : 0;
+  request.rounded_logsumexp = accuracy.rounded_logsumexp ? 1 : 0;
+  request.sums = static_cast<int>(accuracy.sums);
   request.has_depth = accuracy.depth ? 1 : 0;
   return request;
 }

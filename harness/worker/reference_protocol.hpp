@@ -28,10 +28,10 @@ struct AskReference {
   std::uint64_t bytes = 0;
   double ulps = 0;
   int accumulator = -1, multiplier = -1, either_step = 0, flushes = 0, has_depth = 0;
-  int fast_math = 0;
+  int fast_math = 0, rounded_logsumexp = 0, sums = 0;
   void fields(auto& io) {
     io(op, nest, offsets, bytes, ulps, accumulator, multiplier, either_step, flushes, has_depth,
-       fast_math);
+       fast_math, rounded_logsumexp, sums);
   }
 };
 

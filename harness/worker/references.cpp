@@ -21,6 +21,8 @@ Accuracy accuracy_of(const protocol::AskReference& request) {
   accuracy.either_step = request.either_step != 0;
   accuracy.flushes_subnormals = request.flushes != 0;
   accuracy.fast_math = request.fast_math != 0;
+  accuracy.rounded_logsumexp = request.rounded_logsumexp != 0;
+  accuracy.sums = static_cast<SumModel>(request.sums);
   if (request.has_depth == 0) return accuracy;
   accuracy.depth = [known = std::map<std::int64_t, std::int64_t>()](std::int64_t terms) mutable {
     if (!known.contains(terms)) {

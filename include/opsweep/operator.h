@@ -49,7 +49,10 @@ enum OpsweepOperation {
   opsweep_erf = 25,
   opsweep_erfc = 26,
   opsweep_stored = 27,
-  opsweep_anything = 28
+  opsweep_anything = 28,
+  /* These two take a type as b and c: its significant bits, and its largest exponent. */
+  opsweep_stored_as = 29,
+  opsweep_round_to = 30
 };
 
 /* What one call of a reference sees of a tensor. */
@@ -68,7 +71,7 @@ struct OpsweepEvaluation {
   int32_t attribute_count;
   void* context;
   void (*read)(void* context, int32_t input, int64_t index, struct OpsweepReal* result);
-  /* Operands that the operation does not have are null. */
+  /* Operands that the operation does not have are null. The result may be an operand. */
   void (*apply)(void* context, int32_t operation, const struct OpsweepReal* a,
                 const struct OpsweepReal* b, const struct OpsweepReal* c,
                 struct OpsweepReal* result);

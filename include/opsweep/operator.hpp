@@ -17,44 +17,47 @@ namespace detail {
 // A tensor without the axes that "..." stands for, row-major.
 class Slice {
  public:
-  std::int64_t size() const { return slice_->size; }
-  std::int64_t dim(std::int64_t axis) const {
-    if (axis < -slice_->rank || axis >= slice_->rank) refuse("has no axis " + std::to_string(axis));
+  OPSWEEP_INLINE std::int64_t size() const { return slice_->size; }
+  OPSWEEP_OPTIMISED std::int64_t dim(std::int64_t axis) const {
+    if (axis < -slice_->rank || axis >= slice_->rank) refuse_axis(axis);
     return slice_->dims[axis < 0 ? axis + slice_->rank : axis];
   }
 
  protected:
-  explicit Slice(int tensor) : slice_(&current_evaluation().slices[tensor]) {}
+  OPSWEEP_INLINE explicit Slice(int tensor) : slice_(&current_evaluation().slices[tensor]) {}
 
-  std::int64_t checked(std::int64_t index, std::int64_t extent) const {
-    if (index < 0 || index >= extent) {
-      refuse("has no index " + std::to_string(index) + " where its size is " +
-             std::to_string(extent));
-    }
+  OPSWEEP_INLINE std::int64_t checked(std::int64_t index, std::int64_t extent) const {
+    if (static_cast<std::uint64_t>(index) >= static_cast<std::uint64_t>(extent))
+      refuse_index(index, extent);
     return index;
   }
 
   template <class... Indices>
-  std::int64_t place(Indices... indices) const {
-    if (slice_->rank != sizeof...(indices)) {
-      refuse("takes " + std::to_string(slice_->rank) + " indices here, not " +
-             std::to_string(sizeof...(indices)));
-    }
-    const std::array<std::int64_t, sizeof...(indices)> all{static_cast<std::int64_t>(indices)...};
-    const std::int64_t* extent = slice_->dims;
+  OPSWEEP_INLINE std::int64_t place(Indices... indices) const {
+    if (slice_->rank != sizeof...(indices)) refuse_rank(sizeof...(indices));
+    [[maybe_unused]] const std::int64_t* extent = slice_->dims;
     std::int64_t index = 0;
-    for (const std::int64_t each : all) {
-      index = index * *extent + checked(each, *extent);
-      ++extent;
-    }
+    ((index = index * *extent + checked(static_cast<std::int64_t>(indices), *extent), ++extent),
+     ...);
     return index;
   }
 
+  const OpsweepSlice* slice_;
+
+ private:
+  [[noreturn]] void refuse_axis(std::int64_t axis) const {
+    refuse("has no axis " + std::to_string(axis));
+  }
+  [[noreturn]] void refuse_index(std::int64_t index, std::int64_t extent) const {
+    refuse("has no index " + std::to_string(index) + " where its size is " +
+           std::to_string(extent));
+  }
+  [[noreturn]] void refuse_rank(std::size_t given) const {
+    refuse("takes " + std::to_string(slice_->rank) + " indices here, not " + std::to_string(given));
+  }
   [[noreturn]] void refuse(const std::string& problem) const {
     throw std::out_of_range(slice_->name + (" " + problem));
   }
-
-  const OpsweepSlice* slice_;
 };
 
 }  // namespace detail
@@ -62,34 +65,38 @@ class Slice {
 // x[i] counts through all of the elements, and x(i, j) takes an index for each axis.
 class Input : public detail::Slice {
  public:
-  explicit Input(int tensor) : Slice(tensor), tensor_(tensor) {}
+  OPSWEEP_INLINE explicit Input(int tensor) : Slice(tensor), tensor_(tensor) {}
 
-  Real operator[](std::int64_t index) const {
-    const OpsweepEvaluation& in = detail::current_evaluation();
-    Real element;
-    in.read(in.context, tensor_, checked(index, size()), &element.raw_);
-    return element;
+  OPSWEEP_OPTIMISED Real operator[](std::int64_t index) const {
+    return read(checked(index, size()));
   }
   template <class... Indices>
-  Real operator()(Indices... indices) const {
-    return (*this)[place(indices...)];
+  OPSWEEP_OPTIMISED Real operator()(Indices... indices) const {
+    return read(place(indices...));
   }
 
  private:
+  OPSWEEP_INLINE Real read(std::int64_t index) const {
+    const OpsweepEvaluation& in = detail::current_evaluation();
+    Real element;
+    in.read(in.context, tensor_, index, &element.raw_);
+    return element;
+  }
+
   int tensor_;
 };
 
 // Every element must be set. `+=` starts from 0.
 class Output : public detail::Slice {
  public:
-  explicit Output(int tensor) : Slice(tensor) {}
+  OPSWEEP_INLINE explicit Output(int tensor) : Slice(tensor) {}
 
-  Real& operator[](std::int64_t index) const {
+  OPSWEEP_OPTIMISED Real& operator[](std::int64_t index) const {
     return reinterpret_cast<Real&>(slice_->elements[checked(index, size())]);
   }
   template <class... Indices>
-  Real& operator()(Indices... indices) const {
-    return (*this)[place(indices...)];
+  OPSWEEP_OPTIMISED Real& operator()(Indices... indices) const {
+    return reinterpret_cast<Real&>(slice_->elements[place(indices...)]);
   }
 };
 

@@ -5,9 +5,20 @@
 #include <cmath>
 #include <cstdint>
 #include <stdexcept>
+#include <string>
+#include <string_view>
 #include <type_traits>
 
 #include <opsweep/operator.h>
+
+// nvcc does not optimise host code unless it is asked to, and a reference's inner loop is made of
+// these functions. Nor are their comparisons of any interest to the search for coverage.
+#define OPSWEEP_INLINE __attribute__((always_inline))
+#if defined(__clang__) || __GNUC__ < 12
+#define OPSWEEP_OPTIMISED
+#else
+#define OPSWEEP_OPTIMISED __attribute__((optimize("O2"), no_sanitize_coverage))
+#endif
 
 namespace opsweep {
 namespace detail {
@@ -15,10 +26,12 @@ namespace detail {
 // Hidden whatever the compiler's flags are, so that no two plugins share it.
 __attribute__((visibility("hidden"))) inline const OpsweepEvaluation* evaluation = nullptr;
 
-inline const OpsweepEvaluation& current_evaluation() {
-  if (evaluation == nullptr) {
-    throw std::logic_error("arithmetic on an opsweep::Real works only inside a reference");
-  }
+[[noreturn]] inline void refuse_outside_reference() {
+  throw std::logic_error("arithmetic on an opsweep::Real works only inside a reference");
+}
+
+OPSWEEP_INLINE inline const OpsweepEvaluation& current_evaluation() {
+  if (evaluation == nullptr) refuse_outside_reference();
   return *evaluation;
 }
 
@@ -27,7 +40,7 @@ inline const OpsweepEvaluation& current_evaluation() {
 class Real {
  public:
   // A constant of the formula. The kernel may round it.
-  Real(double constant = 0) {
+  OPSWEEP_INLINE Real(double constant = 0) {
     raw_.constant = constant;
     raw_.owner = 0;
   }
@@ -43,15 +56,19 @@ class Real {
   }
 
   // The terms of a sum and the factors of a product may come in any order.
-  friend Real operator+(const Real& a, const Real& b) { return of(opsweep_add, &a, &b); }
-  friend Real operator-(const Real& a, const Real& b) { return a + -b; }
-  friend Real operator*(const Real& a, const Real& b) { return of(opsweep_multiply, &a, &b); }
+  OPSWEEP_INLINE friend Real operator+(const Real& a, const Real& b) {
+    return of(opsweep_add, &a, &b);
+  }
+  OPSWEEP_INLINE friend Real operator-(const Real& a, const Real& b) { return a + -b; }
+  OPSWEEP_INLINE friend Real operator*(const Real& a, const Real& b) {
+    return of(opsweep_multiply, &a, &b);
+  }
   friend Real operator/(const Real& a, const Real& b) { return of(opsweep_divide, &a, &b); }
-  friend Real operator-(const Real& x) { return of(opsweep_negate, &x); }
-  Real& operator+=(const Real& x) { return *this = *this + x; }
-  Real& operator-=(const Real& x) { return *this = *this - x; }
-  Real& operator*=(const Real& x) { return *this = *this * x; }
-  Real& operator/=(const Real& x) { return *this = *this / x; }
+  OPSWEEP_INLINE friend Real operator-(const Real& x) { return of(opsweep_negate, &x); }
+  OPSWEEP_INLINE Real& operator+=(const Real& x) { return update(opsweep_add, x); }
+  Real& operator-=(const Real& x) { return update(opsweep_add, -x); }
+  Real& operator*=(const Real& x) { return update(opsweep_multiply, x); }
+  Real& operator/=(const Real& x) { return update(opsweep_divide, x); }
 
   friend Real abs(const Real& x) { return of(opsweep_abs, &x); }
   friend Real sqrt(const Real& x) { return of(opsweep_sqrt, &x); }
@@ -106,19 +123,49 @@ class Real {
   // For an intermediate that a kernel may round to the inputs' dtype.
   friend Real stored(const Real& x) { return of(opsweep_stored, &x); }
 
+  // The same for a named type: "f16", "bf16", "tf32", "f32" or "f64".
+  friend Real stored(const Real& x, std::string_view type) { return x.to(opsweep_stored_as, type); }
+
+  // For one that the kernel must round to that type, to nearest. This has steps.
+  friend Real round_to(const Real& x, std::string_view type) {
+    return x.to(opsweep_round_to, type);
+  }
+
   // A result that is not judged, as outside the kernel's domain.
   static Real anything() { return of(opsweep_anything, nullptr); }
 
  private:
   friend class Input;
 
-  static Real of(OpsweepOperation operation, const Real* a, const Real* b = nullptr,
-                 const Real* c = nullptr) {
-    const auto raw = [](const Real* x) { return x != nullptr ? &x->raw_ : nullptr; };
+  OPSWEEP_INLINE static const OpsweepReal* raw(const Real* x) {
+    return reinterpret_cast<const OpsweepReal*>(x);  // its only member, or null
+  }
+
+  OPSWEEP_OPTIMISED static Real of(OpsweepOperation operation, const Real* a,
+                                   const Real* b = nullptr, const Real* c = nullptr) {
     const OpsweepEvaluation& in = detail::current_evaluation();
     Real result;
     in.apply(in.context, operation, raw(a), raw(b), raw(c), &result.raw_);
     return result;
+  }
+
+  OPSWEEP_OPTIMISED Real& update(OpsweepOperation operation, const Real& x) {
+    const OpsweepEvaluation& in = detail::current_evaluation();
+    in.apply(in.context, operation, &raw_, &x.raw_, nullptr, &raw_);
+    return *this;
+  }
+
+  Real to(OpsweepOperation operation, std::string_view type) const {
+    const auto with = [&](const Real& precision, const Real& max_exponent) {
+      return of(operation, this, &precision, &max_exponent);
+    };
+    if (type == "bf16") return with(8, 127);
+    if (type == "f16") return with(11, 15);
+    if (type == "tf32") return with(11, 127);
+    if (type == "f32") return with(24, 127);
+    if (type == "f64") return with(53, 1023);
+    throw std::invalid_argument("a Real can be rounded to f16, bf16, tf32, f32 or f64, not to " +
+                                std::string(type));
   }
 
   OpsweepReal raw_;

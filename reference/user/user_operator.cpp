@@ -39,8 +39,8 @@ DType arithmetic_of(const Case& c) {
 
 class UserReference final : public Reference {
  public:
-  UserReference(const Evaluator& evaluator, LoopNest nest, const Case& c, const Accuracy& accuracy)
-      : evaluator_(evaluator), nest_(std::move(nest)), case_(c), accuracy_(accuracy) {}
+  UserReference(const Evaluator& evaluator, LoopNest nest, const Case& c, Accuracy accuracy)
+      : evaluator_(evaluator), nest_(std::move(nest)), case_(c), accuracy_(std::move(accuracy)) {}
 
   void expect(const Sink& sink, const Array* got) const override {
     std::int64_t first = 0;
@@ -73,7 +73,7 @@ class UserReference final : public Reference {
   const Evaluator& evaluator_;
   LoopNest nest_;
   const Case& case_;
-  const Accuracy& accuracy_;
+  const Accuracy accuracy_;
 };
 
 class UserOperator final : public Operator {
@@ -131,7 +131,9 @@ class UserOperator final : public Operator {
     }
     for (const Attribute& each : attributes)
       nest.attributes.push_back(space.attributes.at(each.name));
-    return std::make_unique<UserReference>(evaluator_, std::move(nest), c, accuracy);
+    Accuracy own = accuracy;
+    if (parsed_.elementwise) own.sums = SumModel::worst_case;  // its sums are short
+    return std::make_unique<UserReference>(evaluator_, std::move(nest), c, std::move(own));
   }
 
  private:

@@ -61,6 +61,26 @@ TEST_CASE("the bounds that formulas work out pass other authors' ways, and catch
   }
 }
 
+TEST_CASE("formulas pass the built-in kernels, and catch faults at a model's width") {
+  const std::string formulas = source_root / "tests/own/catalogue.cu";
+  const auto built_in =
+      std::filesystem::path(OPSWEEP_PROGRAM).parent_path() / "../lib/opsweep/ops.so";
+  const Outcome correct =
+      Project().opsweep({"run", "gelu", "gelu_tanh", "silu", "layer_norm", "matmul", "--impl",
+                         built_in, "--impl", formulas, "--seed", "1", "--cases", "39"});
+  INFO(correct.text);
+  CHECK(correct.code == 0);
+
+  const std::pair<std::string, std::string> faulty[] = {{faults_plugin, "wide_raw_moments"},
+                                                        {OPSWEEP_WIDE_BOUNDS, "sample_variance"}};
+  for (const auto& [plugin, kernel] : faulty) {
+    const Outcome outcome = Project().opsweep({"run", "--impl", plugin, "--impl", formulas,
+                                               "--kernel", kernel, "--seed", "1", "--fail-fast"});
+    INFO(outcome.text);
+    CHECK(outcome.causes(kernel) == Causes{"wrong_value"});
+  }
+}
+
 TEST_CASE("a reference that goes wrong is blamed, and the kernel is not") {
   const Project project;
   const std::pair<const char*, const char*> rows[] = {

@@ -144,6 +144,19 @@ TEST_CASE("a kernel that follows a random formula passes, and one that is a litt
   check_random_formulas<double, reference::Quad>(10'000);
 }
 
+TEST_CASE("binary128 is rounded to double as the compiler rounds it") {
+  Random random(Key(1));
+  for (int i = 0; i < 20'000; ++i) {
+    const auto near = std::bit_cast<double>(random.bits(32) << 32 | random.bits(32));
+    // Ties, their neighbours, and any other remainder.
+    const double remainder = random.pick(std::array{0.0, 0.5, 0.5 + 0x1p-50, 0.5 - 0x1p-50, 0.3});
+    const reference::Quad x =
+        reference::Quad(near) + reference::Quad(remainder) * format_of(DType::f64).ulp(near);
+    if (!identical(reference::nearest_double(x), static_cast<double>(x))) FAIL_CHECK(near);
+  }
+  CHECK(reference::nearest_double(reference::Quad(1e300) * 1e300) == infinity);
+}
+
 TEST_CASE("the floor of a quotient must be on the right side of its step") {
   Formulas<float, double> f;
   const auto quotient =

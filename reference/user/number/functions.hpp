@@ -4,43 +4,41 @@
 
 #include <opsweep/operator.h>
 
-#include "reference/bound/fast_math.hpp"
-#include "reference/user/number/tracked_value.hpp"
+#include "reference/user/number/products.hpp"
 
 namespace opsweep::reference {
 
 template <class Real>
-class Functions : public TrackedArithmetic<Real> {
+class Functions : public Products<Real> {
  public:
   using Number = TrackedValue<Real>;
-  using TrackedArithmetic<Real>::TrackedArithmetic;
-  using TrackedArithmetic<Real>::bounded;
-  using TrackedArithmetic<Real>::finished;
-  using TrackedArithmetic<Real>::arith;
-  using TrackedArithmetic<Real>::from_bounded;
-  using TrackedArithmetic<Real>::special;
+  using Products<Real>::Products;
+  using Products<Real>::bounded;
+  using Products<Real>::finished;
+  using Products<Real>::arith;
+  using Products<Real>::from_bounded;
+  using Products<Real>::special;
 
   Number unary(OpsweepOperation function, const Number& argument) const {
     const Number x = finished(argument);
     if (x.is_unbounded()) return Number::unbounded();
     if (x.is_nan()) return x;
     if (function == opsweep_abs) return {x.value < 0 ? -x.value : x.value, x.error};
-    if (function == opsweep_stored) return x.is_finite() ? from_bounded(bounded(x).stored()) : x;
     if (!x.is_finite()) return special(value_of(function, x.value), x, x);
-    if (const auto edge = at_edge(function, x)) return *edge;
-    if (function == opsweep_exp) {
-      const Number power = from_bounded(exp(bounded(x)));
-      // Past max / 4, so that the result is still "huge" after exp's own error.
-      const bool overflows = x.as_double() - x.error > std::log(arith.working.max() / 4);
-      return power.is_unbounded() && overflows ? Number::huge() : power;
+    if (variance::is_swamped(argument, x.error)) {
+      if (function == opsweep_sqrt) return variance::root(x);
+      if (function == opsweep_rsqrt) return this->divide({1}, variance::root(x));
     }
-    if (function == opsweep_log) return from_bounded(log(bounded(x)));
-    if (function == opsweep_rsqrt) return from_bounded(inverse_root(bounded(x)));
-    const double carried = x.error == 0 ? 0 : x.error * slope(function, x.as_double(), x.error);
-    // erfc is good to 4 ULP in float and 5 in double, and the rest to 2 ULP or better in both.
-    const double roundings = ulps_to_roundings(function == opsweep_erfc ? 5 : 2);
-    const ErrorBounded<Real> y{value_of(function, x.value), carried, &arith};
-    return from_bounded(y.rounded(roundings).widened(fast_error(function, x, y)));
+    if (const auto edge = at_edge(function, x)) return *edge;
+    // A softmax of zeros is an exact probe: each weight is exp(0 - 0), which is 1 by any formula.
+    if (function == opsweep_exp && argument.is_sum() && argument.count == 0)
+      return {.value = 1, .traits = trait::exponential};
+    Number y = inside_domain(function, x);
+    if (y.is_unbounded() || function == opsweep_sqrt || function == opsweep_rsqrt) return y;
+    y.traits = trait::library;
+    if (function == opsweep_exp) y.traits |= trait::exponential;
+    if (function == opsweep_log && argument.has(trait::exponential)) y.traits |= trait::log_sum_exp;
+    return y;
   }
 
   Number pow(const Number& base, const Number& exponent) const {
@@ -53,6 +51,7 @@ class Functions : public TrackedArithmetic<Real> {
     if (a.is_nan() ? b.magnitude() > b.error : b.is_nan() && std::abs(a.as_double() - 1) > a.error)
       return special_value();
     if (!a.is_finite() || !b.is_finite()) return Number::unbounded();
+    if (b.value == 2 && b.error == 0) return squared(base);
     if (a.value == 0)
       return a.error == 0 && b.as_double() > b.error ? Number{} : Number::unbounded();
     if (a.error >= a.magnitude() / 2 || (a.value < 0 && b.error != 0)) return Number::unbounded();
@@ -72,6 +71,45 @@ class Functions : public TrackedArithmetic<Real> {
   }
 
  private:
+  // A product stays bounded where the base may be 0, as the rule for powers does not. A kernel may
+  // still call pow, which that rule allows (21 + 20 |log a|) u.
+  Number squared(const Number& base) const {
+    Number y = this->multiply(base, base);
+    if (y.is_finite() && y.magnitude() > 0)
+      y.error +=
+          (21 + 10 * std::abs(std::log(y.magnitude()))) * arith.u * (y.magnitude() + y.error);
+    return y;
+  }
+
+  Number inside_domain(OpsweepOperation function, const Number& x) const {
+    if (function == opsweep_exp) {
+      const Number power = from_bounded(exp(bounded(x)));
+      // Past max / 4, so that the result is still "huge" after exp's own error.
+      const bool overflows =
+          power.is_unbounded() && x.as_double() - x.error > std::log(arith.working.max() / 4);
+      return overflows ? Number::huge() : power;
+    }
+    if (function == opsweep_log) return from_bounded(log(bounded(x)));
+    if (function == opsweep_rsqrt) return from_bounded(inverse_root(bounded(x)));
+    ErrorBounded<Real> y{value_of(function, x.value), 0, &arith};
+    if (const auto gap = saturation_gap(function, x.magnitude() - x.error)) {
+      // Their error is then the gap, and no longer relative. The factor of 2 is a chosen margin.
+      y.error = 2 * *gap + arith.tiny;
+    } else {
+      if (x.error != 0) y.error = x.error * slope(function, x.as_double(), x.error);
+      // erfc is good to 4 ULP in float and 5 in double, and the rest to 2 ULP or better in both.
+      y = y.rounded(ulps_to_roundings(function == opsweep_erfc ? 5 : 2));
+    }
+    return from_bounded(y.widened(fast_error(function, x, y)));
+  }
+
+  // How far erf or tanh is from 1, where that is so far below 2^-53 that every library gives 1.
+  static std::optional<double> saturation_gap(OpsweepOperation function, double x) {
+    if (function == opsweep_erf && x > 6.5) return x < 27 ? std::erfc(x) : 0;
+    if (function == opsweep_tanh && x > 20) return x < 360 ? 2 * std::exp(-2 * x) : 0;
+    return std::nullopt;
+  }
+
   // The other functions' bounds admit their fast forms in any case.
   double fast_error(OpsweepOperation function, const Number& x, const ErrorBounded<Real>& y) const {
     if (!arith.accuracy.fast_math) return 0;

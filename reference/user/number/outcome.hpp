@@ -15,11 +15,13 @@ class Outcomes {
 
   // Where both sides of a step are right, it takes the one that `got` is on.
   Outcome of(const Stepped<Real>& x, std::optional<Bits> got) const {
+    if (x.has_noise()) return {noisy_expectation(steps_.resolved(x.noisy()), got), {}};
     const Number exact = steps_.finished(x.exact, true);
-    if (x.step == 0) return {expectation(exact, got), {}};
-    const Number other = steps_.finished(x.other, true);
+    if (!x.has_step()) return {expectation(exact, got), {}};
+    const Step<Real> step = x.step();
+    const Number other = steps_.finished(step.other, true);
     if (other.is_unbounded()) return {expectation(other, got), {}};
-    if (x.quotient.divisor == 0 || steps_.arith.accuracy.either_step) {
+    if (step.quotient.divisor == 0 || steps_.arith.accuracy.either_step) {
       const bool crossed = got && miss(other, *got) < miss(exact, *got);
       return {expectation(crossed ? other : exact, got), {}};
     }
@@ -30,13 +32,28 @@ class Outcomes {
       return format_.is_float() ? format_.round(other.as_double() + error)
                                 : other.as_double() + error;
     };
-    expected.steps = x.step == Stepped<Real>::several ? 2 : 1;
+    expected.steps = step.id == Step<Real>::several ? 2 : 1;
     expected.step_low = end(-other.error);
     expected.step_high = end(other.error);
-    return {expected, x.quotient};
+    return {expected, step.quotient};
+  }
+
+  // Whether `got` is within the bound of a number that has no step.
+  bool admits(const Stepped<Real>& x, Bits got) const {
+    const Number exact = steps_.finished(steps_.resolved(x.noisy()).number, true);
+    const double rounding = format_.is_float() ? 0.499 * format_.ulp(exact.magnitude()) : 0;
+    return !exact.is_unbounded() && miss(exact, got) <= rounding;
   }
 
  private:
+  // The test for systematic error models one rounding exactly, or else takes a sum's scatter.
+  Expected noisy_expectation(const Noisy<Real>& x, std::optional<Bits> got) const {
+    Expected expected = expectation(steps_.finished(x.number, true), got);
+    expected.noise = std::min<double>(std::max(x.noise.single, x.noise.scatter), expected.atol);
+    if (x.noise.single > x.noise.scatter) expected.drift = x.noise.drift;
+    return expected;
+  }
+
   double miss(const Number& x, Bits got) const {
     const double value = format_.value(got);
     if (x.is_nan() || std::isnan(value))
