@@ -60,6 +60,22 @@ function(opsweep_add_plugin target)
     "cmake_language(DEFER DIRECTORY [[${outermost}]] CALL _opsweep_link_copies [[${target}]])")
 endfunction()
 
+# Makes host code tell the worker what it compares, so that a sweep finds a launcher's special sizes.
+# Only GCC does that with no other coverage and no library.
+function(_opsweep_trace_comparisons target)
+  get_property(headers GLOBAL PROPERTY _OPSWEEP_INCLUDE_DIR)
+  set(hooks "-DOPSWEEP_TRACE_COMPARISONS -include \"${headers}/opsweep/detail/comparisons.h\"")
+  set(flag -fsanitize-coverage=trace-cmp)
+  get_filename_component(host "${CMAKE_CUDA_HOST_COMPILER}" NAME)
+  if(NOT "${host} ${CMAKE_CUDA_FLAGS} $ENV{NVCC_CCBIN}" MATCHES "clang|nvc\\+\\+|pgc\\+\\+|icp[cx]")
+    target_compile_options(${target} PRIVATE
+      "$<$<COMPILE_LANGUAGE:CUDA>:SHELL:-Xcompiler=${flag} ${hooks}>")
+  endif()
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:SHELL:${flag} ${hooks}>")
+  endif()
+endfunction()
+
 # What the objects of a plugin need, whether they are its own or a library's.
 function(_opsweep_compile_for_plugin target)
   get_property(launcher TARGET ${target} PROPERTY CUDA_COMPILER_LAUNCHER)
@@ -69,6 +85,7 @@ function(_opsweep_compile_for_plugin target)
                "${CMAKE_OBJCOPY}" ${launcher_words} ${launcher})
   # Source lines for findings. addr2line 2.40 names the wrong file with DWARF 5.
   target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-gdwarf-4,-g1>")
+  _opsweep_trace_comparisons(${target})
   set_target_properties(${target} PROPERTIES
     POSITION_INDEPENDENT_CODE ON
     CUDA_VISIBILITY_PRESET hidden

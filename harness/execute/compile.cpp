@@ -23,6 +23,30 @@ using Words = std::vector<std::string>;
 // Raise it when add_sections changes, so that cached plugins are built again.
 constexpr int sections_format = 2;
 
+// Only GCC traces comparisons with no other coverage and no library.
+bool names_other_compiler(const std::string& word) {
+  const std::string name = Path(word.substr(word.find('=') + 1)).filename();
+  return std::ranges::any_of(std::array{"clang", "nvc++", "pgc++", "icp"},
+                             [&](const char* other) { return name.find(other) != name.npos; });
+}
+
+// Makes the launcher tell the worker what it compares. See <opsweep/detail/comparisons.h>.
+Words tracing_flags(const Words& command) {
+  Words words = split(
+      environment_variable("NVCC_PREPEND_FLAGS") + " " + environment_variable("NVCC_APPEND_FLAGS"),
+      ' ');
+  words.insert(words.end(), command.begin(), command.end());
+  std::string compiler = environment_variable("NVCC_CCBIN");
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    if (!words[i].starts_with("-ccbin") && !words[i].starts_with("--compiler-bindir")) continue;
+    const bool is_joined = words[i].find('=') != std::string::npos || i + 1 == words.size();
+    compiler = words[is_joined ? i : i + 1];
+  }
+  if (names_other_compiler(compiler)) return {};
+  return {"-Xcompiler=-fsanitize-coverage=trace-cmp", "-DOPSWEEP_TRACE_COMPARISONS", "-include",
+          installation::include_folder() / "opsweep/detail/comparisons.h"};
+}
+
 Words nvcc_command(const Path& source, const Words& flags, const std::string& target) {
   const auto given = [&](std::initializer_list<std::string_view> options) {
     return std::any_of(flags.begin(), flags.end(), [&](const std::string& flag) {
@@ -52,6 +76,8 @@ Words nvcc_command(const Path& source, const Words& flags, const std::string& ta
   }
   command.push_back(source.string().starts_with('-') ? "." / source : source);
   command.insert(command.end(), flags.begin(), flags.end());
+  const Words tracing = tracing_flags(command);
+  command.insert(command.begin() + 1, tracing.begin(), tracing.end());
   return command;
 }
 
