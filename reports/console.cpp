@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <map>
 
 #include "core/containers.hpp"
@@ -63,8 +64,8 @@ std::string error_text(const Mismatch::Error& error) {
 }
 
 std::string seen_text(const KernelResult& kernel, const Finding& finding) {
-  const std::string cases = fmt::format("{} of {}", grouped(finding.count),
-                                        counted(kernel.cases + kernel.recorded_cases, "case"));
+  const std::string cases =
+      fmt::format("{} of {}", grouped(finding.count), counted(kernel.all_cases(), "case"));
   std::string text =
       finding.elements > 0 ? counted(finding.elements, "element") + " in " + cases : "in " + cases;
   if (!finding.sanitizer.empty()) text = "by compute-sanitizer's " + finding.sanitizer;
@@ -94,6 +95,16 @@ std::string passed_text(const std::vector<const KernelResult*>& passed, TextStyl
   return fmt::format("{} {}: {}, {}{}\n", style.paint(green, "pass"),
                      title(*passed[0], join(dtypes, " ")), counted(cases, "case"), accuracy,
                      unjudged);
+}
+
+// Of all the dtypes together.
+std::string sizes_row(const std::vector<const KernelResult*>& passed, TextStyle style) {
+  KernelTotals all;
+  for (const KernelResult* kernel : passed) {
+    all.sizes.add(kernel->sizes);
+    all.guided_cases += kernel->guided_cases;
+  }
+  return passed[0]->asked_for ? labelled("sizes", tested_text(all), style) : "";
 }
 
 std::string rates_text(const KernelResult& kernel, TextStyle style) {
@@ -141,6 +152,12 @@ std::string patterns_text(const KernelResult& kernel) {
       worst ? fmt::format("at worst {:.4g} ULP, at {} = {} ({})", kernel.errors.max_ulps,
                           worst->name, worst->decimal, worst->hex)
             : "no error");
+}
+
+std::string tested_text(const KernelTotals& totals) {
+  if (totals.guided_cases == 0) return sizes_text(totals.sizes);
+  return fmt::format("{}; {}", sizes_text(totals.sizes),
+                     counted(totals.guided_cases, "guided case"));
 }
 
 std::string percent(double share) {
@@ -232,7 +249,20 @@ std::string kernel_text(std::span<const KernelResult> dtypes, TextStyle style, b
                       printable(kernel.reason.text(style.spelling)), kernel.reason_code.text());
     }
   }
-  return (passed.empty() ? "" : passed_text(passed, style) + remarks) + rest;
+  return (passed.empty() ? "" : passed_text(passed, style) + sizes_row(passed, style) + remarks) +
+         rest;
+}
+
+std::string coverage_text(const Results& results, TextStyle style) {
+  constexpr std::size_t most_ranges = 12;
+  constexpr std::size_t most_kernels = 4;
+  const Coverage& coverage = results.coverage;
+  if (coverage.empty() || std::ranges::none_of(results.kernels, &KernelResult::asked_for))
+    return {};
+  const std::string kernels = never_launched_text(coverage, most_kernels);
+  return fmt::format("coverage: {}\n", coverage_text(coverage)) +
+         labelled("not run", unreached_text(coverage, most_ranges), style) +
+         labelled("kernels", kernels.empty() ? "" : "never launched: " + kernels, style);
 }
 
 std::string summary_text(const Results& results, TextStyle style) {

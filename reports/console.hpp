@@ -31,6 +31,9 @@ std::string rate_text(const Rate& rate);
 // How many of a unary operator's inputs were tried, and the worst; "" if they were not counted.
 std::string patterns_text(const KernelResult& kernel);
 
+// The sizes that were tested, and how many of the cases were guided; "" if none were recorded.
+std::string tested_text(const KernelTotals& totals);
+
 // One entry of a diagnosis. Without a label it continues the one before.
 struct Detail {
   enum class Kind { data, prose, command };
@@ -49,6 +52,9 @@ std::string kernel_text(std::span<const KernelResult> dtypes, TextStyle style,
                         bool every_input = false);
 
 std::string finding_text(const KernelResult& kernel, const Finding& finding, TextStyle style);
+
+// Lines on the device code that ran and that did not, where the user chose the kernels; or "".
+std::string coverage_text(const Results& results, TextStyle style);
 
 std::string summary_text(const Results& results, TextStyle style);
 

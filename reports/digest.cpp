@@ -158,7 +158,7 @@ void Counts::add(const KernelResult* kernel) {
   }
   ++by_status[static_cast<int>(kernel->status)];
   findings += std::ssize(kernel->findings);
-  cases += kernel->cases + kernel->recorded_cases;
+  cases += kernel->all_cases();
 }
 
 std::int64_t Counts::kernels() const {
@@ -173,6 +173,12 @@ std::string Counts::text() const {
   }
   if (gaps > 0) parts.push_back(grouped(gaps) + " not run");
   return parts.empty() ? "nothing ran" : join(parts, ", ");
+}
+
+Coverage coverage_of(const Track& track) {
+  Coverage all;
+  for (const Run* run : track.current()) all.add(run->results.coverage);
+  return all;
 }
 
 Counts counts_of(const Track& track) {

@@ -24,6 +24,9 @@ struct Counts {
 
 Counts counts_of(const Track& track);
 
+// Of the last night's runs together.
+Coverage coverage_of(const Track& track);
+
 // A reason to trust a track's results less than their counts suggest.
 struct Caveat {
   std::string code;  // JUnit's name for it: "incomplete", "stale"

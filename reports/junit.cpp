@@ -87,8 +87,7 @@ class Suite {
 
 Markup output_of(const Track& track, const KernelResult& kernel) {
   std::string text =
-      fmt::format("{} on {}\n", counted(kernel.cases + kernel.recorded_cases, "case"),
-                  describe(track.device()));
+      fmt::format("{} on {}\n", counted(kernel.all_cases(), "case"), describe(track.device()));
   if (kernel.errors.judged > 0) {
     text += fmt::format("worst error as a share of the bound: {}\n",
                         fraction_text(kernel.errors.max_bound_fraction));

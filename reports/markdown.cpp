@@ -100,6 +100,21 @@ std::string devices_table(const Digest& digest) {
                  list_bytes);
 }
 
+Items coverage_lines(const Digest& digest) {
+  constexpr std::size_t most_listed = 8;
+  Items lines;
+  for (const Track& track : digest.tracks) {
+    const Coverage coverage = coverage_of(track);
+    if (coverage.empty()) continue;
+    lines.push_back(fmt::format("{} on {}", coverage_text(coverage), track.label));
+    if (coverage.reached() < coverage.lines())
+      lines.push_back("Not run: " + unreached_text(coverage, most_listed));
+    if (!coverage.never_launched.empty())
+      lines.push_back("Never launched: " + never_launched_text(coverage, most_listed));
+  }
+  return lines;
+}
+
 std::string verdict(const Digest& digest) {
   constexpr const char* marks[] = {"✅", "⚠️", "❌"};
   const auto bullet_of = [](const auto& remark) { return bullet(remark.text); };
@@ -120,6 +135,7 @@ std::string markdown_report(const Digest& digest) {
   Items unchecked;
   Items trends;
   Items rates;
+  Items sizes;
   for (const Track& track : digest.tracks) {
     for (const KernelHistory& history : track.kernels) {
       const std::string title = fmt::format("{} on {}", history.last().title(), track.label);
@@ -130,6 +146,7 @@ std::string markdown_report(const Digest& digest) {
       add(trends, trend(track, history));
       const KernelResult* kernel = history.current();
       if (kernel == nullptr) continue;
+      add(sizes, tested_text(*kernel));
       for (const Rate& rate : rates_of(*kernel))
         add(rates, fmt::format("over {}, {}", rate_basis(rate), rate_text(rate)));
       for (const Finding& finding : kernel->findings) {
@@ -143,7 +160,8 @@ std::string markdown_report(const Digest& digest) {
   }
   const std::string head = verdict(digest);
   const std::string tail = list("Not checked in full", unchecked) + list("Failure rates", rates) +
-                           list("Trends", trends);
+                           list("Trends", trends) + list("Device code", coverage_lines(digest)) +
+                           list("Sizes tested", sizes);
   return head +
          section("\n### Findings\n", findings, most_markdown_bytes - head.size() - tail.size()) +
          tail;

@@ -132,11 +132,48 @@ void fields(auto& io, OutputCounts& output) {
   io.optional("too_wide", output.too_wide);
 }
 
+void fields(auto& io, FileCoverage& file) {
+  io.required("file", file.file);
+  io.always("reached_lines", file.reached);
+  io.always("unreached_lines", file.unreached);
+}
+
+void fields(auto& io, Coverage& coverage) {
+  io.derived("lines", [&] { return coverage.lines(); });
+  io.derived("reached", [&] { return coverage.reached(); });
+  io.derived("unreached", [&] { return coverage.unreached(); });
+  io.always("launched", coverage.launched);
+  io.always("never_launched", coverage.never_launched);
+  io.always("files", coverage.files);
+}
+
+void fields(auto& io, SourceExcerpt& excerpt) {
+  io.required("file", excerpt.file);
+  io.required("first_line", excerpt.first_line, Range{1});
+  io.required("lines", excerpt.lines);
+}
+
+void fields(auto& io, InputSizes& input) {
+  io.required("name", input.name);
+  io.required("least", input.least);
+  io.required("most", input.most);
+}
+
+void fields(auto& io, TestedSizes& sizes) {
+  io.required("inputs", sizes.inputs);
+  io.object("largest", [&](auto& largest) {
+    largest.required("case", sizes.largest.name);
+    largest.required("elements", sizes.largest.elements);
+    largest.required("shapes", sizes.largest.shapes);
+  });
+}
+
 // All of KernelTotals but `approximate`.
 void count_fields(auto& io, KernelTotals& totals) {
   io.required("cases", totals.cases);
   io.always("failed_cases", totals.failed_cases, Range{0, totals.cases});
   io.always("recorded_cases", totals.recorded_cases);
+  io.optional("guided_cases", totals.guided_cases);
   io.always("rerun_cases", totals.rerun_cases);
   io.always("varied_cases", totals.varied_cases);
   io.always("elements", totals.elements);
@@ -172,6 +209,8 @@ void count_fields(auto& io, KernelTotals& totals) {
     launches.required("slowest", totals.launches.slowest);
   };
   io.object("launches", launch_fields, totals.launches.count > 0);
+  io.optional("sizes", totals.sizes);
+  io.optional("coverage", totals.coverage);
 }
 
 void fields(auto& io, KernelResult& kernel) {
@@ -210,7 +249,9 @@ void fields(auto& io, Results& results) {
   io.optional("options", results.options);
   io.optional("plugins", results.plugins);
   io.optional("machines", results.machines);
+  io.optional("coverage", results.coverage);
   io.required("kernels", results.kernels);
+  io.optional("source", results.source);
 }
 
 }  // namespace opsweep

@@ -49,7 +49,8 @@ void add_count(std::int64_t& total, std::int64_t more) {
 void KernelTotals::add(const KernelTotals& other) {
   for (const auto count :
        {&KernelTotals::cases, &KernelTotals::failed_cases, &KernelTotals::recorded_cases,
-        &KernelTotals::rerun_cases, &KernelTotals::varied_cases, &KernelTotals::elements}) {
+        &KernelTotals::guided_cases, &KernelTotals::rerun_cases, &KernelTotals::varied_cases,
+        &KernelTotals::elements}) {
     add_count(this->*count, other.*count);
   }
   seconds.add(other.seconds);
@@ -59,6 +60,8 @@ void KernelTotals::add(const KernelTotals& other) {
   add_count(patterns.tried, other.patterns.tried);
   patterns.all = std::max(patterns.all, other.patterns.all);
   approximate.insert(other.approximate.begin(), other.approximate.end());
+  sizes.add(other.sizes);
+  coverage.add(other.coverage);
 }
 
 Messages KernelResult::notes_on_counts() const {

@@ -12,7 +12,9 @@
 #include "core/fault.hpp"
 #include "core/reason.hpp"
 #include "core/shape.hpp"
+#include "reports/coverage.hpp"
 #include "reports/rate.hpp"
+#include "reports/sizes.hpp"
 
 namespace opsweep {
 
@@ -143,6 +145,7 @@ struct KernelTotals {
   std::int64_t cases = 0;
   std::int64_t failed_cases = 0;    // of those
   std::int64_t recorded_cases = 0;  // from seed files, before a sweep's own
+  std::int64_t guided_cases = 0;    // after its own, from what the kernel compares sizes with
   std::int64_t rerun_cases = 0;     // that passed more than once
   std::int64_t varied_cases = 0;    // of those, with other bits
   std::int64_t elements = 0;
@@ -152,6 +155,10 @@ struct KernelTotals {
   std::optional<Number> worst_input;  // behind errors.max_ulps, for an operator of one operand
   PatternCount patterns;
   std::set<std::string> approximate;  // instructions that the simulator cannot match bit for bit
+  TestedSizes sizes;
+  Coverage coverage;  // of the __global__ functions that it launched
+
+  std::int64_t all_cases() const { return cases + recorded_cases + guided_cases; }
 
   // Throws BadInput where a count would overflow.
   void add(const KernelTotals& other);
@@ -209,6 +216,8 @@ struct Results {
   std::map<std::string, std::string> options = {};  // that chose the cases: "--cases" to "200"
   std::vector<PluginInfo> plugins = {};
   std::vector<Machine> machines = {};
+  Coverage coverage = {};  // by all its kernels, and in a sweep of all that the user's plugins hold
+  std::vector<SourceExcerpt> source = {};  // around those plugins' lines
 
   void leave_unfinished(std::string reason) {
     complete = false;

@@ -58,6 +58,9 @@ if(OPSWEEP_SIMULATOR)
   opsweep_add_plugin(sizes product/sizes.cu)
   set_target_properties(sizes PROPERTIES CUDA_ARCHITECTURES 80-virtual)
 
+  opsweep_add_plugin(special_sizes product/special_sizes.cu)
+  set_target_properties(special_sizes PROPERTIES CUDA_ARCHITECTURES 80-virtual)
+
   add_library(full_disk MODULE support/full_disk.cpp)
   target_link_libraries(full_disk PRIVATE ${CMAKE_DL_LIBS})
 
@@ -74,6 +77,7 @@ if(OPSWEEP_SIMULATOR)
     OPSWEEP_LAUNCH_FAULTS="$<TARGET_FILE:launch_faults>"
     OPSWEEP_CONTRACTS="$<TARGET_FILE:contracts>"
     OPSWEEP_SIZES="$<TARGET_FILE:sizes>"
+    OPSWEEP_SPECIAL_SIZES="$<TARGET_FILE:special_sizes>"
     OPSWEEP_FULL_DISK="$<TARGET_FILE:full_disk>"
     OPSWEEP_RUN_PLUGIN="$<TARGET_FILE:run_plugin>"
     OPSWEEP_PROBES="$<TARGET_FILE:probes>"
@@ -81,7 +85,7 @@ if(OPSWEEP_SIMULATOR)
     OPSWEEP_JSONSCHEMA="${OPSWEEP_JSONSCHEMA}")
   add_dependencies(product_tests product alexnet faults late_faults launch_faults full_disk
                    contracts run_plugin probes)
-  add_dependencies(product_tests sizes wide_bounds)
+  add_dependencies(product_tests sizes special_sizes wide_bounds)
   if(TARGET cublas_double)
     target_compile_definitions(product_tests PRIVATE
       OPSWEEP_CUBLAS_DOUBLE="$<TARGET_FILE:cublas_double>")

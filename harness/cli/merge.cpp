@@ -104,7 +104,8 @@ int merge_command(const Arguments& arguments) {
   if (!seed_error.empty()) results.leave_unfinished("a finding has no seed file: " + seed_error);
   const Path file = write_results(arguments.out, results);
   if (!results.complete) say("incomplete: " + printable(results.unfinished));
-  say(fmt::format("{}; results in {}", summary_text(results, style), printable(file.string())));
+  say(fmt::format("{}{}; results in {}", coverage_text(results, style),
+                  summary_text(results, style), printable(file.string())));
   if (!seed_error.empty()) throw BadInput(results.unfinished);
   return exit_code(results);
 }

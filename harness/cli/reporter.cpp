@@ -139,7 +139,8 @@ void Reporter::finished(const KernelResult& result) {
 
 void Reporter::close(Results& results) {
   print_unprinted();
-  if (request_.command == "run") write_out(stdout, triage_text(results));
+  if (request_.command == "run")
+    write_out(stdout, coverage_text(results, style_) + triage_text(results));
   if (!results.complete && request_.resumption)
     say("to go on: " + printable(request_.resumption->command()));
   if (!record_error_.empty()) results.leave_unfinished(record_error_);

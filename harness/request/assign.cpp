@@ -38,8 +38,12 @@ Assignment assignment_of(const KernelEntry& kernel, const Request& request) {
     if (assignment.planner || !plans_for(target, kernel, request)) continue;
     assignment.planner = planner_for(kernel, request);
     // A worker's cases have the same names on a GPU as on the simulator, which can replay them.
-    if (!traits_of(kernel, request.settings.device).is_isolated)
-      assignment.planner->omit_schedules();
+    const ExecutorTraits traits = traits_of(kernel, request.settings.device);
+    if (!traits.is_isolated) assignment.planner->omit_schedules();
+    if (traits.can_trace && !rates && request.tier == Tier::ordinary &&
+        guided::most_cases(request.settings.cases) > 0) {
+      assignment.search = {kernel.declarations, request.overrides, request.families};
+    }
     for (const Seed& seed : request.recorded) {
       if (request.selects(kernel, seed.name)) assignment.seeds.push_back(&seed);
     }

@@ -5,6 +5,7 @@
 #include "harness/diagnose/compare.hpp"
 #include "harness/execute/machine.hpp"
 #include "harness/request/assign.hpp"
+#include "harness/request/plugin_code.hpp"
 #include "harness/system/installation.hpp"
 #include "harness/system/stop.hpp"
 
@@ -14,8 +15,9 @@ namespace {
 // Adds what a sweep reports to the results, and passes it on.
 class Collector final : public SweepListener {
  public:
-  Collector(const Request& request, Results& results, RunObserver& observer)
-      : request_(request), results_(results), observer_(observer) {}
+  Collector(const Request& request, const Coverage& all_code, Results& results,
+            RunObserver& observer)
+      : request_(request), all_code_(all_code), results_(results), observer_(observer) {}
 
   void progressed(double fraction, const KernelEntry& kernel) override {
     observer_.progressed(fraction, kernel);
@@ -27,6 +29,9 @@ class Collector final : public SweepListener {
     // A seed that a kernel does not take is no gap in that kernel's checks.
     added.asked_for |= request_.kernels_asked_for && !result.name.empty() &&
                        result.reason_code != Reason::not_applicable;
+    // Which launcher a __global__ function is meant for is known only where there is just one.
+    if (request_.kernels.size() == 1 && !result.name.empty()) added.coverage.add(all_code_);
+    results_.coverage.add(added.coverage);
     observer_.finished(added);
   }
 
@@ -40,6 +45,7 @@ class Collector final : public SweepListener {
 
  private:
   const Request& request_;
+  const Coverage& all_code_;
   Results& results_;
   RunObserver& observer_;
 };
@@ -120,6 +126,7 @@ Results blank_results(const Request& request) {
 Results run(const Request& request, RunObserver& observer) {
   const SweepSettings& settings = request.settings;
   const std::vector<Assignment> assignments = assign(request);
+  PluginCode code = read_plugin_code(assignments, settings);
   Results results = blank_results(request);
   std::optional<Journal> journal;
   if (request.resumption) journal = request.resumption->take_journal(results, request.recorded);
@@ -130,7 +137,7 @@ Results run(const Request& request, RunObserver& observer) {
     catch_stop_signals();
   }
 
-  Collector collector(request, results, observer);
+  Collector collector(request, code.coverage, results, observer);
   if (has_fixed_outputs(assignments, settings.device)) {
     collector.finished(judge_fixed_outputs(assignments[0], settings));
   } else {
@@ -141,6 +148,8 @@ Results run(const Request& request, RunObserver& observer) {
       collector.finished(*result);
   }
 
+  results.coverage.add(code.coverage);
+  results.source = std::move(code.source);
   results.complete = results.unfinished.empty();
   results.seconds += clock.seconds();
   return results;

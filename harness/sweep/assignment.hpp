@@ -2,7 +2,7 @@
 #pragma once
 
 #include "harness/execute/plugin.hpp"
-#include "harness/generate/planner.hpp"
+#include "harness/generate/guided.hpp"
 #include "harness/record/seed_file.hpp"
 
 namespace opsweep {
@@ -11,8 +11,9 @@ constexpr double default_timeout = 30;  // seconds for one case
 
 struct Assignment {
   const KernelEntry* kernel = nullptr;
-  std::vector<const Seed*> seeds;  // these come first
-  std::optional<Planner> planner;  // nothing in a replay
+  std::vector<const Seed*> seeds;             // these come first
+  std::optional<Planner> planner;             // nothing in a replay
+  std::optional<guided::Limits> search = {};  // if guided cases follow the planned ones
 };
 
 // Every `count`th case, from number `number`, which counts from 1.
@@ -67,6 +68,17 @@ struct SweepSettings {
 
   std::int64_t cases_of(const Assignment& assignment) const {
     return assignment.planner ? shard.share_of(assignment.planner->case_count(cases)) : 0;
+  }
+
+  // The guided search takes one position: after the planned cases, or with a budget in the place of
+  // an early one. It is not divided, so the first shard has it.
+  std::optional<std::int64_t> search_position(const Assignment& assignment) const {
+    constexpr std::int64_t within_a_budget = 200;
+    if (!assignment.search || shard.number != 1) return std::nullopt;
+    return budget ? within_a_budget : cases_of(assignment);
+  }
+  std::int64_t positions_of(const Assignment& assignment) const {
+    return std::max(cases_of(assignment), search_position(assignment).value_or(-1) + 1);
   }
 
   // A replay holds a seed to the bound that it failed under. A sweep has one bound for all.

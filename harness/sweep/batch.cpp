@@ -3,6 +3,7 @@
 #include "harness/generate/generate.hpp"
 #include "harness/record/given.hpp"
 #include "harness/sweep/pipeline.hpp"
+#include "harness/sweep/reached_lines.hpp"
 #include "harness/sweep/sanitize.hpp"
 #include "harness/system/stop.hpp"
 
@@ -62,8 +63,41 @@ class BatchRunner {
       const std::optional<Checked> checked = pipeline.next(give_up);
       if (!checked) return;
       add(*checked);
+      ++stats_.cases;
+      if (!checked->verdict.execution.faults.empty()) {
+        ++stats_.failed_cases;
+        if (!stats_.first_failed)
+          stats_.first_failed.emplace(checked->name).schedule = checked->verdict.schedule;
+      }
       check_stop_rules();
     }
+  }
+
+  // One case at a time, since each is chosen from what those before it compared.
+  void run_guided(const Assignment& assignment, const std::function<bool()>& give_up) {
+    checker_.override_tolerance(settings_.tolerance);
+    Executor& executor = checker_.executor();
+    const auto accepts = [&](const CaseSpec& spec) { return executor.accepts(spec); };
+    const auto run = [&](guided::PlacedCase placed) -> std::optional<guided::Feedback> {
+      if (stats_.stop_reason || give_up()) return std::nullopt;
+      const Stopwatch clock;
+      Checked checked{first_guided_number + stats_.guided_cases,
+                      placed.name,
+                      placed.spec.largest_tensor(),
+                      generate(placed.name, std::move(placed.spec)),
+                      history_.names(),
+                      {}};
+      stats_.seconds.generate += clock.seconds();
+      executor.begin_case(checked.name, {});
+      checked.verdict = checker_.check(checked.c, settings_.reruns);
+      history_.add(checked.name, checked.verdict.execution);
+      const bool reached_new_lines = add(checked);
+      ++stats_.guided_cases;
+      check_stop_rules();
+      return guided::Feedback{std::move(checked.verdict.execution.comparisons), reached_new_lines};
+    };
+    guided::search(assignment.planner.value(), assignment.search.value(), settings_.cases, accepts,
+                   run);
   }
 
   void check_stop_rules() {
@@ -73,28 +107,40 @@ class BatchRunner {
   }
 
   void sanitize() { to_sanitize_.run(stats_); }
+  Coverage coverage() const { return lines_.coverage(); }
 
  private:
-  void add(const Checked& checked) {
+  // Both return whether the case reached new lines.
+  bool add(const Checked& checked) {
     const Verdict& verdict = checked.verdict;
     FaultRecord record{.name = checked.name,
                        .earlier = checked.earlier,
                        .number = checked.number,
                        .first = checked.number};
-    record_run(checked.c, checked.elements, verdict, record);
-    ++stats_.cases;
+    const bool reached_new_lines = record_run(checked.c, checked.elements, verdict, record);
+    add_sizes(checked);
     stats_.elements += checked.elements;
     stats_.patterns.tried += patterns_in(checked.name);
-    if (verdict.execution.faults.empty()) return;
     for (const Fault& fault : verdict.execution.faults) {
       record.take(fault, verdict);
       stats_.add(record);
     }
-    ++stats_.failed_cases;
-    if (!stats_.first_failed) stats_.first_failed = record.name;
+    return reached_new_lines;
   }
 
-  void record_run(const Case& c, std::int64_t elements, const Verdict& verdict,
+  void add_sizes(const Checked& checked) {
+    auto spec = checked.c.shared_spec();
+    if (spec->setup.repeats > 1) spec = std::make_shared<CaseSpec>(spec->on_device());
+    TestedSizes& sizes = stats_.sizes;
+    for (std::size_t i = 0; i < spec->inputs.size(); ++i) {
+      if (i == sizes.inputs.size()) sizes.inputs.push_back({spec->op->inputs[i]});
+      sizes.inputs[i].add(spec->inputs[i], spec->inputs[i]);
+    }
+    if (checked.elements >= sizes.largest.elements)
+      sizes.add({{}, {checked.elements, spec->inputs, checked.name.text()}});
+  }
+
+  bool record_run(const Case& c, std::int64_t elements, const Verdict& verdict,
                   FaultRecord& origin) {
     stats_.add(verdict);
     if (verdict.execution.fairly_timed) {
@@ -104,12 +150,14 @@ class BatchRunner {
     origin.schedule = c.setup.schedule;
     origin.gpu = checker_.device().info.index;
     to_sanitize_.add(origin, verdict.execution);
+    return lines_.add(verdict.execution);
   }
 
   Checker& checker_;
   const SweepSettings& settings_;
   KernelStats& stats_;
   History history_;
+  ReachedLines lines_;
   SanitizerQueue to_sanitize_;
 };
 
@@ -124,22 +172,26 @@ KernelStats run_batch(const Batch& batch, const Assignment& assignment, Checker&
   // Of the shards, the first alone replays what is recorded, so that it counts once.
   const bool recorded = batch.first == recorded_position;
   const std::int64_t seeds = settings.shard.number == 1 ? std::ssize(assignment.seeds) : 0;
+  const bool is_search = batch.first == settings.search_position(assignment);
+  checker.executor().trace_comparisons(is_search);
   try {
     for (std::int64_t i = 0; recorded && i < seeds && !stats.stop_reason && !give_up(); ++i) {
       runner.run_seed(*assignment.seeds[i]);
       runner.check_stop_rules();
     }
-    if (!recorded) runner.run_planned(batch, assignment.planner.value(), pool, give_up);
+    if (is_search) runner.run_guided(assignment, give_up);
+    if (!recorded && !is_search)
+      runner.run_planned(batch, assignment.planner.value(), pool, give_up);
     // Cases that count must have had every check, even where the budget has run out.
     if (!stats.stop_reason && !settings.device.sanitizer.empty() && (!give_up() || settings.budget))
       runner.sanitize();
   } catch (const NoVerdict& obstacle) {
     stats.stop_reason = obstacle;
-  } catch (const Stopped&) {
-    return stats;
+  } catch (const Stopped&) {  // NOLINT(bugprone-empty-catch): it gives what it has so far
   } catch (const std::bad_alloc&) {
     stats.stop_reason.emplace(Reason::out_of_memory, "the host has too little memory for a case");
   }
+  stats.coverage = runner.coverage();
   return stats;
 }
 

@@ -17,8 +17,9 @@ BatchScheduler::BatchScheduler(const SweepSettings& settings, std::int64_t kerne
   slice_ = quick_start ? std::clamp(share / 8, 0.05, 2.0) : std::clamp(share / 8, 2.0, 15.0);
 }
 
-void BatchScheduler::enter(std::int64_t cases, const KernelState& state) {
-  kernels_.push_back({state.next, cases, state.total.cases, state.seconds});
+void BatchScheduler::enter(std::int64_t positions, const KernelState& state,
+                           std::optional<std::int64_t> search) {
+  kernels_.push_back({state.next, positions, state.total.cases, state.seconds, search});
 }
 
 std::optional<std::size_t> BatchScheduler::choose(std::optional<std::size_t> own) const {
@@ -36,7 +37,7 @@ std::optional<std::size_t> BatchScheduler::choose(std::optional<std::size_t> own
 }
 
 std::int64_t BatchScheduler::size_for(const Entry& kernel) const {
-  if (kernel.next == recorded_position) return 1;
+  if (kernel.next == recorded_position || kernel.next == kernel.search) return 1;
   if (!by_time_ || kernel.cases == 0) return size_;
   // The first few cases say little of the rest, so a batch grows by steps.
   const auto cases = static_cast<double>(kernel.cases);
@@ -48,7 +49,8 @@ std::optional<Batch> BatchScheduler::take(std::optional<std::size_t> own) {
   const auto chosen = choose(own);
   if (!chosen) return std::nullopt;
   Entry& kernel = kernels_[*chosen];
-  const Batch batch{*chosen, kernel.next, std::min(kernel.next + size_for(kernel), kernel.end)};
+  const std::int64_t end = kernel.search > kernel.next ? *kernel.search : kernel.end;
+  const Batch batch{*chosen, kernel.next, std::min(kernel.next + size_for(kernel), end)};
   kernel.next = batch.end;
   kernel.begun = true;
   ++kernel.running;

@@ -19,8 +19,10 @@ class BatchScheduler {
  public:
   BatchScheduler(const SweepSettings& settings, std::int64_t kernels);
 
-  // Each kernel in turn: how many cases it is to have, and where it stands.
-  void enter(std::int64_t cases, const KernelState& state);
+  // Each kernel in turn: how many positions it has, and where it stands. The position of its guided
+  // search is a batch by itself.
+  void enter(std::int64_t positions, const KernelState& state,
+             std::optional<std::int64_t> search = {});
 
   // `own` is the kernel of the job's last batch. Nothing when all are handed out.
   std::optional<Batch> take(std::optional<std::size_t> own);
@@ -41,6 +43,7 @@ class BatchScheduler {
   struct Entry {
     std::int64_t next, end, cases;
     double seconds;
+    std::optional<std::int64_t> search;
     int running = 0;
     bool begun = false;
   };

@@ -56,6 +56,7 @@ std::vector<CaseName> cases_before(std::int64_t number, const Assignment& assign
   constexpr std::size_t most_cases = 16;
   const auto accepts = [&](const CaseSpec& spec) { return checker.executor().accepts(spec); };
   std::vector<CaseName> names;
+  if (number >= first_guided_number) return names;
   try {
     while (assignment.planner && names.size() < most_cases && (number -= shard.count) >= 0)
       names.push_back(assignment.planner->plan(number, accepts));

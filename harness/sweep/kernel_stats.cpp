@@ -45,7 +45,7 @@ void KernelStats::add(const KernelStats& later) {
 void KernelStats::stop_if_hanging() {
   for (const FaultRecord& record : records) {
     if (!stop_reason && record.fault.cause == Cause::timeout &&
-        hangs_too_often(record.cases, cases + recorded_cases)) {
+        hangs_too_often(record.cases, all_cases())) {
       stop_reason.emplace(Reason::keeps_hanging, "it keeps hanging, so its sweep ended there");
     }
   }

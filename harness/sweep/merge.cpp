@@ -151,6 +151,8 @@ void Merger::add(Results shard, const std::string& path) try {
   total_.started = std::min(total_.started, shard.started);
   total_.seconds = std::max(total_.seconds, shard.seconds);
   add_new(total_.machines, shard.machines);
+  total_.coverage.add(shard.coverage);
+  if (total_.source.empty()) total_.source = std::move(shard.source);
 
   // A shard that was killed lists only its kernels with findings.
   const auto identity = [](const KernelResult& kernel) {

@@ -22,6 +22,7 @@ class FieldWalk {
   void always(const char* /*key*/, auto& value, Range /*range*/ = {}) { visit(value); }
   void optional(const char* /*key*/, auto& value) { visit(value); }
   void unbounded(const char* /*key*/, double& value) { visit(value); }
+  void derived(const char* /*key*/, const auto& /*compute*/) {}
   void object(const char* /*key*/, const auto& list_fields, bool /*written*/ = true) {
     list_fields(*this);
   }

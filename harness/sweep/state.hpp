@@ -9,6 +9,9 @@ namespace opsweep {
 // A kernel's own cases count from 0. Its recorded seeds, taken together, stand before them.
 constexpr std::int64_t recorded_position = -1;
 
+// Guided cases are numbered from here, which is past any planned case.
+constexpr std::int64_t first_guided_number = std::int64_t{1} << 50;
+
 struct KernelState {
   std::int64_t next = recorded_position;  // `total` covers every position before this
   KernelStats total;

@@ -26,13 +26,15 @@ struct Progress {
       : index(place),
         assignment(work),
         cases(settings.cases_of(work)),
+        positions(settings.positions_of(work)),
         timeout(settings.timeout, settings.device.simulated() ? 0.5 : 2.0) {}
 
-  bool is_finished() const { return state.next >= cases || state.total.stop_reason; }
+  bool is_finished() const { return state.next >= positions || state.total.stop_reason; }
 
   const std::size_t index;
   const Assignment& assignment;
   const std::int64_t cases;
+  const std::int64_t positions;
   AdaptiveTimeout timeout;
   KernelState state;
   std::map<std::int64_t, BatchResult> waiting;  // by first position
@@ -54,7 +56,7 @@ class Sweep {
     for (const Assignment& assignment : assignments) {
       Progress& kernel = kernels_.emplace_back(kernels_.size(), assignment, settings);
       if (journal != nullptr && journal->states().contains(kernel.index)) restore(kernel);
-      scheduler_.enter(kernel.cases, kernel.state);
+      scheduler_.enter(kernel.positions, kernel.state, settings.search_position(assignment));
       kernel.closed = kernel.is_finished();
       if (kernel.closed) scheduler_.close(kernel.index);
     }
@@ -142,9 +144,10 @@ class Sweep {
       result.stats = run_batch(*batch, kernel.assignment, *checker, settings_, pool, [&] {
         return kernel.closed || is_stopped() || (is_out_of_time() && !recorded);
       });
-      // A budget promises no particular cases, so those that had every check count.
-      result.complete =
-          !is_stopped() || (settings_.budget && !recorded && device.sanitizer.empty());
+      // A budget promises no particular planned cases, so those that had every check count.
+      const bool planned =
+          !recorded && batch->first != settings_.search_position(kernel.assignment);
+      result.complete = !is_stopped() || (settings_.budget && planned && device.sanitizer.empty());
       checker->start_afresh();
       result.seconds = clock.seconds();
       if (settings_.fail_fast && !result.stats.records.empty()) failed_fast_ = true;

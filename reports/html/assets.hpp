@@ -63,6 +63,11 @@ button { padding: 2px 12px; font: inherit; color: inherit; background: var(--car
   border: 1px solid var(--line); border-radius: 6px; white-space: nowrap }
 .kernel { padding: 6px 0 } .kernel + .kernel { border-top: 1px solid var(--line) }
 .kernel > summary > .worst { float: right; width: 150px; margin: 0; font-size: 13px; white-space: nowrap }
+.source { font-size: 12.5px; margin-top: 6px } .source tbody tr { border: 0 }
+.source :is(th, td) { padding: 0 10px 0 0; white-space: pre; tab-size: 4; color: var(--c) }
+.source th { text-align: right; color: var(--quiet) } .source td:last-child { width: 100% }
+.source .pass td:last-child { color: var(--ink) }
+.source .fail { background: color-mix(in srgb, var(--c) 14%, transparent) }
 .bar { display: inline-block; width: 64px; height: 7px; margin-right: 8px; border-radius: 4px;
   background: linear-gradient(90deg, var(--c) var(--to), var(--line) 0) }
 .figures { display: grid; gap: 12px 16px; grid-template-columns: repeat(auto-fill, minmax(min(270px, 100%), 1fr)) }

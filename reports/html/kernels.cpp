@@ -13,6 +13,7 @@ namespace {
 
 constexpr std::size_t slowest_shown = 15;
 constexpr std::size_t most_note_bytes = 2000;
+constexpr std::size_t most_ranges_noted = 8;
 
 std::string brief(double value) { return fmt::format("{:.3g}", value); }
 
@@ -42,8 +43,8 @@ Markup kernel_row(const Entry& entry, bool timed, bool nightly) {
   const KernelResult* kernel = entry.now();
   if (kernel == nullptr) return row;
   const ErrorSummary& errors = kernel->errors;
-  row += markup("<td>{}<td>{}<td>{}", {grouped(kernel->cases + kernel->recorded_cases),
-                                       grouped(errors.judged), grouped(errors.not_judged)});
+  row += markup("<td>{}<td>{}<td>{}",
+                {grouped(kernel->all_cases()), grouped(errors.judged), grouped(errors.not_judged)});
   if (errors.judged == 0) return row;
   row += markup("<td>{}<td>{}<td>{}<td>{}",
                 {fraction_bar(errors.max_bound_fraction), brief(errors.max_ulps),
@@ -55,6 +56,11 @@ Markup kernel_row(const Entry& entry, bool timed, bool nightly) {
 std::vector<std::string> notes_on(const KernelResult& kernel) {
   std::vector<std::string> notes = texts_of(kernel.notes);
   if (!kernel.declarations.empty()) notes.push_back("declared " + spelled(kernel.declarations));
+  if (!kernel.sizes.empty()) notes.push_back("sizes " + tested_text(kernel));
+  if (!kernel.coverage.empty()) {
+    const std::string gaps = unreached_text(kernel.coverage, most_ranges_noted);
+    notes.push_back(coverage_text(kernel.coverage) + (gaps.empty() ? "" : "; not " + gaps));
+  }
   if (!kernel.approximate.empty())
     notes.push_back("simulated with an error that is not a GPU's: " +
                     join({kernel.approximate.begin(), kernel.approximate.end()}, ", "));

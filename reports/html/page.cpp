@@ -223,6 +223,7 @@ Markup page(const Digest& digest) {
   add("coverage", "Coverage", coverage(digest, entries));
   add("findings", "Findings", findings(digest, entries));
   add("unchecked", "Not checked in full", unchecked(entries));
+  add("code", "Device code", device_code(digest));
   add("trends", "Trends", trends(digest, entries));
   add("errors", "Errors by dtype", accuracy(digest, entries));
   add("rates", "Failure rates", failure_rates(entries));

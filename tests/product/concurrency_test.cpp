@@ -94,8 +94,9 @@ TEST_CASE("atomic sums that vary within their bound pass with a note") {
   CHECK(outcome.code == 0);
   CHECK(outcome.kernel("flash_attention_414_ok")["varied_cases"] > 0);
   CHECK(has(outcome.text, "varied between runs"));
-  CHECK(outcome.kernel("reuses_buffer_ok")["rerun_cases"] == 200);
-  CHECK(outcome.kernel("reuses_buffer_ok")["varied_cases"] == 0);
+  const Json& deterministic = outcome.kernel("reuses_buffer_ok");
+  CHECK(deterministic["rerun_cases"] == 200 + deterministic["guided_cases"].get<int>());
+  CHECK(deterministic["varied_cases"] == 0);
 }
 
 }  // namespace

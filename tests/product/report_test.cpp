@@ -166,6 +166,8 @@ TEST_CASE("hostile text in every field stays text") {
   kernel.declarations = {*f.accepted_by};
   kernel.notes = f.notes = {text};
   kernel.approximate = {text};
+  kernel.sizes = {{{text, {1}, {2}}}, {2, {{2}}, text}};
+  kernel.coverage = {{{text, {1}, {2}}}, {text}, {text + "2"}};
   f.backtrace = {text};
   kernel.rates = {{Rate::Over::reruns, 10, 4, false, text}};
   KernelResult broken = unchecked_kernel("broken", "load_failed");
@@ -175,6 +177,8 @@ TEST_CASE("hostile text in every field stays text") {
   r.complete = false;
   r.command = r.version = r.seed = r.tier = r.shard = r.unfinished = r.device.name = text;
   r.options = {{text, text}};
+  r.coverage = kernel.coverage;
+  r.source = {{text, 1, {text, text}}};
   r.plugins = {{text, text}};
   r.machines = {{text, text, text, 1, 1, {text}}};
 

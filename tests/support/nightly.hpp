@@ -18,9 +18,10 @@ inline Words with(Words words, const Words& more) {
   return words;
 }
 
-// The kernels' results but for their times, and each seed file by its name.
+// The kernels' results but for their times, the coverage, and each seed file by its name.
 inline Json substance(const Project& project, const Outcome& outcome) {
   Json all{{"complete", outcome.results.at("complete")}, {"code", outcome.code}};
+  for (const char* key : {"coverage", "source"}) all[key] = outcome.results.value(key, Json());
   for (Json kernel : outcome.results.at("kernels")) {
     kernel.erase("seconds");
     kernel["error"].erase("worst_input");  // of several that are as bad, any may be named

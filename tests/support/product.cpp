@@ -73,8 +73,9 @@ Words Project::seed_files() const {
   return files;
 }
 
-std::string line_of(const std::string& file, const std::string& comment) {
-  const std::string text = read_file(source_root / "tests/faults" / file);
+std::string line_of(const std::string& file, const std::string& comment,
+                    const std::string& folder) {
+  const std::string text = read_file(source_root / "tests" / folder / file);
   const std::size_t at = text.find("// " + comment);
   if (at == std::string::npos) throw std::runtime_error(file + " has no comment " + comment);
   const auto end = text.begin() + static_cast<std::ptrdiff_t>(at);

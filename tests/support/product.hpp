@@ -40,8 +40,9 @@ class Project : public Scratch {
   Outcome run(const Words& command) const;
 };
 
-// "FILE:LINE" of the line in tests/faults/ that carries this comment.
-std::string line_of(const std::string& file, const std::string& comment);
+// "FILE:LINE" of the line that carries this comment, in a file of this folder of tests/.
+std::string line_of(const std::string& file, const std::string& comment,
+                    const std::string& folder = "faults");
 
 // The validator's complaint, or "".
 std::string schema_errors(const std::string& schema, const std::string& file);

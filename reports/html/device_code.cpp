@@ -1,0 +1,85 @@
+// The user's device code, with the lines that never ran marked.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "core/text.hpp"
+#include "reports/html/sections.hpp"
+
+namespace opsweep::html {
+namespace {
+
+constexpr std::size_t most_listed = 200;
+constexpr std::size_t most_source_bytes = 400;  // of one line
+
+using SourceLines = std::map<std::int64_t, const std::string*>;  // by number
+
+std::map<std::string, SourceLines> source_of(const Track& track) {
+  std::map<std::string, SourceLines> files;
+  for (const Run* run : track.current()) {
+    for (const auto& [file, first, lines] : run->results.source) {
+      for (std::int64_t i = 0; i < std::ssize(lines); ++i)
+        files[file].emplace(first + i, &lines[i]);
+    }
+  }
+  return files;
+}
+
+// A mark stands beside the colour, for readers who cannot tell colours apart.
+Markup listing(const FileCoverage& file, const SourceLines& source) {
+  Markup rows;
+  std::int64_t previous = 0;
+  for (const auto& [number, text] : source) {
+    if (previous != 0 && number != previous + 1) rows += markup(R"(<tr class="gap"><th>…<td><td>)");
+    previous = number;
+    const bool ran = std::ranges::binary_search(file.reached, number);
+    const bool missed = std::ranges::binary_search(file.unreached, number);
+    rows += markup(R"(<tr class="{}"><th>{}<td>{}<td>{})", {missed ? "fail"
+                                                            : ran  ? "pass"
+                                                                   : "none",
+                                                            number,
+                                                            missed ? "not run"
+                                                            : ran  ? "✓"
+                                                                   : "",
+                                                            clipped(*text, most_source_bytes)});
+  }
+  if (rows.empty()) return {};
+  return markup(R"(<div class="scroll"><table class="source mono">{}</table></div>)", {rows});
+}
+
+Markup file_details(const FileCoverage& file, const SourceLines& source) {
+  Coverage alone;
+  alone.files = {file};
+  const bool has_gaps = !file.unreached.empty();
+  const Markup gaps =
+      has_gaps ? markup("<p>Not run: {}", {unreached_text(alone, most_listed)}) : Markup();
+  return markup(
+      R"(<details class="kernel"{}><summary><code>{}</code><span class="quiet">{} of {})"
+      "</span></summary>{}{}</details>\n",
+      {markup(has_gaps && !source.empty() ? " open" : ""), short_name(file.file),
+       grouped(alone.reached()), counted(alone.lines(), "line"), gaps, listing(file, source)});
+}
+
+}  // namespace
+
+Markup device_code(const Digest& digest) {
+  Markup body;
+  for (const Track& track : digest.tracks) {
+    const Coverage coverage = coverage_of(track);
+    if (coverage.empty()) continue;
+    Markup details;
+    if (!coverage.never_launched.empty()) {
+      details = markup("<p>Never launched: <code>{}</code></p>",
+                       {never_launched_text(coverage, most_listed)});
+    }
+    auto source = source_of(track);
+    for (const FileCoverage& file : coverage.files)
+      details += file_details(file, source[file.file]);
+    body += card(markup("<h3>{}: {}</h3>{}", {track.label, coverage_text(coverage), details}));
+  }
+  return body;
+}
+
+}  // namespace opsweep::html
