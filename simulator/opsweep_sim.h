@@ -96,6 +96,21 @@ struct OpsweepSimObserver {
   void* context;
 };
 
+/* Bytes of sparse memory that hold what they would if every block had run. */
+struct OpsweepSimPiece {
+  size_t offset;
+  size_t bytes;
+  const void* data;
+  /* The line that stored them. Its number is below 256, and is 0, with empty strings, for none. */
+  unsigned site;
+  const char* kernel;
+  const char* file;
+  int line;
+  const char* remark; /* if not "", that line never stored them, and this says how that is known */
+};
+
+typedef void (*OpsweepSimPieceSink)(const struct OpsweepSimPiece* piece, void* context);
+
 struct OpsweepSimDevice {
   int architecture; /* 80, 89 or 90; 0 means 80 */
   /* The program that counts a kernel's registers; without a slash, it is looked up in PATH. If it
@@ -137,6 +152,22 @@ void opsweep_sim_list_kernels(OpsweepSimKernelSink sink, void* context);
 
 /* Sets the name that findings use for an allocation. `name` is copied. */
 void opsweep_sim_name_allocation(const void* base, const char* name);
+
+/* Sparse memory costs the host only what is stored in it. While there is any, all new device memory
+ * is sparse, launches run only chosen blocks, and races, streams and uninitialised reads are not
+ * checked. cudaFree releases it. Returns null for a size that is too large even so. */
+void* opsweep_sim_allocate_sparse(size_t bytes);
+
+/* Fills a sparse allocation with `runs` runs from the host, each of them `repeats` times in turn.
+ */
+void opsweep_sim_repeat(void* base, const void* host, size_t run_bytes, size_t runs,
+                        size_t repeats);
+
+/* After a case, these give a sample of a sparse allocation, and how many blocks there were. The
+ * sample has all that is known of the kernels' stores, and the ends of what is known of the rest.
+ */
+void opsweep_sim_read_known(const void* base, OpsweepSimPieceSink sink, void* context);
+void opsweep_sim_count_blocks(uint64_t* launched, uint64_t* run);
 
 /* Whether OPSWEEP_SIM_POSE makes it refuse code that the GPU and driver it names would refuse. */
 int opsweep_sim_judges_code(void);

@@ -40,6 +40,7 @@ class GraphAllocation {
   // Each launch gets fresh memory, whatever the last one left there.
   void renew() {
     map();
+    if (span_.sparse != nullptr) return span_.sparse->fill(0, bytes_, poison_byte);
     std::memset(span_.host, poison_byte, bytes_);
     std::memset(span_.shadow, memory_.garbage(), bytes_);
   }

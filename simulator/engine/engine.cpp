@@ -29,18 +29,23 @@ void Engine::begin_case(const CaseSettings& settings) {
   memory_.set_regions(std::exchange(settings_.regions, {}));
   checkers_.clear();
   notes_.clear();
+  sampler_.reset();
 }
 
 void Engine::end_case() {
   // The checkers run even if there was no launch, since a copy can put garbage in an output.
   for (const auto& checker : checkers()) checker->on_case_end(memory_, *this);
+  if (memory_.is_sparse()) last_sample_ = sampler_ ? sampler_->end_case(memory_) : Sample();
   begin_case({});
 }
 
 // Made on first use, because there is seldom a launch between two cases.
 const Checkers& Engine::checkers() {
-  if (checkers_.empty()) checkers_ = make_checkers(options_.checkers);
-  return checkers_;
+  if (!checkers_.empty()) return checkers_;
+  CheckerSet chosen = options_.checkers;
+  // These two keep state for every byte.
+  if (memory_.is_sparse()) chosen.races = chosen.uninitialised = false;
+  return checkers_ = make_checkers(chosen);
 }
 
 Status Engine::launch(Module& module, std::string_view name, const LaunchConfig& config,
@@ -89,7 +94,7 @@ void Engine::run(Kernel& kernel, const LaunchConfig& config, std::span<std::byte
   std::vector<Observer*> observers;
   observers.reserve(checkers().size() + extra.size());
   for (const auto& checker : checkers()) observers.push_back(checker.get());
-  observers.insert(observers.end(), extra.begin(), extra.end());
+  if (!memory_.is_sparse()) observers.insert(observers.end(), extra.begin(), extra.end());
   std::optional<ComparisonTrace> trace;
   if (settings_.on_comparison)
     observers.push_back(&trace.emplace(kernel.program(), settings_.on_comparison));
@@ -98,6 +103,8 @@ void Engine::run(Kernel& kernel, const LaunchConfig& config, std::span<std::byte
       architecture(),           memory_, observers, *this, settings_.step_budget, schedule_,
       kernel.coverage().marks()};
   within_kernel(kernel.program().frames.back().function, [&] {
+    if (memory_.is_sparse())
+      return (sampler_ ? *sampler_ : sampler_.emplace()).run(kernel, config, parameters, context);
     if (!has_independent_blocks(kernel.program(), config))
       return Launch(kernel.program(), kernel.registers(), config, parameters, context).run();
     run_independent_blocks(kernel.program(), kernel.registers(), config, parameters, context,

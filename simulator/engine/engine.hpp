@@ -10,6 +10,7 @@
 #include "simulator/engine/comparison_trace.hpp"
 #include "simulator/engine/kernel.hpp"
 #include "simulator/engine/ptxas.hpp"
+#include "simulator/engine/sampling/sampler.hpp"
 
 namespace opsweep::sim {
 
@@ -76,6 +77,9 @@ class Engine final : public FindingSink {
   // The kernels that have been launched since the last call, or since the case began.
   std::vector<KernelCoverage> take_coverage();
 
+  // Of the last case that ended, if its memory was sparse.
+  const Sample& last_sample() const { return last_sample_; }
+
  private:
   const Checkers& checkers();
   unsigned count_registers(Module& module, std::string_view kernel) const;
@@ -88,11 +92,13 @@ class Engine final : public FindingSink {
   std::map<std::tuple<Module*, std::optional<uint32_t>, LinkVariant>, Kernel> kernels_;
   std::vector<Finding> findings_;
   std::vector<Kernel*> launched_;
+  Sample last_sample_;
 
   // The current case.
   CaseSettings settings_;
   Schedule schedule_;
   Checkers checkers_;
+  std::optional<Sampler> sampler_;
   std::set<std::pair<FindingKind, std::string>> notes_;
 };
 

@@ -16,6 +16,7 @@ class Kernel {
   Kernel(Module& module, std::string_view name, const Architecture& architecture,
          LinkVariant variant, std::function<unsigned()> count_registers);
 
+  const Function& function() const { return function_; }
   const Program& program() const { return program_; }
   RegisterPool& registers() { return registers_; }
   LineCoverage& coverage() { return coverage_; }
@@ -45,6 +46,7 @@ class Kernel {
 
   const Architecture& architecture_;
   const Program program_;
+  const Function& function_;
   RegisterPool registers_{program_};
   LineCoverage coverage_{program_};
   const bool is_fitted_by_ptxas_;  // to the block in its launch bounds

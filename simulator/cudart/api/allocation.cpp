@@ -10,10 +10,15 @@ namespace {
 cudaError_t allocate(void** pointer, size_t bytes, MemoryKind memory_kind) {
   return api_call([&](Device& device) {
     if (pointer == nullptr || bytes == 0) return set_output(pointer, nullptr);
-    const Allocation* allocation = device.memory.allocate(bytes, memory_kind);
+    const auto try_allocating = [&] {
+      const bool is_sparse = memory_kind == MemoryKind::device && device.memory.is_sparse();
+      return is_sparse ? device.memory.allocate_sparse(bytes)
+                       : device.memory.allocate(bytes, memory_kind);
+    };
+    const Allocation* allocation = try_allocating();
     if (allocation == nullptr && !device.queued_frees.empty()) {
       device.streams.flush();
-      allocation = device.memory.allocate(bytes, memory_kind);
+      allocation = try_allocating();
     }
     if (allocation != nullptr)
       return set_output(pointer, reinterpret_cast<void*>(allocation->span.base));

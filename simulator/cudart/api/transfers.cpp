@@ -5,6 +5,8 @@
 #include <optional>
 #include <vector>
 
+#include "simulator/cudart/api/sparse_transfers.hpp"
+
 namespace opsweep::sim {
 namespace {
 
@@ -73,22 +75,29 @@ bool validate(Device& device, Endpoint& endpoint, Side side) {
 }
 
 // Looks the memory up again when the work runs, since cudaFreeAsync may have released it by then.
-Storage storage_of(Device& device, const Endpoint& endpoint) {
-  if (!endpoint.memory_kind) return {reinterpret_cast<std::byte*>(endpoint.address)};
+TransferRows rows_of(Device& device, const Endpoint& endpoint) {
+  if (!endpoint.memory_kind)
+    return {nullptr, 0, {reinterpret_cast<std::byte*>(endpoint.address)}, endpoint.pitch};
   const Allocation* allocation = device.memory.allocation_at(endpoint.address, endpoint.bytes());
   if (allocation == nullptr)
     throw Fault(Status::illegal_address, endpoint.finding(device, FindingKind::out_of_bounds));
+  const Span& span = allocation->span;
+  if (span.sparse != nullptr)
+    return {span.sparse, endpoint.address - span.base, {}, endpoint.pitch};
+  if (span.is_unknown && !endpoint.is_written) refuse_unknown_source(endpoint.call);
   for (size_t row = 0; row < endpoint.extent.height && device.stream_checker.is_watching(); ++row) {
     device.stream_checker.on_api_call(endpoint.call, endpoint.access(),
                                       endpoint.address + row * endpoint.pitch,
                                       endpoint.extent.width);
   }
-  return allocation->span.storage_at(endpoint.address);
+  return {nullptr, 0, span.storage_at(endpoint.address), endpoint.pitch};
 }
 
-void move_rows(Storage to, size_t to_pitch, Storage from, size_t from_pitch, Extent extent) {
+void move_rows(std::string_view call, const TransferRows& to, const TransferRows& from,
+               Extent extent) {
+  if (to.sparse != nullptr || from.sparse != nullptr) return copy_sparse(call, to, from, extent);
   for (size_t row = 0; row < extent.height; ++row)
-    (to + row * to_pitch).copy_from(from + row * from_pitch, extent.width);
+    (to.dense + row * to.pitch).copy_from(from.dense + row * from.pitch, extent.width);
 }
 
 cudaError_t submit_transfer(Device& device, cudaStream_t stream, auto transfer) {
@@ -110,8 +119,8 @@ bool always_waits(const Device& device, Submission submission) {
 cudaError_t submit_copy(Device& device, const Endpoint& target, const Endpoint& source,
                         cudaStream_t stream) {
   return submit_transfer(device, stream, [&device, target, source] {
-    const Storage from = storage_of(device, source);
-    move_rows(storage_of(device, target), target.pitch, from, source.pitch, target.extent);
+    const TransferRows from = rows_of(device, source);
+    move_rows(target.call, rows_of(device, target), from, target.extent);
   });
 }
 
@@ -126,10 +135,11 @@ cudaError_t submit_staged_copy(Device& device, const Endpoint& target, const End
   }
   const Extent extent = target.extent;
   std::vector<std::byte> staged(extent.width * extent.height);
-  move_rows({staged.data()}, extent.width, storage_of(device, source), source.pitch, extent);
+  move_rows(target.call, {nullptr, 0, {staged.data()}, extent.width}, rows_of(device, source),
+            extent);
   return submit_transfer(device, stream, [&device, target, staged = std::move(staged)]() mutable {
-    move_rows(storage_of(device, target), target.pitch, {staged.data()}, target.extent.width,
-              target.extent);
+    move_rows(target.call, rows_of(device, target),
+              {nullptr, 0, {staged.data()}, target.extent.width}, target.extent);
   });
 }
 
@@ -185,9 +195,10 @@ cudaError_t fill(std::string_view call, PitchedPointer to, int value, Extent ext
     if (!validate(device, target, Side::device)) return cudaErrorInvalidValue;
     if (const cudaError_t error = capture_error_of(device, call, submission)) return error;
     const cudaError_t error = submit_transfer(device, submission.stream, [&device, target, value] {
-      const Storage storage = storage_of(device, target);
+      const TransferRows rows = rows_of(device, target);
+      if (rows.sparse != nullptr) return fill_sparse(rows, value, target.extent);
       for (size_t row = 0; row < target.extent.height; ++row)
-        (storage + row * target.pitch).fill(value, target.extent.width);
+        (rows.dense + row * rows.pitch).fill(value, target.extent.width);
     });
     const bool waits = always_waits(device, submission) ||
                        (submission.is_synchronous && target.memory_kind != MemoryKind::device);

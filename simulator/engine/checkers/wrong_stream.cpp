@@ -57,7 +57,7 @@ void StreamChecker::on_access(const Access& access) {
 
 void StreamChecker::on_api_call(std::string_view call, AccessKind kind, uint64_t address,
                                 uint64_t bytes) {
-  if (!is_watching()) return;
+  if (!is_watching() || memory_.is_sparse()) return;
   const auto finding = [&] {
     return Finding{FindingKind::wrong_stream,
                    fmt::format("{} {} {} byte{} at {}, on {}", call, verb_of(kind), bytes,

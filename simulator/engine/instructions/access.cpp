@@ -113,6 +113,18 @@ enum OffsetFlag : uint32_t {
   notice_garbage(warp, unmoved, resolved);
 }
 
+[[gnu::noinline]] void locate_in_sparse_memory(Warp& warp, const Access& access,
+                                               ResolvedAccess& resolved) {
+  const auto [host, shadow] =
+      warp.launch().context().sparse->locate(access, resolved.offsets.data());
+  resolved.base = host;
+  resolved.shadow = shadow;
+  if (access.instruction.memory.kind != AccessKind::read || shadow != nullptr ||
+      resolved.offsets[first_lane(access.lanes)] != 0)
+    resolved.pattern = ResolvedAccess::Pattern::scattered;
+  if (shadow != nullptr) warp.make_shadow();
+}
+
 [[gnu::always_inline]] inline void resolve_lanes(Warp& warp, const Instruction& instruction,
                                                  LaneMask lanes, ResolvedAccess& resolved) {
   const MemoryForm& form = instruction.memory;
@@ -160,6 +172,8 @@ enum OffsetFlag : uint32_t {
   if (span->space == Space::shared) {
     resolved.base = warp.block().shared_memory() + (first - shared_window);
     resolved.shadow = warp.block().shared_shadow() + (first - shared_window);
+  } else if (span->sparse != nullptr) [[unlikely]] {
+    return locate_in_sparse_memory(warp, access, resolved);
   } else {
     const auto [host, shadow] = span->storage_at(first);
     resolved.base = host;
@@ -202,6 +216,10 @@ uint64_t read_for_driver(const Warp& warp, const Instruction& instruction, unsig
               fmt::format("made printf or assert read {}", warp.launch().describe(address)));
   }
   uint64_t value = 0;
+  if (span->sparse != nullptr) {
+    span->sparse->read(address - span->base, bytes, reinterpret_cast<std::byte*>(&value));
+    return value;
+  }
   for (unsigned i = 0; i < bytes; ++i) {
     const uint64_t offset = address - span->base + i;
     const std::byte byte =

@@ -15,7 +15,7 @@ Block::Block(Launch& launch, unsigned resident_id)
   }
 }
 
-void Block::start(uint64_t number) {
+void Block::start(uint64_t number, uint32_t warps) {
   number_ = number;
   index_ = index_at(number, launch_.config().grid);
   steps_ = rounds_ = 0;
@@ -27,7 +27,9 @@ void Block::start(uint64_t number) {
   const uint64_t threads = launch_.config().block_threads();
   for (unsigned i = 0; i < warp_count_; ++i) {
     const uint64_t lanes = std::min<uint64_t>(threads - i * warp_size, warp_size);
-    warps_[i].start(*this, i, all_lanes >> (warp_size - lanes));
+    const bool runs = (warps >> i & 1) != 0;
+    warps_[i].start(*this, i, runs ? all_lanes >> (warp_size - lanes) : 0);
+    if (!runs) --live_warps_;
   }
   launch_.notify(&Observer::on_block_start, *this);
 }

@@ -17,7 +17,8 @@ class Block {
  public:
   Block(Launch& launch, unsigned resident_id);
 
-  void start(uint64_t number);
+  // `warps` has a bit for each warp that is to run. The others count as having exited.
+  void start(uint64_t number, uint32_t warps = UINT32_MAX);
   // Gives each warp a turn. Throws a Fault if none can run, which is a deadlock.
   void run_round();
   bool finished() const { return live_warps_ == 0; }

@@ -49,6 +49,7 @@ struct LaunchContext {
   // A byte for each instruction, set where a warp starts a run of straight-line code. After them
   // comes one for each Origin::select_side.
   std::span<uint8_t> marks;
+  SparseResolver* sparse = nullptr;  // if the memory is sparse
 };
 
 class Launch {
@@ -61,6 +62,8 @@ class Launch {
   void run();
   // Likewise, but one block at a time, for as long as `next_block` gives a number.
   void run(const std::function<std::optional<uint64_t>()>& next_block);
+  // Likewise, for a caller that runs blocks itself.
+  void run_observed(const std::function<void()>& run_blocks);
 
   const Program& program() const { return program_; }
   RegisterPool& registers() const { return registers_; }
@@ -93,6 +96,7 @@ class Launch {
 
   // False once the step budget is spent.
   bool count_steps(uint64_t steps) { return (steps_ += steps) <= context_.step_budget; }
+  void set_step_budget(uint64_t steps) { context_.step_budget = steps; }
   void note_finished_block() { steps_ = idle_polls_ = 0; }
 
   // How often threads may have waited for another block since global memory last changed.
@@ -114,7 +118,6 @@ class Launch {
   Storage garbage() { return {garbage_[0].data(), garbage_[1].data()}; }
 
  private:
-  void run_observed(const std::function<void()>& run_blocks);
   const Span* find_private(uint64_t address, uint64_t size) const;
 
   const Program& program_;

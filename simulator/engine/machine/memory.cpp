@@ -63,9 +63,7 @@ Allocation* DeviceMemory::allocate(uint64_t bytes, MemoryKind memory_kind) {
     allocation.shadow_storage.reset(static_cast<std::byte*>(std::malloc(bytes + 1)));
     if (!allocation.shadow_storage) return nullptr;
     std::memset(allocation.shadow_storage.get(), garbage_, bytes);
-    do {
-      base = device_window + (1 + allocations_made_++ % allocation_slots) * spacing;
-    } while (allocations_.contains(base));
+    base = next_device_address(bytes);
   }
   allocation.memory_kind = memory_kind;
   allocation.span = {.name = "an allocation",
@@ -77,10 +75,46 @@ Allocation* DeviceMemory::allocate(uint64_t bytes, MemoryKind memory_kind) {
   return &(allocations_[base] = std::move(allocation));
 }
 
+Allocation* DeviceMemory::allocate_sparse(uint64_t bytes) {
+  if (bytes > sparse_capacity) return nullptr;
+  Allocation allocation;
+  allocation.sparse = std::make_unique<SparseBytes>(bytes);
+  const uint64_t base = next_device_address(bytes);
+  allocation.span = {
+      .name = "an allocation", .base = base, .bytes = bytes, .sparse = allocation.sparse.get()};
+  ++sparse_allocations_;
+  return &(allocations_[base] = std::move(allocation));
+}
+
+// One that is larger than the capacity takes enough slots to leave a whole one free after it.
+uint64_t DeviceMemory::next_device_address(uint64_t bytes) {
+  const uint64_t slots = bytes > capacity ? bytes / spacing + 2 : 1;
+  while (true) {
+    const uint64_t slot =
+        std::exchange(allocations_made_, allocations_made_ + slots) % allocation_slots;
+    const uint64_t base = device_window + (1 + slot) * spacing;
+    const auto next = allocations_.lower_bound(base);
+    if (slot + slots <= allocation_slots && allocation_at(base) == nullptr &&
+        (next == allocations_.end() || next->first >= base + slots * spacing))
+      return base;
+  }
+}
+
+uint64_t DeviceMemory::sparse_lines() const {
+  uint64_t lines = 0;
+  for (const auto& [base, allocation] : allocations_)
+    lines += allocation.sparse ? allocation.sparse->lines().size() : 0;
+  return lines;
+}
+
 void DeviceMemory::release(uint64_t base) {
   const Span& span = allocations_.at(base).span;
   std::erase_if(regions_, [&](const Span& region) { return span.holds(region.base, 0); });
-  bytes_in_use_ -= span.bytes;
+  if (span.sparse != nullptr) {
+    --sparse_allocations_;
+  } else {
+    bytes_in_use_ -= span.bytes;
+  }
   allocations_.erase(base);
 }
 
@@ -98,7 +132,8 @@ void DeviceMemory::set_regions(std::span<const Region> regions) {
     if (owner == nullptr) continue;
     const auto [host, shadow] = owner->span.storage_at(base);
     regions_.push_back({std::string(name), Space::global, base, bytes, element_size, host,
-                        read_only ? nullptr : shadow, read_only, !read_only});
+                        read_only ? nullptr : shadow, read_only, !read_only, uninitialised, false,
+                        owner->span.sparse});
     if (uninitialised && regions_.back().shadow != nullptr)
       std::memset(shadow, output_garbage(garbage_), bytes);
   }

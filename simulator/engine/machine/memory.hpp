@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "simulator/engine/machine/sparse_bytes.hpp"
 #include "simulator/engine/ptx/type.hpp"
 
 namespace opsweep::sim {
@@ -75,6 +76,9 @@ struct Span {
   std::byte* shadow = nullptr;  // also null for inputs, variables and host-visible memory
   bool is_input = false;
   bool is_output = false;
+  bool is_poisoned = false;         // an output that must be written
+  mutable bool is_unknown = false;  // not sparse, and a skipped block may have written it
+  SparseBytes* sparse = nullptr;    // in place of `host` and `shadow`
 
   Storage storage_at(uint64_t address) const { return Storage{host, shadow} + (address - base); }
   bool holds(uint64_t address, uint64_t size) const {
@@ -104,6 +108,7 @@ struct Allocation {
   bool is_variable = false;
   std::unique_ptr<std::byte, Free> storage;
   std::unique_ptr<std::byte, Free> shadow_storage;
+  std::unique_ptr<SparseBytes> sparse;
 };
 
 // Global and constant memory. Allocations lie far apart, and a freed address stays invalid for
@@ -111,16 +116,22 @@ struct Allocation {
 class DeviceMemory {
  public:
   static constexpr uint64_t capacity = uint64_t{8} << 30;
+  static constexpr uint64_t sparse_capacity = uint64_t{1} << 40;
 
   // Poisoned, and aligned to 256 bytes. Null where the capacity or the host's memory runs out.
   Allocation* allocate(uint64_t bytes, MemoryKind memory_kind);
+  // Device memory that takes up none of the capacity. Null if it is over `sparse_capacity`. While
+  // there is any, launches run only chosen blocks: see sampling/sampler.hpp.
+  Allocation* allocate_sparse(uint64_t bytes);
+  bool is_sparse() const { return sparse_allocations_ != 0; }
+  uint64_t sparse_lines() const;
   void release(uint64_t base);
   // Releases all but the modules' variables.
   void release_all();
   uint64_t bytes_in_use() const { return bytes_in_use_; }
 
   // An allocation that holds a region is accessible in its regions only. Regions that lie in no
-  // allocation are dropped.
+  // allocation are dropped. A region in sparse memory must be the whole of its allocation.
   void set_regions(std::span<const Region> regions);
   std::span<const Span> regions() const { return regions_; }
 
@@ -141,11 +152,13 @@ class DeviceMemory {
 
  private:
   const Span* find_allocation(uint64_t address, uint64_t size) const;
+  uint64_t next_device_address(uint64_t bytes);
 
   std::map<uint64_t, Allocation> allocations_;
   std::vector<Span> regions_;
   uint64_t allocations_made_ = 0;
   uint64_t bytes_in_use_ = 0;
+  uint64_t sparse_allocations_ = 0;
   unsigned char garbage_ = garbage_bytes[0];
 };
 

@@ -28,6 +28,16 @@ struct Access {
   bool is_dense;  // all 32 lanes access consecutive addresses
 };
 
+// Serves accesses to sparse memory, once the observers have seen them.
+class SparseResolver {
+ public:
+  virtual ~SparseResolver() = default;
+
+  // Replaces each lane's offset with one into the storage, which has a shadow only for a load of
+  // unknown bytes. The storage lasts until the next call.
+  virtual Storage locate(const Access& access, int32_t* offsets) = 0;
+};
+
 // A barrier that is about to release its threads.
 struct BarrierEvent {
   const Block& block;
