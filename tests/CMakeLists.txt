@@ -49,6 +49,9 @@ if(OPSWEEP_SIMULATOR)
   opsweep_add_plugin(late_faults product/late_faults.cu)
   set_target_properties(late_faults PROPERTIES CUDA_ARCHITECTURES 80-virtual)
 
+  opsweep_add_plugin(large_faults product/large_faults.cu)
+  set_target_properties(large_faults PROPERTIES CUDA_ARCHITECTURES 80-virtual)
+
   opsweep_add_plugin(launch_faults product/launch_faults.cu)
   set_target_properties(launch_faults PROPERTIES CUDA_ARCHITECTURES "80-virtual;90-virtual")
 
@@ -74,6 +77,7 @@ if(OPSWEEP_SIMULATOR)
     OPSWEEP_FAULTS="$<TARGET_FILE:faults>"
     OPSWEEP_WIDE_BOUNDS="$<TARGET_FILE:wide_bounds>"
     OPSWEEP_LATE_FAULTS="$<TARGET_FILE:late_faults>"
+    OPSWEEP_LARGE_FAULTS="$<TARGET_FILE:large_faults>"
     OPSWEEP_LAUNCH_FAULTS="$<TARGET_FILE:launch_faults>"
     OPSWEEP_CONTRACTS="$<TARGET_FILE:contracts>"
     OPSWEEP_SIZES="$<TARGET_FILE:sizes>"
@@ -83,6 +87,7 @@ if(OPSWEEP_SIMULATOR)
     OPSWEEP_PROBES="$<TARGET_FILE:probes>"
     OPSWEEP_SIM_RUNTIME="$<TARGET_FILE:opsweep_sim_runtime>"
     OPSWEEP_JSONSCHEMA="${OPSWEEP_JSONSCHEMA}")
+  add_dependencies(product_tests large_faults)
   add_dependencies(product_tests product alexnet faults late_faults launch_faults full_disk
                    contracts run_plugin probes)
   add_dependencies(product_tests sizes special_sizes wide_bounds)

@@ -39,6 +39,7 @@ void Checker::override_tolerance(const std::optional<Tolerance>& tolerance) {
   accuracy_.tolerance = tolerance ? tolerance : kernel_.declarations.accuracy.tolerance;
   accuracy_.outputs = kernel_.declarations.accuracy.outputs;
   if (tolerance) accuracy_.outputs.clear();
+  judge_sample_ = {};
 }
 
 Message Checker::objection(const Case& c) {
@@ -56,12 +57,16 @@ void Checker::start_afresh(const std::optional<CaseName>& first) {
 
 Execution Checker::timed_run(const Case& c, bool zeroed, Seconds& seconds) {
   const Stopwatch clock;
-  Execution execution = executor_->run(c, zeroed, [&](const Arrays& outputs) {
-    return judge(c, outputs, accuracy_).faults.empty();
-  });
+  Execution execution = executor_->run(
+      c, zeroed, [&](const Execution& repeat) { return judge_run(c, repeat).faults.empty(); });
   seconds.kernel += clock.seconds();
   drop_symptoms(execution.faults);
   return execution;
+}
+
+Judgement Checker::judge_run(const Case& c, const Execution& run, const PoisonEvidence& poison) {
+  return run.sample ? judge_sample_(c, run, accuracy_, poison)
+                    : judge(c, run.outputs.value(), accuracy_, poison);
 }
 
 PoisonEvidence Checker::poison_of(const Case& c, const Arrays& outputs) const {
@@ -76,13 +81,13 @@ PoisonEvidence Checker::poison_of(const Case& c, const Arrays& outputs) const {
 void Checker::judge_outputs(const Case& c, Verdict& verdict, std::optional<Judgement> known) {
   const Arrays& outputs = verdict.execution.outputs.value();
   PoisonEvidence poison = poison_of(c, outputs);
-  Judgement judgement = known ? std::move(*known) : judge(c, outputs, accuracy_, poison);
+  Judgement judgement = known ? std::move(*known) : judge_run(c, verdict.execution, poison);
   if (judgement.saw_poison) {
     const Case other = with_other_poison(c);
     if (const Execution second = timed_run(other, false, verdict.seconds); second.outputs) {
       poison.second_outputs = &*second.outputs;
       poison.second = poisons(outputs, other.setup.poison);
-      judgement = judge(c, outputs, accuracy_, poison);
+      judgement = judge_run(c, verdict.execution, poison);
     }
   }
   verdict.errors = judgement.errors;
@@ -90,6 +95,10 @@ void Checker::judge_outputs(const Case& c, Verdict& verdict, std::optional<Judge
   for (Fault& fault : verdict.execution.faults) {
     if (c.setup.repeats == 1 || !fault.mismatch) continue;
     if (!fault.note.empty()) fault.note += "; ";
+    if (verdict.execution.sample) {
+      locate_in_sample(c, *verdict.execution.sample, fault);
+      continue;
+    }
     fault.note += fmt::format(
         "the tensors are repeated {} times on the device, and this is in repeat {}, counted from 0",
         grouped(c.setup.repeats), grouped(verdict.execution.repeat));
@@ -111,6 +120,8 @@ void Checker::judge_and_find_roots(const Case& c, Verdict& verdict,
   if (verdict.execution.outputs) {
     judge_outputs(c, verdict, std::move(known));
     find_root_causes(c, *this, verdict);
+    const Execution& run = verdict.execution;
+    if (run.sample && run.faults.empty()) require_last_repeat(c, *run.sample);
   }
   verdict.seconds.check += clock.seconds() - (verdict.seconds.kernel - ran);
 }
@@ -150,8 +161,9 @@ Trial Checker::run_unjudged(const Case& c, int reruns) {
 
 void Checker::judge_first_run(const Case& c, Trial& trial) const {
   const Stopwatch clock;
-  if (const auto& outputs = trial.verdict.execution.outputs)
-    trial.judgement = judge(c, *outputs, accuracy_, poison_of(c, *outputs));
+  const Execution& run = trial.verdict.execution;
+  if (run.outputs && !run.sample)
+    trial.judgement = judge(c, *run.outputs, accuracy_, poison_of(c, *run.outputs));
   trial.verdict.seconds.check += clock.seconds();
 }
 

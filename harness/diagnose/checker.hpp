@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/case_name.hpp"
+#include "harness/diagnose/sampled_outputs.hpp"
 #include "harness/execute/sanitizer.hpp"
 #include "harness/execute/worker_executor.hpp"
 #include "harness/judge/judge.hpp"
@@ -92,6 +93,7 @@ class Checker {
 
  private:
   Trial first_run(const Case& c, int reruns);
+  Judgement judge_run(const Case& c, const Execution& run, const PoisonEvidence& poison = {});
   PoisonEvidence poison_of(const Case& c, const Arrays& outputs) const;
   void judge_and_find_roots(const Case& c, Verdict& verdict, std::optional<Judgement> known = {});
   void judge_outputs(const Case& c, Verdict& verdict, std::optional<Judgement> known = {});
@@ -101,6 +103,7 @@ class Checker {
   double timeout_;
   std::shared_ptr<Executor> executor_;
   Accuracy accuracy_;
+  SampleJudge judge_sample_;
 };
 
 }  // namespace opsweep

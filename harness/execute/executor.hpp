@@ -20,6 +20,11 @@ struct LaunchedKernel {
   std::vector<std::uint8_t> reached;  // 1 or 0 for each of its lines, file after file
 };
 
+// What a case that ran on chosen blocks computed. Its other elements hold nothing to judge.
+struct OutputSample : protocol::Sample {
+  std::vector<std::vector<protocol::ElementOrigin>> origins;  // by output and element
+};
+
 struct Execution {
   Faults faults;                  // of the launch and of memory; the values are not judged yet
   std::optional<Arrays> outputs;  // where it ran to its end
@@ -30,6 +35,7 @@ struct Execution {
   double device_seconds = 0;
   bool fairly_timed = false;  // on a GPU, with nothing but the launch in that time
   std::int64_t repeat = 0;    // of a repeated case, the one that `outputs` are from
+  std::shared_ptr<const OutputSample> sample;  // if `outputs` are from many repeats, and not all
   std::vector<LaunchedKernel> launched;
   std::vector<Comparison> comparisons;  // in the order made, if the executor traces them
 };
@@ -47,7 +53,7 @@ struct ExecutorTraits {
 // rest for one.
 class Executor {
  public:
-  using OutputCheck = std::function<bool(const Arrays&)>;
+  using OutputCheck = std::function<bool(const Execution&)>;
 
   virtual ~Executor() = default;
 

@@ -8,7 +8,7 @@
 namespace opsweep {
 namespace {
 
-// The simulator's memory is the host's, which a repeated case is meant to spare.
+// The simulator's memory is the host's. A repeated case that needs more runs only chosen blocks.
 constexpr std::uint64_t most_simulated_bytes = 1 << 30;
 
 // `spec` and `buffer` are as on the device.
@@ -121,11 +121,9 @@ Ending WorkerExecutor::launch(const CaseSpec& spec, const DeviceBuffer& buffer,
   const std::string need = fmt::format("a case with {} elements in a tensor needs {:.1f} GiB",
                                        grouped(repeated.largest_tensor()),
                                        static_cast<double>(on_device.bytes()) * 0x1p-30);
-  if (device_.simulated() && on_device.bytes() > most_simulated_bytes) {
-    throw NoVerdict(Reason::device_too_small,
-                    need + ", and the simulator gives a repeated case 1 GiB");
-  }
   protocol::Launch request = launch_request(kernel_, device_, repeated, on_device);
+  is_sampled_ = device_.simulated() && on_device.bytes() > most_simulated_bytes;
+  request.sampled = is_sampled_ ? 1 : 0;
   request.bytes = buffer.bytes();
   request.tilings = buffer.tilings(on_device);
   // The tilings leave out the padding that aligns each tensor.
@@ -139,23 +137,52 @@ Ending WorkerExecutor::launch(const CaseSpec& spec, const DeviceBuffer& buffer,
   }
 }
 
+void WorkerExecutor::fetch(std::uint64_t repeat) {
+  if (!exchange(protocol::Fetch{repeat}, timeout_.full()).went_wrong()) return;
+  restart();
+  throw NoVerdict(Reason::device_error, "the results of a repeated case could not be read back");
+}
+
+// The first layer is left for the caller to judge, unless a later one fails.
+void WorkerExecutor::read_layers(const DeviceBuffer& buffer, const protocol::Sample& sample,
+                                 const OutputCheck& passes, Execution& execution) {
+  const auto read_origins = [&](Execution& layer) {
+    OutputSample read{sample, {}};
+    std::size_t offset = buffer.bytes();
+    for (const Array& output : layer.outputs.value()) {
+      const auto bytes =
+          std::as_writable_bytes(std::span(read.origins.emplace_back(output.size())));
+      offset += bytes.size();
+      std::ranges::copy(download_.view(offset).last(bytes.size()), bytes.begin());
+    }
+    layer.sample = std::make_shared<OutputSample>(std::move(read));
+  };
+  read_origins(execution);
+  for (std::uint64_t number = 1; passes && number < sample.layers; ++number) {
+    fetch(number);
+    Execution layer;
+    layer.outputs =
+        buffer.read(upload_.view(buffer.bytes()), download_.view(buffer.bytes()), layer.faults);
+    read_origins(layer);
+    if (passes(layer)) continue;
+    execution.outputs = std::move(layer.outputs);
+    execution.sample = std::move(layer.sample);
+    break;
+  }
+}
+
 // Most repeats hold the same bits as the one before, and need no second judgement.
 void WorkerExecutor::read_repeats(const DeviceBuffer& buffer, std::int64_t repeats,
                                   const OutputCheck& passes, Execution& execution) {
   Arrays& outputs = execution.outputs.value();
-  bool passed = passes(outputs);
+  bool passed = passes(execution);
   while (passed && execution.faults.empty() && execution.repeat + 1 < repeats) {
-    const auto repeat = static_cast<std::uint64_t>(++execution.repeat);
-    if (exchange(protocol::Fetch{repeat}, timeout_.full()).went_wrong()) {
-      restart();
-      throw NoVerdict(Reason::device_error,
-                      "the results of a repeated case could not be read back");
-    }
+    fetch(static_cast<std::uint64_t>(++execution.repeat));
     Arrays next =
         buffer.read(upload_.view(buffer.bytes()), download_.view(buffer.bytes()), execution.faults);
     if (next == outputs) continue;
     outputs = std::move(next);
-    passed = passes(outputs);
+    passed = passes(execution);
   }
 }
 
@@ -170,6 +197,8 @@ void WorkerExecutor::take_trace(protocol::CaseTrace& trace, Execution& execution
 
 Execution WorkerExecutor::execute(const Case& c, bool zeroed_outputs, const OutputCheck& passes) {
   const std::lock_guard lock(using_worker_);
+  // Whatever the launcher has kept on the device holds the work of only some blocks.
+  if (std::exchange(is_sampled_, false)) restart();
   const auto spec = c.shared_spec();
   const DeviceBuffer buffer(*spec, zeroed_outputs);
   const std::span<std::byte> uploaded = upload_.view(buffer.bytes() * (c.setup.graph ? 2 : 1));
@@ -183,7 +212,7 @@ Execution WorkerExecutor::execute(const Case& c, bool zeroed_outputs, const Outp
   if (ending.death || ending.done.sticky != 0) restart();
 
   Execution execution;
-  execution.worker_ended = !worker_;
+  execution.worker_ended = !worker_ || is_sampled_;
   take_trace(ending.done.trace, execution);
   execution.faults = faults_of(ending, kernel_.plugin->has_ptx);
   for (Fault& fault : execution.faults) fault.output = printed;
@@ -199,7 +228,11 @@ Execution WorkerExecutor::execute(const Case& c, bool zeroed_outputs, const Outp
   // The first launch loads the code, and one on a non-blocking stream is held back on purpose.
   execution.fairly_timed = std::exchange(has_launched_, true) && !c.setup.nonblocking_stream &&
                            !c.setup.graph && !traces_comparisons_ && !device_.simulated();
-  if (c.setup.repeats > 1 && passes) read_repeats(buffer, c.setup.repeats, passes, execution);
+  if (is_sampled_) {
+    read_layers(buffer, ending.done.sample, passes, execution);
+  } else if (c.setup.repeats > 1 && passes) {
+    read_repeats(buffer, c.setup.repeats, passes, execution);
+  }
   using Kind = protocol::RuntimeFinding::Kind;
   for (const protocol::RuntimeFinding& reported : ending.findings) {
     if (reported.spoils_values != 0) execution.values_spoiled = true;

@@ -38,6 +38,9 @@ class WorkerExecutor final : public Executor {
   Ending launch(const CaseSpec& spec, const DeviceBuffer& buffer, bool zeroed_outputs);
   void read_repeats(const DeviceBuffer& buffer, std::int64_t repeats, const OutputCheck& passes,
                     Execution& execution);
+  void read_layers(const DeviceBuffer& buffer, const protocol::Sample& sample,
+                   const OutputCheck& passes, Execution& execution);
+  void fetch(std::uint64_t repeat);
   void take_trace(protocol::CaseTrace& trace, Execution& execution);
   template <class Request>
   Ending exchange(const Request& request, double limit);
@@ -51,6 +54,7 @@ class WorkerExecutor final : public Executor {
   SharedMemory download_{memory_file("download"), true};
   std::optional<WorkerProcess> worker_;
   bool has_launched_ = false;
+  bool is_sampled_ = false;  // the last case ran on chosen blocks
   bool traces_comparisons_ = false;
   std::vector<std::shared_ptr<const protocol::KernelCode>> code_;  // that the last worker has sent
   std::recursive_mutex using_worker_;  // `passes` asks for depths in the middle of a run

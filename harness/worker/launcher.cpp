@@ -59,11 +59,16 @@ Launcher::Launcher(const Runtime& runtime, void* library, std::optional<ArchMism
                 pinning(runtime, cudaHostRegisterDefault)) {}
 
 protocol::Done Launcher::serve(const OpsweepKernel& kernel, const protocol::Launch& request) {
-  if (request.only_ask == 0) reserve(arena_, request.device_bytes);
+  sparse_.reset();
+  if (request.sampled != 0) {
+    sparse_.emplace(runtime_, request);
+  } else if (request.only_ask == 0) {
+    reserve(arena_, request.device_bytes);
+  }
   std::vector<OpsweepTensor> tensors;
   tensors.reserve(request.tensors.size());
   for (const protocol::TensorPlace& place : request.tensors) {
-    tensors.push_back({request.only_ask != 0 ? nullptr : arena_->data() + place.offset, place.dtype,
+    tensors.push_back({request.only_ask != 0 ? nullptr : address_of(place), place.dtype,
                        static_cast<int>(place.dims.size()), place.dims.data(),
                        place.strides.data()});
   }
@@ -121,6 +126,7 @@ protocol::Done Launcher::launch(const OpsweepKernel& kernel, const protocol::Lau
   release_scratch();
   protocol::Done fetched = fetch(0);
   if (fetched.sticky != 0) return fetched;
+  done.sample = std::move(fetched.sample);
   if (mismatch_ && done.error_name.empty() && wrote_nothing(request)) {
     // A launcher that clears its own error would leave only unwritten outputs to be blamed.
     done.error_name = runtime_.error_name(mismatch_->code == Reason::missing_arch
@@ -159,7 +165,9 @@ protocol::Done Launcher::run(const protocol::Launch& request, Values values, con
   cudaStream_t own = stream(request.nonblocking != 0);
   const std::size_t skipped = values == Values::other ? host_bytes_ : 0;
   const std::span<std::byte> host = upload_.view(skipped + host_bytes_).subspan(skipped);
-  if (tilings_.empty()) {
+  if (sparse_) {
+    sparse_->fill(host);
+  } else if (tilings_.empty()) {
     upload(host, own, request.nonblocking != 0);
   } else {
     spread(runtime_, tilings_, host.data(), arena_->data());
@@ -184,6 +192,10 @@ protocol::Done Launcher::run(const protocol::Launch& request, Values values, con
   return done;
 }
 
+char* Launcher::address_of(const protocol::TensorPlace& place) const {
+  return sparse_ ? sparse_->address_of(place) : arena_->data() + place.offset;
+}
+
 void Launcher::release_scratch() {
   for (DeviceMemory& memory : scratch_) runtime_.check(memory.release(), "cudaFree");
   scratch_.clear();
@@ -198,11 +210,15 @@ bool Launcher::wrote_nothing(const protocol::Launch& request) {
 }
 
 protocol::Done Launcher::fetch(std::uint64_t repeat) {
+  protocol::Done done;
+  if (sparse_) {
+    done.sample = sparse_->fetch(repeat, upload_.view(host_bytes_), download_);
+    return done;
+  }
   std::byte* const host = download_.view(host_bytes_).data();
   const cudaError_t copied =
       tilings_.empty() ? runtime_.copy(host, arena_->data(), host_bytes_, cudaMemcpyDeviceToHost)
                        : collect(runtime_, tilings_, repeat, host, arena_->data());
-  protocol::Done done;
   if (copied != cudaSuccess) {
     // The copy in went well, so the launcher freed the tensors or reset the device.
     done.error_name = runtime_.error_name(copied);
@@ -256,8 +272,8 @@ void Launcher::begin_simulation(const protocol::Launch& request, cudaStream_t ow
   regions.reserve(request.tensors.size());
   for (const protocol::TensorPlace& place : request.tensors) {
     if (place.name.empty()) continue;
-    regions.push_back({place.name.c_str(), arena_->data() + place.offset, place.bytes,
-                       place.element_size, place.read_only, place.uninitialised});
+    regions.push_back({place.name.c_str(), address_of(place), place.bytes, place.element_size,
+                       place.read_only, place.uninitialised});
   }
   OpsweepSimCase settings{};
   settings.step_budget = request.step_budget;

@@ -10,6 +10,7 @@
 #include "harness/system/device_code.hpp"
 #include "harness/system/pinned_memory.hpp"
 #include "harness/worker/runtime.hpp"
+#include "harness/worker/sparse_tensors.hpp"
 #include "harness/worker/trace.hpp"
 
 namespace opsweep::worker {
@@ -21,7 +22,7 @@ class Launcher {
 
   protocol::Done serve(const OpsweepKernel& kernel, const protocol::Launch& request);
 
-  // Copies the last launch's memory back: all of it, or one repeat of a repeated case.
+  // Copies the last launch's memory back: all of it, or one repeat or layer of a repeated case.
   protocol::Done fetch(std::uint64_t repeat);
 
  private:
@@ -35,6 +36,7 @@ class Launcher {
   protocol::Done run_in_graph(const protocol::Launch& request, const Submit& call_launcher);
   // Fills the tensors, submits the work, and waits for it.
   protocol::Done run(const protocol::Launch& request, Values values, const Submit& submit);
+  char* address_of(const protocol::TensorPlace& place) const;
   void release_scratch();
   cudaStream_t stream(bool nonblocking);
   void reserve(std::optional<DeviceMemory>& memory, std::size_t bytes) const;
@@ -50,6 +52,7 @@ class Launcher {
   PinnedMemory download_;
   std::optional<DeviceMemory> arena_;
   std::optional<DeviceMemory> staging_;
+  std::optional<SparseTensors> sparse_;  // in place of the arena, for a sampled case
   std::list<DeviceMemory> scratch_;
   std::vector<protocol::Tiling> tilings_;
   std::size_t host_bytes_ = 0;

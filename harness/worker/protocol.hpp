@@ -93,9 +93,10 @@ struct Launch {
   int may_pin = 0;       // the shared memory
   int only_ask = 0;      // call the kernel's predicate and not its launcher
   int trace_comparisons = 0;
+  int sampled = 0;  // a repeated case, on the simulator's sparse memory; see Sample
   void fields(auto& io) {
     io(kernel, tensors, inputs, attributes, tilings, bytes, device_bytes, step_budget, schedule,
-       nonblocking, graph, fuse, garbage, threads, may_pin, only_ask, trace_comparisons);
+       nonblocking, graph, fuse, garbage, threads, may_pin, only_ask, trace_comparisons, sampled);
   }
 };
 
@@ -175,6 +176,32 @@ struct CaseTrace {
   void fields(auto& io) { io(new_kernels, launched, comparisons); }
 };
 
+// A line that stored to a sampled case's output; see OpsweepSimPiece.
+struct StoreSite {
+  std::string kernel, file;
+  int line = 0;
+  std::string remark;
+  void fields(auto& io) { io(kernel, file, line, remark); }
+};
+
+// Where on the device an element of a layer comes from.
+struct ElementOrigin {
+  std::uint64_t is_computed : 1 = 0;
+  std::uint64_t site : 8 = 0;  // in Sample::sites
+  std::uint64_t repeat : 55 = 0;
+};
+
+// Of a sampled case, only some elements of some repeats are computed. They are folded onto one
+// repeat, which is a "layer". Where repeats disagree there are further layers, and Fetch takes
+// their numbers. In the download, an ElementOrigin for each element of each output follows the
+// layer.
+struct Sample {
+  std::uint64_t blocks = 0, blocks_run = 0, layers = 0;
+  std::vector<std::uint8_t> reaches_end;  // for each output: some of its last repeat is computed
+  std::vector<StoreSite> sites;
+  void fields(auto& io) { io(blocks, blocks_run, layers, reaches_end, sites); }
+};
+
 struct Done {
   static constexpr std::uint32_t tag = 6;
   std::int64_t answer = 0;
@@ -183,7 +210,10 @@ struct Done {
   int sticky = 0;                      // the device is lost to this worker
   double seconds = 0;                  // from the launcher's call until the device was idle
   CaseTrace trace;
-  void fields(auto& io) { io(answer, thrown, error_name, error_text, sticky, seconds, trace); }
+  Sample sample;
+  void fields(auto& io) {
+    io(answer, thrown, error_name, error_text, sticky, seconds, trace, sample);
+  }
 };
 
 // Not answered: the worker exits in good order.

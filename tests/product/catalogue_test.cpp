@@ -61,13 +61,6 @@ TEST_CASE("shards share out a sweep's cases") {
     CHECK(total(key, {"1/3", "2/3", "3/3"}) == total(key, {"1/1"}));
 }
 
-TEST_CASE("the large tier is skipped, with the reason, where the device is too small") {
-  const Outcome outcome = Project().opsweep({"run", "softmax", "--dtype", "f16", "--large"});
-  CHECK(outcome.code == 3);
-  CHECK(outcome.kernel("softmax")["status"] == "skipped");
-  CHECK(outcome.kernel("softmax")["reason_code"] == "device_too_small");
-}
-
 TEST_CASE("a repeated case passes every built-in kernel, and shows a fault in a late repeat") {
   const Project project;
   Words words{"replay", "--kernel", "[!c]*", "--kernel", "c[!u]*", "--kernel", "cumsum"};
