@@ -257,7 +257,8 @@ void product(Call& call) {
           y.dim(1), call.input(0).dim(1));
 }
 
-// A warp for each query, with a softmax that needs no maximum for the dense family's values.
+// A warp for each query, with a softmax that needs no maximum for the dense family's values. The
+// cases must have fewer than 2^31 queries.
 template <class Index>
 __global__ void attend(const float* q, const float* k, const float* v, float* y, int queries,
                        int keys, int depth, float scale, bool causal) {

@@ -71,7 +71,7 @@ TEST_CASE("each kind of 32-bit index is found on chosen blocks") {
       {norm, "unsigned_first_launch", "wrong_value", "where this is y[433"},
       {norm_gradient, "signed_dweight", "out_of_bounds", "in weight_gradient"},
       {norm_gradient, "unsigned_dweight", "out_of_bounds", wrapped},
-      {product, "unsigned_product", "out_of_bounds", "in tiled_product"},
+      {product, "unsigned_product", "wrong_value", "in tiled_product"},
       {attention, "unsigned_attention", "out_of_bounds", "in attend"}};
   for (const Row& row : rows) {
     const Outcome outcome = replay(row.name, row.kernel);
@@ -118,6 +118,14 @@ TEST_CASE("the large tier finds a 32-bit index on the simulator, and its seed fi
                                          OPSWEEP_LARGE_FAULTS, "--kernel", "unsigned_loop"});
   CHECK(again.kernel("unsigned_loop")["findings"][0]["message"] ==
         found.kernel("unsigned_loop")["findings"][0]["message"]);
+}
+
+TEST_CASE("lanes that have drifted 2^32 bytes apart are not taken for a wrapped index") {
+  const Outcome outcome = Project().opsweep(
+      {"replay", "max_pool2d_grad/bf16/dense/59809464570@repeat=5759@shape0=2914x8x4x4"});
+  INFO(outcome.text);
+  CHECK(outcome.kernel("max_pool2d_grad")["reason_code"] == "unsimulated");
+  CHECK(outcome.causes("max_pool2d_grad").empty());
 }
 
 TEST_CASE("built-in kernels pass the large tier, or say why they cannot be judged") {

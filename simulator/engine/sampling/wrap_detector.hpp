@@ -20,9 +20,11 @@ class WrapDetector {
 
   // If the first lane's address has wrapped, gives the address that it was heading for.
   std::optional<uint64_t> check(const Access& access) {
-    std::vector<History>& by_warp = histories_[&access.instruction - code_];
-    by_warp.resize(max_warps);
-    History& history = by_warp[access.warp.index()];
+    // Each thread is compared with itself alone, since lanes that diverge may drift far apart.
+    std::vector<History>& by_thread = histories_[&access.instruction - code_];
+    const unsigned thread = access.warp.index() * warp_size + first_lane(access.lanes);
+    if (thread >= by_thread.size()) by_thread.resize(thread + 1);
+    History& history = by_thread[thread];
     const uint64_t address = access.addresses.first;
     if (history.block != block_ || history.span != access.span)
       history = {block_, access.span, address};
@@ -57,7 +59,7 @@ class WrapDetector {
 
   const Instruction* code_;
   uint64_t block_ = 0;
-  std::vector<std::vector<History>> histories_;  // by instruction and warp
+  std::vector<std::vector<History>> histories_;  // by instruction and thread
 };
 
 }  // namespace opsweep::sim
