@@ -31,8 +31,8 @@ void note_launch_end(const Span& span, bool is_complete) {
 }  // namespace
 
 SamplingBudget Sampler::next_budget() {
-  if ((cost_ += launch_cost) > most_cost)
-    throw Unsimulated("so many launches on such large tensors");
+  cost_ += launch_cost;
+  if (cost_ > most_cost) throw Unsimulated("so many launches on such large tensors");
   return cost_ < lavish_cost ? full_budget : small_budget;
 }
 
