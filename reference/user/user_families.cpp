@@ -98,7 +98,7 @@ Bits shifted_row(Draw& draw) {
 std::vector<Recipe> probing_recipes() {
   return {first_only("filled", {filled_row}),
           {"cancel", {cancelling_row}, {small_integer}, {small_integer}},
-          alike("extreme", {extreme_value}),
+          alike("extreme", {extreme_value}, 2),
           first_only("shifted", {shifted_row})};
 }
 
@@ -148,6 +148,11 @@ std::vector<Family> user_families(const UserSignature& parsed, bool pointwise) {
     if (floats.size() > 1 && parsed.tensors[floats[1]].leading)
       add(probing_recipes().back(), 1, "shifted_2");
     families = with_hard_values(std::move(families), parsed);
+    // Among so many families, these need more turns to get the share that they have in the
+    // catalogue.
+    for (Family& family : families) {
+      if (family.name.starts_with("large_")) family.weight = 4;
+    }
   }
   // The family `wide` gives an elementwise operator integers of every length.
   Family full_width{"full_width", {}, true, 2};
