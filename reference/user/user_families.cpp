@@ -94,6 +94,22 @@ Bits shifted_row(Draw& draw) {
   return draw.format.from_double(mean + 2 * signed_fraction(draw.random));
 }
 
+// For q and k of an attention. Only the first column counts, which keeps the scores' bound tight.
+// One key in 16 stands out, and by more in each of 8 tiles, so that a running maximum leaps.
+Bits first_column(Draw& draw) { return draw.column() == 0 ? draw.format.from_double(1) : 0; }
+
+Bits spiked_row(Draw& draw) {
+  if (draw.column() > 0) return unit_value(draw);
+  if (!draw.random.one_in(16)) return 0;
+  const auto columns = static_cast<double>(draw.context.columns);
+  const auto given = draw.context.attributes.find("scale");
+  const double scale =
+      given != draw.context.attributes.end() ? given->second : 1 / std::sqrt(columns);
+  const std::int64_t tile = draw.index / draw.context.columns / 24 % 8;
+  const auto score = static_cast<double>(2 * tile + draw.random.between(1, 4));
+  return draw.format.from_double(score / std::max(std::abs(scale), 0x1p-8));
+}
+
 // For faults of a softmax, a sum, an integer product and a variance that the recipes above miss.
 std::vector<Recipe> probing_recipes() {
   return {first_only("filled", {filled_row}),
@@ -147,6 +163,8 @@ std::vector<Family> user_families(const UserSignature& parsed, bool pointwise) {
     for (const Recipe& recipe : probing_recipes()) add(recipe, 0, recipe.name);
     if (floats.size() > 1 && parsed.tensors[floats[1]].leading)
       add(probing_recipes().back(), 1, "shifted_2");
+    if (floats.size() > 2 && parsed.tensors[floats[1]].axes.size() > 1)
+      add({"spikes", {first_column}, {spiked_row}, {unit_value}, 2}, 0, "spikes");
     families = with_hard_values(std::move(families), parsed);
     // Among so many families, these need more turns to get the share that they have in the
     // catalogue.

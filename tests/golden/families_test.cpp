@@ -83,7 +83,8 @@ TEST_CASE("every family's names mean what they were pinned to, and none has gone
 enum class Group { ordinary, hard_values, probing };
 
 Group group_of(const std::string& family) {
-  const std::set<std::string> probing{"filled", "cancel", "extreme", "shifted", "shifted_2"};
+  const std::set<std::string> probing{"filled",  "cancel",    "extreme",
+                                      "shifted", "shifted_2", "spikes"};
   if (probing.contains(family)) return Group::probing;
   const bool is_hard =
       family.starts_with("large_") || family.starts_with("nonfinite_") || family == "full_width";
@@ -134,7 +135,10 @@ TEST_CASE("the names of a user operator's cases mean what they were pinned to") 
     CHECK(user_operator_hash(*op, Group::hard_values) == hard);
     probing.add(user_operator_hash(*op, Group::probing));
   }
-  CHECK(probing.value == 0x8038c10cfa0c0891);
+  const auto attention = reference::user_operator(
+      "f(q[...,D], k[S,D], v[S,D]; scale = 0.5) -> y[...,D]", "iiiro", "mine.cu:1", {});
+  probing.add(user_operator_hash(*attention, Group::probing));
+  CHECK(probing.value == 0x414bb49f81ac237c);
 }
 
 }  // namespace

@@ -141,8 +141,10 @@ class Sums : public NumberRules<Real> {
     const bool is_mean = whole >= 2 && std::abs(divisor - whole) <= 0x1p-22 * whole &&
                          whole <= x.operands && x.operands <= 4 * (whole + 1);
     const bool of_squares = is_mean && x.has(trait::square);
+    // A dot product is not averaged by a recurrence, and one term is scaled one way only.
+    const bool may_merge = is_mean && !x.has(trait::contraction);
     const double merges = 4.0 * (1 + std::bit_width(x.operands));
-    const double roundings = of_squares ? 4 : is_mean ? merges : 8;
+    const double roundings = of_squares ? 4 : may_merge ? merges : x.count > 1 ? 8 : 0;
     Number sum =
         from_bounded(bounded(finished(x, of_squares)).widened(roundings * arith.u * x.large));
     if (is_mean) sum.traits = trait::mean;
