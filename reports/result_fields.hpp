@@ -176,6 +176,8 @@ void count_fields(auto& io, KernelTotals& totals) {
   io.optional("guided_cases", totals.guided_cases);
   io.always("rerun_cases", totals.rerun_cases);
   io.always("varied_cases", totals.varied_cases);
+  io.optional("blocks", totals.blocks);
+  io.optional("blocks_run", totals.blocks_run);
   io.always("elements", totals.elements);
   io.always("judged", totals.errors.judged);
   io.always("not_judged", totals.errors.not_judged);

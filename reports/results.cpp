@@ -50,7 +50,7 @@ void KernelTotals::add(const KernelTotals& other) {
   for (const auto count :
        {&KernelTotals::cases, &KernelTotals::failed_cases, &KernelTotals::recorded_cases,
         &KernelTotals::guided_cases, &KernelTotals::rerun_cases, &KernelTotals::varied_cases,
-        &KernelTotals::elements}) {
+        &KernelTotals::blocks, &KernelTotals::blocks_run, &KernelTotals::elements}) {
     add_count(this->*count, other.*count);
   }
   seconds.add(other.seconds);
@@ -69,6 +69,17 @@ Messages KernelResult::notes_on_counts() const {
   if (varied_cases > 0) {
     all.emplace_back(fmt::format("results varied between runs, within the bound, in {} of {}",
                                  grouped(varied_cases), counted(rerun_cases, "rerun case")));
+  }
+  if (blocks > 0) {
+    std::string note = fmt::format(
+        "the simulator ran chosen blocks, {} of {}, and only what they computed was judged",
+        grouped(blocks_run), grouped(blocks));
+    std::vector<std::string> left_out;
+    for (const OutputCounts& output : errors.outputs) {
+      if (output.judged == 0) left_out.push_back(output.name);
+    }
+    if (!left_out.empty()) note += ", which was none of " + join(left_out, " or ");
+    all.emplace_back(note);
   }
   if (const auto coarse = coarse_instructions(approximate); !coarse.empty()) {
     all.emplace_back(

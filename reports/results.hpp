@@ -148,6 +148,8 @@ struct KernelTotals {
   std::int64_t guided_cases = 0;    // after its own, from what the kernel compares sizes with
   std::int64_t rerun_cases = 0;     // that passed more than once
   std::int64_t varied_cases = 0;    // of those, with other bits
+  std::int64_t blocks = 0;          // launched in the cases where the simulator ran chosen ones
+  std::int64_t blocks_run = 0;      // of those
   std::int64_t elements = 0;
   Seconds seconds;
   LaunchTimes launches;

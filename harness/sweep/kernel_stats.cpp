@@ -14,6 +14,10 @@ bool hangs_too_often(std::int64_t hangs, std::int64_t cases) {
 void KernelStats::add(const Verdict& verdict) {
   rerun_cases += verdict.passes > 1 ? 1 : 0;
   varied_cases += verdict.varied ? 1 : 0;
+  if (const auto& sample = verdict.execution.sample) {
+    blocks += static_cast<std::int64_t>(sample->blocks);
+    blocks_run += static_cast<std::int64_t>(sample->blocks_run);
+  }
   seconds.add(verdict.seconds);
   errors.add(verdict.errors);
   approximate.insert(verdict.execution.approximate.begin(), verdict.execution.approximate.end());

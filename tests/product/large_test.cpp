@@ -104,6 +104,20 @@ TEST_CASE("only the elements that were computed count as judged") {
   CHECK(outcome.kernel("ok_each")["not_judged"] == 0);
 }
 
+TEST_CASE("a pass says that only chosen blocks ran, and which output they left out") {
+  const Outcome outcome = replay(norm_gradient, "ok_gradient");
+  INFO(outcome.text);
+  const Json& kernel = outcome.kernel("ok_gradient");
+  CHECK(kernel["blocks_run"] > 0);
+  CHECK(kernel["blocks_run"] < kernel["blocks"]);
+  CHECK(has(outcome.text, "the simulator ran chosen blocks"));
+  CHECK(has(outcome.text, "which was none of dweight"));
+
+  const Outcome in_full = replay("relu/f32/dense/1@repeat=3@shape0=1001", "ok_each");
+  CHECK_FALSE(in_full.kernel("ok_each").contains("blocks"));
+  CHECK_FALSE(has(in_full.text, "chosen blocks"));
+}
+
 TEST_CASE("the large tier finds a 32-bit index on the simulator, and its seed file replays") {
   const Project project;
   const Outcome found =
