@@ -56,7 +56,8 @@ class SumTerms {
     const bool is_known = last.length <= length && length - last.length <= last.length / 16;
     if (is_known && last.truncates == rule.truncates) return last;
     last = {.truncates = rule.truncates};
-    if ((work_ += length) > most_work) return last;
+    work_ += length;
+    if (work_ > most_work) return last;
 
     const std::span<const double> terms(list.terms.data(), length);
     last.length = length;
