@@ -132,7 +132,7 @@ class ReferenceContext {
       sum.measure(arithmetic);
       x = finish(sum);
     }
-    put_noisy(i, x, sum.scatter());
+    put_noisy(i, x, std::min(sum.scatter(), x.error));
   }
 
   // The same for a product alone, each of whose terms comes so many times.

@@ -2,7 +2,7 @@
 
 import sys
 
-from speed import founding, host, machine, simulator, startup, sweeps
+from speed import formulas, founding, host, machine, simulator, startup, sweeps
 from speed.program import Program
 
 SECTIONS = {
@@ -14,6 +14,7 @@ SECTIONS = {
     "simulator": simulator.measure,
     "scale": sweeps.scale,
     "kernel": sweeps.one_kernel,
+    "formulas": formulas.measure,
     "catalogue": sweeps.catalogue,
 }
 

@@ -60,6 +60,35 @@ bool fits_accumulator(const Case& c, const Array& output, const Mismatch& at, DT
   return output.dtype() == c.dtype.input || std::isnan(got) || narrow.round(got) == got;
 }
 
+// Trying a declaration costs a second reference. A large composite case is spared one for flushing,
+// unless an input or the failing result is subnormal.
+bool may_meet_subnormals(const Case& c, const Format& output, const Mismatch& at) {
+  if (c.op->is_pointwise() || c.shared_spec()->space.work < 1 << 20) return true;
+  if (output.is_float() && output.is_subnormal(output.to_double(at.expected))) return true;
+  return std::ranges::any_of(c.inputs, [](const Array& input) {
+    for (std::int64_t i = 0; i < input.size() && input.format().is_float(); ++i) {
+      if (input.format().is_subnormal(input.format().to_double(input[i]))) return true;
+    }
+    return false;
+  });
+}
+
+// Whether results of both signs are all off by nearly one share, which no accumulator does.
+bool is_rescaled(const Case& c, int output, const Array& got) {
+  const Array exact = expected_output(c, output);
+  double across = 0, squares = 0, errors = 0;
+  std::int64_t signs[2] = {};
+  for (std::int64_t i = 0; i < got.size(); ++i) {
+    const double y = exact.format().value(exact[i]), error = got.format().value(got[i]) - y;
+    if (!std::isfinite(error) || y == 0) continue;
+    across += y * error;
+    squares += y * y;
+    errors += error * error;
+    ++signs[y < 0 ? 1 : 0];
+  }
+  return std::min(signs[0], signs[1]) >= 4 && across * across > 0.9 * squares * errors;
+}
+
 }  // namespace
 
 std::optional<Declaration> accepting_accuracy(const Failure& failure, const Execution& run,
@@ -93,18 +122,20 @@ std::optional<Declaration> accepting_accuracy(const Failure& failure, const Exec
            });
   };
   if (accepts([](Accuracy&) {})) return {};  // it is not a fault that the judge sees alone
-  if (accepts([](Accuracy& a) { a.any_zero_sign = true; })) return Declaration{Kind::any_zero_sign};
+  if (fault.cause == Cause::special_value && accepts([](Accuracy& a) { a.any_zero_sign = true; }))
+    return Declaration{Kind::any_zero_sign};
   if (fault.cause == Cause::wrong_step && accepts([](Accuracy& a) { a.either_step = true; }))
     return Declaration{Kind::either_step};
   if (!outputs[at.output].format().is_float() &&
       accepts([](Accuracy& a) { a.any_tie_order = true; })) {
     return Declaration{Kind::any_tie_order};
   }
-  if (accepts([](Accuracy& a) { a.flushes_subnormals = true; }))
+  if (may_meet_subnormals(c, outputs[at.output].format(), at) &&
+      accepts([](Accuracy& a) { a.flushes_subnormals = true; }))
     return Declaration{Kind::flushes_subnormals};
   if (!run.approximate.empty() && accepts([](Accuracy& a) { a.fast_math = true; }))
     return Declaration{Kind::fast_math};
-  if (accepts([](Accuracy& a) { a.rounded_logsumexp = true; }))
+  if (c.op->name == "log_softmax" && accepts([](Accuracy& a) { a.rounded_logsumexp = true; }))
     return Declaration{Kind::rounded_logsumexp};
   const DType dtype = c.dtype.input;
   // In a user's operator it widens every product, and only a matrix product has three sizes.
@@ -116,6 +147,11 @@ std::optional<Declaration> accepting_accuracy(const Failure& failure, const Exec
   const DType narrow = dtype == DType::f64 ? DType::f32 : dtype;
   if (dtype != DType::f32 && format_of(dtype).is_float() &&
       fits_accumulator(c, outputs[at.output], at, narrow) &&
+      !is_rescaled(c, at.output, outputs[at.output]) &&
+      std::ranges::none_of(others,
+                           [&](const CaseOutputs& other) {
+                             return is_rescaled(other.c, at.output, other.outputs[at.output]);
+                           }) &&
       accepts([&](Accuracy& a) { a.accumulator = narrow; })) {
     return Declaration{Kind::accumulates, {}, name_of(narrow)};
   }

@@ -1,6 +1,6 @@
 #include "harness/generate/budget.hpp"
 
-#include "core/operator.hpp"
+#include "harness/generate/formula_cost.hpp"
 
 namespace opsweep {
 namespace {
@@ -11,6 +11,7 @@ namespace {
 constexpr double element_work = 64;  // for each element of each tensor
 constexpr double term_work = 8;
 constexpr double formula_term_work = 128;  // a user's formula is evaluated term by term
+constexpr double formula_step_work = 8;    // for each of its reads and operations, if that is more
 
 // The reference of an f64 case is computed in software binary128.
 constexpr double binary128_factor = 6;
@@ -28,7 +29,8 @@ double work_of(const Operator& op, DTypes dtype, const IterationSpace& space) {
     }
   }
   const double per_term = op.definition.empty() ? term_work : formula_term_work;
-  const double work = element_work * elements + per_term * space.work;
+  const double work = element_work * elements +
+                      std::max(per_term * space.work, formula_step_work * formula_steps(op, space));
   return dtype.input == DType::f64 ? binary128_factor * work : work;
 }
 

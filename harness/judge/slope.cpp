@@ -22,6 +22,24 @@ double least_mean(const std::vector<double>& values) {
   return mean - quantile * std::sqrt(squares / freedom / count);
 }
 
+// Whether neighbouring rows are so alike that a shared operand's rounding may move them alike.
+bool has_like_rows(const Array& got, std::int64_t rows) {
+  const std::int64_t columns = got.shape().back();
+  double likeness = 0;
+  for (std::int64_t first = columns; first < rows * columns; first += columns) {
+    double across = 0, own = 0, previous = 0;
+    for (std::int64_t i = first; i < first + columns; ++i) {
+      const double x = got.format().to_double(got[i]), y = got.format().to_double(got[i - columns]);
+      if (!std::isfinite(x + y)) continue;
+      across += x * y;
+      own += x * x;
+      previous += y * y;
+    }
+    likeness += own * previous > 0 ? across * across / (own * previous) : 1;
+  }
+  return !(likeness < static_cast<double>(rows - 1) / 5);
+}
+
 }  // namespace
 
 void SlopeTest::add(std::int64_t index, const Expected& expected) {
@@ -67,9 +85,10 @@ std::optional<SystematicError> SlopeTest::result() const {
   if (std::ssize(rows) < least_rows) return std::nullopt;
 
   const int stores = misfit_[1] < misfit_[0] ? 1 : 0;
+  const bool alike = has_like_rows(got_, std::ssize(rows_));
   for (const int side : {0, 1}) {
     const double excess = least_mean(map_to_vector(rows, [&](const Row& row) {
-      return (row.beyond[side][stores] - std::sqrt(row.shared_noise)) / row.squares;
+      return (row.beyond[side][stores] - (alike ? std::sqrt(row.shared_noise) : 0)) / row.squares;
     }));
     const Example& example = examples_[side];
     SystematicError found{0, 0, std::ssize(rows), 0, example.index, example.expected};

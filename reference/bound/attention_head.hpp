@@ -96,7 +96,7 @@ class AttentionHead {
     for (SumBound<Real>& total : totals) {
       total.addition = Addition::truncated;
       result.y.push_back(total.result() / one);
-      result.scatter.push_back(arith.rounds_on_store() ? total.scatter() : 0);
+      result.scatter.push_back(is_storage_only(arith.dtype) ? total.scatter() : 0);
     }
     return result;
   }
@@ -159,7 +159,7 @@ class AttentionHead {
       if (y.is_unbounded() || std::isnan(y.magnitude())) continue;
       const double error = (y.error * raised + moved) / lowered;
       y.error = std::isnan(error) ? infinity : error;
-      result.scatter[d] += std::max(moved - common, 0.0);
+      result.scatter[d] = (result.scatter[d] * raised + std::max(moved - common, 0.0)) / lowered;
     }
   }
 

@@ -79,8 +79,11 @@ struct SumBound {
     return {value, rule.bound(magnitudes, std::max(carried, 0.0), n, additions(rule)), arith};
   }
 
-  // The part of the result's error that differs from one sum to the next.
-  double scatter() const { return noise.total > 0 ? noise.scatter(arith->sums) : 0; }
+  // The part of the result's error that differs from one sum to the next, and so averages out.
+  double scatter() const {
+    const double of_factors = noise.total > 0 ? noise.scatter(arith->sums) : 0;
+    return is_storage_only(arith->accumulator) ? of_factors + scatter_of_additions() : of_factors;
+  }
 
   const Arithmetic* arith;
   Real value = 0;
@@ -99,6 +102,21 @@ struct SumBound {
  private:
   static constexpr std::size_t most_kept = 1 << 20;
   static constexpr std::int64_t few_terms = 8;  // whose worst case is as tight as any bound
+
+  // A 16-bit accumulator's roundings average out as far as the terms' signs are mixed. Where the
+  // sum is a third of S or more, none is taken to, since small terms are then lost on one side.
+  // Terms of one magnitude all round by the same share, which is at most about sqrt(m) u / 2.
+  double scatter_of_additions() const {
+    if (unbounded || !(magnitudes > 0)) return 0;
+    const SumRule rule(*arith, arith->depth(terms), addition);
+    const double net = std::abs(static_cast<double>(value)), share = net / magnitudes;
+    const auto n = static_cast<double>(nonzero);
+    const double own = scalar::sum_error(rule, magnitudes, 0.0, n,
+                                         scalar::ideal_additions(rule, net, magnitudes, n));
+    const double common = own * (share + 6 * share * share) +
+                          std::sqrt(std::min(rule.depth, n)) * rule.nearest_roundoff * net / 2;
+    return std::max(own - common, 0.0);
+  }
 
   double additions(const SumRule& rule) const {
     const auto n = static_cast<double>(nonzero);

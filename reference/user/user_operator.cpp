@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "reference/bound/quotient.hpp"
+#include "reference/user/step_counter.hpp"
 #include "reference/user/user_families.hpp"
 #include "reference/user/user_shapes.hpp"
 
@@ -76,7 +77,7 @@ class UserReference final : public Reference {
   const Accuracy accuracy_;
 };
 
-class UserOperator final : public Operator {
+class UserOperator final : public Operator, public StepCounter {
  public:
   UserOperator(UserSignature parsed, const std::string& source, Evaluator evaluator)
       : Operator(signature_of(parsed, source)),
@@ -102,6 +103,25 @@ class UserOperator final : public Operator {
 
   std::unique_ptr<Reference> reference(const Case& c, int output,
                                        const Accuracy& accuracy) const override {
+    Accuracy own = accuracy;
+    if (parsed_.elementwise) own.sums = SumModel::worst_case;  // its sums are short
+    return std::make_unique<UserReference>(evaluator_, nest_of(c, output), c, std::move(own));
+  }
+
+  // The formula runs once for each output.
+  std::int64_t steps_for(const Case& c) const override {
+    Accuracy accuracy;
+    accuracy.sums = SumModel::ideal;
+    std::int64_t steps = 0;
+    if (!evaluator_) return steps;
+    evaluator_(nest_of(c, 0), c, nullptr, accuracy, [&](std::span<const Outcome> outcomes) {
+      if (!outcomes.empty()) steps = outcomes.back().steps_so_far;
+    });
+    return steps * std::ssize(outputs);
+  }
+
+ private:
+  LoopNest nest_of(const Case& c, int output) const {
     const auto spec = c.shared_spec();
     const IterationSpace& space = spec->space;
     IterationSpace::Axes loop = space.outputs.back();
@@ -131,12 +151,9 @@ class UserOperator final : public Operator {
     }
     for (const Attribute& each : attributes)
       nest.attributes.push_back(space.attributes.at(each.name));
-    Accuracy own = accuracy;
-    if (parsed_.elementwise) own.sums = SumModel::worst_case;  // its sums are short
-    return std::make_unique<UserReference>(evaluator_, std::move(nest), c, std::move(own));
+    return nest;
   }
 
- private:
   Sizes sizes_of(const Shapes& shapes, const Attributes& given, bool conforming = false) const {
     Sizes sizes(parsed_, given);
     sizes.take_usual_attributes();

@@ -148,6 +148,16 @@ OPSWEEP_OPERATOR("remembers(x) -> y", [](Real x) {
   static const Real nothing = exp(Real(1)) * 0;
   return x + nothing;
 });
+// Each element is found by a search of its row, so the work is quadratic in N.
+OPSWEEP_OPERATOR("searches(x[...,N]) -> y[...,N]", [](Input x, Output y) {
+  for (int64_t i = 0; i < x.size(); ++i) {
+    for (int64_t j = 0; j < x.size(); ++j) {
+      const Real element = x[j];
+      if (j == i) y[i] = element;
+    }
+  }
+});
+OPSWEEP_KERNEL("copy", "searches", "f32", copy);
 OPSWEEP_KERNEL("copy", "throws", "f32", copy);
 OPSWEEP_KERNEL("copy", "crashes", "f32", copy);
 OPSWEEP_KERNEL("copy", "hangs", "f32", copy);

@@ -81,6 +81,12 @@ TEST_CASE("formulas pass the built-in kernels, and catch faults at a model's wid
   }
 }
 
+TEST_CASE("a reference that is quadratic in a row gets rows that it can afford") {
+  const Outcome outcome = Project().opsweep({"run", "searches", "--impl", cases, "--seed", "3"});
+  INFO(outcome.text);
+  CHECK(outcome.code == 0);
+}
+
 TEST_CASE("a reference that goes wrong is blamed, and the kernel is not") {
   const Project project;
   const std::pair<const char*, const char*> rows[] = {

@@ -199,6 +199,7 @@ TEST_CASE("an accumulator of 16 bits is still judged at a model's width") {
   const Values got = product.computed(f32, DType::f16);
   CHECK(passes(product.c, got, half));
   CHECK_FALSE(passes(product.c, scaled(got, 0), half));
+  CHECK(fails(product.c, scaled(got, 0.96), half));
   CHECK(fails(product.c, got));
 }
 

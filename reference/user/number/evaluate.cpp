@@ -130,6 +130,7 @@ class Evaluation {
       const bool is_clear =
           x.exact.kept.list != 0 && bits && !x.has_step() && first_try.admits(x, *bits);
       block_.push_back((is_clear ? first_try : outcomes).of(x, bits));
+      block_.back().steps_so_far = calls_;
       if (block_.size() < block_elements) continue;
       sink_(block_);
       block_.clear();
@@ -196,7 +197,8 @@ class Evaluation {
 
   [[gnu::flatten]] static void read(void* context, std::int32_t input, std::int64_t index,
                                     OpsweepReal* result) {
-    const auto& self = *static_cast<Evaluation*>(context);
+    auto& self = *static_cast<Evaluation*>(context);
+    ++self.calls_;
     const Source& source = self.sources_[input];
     const DType type = source.format.dtype;
     const double x = type == DType::f32    ? element<DType::f32>(source.slice, index)
@@ -227,6 +229,7 @@ class Evaluation {
   static void apply(void* context, std::int32_t operation, const OpsweepReal* a,
                     const OpsweepReal* b, const OpsweepReal* c, OpsweepReal* result) {
     auto& self = *static_cast<Evaluation*>(context);
+    ++self.calls_;
     if (operation == opsweep_multiply) return self.multiply(a, b, result);
     if (operation == opsweep_add) return self.add(a, b, result);
     if (operation == opsweep_negate) return self.negate(a, result);
@@ -320,6 +323,7 @@ class Evaluation {
 
   static double exact_value(void* context, const OpsweepReal* x) {
     auto& self = *static_cast<Evaluation*>(context);
+    ++self.calls_;
     const Stepped<Real>& number = self.load(x, self.spares_[0]);
     const Number exact = self.steps_.finished(number.exact, true);
     return !number.has_step() && (exact.error == 0 || exact.is_operand()) ? exact.as_double()
@@ -342,6 +346,7 @@ class Evaluation {
   std::array<Stepped<Real>, 3> spares_;
   std::vector<Outcome> block_;
   std::int64_t delivered_ = 0;
+  std::int64_t calls_ = 0;
   std::string problem_;
 };
 

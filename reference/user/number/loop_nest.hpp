@@ -40,6 +40,7 @@ struct IntegerQuotient {
 struct Outcome {
   Expected expected;
   IntegerQuotient quotient;
+  std::int64_t steps_so_far = 0;  // the reference's reads and operations
 };
 
 // Takes an output's elements in order.
