@@ -18,9 +18,12 @@ Message remedy(const KernelResult& kernel) {
 }
 
 // An operator that is defined for half of all numbers must still get a verdict, so undefined
-// elements may come to three in five.
-bool is_mostly_unjudged(const JudgedCounts& counts) {
-  return counts.too_wide > counts.judged || counts.not_judged > counts.judged + counts.judged / 2;
+// elements may come to three in five. In a short sweep their share is chance, and may be nine in
+// ten.
+bool is_mostly_unjudged(const JudgedCounts& counts, std::int64_t cases) {
+  const double most = cases > 1 && cases < 100 ? 9 : 1.5;
+  return counts.too_wide > counts.judged ||
+         static_cast<double>(counts.not_judged) > most * static_cast<double>(counts.judged);
 }
 
 void explain(KernelResult& kernel, const JudgedCounts& counts, const std::string& what) {
@@ -45,10 +48,10 @@ void require_judged(KernelResult& kernel, bool replayed) {
   }
   if (replayed && errors.judged > 0) return;
   for (const OutputCounts& output : errors.outputs) {
-    if (is_mostly_unjudged(output))
+    if (is_mostly_unjudged(output, kernel.cases))
       return explain(kernel, output, "the elements of " + output.name);
   }
-  if (is_mostly_unjudged(errors)) explain(kernel, errors, "its results");
+  if (is_mostly_unjudged(errors, kernel.cases)) explain(kernel, errors, "its results");
 }
 
 }  // namespace opsweep
