@@ -108,6 +108,8 @@ void declare_output(const Declaration& declaration, const Operator& op, Accuracy
 bool contradict(const Declaration& a, const Declaration& b, const Operator& op) {
   if (a.kind == Kind::fixed_attr && b.kind == a.kind) return a.text == b.text && a != b;
   if (a.kind == Kind::always_in_place && b.kind == Kind::in_place) return a.numbers != b.numbers;
+  if (a.kind == Kind::always_in_place && b.kind == Kind::zero_strides)
+    return a.numbers[1] == b.numbers[0];
   const auto limits_size = [](const Declaration& one) {
     return one.kind == Kind::multiple_of || one.kind == Kind::dim || one.kind == Kind::min_dim ||
            one.kind == Kind::max_dim;

@@ -98,6 +98,7 @@ TEST_CASE("declarations that no case can meet are named, and no others") {
        ".dim(0, 0, {6}) and .multiple_of(0, 0, 4) contradict"},
       {"add", "max_dim(0, 0, 0).not_empty", ".max_dim(0, 0, 0) and .not_empty() contradict"},
       {"add", "always_in_place(0, 0).in_place(0, 1)", "contradict"},
+      {"add", "zero_strides(0).always_in_place(0, 0)", "contradict"},
       {"attention", "fixed_attr(causal, 0).fixed_attr(causal, 1)", "contradict"},
       {"attention", "fixed_attr(casual, 0)", "did you mean 'causal'"},
       {"argmax", "stochastic_rounding(0)", "y holds integers"},
