@@ -14,22 +14,24 @@ Bits large_value(Draw& draw) {
   return positive ? draw.format.magnitude(value) : value;
 }
 
-// In half of the cases a third of the rows are hit. In the rest, few are, however many there are.
-bool is_row_hit(const Draw& draw, Random& of_row, bool many) {
+std::int64_t row_of(const Draw& draw) {
   const std::int64_t stride = draw.context.column_stride;
-  const std::int64_t row =
-      draw.index / (stride * draw.context.columns) * stride + draw.index % stride;
-  if (row == 0) return !of_row.one_in(3);
-  return of_row.between(0, many ? 2 : row + 1) == 0;
+  return draw.index / (stride * draw.context.columns) * stride + draw.index % stride;
 }
 
-// One element of a row, or its whole tail, as the slots past a sequence's length would be.
+// One element of a row, or its whole tail, as the slots past a sequence's length would be. In half
+// of the cases a third of the rows are hit. In the rest, few are, however many there are.
+//
+// A weight has only one row, so the first is always hit: by a NaN under an even seed, and by an
+// infinity under an odd one.
 Bits nonfinite_value(Draw& draw) {
   Random of_case = draw.of_case();
   const bool many = of_case.one_in(2);
   Random of_row = draw.of_row();
-  if (!is_row_hit(draw, of_row, many)) return unit_value(draw);
-  const double value = of_row.pick(std::array{not_a_number, not_a_number, infinity, -infinity});
+  const std::int64_t row = row_of(draw);
+  if (row != 0 && of_row.between(0, many ? 2 : row + 1) != 0) return unit_value(draw);
+  const bool is_nan = row == 0 ? draw.context.seed % 2 == 0 : of_row.one_in(2);
+  const double value = is_nan ? not_a_number : of_row.pick(std::array{infinity, -infinity});
   const std::int64_t first = chosen_column(draw, of_row);
   const bool hit = of_row.one_in(3) ? draw.column() >= first : draw.column() == first;
   return hit ? draw.format.from_double(value) : unit_value(draw);
@@ -48,6 +50,7 @@ std::vector<Family> with_hard_values(std::vector<Family> families,
          {std::pair{"large_", &large_value}, std::pair{"nonfinite_", &nonfinite_value}}) {
       families.push_back({prefix + tensor.name, ordinary, false});
       families.back().sources[input] = {source};
+      if (source == &nonfinite_value) families.back().weight = 2;
     }
   }
   return families;

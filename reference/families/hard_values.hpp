@@ -7,7 +7,7 @@
 namespace opsweep::reference {
 
 // Adds large_X and nonfinite_X for each float input X. Their other inputs are as in the first
-// family, and each gets half the share of a sweep that an ordinary family does.
+// family. nonfinite_X gets an ordinary family's share of a sweep, and large_X half of that.
 std::vector<Family> with_hard_values(std::vector<Family> families,
                                      const ParsedSignature& signature);
 
