@@ -5,7 +5,10 @@
 #include <deque>
 #include <set>
 
+#include "core/containers.hpp"
+#include "core/text.hpp"
 #include "harness/generate/budget.hpp"
+#include "harness/generate/guided_paths.hpp"
 #include "harness/generate/guided_samples.hpp"
 #include "harness/generate/guided_templates.hpp"
 
@@ -18,14 +21,16 @@ constexpr std::int64_t most_guided = 1000;
 
 // Steps are taken in this order.
 enum class Priority {
-  equality,     // an equality that has never held
-  threshold,    // a side of a comparison that has never been taken
-  conjunction,  // an outcome that has been seen, but not together with an equality near it
-  costly,       // one of those, where it takes a large case
-  new_code,     // a closer look at a case that came to something new
-  combination,  // a conjunction with no equality in it, or a guess
-  boundary,     // the size on each side of a threshold
-  far_pair,     // two equalities that are not near each other in the code
+  equality,       // an equality that has never held
+  threshold,      // a side of a comparison that has never been taken
+  conjunction,    // an outcome that has been seen, but not together with an equality near it
+  costly,         // one of those, where it takes a large case
+  huge_side,      // a side that has never been taken, where it is past the allowance for those
+  huge_equality,  // likewise
+  new_code,       // a closer look at a case that came to something new
+  combination,    // a conjunction with no equality in it, or a guess
+  boundary,       // the size on each side of a threshold
+  far_pair,       // two equalities that are not near each other in the code
 };
 
 // A default sweep's work for the priorities before `costly`, for that one, and for the rest.
@@ -34,7 +39,24 @@ constexpr std::array<double, 3> allowances{12 * budget::small_case, 16 * budget:
 // They grow, up to so many times, for a kernel whose declarations leave it no tiny case.
 constexpr double most_growth = 8;
 
-constexpr std::int64_t common_size = 8;  // planned cases have every size up to this, and often
+// Work that is spent only where the kernel's comparisons ask for it.
+struct Reserves {
+  double huge_cases;
+  double paths;
+};
+
+Reserves reserves_for(const Operator& op, Effort effort) {
+  constexpr double unit = budget::model_case;
+  if (effort == Effort::built_in) return {0, unit / 8};
+  switch (SizeRoles(op).kind) {
+    // Enough to take one operand past 65,535 blocks of 256 threads.
+    case SizeRoles::Kind::flat: return {2.25 * unit, unit / 2};
+    case SizeRoles::Kind::rows: return {unit, unit};
+    default: return {4 * unit, 2 * unit};
+  }
+}
+
+constexpr std::size_t most_noted = 4;  // shapes that were too costly
 constexpr std::size_t most_guesses = 48;
 constexpr int most_witnesses = 4;  // of one goal
 constexpr int most_tries = 4;      // likewise: cases that are run for it
@@ -60,7 +82,7 @@ class Search {
     for (double& work : work_left_) work *= static_cast<double>(cases_left_) / usual_planned;
   }
 
-  void run(const Planner& planner) {
+  void run(const Planner& planner, Effort effort) {
     Templates templates = choose_templates(planner, accepts_);
     families_ = std::move(templates.families);
     for (PlacedCase& planned : templates.cases) {
@@ -69,12 +91,30 @@ class Search {
       later(spaces_.size() == 1 ? Priority::equality : Priority::threshold,
             [this, &samples] { start(samples); });
     }
-    if (!steps_.empty()) allow_for(spaces_.front().space());
+    if (steps_.empty()) return;
+    allow_for(spaces_.front().space());
+    const Reserves reserves = reserves_for(spaces_.front().space().op(), effort);
+    const double share = static_cast<double>(cases_left_) / usual_planned;
+    const Allowance for_paths{cases_left_, share * reserves.paths};
+    huge_work_left_ = share * reserves.huge_cases;
     while (!steps_.empty() && cases_left_ > 0) {
       const auto step = steps_.extract(steps_.begin());
       priority_ = step.key().first;
       step.mapped()();
     }
+    if (!was_ended_) revisit_paths(spaces_, families_, for_paths, run_);
+  }
+
+  Messages notes() const {
+    std::vector<std::string> shapes;
+    for (const auto& [goal, words] : too_costly_) {
+      if (!met_.contains(goal) && shapes.size() < most_noted &&
+          std::ranges::count(shapes, words) == 0)
+        shapes.push_back(words);
+    }
+    if (shapes.empty()) return {};
+    return {"it compares a size with one that is too costly for this sweep; to test that, give " +
+            join(shapes, ", or ")};
   }
 
  private:
@@ -168,7 +208,12 @@ class Search {
     });
   }
 
+  bool is_huge() const {
+    return priority_ == Priority::huge_side || priority_ == Priority::huge_equality;
+  }
+
   double& work_left() {
+    if (is_huge()) return huge_work_left_;
     return work_left_[priority_ < Priority::costly ? 0 : priority_ == Priority::costly ? 1 : 2];
   }
 
@@ -177,6 +222,7 @@ class Search {
     if (cases_left_ == 0 || work > work_left()) return std::nullopt;
     work_left() -= work;
     std::optional<Feedback> feedback = run_(std::move(placed));
+    was_ended_ = !feedback;
     cases_left_ = feedback ? cases_left_ - 1 : 0;
     return feedback;
   }
@@ -194,7 +240,7 @@ class Search {
     if (!feedback) return std::nullopt;
     std::erase_if(feedback->comparisons, has_address);
     const std::size_t number = samples.size();
-    samples.add({point, std::move(feedback->comparisons)});
+    samples.add({point, std::move(feedback->comparisons), feedback->reached_new_lines});
 
     bool has_new_sites = false;
     for (const Comparison& seen : samples[number].trace) {
@@ -205,7 +251,11 @@ class Search {
       }
     }
     // Later, since the probes that are under way will show which comparisons follow a variable.
-    later(Priority::equality, [this, &samples, number] { add_goals(samples, number, true); });
+    later(Priority::equality, [this, &samples, number, has_new_sites, payer = priority_] {
+      priority_ = payer;
+      if (has_new_sites) add_goals_more_cheaply(samples, number);
+      add_goals(samples, number, true);
+    });
     try_constants_later(samples, number);
     if (has_new_sites) {
       later(Priority::new_code, [this, &samples, number] {
@@ -216,6 +266,14 @@ class Search {
     }
     if (feedback->reached_new_lines && number != 0) vary_later(samples, number, point.size());
     return number;
+  }
+
+  // A probe may pass a threshold by far, which would make every case behind it costly.
+  void add_goals_more_cheaply(Samples& samples, std::size_t number) {
+    const Space& space = samples.space();
+    const Point point = samples.trimmed(number);
+    if (space.work_at(point) > 0.75 * space.work_at(samples[number].point)) return;
+    if (const auto cheaper = try_point(samples, point)) add_goals(samples, *cheaper);
   }
 
   // A lookup in a tree compares a size with another constant at one site each time, which fits no
@@ -346,21 +404,57 @@ class Search {
         priority, [this, pursuit = std::move(pursuit)] { pursue(pursuit); }, work);
   }
 
+  // A huge case gets no second try, so it goes a little further than an estimate says.
+  static Point past_estimate(const Pursuit& pursuit, const Point& point) {
+    const Samples& samples = *pursuit.samples;
+    const Point& before = samples[pursuit.visit.sample].point;
+    const std::size_t variable = std::ranges::mismatch(point, before).in1 - point.begin();
+    if (!samples.space().variables()[variable].is_size() ||
+        !samples.is_estimated(pursuit.visit, variable)) {
+      return point;
+    }
+    const auto stride = static_cast<double>(samples.stride(pursuit.visit.sample, variable));
+    const double further = std::ceil((point[variable] - before[variable]) / 64 / stride) * stride;
+    return samples.space().moved_near(point, variable, point[variable] + further).value_or(point);
+  }
+
+  // Steps go by their work, so the first for a goal is its cheapest.
+  void note_too_costly(const Goal& goal, const Space& space, const Point& point) {
+    const auto placed = space.place(point, families_[0]);
+    if (!placed || std::ranges::count(too_costly_, goal, &TooCostly::goal) != 0) return;
+    const Shapes& inputs = placed->spec.inputs;
+    const auto pins = placed->name.overrides.shapes.rbegin()->first + 1;
+    const Shapes given(inputs.begin(), inputs.begin() + pins);
+    too_costly_.push_back({goal, "--shape " + join(map_to_vector(given, shape_word), " --shape ")});
+  }
+
   void pursue(Pursuit pursuit) {
-    if (met_.contains(pursuit.goal) || tries_[pursuit.goal] >= most_tries) return;
+    if (met_.contains(pursuit.goal) || tries_[pursuit.goal] >= most_tries + (is_huge() ? 2 : 0))
+      return;
     Samples& samples = *pursuit.samples;
     const auto [site, outcome] = pursuit.goal.back();
-    const std::optional<Point> point = samples.solve(pursuit.visit, outcome, pursuit.kept);
+    std::optional<Point> point = samples.solve(pursuit.visit, outcome, pursuit.kept);
     if (!point) return;
+    if (priority_ == Priority::huge_side) point = past_estimate(pursuit, *point);
     const Priority priority = priority_;
     const double work = samples.space().work_at(*point);
     if (priority < Priority::costly && work > cheap_work_)
       return pursue_later(Priority::costly, std::move(pursuit), work);
+    if (work > work_left() && pursuit.goal.size() == 1) {
+      if (is_huge()) return note_too_costly(pursuit.goal, samples.space(), *point);
+      const Priority huge =
+          outcome == Outcome::equal ? Priority::huge_equality : Priority::huge_side;
+      if (priority <= Priority::costly) return pursue_later(huge, std::move(pursuit), work);
+    }
     const auto number = try_point(samples, *point);
     if (!number) return;
-    // The secant method may need several, which only small cases can have.
-    tries_[pursuit.goal] += priority == Priority::costly ? most_tries / 2 : 1;
     const Visit last = samples.visits(site).back();
+    // Where several variables equal an operand, a case may only rule one of them out.
+    const bool rules_out = pursuit.goal.size() == 1 && last.sample == *number &&
+                           samples.follows_a_variable(last) && !samples.has_changed(site);
+    // The secant method may need several, which only small cases can have.
+    if (!rules_out)
+      tries_[pursuit.goal] += priority == Priority::costly || is_huge() ? most_tries / 2 : 1;
     const Point& before = samples[pursuit.visit.sample].point;
     const std::size_t variable = std::ranges::mismatch(*point, before).in1 - point->begin();
     if (last.sample != *number) {
@@ -417,6 +511,8 @@ class Search {
   const RunCase& run_;
   std::int64_t cases_left_;
   std::array<double, 3> work_left_ = allowances;
+  double huge_work_left_ = 0;
+  bool was_ended_ = false;                  // by the function that runs cases
   double cheap_work_ = budget::small_case;  // past which a case is costly
 
   std::vector<std::string> families_;
@@ -424,6 +520,12 @@ class Search {
   std::deque<Samples> spaces_;
   std::multimap<std::pair<Priority, double>, std::function<void()>> steps_;
   Priority priority_ = Priority::equality;  // of the step that is being taken
+
+  struct TooCostly {
+    Goal goal;
+    std::string shapes;  // as --shape takes them
+  };
+  std::vector<TooCostly> too_costly_;
 
   // These are only looked up, so no order depends on a site's number.
   std::set<std::uint64_t> known_sites_;
@@ -440,9 +542,11 @@ std::int64_t most_cases(std::int64_t planned) {
   return planned < least_planned ? 0 : std::min(planned, most_guided);
 }
 
-void search(const Planner& planner, const Limits& limits, std::int64_t planned,
-            const Planner::Predicate& accepts, const RunCase& run) {
-  Search(limits, planned, accepts, run).run(planner);
+Messages search(const Planner& planner, const Limits& limits, std::int64_t planned, Effort effort,
+                const Planner::Predicate& accepts, const RunCase& run) {
+  Search own(limits, planned, accepts, run);
+  own.run(planner, effort);
+  return effort == Effort::full ? own.notes() : Messages();
 }
 
 }  // namespace opsweep::guided

@@ -19,11 +19,16 @@ struct Feedback {
 // Runs and judges a case. It gives nothing to end the search.
 using RunCase = std::function<std::optional<Feedback>(PlacedCase)>;
 
-// The most guided cases in a sweep that plans so many; 0 if that is too few for a search.
+// The most cases of a search in a sweep that plans so many; 0 if that is too few for one. As many
+// more may revisit the paths that it finds.
 std::int64_t most_cases(std::int64_t planned);
 
-// Throws what the planner and the two functions throw.
-void search(const Planner& planner, const Limits& limits, std::int64_t planned,
-            const Planner::Predicate& accepts, const RunCase& run);
+// The built-in kernels are swept by the hundred, and so get little beyond the search's small cases.
+enum class Effort { built_in, full };
+
+// Gives notes on the sizes that it solved for and could not afford. Throws what the planner and the
+// two functions throw.
+Messages search(const Planner& planner, const Limits& limits, std::int64_t planned, Effort effort,
+                const Planner::Predicate& accepts, const RunCase& run);
 
 }  // namespace opsweep::guided

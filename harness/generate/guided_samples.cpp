@@ -140,6 +140,11 @@ std::int64_t Samples::period(Visit visit, std::size_t variable) const {
   return model ? model->period() : 1;
 }
 
+bool Samples::is_estimated(Visit visit, std::size_t variable) const {
+  const auto model = model_of(visit, variable);
+  return model && !model->is_exact();
+}
+
 std::int64_t Samples::stride(std::size_t sample, std::size_t variable) const {
   std::int64_t all = 1;
   for (Visit visit{sample, 0}; visit.position < samples_[sample].trace.size(); ++visit.position) {
@@ -150,7 +155,8 @@ std::int64_t Samples::stride(std::size_t sample, std::size_t variable) const {
 }
 
 std::vector<double> Samples::values_of_a_bit_test(Visit visit, std::size_t variable) const {
-  const auto& [point, trace] = samples_[visit.sample];
+  const Point& point = samples_[visit.sample].point;
+  const std::vector<Comparison>& trace = samples_[visit.sample].trace;
   const Comparison& limit = trace[visit.position];
   if (limit.is_float || limit.is_equality || limit.left < 2 || limit.left > 64 ||
       visit.position + 1 == trace.size()) {
@@ -171,6 +177,28 @@ std::vector<double> Samples::values_of_a_bit_test(Visit visit, std::size_t varia
   for (std::size_t i = 0; i < values.size(); ++i)
     values[i] = std::round(first + static_cast<double>(i) * step);
   return values;
+}
+
+Point Samples::trimmed(std::size_t sample) const {
+  Point point = samples_[sample].point;
+  for (std::size_t i = 0; i < point.size(); ++i) {
+    if (!space_.variables()[i].is_size()) continue;
+    double threshold = 0;
+    for (const Comparison& seen : samples_[sample].trace) {
+      const auto lesser = seen.left < seen.right ? &Comparison::left : &Comparison::right;
+      const auto is_same = [&](Visit each) { return (*this)[each].*lesser == seen.*lesser; };
+      if (!seen.is_float && seen.left != seen.right &&
+          static_cast<double>(std::max(seen.left, seen.right)) == point[i] &&
+          std::ranges::all_of(visits(seen.site), is_same)) {
+        threshold = std::max(threshold, static_cast<double>(seen.*lesser));
+      }
+    }
+    if (threshold < samples_[0].point[i]) continue;
+    const auto step = static_cast<double>(stride(sample, i));
+    const double least = point[i] - std::floor((point[i] - threshold - 1) / step) * step;
+    point = space_.moved_near(point, i, least).value_or(point);
+  }
+  return point;
 }
 
 // Best first.

@@ -12,6 +12,7 @@ namespace opsweep::guided {
 struct Sample {
   Point point;
   std::vector<Comparison> trace;
+  bool reached_new_lines = false;
 };
 
 // One comparison of one sample.
@@ -36,6 +37,8 @@ class Samples {
   // Where a site was seen, in the order of the samples.
   const std::vector<Visit>& visits(std::uint64_t site) const { return sites_.at(site).visits; }
 
+  bool has_changed(std::uint64_t site) const { return sites_.at(site).changes; }
+
   // Whether its operands have been seen to change, or one of them equals a variable.
   bool follows_a_variable(Visit visit) const;
 
@@ -45,6 +48,9 @@ class Samples {
   // See Model::period; 1 if there is no model.
   std::int64_t period(Visit visit, std::size_t variable) const;
 
+  // Whether its model is only near the truth, as that of a rounded quotient is.
+  bool is_estimated(Visit visit, std::size_t variable) const;
+
   // The step of a variable that keeps the sample's remainders equal to what they are compared with.
   std::int64_t stride(std::size_t sample, std::size_t variable) const;
 
@@ -52,6 +58,10 @@ class Samples {
   // If this looks like the first of those tests, at its limit, these are the values for each lower
   // i.
   std::vector<double> values_of_a_bit_test(Visit visit, std::size_t variable) const;
+
+  // The sample's point, with each size brought down to just past the largest constant below it that
+  // it was compared with.
+  Point trimmed(std::size_t sample) const;
 
   // The cheapest new point, one variable away from the sample's, at which the comparison should
   // have this outcome. It keeps the outcomes of the first `kept` of the context, and of as many

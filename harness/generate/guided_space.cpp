@@ -134,6 +134,10 @@ void Space::add_attributes() {
   }
 }
 
+std::set<double> Space::usual_values(std::size_t variable) const {
+  return drawn_values(template_, variables_[variable].attribute);
+}
+
 bool Space::has_axes_of(const Space& other) const {
   return template_.spec.space.extents.size() == other.template_.spec.space.extents.size() &&
          std::ranges::equal(variables_, other.variables_, {}, &Variable::axes, &Variable::axes);
@@ -146,7 +150,8 @@ Point Space::point_of(const CaseSpec& spec) const {
   });
 }
 
-std::optional<PlacedCase> Space::place(const Point& point, const std::string& family) const try {
+std::optional<PlacedCase> Space::place(const Point& point, const std::string& family,
+                                       const Change& change) const try {
   IterationSpace space = template_.spec.space;
   for (std::size_t i = 0; i < point.size(); ++i) {
     const Variable& variable = variables_[i];
@@ -160,12 +165,20 @@ std::optional<PlacedCase> Space::place(const Point& point, const std::string& fa
   const Shapes shapes = name.op->conform(space.shapes(space.inputs), space.attributes);
   for (int input = 0; input < std::ssize(shapes); ++input) {
     check_size(shapes[input]);
-    if (shapes[input] != lookup(limits_.pinned.shapes, input, shapes[input])) return std::nullopt;
     name.overrides.shapes[input] = shapes[input];
   }
   name.overrides.attributes = space.attributes;
+  if (change) change(name);
+  if (declarations().always_in_place) name.in_place = declarations().always_in_place;
   CaseSpec spec = spec_of(name);
-  if (!fits_budget(spec) || !limits_.declarations.objection(spec).empty() || !accepts_(spec))
+  for (const auto& [input, shape] : limits_.pinned.shapes) {
+    if (spec.inputs[input] != shape) return std::nullopt;
+  }
+  if (limits_.pinned.attributes.contains("axis") && name.overrides.attributes != space.attributes &&
+      op().has_attribute("axis"))
+    return std::nullopt;
+  if (work_of(spec) > budget::limit || !limits_.declarations.objection(spec).empty() ||
+      !accepts_(spec))
     return std::nullopt;
   if (!family.empty()) drop_idle_pins(name, spec);
   return PlacedCase{std::move(name), std::move(spec)};

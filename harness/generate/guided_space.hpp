@@ -10,6 +10,8 @@ namespace opsweep::guided {
 // A value for each of a space's variables.
 using Point = std::vector<double>;
 
+constexpr std::int64_t common_size = 8;  // planned cases have every size up to this, and often
+
 struct Variable {
   std::vector<int> axes;  // of the iteration space, which all have its value; or else
   std::string attribute = {};
@@ -36,17 +38,25 @@ struct Limits {
 
 class Space {
  public:
+  using Change = std::function<void(CaseName&)>;
+
   // Borrows the last two.
   Space(PlacedCase planned, const Limits& limits, const Planner::Predicate& accepts);
 
   const std::vector<Variable>& variables() const { return variables_; }
+  const Operator& op() const { return *template_.name.op; }
+  const Declarations& declarations() const { return limits_.declarations; }
+
+  // Those that seeds give an attribute.
+  std::set<double> usual_values(std::size_t variable) const;
 
   // Whether a point means the same shapes in both.
   bool has_axes_of(const Space& other) const;
 
-  // Nothing if the operator, the kernel or the budget rules it out. With no `family` it is only a
-  // trial, whose name has every pin.
-  std::optional<PlacedCase> place(const Point& point, const std::string& family = {}) const;
+  // Nothing if the operator or the kernel rules it out. With no `family` it is only a trial, whose
+  // name has every pin. `change` is made to that name.
+  std::optional<PlacedCase> place(const Point& point, const std::string& family = {},
+                                  const Change& change = {}) const;
 
   // Infinite if it cannot be placed.
   double work_at(const Point& point) const;

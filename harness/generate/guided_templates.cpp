@@ -39,6 +39,9 @@ Templates choose_templates(const Planner& planner, const Planner::Predicate& acc
       *known = std::move(planned);
     }
   }
+  for (const std::string& family : planner.families()) {
+    if (std::ranges::count(families, family) == 0) families.push_back(family);
+  }
   // In these every element counts, so a wrong index shows. The first also makes a sum exact.
   std::ranges::stable_sort(families, {}, [](const std::string& family) {
     return family == "whole" ? 0 : family == "dense" ? 1 : 2;

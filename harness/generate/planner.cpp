@@ -26,6 +26,7 @@ constexpr int odd_kind = 1;
 constexpr int empty_kind = 2;
 constexpr int batched_kind = 4;
 constexpr int aligned_kind = 10;
+constexpr int single_kind = 11;
 
 // Among the drawn cases: that with every 16-bit input, and those with an axis past 65,535.
 constexpr std::int64_t exhaustive_number = 30;
@@ -50,6 +51,10 @@ struct LargeCase {
 };
 constexpr LargeCase large_cases[] = {
     {10, std::int64_t{1} << 31}, {5, std::int64_t{1} << 31}, {1, std::int64_t{1} << 32}};
+
+bool is_for_one_input(const std::string& family) {
+  return family.starts_with("large_") || family.starts_with("nonfinite_");
+}
 
 bool takes_any(const CaseSpec& /*spec*/) { return true; }
 
@@ -139,6 +144,14 @@ void Planner::fill_rota() {
   if (rota_.empty()) add_those_over(-1);  // a family with no share of a sweep can still be named
 }
 
+std::vector<std::string> Planner::families() const {
+  std::vector<std::string> all;
+  for (const std::string& family : rota_) {
+    if (std::ranges::count(all, family) == 0) all.push_back(family);
+  }
+  return all;
+}
+
 // Whatever the user pinned, and whichever tier is asked for.
 bool Planner::can_meet(const std::vector<Declaration>& declared) const {
   Planner plain = *this;
@@ -200,15 +213,32 @@ void Planner::fill_slots() {
   }
   combinations_ = layout_combinations(*base_.op, declarations_);
   model_shapes_ = model_shapes(roles_.emplace(*base_.op).kind, base_.dtype);
-  const std::vector<ProductionShape>& listed = declarations_.production_shapes;
-  slots_ = {cases, {std::ssize(combinations_), std::ssize(model_shapes_), std::ssize(listed)}};
+  Slots::Wanted wanted{std::ssize(combinations_), std::ssize(model_shapes_),
+                       std::ssize(declarations_.production_shapes)};
+  slots_ = {cases, wanted};
+  fill_production_cases(cases);
+  wanted.production = std::ssize(production_cases_);
+  slots_ = {cases, wanted};
+}
 
+// One case for each shape, and then one for each other family that its share of the work allows.
+void Planner::fill_production_cases(std::int64_t first_index) {
+  const std::vector<ProductionShape>& listed = declarations_.production_shapes;
+  for (std::int64_t i = 0; i < std::ssize(listed); ++i) production_cases_.push_back({i, 0});
   // Attributes that the user pinned may rule a shape out, which is for plan() to say.
   Planner plain = *this;
   plain.base_.overrides = {};
+  plain.key_ = Key(0);  // so that the count of cases does not depend on the sweep's seed
+  const double share =
+      budget::model_case / static_cast<double>(std::max<std::size_t>(listed.size(), 1));
+  const std::int64_t turns = std::ssize(families());
   for (std::int64_t i = 0; i < std::ssize(listed); ++i) {
-    if (Message objection; !plain.search(cases + i, takes_any, nullptr, objection))
+    std::optional<CaseSpec> spec;
+    if (Message objection; !plain.search(first_index + i, takes_any, &spec, objection))
       throw BadInput(Message(listed[i].source) + ": " + objection);
+    const double work = work_of(spec.value());
+    for (std::int64_t turn = 1; turn < turns && static_cast<double>(turn) * work <= share; ++turn)
+      production_cases_.push_back({i, turn});
   }
 }
 
@@ -278,9 +308,17 @@ CaseName Planner::at_model_size(const Slot& slot, int attempt, Random& random) c
 
 CaseName Planner::at_production_size(const Slot& slot, Random& random) const {
   CaseName name = unplanned();
+  const auto [listed, turn] = production_cases_[slot.number];
   name.family = family_from(ordinary_families, slot.period);
+  if (turn > 0) {
+    // A shape that cannot afford them all gets others under another seed.
+    std::vector<std::string> others = families();
+    std::erase(others, name.family);
+    const std::int64_t first = Random(key_.with(slot.period)).between(0, 1 << 16);
+    name.family = others[(first + turn) % std::ssize(others)];
+  }
   name.seed = seed_of_kind(aligned_kind, random);
-  for (const Shape& shape : declarations_.production_shapes[slot.number].inputs)
+  for (const Shape& shape : declarations_.production_shapes[listed].inputs)
     name.overrides.shapes.emplace(name.overrides.shapes.size(), shape);
   return name;
 }
@@ -324,6 +362,9 @@ Planner::Candidate Planner::drawn(const Slot& slot, int attempt) const {
   std::int64_t kind = first_choice ? (9 * round + turn) % shape_kinds : random.bits(4);
   if (kind == empty_kind && declarations_.not_empty)
     kind = random.between(kind + 1, shape_kinds - 1);
+  // These have few cases, so each must count. A seed keeps its parity, which they go by.
+  if (first_choice && is_for_one_input(name.family) && (kind == single_kind || kind == empty_kind))
+    kind = kind % 2 == 0 ? aligned_kind : odd_kind;
   name.seed = seed_of_kind(kind, random);
   const bool rare = first_choice && name.overrides.shapes.empty() &&
                     (slot.number == tall_number || slot.number == wide_number) &&
@@ -446,8 +487,9 @@ CaseName Planner::plan(std::int64_t index, const Predicate& accepts,
                                                " pins: " + objection);
   }
   if (const Slot slot = slots_.at(index); slot.kind == Slot::Kind::production) {
+    const std::int64_t listed = production_cases_[slot.number].shape;
     throw NoVerdict(Reason::too_few_cases, Message(Phrase::the_kernel) + " does not take its own " +
-                                               declarations_.production_shapes[slot.number].source +
+                                               declarations_.production_shapes[listed].source +
                                                ": " + objection);
   }
   Message reason =

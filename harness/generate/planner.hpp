@@ -50,6 +50,9 @@ class Planner {
   // For what never runs on the simulator. The cases are otherwise the same.
   void omit_schedules() { schedules_ = false; }
 
+  // Those that its cases take in turn, once each.
+  std::vector<std::string> families() const;
+
   // The other tiers have a count of their own. Production shapes add to the count, and a kernel
   // whose declarations leave only costly cases gets fewer.
   std::int64_t case_count(std::int64_t asked_for) const;
@@ -66,12 +69,18 @@ class Planner {
     double most_work = std::numeric_limits<double>::infinity();
   };
 
+  struct ProductionCase {
+    std::int64_t shape;  // among those that the kernel lists
+    std::int64_t turn;   // among that shape's cases
+  };
+
   std::optional<CaseName> search(std::int64_t index, const Predicate& accepts,
                                  std::optional<CaseSpec>* kept, Message& objection) const;
   bool can_meet(const std::vector<Declaration>& declared) const;
   bool has_affordable_case() const;
   double typical_work() const;
   void fill_slots();
+  void fill_production_cases(std::int64_t first_index);
   void fill_rota();
   CaseName unplanned() const;
   std::string family_from(const std::vector<std::string>& wanted, std::int64_t turn) const;
@@ -95,6 +104,7 @@ class Planner {
   std::vector<CaseName> models_;
   Slots slots_;
   std::vector<LayoutCombination> combinations_;
+  std::vector<ProductionCase> production_cases_;
   std::optional<SizeRoles> roles_;
   std::vector<ModelShape> model_shapes_;
   // Granted to the last model size. It is more where even the smallest cases are costly.

@@ -46,7 +46,9 @@ Slot Slots::at(std::int64_t index) const {
 
 std::int64_t Slots::case_count(std::int64_t asked_for) const {
   const std::int64_t length = std::ssize(period_);
-  const std::int64_t rest = asked_for % default_cases * length / default_cases;
+  const std::int64_t others = length - wanted_.production;
+  const std::int64_t rest =
+      asked_for % default_cases * (others > 0 ? others : length) / default_cases;
   return std::max<std::int64_t>(asked_for / default_cases * length + rest, asked_for > 0 ? 1 : 0);
 }
 

@@ -96,8 +96,10 @@ class BatchRunner {
       check_stop_rules();
       return guided::Feedback{std::move(checked.verdict.execution.comparisons), reached_new_lines};
     };
-    guided::search(assignment.planner.value(), assignment.search.value(), settings_.cases, accepts,
-                   run);
+    const bool is_built_in = assignment.kernel->plugin->impl.empty();
+    stats_.notes =
+        guided::search(assignment.planner.value(), assignment.search.value(), settings_.cases,
+                       is_built_in ? guided::Effort::built_in : guided::Effort::full, accepts, run);
   }
 
   void check_stop_rules() {

@@ -147,6 +147,7 @@ KernelResult result_of(const KernelState& state, const KernelEntry& kernel,
   const bool replay = settings.is_replay();
   if (replay) result.cases = std::exchange(result.recorded_cases, 0);
   result.notes = result.notes_on_counts();
+  result.notes.insert(result.notes.end(), total.notes.begin(), total.notes.end());
   if (const auto& worst = total.errors.worst_input) {
     result.worst_input = {kernel.op->inputs.back(), decimal(kernel.dtype.input, *worst),
                           hex(kernel.dtype.input, *worst)};

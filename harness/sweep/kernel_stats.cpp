@@ -43,6 +43,7 @@ void KernelStats::add(const KernelStats& later) {
   for (const FaultRecord& record : later.records) add(record);
   if (!stop_reason) stop_reason = later.stop_reason;
   if (why_not_applicable.empty()) why_not_applicable = later.why_not_applicable;
+  notes.insert(notes.end(), later.notes.begin(), later.notes.end());
   stop_if_hanging();
 }
 

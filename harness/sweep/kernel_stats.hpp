@@ -10,6 +10,7 @@ struct KernelStats : KernelTotals {
   std::optional<CaseName> first_failed;
   std::optional<NoVerdict> stop_reason;  // what ended these cases early
   Message why_not_applicable;            // why a seed did not apply
+  Messages notes;                        // from the guided search
 
   void add(const Verdict& verdict);
   void add(const FaultRecord& record);

@@ -96,7 +96,7 @@ class FieldWalk {
   void visit(KernelStats& s) {
     count_fields(*this, s);
     (*this)(s.errors.worst_input, s.approximate, s.records, s.first_failed, s.stop_reason,
-            s.why_not_applicable);
+            s.why_not_applicable, s.notes);
   }
   void visit(KernelState& s) { (*this)(s.next, s.total, s.seconds, s.findings, s.set_aside); }
 

@@ -49,10 +49,30 @@ TEST_CASE("a fault at one special size or attribute is found, and its control pa
     INFO(name << " under seed " << seed);
     CHECK(kernel["status"] == (name.starts_with("bad_") ? "fail" : "pass"));
     CHECK(kernel["cases"] == 200);
-    CHECK(kernel["guided_cases"] <= 200);
+    CHECK(kernel["guided_cases"] <= 400);
     // So the control ran its special path too.
     if (name.ends_with("_in_kernel")) CHECK(kernel["coverage"]["unreached"] == Json::array());
   }
+}
+
+TEST_CASE("a special path meets other values, layouts and attributes") {
+  const Outcome outcome = Project().opsweep(special("path_*"));
+  REQUIRE(outcome.results["kernels"].size() == 8);
+  for (const Json& kernel : outcome.results["kernels"]) {
+    const std::string name = kernel["name"];
+    INFO(name);
+    CHECK(kernel["status"] == (name.ends_with("_bad") ? "fail" : "pass"));
+  }
+}
+
+TEST_CASE("a threshold past the model sizes is crossed, or else named in a note") {
+  const Outcome outcome =
+      Project().opsweep(special("capped_grid", {"--kernel", "past_any_budget"}));
+  INFO(outcome.text);
+  CHECK(outcome.code == 0);
+  CHECK(outcome.kernel("capped_grid")["sizes"]["largest"]["elements"] > 10'000 * 256);
+  CHECK_FALSE(outcome.kernel("capped_grid").contains("notes"));
+  CHECK(has(outcome.kernel("past_any_budget")["notes"].dump(), "--shape 1x40000001"));
 }
 
 TEST_CASE("a guided case has a name that replays it") {

@@ -42,7 +42,7 @@ TEST_CASE("the correct controls pass at model sizes and in every layout") {
   INFO(outcome.text);
   CHECK(outcome.code == 0);
   CHECK(outcome.results["kernels"].size() == 4);
-  CHECK(outcome.kernel("copy_ok")["cases"] == 202);
+  CHECK(outcome.kernel("copy_ok")["cases"] == 220);  // 10 families at each of its two shapes
   CHECK(has(outcome.text, ".production_shape({3, 5, 1001}).production_shape({})"));
 }
 

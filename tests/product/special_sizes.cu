@@ -197,6 +197,74 @@ void triple_in_kernel(Call& call) {
       a.data<float>(), call.input(1).data<float>(), y.data<float>(), y.dim(0), y.dim(1), a.dim(1));
 }
 
+// The next four have a fault that takes more than the special size to show.
+
+template <bool DropsNan>
+__global__ void relu(const float* x, float* y, std::int64_t n) {
+  for (std::int64_t i = std::int64_t{blockIdx.x} * 256 + threadIdx.x; i < n; i += gridDim.x * 256)
+    y[i] = x[i] > 0 || (!DropsNan && isnan(x[i])) ? x[i] : 0;
+}
+
+template <bool Faulty>
+void values_on_a_path(Call& call) {
+  const std::int64_t n = call.input(0).size();
+  if (n == 0) return;
+  const auto kernel = n == 12345 ? relu<Faulty> : relu<false>;
+  kernel<<<4, 256, 0, call.stream()>>>(call.input(0).data<float>(), call.output(0).data<float>(),
+                                       n);
+}
+
+__global__ void sum_strided(const float* x, float* y, int n, std::int64_t row_stride,
+                            std::int64_t step, std::int64_t y_step) {
+  float total = 0;
+  for (int i = threadIdx.x; i < n; i += 32) total += x[blockIdx.x * row_stride + i * step];
+  for (int lanes = 16; lanes > 0; lanes /= 2) total += __shfl_xor_sync(~0U, total, lanes);
+  if (threadIdx.x == 0) y[blockIdx.x * y_step] = total;
+}
+
+template <bool Faulty>
+void layout_on_a_path(Call& call) {
+  const Rows r(call);
+  const opsweep::Tensor x = call.input(0);
+  if (r.rows == 0) return;
+  const bool is_packed = r.n == 1234 && x.stride(1) == 1 && (Faulty || x.stride(0) == r.n);
+  sum_strided<<<r.rows, 32, 0, r.stream>>>(r.x, r.y, r.n, is_packed ? r.n : x.stride(0),
+                                           x.stride(1), call.output(0).stride(0));
+}
+
+template <bool Faulty>
+void attribute_on_a_path(Call& call) {
+  const int zero = call.attr<int>("zero_point");
+  const bool is_unsigned = Faulty && call.input(0).size() == 4321;
+  dequantize_with<false>(call, is_unsigned ? zero & 0xff : zero, 0);
+}
+
+template <bool Faulty>
+void chain_of_thresholds(Call& call) {
+  const opsweep::Tensor y = call.output(0);
+  const std::int64_t k = call.input(0).dim(1);
+  if (y.size() == 0) return;
+  const bool is_tiled = y.dim(0) >= 170 && y.dim(1) >= 170 && k >= 5 && k % 61 == 60;
+  product<false><<<(y.size() + 63) / 64, 64, 0, call.stream()>>>(
+      call.input(0).data<float>(), call.input(1).data<float>(), y.data<float>(), y.dim(0), y.dim(1),
+      Faulty && is_tiled ? k - 1 : k);
+}
+
+template <std::int64_t MostBlocks>
+void capped_grid(Call& call) {
+  const std::int64_t n = call.input(0).size();
+  if (n == 0) return;
+  relu<false><<<std::min((n + 255) / 256, MostBlocks), 256, 0, call.stream()>>>(
+      call.input(0).data<float>(), call.output(0).data<float>(), n);
+}
+
+void past_any_budget(Call& call) {
+  const Rows r(call);
+  r.sum(r.n > 40'000'000 ? 0 : r.n);
+}
+
+bool is_a_matrix(const Call& call) { return call.input(0).rank() == 2; }
+
 // No case has so wide a row.
 __global__ void sum_huge_rows(const float* x, float* y) {
   y[blockIdx.x] = x[blockIdx.x];  // in a kernel that is never launched <b>&
@@ -247,6 +315,21 @@ WITH_CONTROL("table_in_launcher", "sum", table_in_launcher);
 WITH_CONTROL("scale_in_kernel", "dequantize", scale_in_kernel);
 WITH_CONTROL("zero_point_in_launcher", "dequantize", zero_point_in_launcher);
 WITH_CONTROL("triple_in_kernel", "matmul", triple_in_kernel);
+
+OPSWEEP_KERNEL("path_values_bad", "relu", "f32", values_on_a_path<true>);
+OPSWEEP_KERNEL("path_values_good", "relu", "f32", values_on_a_path<false>);
+OPSWEEP_KERNEL("path_layout_bad", "sum", "f32", layout_on_a_path<true>)
+    .strided()
+    .accepts(is_a_matrix);
+OPSWEEP_KERNEL("path_layout_good", "sum", "f32", layout_on_a_path<false>)
+    .strided()
+    .accepts(is_a_matrix);
+OPSWEEP_KERNEL("path_attribute_bad", "dequantize", "f32", attribute_on_a_path<true>);
+OPSWEEP_KERNEL("path_attribute_good", "dequantize", "f32", attribute_on_a_path<false>);
+OPSWEEP_KERNEL("path_chain_bad", "matmul", "f32", chain_of_thresholds<true>);
+OPSWEEP_KERNEL("path_chain_good", "matmul", "f32", chain_of_thresholds<false>);
+OPSWEEP_KERNEL("capped_grid", "relu", "f32", capped_grid<10'000>);
+OPSWEEP_KERNEL("past_any_budget", "sum", "f32", past_any_budget);
 
 OPSWEEP_KERNEL("with_gaps", "sum", "f32", with_gaps);
 OPSWEEP_KERNEL("refuses_its_fault", "sum", "f32", Launchers<Width>::in_launcher<true>)

@@ -196,12 +196,29 @@ TEST_CASE("a kernel that takes only large sizes gets fewer cases, or is told tha
   CHECK(work_of(listed[0]) > budget::limit);
 }
 
+TEST_CASE("a production shape meets every family, as far as its cost allows") {
+  const Operator& op = built_in("layer_norm");
+  const auto families_at = [&](const std::string& shape) {
+    const Planner planner(1, op, op.dtypes[0],
+                          {parse_declarations({"production_shape(" + shape + ")"}), op}, {});
+    CHECK(planner.case_count(100) == 100);
+    std::set<std::string> families;
+    for (std::int64_t index = 200; index < planner.case_count(200); ++index)
+      CHECK(
+          families.insert(planner.plan(index, [](const CaseSpec&) { return true; }).family).second);
+    return std::pair(families.size(), planner.families().size());
+  };
+  const auto [met, all] = families_at("{8, 768}");
+  CHECK(met == all);
+  CHECK(families_at("{4096, 4096}").first == 1);
+}
+
 TEST_CASE("each production shape is run, and one that the kernel cannot take is named") {
   const Operator& op = built_in("linear");
   const std::string chain = ".production_shape({7, 900}, {333, 900}).production_shape({5, 77})";
   CHECK(spelled(parse_declarations({chain})) == chain);
   for_20_seeds(op, chain, [](const Sweep& sweep) {
-    REQUIRE(sweep.size() == 202);
+    REQUIRE(sweep.size() > 202);
     CHECK(sweep[200].outputs[0] == Shape{7, 333});
     CHECK(sweep[201].inputs[0] == Shape{5, 77});
   });
