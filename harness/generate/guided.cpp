@@ -404,11 +404,16 @@ class Search {
         priority, [this, pursuit = std::move(pursuit)] { pursue(pursuit); }, work);
   }
 
+  static std::size_t moved_variable(const Pursuit& pursuit, const Point& point) {
+    const Point& before = (*pursuit.samples)[pursuit.visit.sample].point;
+    return std::ranges::mismatch(point, before).in1 - point.begin();
+  }
+
   // A huge case gets no second try, so it goes a little further than an estimate says.
   static Point past_estimate(const Pursuit& pursuit, const Point& point) {
     const Samples& samples = *pursuit.samples;
     const Point& before = samples[pursuit.visit.sample].point;
-    const std::size_t variable = std::ranges::mismatch(point, before).in1 - point.begin();
+    const std::size_t variable = moved_variable(pursuit, point);
     if (!samples.space().variables()[variable].is_size() ||
         !samples.is_estimated(pursuit.visit, variable)) {
       return point;
@@ -419,8 +424,14 @@ class Search {
   }
 
   // Steps go by their work, so the first for a goal is its cheapest.
-  void note_too_costly(const Goal& goal, const Space& space, const Point& point) {
-    const auto placed = space.place(point, families_[0]);
+  void note_too_costly(const Pursuit& pursuit, const Point& point) {
+    const Goal& goal = pursuit.goal;
+    // An estimate would miss an equality.
+    if (goal.back().second == Outcome::equal &&
+        pursuit.samples->is_estimated(pursuit.visit, moved_variable(pursuit, point))) {
+      return;
+    }
+    const auto placed = pursuit.samples->space().place(point, families_[0]);
     if (!placed || std::ranges::count(too_costly_, goal, &TooCostly::goal) != 0) return;
     const Shapes& inputs = placed->spec.inputs;
     const auto pins = placed->name.overrides.shapes.rbegin()->first + 1;
@@ -441,7 +452,7 @@ class Search {
     if (priority < Priority::costly && work > cheap_work_)
       return pursue_later(Priority::costly, std::move(pursuit), work);
     if (work > work_left() && pursuit.goal.size() == 1) {
-      if (is_huge()) return note_too_costly(pursuit.goal, samples.space(), *point);
+      if (is_huge()) return note_too_costly(pursuit, *point);
       const Priority huge =
           outcome == Outcome::equal ? Priority::huge_equality : Priority::huge_side;
       if (priority <= Priority::costly) return pursue_later(huge, std::move(pursuit), work);
@@ -455,8 +466,7 @@ class Search {
     // The secant method may need several, which only small cases can have.
     if (!rules_out)
       tries_[pursuit.goal] += priority == Priority::costly || is_huge() ? most_tries / 2 : 1;
-    const Point& before = samples[pursuit.visit.sample].point;
-    const std::size_t variable = std::ranges::mismatch(*point, before).in1 - point->begin();
+    const std::size_t variable = moved_variable(pursuit, *point);
     if (last.sample != *number) {
       // Something with no model stands in the way. The usual one is a test for a power of two.
       if (outcome != Outcome::less && outcome != Outcome::greater) return;
