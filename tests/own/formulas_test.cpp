@@ -239,7 +239,8 @@ TEST_CASE("where the mean's error swamps the variance, a NaN or a blow-up still 
   Random random(Key(10));
   for (const Formula* formula : {&by_rsqrt, &by_pow}) {
     for (const Index width : {9, 40, 4096}) {
-      for (double offset = 1; offset < 1e8; offset *= 3) {
+      for (int power = 0; power < 17; ++power) {
+        const double offset = std::pow(3, power);
         INFO(width << " elements about " << offset);
         const Index rows = 4096 / width;
         const Values x = drawn(rows * width, f32, random, offset);

@@ -6,7 +6,6 @@ namespace {
 
 using opsweep::Call;
 using opsweep::Input;
-using opsweep::Output;
 using opsweep::Tensor;
 using Index = std::int64_t;
 
@@ -33,9 +32,10 @@ void row_sum(Call& call) {
   const Index rows = call.output(0).size();
   const Index width = call.input(0).dim(-1);
   if (rows == 0) return;
+  const bool too_narrow = width<least, too_wide = width> most;
   sum_rows<<<rows, warp, 0, call.stream()>>>(call.input(0).data<float>(),
                                              call.output(0).data<float>(), width,
-                                             width >= least && width <= most ? 0 : width);
+                                             too_narrow || too_wide ? width : 0);
 }
 
 OPSWEEP_KERNEL("wide_rows", "sum", "f32", row_sum<2049, INT64_MAX>);

@@ -39,7 +39,8 @@ AFTER:
 )";
 
 struct Fixture {
-  std::vector<int> unreached(uint32_t size, uint32_t blocks = 1, CaseSettings settings = {}) {
+  std::vector<int> unreached(uint32_t size, uint32_t blocks = 1,
+                             const CaseSettings& settings = {}) {
     engine.begin_case(settings);
     REQUIRE(engine.launch(module, "lines", {{blocks, 1, 1}, {1024, 1, 1}}, {&size}) ==
             Status::success);

@@ -65,8 +65,8 @@ void SampledLaunch::run(const std::set<const Span*>& outputs, std::span<const ui
       return reach(output).range.end <= output->sparse->last_repeat();
     });
     const uint64_t budget = cost_ + (falls_short ? budget_.survey : budget_.extra / 2);
-    is_surveyed_ =
-        run_down_from(blocks_ - 1, last_blocks, budget - (budget - cost_) / 3) & run_spread(budget);
+    const bool ran_last = run_down_from(blocks_ - 1, last_blocks, budget - (budget - cost_) / 3);
+    is_surveyed_ = run_spread(budget) && ran_last;
     search();
     const uint64_t for_neighbours = cost_ + budget_.extra / 2;
     for (const auto& [span, reached] : std::map(reaches_))
