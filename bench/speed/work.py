@@ -2,7 +2,7 @@ from dataclasses import dataclass
 
 # A sweep takes an operator's families in turn, some more than once. These many cases make a round
 # in f32, and only whole rounds have the default mix. tests/python/test_bench.py keeps them true.
-ROUND = {"add": 7, "mod": 11, "exp": 7, "softmax": 16, "matmul": 18}
+ROUND = {"add": 7, "mod": 11, "exp": 7, "softmax": 17, "matmul": 20}
 INPUTS = {"add": 2, "mod": 2, "exp": 1, "softmax": 1, "matmul": 2}
 
 

@@ -180,11 +180,11 @@ class Judge {
 
   bool is_unwritten(const Mismatch& element, const Format& format) {
     result_.saw_poison = true;
-    if (poison_.second_outputs == nullptr ||
-        (*poison_.second_outputs)[element.output][element.index] !=
-            poison_.second[element.output]) {
+    if (poison_.second_outputs == nullptr) return false;
+    // A kernel that keeps state may write the element the second time. 32 bits are no chance match.
+    const Bits again = (*poison_.second_outputs)[element.output][element.index];
+    if (again != poison_.second[element.output] && (format.bytes < 4 || again == element.got))
       return false;
-    }
     Fault& fault = fault_for(Cause::unwritten_output);
     if (fault.elements++ == 0) show(fault, Cause::unwritten_output, element, format);
     return true;

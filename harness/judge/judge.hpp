@@ -8,7 +8,8 @@
 namespace opsweep {
 
 // What the outputs held before the kernel ran. One match may be chance, so an element counts as
-// unwritten only if a second run left its different poison there too.
+// unwritten only if a second run left its different poison there too or, with 32 bits or more, gave
+// anything but the first.
 struct PoisonEvidence {
   std::vector<Bits> first;  // for each output; 0 where it was not poisoned
   const Arrays* second_outputs = nullptr;

@@ -3,20 +3,26 @@
 namespace opsweep::reference {
 namespace {
 
-// Up to 2^15 in f16, where a sum of a few overflows. Otherwise up to 2^31, or 2^201 in f64, whose
-// squares and cubes a correct kernel still holds. In half of the cases all are positive.
-Bits large_value(Draw& draw) {
-  const int top = draw.format.max_exponent > 127 ? 200 : std::min(draw.format.max_exponent - 1, 30);
-  Random of_case = draw.of_case();
-  const bool positive = of_case.one_in(2);
-  const auto most = static_cast<int>(of_case.one_in(2) ? top : of_case.between(7, top));
-  const Bits value = float_between(draw, most - 2, most);
-  return positive ? draw.format.magnitude(value) : value;
-}
-
 std::int64_t row_of(const Draw& draw) {
   const std::int64_t stride = draw.context.column_stride;
   return draw.index / (stride * draw.context.columns) * stride + draw.index % stride;
+}
+
+}  // namespace
+
+// Up to 2^15 in f16, where a sum of a few overflows. Otherwise up to 2^31, or 2^201 in f64, whose
+// squares and cubes a correct kernel still holds. A quarter of the rows are smaller.
+int large_exponent(const Draw& draw) {
+  const int top = draw.format.max_exponent > 127 ? 200 : std::min(draw.format.max_exponent - 1, 30);
+  Random of_row = draw.of_row();
+  return static_cast<int>(of_row.one_in(4) ? of_row.between(7, top) : top);
+}
+
+// Every other column is positive, so that sums along either axis grow.
+Bits large_value(Draw& draw) {
+  const int most = large_exponent(draw);
+  const Bits value = float_between(draw, most - 1, most);
+  return draw.column() % 2 == 0 ? draw.format.magnitude(value) : value;
 }
 
 // One element of a row, or its whole tail, as the slots past a sequence's length would be. In half
@@ -24,20 +30,23 @@ std::int64_t row_of(const Draw& draw) {
 //
 // A weight has only one row, so the first is always hit: by a NaN under an even seed, and by an
 // infinity under an odd one.
-Bits nonfinite_value(Draw& draw) {
+NonfiniteRun nonfinite_run(const Draw& draw) {
   Random of_case = draw.of_case();
   const bool many = of_case.one_in(2);
   Random of_row = draw.of_row();
   const std::int64_t row = row_of(draw);
-  if (row != 0 && of_row.between(0, many ? 2 : row + 1) != 0) return unit_value(draw);
+  if (row != 0 && of_row.between(0, many ? 2 : row + 1) != 0) return {};
   const bool is_nan = row == 0 ? draw.context.seed % 2 == 0 : of_row.one_in(2);
   const double value = is_nan ? not_a_number : of_row.pick(std::array{infinity, -infinity});
   const std::int64_t first = chosen_column(draw, of_row);
-  const bool hit = of_row.one_in(3) ? draw.column() >= first : draw.column() == first;
-  return hit ? draw.format.from_double(value) : unit_value(draw);
+  return {draw.format.from_double(value), first,
+          of_row.one_in(3) ? draw.context.columns : first + 1};
 }
 
-}  // namespace
+Bits nonfinite_value(Draw& draw) {
+  const NonfiniteRun run = nonfinite_run(draw);
+  return draw.column() >= run.first && draw.column() < run.end ? run.value : unit_value(draw);
+}
 
 std::vector<Family> with_hard_values(std::vector<Family> families,
                                      const ParsedSignature& signature) {

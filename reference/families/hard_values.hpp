@@ -11,6 +11,17 @@ namespace opsweep::reference {
 std::vector<Family> with_hard_values(std::vector<Family> families,
                                      const ParsedSignature& signature);
 
+Bits large_value(Draw& draw);
+Bits nonfinite_value(Draw& draw);
+
+// What the elements of one row share, for those two and their SIMD variants.
+struct NonfiniteRun {
+  Bits value = 0;
+  std::int64_t first = 0, end = 0;  // columns
+};
+NonfiniteRun nonfinite_run(const Draw& draw);
+int large_exponent(const Draw& draw);
+
 // An integer whose every bit is random, or an ordinary float. An i64 has 53 random bits in any
 // place, so that a reference can hold it exactly.
 Bits full_width_value(Draw& draw);

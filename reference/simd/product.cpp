@@ -17,6 +17,14 @@ constexpr std::int64_t longest_sum = 1 << 14;       // whose magnitudes a float 
 
 HWY_INLINE Floats floats(double x) { return hn::Set(f32, static_cast<float>(x)); }
 
+// Puts 0 in place of each infinity, and returns infinity in those lanes: their sums are not judged.
+HWY_INLINE Floats take_infinities(float* at, std::int64_t count) {
+  const Floats x = hn::LoadU(f32, at);
+  const auto infinite = hn::And(hn::FirstN(f32, count), hn::Abs(x) == floats(infinity));
+  if (!hn::AllFalse(f32, infinite)) hn::StoreU(hn::IfThenZeroElse(infinite, x), f32, at);
+  return hn::IfThenElseZero(infinite, floats(infinity));
+}
+
 // What is known of some elements of an operand.
 struct OperandStats {
   HWY_INLINE OperandStats() {
@@ -77,12 +85,17 @@ class Products {
     units_.assign(b_.pitch, static_cast<float>(infinity));
     largest_.assign(b_.pitch, 0);
     lifted_.assign(b_.pitch, 0);
+    unbounded_.assign(b_.pitch, 0);
     least_normal_ = reference::least_normal_factor(ctx.arithmetic);
     OperandStats right;
     for (std::int64_t k = 0; k < p.k; ++k) {
       float* const row = b_[k];
       float* const units = units_.data();
       widen(ctx.input(1), {p.b + k * p.n, p.n}, row);
+      for (std::int64_t j = 0; j < p.n; j += f32_width) {
+        const Floats found = take_infinities(row + j, p.n - j);
+        hn::StoreU(hn::LoadU(f32, &unbounded_[j]) + found, f32, &unbounded_[j]);
+      }
       for (std::int64_t j = 0, n = p.n; j < n; j += f32_width)
         hn::StoreU(hn::Min(right.add(row + j, n - j), hn::LoadU(f32, units + j)), f32, units + j);
       for (std::int64_t j = 0; j < p.n && least_normal_ > 0; j += f32_width) {
@@ -106,16 +119,19 @@ class Products {
       float* const row = a_[i];
       widen(ctx.input(0), {p.a + i * p.k, p.k}, row);
       const std::int64_t zeros = left.zeros;
-      Floats unit = floats(infinity);
-      for (std::int64_t k = 0; k < p.k; k += f32_width)
+      Floats unit = floats(infinity), unbounded = floats(0);
+      for (std::int64_t k = 0; k < p.k; k += f32_width) {
+        unbounded = unbounded + take_infinities(row + k, p.k - k);
         unit = hn::Min(unit, left.add(row + k, p.k - k));
+      }
       LineStats line{floats(0), floats(0)};
       for (std::int64_t k = 0; k < p.k && least_normal_ > 0; k += f32_width)
         line.add(row + k, p.k - k, least_normal_);
       rows_[i] = {hn::GetLane(hn::MinOfLanes(f32, unit)),
                   static_cast<double>(p.k - (left.zeros - zeros)),
                   hn::GetLane(hn::MaxOfLanes(f32, line.largest)),
-                  hn::GetLane(hn::SumOfLanes(f32, line.lifted))};
+                  hn::GetLane(hn::SumOfLanes(f32, line.lifted)),
+                  hn::GetLane(hn::SumOfLanes(f32, unbounded))};
     }
     if (left.is_extreme()) return 0;
     // If every sum is an exact probe, float is enough and no magnitudes or counts are needed. With
@@ -145,7 +161,7 @@ class Products {
 
  private:
   struct Line {
-    double unit, terms, largest, lifted;
+    double unit, terms, largest, lifted, unbounded;
   };
 
   struct Computed {
@@ -200,7 +216,8 @@ class Products {
             hn::IfThenZeroElse(probe, sum_error(rule, magnitudes, splat(-0.0), terms, additions));
         if (computed.subnormals) error = error + subnormal_loss(row, j, terms);
         store(value, exact + j);
-        store(error * last_rounding, errors + j);
+        const Doubles unbounded = splat(row.unbounded) + read(&unbounded_[j]);
+        store(hn::IfThenElse(unbounded > splat(0), unbounded, error * last_rounding), errors + j);
       }
     }
   }
@@ -215,8 +232,8 @@ class Products {
     double largest, unit;
   } right_{};
   double least_normal_ = 0;
-  std::vector<float> units_, largest_, lifted_;  // of b's columns
-  std::vector<Line> rows_;                       // of a
+  std::vector<float> units_, largest_, lifted_, unbounded_;  // of b's columns
+  std::vector<Line> rows_;                                   // of a
   std::vector<double> exact_, errors_;
 };
 

@@ -1,6 +1,8 @@
 // The SIMD variants of the sources in reference/families/row_values.cpp. The scalar code still
 // computes what a row's elements share, and the few elements that stand out.
 
+#include "reference/families/hard_values.hpp"
+
 #define HWY_TARGET_INCLUDE "reference/simd/row_values.cpp"
 #include "reference/simd/draws.hpp"
 
@@ -171,6 +173,42 @@ void fill_masked(const FillRequest& request, Array& array) {
   }
 }
 
+struct Large : Reads<2> {
+  PerElement<std::int32_t> exponent = {}, column = {};
+
+  HWY_INLINE Ints operator()(const D& d) const {
+    const D::Range range{d.read(exponent) + D::ints(d.format.max_exponent - 1), D::ints(2)};
+    const Ints bits = d.float_between(range, d.word(0), d.word(1));
+    const D::Choice even = hn::And(d.read(column), D::ints(1)) == D::ints(0);
+    return hn::IfThenElse(even, hn::AndNot(d.sign_bit(), bits), bits);
+  }
+};
+
+void fill_large(const FillRequest& request, Array& array) {
+  const Rows rows(request, array);
+  std::vector<std::int32_t> exponents(rows.count), columns(rows.columns);
+  for (std::int64_t row = 0; row < rows.count; ++row)
+    exponents[row] = reference::large_exponent(rows.draw(row));
+  for (std::int32_t column = 0; column < rows.columns; ++column) columns[column] = column;
+  Large variant;
+  for (Block block(request, array); block.next(Large::words);) {
+    spread(rows.by_row, exponents.data(), block.first, block.count, variant.exponent);
+    spread(rows.by_column, columns.data(), block.first, block.count, variant.column);
+    run_variant(variant, block);
+  }
+}
+
+void fill_nonfinite(const FillRequest& request, Array& array) {
+  fill_with<Unit>(request, array);
+  const Rows rows(request, array);
+  for (std::int64_t row = 0; row < rows.count; ++row) {
+    const Draw first = rows.draw(row);
+    const reference::NonfiniteRun run = reference::nonfinite_run(first);
+    for (std::int64_t column = run.first; column < run.end; ++column)
+      array.set(first.index + column * rows.inner, run.value);
+  }
+}
+
 void fill_constant(const FillRequest& request, Array& array) {
   const Rows rows(request, array);
   std::vector<std::int32_t> values(rows.count);
@@ -236,6 +274,8 @@ const SimdVariants variants(HWY_TARGET == HWY_AVX3,
                              {one_hot_row, but_for_chosen<fill_zeros>},
                              {hot_side, but_for_chosen<fill_zeros>},
                              {cold_side, fill_cold},
+                             {large_value, fill_large},
+                             {nonfinite_value, fill_nonfinite},
                              {bracketing_side, fill_bracketed},
                              {bracketed_side, fill_bracketed}});
 

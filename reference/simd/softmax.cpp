@@ -167,6 +167,27 @@ bool estimate_rows(const Buffers buffers, std::int64_t rows, std::int64_t column
   return true;
 }
 
+// For one row of a block that could not be estimated as a whole. A row with +inf is not judged, and
+// any other with a NaN gives NaN.
+bool precheck_alone(const ReferenceContext<double>& ctx, const Buffers& buffers,
+                    const StridedRange& row) {
+  widen(ctx.input(0), row, buffers.logits);
+  std::fill_n(buffers.logits + row.length, width, 0);
+  Mask infinite = splat(0) > splat(1), undefined = infinite;
+  for (std::int64_t k = 0; k < row.length; k += width) {
+    const Doubles x = load(buffers.logits + k);
+    infinite = hn::Or(infinite, x == splat(infinity));
+    undefined = hn::Or(undefined, hn::IsNaN(x));
+  }
+  if (any(infinite) || any(undefined)) {
+    std::fill_n(buffers.values, row.length, not_a_number);
+    std::fill_n(buffers.atols, row.length, any(infinite) ? infinity : 0);
+  } else if (!estimate_rows(buffers, 1, row.length, ctx.arithmetic)) {
+    return false;
+  }
+  return ctx.precheck(row, buffers.values, buffers.atols);
+}
+
 void precheck_last_axis(const ReferenceContext<double>& ctx, const RestOfRow& scalar_path) {
   const std::int64_t columns = ctx.sizes['N'];
   const std::int64_t rows = ctx.sizes.rows();
@@ -176,10 +197,12 @@ void precheck_last_axis(const ReferenceContext<double>& ctx, const RestOfRow& sc
     const std::int64_t count = std::min(step, rows - first);
     const StridedRange where{first * columns, count * columns};
     widen(ctx.input(0), where, buffers.logits);
-    if (estimate_rows(buffers, count, columns, ctx.arithmetic) &&
-        ctx.precheck(where, buffers.values, buffers.atols))
-      continue;
-    for (std::int64_t row = first; row < first + count; ++row) scalar_path(ctx.row(row), 0);
+    const bool estimated = estimate_rows(buffers, count, columns, ctx.arithmetic);
+    if (estimated && ctx.precheck(where, buffers.values, buffers.atols)) continue;
+    for (std::int64_t row = first; row < first + count; ++row) {
+      if (estimated || !precheck_alone(ctx, buffers, {row * columns, columns}))
+        scalar_path(ctx.row(row), 0);
+    }
   }
 }
 

@@ -120,13 +120,13 @@ TEST_CASE("the names of a user operator's cases mean what they were pinned to") 
       {"f(x, scale[]) -> y i8", "rrw", 0xdc7eabef, 0xcbf29ce4},
       {"f(x[...,N], bias[N]) -> y[...,N]", "rrw", 0x3594cb61, 0xcbf29ce4},
       {"f(x[...,N], r[...,N], w[N] f32; eps = 1e-5 or 1e-6) -> y[...,N], s[N]", "iiiroo",
-       0x33b3472e, 0x62df1458},
-      {"f(a[M,K], b[K,N]) -> y[M,N]", "iio", 0xf270ec93, 0x0ea00095},
-      {"f(x[...,2*H], w[H,H]) -> y[...,H]", "iio", 0x7db856a4, 0x62798489},
-      {"f(x[...,4096], mask[...,1] i8 < 2) -> y[...]", "iio", 0x653eb2a4, 0x8082bab7},
-      {"f(t[V,2*H], id i32 < V; k = 3 or 9) -> y[...,H-k]", "irno", 0x3160d4f3, 0x6f29b251},
+       0x33b3472e, 0xc5255617},
+      {"f(a[M,K], b[K,N]) -> y[M,N]", "iio", 0xf270ec93, 0xfd012587},
+      {"f(x[...,2*H], w[H,H]) -> y[...,H]", "iio", 0x7db856a4, 0x3abcfa1b},
+      {"f(x[...,4096], mask[...,1] i8 < 2) -> y[...]", "iio", 0x653eb2a4, 0xb0e3835d},
+      {"f(t[V,2*H], id i32 < V; k = 3 or 9) -> y[...,H-k]", "irno", 0x3160d4f3, 0x9b3ac934},
       {"f(w[R], x[...,C,W+R]; stride = 1 or 2) -> y[...,C,(W-R)/stride+1]", "iino", 0x545ca03a,
-       0x7075d182}};
+       0x10daac7}};
   Hash probing;
   for (const auto& [signature, parameters, ordinary, hard] : pinned) {
     const auto op = reference::user_operator(signature, parameters, "mine.cu:1", {});

@@ -50,9 +50,9 @@ def test_a_round_is_the_period_of_the_families(op):
         family_of[name[0]] = name[1]
         return peers.NumPy.functions[op](*(x.astype(float) for x in inputs)).astype(np.float32)
 
-    opsweep.check(op, function, shape=[(4, 4)] * INPUTS[op], cases=40, seed=1, seeds=None)
+    opsweep.check(op, function, shape=[(4, 4)] * INPUTS[op], cases=48, seed=1, seeds=None)
     families = list(family_of.values())
-    periods = [n for n in range(1, 20) if families[n:] == families[:-n]]
+    periods = [n for n in range(1, 24) if families[n:] == families[:-n]]
     assert periods[0] == ROUND[op]
 
 

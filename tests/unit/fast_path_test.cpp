@@ -233,7 +233,9 @@ TEST_CASE("the tuned operators offer nearly all of a large case, and the estimat
           const bool same = identical(value, format.to_double(exact.bits)) ||
                             (estimates.any_zero_sign && value == format.to_double(exact.bits));
           const bool bounded = atol <= exact.atol * (1 + 1e-9) && atol >= exact.atol * 0.999;
-          wrong += same && (bounded || std::isnan(value)) ? 0 : 1;
+          const bool agree =
+              exact.judged ? same && (bounded || std::isnan(value)) : atol == infinity;
+          wrong += agree ? 0 : 1;
         }
         return true;
       };
@@ -241,8 +243,7 @@ TEST_CASE("the tuned operators offer nearly all of a large case, and the estimat
           ->expect_fast(
               precheck, [](auto, auto) {}, expected_output(c, 0));
       INFO(op << " " << family.name);
-      // A row with an infinity takes the scalar path, which may end with a run too short to offer.
-      CHECK(offered >= std::ssize(all) - (family.name == "nonfinite_x" ? 64 : 0));
+      CHECK(offered == std::ssize(all));
       CHECK(wrong == 0);
     }
   }

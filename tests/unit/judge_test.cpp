@@ -183,7 +183,7 @@ TEST_CASE("a step inside a broadcast sum is still a step") {
   CHECK(given(-304, with(&Accuracy::either_step, true)) == "wrong_value");
 }
 
-TEST_CASE("an output is unwritten only if a second poison stays too") {
+TEST_CASE("an output is unwritten only if a second run does not give the first poison again") {
   const Case c = case_of("add", DType::f32, {not_a_number, 1});
   Arrays first{Array(DType::f32, {1})};
   first[0].set(0, 0x7ffa5a5a);
@@ -191,6 +191,8 @@ TEST_CASE("an output is unwritten only if a second poison stays too") {
   CHECK(judge(c, first, {}, {{0x7ffa5a5a}}).saw_poison);
   CHECK(causes(c, first, {}, {{0x7ffa5a5a}, &kept, {kept[0][0]}}) == "unwritten_output");
   CHECK(causes(c, first, {}, {{0x7ffa5a5a}, &first, {kept[0][0]}}) == "pass");
+  const Arrays written{array_of(DType::f32, {not_a_number})};
+  CHECK(causes(c, first, {}, {{0x7ffa5a5a}, &written, {kept[0][0]}}) == "unwritten_output");
 }
 
 }  // namespace
