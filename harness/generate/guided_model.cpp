@@ -128,8 +128,9 @@ std::optional<Model> Model::fit_steps(const std::vector<Observation>& all) {
 
 std::optional<Model> Model::fit(std::vector<Observation> observations) {
   std::ranges::stable_sort(observations, {}, &Observation::x);
-  const auto repeats = std::ranges::unique(observations, {}, &Observation::x);
-  observations.erase(repeats.begin(), repeats.end());
+  const auto same_x = [](const Observation& a, const Observation& b) { return a.x == b.x; };
+  observations.erase(std::unique(observations.begin(), observations.end(), same_x),
+                     observations.end());
   const auto is_like_first = [&](const Observation& each) {
     return agree(each.seen, observations[0].seen);
   };

@@ -212,13 +212,13 @@ std::vector<double> Samples::solutions(Visit visit, Outcome outcome, std::size_t
   for (const Visit earlier : context(visit)) {
     const Outcome had = outcome_of((*this)[earlier]);
     if (tied_by(earlier, variable)) {
-      conditions.emplace_back(std::nullopt, had, true);
+      conditions.push_back({std::nullopt, had, true});
       continue;
     }
     // For an equality it is worth a try without, since several cases of a switch may lead there.
     const bool is_needed =
         had == Outcome::equal && outcome != Outcome::equal && leads_to(earlier, visit);
-    conditions.emplace_back(model_of(earlier, variable), had, is_needed);
+    conditions.push_back({model_of(earlier, variable), had, is_needed});
   }
   if (!target && !conditions.empty() && conditions[0].model)
     target = conditions[0].model->lent_to(observe(visit, variable));

@@ -11,27 +11,25 @@
 namespace opsweep {
 namespace {
 
-using Kind = SizeRoles::Kind;
-
 constexpr int ranks = 4;  // "..." has its usual axes, one more, two more, or as few as it can
 constexpr std::array roundings{1, 8, 64, 128, 256};
 static_assert(model_attempts == 2 * ranks * std::ssize(roundings));
 
 // A row gets any length in the lower half of its octave, and a tiled axis part of one more tile.
 // Lengths that were equal stay so, and a head or a window keeps its size.
-Shape made_ragged(Kind kind, Shape sizes, Random& random) {
+Shape made_ragged(SizeRoles::Kind kind, Shape sizes, Random& random) {
   const std::int64_t odd = 2 * random.between(0, 7) + 1;
   switch (kind) {
-    case Kind::flat:
-    case Kind::rows: sizes[1] += 2 * random.between(0, sizes[1] / 4 - 1) + 1; break;
-    case Kind::product:
+    case SizeRoles::Kind::flat:
+    case SizeRoles::Kind::rows: sizes[1] += 2 * random.between(0, sizes[1] / 4 - 1) + 1; break;
+    case SizeRoles::Kind::product:
       for (std::int64_t& size : sizes) size += 2 * random.between(0, 7) + 1;
       break;
-    case Kind::attention:
+    case SizeRoles::Kind::attention:
       sizes[0] += sizes[0] > 4 ? odd : 0;
       sizes[1] += odd;
       break;
-    case Kind::image:
+    case SizeRoles::Kind::image:
       for (int role = 0; role < 4; ++role) sizes[role] += random.between(1, 3);
       break;
   }
@@ -39,9 +37,9 @@ Shape made_ragged(Kind kind, Shape sizes, Random& random) {
 }
 
 // The size of batches, heads and whatever else has no role: 2, where that costs little.
-std::int64_t other_size(Kind kind, const Shape& sizes) {
-  if (kind == Kind::flat || kind == Kind::rows) return 2;
-  const std::int64_t most = kind == Kind::attention ? 1 << 19 : 1 << 21;
+std::int64_t other_size(SizeRoles::Kind kind, const Shape& sizes) {
+  if (kind == SizeRoles::Kind::flat || kind == SizeRoles::Kind::rows) return 2;
+  const std::int64_t most = kind == SizeRoles::Kind::attention ? 1 << 19 : 1 << 21;
   return element_count(sizes) <= most ? 2 : 1;
 }
 
@@ -49,10 +47,10 @@ Shape leading_axes(const SizeRoles& roles, const Shape& sizes, std::int64_t leas
                    int attempt) {
   const auto role = std::ranges::find(roles.roles, SizeRoles::leading) - roles.roles.begin();
   Shape axes{role < std::ssize(roles.roles) ? sizes[role] : other_size(roles.kind, sizes)};
-  if (roles.kind == Kind::flat) axes = sizes[0] == 1 ? Shape{sizes[1]} : sizes;
+  if (roles.kind == SizeRoles::Kind::flat) axes = sizes[0] == 1 ? Shape{sizes[1]} : sizes;
   const int more = attempt % ranks;
   if (more == ranks - 1) {
-    axes = roles.kind == Kind::flat ? Shape{element_count(axes)} : Shape();
+    axes = roles.kind == SizeRoles::Kind::flat ? Shape{element_count(axes)} : Shape();
   } else {
     axes.insert(axes.begin(), more, 1);
   }
@@ -78,12 +76,12 @@ Shapes input_shapes(const SizeRoles& roles, Shape sizes, const std::vector<AxisR
       leading_axes(roles, sizes, least_leading_rank(roles, rules, row_axis), attempt);
   // With no rows, the cases of many rows are one vector of as many elements. Any other size is
   // that of another vector, such as the one that a scatter adds to.
-  if (roles.kind == Kind::rows && roles.roles[0].empty()) {
+  if (roles.kind == SizeRoles::Kind::rows && roles.roles[0].empty()) {
     if (sizes[0] > 32) sizes[1] *= sizes[0];
     others = sizes[1] / 8;
   }
   // With no filters, an image has as many channels, unless it is in colour.
-  if (roles.kind == Kind::image && roles.roles[3].empty() && sizes[0] != 3)
+  if (roles.kind == SizeRoles::Kind::image && roles.roles[3].empty() && sizes[0] != 3)
     sizes[0] = std::max(sizes[0], sizes[3]);
   std::map<std::string, std::int64_t> named;
   for (std::size_t role = 0; role < roles.roles.size(); ++role)
@@ -99,10 +97,10 @@ Shapes input_shapes(const SizeRoles& roles, Shape sizes, const std::vector<AxisR
 
 // The tables suit the usual signatures. In one such as x[...,T,T], a width is far more costly, and
 // the case gets only what the usual signature would have had.
-double usual_work(const CaseName& name, const IterationSpace& space, Kind kind,
+double usual_work(const CaseName& name, const IterationSpace& space, SizeRoles::Kind kind,
                   const Shape& sizes) {
   const double work = work_of(*name.op, name.dtype, space);
-  if (kind != Kind::rows || name.op->definition.empty()) return work;
+  if (kind != SizeRoles::Kind::rows || name.op->definition.empty()) return work;
   const auto elements = static_cast<double>(element_count(sizes));
   return work * std::min(elements / std::max(space.work, 1.0), 1.0);
 }
@@ -134,7 +132,7 @@ void pin_model_shape(CaseName& name, const SizeRoles& roles, const ModelShape& m
   const IterationSpace space = op.space(op.conform(shapes, attributes), attributes);
 
   // Rules may round a short axis up to a whole tile, which should not cost the others their sizes.
-  const double with_rules = budget::model_case / (roles.kind == Kind::product ? 1 : 4);
+  const double with_rules = budget::model_case / (roles.kind == SizeRoles::Kind::product ? 1 : 4);
   const double least = rules.empty() ? 2 * budget::small_case : with_rules;
   const double most_work = std::max(
       std::clamp(3 * usual_work(name, space, roles.kind, sizes), least, budget::model_case),
