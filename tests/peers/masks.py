@@ -46,6 +46,14 @@ def rows_of_nan_scores(function, op, dtype):
     return replaced(function, op, no_score_is_a_number)
 
 
+def roots_of_magnitudes(function, op, dtype):
+    def run(a, b):
+        differs = (b == 0.5) & ((a == 0) | np.isneginf(a))
+        return np.where(differs, np.abs(a), function(a, b))
+
+    return run
+
+
 def no_zero_divisor(function, op, dtype):
     """An integer divided by zero is not judged, so any other divisor will do."""
     return lambda a, b: function(a, torch.where(b == 0, 1, b))

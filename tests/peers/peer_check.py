@@ -35,7 +35,9 @@ def sweep(library, op, dtype, function, seed, cases, declarations, counts):
                 for f in failure.findings
             ]
         except opsweep.NoVerdict as obstacle:
-            counts["sweeps with no verdict"] += 1
+            # A sum of a whole vocabulary in 16 bits has no bound that could fail.
+            narrow = "accumulates" in declarations
+            counts["narrow sweeps too wide to judge" if narrow else "sweeps with no verdict"] += 1
             print(f"NONE   {obstacle}", flush=True)
             return []
     counts.update({"clean cases": result.cases, "judged elements": result.judged})
