@@ -43,26 +43,13 @@ if(OPSWEEP_SIMULATOR)
   opsweep_add_plugin(faults ${sources})
   set_target_properties(faults PROPERTIES CUDA_ARCHITECTURES 80-virtual)
 
-  opsweep_add_plugin(wide_bounds product/wide_bounds.cu)
-  set_target_properties(wide_bounds PROPERTIES CUDA_ARCHITECTURES 80-virtual)
-
-  opsweep_add_plugin(late_faults product/late_faults.cu)
-  set_target_properties(late_faults PROPERTIES CUDA_ARCHITECTURES 80-virtual)
-
-  opsweep_add_plugin(large_faults product/large_faults.cu)
-  set_target_properties(large_faults PROPERTIES CUDA_ARCHITECTURES 80-virtual)
+  foreach(plugin wide_bounds late_faults large_faults contracts sizes special_sizes)
+    opsweep_add_plugin(${plugin} product/${plugin}.cu)
+    set_target_properties(${plugin} PROPERTIES CUDA_ARCHITECTURES 80-virtual)
+  endforeach()
 
   opsweep_add_plugin(launch_faults product/launch_faults.cu)
   set_target_properties(launch_faults PROPERTIES CUDA_ARCHITECTURES "80-virtual;90-virtual")
-
-  opsweep_add_plugin(contracts product/contracts.cu)
-  set_target_properties(contracts PROPERTIES CUDA_ARCHITECTURES 80-virtual)
-
-  opsweep_add_plugin(sizes product/sizes.cu)
-  set_target_properties(sizes PROPERTIES CUDA_ARCHITECTURES 80-virtual)
-
-  opsweep_add_plugin(special_sizes product/special_sizes.cu)
-  set_target_properties(special_sizes PROPERTIES CUDA_ARCHITECTURES 80-virtual)
 
   add_library(full_disk MODULE support/full_disk.cpp)
   target_link_libraries(full_disk PRIVATE ${CMAKE_DL_LIBS})
