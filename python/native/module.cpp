@@ -3,14 +3,12 @@
 #include <fmt/core.h>
 #include <nanobind/stl/string.h>
 
-#include "core/attribute_names.hpp"
-#include "core/catalogue.hpp"
 #include "core/error.hpp"
 #include "harness/cli/commands.hpp"
 #include "harness/cli/exit_code.hpp"
 #include "harness/record/results_file.hpp"
-#include "harness/record/seed_file.hpp"
 #include "harness/system/installation.hpp"
+#include "python/native/operators.hpp"
 #include "python/native/requests.hpp"
 #include "reports/console.hpp"
 #include "reports/results_json.hpp"
@@ -66,25 +64,6 @@ nb::list dtypes() {
   return rows;
 }
 
-nb::list attribute_names(const std::string& op) {
-  nb::list names;
-  for (const std::string& name : accepted_attribute_names(built_in_catalogue().find(op)))
-    names.append(name);
-  return names;
-}
-
-// Of each input, then of each output.
-nb::tuple tensor_dtypes(const std::string& op_name, const std::string& dtype_name) {
-  const Operator& op = built_in_catalogue().find(op_name);
-  const DTypes dtype = parse_dtypes(dtype_name);
-  op.require(dtype);
-  nb::list inputs;
-  nb::list outputs;
-  for (std::size_t i = 0; i < op.inputs.size() + op.outputs.size(); ++i)
-    (i < op.inputs.size() ? inputs : outputs).append(name_of(op.dtype_of(i, dtype)));
-  return nb::make_tuple(inputs, outputs);
-}
-
 void raise(PyObject* type, const std::string& message) {
   const nb::object decoded = nb::steal(PyUnicode_DecodeFSDefault(message.c_str()));
   PyErr_SetObject(type, decoded.ptr());
@@ -103,15 +82,9 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
 void define(nb::module_& module) {
   nb::register_exception_translator(translate);
   module.attr("version") = installation::version();
-  module.def("check_function", check_function);
-  module.def("check_arrays", check_arrays);
+  define_operators(module);
+  define_checks(module);
   module.def("dtypes", dtypes);
-  module.def("attribute_names", attribute_names);
-  module.def("tensor_dtypes", tensor_dtypes);
-  module.def("identify", [](nb::handle replayed) {
-    const CaseName name = read_file_or_name(path_of(replayed), built_in_catalogue()).name;
-    return nb::make_tuple(name.op->name, name_of(name.dtype));
-  });
   module.def("print_kernels", print_kernels);
   module.def("seeds_text",
              [](const std::string& json) { return seeds_text(parse_results(json).seeds); });

@@ -8,6 +8,7 @@
 #include "core/given_shapes.hpp"
 #include "harness/request/request.hpp"
 #include "python/native/function.hpp"
+#include "python/native/operators.hpp"
 #include "reports/results_json.hpp"
 
 namespace opsweep::python {
@@ -25,8 +26,8 @@ Numbers numbers_of(nb::handle items) {
   return all;
 }
 
-const Operator& operator_of(nb::handle call) {
-  return built_in_catalogue().find(field<std::string>(call, "op"));
+const OperatorHandle& handle_of(nb::handle call) {
+  return nb::cast<const OperatorHandle&>(call.attr("op"));
 }
 
 Attributes attributes_of(nb::handle call, const Operator& op) {
@@ -60,7 +61,7 @@ DeviceInfo device_of(nb::handle device) {
 void add_recorded_seeds(Request& request, const Path& folder) {
   const KernelEntry& kernel = request.kernels[0];
   std::vector<Seed>& seeds = request.recorded;
-  seeds = read_seeds(folder / kernel.op->name, built_in_catalogue());
+  seeds = read_seeds(folder / kernel.op->name, request.settings.catalogue);
   std::erase_if(seeds, [&](const Seed& seed) { return seed.name.dtype != kernel.dtype; });
   if (!seeds.empty()) request.seed_counts = {.folder = folder, .files = std::ssize(seeds)};
 
@@ -95,7 +96,7 @@ void add_planned_cases(Request& request, nb::handle call) {
 
 void add_replayed_case(Request& request, const std::string& word) {
   request.command = "replay";
-  request.targets.push_back(Target::of_case(read_file_or_name(word, built_in_catalogue())));
+  request.targets.push_back(Target::of_case(read_file_or_name(word, request.settings.catalogue)));
   request.seed = request.targets[0].cases[0].name.seed;
   request.settings.purpose = SweepSettings::Purpose::replay;
 }
@@ -105,13 +106,6 @@ std::string run_to_json(const Request& request) {
   return results_json(run(request, silent), Spelling::python);
 }
 
-}  // namespace
-
-std::string path_of(nb::handle bytes) {
-  const auto path = nb::cast<nb::bytes>(bytes);
-  return {path.c_str(), path.size()};
-}
-
 std::string check_function(nb::handle call, nb::handle caller) {
   DefaultArithmetic arithmetic;
   const nb::object place = call.attr("case_note");
@@ -119,9 +113,10 @@ std::string check_function(nb::handle call, nb::handle caller) {
                 path_of(place.attr("after")), field<int>(place, "descriptor"));
 
   Request request;
+  request.settings.catalogue = handle_of(call).catalogue;
   KernelEntry& kernel = request.kernels.emplace_back();
   kernel.name = field<std::string>(call, "name");
-  kernel.op = &operator_of(call);
+  kernel.op = handle_of(call).op;
   kernel.dtype = parse_dtypes(field<std::string>(call, "dtype"));
   kernel.declarations = declarations_of(call, *kernel.op);
   // The function makes its own outputs, so no case lays one over an input.
@@ -147,12 +142,24 @@ std::string check_function(nb::handle call, nb::handle caller) {
 std::string check_arrays(nb::handle call, nb::handle callbacks, nb::handle inputs,
                          const nb::list& outputs) {
   const DefaultArithmetic arithmetic;
-  const Operator& op = operator_of(call);
+  const Operator& op = *handle_of(call).op;
   const GivenShapesOperator as_given(op, shapes_of(outputs));
   Case c = given_case(as_given, inputs, outputs, attributes_of(call, op));
   return run_to_json(compare_request(field<std::string>(call, "name"), std::move(c),
                                      declarations_of(call, op),
                                      std::make_shared<GivenOutputs>(callbacks, outputs)));
+}
+
+}  // namespace
+
+std::string path_of(nb::handle bytes) {
+  const auto path = nb::cast<nb::bytes>(bytes);
+  return {path.c_str(), path.size()};
+}
+
+void define_checks(nb::module_& module) {
+  module.def("check_function", check_function);
+  module.def("check_arrays", check_arrays);
 }
 
 }  // namespace opsweep::python

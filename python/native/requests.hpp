@@ -8,11 +8,8 @@ namespace opsweep::python {
 // Paths come as os.fsencode gives them, since they need not be UTF-8.
 std::string path_of(nb::handle bytes);
 
-// For `check` and `replay`. `call` is an opsweep._check.Call, and `caller` a _caller.Caller.
-std::string check_function(nb::handle call, nb::handle caller);
-
-// For `assert_matches`. `callbacks` is an opsweep._caller.Callbacks.
-std::string check_arrays(nb::handle call, nb::handle callbacks, nb::handle inputs,
-                         const nb::list& outputs);
+// check_function(call, caller) is for `check` and `replay`, and check_arrays(call, callbacks,
+// inputs, outputs) for `assert_matches`. _native.pyi has their types.
+void define_checks(nb::module_& module);
 
 }  // namespace opsweep::python

@@ -6,59 +6,20 @@ import operator
 import os
 import sys
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from types import FrameType
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any
 
 from . import _naming, _native, _session
-from ._caller import Callbacks, Caller
-from ._declarations import Declaration, declarations_of, real, split_keywords
-from ._libraries import CPU, DTYPES, Device, Labelled, NotAnArray, dtype_name, open_library, to_host
-from ._results import Document, Failure, NoVerdict, Result, joined, verdict
+from ._caller import Callbacks
+from ._declarations import declarations_of, real, split_keywords
+from ._libraries import DTYPES, Labelled, NotAnArray, dtype_name, to_host
+from ._results import Failure, NoVerdict, Result
+from ._run import Call, Folder, Function, Subject, result_or_raise, run
 
-Folder = str | os.PathLike[str]
 Attributes = Mapping[str, float | Sequence[float]]
-Function = Callable[..., Any]
-_LAYOUT_KEYWORDS = {"strided", "unaligned", "zero_strides"}
-
-
-class CaseNote(NamedTuple):
-    """Where the case in hand is kept, and the text around its name, should the process die."""
-
-    file: bytes
-    before: bytes
-    after: bytes
-    descriptor: int
-
-
-@dataclass(frozen=True)
-class Call:
-    """What the harness builds its request from."""
-
-    name: str
-    op: str
-    declarations: list[Declaration]
-    dtype: str = ""
-    device: Device = CPU
-    seed: int = 0
-    cases: int = 0
-    reruns: int = 0
-    fail_fast: bool = False
-    shapes: list[list[int]] = field(default_factory=list)
-    attributes: dict[str, list[float]] = field(default_factory=dict)
-    seed_folder: bytes = b""
-    replayed: bytes = b""
-    case_note: CaseNote | None = None
-    replay_arguments: str = ""  # all that follows the case
-
-    def spell_replay(self, case: bytes, reruns: int) -> str:
-        name = json.dumps(case.decode(errors="replace"), ensure_ascii=False)
-        more = f", reruns={reruns}" if reruns else ""
-        return f"opsweep.replay({name}{self.replay_arguments}{more})"
 
 
 def check(
@@ -97,7 +58,7 @@ def check(
         declared, pinned = _keywords(op, declarations, attrs, check)
         call = Call(
             name=_name(name, function, frame),
-            op=op,
+            op=_native.Operator(op),
             declarations=declarations_of(declared),
             seed=_session.current().seed() if seed is None else _integer("seed", seed, 0, 2**64 - 1),
             cases=_integer("cases", cases, 1, 10**12),
@@ -107,7 +68,7 @@ def check(
             seed_folder=b"" if seeds is None else os.fsencode(Path(seeds)),
         )
         calls = [replace(call, dtype=one) for one in _dtypes(op, dtype)]
-        return _run(calls, function, library, device, declared, out, frame)
+        return run(calls, Subject(function, function), library, device, declared, out, frame)
 
 
 def replay(
@@ -130,13 +91,13 @@ def replay(
         op, dtype = _native.identify(os.fsencode(case))
         call = Call(
             name=_name(name, function, frame),
-            op=op,
+            op=_native.Operator(op),
             dtype=dtype,
             declarations=declarations_of(declared),
             reruns=_integer("reruns", reruns, 0, 10**6),
             replayed=os.fsencode(case),
         )
-        return _run([call], function, library, device, declared, out, frame)
+        return run([call], Subject(function, function), library, device, declared, out, frame)
 
 
 def assert_matches(
@@ -161,13 +122,13 @@ def assert_matches(
     __tracebackhide__ = True
     with _asked_for(None):
         declared, attributes = _keywords(op, declarations, attrs, assert_matches)
-        call = Call(name or "result", op, declarations_of(declared), attributes=attributes)
+        call = Call(name or "result", _native.Operator(op), declarations_of(declared), attributes=attributes)
         callbacks = Callbacks(declared)
         text = _native.check_arrays(call, callbacks, _inputs(inputs), _arrays("got", got))
         document = json.loads(text)
         _naming.locate_findings(document, None, sys._getframe(1))
         _session.current().end(document)
-        result = _result_or_raise(document, callbacks.raised)
+        result = result_or_raise(document, callbacks.raised)
     for note in document["kernels"][0].get("notes", []):
         warnings.warn(f"opsweep: {op}: {note}", stacklevel=2)
     return result
@@ -190,107 +151,6 @@ def _asked_for(out: Folder | None) -> Iterator[None]:
         raise
 
 
-def _run(
-    calls: list[Call],
-    function: Function,
-    library_name: Any,
-    device: Any,
-    declared: dict[str, Any],
-    out: Folder | None,
-    frame: FrameType,
-) -> Result:
-    __tracebackhide__ = True
-    session = _session.current()
-    dtypes = [_native.tensor_dtypes(call.op, call.dtype) for call in calls]
-    libraries = [open_library(library_name, device, ins + outs) for ins, outs in dtypes]
-    library = libraries[0]
-    layouts = {key: declared[key] for key in declared.keys() & _LAYOUT_KEYWORDS}
-    if not library.has_layouts and declarations_of(layouts):
-        raise ValueError(f"{library.name} has no strided or unaligned arrays")
-    options = {"library": library.name} | ({} if device is None else {"device": device})
-    options |= {key: value for key, value in declared.items() if declarations_of({key: value})}
-    arguments = f", {_naming.expression(function, frame)}{_naming.keywords_text(options, frame)}"
-
-    before = os.fsencode(
-        f"opsweep: the process ended while {calls[0].name} was being checked, in this case "
-        "or one shrunk from it:\nopsweep.replay("
-    )
-    after = os.fsencode(arguments + ")\n")
-
-    documents = []
-    raised = None
-    for call, library, (inputs, _) in zip(calls, libraries, dtypes):
-        caller = Caller(function, library, inputs, declared)
-        with (
-            _session.note_file(session.folder if out is None else Path(out)) as file,
-            _quiet_arithmetic(),
-            library.settings(),
-            caller.compilation,
-        ):
-            note = CaseNote(os.fsencode(file), before, after, session.stderr)
-            call = replace(call, device=library.device, case_note=note, replay_arguments=arguments)
-            documents.append(json.loads(_native.check_function(call, caller)))
-        raised = raised or caller.raised
-        if call.fail_fast and documents[-1]["kernels"][0]["findings"]:
-            break
-    if len(documents) < len(calls):
-        documents[-1] |= {"complete": False, "unfinished": "stopped at the first failure"}
-
-    document = joined(documents)
-    _record_options(document, calls[0], declared)
-    _suggest_library(document, function, library.name)
-    _naming.locate_findings(document, function, frame)
-    session.end(document)
-    if out is not None:
-        _native.write_results(os.fsencode(out), json.dumps(document))
-    return _result_or_raise(document, raised)
-
-
-def _record_options(document: Document, call: Call, declared: Mapping[str, Any]) -> None:
-    """What makes this check weaker than a default one, spelled as the command line's options."""
-    options = {
-        "--shape": "".join(str(shape).replace(" ", "") for shape in call.shapes),
-        "--attr": ",".join(f"{name}={values}" for name, values in sorted(call.attributes.items())),
-    }
-    if declared.keys() & {"rtol", "atol"}:
-        options |= {f"--{name}": str(float(declared.get(name, 0))) for name in ("rtol", "atol")}
-    folder = Path(os.fsdecode(call.seed_folder))
-    is_missing = bool(call.seed_folder) and folder != Path("seeds") and not folder.exists()
-    for kernel in document["kernels"]:
-        kernel["options"] = {flag: value for flag, value in options.items() if value}
-        if is_missing:
-            note = f"there is no folder {str(folder)!r}, so no seed file was replayed"
-            kernel.setdefault("notes", []).append(note)
-
-
-def _suggest_library(document: Document, function: Function, library: str) -> None:
-    own = _naming.library_of(function)
-    for kernel in document["kernels"]:
-        for finding in kernel["findings"]:
-            if finding["cause"] == "launch_error" and own not in (None, library):
-                finding.setdefault("notes", []).append(
-                    f'it was given {library} arrays; did you mean library="{own}"?'
-                )
-
-
-def _result_or_raise(document: Document, raised: Exception | None) -> Result:
-    __tracebackhide__ = True
-    outcome = verdict(document)
-    if isinstance(outcome, Result):
-        return outcome
-    # An exception on some variation that shrinking tried is no part of the verdict.
-    causes = [finding.cause for finding in getattr(outcome, "findings", [])]
-    raise outcome from (raised if "launch_error" in causes or not causes else None)
-
-
-@contextlib.contextmanager
-def _quiet_arithmetic() -> Iterator[None]:
-    """The cases are meant to overflow, divide by zero and be empty."""
-    with np.errstate(all="ignore"), warnings.catch_warnings():
-        warnings.simplefilter("ignore", RuntimeWarning)
-        yield
-
-
 def _require_function(function: object, usage: str) -> None:
     if not callable(function):
         raise TypeError(f"opsweep.{usage} needs a function, not {function!r:.80}")
@@ -308,7 +168,7 @@ def _keywords(
     if not isinstance(op, str):
         raise TypeError(f'the first argument is an operator\'s name, such as "mod", not {op!r:.80}')
     own = list(entry.__kwdefaults__ or {})
-    declared, attributes = split_keywords(keywords, _native.attribute_names(op), own)
+    declared, attributes = split_keywords(keywords, _native.Operator(op).attribute_names(), own)
     if not isinstance(attrs, Mapping | None):
         raise TypeError(f'attrs must be a dict such as {{"eps": 1e-5}}, not {attrs!r}')
     attributes = {**(attrs or {}), **attributes}
@@ -334,7 +194,7 @@ def _dtypes(op: str, dtype: Any) -> list[str]:
     if not names:
         raise ValueError("dtype lists no dtype")
     # Two spellings of one dtype give the tensors the same dtypes.
-    return list({repr(_native.tensor_dtypes(op, name)): name for name in names}.values())
+    return list({repr(_native.Operator(op).tensor_dtypes(name)): name for name in names}.values())
 
 
 def _shapes(shape: Any) -> list[list[int]]:

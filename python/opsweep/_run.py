@@ -1,0 +1,169 @@
+"""Runs a check's cases through the harness, and turns its results into a return or an exception."""
+
+import contextlib
+import json
+import os
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from types import FrameType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import _naming, _native, _session
+from ._caller import Caller
+from ._declarations import Declaration, declarations_of
+from ._libraries import CPU, Device, open_library
+from ._results import Document, Result, joined, verdict
+
+Folder = str | os.PathLike[str]
+Function = Callable[..., Any]
+_LAYOUT_KEYWORDS = {"strided", "unaligned", "zero_strides"}
+
+
+class Subject(NamedTuple):
+    """The function under test."""
+
+    given: Function  # as the user gave it, for its name and place in reports
+    call: Function  # takes the operator's inputs and attributes, and returns its outputs
+    keywords: Mapping[str, Any] = {}  # those of `check` that a replay must repeat
+
+
+class CaseNote(NamedTuple):
+    """Where the case in hand is kept, and the text around its name, should the process die."""
+
+    file: bytes
+    before: bytes
+    after: bytes
+    descriptor: int
+
+
+@dataclass(frozen=True)
+class Call:
+    """What the harness builds its request from."""
+
+    name: str
+    op: _native.Operator
+    declarations: list[Declaration]
+    dtype: str = ""
+    device: Device = CPU
+    seed: int = 0
+    cases: int = 0
+    reruns: int = 0
+    fail_fast: bool = False
+    shapes: list[list[int]] = field(default_factory=list)
+    attributes: dict[str, list[float]] = field(default_factory=dict)
+    seed_folder: bytes = b""
+    replayed: bytes = b""
+    case_note: CaseNote | None = None
+    replay_arguments: str = ""  # all that follows the case
+
+    def spell_replay(self, case: bytes, reruns: int) -> str:
+        name = json.dumps(case.decode(errors="replace"), ensure_ascii=False)
+        more = f", reruns={reruns}" if reruns else ""
+        return f"opsweep.replay({name}{self.replay_arguments}{more})"
+
+
+def run(
+    calls: list[Call],
+    subject: Subject,
+    library_name: Any,
+    device: Any,
+    declared: dict[str, Any],
+    out: Folder | None,
+    frame: FrameType,
+) -> Result:
+    __tracebackhide__ = True
+    session = _session.current()
+    function = subject.given
+    dtypes = [call.op.tensor_dtypes(call.dtype) for call in calls]
+    libraries = [open_library(library_name, device, ins + outs) for ins, outs in dtypes]
+    library = libraries[0]
+    layouts = {key: declared[key] for key in declared.keys() & _LAYOUT_KEYWORDS}
+    if not library.has_layouts and declarations_of(layouts):
+        raise ValueError(f"{library.name} has no strided or unaligned arrays")
+    options = {"library": library.name} | ({} if device is None else {"device": device})
+    options |= {key: value for key, value in declared.items() if declarations_of({key: value})}
+    options |= subject.keywords
+    arguments = f", {_naming.expression(function, frame)}{_naming.keywords_text(options, frame)}"
+
+    before = os.fsencode(
+        f"opsweep: the process ended while {calls[0].name} was being checked, in this case "
+        "or one shrunk from it:\nopsweep.replay("
+    )
+    after = os.fsencode(arguments + ")\n")
+
+    documents = []
+    raised = None
+    for call, library, (inputs, _) in zip(calls, libraries, dtypes):
+        caller = Caller(subject.call, library, inputs, declared)
+        with (
+            _session.note_file(session.folder if out is None else Path(out)) as file,
+            _quiet_arithmetic(),
+            library.settings(),
+            caller.compilation,
+        ):
+            note = CaseNote(os.fsencode(file), before, after, session.stderr)
+            call = replace(call, device=library.device, case_note=note, replay_arguments=arguments)
+            documents.append(json.loads(_native.check_function(call, caller)))
+        raised = raised or caller.raised
+        if call.fail_fast and documents[-1]["kernels"][0]["findings"]:
+            break
+    if len(documents) < len(calls):
+        documents[-1] |= {"complete": False, "unfinished": "stopped at the first failure"}
+
+    document = joined(documents)
+    _record_options(document, calls[0], declared)
+    _suggest_library(document, function, library.name)
+    _naming.locate_findings(document, function, frame)
+    session.end(document)
+    if out is not None:
+        _native.write_results(os.fsencode(out), json.dumps(document))
+    return result_or_raise(document, raised)
+
+
+def _record_options(document: Document, call: Call, declared: Mapping[str, Any]) -> None:
+    """What makes this check weaker than a default one, spelled as the command line's options."""
+    options = {
+        "--shape": "".join(str(shape).replace(" ", "") for shape in call.shapes),
+        "--attr": ",".join(f"{name}={values}" for name, values in sorted(call.attributes.items())),
+    }
+    if declared.keys() & {"rtol", "atol"}:
+        options |= {f"--{name}": str(float(declared.get(name, 0))) for name in ("rtol", "atol")}
+    folder = Path(os.fsdecode(call.seed_folder))
+    is_missing = bool(call.seed_folder) and folder != Path("seeds") and not folder.exists()
+    for kernel in document["kernels"]:
+        kernel["options"] = {flag: value for flag, value in options.items() if value}
+        if is_missing:
+            note = f"there is no folder {str(folder)!r}, so no seed file was replayed"
+            kernel.setdefault("notes", []).append(note)
+
+
+def _suggest_library(document: Document, function: Function, library: str) -> None:
+    own = _naming.library_of(function)
+    for kernel in document["kernels"]:
+        for finding in kernel["findings"]:
+            if finding["cause"] == "launch_error" and own not in (None, library):
+                finding.setdefault("notes", []).append(
+                    f'it was given {library} arrays; did you mean library="{own}"?'
+                )
+
+
+def result_or_raise(document: Document, raised: Exception | None) -> Result:
+    __tracebackhide__ = True
+    outcome = verdict(document)
+    if isinstance(outcome, Result):
+        return outcome
+    # An exception on some variation that shrinking tried is no part of the verdict.
+    causes = [finding.cause for finding in getattr(outcome, "findings", [])]
+    raise outcome from (raised if "launch_error" in causes or not causes else None)
+
+
+@contextlib.contextmanager
+def _quiet_arithmetic() -> Iterator[None]:
+    """The cases are meant to overflow, divide by zero and be empty."""
+    with np.errstate(all="ignore"), warnings.catch_warnings():
+        warnings.simplefilter("ignore", RuntimeWarning)
+        yield
