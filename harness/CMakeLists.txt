@@ -2,13 +2,20 @@ file(GLOB sources CONFIGURE_DEPENDS system/*.cpp)
 add_library(opsweep_system STATIC ${sources})
 target_link_libraries(opsweep_system PUBLIC opsweep_core Threads::Threads ${CMAKE_DL_LIBS}
                       PRIVATE ${OPSWEEP_XXHASH})
+# A wheel is for other machines, so it holds no path of this one.
+if(NOT OPSWEEP_PYTHON_MODULE)
+  set(nvcc "${CMAKE_CUDA_COMPILER}")
+  set(host_compiler "${CMAKE_CUDA_HOST_COMPILER}")
+  set(objcopy "${CMAKE_OBJCOPY}")
+  set(cuda_libraries "${CUDAToolkit_LIBRARY_DIR}")
+endif()
 set_source_files_properties(system/installation.cpp PROPERTIES COMPILE_DEFINITIONS
   "OPSWEEP_VERSION=\"${PROJECT_VERSION}\";\
 OPSWEEP_HAS_SIMULATOR=$<BOOL:${OPSWEEP_SIMULATOR}>;\
-OPSWEEP_NVCC=\"${CMAKE_CUDA_COMPILER}\";\
-OPSWEEP_HOST_COMPILER=\"${CMAKE_CUDA_HOST_COMPILER}\";\
-OPSWEEP_OBJCOPY=\"${CMAKE_OBJCOPY}\";\
-OPSWEEP_CUDA_LIBRARIES=\"${CUDAToolkit_LIBRARY_DIR}\";\
+OPSWEEP_NVCC=\"${nvcc}\";\
+OPSWEEP_HOST_COMPILER=\"${host_compiler}\";\
+OPSWEEP_OBJCOPY=\"${objcopy}\";\
+OPSWEEP_CUDA_LIBRARIES=\"${cuda_libraries}\";\
 OPSWEEP_TOOLKIT_VERSION=\"${CUDAToolkit_VERSION}\";\
 OPSWEEP_TOOLKIT_MAJOR=\"${CUDAToolkit_VERSION_MAJOR}\"")
 

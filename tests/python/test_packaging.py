@@ -17,7 +17,7 @@ def run(*words, check=True, **environment):
 
 
 def test_a_wheel_from_the_sdist_works_with_no_nvcc():
-    run(sys.executable, "-m", "build", "--sdist", "--no-isolation", "--outdir", ".", ROOT)
+    run(sys.executable, "-m", "build", "--sdist", "-nx", "--outdir", ".", ROOT)
     with tarfile.open(next(Path().glob("*.tar.gz"))) as archive:
         archive.extractall("unpacked", filter="data")
     (source,) = Path("unpacked").absolute().iterdir()
