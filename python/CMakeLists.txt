@@ -1,11 +1,14 @@
 find_package(nanobind 2.4 CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
-nanobind_add_module(_native NB_SUPPRESS_WARNINGS NOMINSIZE ${sources})
+nanobind_add_module(_native STABLE_ABI NB_SUPPRESS_WARNINGS NOMINSIZE ${sources})
 target_link_libraries(_native PRIVATE opsweep_cli opsweep_reference)
-target_compile_options(nanobind-static PRIVATE -w)
-# Drops the shared libraries whose code built_in.cpp brings along.
-target_link_options(_native PRIVATE LINKER:--as-needed LINKER:--exclude-libs,ALL)
+if(TARGET nanobind-static-abi3)
+  target_compile_options(nanobind-static-abi3 PRIVATE -w)
+else()
+  target_compile_options(nanobind-static PRIVATE -w)
+endif()
+target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
 
 # The package's folder has the layout of an installed prefix, with the module in place of bin/.
 set(parts opsweep_worker)

@@ -27,8 +27,7 @@ add_subdirectory(arrays)
 add_subdirectory(manual)
 
 if(NOT OPSWEEP_SANITIZE)
-  add_test(NAME python_tests COMMAND ${PROJECT_SOURCE_DIR}/scripts/test-python -q)
-  set_tests_properties(python_tests PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 1200 COST 200)
+  add_subdirectory(python)
 endif()
 
 # The rest run real kernels, on the simulator whatever the machine has.

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "core/error.hpp"
+#include "harness/system/installation.hpp"
 #include "harness/system/stopwatch.hpp"
 #include "harness/worker/wire.hpp"
 
@@ -18,7 +19,7 @@ constexpr std::size_t hash_size = 32;
 
 // Which cases run, and how a state is laid out, may change with any build.
 const std::string& this_build() {
-  static const std::string hash = content_hash(MappedFile("/proc/self/exe").text());
+  static const std::string hash = content_hash(MappedFile(installation::program()).text());
   return hash;
 }
 

@@ -1,13 +1,26 @@
 #include "harness/system/installation.hpp"
 
+#include <dlfcn.h>
+#include <link.h>
+
 #include "core/text.hpp"
 #include "harness/system/process.hpp"
 
 namespace opsweep::installation {
 namespace {
 
+// The Python module, where this code is part of it. The loader gives an executable no name.
+Path python_module() {
+  Dl_info symbol;
+  link_map* object = nullptr;
+  dladdr1(reinterpret_cast<void*>(python_module), &symbol, reinterpret_cast<void**>(&object),
+          RTLD_DL_LINKMAP);
+  return object->l_name;
+}
+
 const Path& root() {
-  static const Path path = std::filesystem::canonical("/proc/self/exe").parent_path().parent_path();
+  static const Path folder = std::filesystem::canonical(program()).parent_path();
+  static const Path path = python_module().empty() ? folder.parent_path() : folder;
   return path;
 }
 
@@ -21,7 +34,7 @@ Path tool(const Path& built_with, const char* name) {
   return is_there(built_with) ? built_with : Path(name);
 }
 
-// A tarball may be unpacked on a machine that keeps its toolkit elsewhere.
+// A wheel names none, and a tarball may be unpacked on a machine that keeps its toolkit elsewhere.
 Path find_nvcc() {
   std::vector<Path> places{OPSWEEP_NVCC, environment_variable("CUDACXX")};
   for (const std::string& folder : split(environment_variable("PATH"), ':')) {
@@ -38,6 +51,7 @@ Path find_nvcc() {
 
 }  // namespace
 
+Path program() { return python_module().empty() ? "/proc/self/exe" : python_module(); }
 Path worker() { return root() / "lib/opsweep/opsweep-worker"; }
 Path builtin_plugin() { return root() / "lib/opsweep/ops.so"; }
 Path cublas_plugin() { return root() / "lib/opsweep/cublas.so"; }
@@ -70,7 +84,9 @@ Path cuda_library_folder() {
   for (const Path& folder : {Path(OPSWEEP_CUDA_LIBRARIES), toolkit / "lib64", toolkit / "lib"}) {
     if (folder.is_absolute() && is_there(folder / cudart_soname())) return folder;
   }
-  return OPSWEEP_CUDA_LIBRARIES;
+  // With no toolkit, there may be NVIDIA's pip package, which PyTorch installs beside ours.
+  if (toolkit.empty()) return root().parent_path() / "nvidia/cu" OPSWEEP_TOOLKIT_MAJOR "/lib";
+  return is_there(toolkit / "lib64") ? toolkit / "lib64" : toolkit / "lib";
 }
 
 bool is_system_file(const Path& file) {

@@ -5,7 +5,10 @@
 
 namespace opsweep::installation {
 
-// In ../lib/opsweep and ../include, from the running program.
+// The file that holds the harness: the running executable, or the Python module.
+Path program();
+
+// In lib/opsweep, include and share: beside the executable's bin/, or beside the Python module.
 Path worker();
 Path builtin_plugin();  // absent where it was left out of the build
 Path cublas_plugin();   // absent where the toolkit has no cuBLAS
@@ -16,8 +19,8 @@ Path share_folder();
 // $XDG_CACHE_HOME/opsweep, or ~/.cache/opsweep.
 Path cache_folder();
 
-// The build's own where that is still there; or else from CUDACXX, PATH, CUDA_HOME or
-// /usr/local/cuda.
+// The build's own where that is still there, except in the Python package; or else from CUDACXX,
+// PATH, CUDA_HOME or /usr/local/cuda.
 Path nvcc();
 Path ptxas();
 Path host_compiler();  // empty for nvcc's own choice

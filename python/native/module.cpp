@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 #include <nanobind/stl/string.h>
 
+#include "core/containers.hpp"
 #include "core/error.hpp"
-#include "harness/cli/commands.hpp"
-#include "harness/cli/exit_code.hpp"
+#include "harness/cli/program.hpp"
 #include "harness/record/results_file.hpp"
 #include "harness/system/installation.hpp"
 #include "python/native/operators.hpp"
@@ -16,24 +16,11 @@
 namespace opsweep::python {
 namespace {
 
-int dispatch(const std::vector<std::string>& words) {
-  std::vector<const char*> argv{"opsweep"};
-  for (const std::string& word : words) argv.push_back(word.c_str());
-  const auto arguments = parse_arguments(static_cast<int>(argv.size()), argv.data());
-  if (!arguments) return exit_passed;
-  if (!arguments->impls.empty()) {
-    throw BadInput(
-        "--impl needs the opsweep program, which is built with nvcc; the Python package loads no "
-        "plugin, and has the built-in operators alone");
-  }
-  if (arguments->command == "report") return report_command(*arguments);
-  if (arguments->command == "gate") return gate_command(*arguments);
-  if (arguments->command == "merge") return merge_command(*arguments);
-  if (arguments->command == "compare") return compare_command(*arguments);
-  throw BadInput(fmt::format(
-      "'{}' needs the opsweep program, which is built with nvcc; the Python package has "
-      "report, gate, merge and compare",
-      arguments->command));
+int run_command_line(nb::handle arguments) {
+  std::vector<std::string> words;
+  for (const nb::handle word : arguments) words.push_back(path_of(word));
+  const auto argv = map_to_vector(words, [](const std::string& word) { return word.c_str(); });
+  return run_program(static_cast<int>(argv.size()), argv.data());
 }
 
 // For each kernel, its text as the command line prints it, and that of each of its findings.
@@ -92,11 +79,7 @@ void define(nb::module_& module) {
     write_results(path_of(folder), parse_results(json));
   });
   module.def("mark_superseded", [](nb::handle folder) { mark_superseded(path_of(folder)); });
-  module.def("main", [](nb::handle arguments) {
-    std::vector<std::string> words;
-    for (const nb::handle word : arguments) words.push_back(path_of(word));
-    return exit_code_of([&] { return dispatch(words); });
-  });
+  module.def("main", run_command_line);
 }
 
 }  // namespace
