@@ -51,6 +51,8 @@ struct OpsweepSimFinding {
   int spoils_values;
 };
 
+typedef void (*OpsweepSimFindingSink)(const struct OpsweepSimFinding* finding, void* context);
+
 /* A __global__ function, with what it calls. It lasts until the callback returns. */
 struct OpsweepSimKernel {
   const void* id;   /* in `on_kernel`, the same for the same lines until the device is configured */
@@ -84,12 +86,14 @@ struct OpsweepSimCase {
   const struct OpsweepSimRegion* regions;
   size_t region_count;
   /* Called at once, because a launcher may answer a CUDA error by exiting. */
-  void (*on_finding)(const struct OpsweepSimFinding* finding, void* context);
+  OpsweepSimFindingSink on_finding;
   void* context;
-  unsigned threads; /* host threads that one launch may use; 0 means 1. No result depends on it */
+  unsigned threads;  /* host threads that one launch may use; 0 means 1. No result depends on it */
+  int keep_findings; /* for opsweep_sim_take_findings, in place of `on_finding` */
 };
 
-/* Either function may be null. The first is called as a case ends, for each kernel it launched. */
+/* Either function may be null. The first is called as a case ends, for each kernel it launched,
+ * and without the device's lock. */
 struct OpsweepSimObserver {
   OpsweepSimKernelSink on_kernel;
   void (*on_comparison)(const struct OpsweepSimComparison* comparison, void* context);
@@ -133,7 +137,9 @@ int opsweep_sim_configure(const struct OpsweepSimDevice* device);
  *   ptxas       the options that it is compiled with, which may change its register counts
  *   file        a word that identifies it
  *   variant of  such a word: this is the same source for a later target, and is run in place of
- *               that module where the device can */
+ *               that module where the device can
+ *   parameters of NAME  the names of that kernel's parameters, between spaces. NAME has no
+ *               namespace and no template arguments */
 void opsweep_sim_add_ptx(const char* text, size_t size);
 
 /* Bracket one call of a launcher, and run all queued work. `begin` copies its argument.
@@ -144,6 +150,20 @@ void opsweep_sim_add_ptx(const char* text, size_t size);
 void opsweep_sim_begin(const struct OpsweepSimCase* settings);
 void opsweep_sim_end(void);
 
+/* Hands over the findings that have been kept. `sink` is called without the device's lock, so it
+ * may wait for a thread that needs the device, as a Python function does for the interpreter. */
+void opsweep_sim_take_findings(OpsweepSimFindingSink sink, void* context);
+
+/* How many kernel launches the device has accepted so far. */
+uint64_t opsweep_sim_count_launches(void);
+
+/* Makes an "unsimulated" finding, for something that the caller cannot run on the simulator. */
+void opsweep_sim_refuse(const char* what);
+
+/* Runs all queued work. If some of it failed, this returns the error's text and clears the error.
+ * Unlike cudaDeviceReset, it frees nothing. Otherwise it returns null. */
+const char* opsweep_sim_finish(void);
+
 /* Call it between cases. It copies its argument, which holds for every later case. */
 void opsweep_sim_observe(const struct OpsweepSimObserver* observer);
 
@@ -152,6 +172,33 @@ void opsweep_sim_list_kernels(OpsweepSimKernelSink sink, void* context);
 
 /* Sets the name that findings use for an allocation. `name` is copied. */
 void opsweep_sim_name_allocation(const void* base, const char* name);
+
+/* Memory for a tensor library, such as PyTorch, which allocates as it goes and so has no regions.
+ * Findings call such a tensor by the kernel parameter that points into it. The first returns null,
+ * with a finding, if there is no room. Both work while the device has an error. */
+void* opsweep_sim_allocate_tensor(size_t bytes);
+void opsweep_sim_free_tensor(void* base);
+
+/* `label` is copied, and findings give it beside the parameter's name. Null leaves it as it is. */
+void opsweep_sim_describe_tensor(const void* base, size_t element_size, const char* label);
+
+/* The bytes that tensors take up, and the most that they have since the peak was last reset. */
+size_t opsweep_sim_tensor_bytes(void);
+size_t opsweep_sim_peak_tensor_bytes(int reset);
+
+/* Where the host keeps some device memory. A byte counts as initialised if its shadow equals it. */
+struct OpsweepSimMapping {
+  void* data;      /* null if the range is not within one allocation */
+  void* shadow;    /* null if every byte counts as initialised */
+  int has_garbage; /* a kernel has stored a value here that it made from uninitialised memory */
+};
+
+/* Call opsweep_sim_finish first, or queued work may yet change the memory. */
+struct OpsweepSimMapping opsweep_sim_map(const void* address, size_t bytes);
+
+/* Says that the host computed with the garbage in the tensor `from`, and put the result in the
+ * tensor `to`. If `to` is null, the result left the device, which is an "uninitialized_read". */
+void opsweep_sim_pass_garbage(const void* from, const void* to);
 
 /* Sparse memory costs the host only what is stored in it. While there is any, all new device memory
  * is sparse, launches run only chosen blocks, and races, streams and uninitialised reads are not

@@ -19,21 +19,32 @@ static_assert(kind_names.size() == size_t(FindingKind::input_written) + 1);
 
 }  // namespace
 
-void Device::deliver(const Finding& finding) const {
-  const auto& [kind, message, kernel, source, other, spoils_values] = finding;
-  const char* name = kind_names[size_t(kind)];
-  if (current_case.on_finding != nullptr) {
-    std::vector<OpsweepSimLine> callers;
-    callers.reserve(source.callers.size());
-    for (const auto& [file, line] : source.callers) callers.push_back({file.c_str(), line});
-    const OpsweepSimFinding plain{
-        name,           message.c_str(),      kernel.c_str(), source.file.c_str(),
-        source.line,    other.file.c_str(),   other.line,     callers.data(),
-        callers.size(), spoils_values ? 1 : 0};
-    current_case.on_finding(&plain, current_case.context);
-  }
-  if (!is_note(kind) && (current_case.on_finding == nullptr || !pose().knows_tensors))
-    fmt::print(stderr, "opsweep simulator: {}: {}\n", name, message);
+void pass_finding(const Finding& finding, OpsweepSimFindingSink sink, void* context) {
+  const Finding::Location& source = finding.source;
+  std::vector<OpsweepSimLine> callers;
+  callers.reserve(source.callers.size());
+  for (const auto& [file, line] : source.callers) callers.push_back({file.c_str(), line});
+  const OpsweepSimFinding plain{kind_names[size_t(finding.kind)],
+                                finding.message.c_str(),
+                                finding.kernel.c_str(),
+                                source.file.c_str(),
+                                source.line,
+                                finding.other_source.file.c_str(),
+                                finding.other_source.line,
+                                callers.data(),
+                                callers.size(),
+                                finding.spoils_values ? 1 : 0};
+  sink(&plain, context);
+}
+
+void Device::deliver(const Finding& finding) {
+  if (finding.kind == FindingKind::garbage_stored) return tensors.note_garbage(finding);
+  if (current_case.keep_findings != 0) return kept_findings.push_back(finding);
+  if (current_case.on_finding != nullptr)
+    pass_finding(finding, current_case.on_finding, current_case.context);
+  if (!is_note(finding.kind) && (current_case.on_finding == nullptr || !pose().knows_tensors))
+    fmt::print(stderr, "opsweep simulator: {}: {}\n", kind_names[size_t(finding.kind)],
+               finding.message);
 }
 
 LockedDevice::LockedDevice() : device_(the_device()), lock_(device_.mutex) {}

@@ -10,6 +10,7 @@
 #include "simulator/cudart/pose.hpp"
 #include "simulator/cudart/registry.hpp"
 #include "simulator/cudart/streams.hpp"
+#include "simulator/cudart/tensors.hpp"
 #include "simulator/opsweep_sim.h"
 
 namespace opsweep::sim {
@@ -40,10 +41,12 @@ struct Graphs {
   std::map<uint64_t, std::shared_ptr<GraphAllocation>> unfreed;
 };
 
+void pass_finding(const Finding& finding, OpsweepSimFindingSink sink, void* context);
+
 struct Device {
   // Passes a finding to the case's callback. Outside a case, and under the pose
   // bounds=allocation, faults are printed to stderr.
-  void deliver(const Finding& finding) const;
+  void deliver(const Finding& finding);
   int compute_capability() const {
     return pose().architecture.value_or(engine.architecture().compute_capability);
   }
@@ -54,6 +57,8 @@ struct Device {
   Engine engine{{.on_finding = [this](const Finding& finding) { deliver(finding); }}};
   DeviceMemory& memory = engine.memory();
   Registry registry{engine};
+  Tensors tensors{engine};
+  std::vector<Finding> kept_findings;
   StreamChecker stream_checker{memory, engine};
   Streams streams{engine, stream_checker};
   std::set<uint64_t> queued_frees;  // allocations that cudaFreeAsync has been given

@@ -167,7 +167,7 @@ void Streams::reset() {
   events_.clear();
   captures_.clear();
   for_each_stream([](Stream& stream) { stream.capture = nullptr; });
-  pending_ = sticky_ = cudaSuccess;
+  clear_error();
 }
 
 // Whatever is put on the legacy stream waits for all blocking streams, and they wait for it.

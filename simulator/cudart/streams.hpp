@@ -110,6 +110,7 @@ class Streams {
   void end_case();
 
   cudaError_t sticky_error() const { return sticky_; }
+  void clear_error() { pending_ = sticky_ = cudaSuccess; }
   void reset();
 
   // The rest are in streams_capture.cpp.

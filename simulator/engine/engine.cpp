@@ -86,7 +86,7 @@ unsigned Engine::count_registers(Module& module, std::string_view kernel) const 
   const ModuleIndex& index = module.index();
   const std::string target =
       index.target >= own ? std::string(index.target_name) : fmt::format("sm_{}", own);
-  return options_.ptxas.count_registers(texts_.at(&module), kernel, target);
+  return options_.ptxas.count_registers(text_of(module), kernel, target);
 }
 
 void Engine::run(Kernel& kernel, const LaunchConfig& config, std::span<std::byte> parameters,
@@ -123,7 +123,7 @@ std::vector<KernelCoverage> Engine::take_coverage() {
 void Engine::report(const Finding& finding) {
   // Each approximate instruction gets a note of its own.
   const bool is_approximate = finding.kind == FindingKind::approximate;
-  if (is_note(finding.kind) &&
+  if (is_note(finding.kind) && finding.kind != FindingKind::garbage_stored &&
       !notes_.emplace(finding.kind, is_approximate ? finding.message : "").second)
     return;
   options_.on_finding ? options_.on_finding(finding) : findings_.push_back(finding);

@@ -52,6 +52,7 @@ class Engine final : public FindingSink {
 
   // One PTX file, which is parsed as it is needed. The text must outlive the engine's last launch.
   Module& load_module(std::string_view ptx);
+  std::string_view text_of(const Module& module) const { return texts_.at(&module); }
 
   // A case is a series of launches with one schedule, in which each checker reports at most once.
   // Ending it checks the outputs, and restores the default settings.

@@ -53,6 +53,7 @@ cudaError_t allocate_now(std::string_view call, void** pointer, size_t bytes,
 bool can_free(const Device& device, uint64_t address, bool pinned) {
   const Allocation* allocation = device.memory.allocation_at(address);
   return allocation != nullptr && allocation->span.base == address && !allocation->is_variable &&
+         !allocation->span.is_watched &&
          (allocation->memory_kind == MemoryKind::pinned) == pinned &&
          !GraphAllocation::owns(*allocation) && !device.queued_frees.contains(address);
 }

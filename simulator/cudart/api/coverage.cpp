@@ -16,10 +16,10 @@ void deliver_kernel(const Program& program, const LineCoverage& coverage, const 
 
 }  // namespace
 
-void deliver_coverage(Device& device) {
-  const OpsweepSimObserver& observer = device.observer;
+void deliver_coverage(const OpsweepSimObserver& observer,
+                      std::span<const KernelCoverage> coverage) {
   if (observer.on_kernel == nullptr) return;
-  for (const auto& [kernel, reached] : device.engine.take_coverage()) {
+  for (const auto& [kernel, reached] : coverage) {
     deliver_kernel(kernel->program(), kernel->coverage(), reached.data(), observer.on_kernel,
                    observer.context);
   }

@@ -30,8 +30,10 @@ cudaError_t launch(const void* function, const cudaLaunchConfig_t& request, void
     return device.streams.submit(
         request.stream,
         {options.may_start_early ? Task::Kind::dependent_kernel : Task::Kind::kernel,
-         [&device, &kernel, config, parameters = kernel.pack_parameters(arguments)](
-             std::span<Observer* const> observers) mutable {
+         [&device, &kernel, module = symbol.module, config,
+          parameters =
+              kernel.pack_parameters(arguments)](std::span<Observer* const> observers) mutable {
+           device.tensors.name_arguments(*module, kernel.program(), parameters);
            device.engine.run(kernel, config, parameters, observers);
          }});
   });

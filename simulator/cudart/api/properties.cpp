@@ -243,6 +243,7 @@ cudaError_t cudaDeviceReset() {
   const LockedDevice device;
   device->streams.reset();
   device->graphs = {};  // first, since they own allocations
+  device->tensors.release_all();
   device->memory.release_all();
   device->queued_frees.clear();
   device->settings = {};

@@ -51,11 +51,37 @@ void opsweep_sim_begin(const OpsweepSimCase* settings) {
 }
 
 void opsweep_sim_end() {
+  OpsweepSimObserver observer;
+  std::vector<KernelCoverage> coverage;
+  {
+    const LockedDevice device;
+    device->streams.end_case();
+    observer = device->observer;
+    coverage = device->engine.take_coverage();
+    device->engine.end_case();
+    device->current_case = {};
+  }
+  deliver_coverage(observer, coverage);
+}
+
+void opsweep_sim_take_findings(OpsweepSimFindingSink sink, void* context) {
+  const std::vector<Finding> findings = std::exchange(LockedDevice()->kept_findings, {});
+  for (const Finding& finding : findings) pass_finding(finding, sink, context);
+}
+
+uint64_t opsweep_sim_count_launches() { return LockedDevice()->launches; }
+
+void opsweep_sim_refuse(const char* what) {
+  LockedDevice()->engine.report({FindingKind::unsimulated, what});
+}
+
+const char* opsweep_sim_finish() {
   const LockedDevice device;
-  device->streams.end_case();
-  deliver_coverage(*device);
-  device->engine.end_case();
-  device->current_case = {};
+  const cudaError_t error = device->streams.synchronise();
+  if (error == cudaSuccess) return nullptr;
+  device->streams.clear_error();
+  last_error() = cudaSuccess;
+  return cudaGetErrorString(error);
 }
 
 void opsweep_sim_name_allocation(const void* base, const char* name) {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstring>
 #include <optional>
+#include <set>
 
 #include "simulator/engine/checkers/checkers.hpp"
 #include "simulator/engine/machine/block.hpp"
@@ -87,11 +88,7 @@ class UninitialisedChecker final : public Observer {
     if (reported_) return;
     if (event.kind == Kind::read || event.kind == Kind::shuffled) return remember(event);
     const Launch& launch = event.warp.launch();
-    if (event.kind == Kind::output) {
-      if (!stored_)
-        stored_ = finding(event, fmt::format("wrote {}, from", launch.describe(event.location)));
-      return;
-    }
+    if (event.kind == Kind::output) return on_store(event);
     reported_ = true;
     const Finding found =
         finding(event, event.kind == Kind::branch ? "branched on" : "computed an address from");
@@ -119,6 +116,24 @@ class UninitialisedChecker final : public Observer {
   }
 
  private:
+  void on_store(const UndefinedEvent& event) {
+    const Launch& launch = event.warp.launch();
+    const auto describe = [&] {
+      return finding(event, fmt::format("wrote {}, from", launch.describe(event.location)));
+    };
+    const Span& span = *launch.context().memory.find(event.location, 1);
+    if (!span.is_watched) {
+      if (!stored_) stored_ = describe();
+    } else if (tainted_.insert(span.base).second) {
+      Finding note = describe();
+      // An over-read has been reported already.
+      if (note.kind == FindingKind::out_of_bounds) return;
+      note.kind = FindingKind::garbage_stored;
+      note.span_base = span.base;
+      launch.context().sink.report(note);
+    }
+  }
+
   void remember(const UndefinedEvent& event) {
     const Warp& warp = event.warp;
     const Block& block = warp.block();
@@ -176,6 +191,7 @@ class UninitialisedChecker final : public Observer {
   Source latest_;
   Explanation earlier_;  // of earlier launches
   std::optional<Finding> stored_;
+  std::set<uint64_t> tainted_;  // the watched spans that garbage has been stored in
   bool reported_ = false;
 };
 

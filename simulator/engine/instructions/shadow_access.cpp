@@ -128,11 +128,14 @@ void leave_shadow(Warp& warp, const Instruction& instruction, ResolvedAccess& re
       warp.shadow_row<uint32_t>(slot)[lane * words + words - 1] ^= ~0U;
     }
   });
-  if (form.kind == AccessKind::read || !resolved.span->is_output ||
+  const Span& span = *resolved.span;
+  if (form.kind == AccessKind::read || !(span.is_output || span.is_watched) ||
       !may_differ(resolved, form.bytes()))
     return;
   for_each_lane(resolved.lanes, [&](unsigned lane) {
-    const auto offset = find_difference(warp, resolved, lane, form, false);
+    auto offset = find_difference(warp, resolved, lane, form, false);
+    // A watched span starts with the same garbage as any other, so a plain copy looks unwritten.
+    if (!offset && span.is_watched) offset = find_difference(warp, resolved, lane, form, true);
     if (!offset) return;
     warp.notify_undefined(instruction, lane_bit(lane), UndefinedEvent::Kind::output,
                           resolved.first + resolved.offsets[lane] + *offset);

@@ -28,7 +28,9 @@ enum class FindingKind : uint8_t {
   wrong_target,
   approximate,
   fused,
-  input_written
+  input_written,
+  // The first store of garbage to a watched span. It is a fault only if the host goes on to use it.
+  garbage_stored
 };
 
 // A note says how the code ran. It is not a fault.
@@ -56,6 +58,7 @@ struct Finding {
   Location other_source{};
   // It can make values wrong in the same way under every schedule, as garbage that is used does.
   bool spoils_values = false;
+  uint64_t span_base = 0;  // for garbage_stored
 };
 
 class FindingSink {

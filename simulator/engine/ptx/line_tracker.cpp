@@ -5,12 +5,19 @@
 namespace opsweep::sim {
 namespace {
 
-// PTX does not mark system headers, so this goes by the toolkit's folders and file names.
+// PTX does not mark system headers, so this goes by the folders and file names of the toolkit,
+// Triton and PyTorch.
 bool is_toolkit_header(std::string_view path) {
-  static constexpr std::array<std::string_view, 12> marks{
-      "-linux/include/", "/bin/../include/", "/include/c++/",    "/include/crt/",
-      "/include/cccl/",  "/include/cub/",    "/include/thrust/", "/cooperative_groups",
-      "/cuda_fp16.h",    "/cuda_bf16.h",     "_intrinsics.h",    "_atomic_functions.h"};
+  static constexpr std::array<std::string_view, 18> marks{
+      "-linux/include/",   "/bin/../include/",
+      "/include/c++/",     "/include/crt/",
+      "/include/cccl/",    "/include/cub/",
+      "/include/thrust/",  "/cooperative_groups",
+      "/cuda_fp16.h",      "/cuda_bf16.h",
+      "_intrinsics.h",     "_atomic_functions.h",
+      "/triton/language/", "/torch/_inductor/runtime/",
+      "/include/ATen/",    "/include/c10/",
+      "/include/torch/",   "/include/THC/"};
   return path.starts_with("/usr/include/") ||
          std::any_of(marks.begin(), marks.end(),
                      [&](std::string_view mark) { return path.find(mark) != path.npos; });
