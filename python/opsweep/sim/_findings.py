@@ -1,0 +1,66 @@
+"""What the simulator saw in a case. Everything here can be pickled."""
+
+from dataclasses import dataclass, field
+
+NOTES = ("approximate", "fused", "input_written")
+NO_VERDICT = ("unsimulated", "missing_ptx", "wrong_target")
+
+Line = tuple[str, int]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The fields are those of OpsweepSimFinding, which opsweep_sim.h describes."""
+
+    kind: str
+    message: str
+    kernel: str = ""
+    file: str = ""
+    line: int = 0
+    other_file: str = ""
+    other_line: int = 0
+    callers: tuple[Line, ...] = ()
+    spoils_values: bool = False
+
+    @property
+    def is_fault(self) -> bool:
+        return self.kind not in NOTES + NO_VERDICT
+
+    def __str__(self) -> str:
+        lines = [f"{self.kind}: {self.message}"]
+        if self.file:
+            lines.append(f"  at {self.file}:{self.line} in {self.kernel}")
+        elif self.kernel:
+            lines.append(f"  in {self.kernel}")
+        lines += [f"  called from {file}:{line}" for file, line in self.callers]
+        if self.other_file and (self.other_file, self.other_line) != (self.file, self.line):
+            label = "read at" if self.kind == "uninitialized_read" else "and at"
+            lines.append(f"  {label} {self.other_file}:{self.other_line}")
+        return "\n".join(lines)
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """The user's lines that have instructions in one kernel, and whether the case ran each."""
+
+    kernel: str
+    lines: tuple[Line, ...]
+    reached: tuple[bool, ...]
+
+
+@dataclass
+class Observed:
+    """It is complete once its case has ended."""
+
+    findings: list[Finding] = field(default_factory=list)  # in order, with the notes
+    coverage: list[Coverage] = field(default_factory=list)  # if the case asked for it
+    launches: int = 0
+
+    @property
+    def faults(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.is_fault]
+
+    @property
+    def unsimulated(self) -> list[Finding]:
+        """If there are any, the case has no verdict, whatever it returned or raised."""
+        return [finding for finding in self.findings if finding.kind in NO_VERDICT]
