@@ -1,7 +1,9 @@
 """The way that a stranger installs it: a repaired wheel from the sdist, in a bare environment."""
 
+import importlib.util
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -12,6 +14,31 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 MANYLINUX = {"libc.so.6", "libm.so.6", "libgcc_s.so.1", "libstdc++.so.6", "libz.so.1"}
+
+
+TRITON_PROGRAM = """
+import sys
+sys.path.append(sys.argv[1])  # PyTorch and Triton, after the wheel
+import opsweep.sim, torch, triton, triton.language as tl
+
+@triton.jit
+def double(x, y, n, BLOCK: tl.constexpr):
+    i = tl.arange(0, BLOCK)
+    tl.store(y + i, 2 * tl.load(x + i, i < n), i < n)
+
+simulator = opsweep.sim.start()
+print(opsweep.__file__)
+for n in 3, 4:
+    with simulator.case() as observed:
+        x = torch.arange(3.0).to(simulator.torch_device)
+        y = torch.empty_like(x)
+        try:
+            double[(1,)](x, y, n, BLOCK=4)
+            print(n, y.tolist())
+        except opsweep.sim.KernelError:
+            pass
+    print(n, sorted({fault.kind for fault in observed.faults}))
+"""
 
 
 def run(*words, code=0, **environment):
@@ -112,6 +139,14 @@ def test_the_command_finds_a_fault_in_a_cuda_file_and_prints_a_replay_that_works
     said = shell("python -m opsweep run --impl mod_grad.cu --device sim --seed 1", code=1)
     replay = re.search(r"replay +(opsweep replay .*)", said)[1]
     assert "wrong_step" in shell(replay, code=1)
+
+
+def test_a_triton_kernel_runs_on_the_simulator_and_its_overrun_is_found(shell, packages):
+    Path("double.py").write_text(TRITON_PROGRAM)
+    pytorch = Path(importlib.util.find_spec("torch").origin).parents[1]
+    said = shell(f"python double.py {shlex.quote(str(pytorch))}")
+    assert f"{packages}/opsweep/__init__.py\n3 [0.0, 2.0, 4.0]\n3 []\n" in said
+    assert "4 ['out_of_bounds" in said
 
 
 def test_missing_libraries_are_named_together():
