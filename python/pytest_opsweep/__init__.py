@@ -54,6 +54,16 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="TEXT",
         help="the commit to record in the results (default: the checkout's)",
     )
+    group.addoption(
+        "--opsweep-sim",
+        action="store_true",
+        help='run device="cuda" code on the simulator, and fail a test on a finding',
+    )
+    group.addoption(
+        "--opsweep-arch",
+        metavar="sm_XY",
+        help="the GPU that --opsweep-sim simulates: sm_80 (the default), sm_89 or sm_90",
+    )
 
 
 def _folder(config: pytest.Config) -> Path:
@@ -77,6 +87,11 @@ def _supersede(config: pytest.Config) -> None:
 @pytest.hookimpl(tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     _supersede(early_config)
+    options = early_config.known_args_namespace
+    if options.opsweep_sim:
+        from ._simulation import start
+
+        start(options.opsweep_arch)  # before a conftest.py asks whether there is a GPU
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -87,6 +102,16 @@ def pytest_configure(config: pytest.Config) -> None:
     config.pluginmanager.register(session, "opsweep-session")
     sessions.append(session)
     config.add_cleanup(session.close)
+    if config.getoption("opsweep_sim"):
+        from ._simulation import Simulation, start
+
+        try:
+            seed = session.seed()
+        except ValueError as error:
+            raise pytest.UsageError(str(error)) from None
+        config.pluginmanager.register(Simulation(start(config.getoption("opsweep_arch")), seed))
+    elif config.getoption("opsweep_arch"):
+        raise pytest.UsageError("--opsweep-arch needs --opsweep-sim")
 
 
 class Session:
