@@ -9,6 +9,7 @@
 Importing this does not import PyTorch.
 """
 
+from . import _extension_hook, _imports
 from ._errors import KernelError, Unavailable, Unsimulated
 from ._findings import Coverage, Finding, Observed
 from ._simulator import Simulator, current, start
@@ -24,3 +25,5 @@ __all__ = [
     "current",
     "start",
 ]
+
+_imports.after_import("torch.utils.cpp_extension", _extension_hook.install)

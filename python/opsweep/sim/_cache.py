@@ -9,6 +9,7 @@ import sysconfig
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from .._installation import simulator_library
 from ._errors import Unavailable
 
 SOURCES = Path(__file__).with_name("backend")
@@ -37,13 +38,14 @@ def locked(directory: Path) -> Iterator[None]:
         yield
 
 
-def torch_library(name: str, options: Sequence[str]) -> Path:
+def torch_library(name: str, options: Sequence[str] = ()) -> Path:
     """Compiles backend/NAME.cpp against the installed PyTorch, unless that has been done."""
     import torch
 
     root = Path(torch.__file__).parent
+    header = simulator_library().parents[2] / "include" / "opsweep_sim.h"
     built = (root / "lib" / "libtorch_cpu.so").stat()
-    sources = [source.read_bytes() for source in sorted(SOURCES.glob("*pp"))]
+    sources = [source.read_bytes() for source in [*sorted(SOURCES.glob("*pp")), header]]
     directory = folder("torch")
     library = (
         directory / f"{name}-{digest(torch.__version__, built.st_size, built.st_mtime, sources)}.so"
@@ -56,6 +58,7 @@ def torch_library(name: str, options: Sequence[str]) -> Path:
         *("-std=c++20", "-O1", "-shared", "-fPIC", "-w", str(SOURCES / f"{name}.cpp")),
         f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}",
         *options,
+        f"-I{header.parent}",
         # conda keeps PyTorch's headers in the environment's own folder.
         *(f"-I{root / 'include'}", f"-I{Path(sysconfig.get_path('include')).parent}"),
         *(f"-L{root / 'lib'}", "-lc10", "-ltorch_cpu", "-o", str(draft)),

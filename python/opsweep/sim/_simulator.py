@@ -100,7 +100,8 @@ def _start(architecture: str) -> Simulator:
         _host_tensors.install(str(error))
         simulator = Simulator(architecture, "cpu", str(error))
     if has_triton:
-        from . import _triton
+        from . import _inductor, _triton
 
         _triton.install()
+        _inductor.install()
     return simulator

@@ -7,7 +7,6 @@ from typing import Any
 
 import torch
 
-from .._installation import simulator_library
 from . import _cache, _cases, _runtime
 
 NAME = "opsweep simulator"
@@ -97,8 +96,9 @@ def _cuda_module() -> dict[str, object]:
         "_initialized": True,
         "_cached_device_count": 1,
         "_cudart": memory,
-        "_exchange_device": _set_device,
-        "_maybe_exchange_device": _set_device,
+        # Dynamo wants these to be functions of their own.
+        "_exchange_device": lambda index: _set_device(index),
+        "_maybe_exchange_device": lambda index: _set_device(index),
         "_get_device_properties": _returning(_properties()),
         "default_generators": (torch.default_generator,),
         "Stream": Stream,
@@ -109,8 +109,7 @@ def _cuda_module() -> dict[str, object]:
 
 def install() -> None:
     """Raises Unavailable, having changed nothing, if the C++ part cannot be compiled."""
-    headers = simulator_library().parents[2] / "include"
-    ctypes.CDLL(str(_cache.torch_library("device", [f"-I{headers}"]))).opsweep_install_device()
+    ctypes.CDLL(str(_cache.torch_library("device"))).opsweep_install_device()
     vars(torch._C).update(_bindings())
     vars(torch.cuda).update(_cuda_module())
     vars(torch.cuda.streams).update(Stream=Stream, ExternalStream=Stream, Event=Event)
