@@ -173,6 +173,20 @@ TEST_CASE("spare threads may repeat a load whose value they drop") {
   CHECK(in_place(16, 4) == racy);
 }
 
+TEST_CASE("spare threads may branch on a value that they drop, if the sides only compute") {
+  const auto in_place = [](int storing_threads, std::string_view side) {
+    return verdicts({fmt::format("and.b32 %r2, %t, 15; mad.wide.u32 %x0, %r2, 4, %base;"
+                                 "ld.global.u32 %r3, [%x0]; mov.u32 %r4, 1;"
+                                 "setp.eq.u32 %p1, %r3, 12345; @%p1 bra joined; {} joined:"
+                                 "setp.lt.u32 %p0, %t, {}; @%p0 st.global.u32 [%x0], %r4;",
+                                 side, storing_threads),
+                     128});
+  };
+  CHECK(in_place(16, "mov.u32 %r4, 2;") == clean);
+  CHECK(in_place(17, "mov.u32 %r4, 2;") == racy);
+  CHECK(in_place(16, "red.global.add.u32 [%base+64], 1;") == racy);
+}
+
 TEST_CASE("lanes may store one sum whose rounding differs between them") {
   const auto summed = [](int distances) {
     return verdicts({fmt::format(R"(

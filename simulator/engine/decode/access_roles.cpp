@@ -10,12 +10,13 @@ namespace {
 
 class RoleFinder {
  public:
-  RoleFinder(const Function& function, const RegisterUse& use, const Invariants& invariants)
+  RoleFinder(const Function& function, const RegisterUse& use, const Invariants& invariants,
+             const PureRegions& regions)
       : statements_(function.statements),
         use_(use),
         invariants_(invariants),
         equal_lanes_(find_equal_lanes(function, use, invariants)),
-        uses_(function, use),
+        uses_(function, use, regions),
         roles_(statements_.size()) {}
 
   std::vector<AccessRole> find() {
@@ -167,8 +168,9 @@ class RoleFinder {
 }  // namespace
 
 std::vector<AccessRole> find_access_roles(const Function& function, const RegisterUse& use,
-                                          const Invariants& invariants) {
-  return RoleFinder(function, use, invariants).find();
+                                          const Invariants& invariants,
+                                          const PureRegions& regions) {
+  return RoleFinder(function, use, invariants, regions).find();
 }
 
 }  // namespace opsweep::sim

@@ -55,11 +55,12 @@ RegisterUse find_register_use(const Function& function, const FlowGraph& graph);
 struct PureRegion {
   uint32_t join;                  // a statement
   std::vector<uint32_t> results;  // the registers that it writes and that are needed afterwards
+  std::vector<uint32_t> statements;
 };
+using PureRegions = std::map<uint32_t, PureRegion>;  // by the branch's statement number
 
-// By the branch's statement number.
-std::map<uint32_t, PureRegion> find_pure_regions(const Function& function, const FlowGraph& graph,
-                                                 const RegisterUse& use);
+PureRegions find_pure_regions(const Function& function, const FlowGraph& graph,
+                              const RegisterUse& use);
 
 // Values that are the same in every thread of a launch: parameters, constants, and plain arithmetic
 // on them. They are a third of a short kernel, and need not be computed by every warp.
@@ -73,7 +74,7 @@ Invariants find_invariants(const Function& function, const RegisterUse& use);
 
 // The part that each load, store and atomic plays, by statement.
 std::vector<AccessRole> find_access_roles(const Function& function, const RegisterUse& use,
-                                          const Invariants& invariants);
+                                          const Invariants& invariants, const PureRegions& regions);
 
 // By register: lanes whose numbers differ only in these bits hold the same value, apart from the
 // rounding of a sum that they made together by butterfly shuffles.

@@ -76,13 +76,10 @@ void Linker::link_function(uint32_t frame) {
   const FlowGraph graph(function);
   const RegisterUse use = find_register_use(function, graph);
   const Invariants invariants = find_invariants(function, use);
-  FunctionState state{function,
-                      frame,
-                      {},
-                      options_.variant.fuse ? plan_fusion(function) : FusionPlan{},
-                      invariants,
-                      use,
-                      find_access_roles(function, use, invariants)};
+  const PureRegions regions = find_pure_regions(function, graph, use);
+  FunctionState state{
+      function,   frame, {},      options_.variant.fuse ? plan_fusion(function) : FusionPlan{},
+      invariants, use,   regions, find_access_roles(function, use, invariants, regions)};
   for (const Type type : function.registers) {
     const bool unset = state.register_use.read_unset[state.registers.size()];
     state.registers.push_back(allocate(type));
@@ -135,7 +132,7 @@ void Linker::describe_branches(const FunctionState& state, const FlowGraph& grap
   for (const Statement& statement : function.statements) {
     if (statement.guard) for_each_result(statement, [&](uint32_t i) { guarded.push_back(i); });
   }
-  const auto regions = find_pure_regions(function, graph, state.register_use);
+  const PureRegions& regions = state.pure_regions;
   for (uint32_t number = 0; number + 1 < function.statements.size(); ++number) {
     const Statement& statement = function.statements[number];
     if (statement.mnemonic() != "bra") continue;

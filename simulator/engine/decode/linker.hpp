@@ -48,6 +48,7 @@ struct FunctionState {
   FusionPlan fusion;
   Invariants invariants;
   RegisterUse register_use;
+  PureRegions pure_regions;
   std::vector<AccessRole> roles;                      // by statement
   std::map<uint32_t, std::array<Slot, 2>> factors{};  // of each fused product so far
 };

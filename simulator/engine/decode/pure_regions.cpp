@@ -90,7 +90,11 @@ class RegionFinder {
     }
     if (frontier.empty() || !effects.is_pure()) return {};
     const uint32_t join = frontier.begin()->second;
-    PureRegion region{graph_.starts[join], {}};
+    PureRegion region{graph_.starts[join], {}, {}};
+    for (const uint32_t block : inside) {
+      for (uint32_t i = graph_.starts[block]; i < graph_.starts[block + 1]; ++i)
+        region.statements.push_back(i);
+    }
     const auto is_inside = [&](uint32_t statement) {
       return inside.contains(graph_.block_of[statement]);
     };
@@ -111,10 +115,10 @@ class RegionFinder {
 
 }  // namespace
 
-std::map<uint32_t, PureRegion> find_pure_regions(const Function& function, const FlowGraph& graph,
-                                                 const RegisterUse& use) {
+PureRegions find_pure_regions(const Function& function, const FlowGraph& graph,
+                              const RegisterUse& use) {
   const RegionFinder finder(function, graph, use);
-  std::map<uint32_t, PureRegion> regions;
+  PureRegions regions;
   for (uint32_t i = 0; i < function.statements.size(); ++i) {
     const Statement& statement = function.statements[i];
     if (statement.mnemonic() != "bra" || !statement.guard) continue;

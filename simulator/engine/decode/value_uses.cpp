@@ -24,8 +24,15 @@ std::string_view callee_of(const Statement& statement) {
   return calls ? statement.operands[position].name : "";
 }
 
-ValueUses::ValueUses(const Function& function, const RegisterUse& use)
-    : function_(function), uses_(function.registers.size()) {
+ValueUses::ValueUses(const Function& function, const RegisterUse& use, const PureRegions& regions)
+    : function_(function),
+      region_of_(function.statements.size()),
+      deciders_(function.registers.size()),
+      uses_(function.registers.size()) {
+  for (const auto& [branch, region] : regions) {
+    region_of_[branch] = &region;
+    for (const uint32_t statement : region.statements) region_of_[statement] = &region;
+  }
   const uint32_t count = function.statements.size();
   for (uint32_t i = 0; i < count; ++i) {
     if (const auto target = target_of(function.statements[i]); target && *target <= i)
@@ -36,6 +43,11 @@ ValueUses::ValueUses(const Function& function, const RegisterUse& use)
     const uint32_t index = changed_.back();
     changed_.pop_back();
     for (const uint32_t writer : use.writers[index]) pass_to_sources(writer, uses_[index]);
+    const Uses destinations{uint8_t(uses_[index].flags & (Uses::unguarded | Uses::shuffled)),
+                            uses_[index].guards};
+    for (const uint32_t decider : deciders_[index]) {
+      if (uses_[decider].add(destinations)) changed_.push_back(decider);
+    }
   }
 }
 
@@ -75,13 +87,21 @@ std::optional<uint32_t> ValueUses::nearest_call(uint32_t number, int step) const
   return {};
 }
 
+// A branch or a table lookup in a pure region, as in tanhf or sinf, shows only in its results.
+void ValueUses::add_direct_use(uint32_t number, const Operand& operand, unsigned flags) {
+  const PureRegion* region = region_of_[number];
+  if (region == nullptr) return add(operand, flags | Uses::unguarded);
+  add(operand, flags);
+  for (const uint32_t result : region->results)
+    for_each_register(operand, [&](uint32_t index) { deciders_[result].push_back(index); });
+}
+
 void ValueUses::add_direct_uses(uint32_t number) {
   const Statement& statement = function_.statements[number];
   const auto& operands = statement.operands;
   const std::string_view name = statement.mnemonic();
-  constexpr unsigned as_data = Uses::data | Uses::unguarded;
   for (const Operand& operand : operands) {
-    if (operand.form == Operand::Form::address) add(operand, as_data);
+    if (operand.form == Operand::Form::address) add_direct_use(number, operand, Uses::data);
   }
   if (statement.guard) {
     const Loop* loop = innermost_loop(number);
@@ -90,16 +110,16 @@ void ValueUses::add_direct_uses(uint32_t number) {
     const bool ends_loop = loop != nullptr && target &&
                            (*target <= number || *target > loop->last ||
                             (number + 1 == loop->last && !function_.statements[loop->last].guard));
-    add(*statement.guard, Uses::tested | Uses::unguarded | (ends_loop ? Uses::ends_loop : 0));
+    add_direct_use(number, *statement.guard, Uses::tested | (ends_loop ? Uses::ends_loop : 0));
   }
   if (name == "st" && operands.size() >= 2) {
     add_store(number);
   } else if (name == "atom" && statement.mentions(".cas") && operands.size() >= 4) {
     add(operands[2], Uses::compared | Uses::unguarded);
-    add(operands[3], as_data);
+    add(operands[3], Uses::data | Uses::unguarded);
   } else if (name == "atom" || name == "call" || !has_result(statement)) {
     for (const Operand& operand : std::span(operands).subspan(has_result(statement) ? 1 : 0))
-      add(operand, as_data);
+      add_direct_use(number, operand, Uses::data);
   }
 }
 
@@ -111,7 +131,7 @@ void ValueUses::add_store(uint32_t number) {
       guard_bits_.try_emplace({store.guard->index, store.guard->negated},
                               1U << guard_bits_.size() % 32);
     const unsigned use = store.mentions(".global") ? Uses::data : Uses::relayed;
-    return add(value, use | (store.guard ? 0 : Uses::unguarded), guard_of(store));
+    return store.guard ? add(value, use, guard_of(store)) : add_direct_use(number, value, use);
   }
   const auto call = nearest_call(number, 1);
   if (!call) return add(value, Uses::relayed | Uses::returned | Uses::unguarded);
@@ -120,7 +140,7 @@ void ValueUses::add_store(uint32_t number) {
   const std::string_view callee = callee_of(statement);
   const bool swaps = callee.find("tomicCAS") != callee.npos;
   const bool keeps = !has_result(statement) || callee.find("tomic") != callee.npos;
-  add(value, Uses::unguarded | (swaps ? Uses::compared : keeps ? Uses::data : 0));
+  add_direct_use(number, value, swaps ? Uses::compared : keeps ? Uses::data : 0);
 }
 
 void ValueUses::pass_to_sources(uint32_t number, Uses uses) {

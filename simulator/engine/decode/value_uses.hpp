@@ -45,7 +45,7 @@ std::string_view callee_of(const Statement& statement);
 
 class ValueUses {
  public:
-  ValueUses(const Function& function, const RegisterUse& use);
+  ValueUses(const Function& function, const RegisterUse& use, const PureRegions& regions);
 
   Uses of_result(const Statement& statement) const;
   // The bit of a store's guard, or 0.
@@ -54,6 +54,7 @@ class ValueUses {
 
  private:
   void add(const Operand& operand, unsigned flags, uint32_t guards = 0);
+  void add_direct_use(uint32_t number, const Operand& operand, unsigned flags);
   void add_direct_uses(uint32_t number);
   void add_store(uint32_t number);
   std::optional<uint32_t> nearest_call(uint32_t number, int step) const;
@@ -61,6 +62,8 @@ class ValueUses {
 
   const Function& function_;
   std::vector<Loop> loops_;
+  std::vector<const PureRegion*> region_of_;  // by statement: the one that it is in, or opens
+  IndexLists deciders_;            // by register: those that steer the pure regions that write it
   std::vector<Uses> uses_;         // by register
   std::vector<uint32_t> changed_;  // registers whose uses are still to be passed on
   std::map<std::pair<uint32_t, bool>, uint32_t> guard_bits_;

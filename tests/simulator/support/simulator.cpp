@@ -59,10 +59,17 @@ Case::Case(const Options& options) {
         {finding->kind, finding->message, finding->kernel, finding->file, finding->line,
          finding->other_file, finding->other_line});
   };
-  const OpsweepSimCase settings{
-      options.schedule, options.step_budget,    options.fuse ? 1 : 0,   options.garbage,
-      options.stream,   options.regions.data(), options.regions.size(), record,
-      &reports_,        options.threads};
+  const OpsweepSimCase settings{options.schedule,
+                                options.step_budget,
+                                options.fuse ? 1 : 0,
+                                options.garbage,
+                                options.stream,
+                                options.regions.data(),
+                                options.regions.size(),
+                                record,
+                                &reports_,
+                                options.threads,
+                                0};
   RUNTIME(opsweep_sim_begin)(&settings);
 }
 
