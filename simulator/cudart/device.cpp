@@ -42,9 +42,11 @@ void Device::deliver(const Finding& finding) {
   if (current_case.keep_findings != 0) return kept_findings.push_back(finding);
   if (current_case.on_finding != nullptr)
     pass_finding(finding, current_case.on_finding, current_case.context);
-  if (!is_note(finding.kind) && (current_case.on_finding == nullptr || !pose().knows_tensors))
-    fmt::print(stderr, "opsweep simulator: {}: {}\n", kind_names[size_t(finding.kind)],
-               finding.message);
+  if (is_note(finding.kind) || (current_case.on_finding != nullptr && pose().knows_tensors)) return;
+  fmt::print(stderr, "opsweep simulator: {}: {}\n", kind_names[size_t(finding.kind)],
+             finding.message);
+  if (current_case.on_finding == nullptr && finding.source.line != 0)
+    fmt::print(stderr, "  at {}:{}\n", finding.source.file, finding.source.line);
 }
 
 LockedDevice::LockedDevice() : device_(the_device()), lock_(device_.mutex) {}

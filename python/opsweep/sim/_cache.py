@@ -26,6 +26,10 @@ def folder(name: str) -> Path:
     return path
 
 
+def header_folder() -> Path:
+    return simulator_library().parents[2] / "include"
+
+
 def digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
@@ -43,7 +47,7 @@ def torch_library(name: str, options: Sequence[str] = ()) -> Path:
     import torch
 
     root = Path(torch.__file__).parent
-    header = simulator_library().parents[2] / "include" / "opsweep_sim.h"
+    header = header_folder() / "opsweep_sim.h"
     built = (root / "lib" / "libtorch_cpu.so").stat()
     sources = [source.read_bytes() for source in [*sorted(SOURCES.glob("*pp")), header]]
     directory = folder("torch")

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NoReturn
@@ -37,6 +38,7 @@ class _OpenCase:
 
 
 _open: list[_OpenCase] = []  # the innermost is last, and the others are suspended
+_one_launch = threading.RLock()  # so that its error is raised in its own thread
 
 
 @contextlib.contextmanager
@@ -78,11 +80,12 @@ def _raise_for(observed: Observed, error: str) -> NoReturn:
 @contextlib.contextmanager
 def launching() -> Iterator[None]:
     """A launch outside any case is a case of its own, and raises for any finding."""
-    if _open:
-        yield
-        return
-    with case() as observed:
-        yield
+    with _one_launch:
+        if _open:
+            yield
+            return
+        with case() as observed:
+            yield
     if observed.faults:
         _raise_for(observed, "a kernel has a fault")
 

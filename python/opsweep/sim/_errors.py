@@ -1,6 +1,9 @@
 """What the simulator raises."""
 
-CPU_BUILD = "conda install -c conda-forge pytorch-cpu"
+EXTENSIONS_NEED_CPU_BUILD = (
+    "a CUDA build of PyTorch ties an extension to NVIDIA's runtime, so the simulator cannot run "
+    "it. Install a CPU build: conda install -c conda-forge pytorch-cpu"
+)
 
 
 class Unavailable(RuntimeError):

@@ -3,10 +3,11 @@
 import functools
 import inspect
 import sys
+from pathlib import Path
 from typing import Any
 
 from . import _simulator
-from ._errors import Unavailable
+from ._errors import EXTENSIONS_NEED_CPU_BUILD, Unavailable
 
 
 def install(builder: Any) -> None:
@@ -20,21 +21,26 @@ def install(builder: Any) -> None:
         arguments = inspect.signature(compile_and_load).bind(*positional, **named).arguments
         if not (arguments["with_cuda"] or any(map(builder._is_cuda_file, arguments["sources"]))):
             return compile_and_load(**arguments)
+        # The simulator changes what torch.version and torch.backends say of this.
+        has_gpu_code = any(Path(torch.__file__).with_name("lib").glob("libc10_*.so"))
         if _simulator.current() is None:
-            if torch.backends.cuda.is_built() or torch.version.hip:  # type: ignore[no-untyped-call]
+            if has_gpu_code:
+                _simulator.gpu_extensions.append(arguments["name"])
                 return compile_and_load(**arguments)
-            # A CPU build of PyTorch would refuse, so no working program is changed by this.
+            # A CPU build of PyTorch would refuse, so this changes no program that works.
             print(
                 f"opsweep: building {arguments['name']} for the simulator, since this PyTorch has "
                 "no CUDA; call opsweep.sim.start() first to silence this",
                 file=sys.stderr,
             )
+        if has_gpu_code:
+            raise Unavailable(EXTENSIONS_NEED_CPU_BUILD)
         simulator = _simulator.start()
         if simulator.torch_device != "cuda":
             raise Unavailable(simulator.limitation)
 
-        from . import _extensions
+        from ._extensions import Build
 
-        return _extensions.build(compile_and_load, arguments, simulator.architecture)
+        return Build(arguments, simulator.architecture).run(compile_and_load)
 
     builder._jit_compile = build

@@ -1,7 +1,6 @@
 """Makes `load` and `load_inline` build a CUDA extension for the simulator, and keep its PTX."""
 
-import ctypes
-import os
+import functools
 import re
 import shlex
 import shutil
@@ -14,7 +13,7 @@ import torch
 import torch.utils.cpp_extension
 
 from . import _cache, _cases, _cuda_source, _runtime
-from ._errors import CPU_BUILD, Unavailable
+from ._errors import Unavailable
 
 builder: Any = torch.utils.cpp_extension
 
@@ -24,8 +23,6 @@ _TARGET_FLAG = re.compile(
 # A CPU build lacks the header that CMake writes for a CUDA build.
 _NO_CONFIGURED_HEADER = "-DC10_CUDA_NO_CMAKE_CONFIGURE_FILE"
 _INTERMEDIATES = ("*.ii", "*.cudafe1.*", "*.fatbin*")  # of --keep, which are tens of megabytes
-
-_loaded: set[Path] = set()
 
 
 def _toolkit_headers() -> Path:
@@ -47,93 +44,87 @@ def _script_that_inlines() -> Path | None:
     return Path(frame.f_back.f_code.co_filename).absolute() if frame else None
 
 
-def _hand_over_ptx(directory: Path, sources: list[Path], flags: str, script: Path | None) -> None:
-    limit = re.search(r"maxrregcount[= ](\d+)", flags)
-    for source in sources:
-        if builder._is_cuda_file(str(source)):
-            ptx = (directory / f"{source.stem}.ptx").read_bytes()
-            notes = _cuda_source.parameter_notes(ptx)
-            notes["ptxas"] = f"--maxrregcount={limit[1]}" if limit else ""
-            _runtime.add_ptx(
-                _cuda_source.point_at_script(ptx, source, script) if script else ptx, notes
-            )
+class Build:
+    """One call of PyTorch's `_jit_compile`, which takes these arguments."""
 
+    def __init__(self, arguments: dict[str, Any], architecture: str) -> None:
+        self.arguments = arguments
+        self.target = architecture.replace("sm_", "compute_")
+        self.cuda_flags = _TARGET_FLAG.sub("", " ".join(self._given("extra_cuda_cflags")))
+        self.script = _script_that_inlines()
+        self.sources = [Path(source).absolute() for source in arguments["sources"]]
+        # load_inline reuses a folder for any code of the same name, so its files go by content.
+        sources = [source.read_bytes() if self.script else source for source in self.sources]
+        key = _cache.digest(torch.__file__, torch.__version__, self.target, sources)
+        self.directory = _cache.folder(f"extensions/{arguments['name']}-{key}")
 
-def build(compile_and_load: Any, arguments: dict[str, Any], architecture: str) -> Any:
-    """Calls PyTorch's `_jit_compile` with its arguments changed."""
-    if (Path(torch.__file__).with_name("lib") / "libc10_cuda.so").exists():
-        raise Unavailable(
-            "a CUDA build of PyTorch ties extensions to NVIDIA's runtime, so the simulator cannot "
-            f"run them. Install a CPU build: {CPU_BUILD}"
-        )
-    headers = _toolkit_headers()
-    common = [_NO_CONFIGURED_HEADER, f"-I{headers}"]
-    ctypes.CDLL(str(_cache.torch_library("extension_support", common)), os.RTLD_GLOBAL)
+    def _given(self, name: str) -> list[str]:
+        return list(self.arguments[name] or [])
 
-    target = architecture.replace("sm_", "compute_")
-    flags = _TARGET_FLAG.sub("", " ".join(arguments["extra_cuda_cflags"] or []))
-    script = _script_that_inlines()
-    sources = [Path(source).absolute() for source in arguments["sources"]]
-    # load_inline reuses a folder for any code of the same name, so its files are told by content.
-    identity = [source.read_bytes() for source in sources] if script else sources
-    key = _cache.digest(torch.__file__, torch.__version__, target, flags, identity)
-    directory = _cache.folder(f"extensions/{arguments['name']}-{key}")
-    arguments |= {
-        "build_directory": str(directory),
-        "extra_cflags": [*map(shlex.quote, common), *(arguments["extra_cflags"] or [])],
-        "extra_cuda_cflags": [
-            *(
-                _NO_CONFIGURED_HEADER,
-                f"-gencode=arch={target},code={target}",
-                "--keep",
-                "-lineinfo",
-            ),
-            # PyTorch tells whether a standard is given by the start of each flag.
-            *re.split(r"\s+(?=-std=)", flags),
-        ],
-        "extra_ldflags": [
-            *(shlex.quote(f"-L{Path(builder.CUDA_HOME, name)}") for name in ("lib64", "lib")),
-            *(arguments["extra_ldflags"] or []),
-        ],
-    }
-    link_flags, import_library = builder._prepare_ldflags, builder._import_module_from_library
+    def _options(self) -> dict[str, list[str]]:
+        headers = [_NO_CONFIGURED_HEADER, f"-I{_toolkit_headers()}"]
+        libraries = [f"-L{Path(builder.CUDA_HOME, name)}" for name in ("lib64", "lib")]
+        support = _cache.torch_library("extension_support", headers)
+        keep_ptx = [f"-gencode=arch={self.target},code={self.target}", "--keep", "-lineinfo"]
+        # PyTorch tells whether a standard is given by the start of each flag.
+        cuda_flags = re.split(r"\s+(?=-std=)", self.cuda_flags)
+        includes = [_cache.header_folder(), *([self.sources[0].parent] if self.script else [])]
+        return {
+            "extra_cflags": [shlex.join(headers), *self._given("extra_cflags")],
+            "extra_cuda_cflags": [_NO_CONFIGURED_HEADER, *keep_ptx, *cuda_flags],
+            "extra_include_paths": [*self._given("extra_include_paths"), *map(str, includes)],
+            "extra_ldflags": [
+                shlex.join([str(support), *libraries]),
+                *self._given("extra_ldflags"),
+            ],
+        }
 
-    def link_without_cuda(flags: list[str], _with_cuda: bool, *rest: object) -> Any:
-        return link_flags(flags, False, *rest)
+    def _keep_inline_sources(self) -> None:
+        for source in self.sources:
+            if not (self.directory / source.name).exists():
+                shutil.copy(source, self.directory)
+        self.sources = [self.directory / source.name for source in self.sources]
 
-    def import_with_ptx(name: str, *rest: object) -> Any:
+    def _ptx_of(self, source: Path) -> bytes:
+        ptx = (self.directory / f"{source.stem}.ptx").read_bytes()
+        notes = _cuda_source.parameter_notes(ptx)
+        if limit := re.search(r"maxrregcount[= ](\d+)", self.cuda_flags):
+            notes["ptxas"] = f"--maxrregcount={limit[1]}"
+        if self.script:
+            ptx = _cuda_source.point_at_script(ptx, source, self.script)
+        return _runtime.with_notes(ptx, notes)
+
+    def _import(self, import_library: Any, name: str, *rest: object) -> Any:
+        """Puts the PTX where backend/extension_ptx.cpp looks for it."""
+        draft = self.directory / "ptx.draft"
+        cuda_sources = (one for one in self.sources if builder._is_cuda_file(str(one)))
+        draft.write_bytes(b"".join(map(self._ptx_of, cuda_sources)))
+        draft.rename(self.directory / f"{name}.so.ptx")
+        for pattern in _INTERMEDIATES:
+            for file in self.directory.glob(pattern):
+                file.unlink()
         try:
-            extension = import_library(name, *rest)
+            return import_library(name, *rest)
         except (ImportError, OSError) as error:
-            missing = re.search(
-                r"undefined symbol: (\S*(cu|CUDA)\S*)", f"{error} {error.__cause__}"
-            )
-            if missing:
+            text = f"{error} {error.__cause__}"
+            if missing := re.search(r"undefined symbol: (cu\w+|_Z\w*4cuda\w+|_Z\w*CUDA\w+)", text):
                 _cases.refuse(f"the extension {name}, which calls {missing[1]}")
             raise
-        if directory / name not in _loaded:
-            _loaded.add(directory / name)
-            _hand_over_ptx(directory, sources, flags, script)
-        return extension
 
-    changes: dict[str, Any] = {
-        "_prepare_ldflags": link_without_cuda,
-        "_import_module_from_library": import_with_ptx,
-    }
-    with _cache.locked(directory), mock.patch.multiple(builder, **changes):
-        # PyTorch's own lock outlives a process that is killed, and then stops every later build.
-        (directory / "lock").unlink(missing_ok=True)
-        if script:
-            arguments["extra_include_paths"] = [
-                *(arguments["extra_include_paths"] or []),
-                str(sources[0].parent),
-            ]
-            for source in sources:
-                if not (directory / source.name).exists():
-                    shutil.copy(source, directory)
-            sources = [directory / source.name for source in sources]
-        extension = compile_and_load(**arguments | {"sources": list(map(str, sources))})
-        for pattern in _INTERMEDIATES:
-            for file in directory.glob(pattern):
-                file.unlink()
-    return extension
+    def run(self, compile_and_load: Any) -> Any:
+        link_flags = builder._prepare_ldflags
+        changes: dict[str, Any] = {
+            # The simulator, which is loaded already, takes the place of CUDA's libraries.
+            "_prepare_ldflags": lambda flags, _with_cuda, *rest: link_flags(flags, False, *rest),
+            "_import_module_from_library": functools.partial(
+                self._import, builder._import_module_from_library
+            ),
+        }
+        arguments = self.arguments | self._options() | {"build_directory": str(self.directory)}
+        with _cache.locked(self.directory), mock.patch.multiple(builder, **changes):
+            # PyTorch's own lock outlives a process that is killed, and stops every later build.
+            (self.directory / "lock").unlink(missing_ok=True)
+            if self.script:
+                self._keep_inline_sources()
+            sources = [*self.sources, _cache.SOURCES / "extension_ptx.cpp"]
+            return compile_and_load(**arguments | {"sources": list(map(str, sources))})

@@ -151,11 +151,13 @@ def memory_info() -> tuple[int, int]:
     return free.value, total.value
 
 
-def add_ptx(ptx: bytes, notes: dict[str, str]) -> None:
-    _texts.append(
-        ptx + "".join(f"\n// opsweep {k}: {v}" for k, v in notes.items()).encode() + b"\n"
-    )
-    library().opsweep_sim_add_ptx(_texts[-1], len(_texts[-1]))
+def with_notes(ptx: bytes, notes: dict[str, str]) -> bytes:
+    return ptx + "".join(f"\n// opsweep {key}: {notes[key]}" for key in notes).encode() + b"\n"
+
+
+def add_ptx(ptx: bytes) -> None:
+    _texts.append(ptx)
+    library().opsweep_sim_add_ptx(ptx, len(ptx))
 
 
 def _line(line: _Line) -> Line:

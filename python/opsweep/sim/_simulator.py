@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from . import _cache, _cases, _runtime, _versions
-from ._errors import Unavailable
+from ._errors import EXTENSIONS_NEED_CPU_BUILD, Unavailable
 
 ARCHITECTURES = ("sm_80", "sm_89", "sm_90")
 
@@ -34,6 +34,7 @@ class Simulator:
             _host_tensors.labels[storage] = label.encode()
 
 
+gpu_extensions: list[str] = []  # that this process has built for a real GPU
 _started: Simulator | None = None
 _starting = threading.RLock()
 
@@ -82,6 +83,8 @@ def _start(architecture: str) -> Simulator:
         raise Unavailable(
             "this process already uses a GPU; call opsweep.sim.start() before it does"
         )
+    if gpu_extensions:
+        raise Unavailable(f"{gpu_extensions[0]} has been built, and {EXTENSIONS_NEED_CPU_BUILD}")
     has_triton = importlib.util.find_spec("triton") is not None
     if has_triton:
         import triton

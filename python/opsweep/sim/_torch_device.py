@@ -1,13 +1,15 @@
 """Makes the simulator PyTorch's cuda device: backend/device.cpp in C++, and torch.cuda here."""
 
 import ctypes
+import functools
+import sys
 import types
 import uuid
 from typing import Any
 
 import torch
 
-from . import _cache, _cases, _runtime
+from . import _cache, _cases, _runtime, _torch_operators
 
 NAME = "opsweep simulator"
 
@@ -31,9 +33,19 @@ class Event(torch.Event):
     """Its times are the host's, and say nothing of a GPU."""
 
     cuda_event = 0
+    timer: torch.Event  # PyTorch times no event of a subclass
 
     def __new__(cls, enable_timing: bool = False, *_: object, **__: object) -> Any:
-        return super().__new__(cls, "cuda", enable_timing=enable_timing)
+        event = super().__new__(cls, "cuda")
+        event.timer = torch.Event("cuda", enable_timing=enable_timing)
+        return event
+
+    def record(self, stream: Any = None) -> None:
+        super().record()
+        self.timer.record()
+
+    def elapsed_time(self, other: Any) -> float:
+        return self.timer.elapsed_time(other.timer)
 
 
 def _returning(value: object) -> Any:
@@ -69,6 +81,8 @@ def _bindings() -> dict[str, object]:
     stream_ids = stream.stream_id, stream.device_index, stream.device_type
     return {
         "_has_cuda": True,
+        "_has_cudnn": False,
+        "_cuda_getCurrentBlasHandle": _refusing("a call of cuBLAS"),
         "_cuda_getDeviceCount": _returning(1),
         "_cuda_getDevice": _returning(0),
         "_cuda_setDevice": _set_device,
@@ -107,9 +121,30 @@ def _cuda_module() -> dict[str, object]:
     }
 
 
+def _keep_autograd_on_the_calling_thread() -> None:
+    """Autograd starts a thread for each device at its first backward pass, which may be past.
+
+    So none is started or used, whichever came first, and the process stays safe to fork.
+    """
+    with torch.inference_mode(False), torch.enable_grad():  # type: ignore[no-untyped-call]
+        torch.autograd.backward(torch.zeros((), device="cpu", requires_grad=True))
+    run_backward = torch.autograd.graph._engine_run_backward
+
+    @functools.wraps(run_backward)
+    def run_here(*arguments: Any, **options: Any) -> Any:
+        with torch.autograd.set_multithreading_enabled(False):
+            return run_backward(*arguments, **options)
+
+    for module in (torch.autograd, torch.autograd.graph):
+        vars(module)["_engine_run_backward"] = run_here
+
+
 def install() -> None:
     """Raises Unavailable, having changed nothing, if the C++ part cannot be compiled."""
-    ctypes.CDLL(str(_cache.torch_library("device"))).opsweep_install_device()
+    backend = ctypes.CDLL(str(_cache.torch_library("device")))
+    _keep_autograd_on_the_calling_thread()
+    backend.opsweep_install_device()
+    _torch_operators.install()
     vars(torch._C).update(_bindings())
     vars(torch.cuda).update(_cuda_module())
     vars(torch.cuda.streams).update(Stream=Stream, ExternalStream=Stream, Event=Event)
@@ -117,6 +152,5 @@ def install() -> None:
     setattr(torch.cuda.CUDAGraph, "__new__", _refusing("a CUDA graph of PyTorch's"))
     for name in ("range_push", "range_pop", "range_start", "range_end", "mark"):
         setattr(torch.cuda.nvtx, name, _returning(0))
+    setattr(sys.modules["torch.backends.cudnn"].m, "_init", _returning(False))
     torch.version.cuda = torch.version.cuda or "{}.{}".format(*_runtime.cuda_version())
-    # Autograd starts its devices' threads at its first backward pass, which may be past.
-    torch.autograd.set_multithreading_enabled(False)

@@ -1,5 +1,6 @@
 """A Triton driver whose device is the simulator."""
 
+import math
 from typing import Any
 
 import torch
@@ -7,6 +8,9 @@ import triton
 from triton.backends.compiler import GPUTarget
 from triton.backends.nvidia.compiler import CUDABackend
 from triton.backends.nvidia.driver import CudaDriver
+from triton.compiler.errors import CompileTimeAssertionFailure
+from triton.runtime.autotuner import Autotuner
+from triton.runtime.errors import OutOfResources
 from triton.runtime.jit import JITCallable
 
 from . import _cache, _runtime
@@ -63,10 +67,6 @@ class _Driver(CudaDriver):  # type: ignore[misc]  # Inductor replaces a driver o
     def get_current_stream(self, _device: int = 0) -> int:
         return 0
 
-    def get_benchmarker(self) -> Any:
-        """Times here say nothing of a GPU's, so all configs tie and the first is taken."""
-        return lambda _call, quantiles=None, **_: [1.0] * len(quantiles) if quantiles else 1.0
-
     def get_empty_cache_for_benchmark(self) -> torch.Tensor:
         return torch.empty(0)
 
@@ -82,8 +82,25 @@ def _stop_at_ptx() -> None:
     )
 
 
+def _bench(tuner: Any, *args: Any, config: Any, **named: Any) -> list[float]:
+    """Times here say nothing of a GPU's, so the first config that fits wins, and none is run."""
+    slowest = [math.inf] * 3
+    if "opsweep has chosen" in tuner.nargs:  # which lasts for one call
+        return slowest
+    named |= config.all_kwargs()
+    if config.pre_hook:
+        config.pre_hook(tuner.nargs | named)
+    try:
+        tuner.fn.run(*args, **named | {"warmup": True})._init_handles()
+    except (OutOfResources, CompileTimeAssertionFailure):
+        return slowest
+    tuner.nargs["opsweep has chosen"] = True
+    return [1.0] * 3
+
+
 def install() -> None:
     _stop_at_ptx()
+    Autotuner._bench = _bench
     triton.knobs.cache.dir = str(_cache.folder("triton"))
     triton.knobs.compilation.disable_line_info = False
     driver = triton.runtime.driver

@@ -2,6 +2,7 @@
 // _torch_device.py compiles this against the PyTorch that is installed.
 #include <ATen/CPUGeneratorImpl.h>
 #include <ATen/detail/CUDAHooksInterface.h>
+#include <ATen/native/transformers/attention.h>
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 #include <torch/library.h>
 
@@ -19,7 +20,7 @@ using Clock = std::chrono::steady_clock;
 struct Guard final : c10::impl::NoOpDeviceGuardImpl<c10::kCUDA> {
   c10::Device getDevice() const override { return device; }
   c10::Device exchangeDevice(c10::Device wanted) const override {
-    TORCH_CHECK(wanted.index() <= 0, "the opsweep simulator has one device, and no ", wanted);
+    check_device(wanted);
     return device;
   }
 
@@ -125,4 +126,6 @@ extern "C" void opsweep_install_device() {
   c10::impl::registerDeviceGuard(c10::kCUDA, new Guard);
   replace_hooks();
   replace_kernels();
+  // With nothing to choose a fused kernel, attention is computed from its formula.
+  at::native::_fused_sdp_choice_stub.set_cuda_dispatch_ptr(nullptr);
 }

@@ -46,6 +46,9 @@ class HostCall {
       ++at;
     }
 
+    if (op.hasTag(at::Tag::pointwise) || name == "aten::cat" || name.ends_with("mm"))
+      check_one_device();
+
     op.redispatchBoxed(c10::DispatchKeySet(c10::DispatchKey::CPU), &stack);
 
     const bool stores_values = name != "aten::resize_" && name != "aten::set_";
@@ -102,6 +105,15 @@ class HostCall {
     }
     arguments_.push_back({tensor, on_host});
     return on_host;
+  }
+
+  // The CPU's kernel would accept this mistake, and a GPU's would not.
+  void check_one_device() const {
+    for (const Argument& argument : arguments_) {
+      TORCH_CHECK(argument.on_device.is_cuda() || argument.on_device.dim() == 0,
+                  "Expected all tensors to be on the same device, but found at least two devices, "
+                  "cuda:0 and cpu!");
+    }
   }
 
   static bool has_garbage(const at::Tensor& tensor) {

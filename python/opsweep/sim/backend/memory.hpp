@@ -12,6 +12,11 @@ namespace opsweep::backend {
 
 inline const c10::Device device(c10::kCUDA, 0);
 
+inline void check_device(std::optional<c10::Device> wanted) {
+  TORCH_CHECK(!wanted || wanted->index() <= 0, "the opsweep simulator has one device, and no ",
+              *wanted);
+}
+
 // Runs the kernels that are queued, and throws if one of them faults.
 inline void finish() {
   const char* error = opsweep_sim_finish();
@@ -66,8 +71,9 @@ inline at::Tensor described(at::Tensor tensor) {
 }
 
 inline at::Tensor empty(at::IntArrayRef sizes, std::optional<at::ScalarType> dtype,
-                        std::optional<at::Layout> /*layout*/, std::optional<at::Device> /*device*/,
+                        std::optional<at::Layout> /*layout*/, std::optional<at::Device> wanted,
                         std::optional<bool> /*pinned*/, std::optional<at::MemoryFormat> format) {
+  check_device(wanted);
   return described(at::detail::empty_generic(sizes, allocator,
                                              c10::DispatchKeySet(c10::DispatchKey::CUDA),
                                              c10::dtype_or_default(dtype), format));
@@ -76,8 +82,8 @@ inline at::Tensor empty(at::IntArrayRef sizes, std::optional<at::ScalarType> dty
 inline at::Tensor empty_strided(at::IntArrayRef sizes, at::IntArrayRef strides,
                                 std::optional<at::ScalarType> dtype,
                                 std::optional<at::Layout> /*layout*/,
-                                std::optional<at::Device> /*device*/,
-                                std::optional<bool> /*pinned*/) {
+                                std::optional<at::Device> wanted, std::optional<bool> /*pinned*/) {
+  check_device(wanted);
   return described(at::detail::empty_strided_generic(sizes, strides, allocator,
                                                      c10::DispatchKeySet(c10::DispatchKey::CUDA),
                                                      c10::dtype_or_default(dtype)));
