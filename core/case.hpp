@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "core/array.hpp"
@@ -39,6 +40,17 @@ struct InPlace {
   bool operator==(const InPlace&) const = default;
 };
 
+// Which config each of Triton's autotuned kernels runs with. Other kernels ignore it.
+struct Autotune {
+  static constexpr std::uint32_t most_draw = (1 << 30) - 1;
+
+  std::uint32_t draw = 0;  // a kernel with n configs takes number draw % n
+  // As "kernel: BLOCK=64, num_warps=4". A kernel that has one of these takes that instead.
+  std::vector<std::string> pinned = {};
+
+  bool operator==(const Autotune&) const = default;
+};
+
 // All of a case but its shapes and values.
 struct Setup {
   std::vector<Layout> layouts;  // of the inputs, then the outputs
@@ -50,6 +62,7 @@ struct Setup {
   std::uint64_t schedule = 0;  // the order in which the simulator runs threads; a GPU has its own
   std::int64_t repeats =
       1;  // of the tensors along the iteration space's batch axis, on the device alone
+  Autotune autotune = {};
 
   bool operator==(const Setup&) const = default;
 };

@@ -124,7 +124,8 @@ class Adviser {
     for (int index = 0; index < trial_cases && !experiments_.obstacle(); ++index) {
       CaseName name = planner.plan(index, accepts);
       name.schedule = 0;
-      if (spec_of(name).space.work <= most_trial_work) cases.push_back(generate(name));
+      if (spec_of(name).space.work > most_trial_work) continue;
+      cases.emplace_back(generate(name)).setup.autotune = c_.setup.autotune;
     }
     return cases;
   } catch (const Error&) {

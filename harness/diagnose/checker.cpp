@@ -18,6 +18,14 @@ std::vector<Bits> poisons(const Arrays& outputs, int pattern) {
                        [&](const Array& out) { return poison_bits(out.format(), pattern); });
 }
 
+void note_configs(Execution& execution) {
+  if (execution.configs.empty()) return;
+  for (Fault& fault : execution.faults) {
+    if (!fault.note.empty()) fault.note += "; ";
+    fault.note += "with the autotune config " + join(execution.configs, " and ");
+  }
+}
+
 }  // namespace
 
 Fault nondeterminism() {
@@ -216,6 +224,7 @@ Verdict Checker::finish_verdict(const Case& c, Trial trial) {
       verdict.varied = true;
     }
   }
+  note_configs(verdict.execution);
   return verdict;
 }
 

@@ -33,7 +33,7 @@ Failure shrink_within_means(const Failure& failure, const Attempt& attempt, int 
   const std::int64_t last_start = executor.starts() + most_shrinking_contexts;
   return shrink(failure, attempt, most_attempts, [&] {
     return experiments.obstacle() ||
-           (checker.device().has_contexts() && executor.starts() >= last_start);
+           (!checker.traits().restarts_quickly && executor.starts() >= last_start);
   });
 }
 
@@ -92,9 +92,15 @@ Diagnosis diagnose(const FaultRecord& record, Checker& checker, const EarlierCas
   const bool hangs = record.fault.cause == Cause::timeout;
   const bool sanitized = !record.fault.sanitizer.empty();
   Experiments experiments(checker, record.fault);
-  checker.executor().begin_case(record.name, record.in_shrunk ? record.seed->path : Path());
   checker.start_afresh();
   for (int i = 0; i < (hangs ? 1 : classifying_reruns); ++i) rerun(experiments, failure.c, finding);
+  // A name says which config failed, and still does once the kernel's list has changed.
+  Autotune& autotune = failure.c.setup.autotune;
+  if (const auto& configs = experiments.last().configs; !configs.empty()) {
+    autotune = {.pinned = configs};
+  } else if (!checker.executor().is_autotuned()) {
+    autotune = {};
+  }
   const auto after = finding.reruns_failed == 0 && !sanitized && !experiments.obstacle()
                          ? earlier_cause(record, failure.c, checker, earlier)
                          : std::nullopt;

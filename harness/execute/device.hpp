@@ -21,7 +21,7 @@ struct Device {
   // Of the simulator. Under OPSWEEP_SIM_POSE, `info` may give another architecture.
   int architecture = 0;
   bool follows_code = false;   // the user named no architecture
-  bool poses_context = false;  // it has a GPU's cost of starting a worker
+  bool poses_context = false;  // starting a worker costs about as much as on a GPU
   std::shared_ptr<CoreShare> cores = std::make_shared<CoreShare>();
 
   // Where it follows the code, moves the simulator on to an architecture that runs this target.

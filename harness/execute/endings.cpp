@@ -73,6 +73,11 @@ protocol::Done with_quoted_error(const Ending& ending) {
       {"cudaErrorMemoryAllocation", "out of memory"},
       {"cudaErrorIllegalAddress", "an illegal memory access was encountered"},
       {"cudaErrorMisalignedAddress", "misaligned address"},
+      {"cudaErrorAssert", "device-side assert triggered"},
+      {"cudaErrorIllegalInstruction", "an illegal instruction was encountered"},
+      {"cudaErrorLaunchFailure", "unspecified launch failure"},
+      {"cudaErrorLaunchTimeout", "the launch timed out and was terminated"},
+      {"cudaErrorECCUncorrectable", "uncorrectable ECC error encountered"},
       {"cudaErrorLaunchOutOfResources", "too many resources requested for launch"},
       {"cudaErrorStreamCaptureUnsupported", "operation not permitted when stream is capturing"},
       {"cudaErrorStreamCaptureInvalidated",
@@ -173,6 +178,19 @@ Fault fault_at(Cause cause, const protocol::RuntimeFinding& reported) {
     fault.site = std::min(first, second) + " " + std::max(first, second);
   }
   return fault;
+}
+
+void add_observations(const std::vector<protocol::RuntimeFinding>& findings, Execution& execution) {
+  for (const protocol::RuntimeFinding& reported : findings) {
+    if (reported.spoils_values != 0) execution.values_spoiled = true;
+    if (reported.kind == Kind::fused) execution.fused = true;
+    if (reported.kind == Kind::approximate) execution.approximate.insert(reported.message);
+    for (Fault& fault : execution.faults) {
+      if (reported.kind == Kind::input_written && fault.cause == Cause::input_modified) {
+        fault.source = source_of(reported);
+      }
+    }
+  }
 }
 
 Faults faults_of(const Ending& ending, bool plugin_has_ptx) {

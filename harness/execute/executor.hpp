@@ -38,15 +38,18 @@ struct Execution {
   std::shared_ptr<const OutputSample> sample;  // if `outputs` are from many repeats, and not all
   std::vector<LaunchedKernel> launched;
   std::vector<Comparison> comparisons;  // in the order made, if the executor traces them
+  std::vector<std::string> configs;     // that autotuned kernels ran with, as in Autotune::pinned
 };
 
 // The harness asks these, and never which kind of executor it has.
 struct ExecutorTraits {
-  bool takes_any_case = true;    // else it has one case's outputs, so nothing is rerun or shrunk
-  bool is_isolated = false;      // a crash costs one case, and other threads may work meanwhile
-  bool poisons_outputs = false;  // else the kernel makes its own
-  bool has_schedules = false;    // a case's schedule decides the order of threads, repeatably
-  bool can_trace = false;        // it can tell what a case's sizes were compared with
+  bool takes_any_case = true;  // else it has one case's outputs, so nothing is rerun or shrunk
+  bool is_isolated =
+      false;  // it drives a GPU or the simulator, and other threads may work meanwhile
+  bool poisons_outputs = false;   // else the kernel makes its own
+  bool has_schedules = false;     // a case's schedule decides the order of threads, repeatably
+  bool can_trace = false;         // it can tell what a case's sizes were compared with
+  bool restarts_quickly = false;  // a fresh worker needs no CUDA context and compiles nothing again
 };
 
 // Every call throws NoVerdict where the kernel cannot be run. `depth` is for any thread, and the
@@ -70,9 +73,10 @@ class Executor {
   virtual std::int64_t starts() const { return 0; }
   virtual std::int64_t retries() const { return 0; }
 
-  // The next runs are of this case, or of variations on it. An executor that is not isolated keeps
-  // the name where it outlives a crash.
-  virtual void begin_case(const CaseName& /*name*/, const Path& /*seed_file*/) {}
+  // Whether a case has run an autotuned kernel; and whether some configs have had no case yet, and
+  // this draw chooses none of them.
+  virtual bool is_autotuned() const { return false; }
+  virtual bool repeats_config(std::uint32_t /*draw*/) { return false; }
 
   // The next run starts from a state in which nothing has run, as far as that is possible.
   virtual void restart() {}

@@ -21,9 +21,7 @@ protocol::Launch launch_request(const KernelEntry& kernel, const Device& device,
   for (const auto& [name, value] : spec.space.attributes)
     request.attributes.push_back({name, value});
   request.bytes = request.device_bytes = buffer.bytes();
-  // Steps with no block finishing: room for one thread to do the whole case by a slow formula.
-  request.step_budget = 20'000'000 + 5'000 * spec.largest_tensor() +
-                        200 * static_cast<std::uint64_t>(spec.space.work);
+  request.step_budget = step_budget(spec);
   request.nonblocking = spec.setup.nonblocking_stream ? 1 : 0;
   request.graph = spec.setup.graph ? 1 : 0;
   request.threads = device.cores->threads();
@@ -52,6 +50,19 @@ Case with_other_values(Case c) {
 }
 
 }  // namespace
+
+std::uint64_t step_budget(const CaseSpec& spec) {
+  return 20'000'000 + 5'000 * spec.largest_tensor() +
+         200 * static_cast<std::uint64_t>(spec.space.work);
+}
+
+double timeout_factor(const CaseSpec& spec, const Device& device) {
+  // A block for each of 65,536 rows is a moment's work for a GPU, and many seconds' for the
+  // simulator, where the step budget finds a hang sooner anyway. A CPU's function may be a loop.
+  const bool slow =
+      device.simulated() ? !spec.op->is_pointwise() : device.info.kind == DeviceKind::cpu;
+  return slow && spec.largest_tensor() > 65535 ? 10 : 1;
+}
 
 void WorkerExecutor::start() {
   if (kernel_.plugin->obstacle) throw NoVerdict(*kernel_.plugin->obstacle);
@@ -131,10 +142,7 @@ auto WorkerExecutor::with_retries(const Work& work) {
 
 Ending WorkerExecutor::launch(const CaseSpec& spec, const DeviceBuffer& buffer,
                               bool zeroed_outputs) {
-  // A block for each of 65,536 rows is a moment's work for a GPU, and many seconds' for the
-  // simulator, where the step budget finds a hang sooner anyway.
-  const bool slow = device_.simulated() && !spec.op->is_pointwise();
-  const double limit = timeout_.limit() * (slow && spec.largest_tensor() > 65535 ? 10 : 1);
+  const double limit = timeout_.limit() * timeout_factor(spec, device_);
   if (spec.setup.repeats == 1) {
     protocol::Launch request = launch_request(kernel_, device_, spec, buffer);
     request.trace_comparisons = traces_comparisons_ ? 1 : 0;
@@ -262,17 +270,7 @@ Execution WorkerExecutor::execute_once(const Case& c, bool zeroed_outputs,
   } else if (c.setup.repeats > 1 && passes) {
     read_repeats(buffer, c.setup.repeats, passes, execution);
   }
-  using Kind = protocol::RuntimeFinding::Kind;
-  for (const protocol::RuntimeFinding& reported : ending.findings) {
-    if (reported.spoils_values != 0) execution.values_spoiled = true;
-    if (reported.kind == Kind::fused) execution.fused = true;
-    if (reported.kind == Kind::approximate) execution.approximate.insert(reported.message);
-    for (Fault& fault : execution.faults) {
-      if (reported.kind == Kind::input_written && fault.cause == Cause::input_modified) {
-        fault.source = source_of(reported);
-      }
-    }
-  }
+  add_observations(ending.findings, execution);
   return execution;
 }
 

@@ -20,7 +20,8 @@ class WorkerExecutor final : public Executor {
     return {.is_isolated = true,
             .poisons_outputs = true,
             .has_schedules = device.simulated(),
-            .can_trace = true};
+            .can_trace = true,
+            .restarts_quickly = !device.has_contexts()};
   }
   ExecutorTraits traits() const override { return traits_on(device_); }
 
@@ -69,6 +70,13 @@ class WorkerExecutor final : public Executor {
   std::recursive_mutex using_worker_;  // `passes` asks for depths in the middle of a run
   Finished sanitizer_log_;
 };
+
+// The simulator's steps with no block finishing: room for one thread to do the whole case by a slow
+// formula.
+std::uint64_t step_budget(const CaseSpec& spec);
+
+// How many times the usual timeout this case gets.
+double timeout_factor(const CaseSpec& spec, const Device& device);
 
 // The kernel's own executor if it has one, and otherwise a worker for its plugin.
 std::shared_ptr<Executor> open_executor(const KernelEntry& kernel, const Device& device,

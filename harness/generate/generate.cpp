@@ -109,6 +109,8 @@ CaseSpec spec_of(const CaseName& name) {
   setup.schedule = name.schedule;
   setup.repeats = name.repeats;
   setup.poison = static_cast<int>(Random(key.with("poison")).between(0, poison_patterns - 1));
+  setup.autotune.draw =
+      static_cast<std::uint32_t>(Random(key.with("autotune")).between(0, Autotune::most_draw));
 
   Random for_shape(key.with("shape"));
   Overrides drawn = name.op->draw(name.overrides, name.seed % shape_kinds, for_shape);

@@ -69,6 +69,8 @@ Json case_json(const Case& c, const Path& stem) {
   if (c.setup.graph) json["graph"] = true;
   json["fuse"] = c.setup.fuse;
   json["poison"] = c.setup.poison;
+  if (const Autotune& autotune = c.setup.autotune; autotune != Autotune())
+    json["autotune"] = {{"draw", autotune.draw}, {"configs", autotune.pinned}};
   return json;
 }
 
@@ -140,6 +142,11 @@ Case read_case(const Field& json, const CaseName& name, const Path& folder) {
   c.setup.graph = json.has("graph") && json["graph"].flag();
   c.setup.fuse = json["fuse"].flag();
   c.setup.poison = json["poison"].integer(0, poison_patterns - 1);
+  if (json.has("autotune")) {
+    c.setup.autotune.draw = json["autotune"]["draw"].integer(0, int{Autotune::most_draw});
+    for (const Field& config : json["autotune"]["configs"].items())
+      c.setup.autotune.pinned.push_back(config.text());
+  }
   c.complete();
   return c;
 }

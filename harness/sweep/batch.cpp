@@ -34,8 +34,8 @@ class BatchRunner {
  public:
   BatchRunner(Checker& checker, const SweepSettings& settings, KernelStats& stats)
       : checker_(checker), settings_(settings), stats_(stats), to_sanitize_(checker) {
-    // A rate needs every case, and a simulator's worker costs next to nothing.
-    if (settings.purpose == SweepSettings::Purpose::sweep && checker.device().has_contexts())
+    // A rate needs every case, and some workers cost next to nothing.
+    if (settings.purpose == SweepSettings::Purpose::sweep && !checker.traits().restarts_quickly)
       crashes_.emplace();
   }
 
@@ -60,7 +60,6 @@ class BatchRunner {
       if (seed.after) checker_.start_afresh(seed.after);
       FaultRecord record{.name = seed.name, .seed = &seed, .in_shrunk = shrunk};
       record.earlier = seed.after ? std::vector{*seed.after} : history_.names();
-      checker_.executor().begin_case(seed.name, shrunk ? seed.path : Path());
       const Verdict verdict = checker_.check(c, std::max(settings_.reruns, seed.reruns));
       if (!shrunk) history_.add(seed.name, verdict.execution);
       elements = c.spec().on_device().largest_tensor();
@@ -122,7 +121,6 @@ class BatchRunner {
                       {}};
       stats_.seconds.generate += clock.seconds();
       if (crashes_ && crashes_->leaves_out(checked.name, checked.c)) return guided::Feedback();
-      executor.begin_case(checked.name, {});
       checked.verdict = checker_.check(checked.c, settings_.reruns);
       history_.add(checked.name, checked.verdict.execution);
       if (crashes_) crashes_->add(checked.name, checked.c, checked.verdict.execution);

@@ -14,6 +14,9 @@ constexpr std::size_t most_waiting_bytes = std::size_t{256} << 20;
 constexpr std::int64_t burst_cases = 16;
 constexpr std::size_t burst_bytes = 1 << 18;
 
+// Of the planner's candidates for one case, so that the kernel's own predicate has enough left.
+constexpr int most_config_refusals = 500;
+
 // A sweep reruns a few small cases unasked, to see whether results vary. Sums are the likeliest to.
 bool is_spot_checked(const CaseName& name, const CaseSpec& spec) {
   const auto is_sum = [&](const Shape& output) {
@@ -80,7 +83,15 @@ bool Pipeline::plan_next() {
   Checked& result = entry.result;
   result.number = settings_.shard.index_of(entry.position);
   try {
-    const auto accepts = [&](const CaseSpec& spec) { return checker_.executor().accepts(spec); };
+    // Chance gives most autotune configs a case. Later small cases are picked to reach the rest.
+    Executor& executor = checker_.executor();
+    int refusals = 2 * entry.position >= settings_.cases ? most_config_refusals : 0;
+    const auto accepts = [&](const CaseSpec& spec) {
+      if (executor.repeats_config(spec.setup.autotune.draw) &&
+          work_of(spec) <= budget::small_case && refusals-- > 0)
+        return false;
+      return executor.accepts(spec);
+    };
     result.name = planner_.plan(result.number, accepts, &entry.spec);
     const CaseSpec& spec = entry.spec.value();
     result.elements =
@@ -129,7 +140,7 @@ void Pipeline::plan_ahead() {
 // How many later cases are launched before this one is settled, at the most. It starts from 0 in a
 // batch and after a fault, so a kernel that often fails has each failure looked into at once.
 std::int64_t Pipeline::lag_of(const Entry& entry) const {
-  // A function in this process is told of one case at a time, and repeats are judged as they come.
+  // Repeats are judged as they come.
   if (!checker_.traits().is_isolated || entry.result.name.repeats > 1 ||
       entry.bytes > most_waiting_bytes) {
     return 0;
@@ -187,7 +198,6 @@ Checked Pipeline::settle_first() {
     result.verdict = checker_.finish_verdict(result.c, std::move(*trial));
   } else {
     result.earlier = history_.names();
-    checker_.executor().begin_case(result.name, {});
     result.verdict = checker_.check(result.c, entry->reruns);
     if (crashes_ != nullptr) crashes_->add(result.name, result.c, result.verdict.execution);
   }

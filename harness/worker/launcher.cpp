@@ -15,9 +15,8 @@ namespace {
 using Kind = protocol::RuntimeFinding::Kind;
 
 void forward_finding(const OpsweepSimFinding* finding, void* /*context*/) {
-  const auto cause = find_named<Cause>(finding->kind);
-  const Kind kind =
-      cause ? Kind::fault : find_named<Kind>(finding->kind).value_or(Kind::unsimulated);
+  const protocol::RuntimeFinding blank = protocol::finding_of_kind(finding->kind);
+  const Kind kind = blank.kind;
   // These two say something only of a launch that runs to its end, and need no place.
   if (kind == Kind::fused || kind == Kind::approximate)
     return queue_bytes(wire::encode(protocol::RuntimeFinding{kind, finding->message}));
@@ -25,9 +24,9 @@ void forward_finding(const OpsweepSimFinding* finding, void* /*context*/) {
   callers.reserve(finding->caller_count);
   for (const auto& [file, line] : std::span(finding->callers, finding->caller_count))
     callers.push_back({file, line});
-  send(protocol::RuntimeFinding{
-      kind, finding->message, finding->kernel, finding->file, finding->line, finding->other_file,
-      finding->other_line, cause.value_or(Cause()), std::move(callers), finding->spoils_values});
+  send(protocol::RuntimeFinding{kind, finding->message, finding->kernel, finding->file,
+                                finding->line, finding->other_file, finding->other_line,
+                                blank.cause, std::move(callers), finding->spoils_values});
 }
 
 // A refusal is no error of the kernel's, so it must not be left for the launcher to find.

@@ -160,6 +160,13 @@ constexpr auto enum_names(RuntimeFinding::Kind /*any*/) {
                     "fused", "input_written", "missing_arch", "ptx_too_new"};
 }
 
+// A finding of the kind that the simulator calls `name`, with nothing else filled in.
+inline RuntimeFinding finding_of_kind(std::string_view name) {
+  using Kind = RuntimeFinding::Kind;
+  if (const auto cause = find_named<Cause>(name)) return {.kind = Kind::fault, .cause = *cause};
+  return {.kind = find_named<Kind>(name).value_or(Kind::unsimulated)};
+}
+
 struct FileLines {
   std::string path;
   std::vector<int> lines;

@@ -1,23 +1,13 @@
 #include "python/native/function.hpp"
 
 #include <fmt/core.h>
-#include <nanobind/ndarray.h>
 #include <nanobind/stl/string.h>
 
 #include "harness/execute/worker_executor.hpp"
+#include "python/native/outcome.hpp"
 
 namespace opsweep::python {
 namespace {
-
-constexpr std::align_val_t alignment{256};
-
-// A dtype that NumPy lacks travels as its bits.
-nb::dlpack::dtype numpy_dtype(const Format& format) {
-  const bool floating = format.is_float() && format.in_numpy;
-  return {static_cast<std::uint8_t>(floating ? nb::dlpack::dtype_code::Float
-                                             : nb::dlpack::dtype_code::Int),
-          static_cast<std::uint8_t>(8 * format.bytes), 1};
-}
 
 nb::dict keywords_of(const CaseSpec& spec) {
   nb::dict keywords;
@@ -40,18 +30,6 @@ nb::tuple tuple_of(const Shape& shape) {
   return nb::tuple(items);
 }
 
-// From an opsweep._caller.Complaint. One that is not the function's fault ends the sweep.
-Fault fault_of(nb::handle complaint) {
-  const auto text = [&](const char* field) { return nb::cast<std::string>(complaint.attr(field)); };
-  if (const std::string code = text("reason_code"); !code.empty())
-    throw NoVerdict(find_named<Reason>(code).value(), text("message"));
-  Fault fault = make_fault(Cause::launch_error, text("message"), text("site"));
-  fault.source = text("source");
-  for (const nb::handle line : nb::object(complaint.attr("traceback")))
-    fault.traceback.push_back(nb::cast<std::string>(line));
-  return fault;
-}
-
 // For the first input that changed and has an output's shape and dtype; or "".
 std::string in_place_advice(const CaseSpec& spec, const DeviceBuffer& buffer,
                             std::span<const std::byte> before, std::span<const std::byte> after) {
@@ -69,58 +47,115 @@ std::string in_place_advice(const CaseSpec& spec, const DeviceBuffer& buffer,
   return {};
 }
 
+// `changed` is the start of the memory, as the function left it.
+void blame_changes(const CaseSpec& spec, const DeviceBuffer& buffer,
+                   std::span<const std::byte> before, const nb::bytes& changed,
+                   const std::vector<InPlace>& overwritten, Faults& faults) {
+  std::vector after(before.begin(), before.end());
+  std::memcpy(after.data(), changed.data(), std::min(changed.size(), after.size()));
+  for (const InPlace& allowed : overwritten) {
+    const protocol::TensorPlace& place = buffer.places()[allowed.input];
+    std::memcpy(&after[place.offset], &before[place.offset], place.bytes);
+  }
+  const std::string advice = in_place_advice(spec, buffer, before, after);
+  buffer.read(before, after, faults);
+  for (Fault& fault : faults) {
+    if (fault.cause == Cause::input_modified) fault.note = advice;
+  }
+}
+
+// An opsweep._simulated.Settings, as a plain tuple.
+nb::object simulation_of(const CaseSpec& spec) {
+  const Setup& setup = spec.setup;
+  nb::list names;
+  nb::list poisons;
+  for (std::size_t i = 0; i < spec.inputs.size(); ++i) names.append(spec.tensor_name(i));
+  for (std::size_t i = spec.inputs.size(); i < setup.layouts.size(); ++i)
+    poisons.append(poison_bits(spec.format(i), setup.poison));
+  return nb::make_tuple(setup.schedule, setup.fuse, setup.poison, step_budget(spec), names,
+                        poisons);
+}
+
+// An opsweep._caller.Case, as a plain tuple.
+nb::tuple case_for_python(const CaseSpec& spec, const DeviceBuffer& buffer, bool simulated) {
+  nb::list places;
+  for (std::size_t i = 0; i < spec.inputs.size(); ++i) {
+    const protocol::TensorPlace& place = buffer.places()[i];
+    Shape strides = place.strides;
+    for (std::int64_t& stride : strides) stride *= static_cast<std::int64_t>(place.element_size);
+    places.append(nb::make_tuple(place.offset, tuple_of(place.dims), tuple_of(strides)));
+  }
+  nb::list pinned;
+  const Setup& setup = spec.setup;
+  for (const std::string& config : setup.autotune.pinned) pinned.append(config);
+  // The function makes its own outputs, so their room is left out.
+  const std::size_t bytes =
+      setup.in_place ? buffer.bytes() : buffer.places()[spec.inputs.size()].offset;
+  return nb::make_tuple(bytes, places, keywords_of(spec),
+                        simulated ? simulation_of(spec) : nb::none(), setup.autotune.draw, pinned);
+}
+
 }  // namespace
 
-Function::Function(nb::handle caller, std::vector<InPlace> overwritten, CaseNote& note,
-                   DefaultArithmetic& arithmetic)
-    : PythonExecutor(caller),
-      call_(caller.attr("call")),
+Function::Function(nb::handle callbacks, nb::handle runner, const Device& device, double timeout,
+                   std::vector<InPlace> overwritten, DefaultArithmetic& arithmetic)
+    : PythonExecutor(callbacks),
+      runner_(nb::borrow(runner)),
+      run_(runner.attr("run")),
+      device_(device),
+      traits_{.is_isolated = device.simulated() || device.info.kind == DeviceKind::cuda,
+              .poisons_outputs = device.simulated(),
+              .has_schedules = device.simulated(),
+              .restarts_quickly = nb::cast<bool>(runner.attr("restarts_quickly"))},
+      timeout_(timeout, device.info.kind == DeviceKind::cpu ? 0.5 : 2.0),
       overwritten_(std::move(overwritten)),
-      note_(note),
       arithmetic_(arithmetic) {}
 
 Execution Function::execute(const Case& c, bool /*zeroed*/, const OutputCheck& /*passes*/) {
   if (c.setup.repeats != 1)
     throw NoVerdict(Reason::not_applicable, "a case of the large tier is for a CUDA kernel alone");
+  bool is_first = true;
+  return retry_if_killed([&] {
+    if (!std::exchange(is_first, false)) ++retries_;
+    return execute_once(c);
+  });
+}
+
+Execution Function::execute_once(const Case& c) {
   const auto shared_spec = c.shared_spec();
   const CaseSpec& spec = *shared_spec;
   const DeviceBuffer buffer(spec);
-  // Fresh memory for each call, since the function may keep what it is given.
-  const std::span memory(static_cast<std::byte*>(operator new(buffer.bytes(), alignment)),
-                         buffer.bytes());
-  const nb::capsule owner(memory.data(),
-                          [](void* block) noexcept { operator delete(block, alignment); });
-  buffer.write(c, memory);
-  const std::vector<std::byte> before(memory.begin(), memory.end());
+  if (!memory_.is_valid() || memory_.size() < buffer.bytes())
+    memory_ = nb::cast<Bytes>(runner_.attr("memory").attr("view")(buffer.bytes()));
+  const auto before = std::as_writable_bytes(std::span(memory_.data(), buffer.bytes()));
+  buffer.write(c, before);
 
-  nb::list inputs;
-  for (std::size_t i = 0; i < c.inputs.size(); ++i) {
-    const protocol::TensorPlace& place = buffer.places()[i];
-    const std::vector<std::size_t> shape(place.dims.begin(), place.dims.end());
-    inputs.append(nb::ndarray<nb::numpy>(&memory[place.offset], shape.size(), shape.data(), owner,
-                                         place.strides.data(), numpy_dtype(spec.format(i))));
-  }
-  const nb::dict keywords = keywords_of(spec);
+  const nb::tuple request = case_for_python(spec, buffer, device_.simulated());
+  const Stopwatch clock;
   arithmetic_.leave();
-  const nb::object returned = call_(inputs, keywords);
+  const nb::object returned = run_(request, timeout_.limit() * timeout_factor(spec, device_));
   arithmetic_.enter();
 
+  const Outcome outcome(returned);
   Execution execution;
-  if (!nb::isinstance<nb::list>(returned)) {
-    execution.faults.push_back(fault_of(returned));
-    return execution;
+  if (!outcome.ending.went_wrong())
+    execution = take_outputs(nb::borrow<nb::list>(outcome.outputs), spec, "your function returned");
+  const Faults faults = outcome.faults();
+  execution.faults.insert(execution.faults.begin(), faults.begin(), faults.end());
+  execution.worker_ended = outcome.worker_ended;
+  execution.configs = outcome.configs;
+  execution.launched = outcome.launched;
+  is_autotuned_ = is_autotuned_ || !outcome.configs.empty();
+  if (outcome.worker_ended && has_cause(faults, Cause::timeout)) {
+    timeout_.hung();
+  } else {
+    timeout_.finished(clock.seconds());
   }
-  execution = take_outputs(nb::borrow<nb::list>(returned), spec, "your function returned");
-  for (const InPlace& allowed : overwritten_) {
-    const protocol::TensorPlace& place = buffer.places()[allowed.input];
-    std::memcpy(&memory[place.offset], &before[place.offset], place.bytes);
+  if (!outcome.changed.is_none()) {
+    blame_changes(spec, buffer, before, nb::borrow<nb::bytes>(outcome.changed), overwritten_,
+                  execution.faults);
   }
-  if (std::memcmp(before.data(), memory.data(), before.size()) == 0) return execution;
-  const std::string advice = in_place_advice(spec, buffer, before, memory);
-  buffer.read(before, memory, execution.faults);
-  for (Fault& fault : execution.faults) {
-    if (fault.cause == Cause::input_modified) fault.note = advice;
-  }
+  add_observations(outcome.ending.findings, execution);
   return execution;
 }
 

@@ -1,11 +1,14 @@
 // The executors of the Python package.
 #pragma once
 
+#include <nanobind/ndarray.h>
+
 #include <cfenv>
 
+#include "harness/execute/adaptive_timeout.hpp"
+#include "harness/execute/device.hpp"
 #include "harness/execute/executor.hpp"
 #include "python/native/arrays.hpp"
-#include "python/native/case_note.hpp"
 
 namespace opsweep::python {
 
@@ -45,22 +48,35 @@ class PythonExecutor : public Executor {
 // For `check` and `replay`.
 class Function final : public PythonExecutor {
  public:
-  // `caller` is an opsweep._caller.Caller. The function may write to the inputs in `overwritten`.
-  Function(nb::handle caller, std::vector<InPlace> overwritten, CaseNote& note,
-           DefaultArithmetic& arithmetic);
+  // `runner` is an opsweep._runner.Runner. The function may write to the inputs in `overwritten`.
+  Function(nb::handle callbacks, nb::handle runner, const Device& device, double timeout,
+           std::vector<InPlace> overwritten, DefaultArithmetic& arithmetic);
 
-  ExecutorTraits traits() const override { return {}; }
-  void begin_case(const CaseName& name, const Path& seed_file) override {
-    note_.write(seed_file.empty() ? name.text() : seed_file.string());
+  ExecutorTraits traits() const override { return traits_; }
+  void restart() override { runner_.attr("restart")(); }
+  std::int64_t starts() const override { return nb::cast<std::int64_t>(runner_.attr("starts")); }
+  std::int64_t retries() const override { return retries_; }
+  bool is_autotuned() const override { return is_autotuned_; }
+  bool repeats_config(std::uint32_t draw) override {
+    return is_autotuned_ && nb::cast<bool>(runner_.attr("configs").attr("repeats")(draw));
   }
 
  private:
-  Execution execute(const Case& c, bool zeroed_outputs, const OutputCheck& passes) override;
+  using Bytes = nb::ndarray<std::uint8_t, nb::c_contig>;
 
-  nb::object call_;
+  Execution execute(const Case& c, bool zeroed_outputs, const OutputCheck& passes) override;
+  Execution execute_once(const Case& c);
+
+  nb::object runner_;
+  nb::object run_;
+  Device device_;
+  ExecutorTraits traits_;
+  AdaptiveTimeout timeout_;
   std::vector<InPlace> overwritten_;
-  CaseNote& note_;
   DefaultArithmetic& arithmetic_;
+  Bytes memory_;  // shared with the worker
+  std::int64_t retries_ = 0;
+  bool is_autotuned_ = false;
 };
 
 // For `assert_matches`. `outputs` are as take_outputs wants them.

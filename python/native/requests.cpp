@@ -106,12 +106,8 @@ std::string run_to_json(const Request& request) {
   return results_json(run(request, silent), Spelling::python);
 }
 
-std::string check_function(nb::handle call, nb::handle caller) {
+std::string check_function(nb::handle call, nb::handle runner) {
   DefaultArithmetic arithmetic;
-  const nb::object place = call.attr("case_note");
-  CaseNote note(path_of(place.attr("file")), path_of(place.attr("before")),
-                path_of(place.attr("after")), field<int>(place, "descriptor"));
-
   Request request;
   request.settings.catalogue = handle_of(call).catalogue;
   KernelEntry& kernel = request.kernels.emplace_back();
@@ -121,10 +117,14 @@ std::string check_function(nb::handle call, nb::handle caller) {
   kernel.declarations = declarations_of(call, *kernel.op);
   // The function makes its own outputs, so no case lays one over an input.
   kernel.declarations.always_in_place.reset();
-  kernel.executor = std::make_shared<Function>(
-      caller, std::exchange(kernel.declarations.in_place, {}), note, arithmetic);
+  Device& device = request.settings.device;
+  device.info = device_of(call.attr("device"));
+  device.poses_context = true;  // a fresh worker loads each compiled kernel again
+  request.settings.timeout = field<double>(call, "timeout");
+  kernel.executor =
+      std::make_shared<Function>(runner.attr("callbacks"), runner, device, request.settings.timeout,
+                                 std::exchange(kernel.declarations.in_place, {}), arithmetic);
   request.kernels_asked_for = true;
-  request.settings.device.info = device_of(call.attr("device"));
   request.settings.reruns = field<int>(call, "reruns");
   request.settings.replay_command = [call](const Replay& replay, const SweepSettings&) {
     const nb::bytes target(replay.target.data(), replay.target.size());

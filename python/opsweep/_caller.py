@@ -1,17 +1,32 @@
 """Calls the user's functions for the harness, and says whose fault it is when that goes wrong."""
 
+import contextlib
+import ctypes
 import math
 import operator
 import re
 import traceback
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ._dynamo import StayCompiled
-from ._libraries import Host, Labelled, Library, NotAnArray, Unreadable, to_host
+import numpy as np
 
-MOST_FRAMES = 12
+from . import _simulated, _source, sim
+from ._autotune import Choice, ConfigChooser
+from ._complaints import Complaint, cuda_error_in, encodable, of_exception, of_exit, summary
+from ._dynamo import StayCompiled
+from ._libraries import (
+    ALIGNMENT,
+    LIBRARIES,
+    Host,
+    Labelled,
+    NotAnArray,
+    Unreadable,
+    carrier,
+    to_host,
+)
 
 
 @dataclass(frozen=True)
@@ -31,25 +46,34 @@ class Input:
         return math.prod(self.shape)
 
 
-class Complaint(NamedTuple):
-    message: str
-    site: str = ""  # tells one fault from another
-    source: str = ""
-    traceback: Sequence[str] = ()
-    reason_code: str = ""  # where it is no finding, and there can be no verdict
+class Job(NamedTuple):
+    """A function under test, and the arrays that it takes."""
+
+    function: Callable[..., Any]
+    library: str
+    device: Any
+    inputs: Sequence[str]  # their dtypes
+    outputs: Sequence[str]
+    architecture: str | None  # of the simulator, if its process must have one
 
 
-def _summary(error: BaseException) -> str:
-    try:
-        first_line = str(error).strip().partition("\n")[0]
-    except Exception:
-        first_line = ""
-    text = f"{type(error).__name__}: {first_line:.300}".rstrip(": .")
-    return _encodable(text)
+class Case(NamedTuple):
+    size: int  # in bytes, of the memory that has the inputs in their layouts, amid guard zones
+    places: list[tuple[int, tuple[int, ...], tuple[int, ...]]]  # offset, shape, strides in bytes
+    attributes: dict[str, float]
+    simulation: tuple[Any, ...] | None  # the fields of _simulated.Settings
+    autotune_draw: int
+    autotune_pinned: list[str]
 
 
-def _encodable(text: str) -> str:
-    return text.encode(errors="backslashreplace").decode()
+class Outcome(NamedTuple):
+    """It has either outputs or a complaint."""
+
+    outputs: list[Labelled] | None = None
+    complaint: Complaint | None = None
+    changed: bytes | None = None  # the case's memory, if the function wrote to it
+    configs: Sequence[Choice] = ()
+    observed: sim.Observed | None = None
 
 
 def _refuses_arguments(error: Exception, attributes: Mapping[str, float]) -> bool:
@@ -59,7 +83,7 @@ def _refuses_arguments(error: Exception, attributes: Mapping[str, float]) -> boo
     text = str(error)
     if any(f"unexpected keyword argument '{name}'" in text for name in attributes):
         return True
-    is_in_function = len(traceback.extract_tb(error.__traceback__)) > 1
+    is_in_function = _source.without_ours(traceback.extract_tb(error.__traceback__))
     return not is_in_function and bool(re.search(r"positional argument|no keyword arguments", text))
 
 
@@ -67,7 +91,7 @@ def _usage(inputs: int, attributes: Mapping[str, float], error: Exception) -> st
     parameters = ", ".join([*(f"x{i}" for i in range(inputs)), *attributes])
     return (
         f"your function must take the operator's inputs{' and attributes' if attributes else ''}, "
-        f"as `lambda {parameters}: ...` does ({_summary(error)})"
+        f"as `lambda {parameters}: ...` does ({summary(error)})"
     )
 
 
@@ -98,68 +122,100 @@ class Callbacks:
 
     def _bad_declaration(self, name: str, error: Exception) -> Complaint:
         self.raised = error
-        text = f"the function that you gave as {name}= raised {_summary(error)}"
+        text = f"the function that you gave as {name}= raised {summary(error)}"
         return Complaint(text, reason_code="bad_declaration")
 
 
-class Caller(Callbacks):
-    """The function under test as well."""
+class Caller(contextlib.ExitStack):
+    """Calls the function under test in the process that it is in, until it is closed."""
 
-    def __init__(
-        self,
-        function: Callable[..., Any],
-        library: Library,
-        dtypes: Sequence[str],
-        declared: Mapping[str, Any],
-    ) -> None:
-        super().__init__(declared)
-        self.function = function
-        self.library = library
-        self.dtypes = dtypes
-        self.compilation = StayCompiled()
+    def __init__(self, job: Job, announce: Callable[[list[Choice]], None]) -> None:
+        super().__init__()
+        self.function = job.function
+        self.dtypes = job.inputs
+        self.carriers = [carrier(dtype) for dtype in job.inputs]
+        self.simulator = sim.start(job.architecture) if job.architecture else None
+        self.library = LIBRARIES[job.library](job.device, [*job.inputs, *job.outputs])
+        self.enter_context(self.library.settings())
+        # The cases are meant to overflow, divide by zero and be empty.
+        self.enter_context(np.errstate(all="ignore"))
+        self.enter_context(warnings.catch_warnings())
+        warnings.simplefilter("ignore", RuntimeWarning)
+        self.compilation = self.enter_context(StayCompiled())
+        self.autotune = self.enter_context(ConfigChooser(announce))
+        self.raised: Exception | None = None  # by the latest case
         self.has_returned = False
 
-    def call(self, inputs: list[Host], attributes: dict[str, float]) -> list[Labelled] | Complaint:
+    def run(self, case: Case, given: memoryview) -> Outcome:
+        # Fresh memory for each call, since the function may keep what it is given.
+        size = case.size
+        given = given[:size]
+        block = bytearray(size + ALIGNMENT)
+        start = -ctypes.addressof(ctypes.c_char.from_buffer(block)) % ALIGNMENT
+        memory = memoryview(block)[start : start + size]
+        memory[:] = given
+        inputs = [
+            np.ndarray(shape, dtype, memory, offset, strides)
+            for dtype, (offset, shape, strides) in zip(self.carriers, case.places)
+        ]
+        self.raised = None
+        self.compilation.apply()
+        self.autotune.begin_case(case.autotune_draw, case.autotune_pinned)
+        if self.simulator is None:
+            observed, result = None, self._call(inputs, case.attributes, None)
+        else:
+            settings = _simulated.Settings(*case.simulation) if case.simulation else None
+            with _simulated.observing(self.simulator, settings) as observed:
+                result = self._call(inputs, case.attributes, settings)
+        configs = self.autotune.chosen
+        if isinstance(result, Complaint):
+            if self.raised is not None and self.library.is_lost(result.cuda_error):
+                result = result._replace(ends_worker=True)
+            return Outcome(None, result, None, configs, observed)
+        changed = None if block.startswith(given, start) else bytes(memory)
+        return Outcome(result, None, changed, configs, observed)
+
+    def _call(
+        self,
+        inputs: list[Host],
+        attributes: dict[str, float],
+        simulation: _simulated.Settings | None,
+    ) -> list[Labelled] | Complaint:
         library = self.library
+        library.begin_case()
         try:
             arrays = list(map(library.give, inputs, self.dtypes))
         except Exception as error:
             self.raised = error
             text = f"{library.name} could not take the inputs, before your function was called: "
-            return Complaint(text + _summary(error), reason_code="device_error")
-        self.compilation.apply()
+            return Complaint(text + summary(error), reason_code="device_error")
+        if self.simulator and simulation:
+            for array, name in zip(arrays, simulation.input_names):
+                self.simulator.name(array, name)
         try:
             returned = self.function(*arrays, **attributes)
         except Exception as error:
             if not self.has_returned and _refuses_arguments(error, attributes):
                 raise TypeError(_usage(len(arrays), attributes, error)) from error
-            return self._exception(error)
+            self.raised = error
+            return of_exception(error)
+        except SystemExit as error:
+            return of_exit(error)
         self.has_returned = True
+        results = returned if isinstance(returned, (tuple, list)) else [returned]
         try:
-            several = isinstance(returned, (tuple, list))
-            outputs = list(map(to_host, returned)) if several else [to_host(returned)]
+            outputs = list(map(to_host, results))
             library.take_back()
         except NotAnArray as what:
             return Complaint(f"your function returned {what} in place of an array", "type")
         except Unreadable as error:
             self.raised = error
-            return Complaint(_encodable(str(error)), reason_code="device_error")
+            return Complaint(encodable(str(error)), reason_code="device_error")
         except Exception as error:
             # A GPU reports a kernel's fault late, at the copy.
             self.raised = error
             text = "what your function returned could not be read: "
-            return Complaint(text + _summary(error), "unreadable")
+            return Complaint(text + summary(error), "unreadable", cuda_error=cuda_error_in(error))
+        if simulation:
+            _simulated.mark_unwritten(results, outputs, simulation)
         return outputs
-
-    def _exception(self, error: Exception) -> Complaint:
-        self.raised = error
-        frames = traceback.extract_tb(error.__traceback__)[1:]
-        stack = traceback.format_list(frames[-MOST_FRAMES:])
-        stack += traceback.format_exception_only(error)
-        source = f"{frames[-1].filename}:{frames[-1].lineno} in {frames[-1].name}" if frames else ""
-        return Complaint(
-            f"your function raised {_summary(error)}",
-            _encodable(f"{type(error).__name__} {source}"),
-            _encodable(source),
-            _encodable("".join(stack))[:4000].splitlines(),
-        )

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _native
+from . import _native, sim
 
 Host = NDArray[Any]
 Labelled = tuple[Host, str]  # a contiguous array, and its dtype as opsweep names it
@@ -29,13 +29,21 @@ _NUMPY_DTYPES = {np.dtype(name): ours for name, ours in DTYPES.items() if ours n
 
 
 class Device(NamedTuple):
-    kind: str  # cpu, cuda or other
+    kind: str  # cpu, cuda, sim or other
     name: str
     arch: str = ""
     number: int = 0
 
 
 CPU = Device("cpu", "cpu")
+
+
+def names_simulator(device: Any) -> bool:
+    return isinstance(device, str) and device.partition(":")[0] == "sim"
+
+
+def simulated_device(architecture: str) -> Device:
+    return Device("sim", "opsweep simulator", architecture)
 
 
 class NotAnArray(TypeError):
@@ -58,6 +66,11 @@ def dtype_name(dtype: object) -> str:
         except TypeError:
             raise TypeError(f'dtype must be a name such as "f32", not {dtype!r}') from None
     return DTYPES.get(name, name)
+
+
+def carrier(dtype: str) -> np.dtype[Any]:
+    """What the harness's side holds elements of this dtype as."""
+    return np.dtype(_CARRIERS.get(dtype, _LONG_NAMES[dtype]))
 
 
 def to_host(array: Any) -> Labelled:
@@ -130,11 +143,13 @@ class Library:
 
     name = "numpy"
     has_layouts = True
+    copies: list[tuple[Any, Any]]  # of inputs that went to a device: the original and the copy
 
     def __init__(self, device: Any, dtypes: Sequence[str]) -> None:
         if device not in (None, "cpu"):
             raise ValueError(f"NumPy's arrays cannot go to device {device!r}; name a library=")
         self.device = CPU
+        self.copies = []
         self.extension_types = {
             dtype: getattr(_imported("ml_dtypes", f"{dtype} with NumPy"), _LONG_NAMES[dtype])
             for dtype in dtypes
@@ -145,6 +160,9 @@ class Library:
         """What must hold while the function is called."""
         return contextlib.nullcontext()
 
+    def begin_case(self) -> None:
+        self.copies.clear()
+
     def give(self, array: Host, dtype: str) -> Any:
         """With the same strides and alignment."""
         return array.view(self.extension_types[dtype]) if dtype in _CARRIERS else array
@@ -152,20 +170,39 @@ class Library:
     def take_back(self) -> None:
         """Brings each given array that was a copy back to its original, so that a change shows."""
 
+    def is_lost(self, cuda_error: str) -> bool:
+        """After an exception, whether later calls in this process may fail too."""
+        # The error is then of a GPU that the function uses by its own means.
+        if cuda_error and self.device.kind not in ("cuda", "sim"):
+            return True
+        try:
+            self.begin_case()
+            to_host(self.give(np.zeros(1, np.float32), "f32"))
+            self.take_back()
+        except Exception:
+            return True
+        return False
+
 
 class Torch(Library):
     name = "torch"
 
     def __init__(self, device: Any, dtypes: Sequence[str]) -> None:
         self.torch = torch = _imported("torch", 'library="torch"')
+        simulator = sim.current()
+        asks_for_simulator = names_simulator(device)
+        if simulator and asks_for_simulator:
+            device = simulator.torch_device
         try:
             self.place = torch.empty(0, device="cpu" if device is None else device).device
         except Exception as error:
             raise ValueError(f"PyTorch cannot use device {device!r}: {error}") from error
         self.moves = self.place.type != "cpu"
-        self.copies: list[tuple[Any, Any]] = []
+        self.copies = []
         self.device = Device("other", str(self.place)) if self.moves else CPU
-        if self.place.type == "cuda":
+        if simulator and (asks_for_simulator or self.place.type == "cuda"):
+            self.device = simulated_device(simulator.architecture)
+        elif self.place.type == "cuda":
             gpu = torch.cuda.get_device_properties(self.place)
             self.device = Device("cuda", gpu.name, f"sm_{gpu.major}{gpu.minor}", self.place.index)
             if torch.version.hip:
@@ -195,6 +232,9 @@ class Torch(Library):
         while self.copies:
             original, copy = self.copies.pop()
             original.copy_(copy)
+        # A fault on another stream belongs to this case too.
+        if self.device.kind == "cuda":
+            self.torch.cuda.synchronize()
 
 
 class CuPy(Library):
@@ -203,7 +243,6 @@ class CuPy(Library):
     def __init__(self, device: Any, dtypes: Sequence[str]) -> None:
         super().__init__(None, dtypes)
         self.cupy = cupy = _imported("cupy", 'library="cupy"')
-        self.copies: list[tuple[Host, Any]] = []
         try:
             if isinstance(device, str):
                 device = None if device == "cuda" else int(device.removeprefix("cuda:"))
@@ -230,6 +269,7 @@ class CuPy(Library):
         while self.copies:
             original, copy = self.copies.pop()
             original[...] = copy.get()
+        self.place.synchronize()
 
 
 class Jax(Library):
@@ -269,11 +309,12 @@ class Jax(Library):
 LIBRARIES = {library.name: library for library in (Library, Torch, CuPy, Jax)}
 
 
-def open_library(library: object, device: Any, dtypes: Sequence[str]) -> Library:
-    """`library` is a name or a module."""
+def library_named(library: object) -> type[Library]:
+    """`library` is a name or a module, which is then imported."""
     name = str(getattr(library, "__name__", library)).partition(".")[0].lower()
     if name in LIBRARIES:
-        return LIBRARIES[name](device, dtypes)
+        _imported(name, f'library="{name}"')
+        return LIBRARIES[name]
     near = ["torch"] if name == "triton" else difflib.get_close_matches(name, LIBRARIES, 1)
     hint = f"did you mean '{near[0]}'?" if near else f"the choices are {', '.join(LIBRARIES)}"
     raise ValueError(f"unknown library {library!r}; {hint}")

@@ -1,25 +1,24 @@
 """Runs a check's cases through the harness, and turns its results into a return or an exception."""
 
-import contextlib
 import json
 import os
-import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import FrameType
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from . import _naming, _native, _session
-from ._caller import Caller
+from . import _naming, _native, _session, _simulated
+from ._caller import Callbacks, Job
 from ._declarations import Declaration, declarations_of
-from ._libraries import CPU, Device, open_library
+from ._libraries import CPU, Device, library_named, names_simulator
 from ._results import Document, Result, joined, verdict
+from ._runner import Runner
+from ._worker.records import Records
 
 Folder = str | os.PathLike[str]
 Function = Callable[..., Any]
+DEFAULT_TIMEOUT = 30.0
 _LAYOUT_KEYWORDS = {"strided", "unaligned", "zero_strides"}
 
 
@@ -29,15 +28,6 @@ class Subject(NamedTuple):
     given: Function  # as the user gave it, for its name and place in reports
     call: Function  # takes the operator's inputs and attributes, and returns its outputs
     keywords: Mapping[str, Any] = {}  # those of `check` that a replay must repeat
-
-
-class CaseNote(NamedTuple):
-    """Where the case in hand is kept, and the text around its name, should the process die."""
-
-    file: bytes
-    before: bytes
-    after: bytes
-    descriptor: int
 
 
 @dataclass(frozen=True)
@@ -57,7 +47,8 @@ class Call:
     attributes: dict[str, list[float]] = field(default_factory=dict)
     seed_folder: bytes = b""
     replayed: bytes = b""
-    case_note: CaseNote | None = None
+    timeout: float = DEFAULT_TIMEOUT  # seconds for one case
+    isolate: bool = True  # the function runs in a worker, and not in this process
     replay_arguments: str = ""  # all that follows the case
 
     def spell_replay(self, case: bytes, reruns: int) -> str:
@@ -78,39 +69,36 @@ def run(
     __tracebackhide__ = True
     session = _session.current()
     function = subject.given
-    dtypes = [call.op.tensor_dtypes(call.dtype) for call in calls]
-    libraries = [open_library(library_name, device, ins + outs) for ins, outs in dtypes]
-    library = libraries[0]
+    architecture = _simulated.architecture_for(device)
+    library = library_named(library_name)
+    if names_simulator(device):
+        if library.name not in ("numpy", "torch"):  # the first is the default
+            raise ValueError(f'the simulator takes library="torch", and not "{library.name}"')
+        library = library_named("torch")
     layouts = {key: declared[key] for key in declared.keys() & _LAYOUT_KEYWORDS}
     if not library.has_layouts and declarations_of(layouts):
         raise ValueError(f"{library.name} has no strided or unaligned arrays")
     options = {"library": library.name} | ({} if device is None else {"device": device})
     options |= {key: value for key, value in declared.items() if declarations_of({key: value})}
+    options |= {} if calls[0].timeout == DEFAULT_TIMEOUT else {"timeout": calls[0].timeout}
+    options |= {} if calls[0].isolate else {"isolate": False}
     options |= subject.keywords
     arguments = f", {_naming.expression(function, frame)}{_naming.keywords_text(options, frame)}"
 
-    before = os.fsencode(
-        f"opsweep: the process ended while {calls[0].name} was being checked, in this case "
-        "or one shrunk from it:\nopsweep.replay("
-    )
-    after = os.fsencode(arguments + ")\n")
-
     documents = []
     raised = None
-    for call, library, (inputs, _) in zip(calls, libraries, dtypes):
-        caller = Caller(subject.call, library, inputs, declared)
-        with (
-            _session.note_file(session.folder if out is None else Path(out)) as file,
-            _quiet_arithmetic(),
-            library.settings(),
-            caller.compilation,
-        ):
-            note = CaseNote(os.fsencode(file), before, after, session.stderr)
-            call = replace(call, device=library.device, case_note=note, replay_arguments=arguments)
-            documents.append(json.loads(_native.check_function(call, caller)))
-        raised = raised or caller.raised
+    records = Records(subject.call)
+    for call in calls:
+        inputs, outputs = call.op.tensor_dtypes(call.dtype)
+        job = Job(subject.call, library.name, device, inputs, outputs, architecture)
+        with Runner(job, Callbacks(declared), records, call.isolate) as runner:
+            call = replace(call, device=runner.device, replay_arguments=arguments)
+            documents.append(json.loads(_native.check_function(call, runner)))
+        runner.amend(documents[-1])
+        raised = raised or runner.raised()
         if call.fail_fast and documents[-1]["kernels"][0]["findings"]:
             break
+    records.copy_back()
     if len(documents) < len(calls):
         documents[-1] |= {"complete": False, "unfinished": "stopped at the first failure"}
 
@@ -151,7 +139,7 @@ def _suggest_library(document: Document, function: Function, library: str) -> No
                 )
 
 
-def result_or_raise(document: Document, raised: Exception | None) -> Result:
+def result_or_raise(document: Document, raised: BaseException | None) -> Result:
     __tracebackhide__ = True
     outcome = verdict(document)
     if isinstance(outcome, Result):
@@ -159,11 +147,3 @@ def result_or_raise(document: Document, raised: Exception | None) -> Result:
     # An exception on some variation that shrinking tried is no part of the verdict.
     causes = [finding.cause for finding in getattr(outcome, "findings", [])]
     raise outcome from (raised if "launch_error" in causes or not causes else None)
-
-
-@contextlib.contextmanager
-def _quiet_arithmetic() -> Iterator[None]:
-    """The cases are meant to overflow, divide by zero and be empty."""
-    with np.errstate(all="ignore"), warnings.catch_warnings():
-        warnings.simplefilter("ignore", RuntimeWarning)
-        yield

@@ -6,6 +6,7 @@ import textwrap
 import pytest
 
 import opsweep
+from opsweep._worker import forking
 
 
 @pytest.fixture(autouse=True)
@@ -43,3 +44,15 @@ def python():
         )
 
     return run
+
+
+@pytest.fixture
+def no_fork(monkeypatch):
+    """Workers come from the fork server, as for a caller that has used its GPU."""
+    monkeypatch.setattr(forking, "has_opened_gpu", lambda: True)
+
+
+@pytest.fixture(params=["fork", "server"])
+def either_start(request):
+    if request.param == "server":
+        request.getfixturevalue("no_fork")

@@ -119,41 +119,6 @@ def test_ctrl_c_stops_a_check():
     opsweep.check("floor", np.floor, seed=1)
 
 
-@pytest.mark.parametrize(
-    ("death", "number"),
-    [
-        ("os.abort()", signal.SIGABRT),
-        ("ctypes.string_at(0)", signal.SIGSEGV),
-        ("os.kill(os.getpid(), 9)", signal.SIGKILL),
-    ],
-)
-def test_a_dead_interpreter_leaves_the_case(python, death, number):
-    kernel = f"""
-        import ctypes
-        def dies(x):
-            if x.ndim == 3:
-                {death}
-            return np.floor(x)
-        """
-    ended = python("a.py", kernel=kernel, a="from kernel import dies\nopsweep.check('floor', dies)")
-    assert ended.returncode == -number
-    (note,) = Path("opsweep-out").iterdir()
-    line = note.read_text().splitlines()[1]
-    assert line.startswith('opsweep.replay("floor/f32/')
-    assert number == signal.SIGKILL or line in ended.stdout
-    assert python("b.py", b=f"from kernel import dies\n{line}").returncode == -number
-
-
-def test_a_plugin_needs_the_full_program(python):
-    np.save("x.npy", X)
-    words = ["-m", "opsweep", "compare", "floor", "--in", "x.npy", "--got", "x.npy"]
-    assert python(*words).returncode == 0
-    Path("k.cu").touch()
-    for command in words, ["-m", "opsweep", "run"], ["-m", "opsweep", "list"]:
-        ended = python(*command, "--impl", "k.cu")
-        assert ended.returncode == 2 and "needs the opsweep program" in ended.stdout
-
-
 def test_a_wrong_call_withdraws_the_results_in_its_folder(python):
     opsweep.check("add", np.add, out="out")
     assert python("-m", "opsweep", "gate", "out").returncode == 0

@@ -1,8 +1,6 @@
 """That scripts/bench computes its figures rightly, and that its peers are real tests."""
 
 import math
-import os
-import re
 
 import numpy as np
 import pytest
@@ -12,7 +10,6 @@ from speed.program import Run
 from speed.work import INPUTS, ROUND
 
 import opsweep
-from opsweep import _session
 
 
 def test_a_ratio_is_to_the_faster_peer_of_the_same_repeat():
@@ -42,16 +39,23 @@ def test_our_rate_counts_generating_and_checking_but_not_the_kernel():
 
 @pytest.mark.parametrize("op", ROUND)
 def test_a_round_is_the_period_of_the_families(op):
-    family_of = {}  # by the case's name, since some cases are run twice
+    def family_of(number):
+        """A function that fails from this case on names it."""
+        seen = []
 
-    def function(*inputs, **_attributes):
-        (note,) = _session.current().folder.glob(f"case-in-hand-{os.getpid()}-*")
-        name = re.search(rf"{op}/f32/(\w+)/\d+", note.read_text())
-        family_of[name[0]] = name[1]
-        return peers.NumPy.functions[op](*(x.astype(float) for x in inputs)).astype(np.float32)
+        def function(*inputs, **_attributes):
+            if seen[-1:] != [bits := b"".join(x.tobytes() for x in inputs)]:  # not a rerun
+                seen.append(bits)
+            if len(seen) > number:
+                raise NotImplementedError
+            return peers.NumPy.functions[op](*(x.astype(float) for x in inputs)).astype(np.float32)
 
-    opsweep.check(op, function, shape=[(4, 4)] * INPUTS[op], cases=48, seed=1, seeds=None)
-    families = list(family_of.values())
+        options = {"shape": [(4, 4)] * INPUTS[op], "seed": 1, "seeds": None, "fail_fast": True}
+        with pytest.raises(opsweep.Failure) as caught:
+            opsweep.check(op, function, isolate=False, **options)
+        return caught.value.findings[0].case.split("/")[2]
+
+    families = [family_of(number) for number in range(48)]
     periods = [n for n in range(1, 24) if families[n:] == families[:-n]]
     assert periods[0] == ROUND[op]
 

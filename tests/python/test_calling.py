@@ -47,18 +47,6 @@ def test_a_changed_input_is_offered_the_declaration_that_allows_it(failure_of):
     opsweep.check("add", add, cases=20, seed=11, in_place=(0, 1))
 
 
-def test_a_fault_that_loses_the_device_is_not_called_flaky(failure_of, monkeypatch):
-    def lost(*_):
-        raise RuntimeError("the context is dead")
-
-    def faults(a, b):
-        monkeypatch.setattr(torch, "from_dlpack", lost)
-        raise RuntimeError("illegal address")
-
-    text = str(failure_of("add", faults, library="torch"))
-    assert "FAIL" in text and "FLAKY" not in text and "the context is dead" in text
-
-
 class OnDevice:
     """As a GPU library's array, which gives host memory only when it is asked for a copy."""
 

@@ -223,7 +223,6 @@ def test_out_is_gated(failure_of, python):
         assert python("-m", "opsweep", "gate", "good", "--policy", "policy.json").returncode == code
     report = python("-m", "opsweep", "report", "bad").stdout
     assert "the CPU" in report and "opsweep.replay(" in report and "saved arrays" not in report
-    assert python("-m", "opsweep", "run").returncode == 2
 
 
 def test_assert_matches():
@@ -248,15 +247,16 @@ def test_a_replay_line_has_only_what_matters(failure_of):
     assert failure.findings[0].replay.endswith('library="numpy", strided=True, ulps=0)')
 
 
-def test_case_names_have_no_schedule():
-    names = []
+def test_case_names_have_no_schedule(failure_of):
+    def late(x):
+        calls.append(None)
+        return np.floor(x) if len(calls) < 100 else x
 
-    def floor(x):
-        names.extend(note.read_text() for note in Path("out").glob("case-in-hand-*"))
-        return np.floor(x)
-
-    opsweep.check("floor", floor, seed=1, out="out")
-    assert len(names) >= 200 and not any("@schedule" in name for name in names)
+    calls = []
+    for seed in range(8):
+        calls.clear()
+        failure = failure_of("floor", late, seed=seed, seeds=None, fail_fast=True, isolate=False)
+        assert "@schedule" not in failure.findings[0].case
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,89 @@
+#include "python/native/outcome.hpp"
+
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "core/error.hpp"
+
+namespace opsweep::python {
+namespace {
+
+namespace nb = nanobind;
+
+template <class T = std::string>
+T field(nb::handle object, const char* name) {
+  return nb::cast<T>(object.attr(name));
+}
+
+// From an opsweep.sim.Finding.
+protocol::RuntimeFinding finding_of(nb::handle seen) {
+  protocol::RuntimeFinding finding = protocol::finding_of_kind(field(seen, "kind"));
+  finding.message = field(seen, "message");
+  finding.kernel = field(seen, "kernel");
+  finding.file = field(seen, "file");
+  finding.line = field<int>(seen, "line");
+  finding.other_file = field(seen, "other_file");
+  finding.other_line = field<int>(seen, "other_line");
+  for (const nb::handle place : nb::object(seen.attr("callers")))
+    finding.callers.push_back({nb::cast<std::string>(place[0]), nb::cast<int>(place[1])});
+  finding.spoils_values = field<bool>(seen, "spoils_values") ? 1 : 0;
+  return finding;
+}
+
+// From an opsweep.sim.Coverage.
+LaunchedKernel kernel_of(nb::handle coverage) {
+  protocol::KernelCode code{field(coverage, "kernel"), {}};
+  for (const nb::handle line : nb::object(coverage.attr("lines"))) {
+    const auto file = nb::cast<std::string>(line[0]);
+    if (code.files.empty() || code.files.back().path != file) code.files.push_back({file, {}});
+    code.files.back().lines.push_back(nb::cast<int>(line[1]));
+  }
+  const auto reached = field<std::vector<bool>>(coverage, "reached");
+  return {std::make_shared<protocol::KernelCode>(std::move(code)),
+          {reached.begin(), reached.end()}};
+}
+
+}  // namespace
+
+Fault fault_of(nb::handle complaint) {
+  if (const std::string code = field(complaint, "reason_code"); !code.empty())
+    throw NoVerdict(find_named<Reason>(code).value(), field(complaint, "message"));
+  Fault fault = make_fault(find_named<Cause>(field(complaint, "cause")).value(),
+                           field(complaint, "message"), field(complaint, "site"));
+  fault.source = field(complaint, "source");
+  fault.output = field(complaint, "output");
+  fault.traceback = field<std::vector<std::string>>(complaint, "traceback");
+  return fault;
+}
+
+Outcome::Outcome(nb::handle outcome)
+    : outputs(outcome.attr("outputs")), changed(outcome.attr("changed")) {
+  if (const nb::object complaint = outcome.attr("complaint"); !complaint.is_none()) {
+    ending.death = fault_of(complaint);
+    ending.done.thrown = field(complaint, "cuda_error");
+    worker_ended = field<bool>(complaint, "ends_worker");
+  }
+  for (const nb::handle config : nb::object(outcome.attr("configs")))
+    configs.push_back(field(config, "text"));
+  const nb::object observed = outcome.attr("observed");
+  if (observed.is_none()) return;
+  for (const nb::handle seen : nb::object(observed.attr("findings")))
+    ending.findings.push_back(finding_of(seen));
+  for (const nb::handle kernel : nb::object(observed.attr("coverage")))
+    launched.push_back(kernel_of(kernel));
+}
+
+Faults Outcome::faults() const {
+  if (!ending.went_wrong() && ending.findings.empty()) return {};
+  Faults all = faults_of(ending, true);
+  // A CUDA error has no place of its own, so it takes the line of Python that met it.
+  for (Fault& fault : all) {
+    if (!ending.death || !fault.source.empty()) continue;
+    fault.source = ending.death->source;
+    fault.traceback = ending.death->traceback;
+    fault.output = ending.death->output;
+  }
+  return all;
+}
+
+}  // namespace opsweep::python

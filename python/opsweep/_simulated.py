@@ -1,0 +1,72 @@
+"""A function's cases on the simulator."""
+
+import ctypes
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import sim
+from ._libraries import Labelled, names_simulator
+from .sim import _runtime
+from .sim._simulator import ARCHITECTURES
+
+
+class Settings(NamedTuple):
+    """What a case has for the simulator alone."""
+
+    schedule: int
+    fuse: bool
+    poison: int
+    step_budget: int
+    input_names: list[str]
+    output_poisons: list[int]  # the bits by which the harness knows an unwritten element
+
+
+def architecture_for(device: Any) -> str | None:
+    """Of the simulator that the function's process must have, if it needs one."""
+    running = sim.current()
+    if not names_simulator(device):
+        return running.architecture if running else None
+    choices = ["sim", *(f"sim:{one}" for one in ARCHITECTURES)]
+    if device not in choices:
+        raise ValueError(f"unknown device {device!r}; the simulator is {', '.join(choices)}")
+    named: str = device.partition(":")[2]
+    return named or (running.architecture if running else ARCHITECTURES[0])
+
+
+def observing(simulator: sim.Simulator, settings: Settings | None) -> Any:
+    if settings is None:
+        return simulator.case()
+    return simulator.case(
+        schedule=settings.schedule,
+        fuse=settings.fuse,
+        poison=settings.poison,
+        step_budget=settings.step_budget,
+        coverage=True,
+    )
+
+
+def _unwritten(tensor: Any, bits: Any) -> Any:
+    """Such an element holds the allocator's poison, all ones, and its shadow does not."""
+    poisoned = bits == np.iinfo(bits.dtype).max
+    if not getattr(tensor, "is_cuda", False) or not poisoned.any():
+        return False
+    storage, size = tensor.untyped_storage(), bits.itemsize
+    mapping = _runtime.library().opsweep_sim_map(storage.data_ptr(), storage.nbytes())
+    shadow = np.ndarray(
+        bits.shape,
+        bits.dtype,
+        ctypes.string_at(mapping.shadow, storage.nbytes()),
+        size * tensor.storage_offset(),
+        [size * stride for stride in tensor.stride()],
+    )
+    return poisoned & (shadow != bits)
+
+
+def mark_unwritten(returned: Sequence[Any], outputs: list[Labelled], settings: Settings) -> None:
+    """Gives each element that nothing wrote the poison that a plugin's output would hold."""
+    for tensor, (array, _), poison in zip(returned, outputs, settings.output_poisons):
+        if array.size and array.dtype.kind in "fi" and array.flags.writeable:
+            bits = array.view(f"u{array.itemsize}")
+            bits[_unwritten(tensor, bits)] = poison & np.iinfo(bits.dtype).max

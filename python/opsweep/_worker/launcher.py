@@ -1,0 +1,75 @@
+"""Starts a function's workers, by a fork of the caller or else of the fork server."""
+
+import os
+from collections.abc import Sequence
+
+from .._caller import Job
+from .._complaints import summary
+from .._libraries import Device
+from .._results import NoVerdict
+from . import forking, server, settings
+from .channel import Channel, SharedMemory
+from .pickling import CannotSend, Parcel, pack
+from .process import LONGEST_COMPILE, Child, Ended, Worker
+from .records import Records
+from .serve import serve
+
+
+class Launcher:
+    def __init__(self, job: Job, records: Records, memory: SharedMemory) -> None:
+        self.memory = memory
+        self.job = job
+        self.records = records
+        self.can_fork = True
+        self.parcel: Parcel | None = None
+        self.environment: dict[str, str] = {}
+
+    def block_launches(self) -> None:
+        """From the next worker on, a CUDA error is raised at the line that launched the kernel."""
+        self.environment["CUDA_LAUNCH_BLOCKING"] = "1"
+
+    def start(self) -> tuple[Worker, Device]:
+        """Raises CannotSend, or what the job's library says of its device."""
+        __tracebackhide__ = True
+        worker = None
+        try:
+            if self.can_fork and not forking.has_opened_gpu():
+                worker = Worker(self._fork, self.memory)
+                if self.can_fork:
+                    return worker, worker.ask("go on", LONGEST_COMPILE)[1]
+                worker.kill()
+                worker = None
+            self.parcel = self.parcel or pack(self.job, self.records)
+            source = server.current(self.job.architecture)
+            source.preloads[self.job.library] = None
+            worker = Worker(source.fork, self.memory)
+            return worker, self._send(self.parcel, worker, source)
+        except BaseException as error:
+            if worker is not None:
+                worker.kill()
+            if isinstance(error, (Ended, ConnectionError)):
+                raise NoVerdict(f"a worker did not start: {error}", "worker_failed") from None
+            raise
+
+    def _fork(self, descriptors: Sequence[int]) -> Child:
+        parent = os.getpid()
+        pid, has_lost_threads = forking.fork()
+        if pid == 0:
+            serve(descriptors, parent, self._inherit)
+        self.can_fork = not has_lost_threads
+        return Child(pid, os.waitpid)
+
+    def _inherit(self, channel: Channel) -> tuple[Job, Records]:
+        channel.receive()  # the parent has found the fork to be sound
+        os.environ.update(self.environment)
+        return self.job, self.records
+
+    def _send(self, parcel: Parcel, worker: Worker, source: server.Server) -> Device:
+        process = settings.of_process(self.environment)
+        if worker.ask((process, parcel.libraries), LONGEST_COMPILE)[1]:
+            source.preloads |= dict.fromkeys(parcel.libraries)
+        kind, answer = worker.ask(parcel.data, LONGEST_COMPILE)
+        if kind == "unloadable":
+            raise CannotSend(f"a worker could not load it ({summary(answer.rebuilt())})")
+        device: Device = answer
+        return device
