@@ -2,10 +2,12 @@
 
 import concurrent.futures
 import functools
-import importlib
+import importlib.util
 import json
 import os
+import subprocess
 import sys
+import sysconfig
 import threading
 import warnings
 
@@ -152,6 +154,22 @@ def by_name(x):
     kernels = module("custom", text)
     assert passes("relu", kernels.rectify, library="torch")
     assert passes("relu", kernels.by_name, library="torch")
+
+
+def test_an_extension_that_no_import_would_find_is_loaded_from_its_file(no_fork, tmp_path):
+    """As load_inline leaves one, without its minutes of compiling."""
+    source = """#include <Python.h>
+        static PyObject* same(PyObject* self, PyObject* x) { return Py_NewRef(x); }
+        static PyMethodDef methods[] = {{"same", same, METH_O}, {0}};
+        static PyModuleDef loose = {PyModuleDef_HEAD_INIT, "loose", 0, 0, methods};
+        PyMODINIT_FUNC PyInit_loose(void) { return PyModuleDef_Init(&loose); }"""
+    (tmp_path / "built").mkdir()
+    command = ["cc", "-shared", "-fPIC", f"-I{sysconfig.get_path('include')}", "-xc", "-"]
+    subprocess.run([*command, "-o", "built/loose.so"], input=source, text=True, check=True)
+    spec = importlib.util.spec_from_file_location("loose", tmp_path / "built/loose.so")
+    loose = importlib.util.module_from_spec(spec)
+    assert passes("floor", lambda x: loose.same(np.floor(x)))
+    assert not passes("floor", loose.same)
 
 
 def test_what_cannot_be_sent_runs_in_the_caller_and_says_so(no_fork):

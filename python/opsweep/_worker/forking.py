@@ -6,6 +6,7 @@ or of the user, and it cannot use a GPU that its parent has opened.
 
 import contextlib
 import ctypes
+import importlib
 import os
 import re
 import sys
@@ -73,6 +74,15 @@ def fork() -> tuple[int, bool]:
     # Counted afterwards, since OpenBLAS ends its threads for a fork.
     threads = _threads() if pid else []
     return pid, len(threads) > harmless or any("autograd" in name for name in threads)
+
+
+def prepare_triton() -> None:
+    """Does once what each worker's first launch would repeat, which takes a third of a second."""
+    if "triton" in sys.modules:
+        # They are not in every version.
+        with contextlib.suppress(ImportError, AttributeError):
+            importlib.import_module("triton.runtime.cache").triton_key()
+            importlib.import_module("triton.experimental.gluon")
 
 
 def is_safe() -> bool:

@@ -52,6 +52,8 @@ class Launcher:
             raise
 
     def _fork(self, descriptors: Sequence[int]) -> Child:
+        if self.job.architecture or self.job.device not in (None, "cpu"):
+            forking.prepare_triton()
         parent = os.getpid()
         pid, has_lost_threads = forking.fork()
         if pid == 0:

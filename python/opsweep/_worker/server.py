@@ -136,6 +136,7 @@ def main(architecture: str) -> None:
                 channel.send(os.waitpid(*arguments))
                 continue
             _import(*arguments)
+            forking.prepare_triton()
             pid, _ = forking.fork()
             if pid == 0:
                 channel.socket.close()
