@@ -10,6 +10,7 @@
 #include "harness/doctor/toolkit.hpp"
 #include "harness/execute/backtrace.hpp"
 #include "harness/execute/sanitizer.hpp"
+#include "harness/request/stored_operators.hpp"
 #include "harness/system/installation.hpp"
 #include "harness/system/process.hpp"
 
@@ -98,6 +99,14 @@ std::vector<KernelEntry> load_impls(const Arguments& arguments, SweepSettings& s
   throw NoVerdict(Reason::missing_arch, doctor::build_advice(toolkit, architecture));
 }
 
+// For a plugin whose kernels name an operator that was defined in Python.
+void add_operators_from_python(const Arguments& arguments, Catalogue& catalogue) {
+  if (arguments.impls.empty()) return;
+  std::vector<std::string> places = arguments.targets;
+  places.push_back(arguments.seeds);
+  add_stored_operators(places, catalogue);
+}
+
 // Only to the kernels that will run, since another's operator may have no such input or attribute.
 void add_declarations(Request& request, const std::vector<Declaration>& more) {
   if (more.empty()) return;
@@ -144,6 +153,7 @@ void load_kernels_and_targets(Request& request, const Arguments& arguments,
   const bool built_in = arguments.impls.empty();
   if (built_in) add_targets();
   for (const std::string& impl : arguments.impls) MappedFile{impl};  // each must be readable
+  add_operators_from_python(arguments, settings.catalogue);
   add_device(request, arguments);
   Device& device = settings.device;
   device.follow(least_architecture);
@@ -166,15 +176,8 @@ void load_kernels_and_targets(Request& request, const Arguments& arguments,
 }
 
 std::vector<KernelEntry> load_without_running(const Arguments& arguments, Catalogue& catalogue) {
-  const bool built_in = arguments.impls.empty();
-  // A build without the built-in kernels still has its operators.
-  if (built_in && !std::filesystem::exists(installation::builtin_plugin())) return {};
-  // A plugin may use the device as it loads, so give it one wherever that is free of risk.
-  const bool simulate = !has_nvidia_gpu() && !installation::simulator().empty();
-  const Device device = simulate ? open_device("sim") : no_device();
-  return built_in ? load_built_in_kernels(device, default_timeout)
-                  : load_kernels(arguments.impls, arguments.nvcc_flags, device, default_timeout,
-                                 catalogue);
+  add_operators_from_python(arguments, catalogue);
+  return load_without_running(arguments.impls, arguments.nvcc_flags, catalogue);
 }
 
 }  // namespace opsweep

@@ -4,6 +4,7 @@ from . import _native
 from ._caller import Input
 from ._check import assert_matches, check, replay
 from ._declarations import Declarations
+from ._operators import Operator, load_operators, operator
 from ._results import Failure, Finding, NoVerdict, Number, Result
 
 __all__ = [
@@ -13,9 +14,12 @@ __all__ = [
     "Input",
     "NoVerdict",
     "Number",
+    "Operator",
     "Result",
     "assert_matches",
     "check",
+    "load_operators",
+    "operator",
     "replay",
 ]
 __version__ = _native.version

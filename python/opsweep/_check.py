@@ -16,6 +16,7 @@ from . import _naming, _native, _session
 from ._caller import Callbacks
 from ._declarations import declarations_of, real, split_keywords
 from ._libraries import DTYPES, Labelled, NotAnArray, dtype_name, to_host
+from ._operators import Form, Operator, form_of, replayed_form
 from ._results import Failure, NoVerdict, Result
 from ._run import Call, Folder, Function, Subject, result_or_raise, run
 
@@ -23,12 +24,14 @@ Attributes = Mapping[str, float | Sequence[float]]
 
 
 def check(
-    op: str,
+    op: str | Operator | Function,
     function: Function,
     *,
-    dtype: Any = "f32",
-    library: Any = "numpy",
+    dtype: Any = None,
+    library: Any = None,
     device: Any = None,
+    example: Any = None,
+    backward: bool = False,
     seed: int | None = None,
     cases: int = 200,
     shape: Any = None,
@@ -41,7 +44,10 @@ def check(
 ) -> Result:
     """Holds `function` to the operator `op`, on generated cases.
 
-    It is called with the operator's inputs as arrays of `library` (numpy, torch, cupy or jax) on
+    `op` is a name in the catalogue, an `Operator`, or a PyTorch function or module with `example`
+    arguments. For a reference in PyTorch, `backward` checks autograd's gradients too.
+
+    The function is called with the operator's inputs as arrays of `library` (numpy, torch, cupy or jax) on
     `device`, and its attributes as keywords. It returns an array, or a tuple of them.
 
     `dtype` may be a list. `shape` pins the first input's shape, or is a list of shapes. `attrs`
@@ -55,10 +61,13 @@ def check(
     frame = sys._getframe(1)
     with _asked_for(out):
         _require_function(function, "check(op, function)")
-        declared, pinned = _keywords(op, declarations, attrs, check)
+        form = form_of(op, function, backward, example)
+        declared, pinned = _keywords(form, declarations, attrs, check)
+        if form.example and shape is None:
+            declared.setdefault("production_shape", form.example)
         call = Call(
             name=_name(name, function, frame),
-            op=_native.Operator(op),
+            op=form.op,
             declarations=declarations_of(declared),
             seed=_session.current().seed() if seed is None else _integer("seed", seed, 0, 2**64 - 1),
             cases=_integer("cases", cases, 1, 10**12),
@@ -67,44 +76,53 @@ def check(
             attributes=pinned,
             seed_folder=b"" if seeds is None else os.fsencode(Path(seeds)),
         )
-        calls = [replace(call, dtype=one) for one in _dtypes(op, dtype)]
-        return run(calls, Subject(function, function), library, device, declared, out, frame)
+        calls = [replace(call, dtype=one) for one in _dtypes(form, dtype)]
+        # A seed file holds a graph, but a case's name does not, and neither holds a plugin.
+        needs_op = isinstance(op, Operator) and (seeds is None or form.convention is None)
+        subject = Subject(function, form.adapted(function), {"op": op} if needs_op else {})
+        return run(calls, subject, library or form.library, device, declared, out, frame)
 
 
 def replay(
     case: str | os.PathLike[str],
     function: Function,
     *,
-    library: Any = "numpy",
+    op: Operator | None = None,
+    library: Any = None,
     device: Any = None,
     reruns: int = 0,
     name: str | None = None,
     out: Folder | None = None,
     **declarations: Any,
 ) -> Result:
-    """As `check`, on one case: its name or a seed file. A fault in any of the reruns counts."""
+    """As `check`, on one case: its name or a seed file. A fault in any of the reruns counts.
+
+    A seed file holds the graph of a reference in PyTorch. `op` takes the place of that.
+    """
     __tracebackhide__ = True
     frame = sys._getframe(1)
     with _asked_for(out):
         _require_function(function, "replay(case, function)")
         declared, _ = split_keywords(declarations, [], list(replay.__kwdefaults__ or {}))
-        op, dtype = _native.identify(os.fsencode(case))
+        form = replayed_form(os.fsencode(case), op, function)
         call = Call(
             name=_name(name, function, frame),
-            op=_native.Operator(op),
-            dtype=dtype,
+            op=form.op,
+            dtype=form.op.dtype_of(os.fsencode(case)),
             declarations=declarations_of(declared),
             reruns=_integer("reruns", reruns, 0, 10**6),
             replayed=os.fsencode(case),
         )
-        return run([call], Subject(function, function), library, device, declared, out, frame)
+        subject = Subject(function, form.adapted(function), {"op": op} if op else {})
+        return run([call], subject, library or form.library, device, declared, out, frame)
 
 
 def assert_matches(
-    op: str,
+    op: str | Operator | Function,
     inputs: Any,
     got: Any,
     *,
+    backward: bool = False,
     attrs: Attributes | None = None,
     name: str | None = None,
     **declarations: Any,
@@ -113,7 +131,9 @@ def assert_matches(
 
     Each is an array of any library or a sequence of them, whose dtypes give the case's. Attributes
     go in `attrs` or as keywords, and so do the declarations on accuracy. A reduction's result may
-    keep its dimensions, and the left operand of matmul or linear may have batch axes.
+    keep its dimensions, and the left operand of matmul or linear may have batch axes. `op` may be
+    a PyTorch function or module. With `backward`, the inputs end with the results' gradients, and
+    `got` with the inputs'.
 
     Raises Failure, or NoVerdict where the arrays are outside what was declared, an output is mostly
     not judged, or a gross error passed only because a long sum's bound is so wide. Warns where a
@@ -121,8 +141,9 @@ def assert_matches(
     """
     __tracebackhide__ = True
     with _asked_for(None):
-        declared, attributes = _keywords(op, declarations, attrs, assert_matches)
-        call = Call(name or "result", _native.Operator(op), declarations_of(declared), attributes=attributes)
+        form = form_of(op, None, backward, inputs if callable(op) and not backward else None)
+        declared, attributes = _keywords(form, declarations, attrs, assert_matches)
+        call = Call(name or "result", form.op, declarations_of(declared), attributes=attributes)
         callbacks = Callbacks(declared)
         text = _native.check_arrays(call, callbacks, _inputs(inputs), _arrays("got", got))
         document = json.loads(text)
@@ -130,7 +151,7 @@ def assert_matches(
         _session.current().end(document)
         result = result_or_raise(document, callbacks.raised)
     for note in document["kernels"][0].get("notes", []):
-        warnings.warn(f"opsweep: {op}: {note}", stacklevel=2)
+        warnings.warn(f"opsweep: {form.op.name}: {note}", stacklevel=2)
     return result
 
 
@@ -163,12 +184,10 @@ def _name(name: str | None, function: Function, frame: FrameType) -> str:
 
 
 def _keywords(
-    op: str, keywords: Mapping[str, Any], attrs: Attributes | None, entry: Function
+    form: Form, keywords: Mapping[str, Any], attrs: Attributes | None, entry: Function
 ) -> tuple[dict[str, Any], dict[str, list[float]]]:
-    if not isinstance(op, str):
-        raise TypeError(f'the first argument is an operator\'s name, such as "mod", not {op!r:.80}')
     own = list(entry.__kwdefaults__ or {})
-    declared, attributes = split_keywords(keywords, _native.Operator(op).attribute_names(), own)
+    declared, attributes = split_keywords(keywords, form.op.attribute_names(), own)
     if not isinstance(attrs, Mapping | None):
         raise TypeError(f'attrs must be a dict such as {{"eps": 1e-5}}, not {attrs!r}')
     attributes = {**(attrs or {}), **attributes}
@@ -188,13 +207,14 @@ def _integer(name: str, value: Any, least: int, most: int) -> int:
     return operator.index(value)
 
 
-def _dtypes(op: str, dtype: Any) -> list[str]:
+def _dtypes(form: Form, dtype: Any) -> list[str]:
+    dtype = form.dtype if dtype is None else dtype
     given = dtype.split(",") if isinstance(dtype, str) else dtype
     names = [dtype_name(one) for one in (given if isinstance(given, (list, tuple)) else [given])]
     if not names:
         raise ValueError("dtype lists no dtype")
     # Two spellings of one dtype give the tensors the same dtypes.
-    return list({repr(_native.Operator(op).tensor_dtypes(name)): name for name in names}.values())
+    return list({repr(form.op.tensor_dtypes(name)): name for name in names}.values())
 
 
 def _shapes(shape: Any) -> list[list[int]]:

@@ -96,6 +96,13 @@ double narrowing_error(const Arithmetic& arithmetic, double x) {
   return lowest_set_bit(x) >= ulp ? 0 : std::min(ulp, magnitude);
 }
 
+std::vector<double> plain_product(const Matrix& a, const Matrix& b) {
+  using View = Eigen::Map<const Dense<double>>;
+  const Dense<double> result = product(Dense<double>(View(a.values.data(), a.rows, a.columns)),
+                                       Dense<double>(View(b.values.data(), b.rows, b.columns)));
+  return {result.data(), result.data() + result.size()};
+}
+
 template <class Real>
 void multiply(const Arithmetic& arithmetic, const Matrix& a, const Matrix& b,
               const ProductSink<Real>& sink) {

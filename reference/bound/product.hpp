@@ -50,6 +50,9 @@ template <class Real>
 void multiply(const Arithmetic& arithmetic, const Matrix& a, const Matrix& b,
               const ProductSink<Real>& sink);
 
+// a * b in double, row-major, with no bound.
+std::vector<double> plain_product(const Matrix& a, const Matrix& b);
+
 // The bias is one more term. A kernel may also store the product in the dtype before adding it, so
 // the error of that store is added.
 template <class Real>

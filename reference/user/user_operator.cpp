@@ -3,33 +3,11 @@
 #include <fmt/core.h>
 
 #include "reference/bound/quotient.hpp"
+#include "reference/user/signature_operator.hpp"
 #include "reference/user/step_counter.hpp"
-#include "reference/user/user_families.hpp"
-#include "reference/user/user_shapes.hpp"
 
 namespace opsweep::reference {
 namespace {
-
-// Such an operator may broadcast and be flattened, like a built-in elementwise one.
-bool has_no_axes(const UserSignature& parsed) {
-  return parsed.elementwise &&
-         std::ranges::all_of(parsed.tensors, [](const UserSignature::Tensor& tensor) {
-           return tensor.leading && tensor.axes.empty() && !tensor.dtype;
-         });
-}
-
-Signature signature_of(const UserSignature& parsed, const std::string& source) {
-  const bool pointwise = has_no_axes(parsed);
-  std::vector<DTypes> dtypes = float_dtypes();
-  for (const DTypes pair : float_conversions()) dtypes.push_back(pair);
-  dtypes.insert(dtypes.end(), {DType::i8, DType::i32, DType::i64, {DType::i8, DType::i32}});
-  Signature signature = parsed.described(
-      {"the reference at " + source, "Carried through that formula by its numbers"}, dtypes,
-      user_families(parsed, pointwise));
-  if (pointwise) signature.axes.clear();
-  signature.definition = parsed.text();
-  return signature;
-}
 
 // The float dtype that the bounds assume. With only integers it is f64, which is exact up to 2^53.
 DType arithmetic_of(const Case& c) {
@@ -77,29 +55,10 @@ class UserReference final : public Reference {
   const Accuracy accuracy_;
 };
 
-class UserOperator final : public Operator, public StepCounter {
+class UserOperator final : public SignatureOperator, public StepCounter {
  public:
-  UserOperator(UserSignature parsed, const std::string& source, Evaluator evaluator)
-      : Operator(signature_of(parsed, source)),
-        parsed_(std::move(parsed)),
-        evaluator_(std::move(evaluator)) {}
-
-  Overrides draw(Overrides overrides, int kind, Random& random) const override {
-    for (const Attribute& each : attributes)
-      overrides.attributes.emplace(each.name, random.pick(parsed_.choices.at(each.name)));
-    Sizes sizes(parsed_, overrides.attributes);
-    if (!is_pointwise()) {
-      sizes.bind(overrides.shapes);
-    } else if (!overrides.shapes.empty()) {
-      sizes.leading = broadcast_of(overrides);
-    }
-    draw_user_sizes(parsed_, sizes, kind, random);
-    return sizes.completed(std::move(overrides));
-  }
-
-  Shapes conform(const Shapes& shapes, const Attributes& given) const override {
-    return is_pointwise() ? shapes : sizes_of(shapes, given, true).input_shapes();
-  }
+  UserOperator(const UserSignature& parsed, const std::string& source, Evaluator evaluator)
+      : SignatureOperator(parsed, source), evaluator_(std::move(evaluator)) {}
 
   std::unique_ptr<Reference> reference(const Case& c, int output,
                                        const Accuracy& accuracy) const override {
@@ -154,22 +113,6 @@ class UserOperator final : public Operator, public StepCounter {
     return nest;
   }
 
-  Sizes sizes_of(const Shapes& shapes, const Attributes& given, bool conforming = false) const {
-    Sizes sizes(parsed_, given);
-    sizes.take_usual_attributes();
-    sizes.bind(shapes, conforming);
-    return sizes;
-  }
-
-  IterationSpace make_space(const Shapes& shapes, const Attributes& given) const override {
-    if (!is_pointwise()) return user_space(parsed_, sizes_of(shapes, given));
-    const IterationSpace operands = broadcast_space(shapes);
-    IterationSpace space = user_space(parsed_, sizes_of(Shapes(1, operands.extents), given));
-    space.inputs = operands.inputs;
-    return space;
-  }
-
-  UserSignature parsed_;
   Evaluator evaluator_;
 };
 

@@ -34,11 +34,26 @@ bool lies_along(const ParsedSignature::Tensor& input, const ParsedSignature::Ten
 
 }  // namespace
 
-UserSignature::UserSignature(std::string_view signature, std::string_view parameters)
-    : ParsedSignature(signature) {
+UserSignature::UserSignature(std::string_view signature) : ParsedSignature(signature) {
   check_names();
   find_sizes();
+}
+
+UserSignature::UserSignature(std::string_view signature, std::string_view parameters)
+    : UserSignature(signature) {
   check_parameters(parameters);
+}
+
+bool UserSignature::lines_up(std::size_t tensor) const {
+  return tensor < inputs ? lies_along(tensors[tensor], tensors.back())
+                         : tensors[tensor].axes_text() == tensors.back().axes_text();
+}
+
+bool UserSignature::lines_up() const {
+  for (std::size_t tensor = 0; tensor < tensors.size(); ++tensor) {
+    if (!lines_up(tensor)) return false;
+  }
+  return true;
 }
 
 void UserSignature::check_names() const {
@@ -108,8 +123,7 @@ void UserSignature::check_parameters(std::string_view parameters) {
                         !fits_a_number ? ""
                         : input        ? " or a Real"
                                        : " or a Real&"));
-    require(!elementwise || (input ? lies_along(tensor, tensors.back())
-                                   : tensor.axes_text() == tensors.back().axes_text()),
+    require(!elementwise || lines_up(i),
             fmt::format("{}{} does not go element by element with {}{}, so the reference must "
                         "take each tensor as an Input or an Output",
                         tensor.name, tensor.axes_text(), tensors.back().name,

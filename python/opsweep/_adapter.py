@@ -1,0 +1,135 @@
+"""Calls a PyTorch function or module as an operator is called: tensors in, and tensors out.
+
+The reference and the function under test go through the same adapter.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+
+State = dict[str, torch.Tensor]
+
+
+@dataclass(frozen=True)
+class Convention:
+    """The operator's inputs are the function's, then its results' gradients, then parameters."""
+
+    gradients: int = 0
+    parameters: dict[str, list[int]] = field(default_factory=dict)  # their shapes, by name
+    constants: list[tuple[int, Any]] = field(default_factory=list)  # other arguments, by position
+    masks: list[int] = field(default_factory=list)  # inputs that travel as i8, and are bool
+    integers: list[str] = field(default_factory=list)  # attributes that are given as int
+
+
+def float_parameters(module: torch.nn.Module) -> State:
+    return {name: one for name, one in module.named_parameters() if one.is_floating_point()}
+
+
+def matching_parameters(module: torch.nn.Module, wanted: Mapping[str, Sequence[int]]) -> list[str]:
+    """The module's name for each of the reference's parameters: the same, or else in order."""
+    own = {name: list(one.shape) for name, one in float_parameters(module).items()}
+    if own == wanted:
+        return list(wanted)
+    if list(own.values()) == list(wanted.values()):
+        return list(own)
+
+    def listed(shapes: Mapping[str, Sequence[int]]) -> str:
+        return ", ".join(f"{name} {list(shape)}" for name, shape in shapes.items()) or "none"
+
+    raise ValueError(
+        "both modules are given the same parameters, so these must agree in their names and shapes, "
+        f"or in their order and shapes; the reference has {listed(wanted)}, and yours has "
+        f"{listed(own)}"
+    )
+
+
+def results_of(returned: Any) -> list[Any]:
+    return list(returned) if isinstance(returned, (tuple, list)) else [returned]
+
+
+class Adapter:
+    def __init__(
+        self, function: Callable[..., Any], convention: Convention, buffers: State | None = None
+    ) -> None:
+        """`buffers` are the reference's, and replace a module's own of the same name and shape."""
+        self.function, self.convention = function, convention
+        self.names: list[str] = []
+        self.fixed: State = {}
+        if not isinstance(function, torch.nn.Module):
+            return
+        if convention.parameters:
+            self.names = matching_parameters(function, convention.parameters)
+        for name, own in (*function.named_parameters(), *function.named_buffers()):
+            shared = (buffers or {}).get(name.removeprefix("_orig_mod."), own)
+            if name not in self.names:
+                self.fixed[name] = (shared if shared.shape == own.shape else own).detach()
+        floats = (*float_parameters(function).values(), *self.fixed.values())
+        self.own_dtype = next((one.dtype for one in floats if one.is_floating_point()), None)
+
+    def __call__(self, *tensors: torch.Tensor, **attributes: float) -> Any:
+        return self.run(self.state_for(tensors), tensors, attributes)
+
+    def state_for(self, tensors: Sequence[torch.Tensor]) -> State:
+        """Fresh copies of a module's other tensors, converted as module.to(dtype) would."""
+        dtype = next((one.dtype for one in tensors if one.is_floating_point()), None)
+        return {
+            name: one.to(
+                tensors[0].device, dtype if one.dtype == self.own_dtype else None, copy=True
+            )
+            for name, one in self.fixed.items()
+        }
+
+    def run(
+        self, state: State, tensors: Sequence[torch.Tensor], attributes: Mapping[str, float]
+    ) -> Any:
+        count, first_parameter = self.convention.gradients, len(tensors) - len(self.names)
+        given = [*tensors[: first_parameter - count], *tensors[first_parameter:]]
+        if count == 0:
+            # A plain function may use autograd itself.
+            with torch.set_grad_enabled(not isinstance(self.function, torch.nn.Module)):
+                return self._without_bools(self._forward(state, given, attributes))
+        with torch.enable_grad():
+            given = [one.detach().requires_grad_(one.is_floating_point()) for one in given]
+            results = results_of(self._forward(state, given, attributes))
+            floats = [y for y in results if torch.is_tensor(y) and y.is_floating_point()]
+            if len(floats) != count:
+                return results  # which the harness shows to be wrong
+            # A backward pass may write over what the forward pass returned.
+            kept = [y.detach().clone() if torch.is_tensor(y) else y for y in results]
+            pairs = list(zip(floats, tensors[first_parameter - count : first_parameter]))
+            pairs = [pair for pair in pairs if pair[0].requires_grad] or pairs
+            gradients = torch.autograd.grad(
+                [y for y, _ in pairs],
+                [one for one in given if one.requires_grad],
+                [dy for _, dy in pairs],
+                materialize_grads=True,
+            )
+        return self._without_bools([*kept, *gradients])
+
+    def _forward(
+        self, state: State, given: Sequence[torch.Tensor], attributes: Mapping[str, float]
+    ) -> Any:
+        convention, count = self.convention, len(given) - len(self.names)
+        arguments: list[Any] = [
+            one.bool() if place in convention.masks else one
+            for place, one in enumerate(given[:count])
+        ]
+        for place, constant in convention.constants:
+            arguments.insert(place, constant)
+        keywords = {
+            name: int(value) if name in convention.integers and value % 1 == 0 else value
+            for name, value in attributes.items()
+        }
+        if not isinstance(self.function, torch.nn.Module):
+            return self.function(*arguments, **keywords)
+        state = state | dict(zip(self.names, given[count:]))
+        return torch.func.functional_call(self.function, state, tuple(arguments), keywords)
+
+    @staticmethod
+    def _without_bools(returned: Any) -> list[Any]:
+        return [
+            y.to(torch.int8) if torch.is_tensor(y) and y.dtype == torch.bool else y
+            for y in results_of(returned)
+        ]

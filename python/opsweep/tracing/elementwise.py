@@ -1,0 +1,260 @@
+"""ATen's elementwise operators. Any that is not here is traced through PyTorch's decomposition."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from .graph import Graph, Operand, Refusal, Value, lowers
+
+
+def _function(operation: str) -> Callable[..., Value]:
+    return lambda g, x: g.apply(operation, x, is_float=True)
+
+
+for _name in ("sqrt", "rsqrt", "exp", "expm1", "log", "log1p", "sin", "cos", "tanh", "erf", "erfc"):
+    lowers(_name)(_function(_name))
+
+lowers("add")(lambda g, a, b, alpha=1: g.add((1, a), (1, g.multiply(g.constant(b), alpha))))
+lowers("sub")(lambda g, a, b, alpha=1: g.add((1, a), (-1, g.multiply(g.constant(b), alpha))))
+lowers("rsub")(lambda g, a, b, alpha=1: g.add((1, b), (-1, g.multiply(a, alpha))))
+lowers("mul")(lambda g, a, b: g.multiply(g.constant(a), b))
+lowers("neg")(lambda g, x: -x)
+lowers("reciprocal")(lambda g, x: 1 / x)
+lowers("abs")(lambda g, x: g.apply("abs", x))
+lowers("exp2")(lambda g, x: g.apply("power", 2.0, x))
+lowers("log2")(lambda g, x: g.apply("log", x, is_float=True) / math.log(2))
+lowers("log10")(lambda g, x: g.apply("log", x, is_float=True) / math.log(10))
+lowers("tan")(lambda g, x: g.apply("sin", x, is_float=True) / g.apply("cos", x, is_float=True))
+lowers("sinh")(lambda g, x: (g.apply("expm1", x * 1.0) - g.apply("expm1", x * -1.0)) / 2)
+lowers("cosh")(lambda g, x: (g.apply("exp", x * 1.0) + g.apply("exp", x * -1.0)) / 2)
+lowers("minimum")(lambda g, a, b: g.apply("minimum", a, b))
+lowers("maximum")(lambda g, a, b: g.apply("maximum", a, b))
+lowers("relu")(lambda g, x: g.apply("maximum", x, 0))
+lowers("clamp_min")(lambda g, x, least: clamp(g, x, least))
+lowers("clamp_max")(lambda g, x, most: clamp(g, x, None, most))
+lowers("hardtanh")(lambda g, x, least=-1, most=1: clamp(g, x, least, most))
+lowers("where")(lambda g, condition, a, b: g.where(condition, a, b))
+lowers("masked_fill")(lambda g, x, mask, value: g.where(mask, value, x))
+lowers("leaky_relu")(lambda g, x, slope=0.01: g.where(less(g, 0, x), x, x * slope))
+
+
+@lowers("clamp")
+def clamp(g: Graph, x: Value, min: Operand | None = None, max: Operand | None = None) -> Value:
+    x = x if min is None else g.apply("maximum", x, min)
+    return x if max is None else g.apply("minimum", x, max)
+
+
+@lowers("pow")
+def power(g: Graph, base: Operand, exponent: Operand) -> Value:
+    if isinstance(base, Value) and not isinstance(exponent, Value):
+        base = g.alike([base, exponent])[0]
+        if exponent in (1, 2, 3, 4):
+            return g.multiply(*[base] * int(exponent))
+        if exponent in (-1, -2):
+            return 1 / power(g, base, -exponent)
+        if exponent in (0.5, -0.5):
+            return g.apply("sqrt" if exponent > 0 else "rsqrt", base)
+    return g.apply("power", base, exponent)
+
+
+# Comparisons and logic.
+
+
+def _compare(g: Graph, operation: str, a: Operand, b: Operand) -> Value:
+    """PyTorch rounds a number to the dtype of a 16-bit tensor before it compares the two."""
+    sides = g.alike([a, b])
+    if g.dtype in ("f16", "bf16") and sides[0].is_float:
+        sides = [x if x.varies else g.cast(x, g.dtype) for x in sides]
+    return g.apply(operation, *sides)
+
+
+@lowers("lt")
+def less(g: Graph, a: Operand, b: Operand) -> Value:
+    return _compare(g, "less", a, b)
+
+
+@lowers("eq")
+def equal(g: Graph, a: Operand, b: Operand) -> Value:
+    if a is b and isinstance(a, Value):  # however it is rounded, only a NaN differs from itself
+        return g.apply("less_equal", -math.inf, a)
+    return _compare(g, "equal", a, b)
+
+
+def truth(g: Graph, x: Operand) -> Value:
+    return 1 - g.apply("equal", x, 0)
+
+
+lowers("gt")(lambda g, a, b: less(g, b, a))
+lowers("le")(lambda g, a, b: _compare(g, "less_equal", a, b))
+lowers("ge")(lambda g, a, b: _compare(g, "less_equal", b, a))
+lowers("ne")(lambda g, a, b: 1 - equal(g, a, b))
+lowers("isnan")(lambda g, x: 1 - equal(g, x, x))
+lowers("sign", "sgn")(lambda g, x: g.where(less(g, 0, x), 1, -less(g, x, 0)))
+lowers("logical_not")(lambda g, x: g.apply("equal", x, 0))
+lowers("logical_and")(lambda g, a, b: g.apply("minimum", truth(g, a), truth(g, b)))
+lowers("logical_or")(lambda g, a, b: g.apply("maximum", truth(g, a), truth(g, b)))
+lowers("logical_xor")(lambda g, a, b: g.apply("abs", truth(g, a) - truth(g, b)))
+lowers("bitwise_not")(lambda g, x: -1 - x)
+
+
+@lowers("bitwise_and")
+def low_bits(g: Graph, x: Value, mask: Any) -> Value:
+    if isinstance(mask, Value) or mask < 0 or mask & (mask + 1):
+        raise Refusal("uses aten.bitwise_and with other than a constant mask of low bits")
+    return remainder(g, x, mask + 1)
+
+
+def _shift(g: Graph, places: Operand) -> Operand:
+    return g.apply("power", 2, places) if isinstance(places, Value) else 2**places
+
+
+lowers("__rshift__", "bitwise_right_shift")(lambda g, x, n: floor_divide(g, x, _shift(g, n)))
+lowers("__lshift__", "bitwise_left_shift")(lambda g, x, n: x * _shift(g, n))
+
+
+# Steps.
+
+
+@lowers("floor")
+def floor(g: Graph, x: Value) -> Value:
+    if not x.is_float:
+        return x
+    if x.node["op"] == "divide":
+        return floor_divide(g, *x.operands)
+    return g.apply("floor", x)
+
+
+@lowers("trunc")
+def trunc(g: Graph, x: Value) -> Value:
+    return g.where(g.apply("less", x, 0), ceil(g, x), floor(g, x))
+
+
+@lowers("ceil")
+def ceil(g: Graph, x: Value) -> Value:
+    return -floor(g, -x.operands[0] / x.operands[1] if x.node["op"] == "divide" else -x)
+
+
+@lowers("round")
+def nearest(g: Graph, x: Value, decimals: int = 0) -> Value:
+    if decimals != 0:
+        return g.apply("round", x * 10.0**decimals) / 10.0**decimals
+    return g.apply("round", x)
+
+
+@lowers("floor_divide")
+def floor_divide(g: Graph, a: Operand, b: Operand) -> Value:
+    pair = g.alike([a, b])
+    return g.stand_in("floor_divide", pair, g.apply("floor", g.apply("divide", *pair)))
+
+
+@lowers("div", "true_divide")
+def divide(g: Graph, a: Operand, b: Operand, rounding_mode: str | None = None) -> Value:
+    if rounding_mode == "floor":
+        return floor_divide(g, a, b)
+    if rounding_mode is None:
+        return g.apply("divide", a, b, is_float=True)
+    a, b = g.alike([a, b])
+    return g.where(g.apply("less", a * b, 0), -floor_divide(g, -a, b), floor_divide(g, a, b))
+
+
+@lowers("remainder")
+def remainder(g: Graph, a: Operand, b: Operand) -> Value:
+    a, b = g.alike([a, b])
+    return g.stand_in("mod", [a, b], a - b * floor_divide(g, a, b))
+
+
+@lowers("fmod")
+def fmod(g: Graph, a: Operand, b: Operand) -> Value:
+    a, b = g.alike([a, b])
+    return g.stand_in("fmod", [a, b], a - b * divide(g, a, b, "trunc"))
+
+
+# Activations. Each formula is exact, and so need only avoid overflow and cancellation.
+
+
+def _decay(x: Value) -> Value:
+    return x.graph.apply("exp", -x.graph.apply("abs", x))
+
+
+def _logistic(x: Value) -> Value:
+    return x.graph.apply("exp", x.graph.apply("minimum", x, 0)) / (1 + _decay(x))
+
+
+def _softplus(x: Value) -> Value:
+    return x.graph.apply("maximum", x, 0) + x.graph.apply("log1p", _decay(x))
+
+
+def _normal_gate(x: Value) -> Value:
+    return x.graph.apply("erfc", x * -math.sqrt(0.5)) * 0.5
+
+
+def _normal_slope(x: Value) -> Value:
+    return x.graph.apply("exp", x * x * -0.5) * (1 / math.sqrt(2 * math.pi))
+
+
+def _tanh_argument(x: Value) -> Value:
+    return (x + x * x * x * 0.044715) * math.sqrt(8 / math.pi)
+
+
+def _tanh_gate(x: Value) -> Value:
+    return _logistic(_tanh_argument(x))
+
+
+def _tanh_slope(x: Value) -> Value:
+    growth = (1 + x * x * (3 * 0.044715)) * math.sqrt(8 / math.pi)
+    return _tanh_gate(x) * _logistic(-_tanh_argument(x)) * growth
+
+
+_GELUS = {
+    "none": ("gelu", _normal_gate, _normal_slope),
+    "tanh": ("gelu_tanh", _tanh_gate, _tanh_slope),
+}
+
+lowers("sigmoid")(lambda g, x: g.call("sigmoid", [x], _logistic))
+lowers("silu")(lambda g, x: g.call("silu", [x], lambda x: x * _logistic(x)))
+lowers("mish")(lambda g, x: x * g.apply("tanh", softplus(g, x)))
+lowers("sigmoid_backward")(lambda g, dy, y: dy * _stored(g, y * _stored(g, 1 - y)))
+lowers("tanh_backward")(lambda g, dy, y: dy * _stored(g, 1 - _stored(g, y * y)))
+lowers("threshold_backward")(lambda g, dy, x, limit: g.where(less(g, limit, x), dy, 0))
+
+
+def _stored(g: Graph, x: Value) -> Value:
+    """PyTorch computes those two gradients in the dtype itself."""
+    return g.cast(x, g.dtype) if g.dtype in ("f16", "bf16") else x
+
+
+@lowers("gelu")
+def gelu(g: Graph, x: Value, approximate: str = "none") -> Value:
+    name, gate, _ = _GELUS[approximate]
+    return g.call(name, [x], lambda x: x * gate(x))
+
+
+@lowers("gelu_backward")
+def gelu_backward(g: Graph, dy: Value, x: Value, approximate: str = "none") -> Value:
+    name, gate, slope = _GELUS[approximate]
+    return g.call(f"{name}_grad", [dy, x], lambda dy, x: dy * (gate(x) + x * slope(x)))
+
+
+@lowers("silu_backward")
+def silu_backward(g: Graph, dy: Value, x: Value) -> Value:
+    return g.call("silu_grad", [dy, x], lambda dy, x: dy * _logistic(x) * (1 + x * _logistic(-x)))
+
+
+@lowers("softplus")
+def softplus(g: Graph, x: Value, beta: float = 1, threshold: float = 20) -> Value:
+    """The catalogue's bound allows for a threshold of 20."""
+    y = g.call("softplus", [x * beta], _softplus)
+    y = y if beta == 1 else y / beta
+    return y if threshold >= 20 else g.where(less(g, threshold, x * beta), x, y)
+
+
+@lowers("softplus_backward")
+def softplus_backward(g: Graph, dy: Value, x: Value, beta: float, threshold: float) -> Value:
+    dx = g.call("softplus_grad", [dy, x * beta], lambda dy, x: dy * _logistic(x))
+    return dx if threshold >= 20 else g.where(less(g, threshold, x * beta), dy, dx)
+
+
+@lowers("elu")
+def elu(g: Graph, x: Value, alpha: float = 1, scale: float = 1, input_scale: float = 1) -> Value:
+    below = g.apply("expm1", g.apply("minimum", x, 0) * input_scale) * (alpha * scale)
+    return g.apply("maximum", x, 0) * scale + below

@@ -1,0 +1,242 @@
+"""A traced reference, as the harness sees it: a graph for each case, and a definition."""
+
+import itertools
+import json
+import math
+import traceback
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from .. import _native
+from .._adapter import Adapter
+from .formulas import LEADING, Formula, Sizes, cost_formula, generalised, instantiated
+from .graph import Node, Refusal
+from .tracer import FLOATS, Guard, Tracer
+
+DTYPES = {name: dtype for dtype, name in FLOATS.items()}
+DTYPES |= {"i8": torch.int8, "i32": torch.int32, "i64": torch.int64}
+_LIBRARIES = (Path(torch.__file__).parent, Path(__file__).parent.parent)
+_COMBINES = {
+    "sum",
+    "cumsum",
+    "cumprod",
+    "max",
+    "argmax",
+    "sort",
+    "argsort",
+    "scatter_add",
+    "matmul",
+}
+_MOST_ATTRIBUTE_SETS = 8
+
+
+class Unusable(ValueError):
+    """The reference cannot be traced, or does not fit its signature."""
+
+
+def place_of(error: BaseException) -> str:
+    """The innermost line of the user's own that led to it."""
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [one for one in frames if not any(map(Path(one.filename).is_relative_to, _LIBRARIES))]
+    return f"\n  at {own[-1].filename}:{own[-1].lineno}: {own[-1].line}".rstrip(": ") if own else ""
+
+
+class Reference:
+    def __init__(self, signature: _native.Signature, adapter: Adapter, source: str) -> None:
+        self.signature, self.adapter, self.source = signature, adapter, source
+        self.tensors = signature.tensors()
+        self._general: str | None = None
+
+    def graph_of(
+        self,
+        data: Sequence[bytearray],
+        dtypes: Sequence[str],
+        shapes: Sequence[Sequence[int]],
+        attributes: Mapping[str, float],
+    ) -> str | Unusable:
+        """For the harness. `dtypes` and `shapes` are of the inputs, and then the outputs."""
+        inputs = [
+            torch.frombuffer(bits, dtype=DTYPES[dtype]).reshape(shape)
+            if bits
+            else torch.empty(shape, dtype=DTYPES[dtype], device="cpu")
+            for bits, dtype, shape in zip(data, dtypes, shapes)
+        ]
+        try:
+            return _text(self._trace(inputs, dtypes, shapes, attributes))
+        except Unusable as error:
+            return error
+
+    def _trace(
+        self,
+        inputs: Sequence[torch.Tensor],
+        dtypes: Sequence[str],
+        shapes: Sequence[Sequence[int]],
+        attributes: Mapping[str, float],
+    ) -> Node:
+        own = (dtype for dtype, (_, _, fixed, _) in zip(dtypes, self.tensors) if not fixed)
+        tracer = Tracer(next(own, "f32"))
+        graph, memory = tracer.graph, tracer.memory
+        with torch.inference_mode(False):
+            inputs = [tensor.clone() for tensor in inputs]
+            for place, (tensor, dtype) in enumerate(zip(inputs, dtypes)):
+                is_float = tensor.is_floating_point()
+                node = graph.node("input", [], tensor.shape, is_float, dtype, numbers=(place,))
+                memory.bind(tensor, node)
+            state = self.adapter.state_for(inputs)
+            try:
+                with Guard(tracer), tracer:
+                    results = self.adapter.run(state, inputs, attributes)
+                if tracer.refusal is not None:
+                    raise tracer.refusal
+                self._require_results(results, dtypes, shapes)
+                outputs = [memory.read(result) for result in results]
+            except Exception as error:
+                raise self._unusable(tracer.refusal or error, shapes) from error
+        return graph.finished(list(map(graph.unrounded, outputs, dtypes[len(inputs) :])))
+
+    def _require_results(
+        self, results: Sequence[Any], dtypes: Sequence[str], shapes: Sequence[Sequence[int]]
+    ) -> None:
+        first = self.signature.inputs
+        if len(results) != len(shapes) - first:
+            raise Refusal(
+                f"returns {len(results)} results, and its signature has {len(shapes) - first}"
+            )
+        for result, (name, *_), dtype, shape in zip(
+            results, self.tensors[first:], dtypes[first:], shapes[first:]
+        ):
+            if not torch.is_tensor(result):
+                raise Refusal(f"returns a {type(result).__name__} for {name}, in place of a tensor")
+            if list(result.shape) != list(shape):
+                raise Refusal(
+                    f"returns {name} in the shape {list(result.shape)}, where the signature gives "
+                    f"{list(shape)}"
+                )
+            if result.is_floating_point() and not DTYPES[dtype].is_floating_point:
+                raise Refusal(f"returns floats for {name}, which is {dtype}")
+
+    def _unusable(self, error: Exception, shapes: Sequence[Sequence[int]]) -> Unusable:
+        inputs = self.tensors[: self.signature.inputs]
+        given = ", ".join(f"{name} {list(shape)}" for (name, *_), shape in zip(inputs, shapes))
+        what = (
+            str(error) if isinstance(error, Refusal) else f"raises {type(error).__name__}: {error}"
+        )
+        text = (
+            f"the reference of {self.signature.name} ({self.source}) cannot be used: it {what}"
+            f"{place_of(error)}\n  given {given}"
+        )
+        return Unusable(text.encode(errors="backslashreplace").decode())
+
+    def _shapes(
+        self, sizes: Sizes, attributes: Mapping[str, float], leading: Sequence[int] | None = None
+    ) -> list[list[int]]:
+        named = {name: size for name, size in sizes.items() if name != LEADING}
+        leading = [sizes.get(LEADING, 1)] if leading is None else leading
+        return self.signature.shapes_at(leading, named, attributes)
+
+    def _plain_inputs(self, dtypes: Sequence[str], shapes: Sequence[Sequence[int]]) -> list[Any]:
+        """Of varied values, and zeros for indices. It leaves PyTorch's own generator alone."""
+        generator = torch.Generator().manual_seed(0)
+        return [
+            torch.rand(shape, generator=generator, device="cpu")
+            .add(0 if bound else 0.5)
+            .to(DTYPES[dtype])
+            for (*_, bound), dtype, shape in zip(
+                self.tensors[: self.signature.inputs], dtypes, shapes
+            )
+        ]
+
+    def _probe(self, sizes: Sizes, dtype: str, attributes: Mapping[str, float]) -> Node:
+        shapes = self._shapes(sizes, attributes)
+        dtypes = [fixed or dtype for _, _, fixed, _ in self.tensors]
+        return self._trace(self._plain_inputs(dtypes, shapes), dtypes, shapes, attributes)
+
+    def _attribute_sets(self) -> list[dict[str, float]]:
+        choices = self.signature.choices
+        sets = itertools.islice(itertools.product(*choices.values()), _MOST_ATTRIBUTE_SETS)
+        return [dict(zip(choices, values)) for values in sets]
+
+    def _base_sizes(self) -> Sizes:
+        """Small and unequal, but large enough for an axis such as W - k + 1."""
+        has_leading = any(axes.startswith("[...") for _, axes, _, _ in self.tensors)
+        for least in (4, 16, 64, 256, 1024):
+            sizes = {name: least + 2 * place for place, name in enumerate(self.signature.sizes)}
+            sizes |= {LEADING: 3} if has_leading else {}
+            try:
+                self._shapes(sizes, self._attribute_sets()[0])
+                break
+            except ValueError:
+                continue
+        return sizes
+
+    def traits(self, dtype: str) -> tuple[bool, Formula]:
+        """Whether it is elementwise, and its cost. Raises Unusable."""
+        base, attributes = self._base_sizes(), self._attribute_sets()[0]
+        graph = self._probe(base, dtype, attributes)
+        doubled = {
+            name: self._probe({**base, name: 2 * size}, dtype, attributes)
+            for name, size in base.items()
+        }
+        is_elementwise = not any(node["op"] in _COMBINES for node in graph["nodes"])
+        return is_elementwise, cost_formula(base, graph, doubled)
+
+    def general_graphs(self) -> str:
+        """For the harness. A seed file keeps these, so that a sweep of any shapes needs no Python."""
+        if self._general is None:
+            entries = [
+                {"dtype": dtype, "attributes": attributes, "graph": _text(graph)}
+                for dtype in FLOATS.values()
+                for attributes in self._attribute_sets()
+                if (graph := self._general_graph(dtype, attributes))
+            ]
+            self._general = json.dumps(entries)
+        return self._general
+
+    def _general_graph(self, dtype: str, attributes: Mapping[str, float]) -> Node | None:
+        """None unless its formulas give the traced graph at other sizes, small and large."""
+        base = self._base_sizes()
+        others = [
+            {**base, name: size}
+            for name in base
+            for size in (2, 3 * base[name] + 1, 64, 8209 if len(base) < 3 else 257)
+        ]
+        try:
+            graph = generalised(base, lambda sizes: self._probe(sizes, dtype, attributes))
+            if graph is None or "assumes" in graph or not self._ignores_rank(dtype, attributes):
+                return None
+            for sizes in filter(lambda sizes: self._fits(sizes, attributes), others):
+                if not instantiated(graph, sizes, self._probe(sizes, dtype, attributes)):
+                    return None
+        except Unusable:
+            return None
+        return graph
+
+    def _fits(self, sizes: Sizes, attributes: Mapping[str, float]) -> bool:
+        try:
+            return max(map(math.prod, self._shapes(sizes, attributes))) <= 1 << 20
+        except ValueError:
+            return False
+
+    def _ignores_rank(self, dtype: str, attributes: Mapping[str, float]) -> bool:
+        """Whether its results are the same with the axes of "..." taken as one."""
+        base = self._base_sizes()
+        dtypes = [fixed or ("f32" if dtype != "f64" else dtype) for _, _, fixed, _ in self.tensors]
+        for leading in ([], [2, 3], [2, 1, 3]) if LEADING in base else ():
+            shapes = self._shapes(base, attributes, leading)
+            inputs = self._plain_inputs(dtypes, shapes)
+            flat = self._shapes(base, attributes, [math.prod(leading)])
+            try:
+                given = self.adapter(*(x.clone() for x in inputs), **attributes)
+                plain = self.adapter(*map(torch.reshape, inputs, flat), **attributes)
+                for a, b in zip(given, plain):
+                    torch.testing.assert_close(a.flatten(), b.flatten(), equal_nan=True)
+            except Exception:
+                return False
+        return True
+
+
+def _text(graph: Node) -> str:
+    return json.dumps(graph, separators=(",", ":"))

@@ -1,0 +1,290 @@
+#include "reference/graph/graph_reference.hpp"
+
+#include <variant>
+
+#include "reference/bound/expectation.hpp"
+#include "reference/graph/evaluate.hpp"
+
+namespace opsweep::reference::graph {
+
+// A graph's outputs from each pass that its steps call for. See Side.
+template <class Real>
+struct Passes {
+  using Outputs = std::vector<SharedTensor<Real>>;
+
+  Passes(const Graph& graph, const Case& c, const Accuracy& accuracy) {
+    std::vector<int> wanted = graph.outputs;
+    for (const Assumption& assumed : graph.assumptions) wanted.push_back(assumed.node);
+    Pass first{.takes_samples = accuracy.sums == SumModel::measured && has_sums_of_errors(graph)};
+    both = evaluate<Real>(graph, wanted, c, accuracy, first);
+    for (std::size_t k = 0; k < graph.assumptions.size(); ++k)
+      holds = holds && is_surely(*both[graph.outputs.size() + k], graph.assumptions[k].values);
+
+    const auto again = [&](Side side, bool misses_quotients) {
+      Pass pass{side, first.takes_samples, misses_quotients};
+      return evaluate<Real>(graph, graph.outputs, c, accuracy, pass);
+    };
+    const auto has_one_step = [](const SharedTensor<Real>& output) {
+      return std::ranges::any_of(output->steps, is_one_step);
+    };
+    if (std::ranges::any_of(both, has_one_step)) {
+      exact = again(Side::exact, false);
+      crossed = again(Side::crossed, false);
+    }
+    if (first.met_quotient) missed = again(Side::both, true);
+  }
+
+  static bool is_one_step(StepId id) { return id != 0 && id != several_steps; }
+
+  static bool is_surely(const Tensor<Real>& tensor, const std::vector<double>& values) {
+    for (Index i = 0; i < tensor.size; ++i) {
+      if (tensor[i].error != 0 || tensor[i].as_double() != values[i]) return false;
+    }
+    return true;
+  }
+
+  Outputs both, exact, crossed, missed;
+  bool holds = true;  // else rounding may send a kernel down another branch than was traced
+};
+
+using AnyPasses = std::variant<Passes<double>, Passes<Quad>>;
+
+namespace {
+
+// All of an accuracy that the evaluator reads.
+auto assumed_of(const Accuracy& a) {
+  constexpr std::int64_t some_length = 4099;
+  return std::tuple(a.sums, a.accumulator, a.multiplier ? a.multiplier->name : nullptr,
+                    a.depth ? a.depth(some_length) : -1, a.exact_quotient, a.either_step,
+                    a.flushes_subnormals, a.any_tie_order, a.fast_math);
+}
+
+bool needs_quad(const Case& c, const Accuracy& accuracy) {
+  return Arithmetic(arithmetic_format(c), accuracy).needs_quad();
+}
+
+AnyPasses passes_of(const Graph& graph, const Case& c, const Accuracy& accuracy) {
+  if (needs_quad(c, accuracy)) return Passes<Quad>(graph, c, accuracy);
+  return Passes<double>(graph, c, accuracy);
+}
+
+}  // namespace
+
+class RecentEvaluations::Evaluation {
+ public:
+  std::shared_ptr<const Graph> graph;
+  Arrays inputs;
+  decltype(assumed_of(Accuracy())) assumed;
+  AnyPasses passes;
+};
+
+std::shared_ptr<RecentEvaluations::Evaluation> RecentEvaluations::of(
+    const std::shared_ptr<const Graph>& graph, const Case& c, const Accuracy& accuracy) {
+  constexpr std::size_t most_kept = 4;  // both tries, of two threads' cases
+  const bool keeps = graph->outputs.size() > 1;
+  const auto assumed = assumed_of(accuracy);
+  if (const std::scoped_lock lock(mutex_); keeps) {
+    for (const auto& known : kept_) {
+      if (known->graph == graph && known->assumed == assumed && known->inputs == c.inputs)
+        return known;
+    }
+  }
+  auto made = std::make_shared<Evaluation>(
+      Evaluation{graph, keeps ? c.inputs : Arrays(), assumed, passes_of(*graph, c, accuracy)});
+  if (const std::scoped_lock lock(mutex_); keeps) {
+    if (kept_.size() == most_kept) kept_.erase(kept_.begin());
+    kept_.push_back(made);
+  }
+  return made;
+}
+
+namespace {
+
+// What is expected of one output's elements.
+template <class Real>
+class Expectations {
+ public:
+  Expectations(const Passes<Real>& passes, int output, const Format& format,
+               const Arithmetic& arith)
+      : passes_(passes),
+        output_(output),
+        all_(*passes.both[output]),
+        format_(format),
+        arith_(arith) {}
+
+  void give(const Precheck* precheck, const Reference::Sink& sink, const Array* got) const {
+    std::vector<Expected> block;
+    for (Index first = 0; first < all_.size; first += block_size) {
+      const Index length = std::min(block_size, all_.size - first);
+      if (precheck != nullptr && clearly_passes(*precheck, first, length)) continue;
+      block.clear();
+      for (Index i = first; i < first + length; ++i) block.push_back(at(i, got));
+      sink(first, block);
+    }
+  }
+
+ private:
+  static constexpr Index block_size = 256;
+
+  bool clearly_passes(const Precheck& precheck, Index first, Index length) const {
+    if (!std::is_same_v<Real, double> || !passes_.holds || !passes_.missed.empty() ||
+        arith_.accuracy.flushes_subnormals)
+      return false;
+    double exact[block_size + simd_padding], atol[block_size + simd_padding];
+    for (Index k = 0; k < length; ++k) {
+      if (all_.step(first + k) != 0) return false;
+      exact[k] = all_[first + k].as_double();
+      atol[k] = atol_of(all_[first + k].error, format_);
+    }
+    return precheck(
+        {{first, length}, exact, atol, nullptr, arith_.accuracy.ulps.value_or(0), true});
+  }
+
+  // Where both sides of one step are right, it takes the side that `got` is on.
+  Expected at(Index i, const Array* got) const {
+    if (!passes_.holds) return {.also = {}, .judged = false};
+    const double value = got != nullptr ? format_.value((*got)[i]) : all_[i].as_double();
+    Number<Real> x = all_[i];
+    if (Passes<Real>::is_one_step(all_.step(i)) && !x.is_unbounded()) {
+      const Number<Real>&near = (*passes_.exact[output_])[i], &far = (*passes_.crossed[output_])[i];
+      x = miss(far, value) < miss(near, value) ? far : near;
+    }
+    Expected expected = format_.is_float()
+                            ? expect_bounded<Real>({x.value, x.error, &arith_}, format_)
+                            : of_integer(x, value);
+    if (!passes_.missed.empty()) add_wrong_step(expected, x, (*passes_.missed[output_])[i]);
+    return expected;
+  }
+
+  static double miss(const Number<Real>& x, double value) {
+    return x.as_double() == value ? -infinity
+                                  : std::abs(static_cast<double>(x.value - Real(value))) - x.error;
+  }
+
+  Expected of_integer(const Number<Real>& x, double got) const {
+    Expected expected;
+    expected.judged = x.magnitude() + x.error < std::min<double>(0x1p53, format_.sign_bit() + 1.0);
+    const double right = miss(x, got) <= 0 ? got : x.as_double();
+    if (expected.judged) expected.bits = format_.from_integer(static_cast<std::int64_t>(right));
+    return expected;
+  }
+
+  void add_wrong_step(Expected& expected, const Number<Real>& x, const Number<Real>& other) const {
+    if (!x.is_finite() || !other.is_finite() || other.value == x.value) return;
+    const auto end = [&](double at) { return format_.is_float() ? format_.round(at) : at; };
+    expected.steps = 1;
+    expected.step_low = end(other.as_double() - other.error);
+    expected.step_high = end(other.as_double() + other.error);
+  }
+
+  const Passes<Real>& passes_;
+  int output_;
+  const Tensor<Real>& all_;
+  const Format& format_;
+  const Arithmetic& arith_;
+};
+
+class GraphReference final : public Reference {
+ public:
+  GraphReference(std::shared_ptr<RecentEvaluations::Evaluation> evaluation, const Case& c,
+                 int output, const Accuracy& accuracy)
+      : evaluation_(std::move(evaluation)),
+        output_(output),
+        format_(format_of(c.op->dtype_of(c.inputs.size() + output, c.dtype))),
+        arith_(arithmetic_format(c), accuracy) {}
+
+  void expect(const Sink& sink, const Array* got) const override { give(nullptr, sink, got); }
+  void expect_fast(const Precheck& precheck, const Sink& sink, const Array& got) const override {
+    give(&precheck, sink, &got);
+  }
+
+ private:
+  void give(const Precheck* precheck, const Sink& sink, const Array* got) const {
+    std::visit(
+        [&](const auto& passes) {
+          Expectations(passes, output_, format_, arith_).give(precheck, sink, got);
+        },
+        evaluation_->passes);
+  }
+
+  std::shared_ptr<RecentEvaluations::Evaluation> evaluation_;
+  int output_;
+  const Format& format_;
+  Arithmetic arith_;
+};
+
+// For an output that is just an operator of the catalogue, on exact inputs.
+class CatalogueReference final : public Reference {
+ public:
+  CatalogueReference(Case c, int output, const Accuracy& accuracy)
+      : case_(std::move(c)), own_(case_.op->reference(case_, output, accuracy)) {}
+
+  void expect(const Sink& sink, const Array* got) const override { own_->expect(sink, got); }
+  void expect_fast(const Precheck& precheck, const Sink& sink, const Array& got) const override {
+    own_->expect_fast(precheck, sink, got);
+  }
+  std::optional<Expected> recompute(Index index) const override { return own_->recompute(index); }
+  std::string explain_step(Index index) const override { return own_->explain_step(index); }
+
+ private:
+  Case case_;
+  std::unique_ptr<Reference> own_;
+};
+
+const Node& reshaped(const Graph& graph, int index) {
+  const Node* node = &graph.nodes[index];
+  while (graph.is_reshape(*node)) node = &graph.nodes[node->operands[0]];
+  return *node;
+}
+
+// Where each input of this call is one of the case's, or a constant, or moved from those.
+std::optional<Case> exact_case(const Graph& graph, const Node& call, const Case& c,
+                               const Accuracy& accuracy) {
+  const std::vector<int> operands(call.operands.begin() + 1, call.operands.end());
+  Case inner{call.callee, call.dtype, {}, call.attributes};
+  for (const int operand : operands) {
+    const Node* node = &reshaped(graph, operand);
+    const bool is_input = node->operation == Operation::input;
+    while (node->operation == Operation::view) node = &graph.nodes[node->operands[0]];
+    if (node->operation > Operation::constant) return std::nullopt;
+    const Array* input = is_input ? &c.inputs[static_cast<std::size_t>(node->numbers[0])] : nullptr;
+    if (input == nullptr || input->dtype() != call.dtype) continue;
+    // The case outlives its reference, so this shares no ownership.
+    inner.inputs.push_back(Array::borrowing(call.dtype, graph.nodes[operand].shape,
+                                            {std::shared_ptr<void>(), input->bytes().data()}));
+  }
+  if (inner.inputs.size() == operands.size()) {
+    complete_for_judging(inner);
+    return inner;
+  }
+  Pass pass;
+  const auto tensors = evaluate<double>(graph, operands, c, accuracy, pass);
+  const Arithmetic arith(format_of(call.dtype), accuracy);
+  Context<double> ctx{graph, 0, call, {nullptr}, arith, pass};
+  for (const auto& tensor : tensors) ctx.operands.push_back(tensor.get());
+  CalledCase called = called_case(ctx);
+  return called.is_exact ? std::optional(std::move(called.c)) : std::nullopt;
+}
+
+}  // namespace
+
+bool takes_its_branches(const Graph& graph, const Case& c) {
+  if (graph.assumptions.empty()) return true;
+  graph.require_shapes(shapes_of(c.inputs), c.shared_spec()->outputs);
+  return std::visit([](const auto& passes) { return passes.holds; }, passes_of(graph, c, {}));
+}
+
+std::unique_ptr<Reference> graph_reference(const std::shared_ptr<const Graph>& graph, const Case& c,
+                                           int output, const Accuracy& accuracy,
+                                           RecentEvaluations& recent) {
+  const Node& last = reshaped(*graph, graph->outputs[output]);
+  if (last.operation == Operation::call && graph->assumptions.empty() &&
+      DTypes(last.dtype) == c.dtype &&
+      c.op->dtype_of(c.inputs.size() + output, c.dtype) == last.dtype) {
+    if (std::optional<Case> inner = exact_case(*graph, last, c, accuracy))
+      return std::make_unique<CatalogueReference>(std::move(*inner), last.output, accuracy);
+  }
+  return std::make_unique<GraphReference>(recent.of(graph, c, accuracy), c, output, accuracy);
+}
+
+}  // namespace opsweep::reference::graph
