@@ -18,7 +18,7 @@ from ._declarations import declarations_of, real, split_keywords
 from ._libraries import DTYPES, Labelled, NotAnArray, dtype_name, to_host
 from ._operators import Form, Operator, form_of, replayed_form
 from ._results import Failure, NoVerdict, Result
-from ._run import Call, Folder, Function, Subject, result_or_raise, run
+from ._run import DEFAULT_TIMEOUT, Call, Folder, Function, Subject, result_or_raise, run
 
 Attributes = Mapping[str, float | Sequence[float]]
 
@@ -40,6 +40,8 @@ def check(
     seeds: Folder | None = "seeds",
     out: Folder | None = None,
     fail_fast: bool = False,
+    timeout: float = DEFAULT_TIMEOUT,
+    isolate: bool = True,
     **declarations: Any,
 ) -> Result:
     """Holds `function` to the operator `op`, on generated cases.
@@ -53,7 +55,8 @@ def check(
     `dtype` may be a list. `shape` pins the first input's shape, or is a list of shapes. `attrs`
     pins attributes, as does a keyword of an attribute's name. Findings are recorded in the folder
     `seeds` and tried first from then on. `out` is a folder for results.json. `fail_fast` stops at
-    the first failing case. The other keywords are those of `Declarations`.
+    the first failing case. The function runs in a worker process, with `timeout` seconds for each
+    case, unless `isolate` is false. The other keywords are those of `Declarations`.
 
     Raises Failure with what was found, or NoVerdict where the check could not be made.
     """
@@ -72,6 +75,8 @@ def check(
             seed=_session.current().seed() if seed is None else _integer("seed", seed, 0, 2**64 - 1),
             cases=_integer("cases", cases, 1, 10**12),
             fail_fast=bool(fail_fast),
+            timeout=_seconds(timeout),
+            isolate=bool(isolate),
             shapes=_shapes(shape),
             attributes=pinned,
             seed_folder=b"" if seeds is None else os.fsencode(Path(seeds)),
@@ -93,6 +98,8 @@ def replay(
     reruns: int = 0,
     name: str | None = None,
     out: Folder | None = None,
+    timeout: float = DEFAULT_TIMEOUT,
+    isolate: bool = True,
     **declarations: Any,
 ) -> Result:
     """As `check`, on one case: its name or a seed file. A fault in any of the reruns counts.
@@ -112,6 +119,8 @@ def replay(
             declarations=declarations_of(declared),
             reruns=_integer("reruns", reruns, 0, 10**6),
             replayed=os.fsencode(case),
+            timeout=_seconds(timeout),
+            isolate=bool(isolate),
         )
         subject = Subject(function, form.adapted(function), {"op": op} if op else {})
         return run([call], subject, library or form.library, device, declared, out, frame)
@@ -205,6 +214,13 @@ def _integer(name: str, value: Any, least: int, most: int) -> int:
     if not least <= value <= most:
         raise ValueError(rule)
     return operator.index(value)
+
+
+def _seconds(timeout: Any) -> float:
+    seconds = real("timeout", timeout)
+    if not 0 < seconds <= 1e6:
+        raise ValueError(f"timeout must be a number of seconds above 0, up to 1e6, not {timeout!r}")
+    return seconds
 
 
 def _dtypes(form: Form, dtype: Any) -> list[str]:
