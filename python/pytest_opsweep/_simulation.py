@@ -39,6 +39,8 @@ class Simulation:
 
     def __init__(self, simulator: sim.Simulator, seed: int) -> None:
         self.simulator, self.seed = simulator, seed
+        workers = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1))
+        self.threads = max(len(os.sched_getaffinity(0)) // workers, 1)
         self.launches = 0
         self.launching: set[str] = set()
         self.faulty: set[str] = set()
@@ -49,7 +51,8 @@ class Simulation:
         # By its name, so that a test meets the same schedule when it runs alone.
         digest = hashlib.sha256(os.fsencode(f"{self.seed} {item.nodeid}")).digest()
         schedule, poison = 1 + int.from_bytes(digest[:4], "little"), digest[4] % 3
-        with self.simulator.case(schedule=schedule, poison=poison) as item.stash[_OBSERVED]:
+        case = self.simulator.case(schedule=schedule, poison=poison, threads=self.threads)
+        with case as item.stash[_OBSERVED]:
             yield
 
     pytest_runtest_call = pytest_runtest_teardown = pytest_runtest_setup
@@ -108,6 +111,6 @@ class Simulation:
             ),
         ]
         if not self.launches:
-            lines.append("so nothing was checked: PyTorch's own operators run on the CPU")
+            lines.append("PyTorch's own operators run on the CPU, and are not checked")
         for line in lines:
             terminalreporter.write_line(f"opsweep: {line}")

@@ -38,7 +38,7 @@ void pass_finding(const Finding& finding, OpsweepSimFindingSink sink, void* cont
 }
 
 void Device::deliver(const Finding& finding) {
-  if (finding.kind == FindingKind::garbage_stored) return tensors.note_garbage(finding);
+  if (finding.deferred_to != 0) return tensors.note_garbage(finding);
   if (current_case.keep_findings != 0) return kept_findings.push_back(finding);
   if (current_case.on_finding != nullptr)
     pass_finding(finding, current_case.on_finding, current_case.context);

@@ -86,9 +86,9 @@ void Tensors::name_arguments(const Module& module, const Program& program,
 }
 
 void Tensors::note_garbage(const Finding& stored) {
-  Tensor* tensor = find(stored.span_base);
+  Tensor* tensor = find(stored.deferred_to);
   if (tensor == nullptr) return;
-  tensor->garbage.emplace(stored).kind = FindingKind::uninitialized_read;
+  tensor->garbage.emplace(stored).deferred_to = 0;
 }
 
 bool Tensors::has_garbage(uint64_t address) {

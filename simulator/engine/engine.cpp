@@ -123,7 +123,7 @@ std::vector<KernelCoverage> Engine::take_coverage() {
 void Engine::report(const Finding& finding) {
   // Each approximate instruction gets a note of its own.
   const bool is_approximate = finding.kind == FindingKind::approximate;
-  if (is_note(finding.kind) && finding.kind != FindingKind::garbage_stored &&
+  if (is_note(finding.kind) &&
       !notes_.emplace(finding.kind, is_approximate ? finding.message : "").second)
     return;
   options_.on_finding ? options_.on_finding(finding) : findings_.push_back(finding);

@@ -44,6 +44,12 @@ def test_with_no_compiler_triton_runs_on_cpu_tensors_and_keeps_to_its_own_cache(
     assert not (tmp_path / "for-gpu").exists()
 
 
+def test_a_script_that_asks_for_tritons_driver_too_early_is_told_what_to_call(python):
+    script = "import opsweep.sim, triton; triton.runtime.driver.active"
+    done = python("script.py", script=script, environment={"CUDA_VISIBLE_DEVICES": ""})
+    assert "call opsweep.sim.start() first" in done.stdout
+
+
 def test_tritons_interpreter_is_refused_since_it_would_check_nothing(python):
     done = python(
         "script.py",

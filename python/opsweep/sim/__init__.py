@@ -9,7 +9,7 @@
 Importing this does not import PyTorch.
 """
 
-from . import _extension_hook, _imports
+from . import _hooks
 from ._errors import KernelError, Unavailable, Unsimulated
 from ._findings import Coverage, Finding, Observed
 from ._simulator import Simulator, current, start
@@ -26,4 +26,4 @@ __all__ = [
     "start",
 ]
 
-_imports.after_import("torch.utils.cpp_extension", _extension_hook.install)
+_hooks.install()

@@ -33,8 +33,10 @@ class _OpenCase:
         self.collect()
 
     def collect(self) -> None:
-        findings = self.observed.findings
-        findings[:] = dict.fromkeys(findings + _runtime.take_findings())
+        """An over-read is reported again if its value is used, and the later report says more."""
+        findings = self.observed.findings + _runtime.take_findings()
+        latest = {(one.kind, one.message, one.file, one.line): one for one in findings}
+        self.observed.findings[:] = latest.values()
 
 
 _open: list[_OpenCase] = []  # the innermost is last, and the others are suspended

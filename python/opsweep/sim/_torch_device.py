@@ -94,6 +94,7 @@ def _bindings() -> dict[str, object]:
         "_cuda_getDefaultStream": _returning(stream_ids),
         "_cuda_setStream": _returning(None),
         "_cuda_isCurrentStreamCapturing": _returning(False),
+        "_cuda_cudaCachingAllocator_is_enabled": _returning(False),
         "_cuda_emptyCache": _returning(None),
         "_cuda_ipc_collect": _returning(None),
         "_cuda_sleep": _returning(None),
@@ -108,6 +109,7 @@ def _cuda_module() -> dict[str, object]:
     memory = types.SimpleNamespace(cudaMemGetInfo=lambda _: _runtime.memory_info())
     return {
         "_initialized": True,
+        "_is_in_bad_fork": _returning(False),  # the simulator survives a fork
         "_cached_device_count": 1,
         "_cudart": memory,
         # Dynamo wants these to be functions of their own.
@@ -126,7 +128,7 @@ def _keep_autograd_on_the_calling_thread() -> None:
 
     So none is started or used, whichever came first, and the process stays safe to fork.
     """
-    with torch.inference_mode(False), torch.enable_grad():  # type: ignore[no-untyped-call]
+    with torch.inference_mode(False), torch.enable_grad():
         torch.autograd.backward(torch.zeros((), device="cpu", requires_grad=True))
     run_backward = torch.autograd.graph._engine_run_backward
 

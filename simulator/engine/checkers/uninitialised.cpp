@@ -125,12 +125,9 @@ class UninitialisedChecker final : public Observer {
     if (!span.is_watched) {
       if (!stored_) stored_ = describe();
     } else if (tainted_.insert(span.base).second) {
-      Finding note = describe();
-      // An over-read has been reported already.
-      if (note.kind == FindingKind::out_of_bounds) return;
-      note.kind = FindingKind::garbage_stored;
-      note.span_base = span.base;
-      launch.context().sink.report(note);
+      Finding found = describe();
+      found.deferred_to = span.base;
+      launch.context().sink.report(found);
     }
   }
 

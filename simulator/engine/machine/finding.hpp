@@ -28,9 +28,7 @@ enum class FindingKind : uint8_t {
   wrong_target,
   approximate,
   fused,
-  input_written,
-  // The first store of garbage to a watched span. It is a fault only if the host goes on to use it.
-  garbage_stored
+  input_written
 };
 
 // A note says how the code ran. It is not a fault.
@@ -58,7 +56,8 @@ struct Finding {
   Location other_source{};
   // It can make values wrong in the same way under every schedule, as garbage that is used does.
   bool spoils_values = false;
-  uint64_t span_base = 0;  // for garbage_stored
+  // The watched span that garbage was stored in, if it is a fault only once the host uses that.
+  uint64_t deferred_to = 0;
 };
 
 class FindingSink {

@@ -79,7 +79,7 @@ struct Span {
   bool is_poisoned = false;         // an output that must be written
   mutable bool is_unknown = false;  // not sparse, and a skipped block may have written it
   SparseBytes* sparse = nullptr;    // in place of `host` and `shadow`
-  bool is_watched = false;          // it may turn out to be an output: see garbage_stored
+  bool is_watched = false;          // it may turn out to be an output: see Finding::deferred_to
 
   Storage storage_at(uint64_t address) const { return Storage{host, shadow} + (address - base); }
   bool holds(uint64_t address, uint64_t size) const {

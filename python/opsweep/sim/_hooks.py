@@ -1,4 +1,4 @@
-"""Sends the builds of CUDA extensions to the simulator, and starts it for one that needs it."""
+"""In place from `import opsweep` on, for code that needs a GPU before it starts the simulator."""
 
 import functools
 import inspect
@@ -8,10 +8,11 @@ from typing import Any
 
 from . import _simulator
 from ._errors import EXTENSIONS_NEED_CPU_BUILD, Unavailable
+from ._imports import after_import
 
 
-def install(builder: Any) -> None:
-    """`builder` is torch.utils.cpp_extension. Code may have imported `load` from it already."""
+def _divert_cuda_builds(builder: Any) -> None:
+    """It changes what `load` calls, since code may have imported `load` itself already."""
     compile_and_load = builder._jit_compile
 
     @functools.wraps(compile_and_load)
@@ -44,3 +45,23 @@ def install(builder: Any) -> None:
         return Build(arguments, simulator.architecture).run(compile_and_load)
 
     builder._jit_compile = build
+
+
+def _explain_missing_driver(drivers: Any) -> None:
+    create = drivers._create_driver
+
+    def create_or_explain() -> Any:
+        try:
+            return create()
+        except RuntimeError as error:
+            if not str(error).startswith("0 active drivers"):
+                raise
+            advice = "With no GPU, call opsweep.sim.start() first, to run on the simulator."
+            raise RuntimeError(f"{error} {advice}") from None
+
+    drivers._create_driver = create_or_explain
+
+
+def install() -> None:
+    after_import("torch.utils.cpp_extension", _divert_cuda_builds)
+    after_import("triton.runtime.driver", _explain_missing_driver)
