@@ -8,7 +8,7 @@ import contextlib
 import difflib
 import importlib
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -208,11 +208,16 @@ class Torch(Library):
             if torch.version.hip:
                 self.device = Device("other", gpu.name)
 
+    @contextlib.contextmanager
+    def _on_gpu(self) -> Iterator[None]:
+        # Triton launches on the current device, wherever its tensors are. With autograd on this
+        # thread, one stack shows where a backward pass crashes, hangs or compiles.
+        torch = self.torch
+        with torch.cuda.device(self.place), torch.autograd.set_multithreading_enabled(False):
+            yield
+
     def settings(self) -> contextlib.AbstractContextManager[Any]:
-        # Triton launches on the current device, wherever its tensors are.
-        if self.place.type == "cuda":
-            return self.torch.cuda.device(self.place)  # type: ignore[no-any-return]
-        return super().settings()
+        return self._on_gpu() if self.place.type == "cuda" else super().settings()
 
     def give(self, array: Host, dtype: str) -> Any:
         tensor = self._moved(array) if self.moves else self.torch.from_dlpack(array)

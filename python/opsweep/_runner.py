@@ -14,6 +14,7 @@ from ._worker.errors import SentError
 from ._worker.launcher import Launcher
 from ._worker.pickling import CannotSend
 from ._worker.process import Worker
+from ._worker.reach import Reach
 from ._worker.records import Records
 
 _NO_LAUNCH = (
@@ -44,8 +45,8 @@ class Runner(contextlib.ExitStack):
         except BaseException:
             self.close()
             raise
-        # JAX would compile again for each shape.
-        self.restarts_quickly = self.device.kind in ("cpu", "sim") and job.library != "jax"
+        compiles_again = job.library == "jax" or Reach(job.function).has_compiled
+        self.restarts_quickly = self.device.kind in ("cpu", "sim") and not compiles_again
 
     def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
         try:

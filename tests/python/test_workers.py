@@ -102,6 +102,19 @@ def test_what_a_function_records_comes_back(either_start):
     assert calls == counts["all"] == counts["float32"] + counts["float64"]
 
 
+def test_a_functions_own_state_is_not_left_half_copied():
+    def floor(x):
+        nonlocal room, workspace
+        if x.size > room:
+            room, workspace = x.size, torch.empty(x.size)
+        return np.floor(x, out=workspace.numpy()[: x.size].reshape(x.shape))
+
+    room, workspace, blocks = 0, torch.empty(0), {}
+    assert passes("floor", floor) and passes("floor", floor) and room == 0
+    assert passes("floor", lambda x: blocks.setdefault(0, 128) and np.floor(x), dtype="f32,f64")
+    assert blocks == {0: 128}
+
+
 def test_prints_warnings_and_skips_reach_the_caller(either_start, capsys):
     def floor(x):
         print("é", end="")

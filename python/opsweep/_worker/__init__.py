@@ -3,7 +3,8 @@
 A worker is a fork of the caller where that is safe, and so has all of the caller's state. Otherwise
 it is a fork of a fork server, and gets the function and the caller's settings by pickle.
 
-    caller's side   launcher, process, forking, server, pickling, settings, records
-    worker's side   serve
-    both            channel, errors
+    starting one    launcher, forking, server
+    running cases   process (the caller's side), serve (the worker's), channel, endings, errors
+    sending a job   pickling, functions, reducers, custom_operators, settings, reach
+    coming back     records
 """

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from .._caller import Job
 from .._complaints import summary
 from .._libraries import Device
-from .._results import NoVerdict
 from . import forking, server, settings
 from .channel import Channel, SharedMemory
 from .pickling import CannotSend, Parcel, pack
@@ -48,7 +47,7 @@ class Launcher:
             if worker is not None:
                 worker.kill()
             if isinstance(error, (Ended, ConnectionError)):
-                raise NoVerdict(f"a worker did not start: {error}", "worker_failed") from None
+                raise RuntimeError(f"opsweep's worker did not start: {error}") from None
             raise
 
     def _fork(self, descriptors: Sequence[int]) -> Child:

@@ -10,7 +10,7 @@ import importlib
 import io
 import pickle
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from types import CellType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
@@ -19,8 +19,8 @@ import cloudpickle
 from .. import _source
 from .._caller import Job
 from .._complaints import summary
-from . import functions, reducers, settings
-from .reach import Reach, is_users_function, is_users_module, names_in
+from . import custom_operators, functions, reducers, settings
+from .reach import Reach, is_users_function, is_users_module
 from .records import Records
 
 
@@ -39,11 +39,14 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         super().__init__(self.file)
         self.by_name = by_name
         self.modules: set[str] = set()
+        self.namespaces: set[str] = set()  # of torch.ops
         self.scopes: dict[int, dict[str, Any]] = {}
 
     def reducer_override(self, value: Any) -> Any:
         if id(value) in self.by_name:
             return reducers.imported, self.by_name[id(value)]
+        if namespace := custom_operators.namespace_of(value):
+            self.namespaces.add(namespace)
         if type(value) is CellType:
             return functions.reduce_cell(value)
         if is_users_function(value):
@@ -90,33 +93,11 @@ def _monkeypatches(reach: Reach) -> dict[tuple[str, str], Any]:
     }
 
 
-def _custom_operators(reach: Reach) -> list[str]:
-    """Those that the user's code may call through torch.ops, which no pickle would bring along."""
-    names = set().union(*(names_in(function.__code__) for function, _ in reach.globals))
-    if "torch" not in sys.modules or "ops" not in names:
-        return []
-    known = (
-        name.partition(".")[0] for name in sys.modules["torch"]._C._dispatch_get_all_op_names()
-    )
-    return [name for name in known if name[:6] != "aten::" and name.partition("::")[2] in names]
-
-
-def _register(operators: list[str], files: list[str], modules: list[str]) -> None:
-    """Repeats what may have registered them: loading a library, or importing a module."""
-    ops = importlib.import_module("torch").ops
-    for file in files:
-        ops.load_library(file)
-    for module in modules:
-        importlib.import_module(module)
-    for name in operators:
-        getattr(getattr(ops, name.partition("::")[0]), name.partition("::")[2])
-
-
 def _unpack(
-    register: Callable[[], None] | None, data: bytes, libraries: settings.Libraries
+    registration: custom_operators.Registration | None, data: bytes, libraries: settings.Libraries
 ) -> tuple[Job, Records]:
-    if register is not None:
-        register()
+    if registration is not None:
+        registration.repeat()
     unpickler = pickle.Unpickler(io.BytesIO(data))
     job, _, attributes = unpickler.load()
     records = unpickler.load()
@@ -160,11 +141,7 @@ def pack(job: Job, records: Records) -> Parcel:
             except Exception as error:
                 raise CannotSend(f"it cannot be pickled ({summary(error)})") from error
 
-    register = None
-    if operators := _custom_operators(reach):
-        homes = sorted({function.__module__ for function, _ in reach.globals} - {"__main__"})
-        files = sorted(sys.modules["torch"].ops.loaded_libraries)
-        register = functools.partial(_register, operators, files, homes)
+    registration = custom_operators.needed_by(reach, pickler.namespaces)
     libraries = settings.of_libraries()
     if job.library != "jax" and not any(name.startswith("jax") for name in pickler.modules):
         libraries.values.pop("jax", None)
@@ -173,4 +150,6 @@ def pack(job: Job, records: Records) -> Parcel:
         for name in sorted(filter(None, pickler.modules | libraries.values.keys()))
         if _source.is_installed(getattr(sys.modules.get(name), "__file__", None) or "")
     ]
-    return Parcel(installed, pickle.dumps(functools.partial(_unpack, register, data, libraries)))
+    return Parcel(
+        installed, pickle.dumps(functools.partial(_unpack, registration, data, libraries))
+    )

@@ -96,11 +96,11 @@ class Worker:
         return complaint._replace(output="\n".join(lines))
 
     def finish(self) -> Any:
-        """What the function has recorded, or None if the worker cannot say."""
+        """What the function has recorded, as Records.additions gives it."""
         try:
             return self.ask(None, _FINISH_SECONDS)[1]
         except Ended:
-            return None
+            return []
 
     def ask(self, request: Any, limit: float) -> Any:
         __tracebackhide__ = True
@@ -144,11 +144,14 @@ class Worker:
                 raise self._ended()  # a child of its own is holding the socket open
             if running < min(next_look, limit):
                 continue
-            if endings.is_compiling(self._current_stack()) and compiling < LONGEST_COMPILE:
+            stack = self._current_stack()
+            if self._poll(0):
+                return
+            if endings.is_compiling(stack) and compiling < LONGEST_COMPILE:
                 running, compiling = 0.0, compiling + running
             elif running >= limit:
                 self._stop()
-                raise Ended(endings.timeout(limit, self._stack_text()))
+                raise Ended(endings.timeout(limit, stack))
             next_look = running + interval
 
     def _poll(self, seconds: float) -> bool:
@@ -174,8 +177,6 @@ class Worker:
 
     def _current_stack(self) -> str:
         assert self.child is not None
-        os.ftruncate(self.stack, 0)
-        os.lseek(self.stack, 0, os.SEEK_SET)
         if self.status is None:
             os.kill(self.child.pid, STACK_SIGNAL)
         for _ in range(100):
@@ -183,7 +184,11 @@ class Worker:
             time.sleep(0.005)
             if 0 < size == os.fstat(self.stack).st_size:
                 break
-        return self._stack_text()
+        text = self._stack_text()
+        if not self._reap(os.WNOHANG):  # or the file may say where it died
+            os.ftruncate(self.stack, 0)
+            os.lseek(self.stack, 0, os.SEEK_SET)
+        return text
 
     def _reap(self, flags: int) -> bool:
         if self.child is not None and self.status is None:

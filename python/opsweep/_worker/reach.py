@@ -53,6 +53,7 @@ class Reach:
         self.globals: list[tuple[FunctionType, list[str]]] = []  # and the names that each uses
         self.attributes: dict[tuple[str, str], Any] = {}  # that code names, by module and name
         self.modules: list[ModuleType] = []  # that code names
+        self.has_compiled = False  # a function that torch.compile made
         seen: dict[int, Any] = {}
         pending = [(root, True)]
         while pending:
@@ -61,6 +62,8 @@ class Reach:
                 continue
             seen[id(value)] = value
             is_owned = (is_owned or is_users_function(value)) and not _is_a_librarys(value)
+            if type(value) is FunctionType and "_torchdynamo_orig_callable" in vars(value):
+                self.has_compiled = True
             self.owned += [value] * is_owned
             pending += [(child, is_owned) for child in self._children(value)]
 

@@ -1,8 +1,10 @@
 """Brings back what a function records of its calls, as with `seen.append(x.shape)` or `calls += 1`.
 
 Each worker starts from the caller's state as it was before the check. What they all added is copied
-back when the check ends, so that no worker inherits another's state. An assignment such as
-`is_loaded = True` is left behind, since it may speak of something that only the worker has.
+back when the check ends, so that no worker inherits another's state.
+
+Nothing is copied if the function changes anything in another way. `is_loaded = True` may speak of
+something that only the worker has, and a workspace's size is wrong without the workspace.
 """
 
 import contextlib
@@ -18,6 +20,7 @@ from .reach import Reach, is_users_class
 _SCALARS = (type(None), int, float, complex, str, bytes, np.generic, np.dtype)
 _CONTAINERS = (list, set, dict, CellType)
 _MOST_ITEMS = 100_000  # a container that starts with more is no record of calls
+_LARGEST_COUNT = 1 << 32  # a larger number may be an address
 
 
 class _Holder(NamedTuple):
@@ -32,16 +35,16 @@ class _Holder(NamedTuple):
         return self.owner if isinstance(self.owner, _CONTAINERS) else vars(self.owner)
 
     def items(self) -> dict[Any, Any]:
-        owner = self.container()
+        container = self.container()
         if isinstance(self.owner, FunctionType):
-            return {name: owner.get(name) for name in self.names}
-        if isinstance(owner, CellType):
+            return {name: container.get(name) for name in self.names}
+        if isinstance(container, CellType):
             with contextlib.suppress(ValueError):  # it is empty
-                return {0: owner.cell_contents}
+                return {0: container.cell_contents}
             return {}
-        if isinstance(owner, set):
-            return dict.fromkeys(owner)
-        return dict(enumerate(owner) if isinstance(owner, list) else owner)
+        if isinstance(container, set):
+            return dict.fromkeys(container)
+        return dict(enumerate(container) if isinstance(container, list) else container)
 
     def default(self, key: Any) -> Any:
         """What a count under a new key started from."""
@@ -51,22 +54,19 @@ class _Holder(NamedTuple):
 
     def collects(self, value: Any) -> bool:
         """Whether this value under a new key is a record, and no flag."""
-        return isinstance(self.owner, (list, set)) or (
-            isinstance(self.owner, dict) and value is not True
-        )
+        is_entry = isinstance(self.owner, dict) and value is not True
+        return is_entry or isinstance(self.owner, (list, set))
 
-    def add(self, key: Any, value: Any, is_count: bool) -> None:
-        owner = self.container()
-        if isinstance(owner, set):
-            owner.add(key)
-        elif isinstance(owner, CellType):
-            owner.cell_contents = owner.cell_contents + value if is_count else value
-        elif isinstance(owner, list) and is_count:
-            owner[key] += value
-        elif isinstance(owner, list):
-            owner.append(value)
+    def put(self, key: Any, value: Any, is_count: bool) -> None:
+        container = self.container()
+        if isinstance(container, set):
+            container.add(key)
+        elif isinstance(container, CellType):
+            container.cell_contents = value
+        elif isinstance(container, list) and not is_count:
+            container.append(value)
         else:
-            owner[key] = owner.get(key, self.default(key)) + value if is_count else value
+            container[key] = value
 
 
 def _is_plain(value: Any, depth: int = 8) -> bool:
@@ -95,7 +95,8 @@ class Addition(NamedTuple):
     holder: int
     key: Any
     value: Any
-    is_count: bool  # the value is to be added to what is there
+    increase: int | None = None  # of a count
+    counts_calls: bool = False  # so those of several workers add up, where otherwise the last wins
 
 
 class Records:
@@ -108,7 +109,7 @@ class Records:
             scopes[id(one.__globals__)] = _Holder(known.owner, known.names.union(names))
         self.holders += scopes.values()
         self.before: list[dict[Any, Any]] = []
-        self.pending: list[Addition] = []
+        self.pending: list[Addition] | None = []
 
     def only(self, is_sent: Callable[[Any], bool]) -> "Records":
         """For a worker that has only some of the holders."""
@@ -121,21 +122,37 @@ class Records:
         """In a worker, before its first case."""
         self.before = [holder.items() for holder in self.holders]
 
-    def additions(self) -> list[Addition]:
-        """In a worker, after its last case. A part could be inconsistent, so it is all or none."""
+    def additions(self, calls: int) -> list[Addition] | None:
+        """In a worker, after its last case. None if the function has done more than add."""
         found = []
         for number, (holder, before) in enumerate(zip(self.holders, self.before)):
-            for key, value in holder.items().items():
+            after = holder.items()
+            if before.keys() - after.keys():
+                return None
+            for key, value in after.items():
+                if key in before and value is before[key]:
+                    continue
                 start = before[key] if key in before else holder.default(key)
-                if type(value) is type(start) is int and (value != start or key not in before):
-                    found.append(Addition(number, key, value - start, True))
+                if type(value) is type(start) is int:
+                    if not 0 <= (increase := value - start) < _LARGEST_COUNT:
+                        return None
+                    found.append(Addition(number, key, value, increase, increase == calls))
                 elif key not in before and holder.collects(value):
-                    found.append(Addition(number, key, value, False))
-        return found if all(_is_plain((one.key, one.value)) for one in found) else []
+                    found.append(Addition(number, key, value))
+                else:
+                    return None
+        return found if all(_is_plain((one.key, one.value)) for one in found) else None
 
     def add(self, additions: list[Addition] | None) -> None:
-        self.pending += additions or []
+        self.pending = (
+            None if additions is None or self.pending is None else self.pending + additions
+        )
 
     def copy_back(self) -> None:
-        for number, key, value, is_count in self.pending:
-            self.holders[number].add(key, value, is_count)
+        counts: dict[tuple[int, Any], int] = {}
+        for number, key, value, increase, counts_calls in self.pending or ():
+            if increase is not None:
+                if counts_calls and (number, key) in counts:
+                    value = counts[number, key] + increase
+                counts[number, key] = value
+            self.holders[number].put(key, value, increase is not None)

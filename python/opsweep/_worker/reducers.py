@@ -11,11 +11,9 @@ import operator
 import pickle
 import sys
 import threading
-from pathlib import Path
 from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
 
-from .. import sim
 from .._source import is_installed
 from .reach import is_users_function
 
@@ -66,8 +64,6 @@ def _reduce_module(module: ModuleType) -> Reduced | None:
     if type(module).__name__ == "_OpNamespace":
         return imported, ("torch", module.__name__.removeprefix("torch."))
     if _is_loose_extension(module):
-        if sim.current() and any(Path(module.__file__ or "").parent.glob("*.ptx")):
-            raise pickle.PicklingError("an extension gives the simulator its PTX as it is built")
         return _extension, (module.__name__, module.__file__)
     if sys.modules.get(module.__name__) is module:
         return importlib.import_module, (module.__name__,)

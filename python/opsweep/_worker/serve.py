@@ -78,9 +78,11 @@ def _serve(channel: Channel, memory: SharedMemory, load: Loader) -> None:
         caller = Caller(job, announce=lambda chosen: channel.send(("configs", chosen)))
         warnings.showwarning = forward  # type: ignore[assignment]
         channel.send(("ready", caller.library.device))
+        calls = 0
         while (case := channel.receive()) is not None:
             channel.send(_outcome(caller, Case(*case), memory))
-        channel.send(("records", records.additions()))
+            calls += 1
+        channel.send(("records", records.additions(calls)))
     except BaseException as error:
         channel.send(("raised", SentError.of(error)))
 
