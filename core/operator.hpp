@@ -91,9 +91,6 @@ class Operator : public Signature {
   virtual std::unique_ptr<Reference> reference(const Case& c, int output,
                                                const Accuracy& accuracy) const = 0;
 
-  // JSON from which another process can rebuild it for these cases, if its reference is a graph.
-  virtual std::string stored_graph(const std::vector<const Case*>& /*cases*/) const { return {}; }
-
   // An output's element depends on the inputs' elements at its place alone, or sums such terms.
   bool is_pointwise() const { return axes.empty(); }
   bool has(DTypes dtype) const;

@@ -5,6 +5,7 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "harness/execute/backtrace.hpp"
+#include "reference/graph/graph_operator.hpp"
 #include "reference/user/user_operator.hpp"
 
 namespace opsweep {
@@ -164,7 +165,9 @@ void add_user_operators(const protocol::Operators& texts, WorkerSpec spec, const
     std::error_code ignored;
     const Path place =
         std::filesystem::weakly_canonical(std::filesystem::absolute(text.source), ignored);
-    if (known == nullptr || known->definition.empty()) {
+    const bool is_stored =
+        dynamic_cast<const reference::graph::StorableOperator*>(known) != nullptr;
+    if (known == nullptr || known->definition.empty() || is_stored) {
       catalogue.add(std::move(op), place);
       continue;
     }

@@ -13,6 +13,7 @@
 #include "harness/record/npy.hpp"
 #include "harness/record/seed_folder.hpp"
 #include "harness/system/installation.hpp"
+#include "reference/graph/graph_operator.hpp"
 #include "reports/json_reader.hpp"
 #include "reports/json_writer.hpp"
 
@@ -215,6 +216,11 @@ Seed parse_for_known_operator(const Field& root, const Path& path, const Catalog
   const std::string recorded = root.text_or_empty("signature");
   const Operator* op = catalogue.named(operator_in(root));
   const std::string now = op != nullptr ? op->definition : "";
+  // Inferred signatures share their names: many a module is called Model.
+  if (root.has("graph") && op != nullptr && recorded != now) {
+    throw OtherOperator(fmt::format("seed file '{}': it is of {}, which is another operator",
+                                    path.string(), recorded));
+  }
   if (recorded.empty() != now.empty()) {
     throw OtherOperator(fmt::format(
         "seed file '{}': {}", path.string(),
@@ -283,6 +289,8 @@ Path write_seed(const Path& folder, const Seed& seed, const SeedOrigin& origin) 
                    {"flags", origin.flags},
                    {"toolkit", installation::toolkit_version()},
                    {"opsweep", installation::version()}};
+  if (const auto* op = dynamic_cast<const reference::graph::StorableOperator*>(name.op))
+    json["graph"] = op->stored_graph({original_case(seed), *seed.shrunk});
 
   return create_under_free_name(stem, json_text(json));
 }

@@ -49,6 +49,13 @@ def results_of(returned: Any) -> list[Any]:
     return list(returned) if isinstance(returned, (tuple, list)) else [returned]
 
 
+def without_bools(returned: Any) -> list[Any]:
+    return [
+        y.to(torch.int8) if torch.is_tensor(y) and y.dtype == torch.bool else y
+        for y in results_of(returned)
+    ]
+
+
 class Adapter:
     def __init__(
         self, function: Callable[..., Any], convention: Convention, buffers: State | None = None
@@ -89,7 +96,7 @@ class Adapter:
         if count == 0:
             # A plain function may use autograd itself.
             with torch.set_grad_enabled(not isinstance(self.function, torch.nn.Module)):
-                return self._without_bools(self._forward(state, given, attributes))
+                return without_bools(self._forward(state, given, attributes))
         with torch.enable_grad():
             given = [one.detach().requires_grad_(one.is_floating_point()) for one in given]
             results = results_of(self._forward(state, given, attributes))
@@ -106,7 +113,7 @@ class Adapter:
                 [dy for _, dy in pairs],
                 materialize_grads=True,
             )
-        return self._without_bools([*kept, *gradients])
+        return without_bools([*kept, *gradients])
 
     def _forward(
         self, state: State, given: Sequence[torch.Tensor], attributes: Mapping[str, float]
@@ -126,10 +133,3 @@ class Adapter:
             return self.function(*arguments, **keywords)
         state = state | dict(zip(self.names, given[count:]))
         return torch.func.functional_call(self.function, state, tuple(arguments), keywords)
-
-    @staticmethod
-    def _without_bools(returned: Any) -> list[Any]:
-        return [
-            y.to(torch.int8) if torch.is_tensor(y) and y.dtype == torch.bool else y
-            for y in results_of(returned)
-        ]

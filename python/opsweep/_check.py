@@ -154,6 +154,8 @@ def assert_matches(
         declared, attributes = _keywords(form, declarations, attrs, assert_matches)
         call = Call(name or "result", form.op, declarations_of(declared), attributes=attributes)
         callbacks = Callbacks(declared)
+        if form.convention is not None:
+            inputs, got = form.tensors_among(inputs), form.tensors_among(got)
         text = _native.check_arrays(call, callbacks, _inputs(inputs), _arrays("got", got))
         document = json.loads(text)
         _naming.locate_findings(document, None, sys._getframe(1))

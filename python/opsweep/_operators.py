@@ -31,6 +31,13 @@ class Form(NamedTuple):
     def library(self) -> str:
         return "numpy" if self.convention is None else "torch"
 
+    def tensors_among(self, given: Any) -> list[Any]:
+        """As the harness takes them: less an example's other arguments, and with masks as i8."""
+        from ._adapter import without_bools
+
+        constants = [one for _, one in self.convention.constants] if self.convention else []
+        return [x for x in without_bools(given) if not any(x is one for one in constants)]
+
     def adapted(self, function: Function) -> Function:
         if self.convention is None:
             return function

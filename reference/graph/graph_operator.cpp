@@ -38,7 +38,7 @@ struct StoredGraph {
   std::string text;
 };
 
-class GraphOperator final : public SignatureOperator {
+class GraphOperator final : public SignatureOperator, public StorableOperator {
  public:
   GraphOperator(Json stored, std::shared_ptr<const Tracer> tracer)
       : SignatureOperator(signature_in(stored), stored.at("source").get<std::string>(),
@@ -48,6 +48,7 @@ class GraphOperator final : public SignatureOperator {
     description.bound = "Carried through its graph";
     if (tracer_) return;
     for (const Json& entry : json_.at("graphs")) stored_.emplace_back(entry);
+    if (stored_.empty()) return;  // make_space says why it cannot be used
     std::erase_if(dtypes, [&](DTypes dtype) {
       return std::ranges::count(stored_, dtype, &StoredGraph::dtype) == 0;
     });
@@ -58,16 +59,25 @@ class GraphOperator final : public SignatureOperator {
     return graph_reference(graph_of(c), c, output, accuracy, recent_);
   }
 
-  std::string stored_graph(const std::vector<const Case*>& cases) const override {
+  // Large constants could make it more than a seed file may hold.
+  std::string stored_graph(const std::vector<Case>& cases) const override {
+    constexpr std::size_t most_bytes = 12 << 20;
     Json stored = json_;
     if (!tracer_) return stored.dump();
-    Json& graphs = stored["graphs"] = Json::parse(tracer_->general_graphs());
-    for (const Case* c : cases) {
-      const Json entry{{"dtype", name_of(c->dtype)},
-                       {"attributes", c->shared_spec()->space.attributes},
-                       {"shapes", shapes_of(c->inputs)},
-                       {"graph", tracer_->trace(*c)}};
-      if (std::find(graphs.begin(), graphs.end(), entry) == graphs.end()) graphs.push_back(entry);
+    Json entries = Json::array();
+    for (const Case& c : cases) {
+      entries.push_back({{"dtype", name_of(c.dtype)},
+                         {"attributes", c.shared_spec()->space.attributes},
+                         {"shapes", shapes_of(c.inputs)},
+                         {"graph", tracer_->trace(c)}});
+    }
+    for (Json& entry : Json::parse(tracer_->general_graphs())) entries.push_back(std::move(entry));
+    Json& graphs = stored["graphs"] = Json::array();
+    std::size_t bytes = 0;
+    for (const Json& entry : entries) {
+      if (std::find(graphs.begin(), graphs.end(), entry) != graphs.end()) continue;
+      // A seed file has each quotation mark behind three backslashes.
+      if ((bytes += Json(entry.dump()).dump().size()) <= most_bytes) graphs.push_back(entry);
     }
     return stored.dump();
   }
@@ -81,9 +91,9 @@ class GraphOperator final : public SignatureOperator {
     const auto has_it = [&](const StoredGraph& one) { return !one.shapes || one.shapes == shapes; };
     if (!tracer_ && std::ranges::none_of(stored_, has_it)) {
       throw BadInput(
-          fmt::format("the graph of {} could not be stored for all shapes, so it can only be "
-                      "replayed; to sweep "
-                      "it, use opsweep.check in Python",
+          fmt::format("no graph of {} is stored for these shapes, since its reference loops or "
+                      "branches, or has large constants; check it from Python, or replay it there "
+                      "with op=",
                       name));
     }
     space.batch = -1;  // a graph does not know which of its sums run over the batch
