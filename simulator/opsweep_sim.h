@@ -138,6 +138,7 @@ int opsweep_sim_configure(const struct OpsweepSimDevice* device);
  *   file        a word that identifies it
  *   variant of  such a word: this is the same source for a later target, and is run in place of
  *               that module where the device can
+ *   compiler    "triton" if Triton made it, and so laid out its shared memory
  *   parameters of NAME  the names of that kernel's parameters, between spaces. NAME has no
  *               namespace and no template arguments */
 void opsweep_sim_add_ptx(const char* text, size_t size);

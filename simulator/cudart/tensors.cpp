@@ -69,7 +69,7 @@ void Tensors::describe(uint64_t base, uint64_t element_size, const char* label) 
 void Tensors::name_arguments(const Module& module, const Program& program,
                              std::span<const std::byte> parameters) {
   if (tensors_.empty()) return;
-  const std::vector<std::string> names = parameter_names(engine_.text_of(module), program);
+  const std::vector<std::string> names = parameter_names(module.text(), program);
   std::set<const Tensor*> named;
   for (size_t i = 0; i < names.size(); ++i) {
     const auto [offset, bytes] = program.parameters[i];

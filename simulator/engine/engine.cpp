@@ -15,11 +15,7 @@ void Engine::set_device(const Architecture& architecture, Ptxas ptxas) {
   options_.ptxas = std::move(ptxas);
 }
 
-Module& Engine::load_module(std::string_view ptx) {
-  Module& module = modules_.emplace_back(ptx, memory_);
-  texts_[&module] = ptx;
-  return module;
-}
+Module& Engine::load_module(std::string_view ptx) { return modules_.emplace_back(ptx, memory_); }
 
 void Engine::begin_case(const CaseSettings& settings) {
   take_coverage();
@@ -86,7 +82,7 @@ unsigned Engine::count_registers(Module& module, std::string_view kernel) const 
   const ModuleIndex& index = module.index();
   const std::string target =
       index.target >= own ? std::string(index.target_name) : fmt::format("sm_{}", own);
-  return options_.ptxas.count_registers(text_of(module), kernel, target);
+  return options_.ptxas.count_registers(module.text(), kernel, target);
 }
 
 void Engine::run(Kernel& kernel, const LaunchConfig& config, std::span<std::byte> parameters,

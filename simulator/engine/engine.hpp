@@ -52,7 +52,6 @@ class Engine final : public FindingSink {
 
   // One PTX file, which is parsed as it is needed. The text must outlive the engine's last launch.
   Module& load_module(std::string_view ptx);
-  std::string_view text_of(const Module& module) const { return texts_.at(&module); }
 
   // A case is a series of launches with one schedule, in which each checker reports at most once.
   // Ending it checks the outputs, and restores the default settings.
@@ -88,7 +87,6 @@ class Engine final : public FindingSink {
   EngineOptions options_;
   DeviceMemory memory_;
   std::list<Module> modules_;
-  std::map<const Module*, std::string_view> texts_;
   // By module, the kernel's number in it, and how it was linked.
   std::map<std::tuple<Module*, std::optional<uint32_t>, LinkVariant>, Kernel> kernels_;
   std::vector<Finding> findings_;

@@ -8,7 +8,8 @@ import threading
 from dataclasses import dataclass
 from typing import Any
 
-from . import _cache, _cases, _runtime, _versions
+from . import _cache, _runtime, _versions
+from ._cases import case as open_case
 from ._errors import EXTENSIONS_NEED_CPU_BUILD, Unavailable
 
 ARCHITECTURES = ("sm_80", "sm_89", "sm_90")
@@ -20,7 +21,7 @@ class Simulator:
     torch_device: str  # "cuda", or "cpu" where only Triton kernels run, on CPU tensors
     limitation: str = ""  # why it is "cpu", and what to do about it
 
-    case = staticmethod(_cases.case)
+    case = staticmethod(open_case)
 
     def name(self, tensor: Any, label: str) -> None:
         """Findings then call its storage "x_ptr (LABEL)", where x_ptr is the kernel's parameter."""

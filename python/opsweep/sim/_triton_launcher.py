@@ -50,7 +50,7 @@ class Function:
 
     def register(self, parameters: list[str]) -> None:
         runtime = _runtime.library()
-        notes = {f"parameters of {self.name}": " ".join(parameters)}
+        notes = {"compiler": "triton", f"parameters of {self.name}": " ".join(parameters)}
         _runtime.add_ptx(_runtime.with_notes(self.ptx, notes))
         # Any address that is the kernel's alone will do for its host function.
         self.handle = binary = getattr(runtime, "__cudaRegisterFatBinary")(None)

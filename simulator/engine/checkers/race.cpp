@@ -20,10 +20,14 @@ LaneMask without_copies_of_a_sum(const Access& access) {
   const unsigned equal_lanes = access.instruction.memory.role.equal_lanes;
   LaneMask lanes = access.lanes;
   for_each_lane(access.lanes, [&](unsigned lane) {
-    const unsigned last = lane | equal_lanes;
-    if (last != lane && (access.lanes & lane_bit(last)) != 0 &&
-        access.addresses[last] == access.addresses[lane])
-      lanes &= ~lane_bit(lane);
+    const auto is_repeated_by = [&](unsigned later) {
+      return later != lane && (access.lanes & lane_bit(later)) != 0 &&
+             access.addresses[later] == access.addresses[lane];
+    };
+    bool is_copy = is_repeated_by(lane | equal_lanes);
+    for (unsigned bit = 1; bit < warp_size; bit *= 2)
+      is_copy |= is_repeated_by(lane | (equal_lanes & bit));
+    if (is_copy) lanes &= ~lane_bit(lane);
   });
   return lanes;
 }

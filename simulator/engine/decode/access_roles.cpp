@@ -173,4 +173,10 @@ std::vector<AccessRole> find_access_roles(const Function& function, const Regist
   return RoleFinder(function, use, invariants, regions).find();
 }
 
+void allow_shared_copies(const Function& function, std::vector<AccessRole>& roles) {
+  for (size_t i = 0; i < roles.size(); ++i) {
+    if (function.statements[i].opcode.starts_with("st.shared")) roles[i].equal_lanes = 31;
+  }
+}
+
 }  // namespace opsweep::sim

@@ -76,6 +76,10 @@ Invariants find_invariants(const Function& function, const RegisterUse& use);
 std::vector<AccessRole> find_access_roles(const Function& function, const RegisterUse& use,
                                           const Invariants& invariants, const PureRegions& regions);
 
+// Triton lays out shared memory itself, so lanes that store to one place there hold copies of one
+// element. Copies that come from a sum may differ in rounding.
+void allow_shared_copies(const Function& function, std::vector<AccessRole>& roles);
+
 // By register: lanes whose numbers differ only in these bits hold the same value, apart from the
 // rounding of a sum that they made together by butterfly shuffles.
 std::vector<uint8_t> find_equal_lanes(const Function& function, const RegisterUse& use,

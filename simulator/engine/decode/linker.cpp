@@ -5,6 +5,7 @@
 
 #include "simulator/engine/decode/decoder.hpp"
 #include "simulator/engine/decode/instrument.hpp"
+#include "simulator/engine/ptx_notes.hpp"
 
 namespace opsweep::sim {
 namespace {
@@ -80,6 +81,7 @@ void Linker::link_function(uint32_t frame) {
   FunctionState state{
       function,   frame, {},      options_.variant.fuse ? plan_fusion(function) : FusionPlan{},
       invariants, use,   regions, find_access_roles(function, use, invariants, regions)};
+  if (note_in(module_.text(), "compiler") == "triton") allow_shared_copies(function, state.roles);
   for (const Type type : function.registers) {
     const bool unset = state.register_use.read_unset[state.registers.size()];
     state.registers.push_back(allocate(type));

@@ -16,6 +16,7 @@ class Module {
  public:
   Module(std::string_view text, DeviceMemory& memory) : text_(text), memory_(memory) {}
 
+  std::string_view text() const { return text_; }
   const ModuleIndex& index();
   const Function& function(uint32_t number);
   std::optional<uint32_t> find_function(std::string_view name);

@@ -77,6 +77,21 @@ def test_spare_threads_of_an_in_place_kernel_do_not_race():
     torch.testing.assert_close(x, expected)
 
 
+def test_copies_of_a_sum_that_change_layout_do_not_race():
+    @triton.jit
+    def decay(u_ptr, y_ptr):
+        rows = tl.arange(0, 4)
+        tile, y = rows[:, None] * 32 + tl.arange(0, 32), tl.load(y_ptr + rows)
+        for k in range(tl.num_programs(0) + 1):
+            y = y * 0.5 + tl.sum(tl.load(u_ptr + tile + k) * tl.load(u_ptr + 256 + tile), 1)
+        tl.store(y_ptr + rows, y)
+
+    with simulator.case() as observed:
+        for _ in range(5):
+            decay[(1,)](randn(384), randn(4))
+    assert (observed.launches, observed.faults) == (5, [])
+
+
 def test_the_code_of_tl_sum_belongs_to_the_line_that_calls_it():
     with simulator.case(coverage=True) as observed:
         total(randn(256))

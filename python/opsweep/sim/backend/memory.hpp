@@ -20,7 +20,7 @@ inline void check_device(std::optional<c10::Device> wanted) {
 // Runs the kernels that are queued, and throws if one of them faults.
 inline void finish() {
   const char* error = opsweep_sim_finish();
-  TORCH_CHECK(error == nullptr, "CUDA error on the opsweep simulator: ", error);
+  TORCH_CHECK(error == nullptr, "CUDA error: ", error, ", on the opsweep simulator");
 }
 
 inline OpsweepSimMapping map(const void* address, size_t bytes) {
