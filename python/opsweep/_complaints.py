@@ -48,7 +48,8 @@ def cuda_error_in(error: BaseException) -> str:
 
 
 def stack_lines(frames: Frames, last: Sequence[str] = ()) -> list[str]:
-    lines = [*traceback.format_list(frames[-MOST_FRAMES:]), *last]
+    first = next((i for i, frame in enumerate(frames) if _source.is_users(frame.filename)), 0)
+    lines = [*traceback.format_list(frames[first:][-MOST_FRAMES:]), *last]
     return encodable("".join(lines))[:4000].splitlines()
 
 
