@@ -76,9 +76,10 @@ Outcome::Outcome(nb::handle outcome)
 Faults Outcome::faults() const {
   if (!ending.went_wrong() && ending.findings.empty()) return {};
   Faults all = faults_of(ending, true);
-  // A CUDA error has no place of its own, so it takes the line of Python that met it.
+  // A CUDA error or a refused launch has no line of its own, so it takes the line of Python that
+  // met it.
   for (Fault& fault : all) {
-    if (!ending.death || !fault.source.empty()) continue;
+    if (!ending.death || fault.source.find(" in ") != std::string::npos) continue;
     fault.source = ending.death->source;
     fault.traceback = ending.death->traceback;
     fault.output = ending.death->output;

@@ -167,6 +167,8 @@ class Caller(contextlib.ExitStack):
             settings = _simulated.Settings(*case.simulation) if case.simulation else None
             with _simulated.observing(self.simulator, settings) as observed:
                 result = self._call(inputs, case.attributes, settings)
+            if isinstance(result, Complaint) and result.cuda_error:
+                result = result._replace(cuda_error=_simulated.with_error_names(result.cuda_error))
         configs = self.autotune.chosen
         if isinstance(result, Complaint):
             if self.raised is not None and self.library.is_lost(result.cuda_error):

@@ -1,6 +1,7 @@
 """A function's cases on the simulator."""
 
 import ctypes
+import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -44,6 +45,23 @@ def observing(simulator: sim.Simulator, settings: Settings | None) -> Any:
         poison=settings.poison,
         step_budget=settings.step_budget,
         coverage=True,
+    )
+
+
+@functools.cache
+def _error_names() -> dict[str, str]:
+    """By their text, which the simulator words in its own way."""
+    runtime = _runtime.library()
+    text_of, name_of = runtime["cudaGetErrorString"], runtime["cudaGetErrorName"]
+    text_of.restype = name_of.restype = ctypes.c_char_p
+    return {text_of(code).decode(): name_of(code).decode() for code in range(1, 1000)}
+
+
+def with_error_names(message: str) -> str:
+    """Of a CUDA error, so that the harness knows which finding stopped the launch."""
+    first_line = message.partition("\n")[0]
+    return " ".join(
+        [message, *(name for text, name in _error_names().items() if text in first_line)]
     )
 
 

@@ -21,6 +21,8 @@ def add_kernel(a_ptr, b_ptr, y_ptr, n, FAULT: tl.constexpr, BLOCK: tl.constexpr)
     y = tl.load(a_ptr + at, at < n) + tl.load(b_ptr + at, at < n)
     if FAULT == "overrun":
         tl.store(y_ptr + at, y)  # no mask
+    elif FAULT == "wild":
+        tl.store(y_ptr + at + (1 << 28), y, at < n)  # far away
     elif FAULT == "race":
         tl.store(y_ptr + at // 2, y, at < n)  # two to an element
     elif FAULT == "garbage":
@@ -63,6 +65,7 @@ def test_results_say_sim_and_the_caller_is_left_alone(python, either_start):
     ("fault", "cause", "text"),
     [
         ("overrun", "out_of_bounds", line_of("no mask")),
+        ("wild", "out_of_bounds", line_of("far away")),
         ("race", "race", line_of("two to an element")),
         ("garbage", "uninitialized_read", line_of("y + tl.load(y_ptr")),
         ("input", "input_modified", "changed input a"),
@@ -70,7 +73,8 @@ def test_results_say_sim_and_the_caller_is_left_alone(python, either_start):
     ],
 )
 def test_a_checkers_finding_is_shrunk_located_and_replayed(failure_of, fault, cause, text):
-    finding = failure_of("add", adder(fault, BLOCK=128), **SIM).findings[0]
+    finding, *others = failure_of("add", adder(fault, BLOCK=128), **SIM).findings
+    assert [one.cause for one in others] == ["unwritten_output"] * (fault == "race")
     assert finding.cause == cause and text in str(finding)
     assert finding.shrunk_elements < 100 and finding.count >= 15
     assert 'device="sim"' in finding.replay
@@ -100,6 +104,15 @@ def test_a_function_that_launches_nothing_was_not_simulated(failure_of):
         opsweep.check("add", torch.add, **SIM)
     assert caught.value.reason_code == "unsimulated"
     assert "launched no kernel" in str(failure_of("add", torch.sub, fail_fast=True, **SIM))
+
+
+def test_a_refused_launch_is_at_its_line_of_python(failure_of):
+    def add(a, b):
+        add_kernel[(1, 1 << 17)](a, b, a, 0, "", 128)
+
+    (finding,) = failure_of("add", add, **SIM | {"cases": 1}).findings
+    assert finding.cause == "launch_error" and "grid.y" in finding.message
+    assert "add_kernel[(1, 1 << 17)]" in str(finding)
 
 
 def test_a_crash_on_the_simulator_costs_one_case(failure_of):
