@@ -156,6 +156,14 @@ def test_a_global_that_cannot_be_pickled_is_imported(no_fork, module):
     assert passes("floor", kernels.floor)
 
 
+def test_a_module_that_checks_as_it_is_imported_starts_no_chain_of_workers(no_fork, module):
+    text = """import ctypes, numpy, opsweep
+libm = ctypes.CDLL("libm.so.6")
+result = opsweep.check("floor", lambda x: libm and numpy.floor(x), cases=2, seed=1)
+"""
+    assert "makes a check as it is imported" in str(module("checks", text).result)
+
+
 def test_a_custom_operator_is_registered_in_the_worker(no_fork, module):
     text = """import torch
 @torch.library.custom_op("worker_test::rectify", mutates_args=())
@@ -169,7 +177,7 @@ def by_name(x):
     assert passes("relu", kernels.by_name, library="torch")
 
 
-def test_an_extension_that_no_import_would_find_is_loaded_from_its_file(no_fork, tmp_path):
+def test_an_extension_that_no_import_would_find_is_loaded_from_its_file(no_fork, tmp_path, module):
     """As load_inline leaves one, without its minutes of compiling."""
     source = """#include <Python.h>
         static PyObject* same(PyObject* self, PyObject* x) { return Py_NewRef(x); }
@@ -177,10 +185,11 @@ def test_an_extension_that_no_import_would_find_is_loaded_from_its_file(no_fork,
         static PyModuleDef loose = {PyModuleDef_HEAD_INIT, "loose", 0, 0, methods};
         PyMODINIT_FUNC PyInit_loose(void) { return PyModuleDef_Init(&loose); }"""
     (tmp_path / "built").mkdir()
+    module("loose", "")  # the script that builds one often has its name
     command = ["cc", "-shared", "-fPIC", f"-I{sysconfig.get_path('include')}", "-xc", "-"]
     subprocess.run([*command, "-o", "built/loose.so"], input=source, text=True, check=True)
     spec = importlib.util.spec_from_file_location("loose", tmp_path / "built/loose.so")
-    loose = importlib.util.module_from_spec(spec)
+    loose = sys.modules["loose"] = importlib.util.module_from_spec(spec)
     assert passes("floor", lambda x: loose.same(np.floor(x)))
     assert not passes("floor", loose.same)
 

@@ -30,6 +30,8 @@ class Launcher:
     def start(self) -> tuple[Worker, Device]:
         """Raises CannotSend, or what the job's library says of its device."""
         __tracebackhide__ = True
+        if server.is_loading.is_set():  # or each worker would start another, without end
+            raise RuntimeError("a module that it needs makes a check as it is imported")
         worker = None
         try:
             if self.can_fork and not forking.has_opened_gpu():

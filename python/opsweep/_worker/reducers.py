@@ -57,7 +57,7 @@ def _is_loose_extension(module: Any) -> bool:
     if not file.endswith(".so") or "." in module.__name__:
         return False
     spec = importlib.machinery.PathFinder.find_spec(module.__name__)
-    return spec is None and not is_installed(file)
+    return (spec is None or spec.origin != file) and not is_installed(file)
 
 
 def _reduce_module(module: ModuleType) -> Reduced | None:

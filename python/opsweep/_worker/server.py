@@ -27,6 +27,8 @@ from .serve import serve
 _SOCKET = 3
 _PROGRAM = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import main; main(sys.argv[1])"
 
+is_loading = threading.Event()  # this process is a worker, and is unpickling its job
+
 
 class Server:
     """The caller's handle on one. The server ends when the handle's socket is closed."""
@@ -113,11 +115,13 @@ def _load(channel: Channel) -> tuple[Job, Records]:
     missing = [module for module in libraries if module not in sys.modules]
     _import(missing)
     channel.send(("imported", bool(missing) and forking.is_safe()))
+    is_loading.set()
     try:
         job, records = pickle.loads(channel.receive())()
     except Exception as error:
         channel.send(("unloadable", SentError.of(error)))
         raise
+    is_loading.clear()
     return job, records
 
 
