@@ -187,6 +187,20 @@ TEST_CASE("spare threads may branch on a value that they drop, if the sides only
   CHECK(in_place(16, "red.global.add.u32 [%base+64], 1;") == racy);
 }
 
+TEST_CASE("a dropped value may share a register with a constant that went to an address") {
+  const auto in_place = [](std::string_view before, std::string_view after) {
+    return verdicts({fmt::format("and.b32 %r2, %t, 15; mad.wide.u32 %x0, %r2, 4, %base;"
+                                 "mov.u32 %r3, 0; {} ld.global.u32 %r3, [%x0]; {}"
+                                 "and.b32 %r4, %r4, 0; mad.wide.u32 %x1, %r4, 4, %x0;"
+                                 "add.u32 %r5, %r3, 1; setp.lt.u32 %p0, %t, 16;"
+                                 "@%p0 st.global.u32 [%x1], %r5;",
+                                 before, after),
+                     128});
+  };
+  CHECK(in_place("mov.u32 %r4, %r3;", "") == clean);
+  CHECK(in_place("", "mov.u32 %r4, %r3;") == racy);
+}
+
 TEST_CASE("lanes may store one sum whose rounding differs between them") {
   const auto summed = [](int distances) {
     return verdicts({fmt::format(R"(

@@ -10,8 +10,10 @@ from ._imports import after_import
 
 
 def _configure(config: Any) -> None:
-    config.compile_threads = 1  # another process would compile for a GPU
-    config.use_static_cuda_launcher = False  # it calls the CUDA driver itself
+    """Another process would compile for a GPU, and the static launcher calls CUDA's driver."""
+    for name, value in {"compile_threads": 1, "use_static_cuda_launcher": False}.items():
+        setattr(config, name, value)
+        config._config[name].default = value  # newer versions keep a setting to its own thread
 
 
 def _update_interface(module: Any) -> None:

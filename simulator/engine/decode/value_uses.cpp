@@ -26,6 +26,8 @@ std::string_view callee_of(const Statement& statement) {
 
 ValueUses::ValueUses(const Function& function, const RegisterUse& use, const PureRegions& regions)
     : function_(function),
+      use_(use),
+      block_starts_(find_block_starts(function)),
       region_of_(function.statements.size()),
       deciders_(function.registers.size()),
       uses_(function.registers.size()) {
@@ -143,6 +145,23 @@ void ValueUses::add_store(uint32_t number) {
   add_direct_use(number, value, swaps ? Uses::compared : keeps ? Uses::data : 0);
 }
 
+// Whether a register was set to a constant earlier in the statement's own basic block. LLVM starts
+// a loop's counter as a copy of another of the loop's variables, which says nothing of later
+// values.
+bool ValueUses::holds_constant(uint32_t number, const Operand& operand) const {
+  if (operand.form != Operand::Form::reg) return false;
+  const std::vector<uint32_t>& writers = use_.writers[operand.index];
+  const auto later = std::ranges::lower_bound(writers, number);
+  if (writers.size() < 2 || later == writers.begin()) return false;
+  const uint32_t last = *std::prev(later);
+  const Statement& writer = function_.statements[last];
+  if (writer.mnemonic() != "mov" || writer.guard) return false;
+  bool is_constant = true;
+  for_each_source(writer, [&](uint32_t /*index*/) { is_constant = false; });
+  for (uint32_t i = last + 1; is_constant && i <= number; ++i) is_constant = !block_starts_[i];
+  return is_constant;
+}
+
 void ValueUses::pass_to_sources(uint32_t number, Uses uses) {
   const Statement& statement = function_.statements[number];
   const std::string_view name = statement.mnemonic();
@@ -160,8 +179,9 @@ void ValueUses::pass_to_sources(uint32_t number, Uses uses) {
         add(operands[1], uses.flags, uses.guards);
     }
   } else if (name != "ld" && name != "atom") {
-    for (const Operand& source : std::span(statement.operands).subspan(1))
-      add(source, uses.flags, uses.guards);
+    for (const Operand& source : std::span(statement.operands).subspan(1)) {
+      if (!holds_constant(number, source)) add(source, uses.flags, uses.guards);
+    }
   }
 }
 

@@ -58,9 +58,12 @@ class ValueUses {
   void add_direct_uses(uint32_t number);
   void add_store(uint32_t number);
   std::optional<uint32_t> nearest_call(uint32_t number, int step) const;
+  bool holds_constant(uint32_t number, const Operand& operand) const;
   void pass_to_sources(uint32_t number, Uses uses);
 
   const Function& function_;
+  const RegisterUse& use_;
+  std::vector<bool> block_starts_;
   std::vector<Loop> loops_;
   std::vector<const PureRegion*> region_of_;  // by statement: the one that it is in, or opens
   IndexLists deciders_;            // by register: those that steer the pure regions that write it

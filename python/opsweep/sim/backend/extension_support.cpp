@@ -63,6 +63,7 @@ std::atomic<CUDAAllocator*> allocator;
 
 }  // namespace c10::cuda
 
+// NOLINTBEGIN(readability-identifier-naming): PyTorch chose these names.
 namespace at::cuda {
 
 cudaDeviceProp* getDeviceProperties(c10::DeviceIndex device) {
@@ -79,3 +80,4 @@ cublasLtContext* getCurrentCUDABlasLtHandle() { refuse("a call of cuBLASLt"); }
 cusparseContext* getCurrentCUDASparseHandle() { refuse("a call of cuSPARSE"); }
 
 }  // namespace at::cuda
+// NOLINTEND(readability-identifier-naming)
