@@ -10,6 +10,11 @@ namespace opsweep::python {
 
 namespace nb = nanobind;
 
+template <class T = std::string>
+T field(nb::handle object, const char* name) {
+  return nb::cast<T>(object.attr(name));
+}
+
 // Inputs and outputs come as pairs of a contiguous array in host memory and its dtype's name.
 
 Shapes shapes_of(const nb::list& arrays);

@@ -4,16 +4,10 @@
 #include <nanobind/stl/vector.h>
 
 #include "core/error.hpp"
+#include "python/native/arrays.hpp"
 
 namespace opsweep::python {
 namespace {
-
-namespace nb = nanobind;
-
-template <class T = std::string>
-T field(nb::handle object, const char* name) {
-  return nb::cast<T>(object.attr(name));
-}
 
 // From an opsweep.sim.Finding.
 protocol::RuntimeFinding finding_of(nb::handle seen) {

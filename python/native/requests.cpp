@@ -14,11 +14,6 @@
 namespace opsweep::python {
 namespace {
 
-template <class T>
-T field(nb::handle object, const char* name) {
-  return nb::cast<T>(object.attr(name));
-}
-
 template <class Numbers>
 Numbers numbers_of(nb::handle items) {
   Numbers all;
