@@ -46,7 +46,7 @@ def test_a_function_that_returns_the_wrong_thing(failure_of, function, message):
     ("options", "error", "message"),
     [
         ({"op": "modd"}, ValueError, "did you mean 'mod'"),
-        ({"op": np.mod}, TypeError, "an operator's name"),
+        ({"op": np.mod}, TypeError, "an operator, or its name"),
         ({"function": X}, TypeError, "needs a function"),
         ({"dtype": "f23"}, ValueError, "unknown dtype 'f23'"),
         ({"dtype": []}, ValueError, "no dtype"),
