@@ -24,7 +24,8 @@ def add_kernel(a_ptr, b_ptr, y_ptr, n, FAULT: tl.constexpr, BLOCK: tl.constexpr)
     elif FAULT == "wild":
         tl.store(y_ptr + at + (1 << 28), y, at < n)  # far away
     elif FAULT == "race":
-        tl.store(y_ptr + at // 2, y, at < n)  # two to an element
+        tl.store(y_ptr + (at ^ 64), 0.0, (at ^ 64) < n)  # another warp's
+        tl.store(y_ptr + at, y, at < n)
     elif FAULT == "garbage":
         tl.store(y_ptr + at, y + tl.load(y_ptr + at, at < n), at < n)
     elif FAULT == "input":
@@ -66,15 +67,14 @@ def test_results_say_sim_and_the_caller_is_left_alone(python, either_start):
     [
         ("overrun", "out_of_bounds", line_of("no mask")),
         ("wild", "out_of_bounds", line_of("far away")),
-        ("race", "race", line_of("two to an element")),
+        ("race", "race", line_of("another warp")),
         ("garbage", "uninitialized_read", line_of("y + tl.load(y_ptr")),
         ("input", "input_modified", "changed input a"),
         ("short", "unwritten_output", "y"),
     ],
 )
 def test_a_checkers_finding_is_shrunk_located_and_replayed(failure_of, fault, cause, text):
-    finding, *others = failure_of("add", adder(fault, BLOCK=128), **SIM).findings
-    assert [one.cause for one in others] == ["unwritten_output"] * (fault == "race")
+    (finding,) = failure_of("add", adder(fault, BLOCK=128), **SIM).findings
     assert finding.cause == cause and text in str(finding)
     assert finding.shrunk_elements < 100 and finding.count >= 15
     assert 'device="sim"' in finding.replay
