@@ -5,10 +5,8 @@ pytest loads it in every project, so it is apart from opsweep and imports that o
 
 import argparse
 import contextlib
-import os
 import secrets
 import sys
-import time
 from collections.abc import Generator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -120,10 +118,8 @@ class Session:
     def __init__(self, config: pytest.Config) -> None:
         self.config = config
         self.folder = _folder(config)
-        self.stderr = os.dup(2)  # during a test, what goes to 2 is captured and dies with it
         self.worker: dict[str, Any] | None = getattr(config, "workerinput", None)
         self.fresh_seed: int = (self.worker or {}).get("opsweep_seed", secrets.randbits(32))
-        self.started = time.time()
         self.begun = False
         self.pending: list[dict[str, Any] | None] = []
         self.ledger: Ledger | None = None
@@ -134,7 +130,6 @@ class Session:
 
     def close(self) -> None:
         sessions.remove(self)
-        os.close(self.stderr)
 
     def seed(self) -> int:
         from opsweep._session import environment_seed
@@ -177,10 +172,6 @@ class Session:
             return f"opsweep: seed {self.seed()} (--opsweep-seed={self.seed()} repeats it)"
         except ValueError as error:
             return f"opsweep: {error}"
-
-    def _crash_notes(self) -> list[Path]:
-        notes = sorted(self.folder.glob("case-in-hand-*.txt"))
-        return [note for note in notes if note.stat().st_mtime >= self.started - 1]
 
     def pytest_report_collectionfinish(self) -> list[str]:
         return [self._seed_line()] if "opsweep" in sys.modules else []
@@ -239,10 +230,6 @@ class Session:
         if self.worker is not None:
             return
         self._enter("pytest", self.pending)
-        if self.unfinished:
-            self.summary = [
-                note.read_text(errors="replace").strip() for note in self._crash_notes()
-            ]
         if self.skipped:
             self._open_ledger().skipped = self.skipped
         if self.ledger is None:

@@ -27,7 +27,7 @@ CAUGHT_TYPO = """
     """
 DYING = """
     def test_dies():
-        opsweep.check("floor", lambda x: os.abort())
+        opsweep.check("floor", lambda x: os.abort(), isolate=False)
     """
 
 
@@ -70,11 +70,30 @@ def test_a_session_has_one_seed_and_is_gated(run_pytest, gate, workers):
         jsonschema.validate(json.loads(seed_file.read_text()), schema)
 
 
+def test_a_check_of_the_simulated_cuda_device_does_not_pass_for_a_gpu(run_pytest, gate):
+    test = """
+        import torch, triton, triton.language as tl
+        @triton.jit
+        def kernel(a, b, y):
+            i = tl.program_id(0)
+            tl.store(y + i, tl.load(a + i) + tl.load(b + i))
+        def add(a, b):
+            y = torch.empty_like(a)
+            kernel[(a.numel(),)](a, b, y)
+            return y
+        def test():
+            opsweep.check("add", add, library="torch", device="cuda", shape=8, cases=20)
+        """
+    ended = run_pytest("--opsweep-sim", test_a=test)
+    assert ended.returncode == 0, ended.stdout
+    assert results()["device"]["kind"] == "sim"
+    assert gate().returncode == 1
+
+
 @pytest.mark.parametrize("workers", [[], ["-n", "1", "--max-worker-restart=0"]])
-def test_a_crash_names_its_case_and_shuts_the_gate(run_pytest, gate, workers):
+def test_a_crash_of_pytests_own_process_shuts_the_gate(run_pytest, gate, workers):
     run_pytest(test_a=PASSING)
-    ended = run_pytest(*workers, test_b=DYING)
-    assert re.search(r'opsweep.replay\("floor/f32/.*, lambda x: os.abort\(\)', ended.stdout)
+    assert "Aborted" in run_pytest(*workers, test_b=DYING).stdout
     assert "incomplete" in gate().stdout
 
 
