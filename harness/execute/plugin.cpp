@@ -188,8 +188,8 @@ void add_kernels(const std::shared_ptr<Plugin>& plugin,
 std::vector<Path> builtin_plugins(const OperatorSet& wanted) {
   if (!std::filesystem::exists(installation::builtin_plugin())) {
     throw NoVerdict(Reason::no_kernel,
-                    "this opsweep has no built-in kernels; name your own with --impl, or build it "
-                    "with -DOPSWEEP_KERNELS=ON");
+                    "this opsweep has no built-in kernels; name your own with --impl, or build "
+                    "opsweep from source with -DOPSWEEP_KERNELS=ON");
   }
   bool needs_cublas = wanted.empty();
   for (const char* name : {"matmul", "batched_matmul", "linear"})

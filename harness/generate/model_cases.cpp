@@ -7,6 +7,7 @@
 #include "harness/generate/budget.hpp"
 #include "harness/generate/fitting.hpp"
 #include "harness/generate/pinning.hpp"
+#include "reference/graph/graph_operator.hpp"
 
 namespace opsweep {
 namespace {
@@ -102,7 +103,9 @@ double usual_work(const CaseName& name, const IterationSpace& space, SizeRoles::
   const double work = work_of(*name.op, name.dtype, space);
   if (kind != SizeRoles::Kind::rows || name.op->definition.empty()) return work;
   const auto elements = static_cast<double>(element_count(sizes));
-  return work * std::min(elements / std::max(space.work, 1.0), 1.0);
+  // A model's work for each token is that of its layers, and it needs long sequences all the same.
+  const bool is_graph = dynamic_cast<const reference::graph::StorableOperator*>(name.op) != nullptr;
+  return work * std::clamp(elements / std::max(space.work, 1.0), is_graph ? 0.25 : 0, 1.0);
 }
 
 }  // namespace

@@ -38,8 +38,12 @@ std::vector<std::string> environment_with(const std::vector<std::string>& own) {
 }
 
 [[noreturn]] void cannot_start(const Command& command, int error) {
+  const bool lacks_nvcc = error == ENOENT && command.arguments[0] == "nvcc";
   throw NoVerdict(Reason::no_process,
-                  fmt::format("cannot start {}: {}", command.arguments[0], std::strerror(error)));
+                  fmt::format("cannot start {}: {}{}", command.arguments[0], std::strerror(error),
+                              lacks_nvcc ? "; a .cu file needs the CUDA toolkit's nvcc in PATH, or "
+                                           "else give --impl a built plugin"
+                                         : ""));
 }
 
 // A compiler driver passes on what happened to its steps in words of its own.

@@ -61,6 +61,10 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
     std::rethrow_exception(thrown);
   } catch (const BadInput& error) {
     raise(PyExc_ValueError, error.message.text(Spelling::python));
+  } catch (const NoVerdict& error) {
+    const bool is_the_users = error.code == Reason::bad_reference;
+    raise(is_the_users ? PyExc_ValueError : PyExc_RuntimeError,
+          error.message.text(Spelling::python));
   } catch (const std::filesystem::filesystem_error& error) {
     raise(PyExc_OSError, error.what());
   }

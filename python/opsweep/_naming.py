@@ -12,6 +12,7 @@ from types import FrameType
 from typing import Any
 
 from ._libraries import LIBRARIES, dtype_name
+from ._operators import Operator
 
 
 def _home(function: object) -> tuple[str, str] | None:
@@ -117,6 +118,8 @@ def expression(value: object, caller: FrameType) -> str:
     """Python that gives the value in the place where opsweep was called, as far as that is known."""
     if isinstance(value, type) or type(value).__name__.lower().endswith("dtype"):
         return f'"{dtype_name(value)}"'
+    if isinstance(value, Operator):
+        return _variable(value, caller) or "your_operator"
     if not callable(value):
         plain = isinstance(value, (bool, int, float, tuple, list)) or value is None
         return repr(value) if plain else f'"{value}"'

@@ -87,7 +87,11 @@ Tensor<Real> elementwise(const Context<Real>& ctx) {
   const Node& node = ctx.node;
   const Format& format = format_of(node.dtype);
   const auto compare = [&](auto relation) {
-    return apply<2>(ctx, [&](const auto& x) { return Rules::compare(x[0], x[1], relation); });
+    return apply<2>(ctx, [&](const auto& x) {
+      if (node.unspecified && (x[0].is_nan() || x[1].is_nan()))
+        return Element<Real>{Number<Real>::unbounded()};
+      return Rules::compare(x[0], x[1], relation);
+    });
   };
   switch (node.operation) {
     case Operation::cast:
@@ -103,7 +107,15 @@ Tensor<Real> elementwise(const Context<Real>& ctx) {
     case Operation::add:
       return apply_to_all(ctx, [&](const auto& x) { return rules.sum(x, node.numbers); });
     case Operation::multiply:
-      return apply_to_all(ctx, [&](const auto& x) { return rules.product(x); });
+      return apply_to_all(ctx, [&](const auto& x) {
+        // A kernel may apply a slope to dy first. The 16 is a chosen margin for such factors.
+        const auto is_large = [&](const Number<Real>& factor) {
+          return factor.magnitude() > ctx.arith.working.max() / 16;
+        };
+        if (node.unspecified && std::ranges::any_of(x, is_large))
+          return Element<Real>{Number<Real>::unbounded()};
+        return rules.product(x);
+      });
     case Operation::divide:
       return apply<2>(ctx, [&](const auto& x) { return rules.quotient(x[0], x[1]); });
     case Operation::power:

@@ -53,6 +53,10 @@ struct Node {
   // whose own error is the catalogue's.
   bool exact = false;
 
+  // Kernels differ on its edge cases, so those are not judged: an `argsort`'s ties, and in a
+  // gradient, a NaN that is compared or a factor near overflow.
+  bool unspecified = false;
+
   // A `call` has a formula as its first operand, and then the operator's inputs.
   const Operator* callee = nullptr;
   int output = 0;

@@ -140,7 +140,9 @@ void sorted(const Context<Real>& ctx, const Line<Real>& line, Tensor<Real>& resu
   for (const Index k : order) widest = std::max(widest, line[k].error);
   const auto touches = [&](Index place) {
     const double gap = line.gap(order[place - 1], order[place]);
-    return (widest > 0 || ctx.arith.accuracy.any_tie_order) && gap <= 2 * widest;
+    const bool ties_are_free = ctx.node.unspecified || ctx.arith.accuracy.any_tie_order;
+    if (line[order[place - 1]].is_nan()) return ties_are_free;
+    return (widest > 0 || ties_are_free) && gap <= 2 * widest;
   };
   for (Index start = 0, end = 0; start < line.length; start = end) {
     for (end = start + 1; end < line.length && touches(end);) ++end;

@@ -5,9 +5,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .graph import Graph, Value, lowers, row_major
+from .graph import Graph, lowers
 from .movement import add_at, flip, spread
 from .reductions import matmul, rows_of
+from .value import Value, row_major
 
 Sizes = Sequence[int]
 
@@ -132,13 +133,17 @@ def _max_pool(rank: int) -> Callable[..., Any]:
         windows = _pooled(x, window, places, -math.inf)
         chosen = windows.reduce("argmax")
         positions = _positions(x, window, places).expand(*windows.shape)
-        return windows.reduce("max"), g.along("gather", [positions, chosen], chosen.shape)
+        position = g.along("gather", [positions, chosen], chosen.shape)
+        if any(window.padding):  # which is chosen only where a window has nothing but -inf
+            is_outside = g.apply("equal", windows.reduce("max"), -math.inf)
+            position = g.where(is_outside, g.unknown((), False), position)
+        return windows.reduce("max"), position
 
     return lower
 
 
 def _divisors(x: Value, window: Window, places: Sizes, rest: Sequence[Any]) -> Value | int:
-    _, counts_padding, override = (*rest, *(False, True, None)[len(rest) :])
+    _, counts_padding, override = [*rest, *[False, True, None][len(rest) :]]
     if override is not None:
         return int(override)
     space = x.shape[-len(places) :]
@@ -193,3 +198,11 @@ def adaptive_avg_pool(g: Graph, x: Value, places: Sizes) -> Value:
     for axis in range(-len(places), 0):
         x = matmul(x.swap(axis, -1), _averaging(g, x.shape[axis], places[axis])).swap(axis, -1)
     return x
+
+
+@lowers("_adaptive_avg_pool2d_backward", "_adaptive_avg_pool3d_backward")
+def adaptive_avg_pool_backward(g: Graph, dy: Value, x: Value) -> Value:
+    for axis in (axis for axis in range(x.rank) if x.shape[axis] != dy.shape[axis]):
+        weights = _averaging(g, x.shape[axis], dy.shape[axis]).swap(0, 1)
+        dy = matmul(dy.swap(axis, -1), weights).swap(axis, -1)
+    return dy

@@ -12,8 +12,8 @@ import torch
 from .. import _native
 from .._adapter import Adapter, Convention, State, float_parameters
 from .example import Inference, tensor_text
+from .memory import FLOATS
 from .reference import DTYPES, Reference
-from .tracer import FLOATS
 
 
 def _word(text: str) -> str:

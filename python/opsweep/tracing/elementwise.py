@@ -4,7 +4,8 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from .graph import Graph, Operand, Refusal, Value, lowers
+from .graph import Graph, Refusal, lowers
+from .value import Operand, Value
 
 
 def _function(operation: str) -> Callable[..., Value]:
@@ -14,10 +15,21 @@ def _function(operation: str) -> Callable[..., Value]:
 for _name in ("sqrt", "rsqrt", "exp", "expm1", "log", "log1p", "sin", "cos", "tanh", "erf", "erfc"):
     lowers(_name)(_function(_name))
 
-lowers("add")(lambda g, a, b, alpha=1: g.add((1, a), (1, g.multiply(g.constant(b), alpha))))
-lowers("sub")(lambda g, a, b, alpha=1: g.add((1, a), (-1, g.multiply(g.constant(b), alpha))))
-lowers("rsub")(lambda g, a, b, alpha=1: g.add((1, b), (-1, g.multiply(a, alpha))))
-lowers("mul")(lambda g, a, b: g.multiply(g.constant(a), b))
+
+def _scalar(g: Graph, x: Operand) -> Operand:
+    """A number that meets a 16-bit tensor may be rounded to its dtype, as Triton does."""
+    fits = not isinstance(x, Value) and abs(x) <= 65504 and x not in (0, 1, -1)
+    return g.cast(g.constant(x, True), g.dtype) if fits and g.dtype in ("f16", "bf16") else x
+
+
+def _scaled(g: Graph, x: Operand, alpha: float = 1) -> Value:
+    return g.multiply(g.constant(_scalar(g, x)), _scalar(g, alpha))
+
+
+lowers("add")(lambda g, a, b, alpha=1: _scaled(g, a) + _scaled(g, b, alpha))
+lowers("sub")(lambda g, a, b, alpha=1: _scaled(g, a) - _scaled(g, b, alpha))
+lowers("rsub")(lambda g, a, b, alpha=1: _scaled(g, b) - _scaled(g, a, alpha))
+lowers("mul")(lambda g, a, b: _scaled(g, a) * _scalar(g, b))
 lowers("neg")(lambda g, x: -x)
 lowers("reciprocal")(lambda g, x: 1 / x)
 lowers("abs")(lambda g, x: g.apply("abs", x))
@@ -104,6 +116,11 @@ def low_bits(g: Graph, x: Value, mask: Any) -> Value:
     return remainder(g, x, mask + 1)
 
 
+@lowers("bitwise_or", "bitwise_xor")
+def merged_bits(g: Graph, *_: Any) -> Value:
+    raise Refusal("uses aten.bitwise_or or bitwise_xor on integers, which opsweep does not have")
+
+
 def _shift(g: Graph, places: Operand) -> Operand:
     return g.apply("power", 2, places) if isinstance(places, Value) else 2**places
 
@@ -152,7 +169,7 @@ def divide(g: Graph, a: Operand, b: Operand, rounding_mode: str | None = None) -
     if rounding_mode == "floor":
         return floor_divide(g, a, b)
     if rounding_mode is None:
-        return g.apply("divide", a, b, is_float=True)
+        return g.apply("divide", a, _scalar(g, b), is_float=True)
     a, b = g.alike([a, b])
     return g.where(g.apply("less", a * b, 0), -floor_divide(g, -a, b), floor_divide(g, a, b))
 

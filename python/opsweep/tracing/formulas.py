@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from .graph import Node
+from .value import Node
 
 LEADING = "..."  # the size that is the product of those axes
 Sizes = dict[str, int]
@@ -27,7 +27,7 @@ def _term(
 
 def _value(formula: Formula, sizes: Mapping[str, int]) -> float:
     return sum(
-        factor * math.prod(float(sizes[name]) ** power for name, power in powers.items())
+        factor * math.prod(math.pow(sizes[name], power) for name, power in powers.items())
         for factor, powers in formula
     )
 

@@ -4,12 +4,10 @@ import contextlib
 import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Union
+from dataclasses import replace
+from typing import Any, TypeVar
 
-Shape = tuple[int, ...]
-Node = dict[str, Any]
-Operand = Union["Value", float]
+from .value import Node, Operand, Shape, Value, broadcast
 
 MOST_OPERANDS = 4
 INTEGER = "i64"
@@ -19,129 +17,9 @@ class Refusal(Exception):
     """The reference does what no graph can stand for. The text follows "it"."""
 
 
-def row_major(shape: Sequence[int]) -> Shape:
-    strides = [1] * len(shape)
-    for axis in range(len(shape) - 1, 0, -1):
-        strides[axis - 1] = strides[axis] * shape[axis]
-    return tuple(strides)
-
-
-def broadcast(*shapes: Shape) -> Shape:
-    result = [1] * max(map(len, shapes))
-    for shape in shapes:
-        for axis, extent in enumerate(shape, len(result) - len(shape)):
-            if extent != 1:
-                result[axis] = extent
-    return tuple(result)
-
-
 def number(value: float) -> float | str:
     """As JSON can hold it."""
     return float(value) if math.isfinite(value) else str(float(value))
-
-
-@dataclass(eq=False, slots=True)
-class Value:
-    """A node's tensor. Its operators add nodes, and broadcast."""
-
-    graph: "Graph"
-    index: int
-    shape: Shape
-    is_float: bool
-    varies: bool  # it depends on an input
-    stored: str = ""  # a dtype that a kernel has already been allowed to round it to
-
-    @property
-    def node(self) -> Node:
-        return self.graph.nodes[self.index]
-
-    @property
-    def operands(self) -> list["Value"]:
-        return [self.graph.values[index] for index in self.node.get("of", ())]
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-    @property
-    def rank(self) -> int:
-        return len(self.shape)
-
-    def __add__(self, other: Operand) -> "Value":
-        return self.graph.add((1, self), (1, other))
-
-    def __sub__(self, other: Operand) -> "Value":
-        return self.graph.add((1, self), (-1, other))
-
-    def __rsub__(self, other: Operand) -> "Value":
-        return self.graph.add((1, other), (-1, self))
-
-    def __neg__(self) -> "Value":
-        return self.graph.add((-1, self))
-
-    def __mul__(self, other: Operand) -> "Value":
-        return self.graph.multiply(self, other)
-
-    def __truediv__(self, other: Operand) -> "Value":
-        return self.graph.apply("divide", self, other, is_float=True)
-
-    def __rtruediv__(self, other: Operand) -> "Value":
-        return self.graph.apply("divide", other, self, is_float=True)
-
-    __radd__ = __add__
-    __rmul__ = __mul__
-
-    def _layout(self) -> tuple["Value", list[int], int]:
-        """What it is a view of, so that a view of a view is one node."""
-        if self.node["op"] == "view":
-            return self.operands[0], list(self.node["strides"]), self.node["offset"]
-        return self, list(row_major(self.shape)), 0
-
-    def view(self, shape: Sequence[int], strides: Sequence[int], offset: int = 0) -> "Value":
-        """Over its own elements, in row-major order."""
-        strides = tuple(0 if extent == 1 else stride for extent, stride in zip(shape, strides))
-        base, own, start = self._layout()
-        if not self._is_row_major(own):
-            base, start = self, 0
-        if tuple(shape) == base.shape and start + offset == 0 and base._is_row_major(strides):
-            return base
-        return self.graph.moved("view", [base], shape, strides=strides, offset=start + offset)
-
-    def _is_row_major(self, strides: Sequence[int]) -> bool:
-        plain = row_major(self.shape)
-        return all(n == 1 or a == b for n, a, b in zip(self.shape, strides, plain))
-
-    def reshape(self, *shape: int) -> "Value":
-        return self if shape == self.shape else self.view(shape, row_major(shape))
-
-    def permute(self, *axes: int) -> "Value":
-        base, strides, offset = self._layout()
-        return base.view([self.shape[a] for a in axes], [strides[a] for a in axes], offset)
-
-    def swap(self, first: int, second: int) -> "Value":
-        axes = list(range(self.rank))
-        axes[first], axes[second] = axes[second], axes[first]
-        return self.permute(*axes)
-
-    def expand(self, *shape: int) -> "Value":
-        base, strides, offset = self._layout()
-        strides = [0 if extent == 1 else stride for extent, stride in zip(self.shape, strides)]
-        return base.view(shape, [0] * (len(shape) - self.rank) + strides, offset)
-
-    def slice(self, axis: int, start: int, count: int, step: int = 1) -> "Value":
-        base, strides, offset = self._layout()
-        shape = list(self.shape)
-        offset += start * strides[axis]
-        shape[axis], strides[axis] = count, strides[axis] * step
-        return base.view(shape, strides, offset)
-
-    def update(self, part: "Value", strides: Sequence[int], offset: int) -> "Value":
-        strides = tuple(0 if extent == 1 else stride for extent, stride in zip(part.shape, strides))
-        return self.graph.moved("update", [self, part], self.shape, strides=strides, offset=offset)
-
-    def reduce(self, operation: str) -> "Value":
-        """Along the last axis, which is left with one element."""
-        return self.graph.along(operation, [self], (*self.shape[:-1], 1))
 
 
 class Graph:
@@ -155,6 +33,7 @@ class Graph:
         # Of PyTorch's operator in hand: the float dtype that it has, and its results' shapes.
         self.dtype = "f32"
         self.shapes: list[Shape] = []
+        self.in_gradient = False
         self.epsilons: dict[int, float] = {}  # of each layer norm, by the node of its input
 
     def node(
@@ -192,11 +71,13 @@ class Graph:
         common = stored.pop() if len(stored) == 1 else ""
         return self.node(operation, operands, shape, is_float, common, **fields)
 
-    def along(self, operation: str, operands: Sequence[Value], shape: Sequence[int]) -> Value:
+    def along(
+        self, operation: str, operands: Sequence[Value], shape: Sequence[int], **fields: Any
+    ) -> Value:
         if operation in ("max", "sort", "gather"):
             return self.moved(operation, operands, shape)
         is_float = not operation.startswith("arg") and operands[0].is_float
-        return self.node(operation, operands, shape, is_float)
+        return self.node(operation, operands, shape, is_float, **fields)
 
     def constant(self, value: Operand, is_float: bool | None = None) -> Value:
         if isinstance(value, Value):
@@ -242,7 +123,11 @@ class Graph:
         if operation in ("minimum", "maximum", "abs"):
             return self.moved(operation, values, shape)
         is_truth = operation in ("less", "less_equal", "equal")
-        return self.node(operation, values, shape, values[0].is_float and not is_truth)
+        has_edges = (
+            self.in_gradient and values[0].is_float and (is_truth or operation == "multiply")
+        )
+        fields: dict[str, Any] = {"unspecified": True} if has_edges else {}
+        return self.node(operation, values, shape, values[0].is_float and not is_truth, **fields)
 
     def where(self, condition: Value, first: Operand, second: Operand) -> Value:
         values = [condition, *self.alike([first, second])]
@@ -345,8 +230,8 @@ class _Fields(dict[str, float]):
         return hash(tuple(self.items()))
 
 
-Lowering = Callable[..., Any]
-LOWERINGS: dict[str, Lowering] = {}
+Lowering = TypeVar("Lowering", bound=Callable[..., Any])
+LOWERINGS: dict[str, Callable[..., Any]] = {}
 
 
 def lowers(*names: str) -> Callable[[Lowering], Lowering]:

@@ -4,8 +4,9 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from .graph import Graph, Refusal, Value, lowers
+from .graph import Graph, Refusal, lowers
 from .reductions import Axes, along, matmul, mean, rows_of, variance
+from .value import Value
 
 Optional = Value | None
 
@@ -58,6 +59,13 @@ def log_softmax_backward(g: Graph, dy: Value, y: Value, dim: int, *_: Any) -> Va
     def formula(dy: Value, y: Value) -> Value:
         return dy - g.apply("exp", y) * dy.reduce("sum")
 
+    def stored(dy: Value, y: Value) -> Value:
+        """A fused cross entropy stores its probabilities, and its gradient before it has dloss."""
+        dx = dy - g.cast(g.apply("exp", y), g.dtype) * dy.reduce("sum")
+        return g.node("cast", [dx], dx.shape, True, dtype=g.dtype)  # which the result's own follows
+
+    if g.dtype in ("f16", "bf16"):
+        return along(dy, dim, stored, y)
     return along(dy, dim, lambda *rows: g.call("log_softmax_grad", rows, formula), y)
 
 
@@ -135,8 +143,11 @@ def layer_norm_backward(
 
 
 def _by_channel(x: Value, y: Value, weight: Optional, bias: Optional) -> Value:
-    shape = (x.shape[1], *[1] * (x.rank - 2))
-    y = y * weight.reshape(*shape) if weight else y
+    """Kernels fold the mean into the bias, so an infinite weight may give anything."""
+    g, shape = x.graph, (x.shape[1], *[1] * (x.rank - 2))
+    if weight:
+        is_finite = g.apply("less", g.apply("abs", weight), math.inf)
+        y *= g.where(is_finite, weight, g.unknown(())).reshape(*shape)
     return y + bias.reshape(*shape) if bias else y
 
 
@@ -144,8 +155,11 @@ def _by_channel(x: Value, y: Value, weight: Optional, bias: Optional) -> Value:
 def group_norm(g: Graph, x: Value, weight: Optional, bias: Optional, *rest: Any) -> Any:
     _, channels, area, groups, eps = rest
     norm = Norm(x, channels // groups * area, eps)
-    y = _by_channel(x, norm.forward().reshape(*x.shape), weight, bias)
-    return y, mean(norm.rows), norm.scale(norm.rows)
+    centre, scale, y = mean(norm.rows), norm.scale(norm.rows), norm.forward()
+    if g.dtype in ("f16", "bf16"):  # PyTorch stores these two before it uses them
+        centre, scale = g.cast(centre, g.dtype), g.cast(scale, g.dtype)
+        y = (norm.rows - centre) * scale
+    return _by_channel(x, y.reshape(*x.shape), weight, bias), centre, scale
 
 
 @lowers("native_batch_norm")

@@ -4,7 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from .graph import Graph, Operand, Refusal, Value, broadcast, lowers, row_major
+from .graph import Graph, Refusal, lowers
+from .value import Operand, Value, broadcast, row_major
 
 lowers("clone", "_to_copy", "lift_fresh_copy", "alias_copy")(lambda g, x, **_: x)
 lowers("copy")(lambda g, to, x, *_: g.constant(x).expand(*to.shape))
@@ -95,7 +96,8 @@ def slice_scatter(
 @lowers("select_scatter")
 def select_scatter(g: Graph, x: Value, part: Value, dim: int, index: int) -> Value:
     strides = list(row_major(x.shape))
-    return x.update(part, *[strides, index % x.shape[dim] * strides.pop(dim)])
+    offset = index % x.shape[dim] * strides.pop(dim)
+    return x.update(part, strides, offset)
 
 
 def _in_rows(x: Value, index: Value, dim: int) -> Value:

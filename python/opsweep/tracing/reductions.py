@@ -5,7 +5,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from .elementwise import truth
-from .graph import Graph, Value, broadcast, lowers
+from .graph import Graph, lowers
+from .movement import flip
+from .value import Value, broadcast
 
 Axes = int | Sequence[int] | None
 
@@ -114,10 +116,15 @@ lowers("std")(lambda *arguments, **options: std_mean(*arguments, **options)[0])
 
 
 @lowers("sort")
-def sort(g: Graph, x: Value, dim: int = -1, descending: bool = False, **_: Any) -> Any:
-    x = -x if descending else x
-    values = along(x, dim, _scan("sort"))
-    return -values if descending else values, along(x, dim, _scan("argsort"))
+def sort(g: Graph, x: Value, dim: int = -1, descending: bool = False, stable: bool = False) -> Any:
+    def turned(rows: Value) -> Value:
+        return flip(g, rows, [1]) if descending else rows
+
+    def places(rows: Value) -> Value:
+        order = turned(g.along("argsort", [turned(rows)], rows.shape, unspecified=not stable))
+        return rows.shape[1] - 1 - order if descending else order
+
+    return along(x, dim, lambda rows: turned(_scan("sort")(rows))), along(x, dim, places)
 
 
 @lowers("topk")

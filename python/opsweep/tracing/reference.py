@@ -13,8 +13,11 @@ import torch
 from .. import _native
 from .._adapter import Adapter
 from .formulas import LEADING, Formula, Sizes, cost_formula, generalised, instantiated
-from .graph import Node, Refusal
-from .tracer import FLOATS, Guard, Tracer
+from .graph import Refusal
+from .guard import Guard
+from .memory import FLOATS
+from .tracer import Tracer
+from .value import Node
 
 DTYPES = {name: dtype for dtype, name in FLOATS.items()}
 DTYPES |= {"i8": torch.int8, "i32": torch.int32, "i64": torch.int64}
@@ -137,9 +140,11 @@ class Reference:
         leading = [sizes.get(LEADING, 1)] if leading is None else leading
         return self.signature.shapes_at(leading, named, attributes)
 
-    def _plain_inputs(self, dtypes: Sequence[str], shapes: Sequence[Sequence[int]]) -> list[Any]:
+    def _plain_inputs(
+        self, dtypes: Sequence[str], shapes: Sequence[Sequence[int]], seed: int = 0
+    ) -> list[Any]:
         """Of varied values, and zeros for indices. It leaves PyTorch's own generator alone."""
-        generator = torch.Generator().manual_seed(0)
+        generator = torch.Generator().manual_seed(seed)
         return [
             torch.rand(shape, generator=generator, device="cpu")
             .add(0 if bound else 0.5)
@@ -149,10 +154,12 @@ class Reference:
             )
         ]
 
-    def _probe(self, sizes: Sizes, dtype: str, attributes: Mapping[str, float]) -> Node:
+    def _probe(
+        self, sizes: Sizes, dtype: str, attributes: Mapping[str, float], seed: int = 0
+    ) -> Node:
         shapes = self._shapes(sizes, attributes)
         dtypes = [fixed or dtype for _, _, fixed, _ in self.tensors]
-        return self._trace(self._plain_inputs(dtypes, shapes), dtypes, shapes, attributes)
+        return self._trace(self._plain_inputs(dtypes, shapes, seed), dtypes, shapes, attributes)
 
     def _attribute_sets(self) -> list[dict[str, float]]:
         choices = self.signature.choices
@@ -176,6 +183,12 @@ class Reference:
         """Whether it is elementwise, and its cost. Raises Unusable."""
         base, attributes = self._base_sizes(), self._attribute_sets()[0]
         graph = self._probe(base, dtype, attributes)
+        if "assumes" not in graph and graph != self._probe(base, dtype, attributes, seed=1):
+            raise Unusable(
+                f"the reference of {self.signature.name} ({self.source}) cannot be used: two calls "
+                "at one shape compute different things, so it draws random numbers outside "
+                "PyTorch, keeps state, or lets a value leave the trace, as torch.tensor([x[0]]) does"
+            )
         doubled = {
             name: self._probe({**base, name: 2 * size}, dtype, attributes)
             for name, size in base.items()

@@ -1,42 +1,24 @@
 """Follows a reference as PyTorch runs it on the CPU, and builds its graph.
 
-The results that PyTorch computes give only shapes, and the branches that the reference takes. The
-tracer keeps a node for the contents of each storage, so views and writes in place need no rules.
+The results that PyTorch computes give only shapes, and the branches that the reference takes.
 """
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch._decomp import decomposition_table
-from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from .elementwise import trunc, truth
-from .graph import LOWERINGS, Graph, Refusal, Value, number
-from .layers import Norm
+from .elementwise import truth
+from .graph import LOWERINGS, Graph, Refusal, number
+from .memory import FLOATS, Memory, converted
+from .value import Value
 
-FLOATS = {torch.float16: "f16", torch.bfloat16: "bf16", torch.float32: "f32", torch.float64: "f64"}
-_INTEGERS = (torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
 _VIEWS = {"_unsafe_view", "unsafe_split", "unsafe_split_with_sizes", "lift_fresh", "lift"}
-_MOVES = {"input", "iota", "unknown", "view", "update", "gather", "where", "argmax", "argsort"}
 _LOGIC = {f"bitwise_{name}": f"logical_{name}" for name in ("and", "or", "xor", "not")}
 _LOGIC |= {"add": "logical_or", "mul": "logical_and"}
-_ESCAPES = {"numpy", "tolist", "data_ptr", "untyped_storage", "storage", "__array__", "__dlpack__"}
-
-
-class Contents(NamedTuple):
-    """Of a storage: its elements are `value`, where that lies as `layout` does."""
-
-    value: Value
-    layout: tuple[Any, ...]
-    dtype: torch.dtype
-    storage: Any  # held, so that no other takes its address
-
-
-def _layout(tensor: torch.Tensor) -> tuple[Any, ...]:
-    return tuple(tensor.shape), tensor.stride(), tensor.storage_offset()
 
 
 def _each(function: Callable[[torch.Tensor], Any], argument: Any) -> Any:
@@ -47,87 +29,9 @@ def _each(function: Callable[[torch.Tensor], Any], argument: Any) -> Any:
     return argument
 
 
-class Memory:
-    """The node that each tensor holds."""
-
-    def __init__(self, graph: Graph) -> None:
-        self.graph = graph
-        self.storages: dict[int, Contents] = {}
-
-    def bind(self, tensor: torch.Tensor, value: Value) -> None:
-        """For a tensor that is all of a new storage."""
-        storage = tensor.untyped_storage()
-        self.storages[storage._cdata] = Contents(value, _layout(tensor), tensor.dtype, storage)
-
-    def knows(self, tensor: torch.Tensor) -> bool:
-        return tensor.untyped_storage()._cdata in self.storages
-
-    def read(self, tensor: torch.Tensor) -> Value:
-        contents = self.storages.get(tensor.untyped_storage()._cdata)
-        if contents is None:
-            return self._constant(tensor)
-        if tensor.dtype != contents.dtype:
-            raise Refusal(f"reads the bits of a {contents.dtype} tensor as {tensor.dtype}")
-        layout = _layout(tensor)
-        return contents.value if layout == contents.layout else self._flat(contents).view(*layout)
-
-    def write(self, tensor: torch.Tensor, value: Value) -> None:
-        storage = tensor.untyped_storage()
-        if not self.knows(tensor):
-            whole = tensor.new_empty(0).set_(storage)
-            self.bind(whole, self._constant(whole))
-        contents, (_, strides, offset) = self.storages[storage._cdata], _layout(tensor)
-        if _layout(tensor) != contents.layout:
-            value = self._flat(contents).update(value, strides, offset)
-            contents = contents._replace(layout=(value.shape, (1,), 0))
-        self.storages[storage._cdata] = contents._replace(value=value)
-
-    def _flat(self, contents: Contents) -> Value:
-        value, (shape, strides, offset) = contents.value, contents.layout
-        size = contents.storage.nbytes() // contents.dtype.itemsize
-        if value.size == size and offset == 0 and 0 not in strides:
-            order = sorted(range(len(shape)), key=lambda axis: -strides[axis])
-            return value.permute(*order).reshape(size)
-        return self.graph.unknown([size], value.is_float).update(value, strides, offset)
-
-    def _constant(self, tensor: torch.Tensor) -> Value:
-        """A tensor that the reference did not compute, such as a buffer."""
-        require_known_dtype(tensor.dtype)
-        dtype = FLOATS.get(tensor.dtype, "i64")
-        elements = tensor.detach().to("cpu", None if dtype != "i64" else torch.int64).reshape(-1)
-        bits = elements.clone(memory_format=torch.contiguous_format).view(torch.uint8)
-        return self.graph.node(
-            "constant",
-            [],
-            tensor.shape,
-            dtype != "i64",
-            dtype,
-            format=dtype,
-            bits=bits.numpy().tobytes().hex(),
-        )
-
-
-def require_known_dtype(dtype: torch.dtype) -> None:
-    if dtype not in FLOATS and dtype not in _INTEGERS:
-        raise Refusal(f"uses the dtype {dtype}, which opsweep does not have")
-
-
-def converted(value: Value, dtype: torch.dtype, may_grow: bool = True) -> Value:
-    """As a tensor of this dtype holds it."""
-    g = value.graph
-    require_known_dtype(dtype)
-    if dtype in FLOATS:
-        name = FLOATS[dtype]
-        # Arithmetic in float has its rounding already, and widening has none.
-        is_wider = name == "f64" or (name == "f32" and value.stored != "f64" and g.dtype != "f64")
-        return value if value.is_float and is_wider else g.cast(value, name)
-    if value.node["op"] in _MOVES and not value.is_float and not may_grow:
-        return value
-    if dtype == torch.bool:
-        return truth(g, value) if may_grow else value
-    limits = torch.iinfo(dtype)
-    value = trunc(g, value) if value.is_float else value
-    return g.node("cast", [value], value.shape, False, numbers=(limits.min, limits.max))
+def _shares_storage(result: Any, tensor: torch.Tensor) -> bool:
+    results = result if isinstance(result, (list, tuple)) else [result]
+    return all(one.untyped_storage()._cdata == tensor.untyped_storage()._cdata for one in results)
 
 
 @functools.cache
@@ -148,15 +52,11 @@ class Tracer(TorchDispatchMode):
         self.refusal: Refusal | None = None  # the first, which the reference may have caught
         self._expanding: list[Any] = []
 
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False  # the wrapper that it asks for would import Dynamo, which takes a second
-
     def __torch_dispatch__(
         self, operator: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
     ) -> Any:
         try:
-            with torch._C.DisableTorchFunction():
+            with torch._C.DisableTorchFunction():  # type: ignore[no-untyped-call]
                 return self._dispatch(operator, list(args), dict(kwargs or {}))
         except Refusal as refusal:
             self.refusal = self.refusal or refusal
@@ -166,8 +66,13 @@ class Tracer(TorchDispatchMode):
         name, in_place = _functional(operator)
         if operator.namespace != "aten":
             return self._expand(operator, getattr(operator, "impl_aten", None), args, kwargs)
+        if name == "set":
+            raise Refusal("uses aten.set_, which gives a tensor another storage")
         if operator.is_view or name in _VIEWS or torch.Tag.inplace_view in operator.tags:
-            return operator(*args, **kwargs)
+            result = operator(*args, **kwargs)
+            if _shares_storage(result, args[0]):
+                return result
+            return self._expand(operator, None, args, kwargs)  # as where reshape or to copies
         if "device" in kwargs:
             kwargs["device"] = torch.device("cpu")
         if name in ("_local_scalar_dense", "nonzero"):
@@ -244,6 +149,7 @@ class Tracer(TorchDispatchMode):
         g.shapes = [() if one is None else tuple(one.shape) for one in results]
         floats = (FLOATS[one.dtype] for one in (*present, *tensors) if one.dtype in FLOATS)
         g.dtype = next(floats, "f32")
+        g.in_gradient = torch._C._current_graph_task_id() != -1
         is_truth = present[0].dtype == torch.bool
         if name in ("max", "min") and len(tensors) == 2:
             name = f"{name}imum"
@@ -287,69 +193,3 @@ def _by_mask(operator: Any, x: torch.Tensor, indices: Sequence[Any], *rest: Any)
         is_mask = index is not None and index.dtype in (torch.bool, torch.uint8)
         places += index.nonzero().unbind(1) if is_mask else [index]
     return operator(x, places, *rest)
-
-
-class Guard(TorchFunctionMode):
-    """Sees what never reaches the dispatcher: a way out of the trace, and RMS norm as a whole."""
-
-    def __init__(self, tracer: Tracer) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
-        self.tracer = tracer
-
-    def __torch_function__(
-        self, function: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
-    ) -> Any:
-        name, tracer = getattr(function, "__name__", ""), self.tracer
-        if name in _ESCAPES and tracer.memory.knows(args[0]) and tracer.memory.read(args[0]).varies:
-            if name == "tolist" and not args[0].is_floating_point():
-                return _listed(args[0])
-            refusal = Refusal(f"leaves the trace, with .{name}()")
-            tracer.refusal = tracer.refusal or refusal
-            raise refusal
-        if function in (torch.rms_norm, torch.nn.functional.rms_norm):
-            return _rms_norm(tracer, *args, **(kwargs or {}))
-        return function(*args, **(kwargs or {}))
-
-
-def _listed(tensor: torch.Tensor) -> Any:
-    """tolist(), with each element seen by the tracer."""
-    return [_listed(one) for one in tensor] if tensor.dim() > 0 else tensor.item()
-
-
-def _rms_norm(
-    tracer: Tracer,
-    input: torch.Tensor,
-    normalized_shape: Sequence[int],
-    weight: torch.Tensor | None = None,
-    eps: float | None = None,
-) -> Any:
-    eps = torch.finfo(input.dtype).eps if eps is None else eps
-    return _RmsNorm.apply(tracer, input, weight, torch.Size(normalized_shape), eps)  # type: ignore[no-untyped-call]
-
-
-class _RmsNorm(torch.autograd.Function):
-    @staticmethod
-    def forward(
-        ctx: Any, tracer: Tracer, x: Any, weight: Any, shape: torch.Size, eps: float
-    ) -> torch.Tensor:
-        with torch._C._DisableTorchDispatch():
-            y = torch.rms_norm(x, shape, None if weight is None else weight.cpu(), eps)
-            ctx.tracer, ctx.tensors = tracer, (x, weight)
-            ctx.weight = None if weight is None else tracer.memory.read(weight)
-            ctx.norm = Norm(tracer.memory.read(x), shape.numel(), eps, is_centred=False)
-            tracer.graph.dtype = FLOATS[y.dtype]
-            tracer.memory.bind(
-                y, converted(ctx.norm.forward(ctx.weight).reshape(*y.shape), y.dtype)
-            )
-        return y
-
-    @staticmethod
-    def backward(ctx: Any, dy: torch.Tensor) -> Any:  # type: ignore[override]
-        memory = ctx.tracer.memory
-        with torch._C._DisableTorchDispatch(), torch._C.DisableTorchFunction():
-            ctx.tracer.graph.dtype = FLOATS[dy.dtype]
-            gradients = [None if x is None else torch.zeros_like(x) for x in ctx.tensors]
-            for tensor, value in zip(gradients, ctx.norm.backward(memory.read(dy), ctx.weight)):
-                if tensor is not None:
-                    memory.bind(tensor, converted(value.reshape(*tensor.shape), tensor.dtype))
-        return None, *gradients, None, None

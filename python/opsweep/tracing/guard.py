@@ -1,0 +1,78 @@
+"""Sees what never reaches the dispatcher: a way out of the trace, and RMS norm as a whole."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+from .graph import Refusal
+from .layers import Norm
+from .memory import FLOATS, converted
+from .tracer import Tracer
+
+_ESCAPES = {"numpy", "tolist", "data_ptr", "untyped_storage", "storage", "__array__", "__dlpack__"}
+
+
+class Guard(TorchFunctionMode):
+    def __init__(self, tracer: Tracer) -> None:
+        super().__init__()
+        self.tracer = tracer
+
+    def __torch_function__(
+        self, function: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
+    ) -> Any:
+        name, tracer = getattr(function, "__name__", ""), self.tracer
+        if name in _ESCAPES and tracer.memory.knows(args[0]) and tracer.memory.read(args[0]).varies:
+            if name == "tolist" and not args[0].is_floating_point():
+                return _listed(args[0])
+            refusal = Refusal(f"leaves the trace, with .{name}()")
+            tracer.refusal = tracer.refusal or refusal
+            raise refusal
+        if function in (torch.rms_norm, torch.nn.functional.rms_norm):
+            return _rms_norm(tracer, *args, **(kwargs or {}))
+        return function(*args, **(kwargs or {}))
+
+
+def _listed(tensor: torch.Tensor) -> Any:
+    """tolist(), with each element seen by the tracer."""
+    return [_listed(one) for one in tensor] if tensor.dim() > 0 else tensor.item()
+
+
+def _rms_norm(
+    tracer: Tracer,
+    input: torch.Tensor,
+    normalized_shape: Sequence[int],
+    weight: torch.Tensor | None = None,
+    eps: float | None = None,
+) -> Any:
+    eps = torch.finfo(torch.promote_types(input.dtype, torch.float32)).eps if eps is None else eps
+    return _RmsNorm.apply(tracer, input, weight, torch.Size(normalized_shape), eps)  # type: ignore[no-untyped-call]
+
+
+class _RmsNorm(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, tracer: Tracer, x: Any, weight: Any, shape: torch.Size, eps: float
+    ) -> torch.Tensor:
+        with torch._C._DisableTorchDispatch():
+            y = torch.rms_norm(x, shape, None if weight is None else weight.cpu(), eps)
+            ctx.tracer, ctx.tensors = tracer, (x, weight)
+            ctx.weight = None if weight is None else tracer.memory.read(weight)
+            ctx.norm = Norm(tracer.memory.read(x), shape.numel(), eps, is_centred=False)
+            tracer.graph.dtype = FLOATS[y.dtype]
+            tracer.memory.bind(
+                y, converted(ctx.norm.forward(ctx.weight).reshape(*y.shape), y.dtype)
+            )
+        return y
+
+    @staticmethod
+    def backward(ctx: Any, dy: torch.Tensor) -> Any:
+        memory = ctx.tracer.memory
+        with torch._C._DisableTorchDispatch(), torch._C.DisableTorchFunction():  # type: ignore[no-untyped-call]
+            ctx.tracer.graph.dtype = FLOATS[dy.dtype]
+            gradients = [None if x is None else torch.zeros_like(x) for x in ctx.tensors]
+            for tensor, value in zip(gradients, ctx.norm.backward(memory.read(dy), ctx.weight)):
+                if tensor is not None:
+                    memory.bind(tensor, converted(value.reshape(*tensor.shape), tensor.dtype))
+        return None, *gradients, None, None
