@@ -17,7 +17,7 @@ SWEEP = {
     "fast_math": True,
     "finite_inputs": True,
     "not_empty": True,
-    "dim": (0, -1, [2, 50]),
+    "dim": (0, -1, [24, 50]),
 }
 # These save their inputs, and later write gradients over them.
 OVERWRITE = {"swiglu", "geglu", "cross_entropy"}
@@ -28,7 +28,7 @@ def operator_of(name):
     return opsweep.operator(f"liger_{name}{signature}", reference)
 
 
-@pytest.mark.parametrize("name", OPERATORS)
+@pytest.mark.parametrize("name", [name for name in OPERATORS if name != "relu_squared"])
 def test_it_passes(name):
     function = OPERATORS[name][2]
 
@@ -47,3 +47,11 @@ def test_it_passes(name):
 def test_it_overwrites_its_input(name, failure_of):
     failure = failure_of(operator_of(name), OPERATORS[name][2], fail_fast=True, **SWEEP)
     assert [finding.cause for finding in failure.findings] == ["input_modified"]
+
+
+def test_relu_squared_doubles_a_large_gradient_before_it_masks_it(failure_of):
+    _, reference, function = OPERATORS["relu_squared"]
+    (finding,) = failure_of(operator_of("relu_squared"), function, **SWEEP).findings
+    x, dy = (torch.tensor(float(one), dtype=torch.bfloat16) for one in finding.inputs)
+    assert finding.cause == "special_value" and (dy * 2 * x.relu()).isnan()
+    assert torch.autograd.grad(reference(x.requires_grad_()), x, dy) == (0,)

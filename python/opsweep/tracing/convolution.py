@@ -143,7 +143,8 @@ def _max_pool(rank: int) -> Callable[..., Any]:
 
 
 def _divisors(x: Value, window: Window, places: Sizes, rest: Sequence[Any]) -> Value | int:
-    _, counts_padding, override = [*rest, *[False, True, None][len(rest) :]]
+    counts_padding = rest[1] if len(rest) > 1 else True
+    override = rest[2] if len(rest) > 2 else None
     if override is not None:
         return int(override)
     space = x.shape[-len(places) :]

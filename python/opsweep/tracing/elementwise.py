@@ -42,18 +42,18 @@ lowers("cosh")(lambda g, x: (g.apply("exp", x * 1.0) + g.apply("exp", x * -1.0))
 lowers("minimum")(lambda g, a, b: g.apply("minimum", a, b))
 lowers("maximum")(lambda g, a, b: g.apply("maximum", a, b))
 lowers("relu")(lambda g, x: g.apply("maximum", x, 0))
-lowers("clamp_min")(lambda g, x, least: clamp(g, x, least))
-lowers("clamp_max")(lambda g, x, most: clamp(g, x, None, most))
-lowers("hardtanh")(lambda g, x, least=-1, most=1: clamp(g, x, least, most))
 lowers("where")(lambda g, condition, a, b: g.where(condition, a, b))
 lowers("masked_fill")(lambda g, x, mask, value: g.where(mask, value, x))
-lowers("leaky_relu")(lambda g, x, slope=0.01: g.where(less(g, 0, x), x, x * slope))
 
 
-@lowers("clamp")
+@lowers("clamp", "clamp_min")
 def clamp(g: Graph, x: Value, min: Operand | None = None, max: Operand | None = None) -> Value:
     x = x if min is None else g.apply("maximum", x, min)
     return x if max is None else g.apply("minimum", x, max)
+
+
+lowers("clamp_max")(lambda g, x, most: clamp(g, x, None, most))
+lowers("hardtanh")(lambda g, x, least=-1, most=1: clamp(g, x, least, most))
 
 
 @lowers("pow")
@@ -125,10 +125,6 @@ def _shift(g: Graph, places: Operand) -> Operand:
     return g.apply("power", 2, places) if isinstance(places, Value) else 2**places
 
 
-lowers("__rshift__", "bitwise_right_shift")(lambda g, x, n: floor_divide(g, x, _shift(g, n)))
-lowers("__lshift__", "bitwise_left_shift")(lambda g, x, n: x * _shift(g, n))
-
-
 # Steps.
 
 
@@ -186,6 +182,8 @@ def fmod(g: Graph, a: Operand, b: Operand) -> Value:
     return g.stand_in("fmod", [a, b], a - b * divide(g, a, b, "trunc"))
 
 
+lowers("__rshift__", "bitwise_right_shift")(lambda g, x, n: floor_divide(g, x, _shift(g, n)))
+lowers("__lshift__", "bitwise_left_shift")(lambda g, x, n: x * _shift(g, n))
 # Activations. Each formula is exact, and so need only avoid overflow and cancellation.
 
 
@@ -227,9 +225,9 @@ _GELUS = {
     "tanh": ("gelu_tanh", _tanh_gate, _tanh_slope),
 }
 
+lowers("leaky_relu")(lambda g, x, slope=0.01: g.where(less(g, 0, x), x, x * slope))
 lowers("sigmoid")(lambda g, x: g.call("sigmoid", [x], _logistic))
 lowers("silu")(lambda g, x: g.call("silu", [x], lambda x: x * _logistic(x)))
-lowers("mish")(lambda g, x: x * g.apply("tanh", softplus(g, x)))
 lowers("sigmoid_backward")(lambda g, dy, y: dy * _stored(g, y * _stored(g, 1 - y)))
 lowers("tanh_backward")(lambda g, dy, y: dy * _stored(g, 1 - _stored(g, y * y)))
 lowers("threshold_backward")(lambda g, dy, x, limit: g.where(less(g, limit, x), dy, 0))
@@ -263,6 +261,9 @@ def softplus(g: Graph, x: Value, beta: float = 1, threshold: float = 20) -> Valu
     y = g.call("softplus", [x * beta], _softplus)
     y = y if beta == 1 else y / beta
     return y if threshold >= 20 else g.where(less(g, threshold, x * beta), x, y)
+
+
+lowers("mish")(lambda g, x: x * g.apply("tanh", softplus(g, x)))
 
 
 @lowers("softplus_backward")
