@@ -2,7 +2,7 @@
 
 import sys
 
-from speed import formulas, founding, host, machine, seed_files, simulator, startup, sweeps
+from speed import formulas, founding, host, machine, pytorch, seed_files, simulator, startup, sweeps
 from speed.program import Program
 
 SECTIONS = {
@@ -15,6 +15,8 @@ SECTIONS = {
     "scale": sweeps.scale,
     "kernel": sweeps.one_kernel,
     "formulas": formulas.measure,
+    "triton": pytorch.triton_sweep,
+    "pytorch": pytorch.references,
     "seeds": seed_files.measure,
     "catalogue": sweeps.catalogue,
 }
