@@ -1,6 +1,6 @@
 """Checks array functions against exact references, and shrinks what fails."""
 
-from . import _native
+from . import _native, sim
 from ._caller import Input
 from ._check import assert_matches, check, replay
 from ._declarations import Declarations
@@ -21,6 +21,7 @@ __all__ = [
     "load_operators",
     "operator",
     "replay",
+    "sim",
 ]
 __version__ = _native.version
 
