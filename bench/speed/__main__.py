@@ -2,7 +2,18 @@
 
 import sys
 
-from speed import formulas, founding, host, machine, pytorch, seed_files, simulator, startup, sweeps
+from speed import (
+    depth,
+    formulas,
+    founding,
+    host,
+    machine,
+    pytorch,
+    seed_files,
+    simulator,
+    startup,
+    sweeps,
+)
 from speed.program import Program
 
 SECTIONS = {
@@ -17,6 +28,7 @@ SECTIONS = {
     "formulas": formulas.measure,
     "triton": pytorch.triton_sweep,
     "pytorch": pytorch.references,
+    "depth": depth.measure,
     "seeds": seed_files.measure,
     "catalogue": sweeps.catalogue,
 }

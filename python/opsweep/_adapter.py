@@ -60,7 +60,11 @@ class Adapter:
     def __init__(
         self, function: Callable[..., Any], convention: Convention, buffers: State | None = None
     ) -> None:
-        """`buffers` are the reference's, and replace a module's own of the same name and shape."""
+        """`buffers` are the reference's, and replace a module's own of the same name and shape.
+
+        The reference itself is given none.
+        """
+        self.is_reference = buffers is None
         self.function, self.convention = function, convention
         self.names: list[str] = []
         self.fixed: State = {}
@@ -103,7 +107,6 @@ class Adapter:
             floats = [y for y in results if torch.is_tensor(y) and y.is_floating_point()]
             if len(floats) != count:
                 return results  # which the harness shows to be wrong
-            # A backward pass may write over what the forward pass returned.
             kept = [y.detach().clone() if torch.is_tensor(y) else y for y in results]
             pairs = list(zip(floats, tensors[first_parameter - count : first_parameter]))
             pairs = [pair for pair in pairs if pair[0].requires_grad] or pairs
@@ -113,7 +116,14 @@ class Adapter:
                 [dy for _, dy in pairs],
                 materialize_grads=True,
             )
-        return without_bools([*kept, *gradients])
+        return without_bools([*map(self._as_returned, results, kept), *gradients])
+
+    def _as_returned(self, result: Any, copy: Any) -> Any:
+        """A backward pass may write over a result. If not, the original shows what is unwritten."""
+        if self.is_reference or not torch.is_tensor(result):
+            return copy
+        bits = (one.detach().flatten().contiguous().view(torch.uint8) for one in (result, copy))
+        return result.detach() if torch.equal(*bits) else copy
 
     def _forward(
         self, state: State, given: Sequence[torch.Tensor], attributes: Mapping[str, float]

@@ -104,6 +104,8 @@ Tensor<Real> elementwise(const Context<Real>& ctx) {
       return apply<1>(ctx, [](const auto& x) {
         return Element<Real>{x[0].is_unbounded() ? x[0] : Number<Real>{x[0].value}};
       });
+    case Operation::reordered:
+      return apply_to_all(ctx, [&](const auto& x) { return rules.reordered(x); });
     case Operation::add:
       return apply_to_all(ctx, [&](const auto& x) { return rules.sum(x, node.numbers); });
     case Operation::multiply:

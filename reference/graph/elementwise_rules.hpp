@@ -90,6 +90,17 @@ class ElementRules {
     return y;
   }
 
+  // The first operand is a product that has the others among its factors, with casts or a
+  // function's slope between them. A kernel may multiply those last, and so scale up an underflow.
+  template <std::size_t count>
+  Result reordered(const Values<count>& operands) const {
+    Value y = operands[0];
+    double large = 1;
+    for (std::size_t k = 1; k < count; ++k) large *= std::max(operands[k].magnitude(), 1.0);
+    if (y.is_finite() && y.error > 0) y.error += large < largest_ ? arith_.tiny * large : infinity;
+    return {y, {1}};
+  }
+
   Result quotient(const Value& a, const Value& b) const {
     if (!a.is_finite() || !b.is_finite() || (b.value == 0 && b.error == 0))
       return special(a.value / b.value, Values<2>{a, b});

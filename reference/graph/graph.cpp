@@ -122,6 +122,7 @@ bool fits_elementwise(const Node& node, const Shapes& given) {
   switch (node.operation) {
     case cast: return count == 1 && (format_of(node.dtype).is_float() || node.numbers.size() == 2);
     case add: return count >= 1 && count <= most_operands && node.numbers.size() == count;
+    case reordered:
     case multiply: return count >= 2 && count <= most_operands;
     case where: return count == 3;
     case divide:

@@ -18,8 +18,9 @@ OPSWEEP_NAMED_ENUM(Operation,
                    // Movement.
                    view, update, gather,
                    // Elementwise. `nominal` drops an error that cancels, as a softmax's shift does.
-                   cast, nominal, add, multiply, divide, power, abs, minimum, maximum, where, sqrt,
-                   rsqrt, exp, expm1, log, log1p, sin, cos, tanh, erf, erfc,
+                   // `reordered` is its first operand, a product with the others among its factors.
+                   cast, nominal, reordered, add, multiply, divide, power, abs, minimum, maximum,
+                   where, sqrt, rsqrt, exp, expm1, log, log1p, sin, cos, tanh, erf, erfc,
                    // Elementwise steps.
                    floor, round, less, less_equal, equal,
                    // Along the last axis.

@@ -1,10 +1,10 @@
 #include "simulator/cudart/tensors.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstring>
 #include <iterator>
-#include <set>
+#include <map>
 #include <sstream>
 
 #include "simulator/engine/ptx_notes.hpp"
@@ -70,7 +70,7 @@ void Tensors::name_arguments(const Module& module, const Program& program,
                              std::span<const std::byte> parameters) {
   if (tensors_.empty()) return;
   const std::vector<std::string> names = parameter_names(module.text(), program);
-  std::set<const Tensor*> named;
+  std::map<const Tensor*, std::vector<std::string>> named;
   for (size_t i = 0; i < names.size(); ++i) {
     const auto [offset, bytes] = program.parameters[i];
     // A struct, such as an accessor, may hold pointers too.
@@ -78,10 +78,14 @@ void Tensors::name_arguments(const Module& module, const Program& program,
       uint64_t address = 0;
       std::memcpy(&address, parameters.data() + at, sizeof address);
       const Tensor* tensor = find(address);
-      if (tensor == nullptr || !named.insert(tensor).second) continue;
-      tensor->span->name =
-          tensor->label.empty() ? names[i] : fmt::format("{} ({})", names[i], tensor->label);
+      if (tensor != nullptr && (named[tensor].empty() || named[tensor].back() != names[i]))
+        named[tensor].push_back(names[i]);
     }
+  }
+  for (const auto& [tensor, own] : named) {
+    const std::string name =
+        own.size() == 1 ? own[0] : fmt::format("the storage of {}", fmt::join(own, " and "));
+    tensor->span->name = tensor->label.empty() ? name : fmt::format("{} ({})", name, tensor->label);
   }
 }
 

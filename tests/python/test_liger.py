@@ -13,7 +13,7 @@ SWEEP = {
     "dtype": "bf16",
     "backward": True,
     "seed": 11,
-    "cases": 16,
+    "cases": 40,
     "fast_math": True,
     "finite_inputs": True,
     "not_empty": True,

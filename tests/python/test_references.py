@@ -194,6 +194,15 @@ def test_a_case_name_gives_a_module_the_same_parameters_for_ever():
     assert seen[0] == [0.0703125, 0.28125, 0.53515625, -0.453125, -3.125]
 
 
+def test_a_gradients_factors_may_come_in_any_order():
+    a, b, dy = (torch.tensor([x]) for x in (-34.75, 8.7e9, 1.8e-28))
+    gate = torch.sigmoid(a)
+    da, db = dy * (gate + a * gate * (1 - gate)) * b, dy * gate * a  # each underflows on the way
+    opsweep.assert_matches(SWIGLU, [a, b, dy], [swiglu(a, b), da, db], backward=True)
+    with pytest.raises(opsweep.Failure):
+        opsweep.assert_matches(SWIGLU, [a, b, dy], [swiglu(a, b), 2 * da, db], backward=True)
+
+
 def test_a_gradient_through_a_nan_is_not_judged():
     op = opsweep.operator("gate" + ROWS, F.relu)
     x, dy = torch.tensor([math.nan, 1.0, -1.0]), torch.ones(3)

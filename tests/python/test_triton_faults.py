@@ -97,6 +97,12 @@ FAULTS = {
     "the grid is rounded down": Fault(
         "matmul", 'triton.cdiv(n, config["TILE"])', 'n // config["TILE"]', "unwritten_output"
     ),
+    "the grid is rounded down, with gradients": Fault(
+        "swiglu",
+        "swiglu_kernel[(triton.cdiv(n, 256),)]",
+        "swiglu_kernel[(max(n // 256, 1),)]",
+        "unwritten_output",
+    ),
     "the input is overwritten": Fault(
         "rope", "rotated = torch.empty_like(x)", "rotated = x", "input_modified", says="input x"
     ),

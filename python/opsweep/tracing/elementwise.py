@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from .graph import Graph, Refusal, lowers
+from .graph import MOST_OPERANDS, Graph, Refusal, lowers
 from .value import Operand, Value
 
 
@@ -26,10 +26,36 @@ def _scaled(g: Graph, x: Operand, alpha: float = 1) -> Value:
     return g.multiply(g.constant(_scalar(g, x)), _scalar(g, alpha))
 
 
+def _factors(x: Value) -> list[Value]:
+    """Through casts, and through activations, which multiply their first input by a gate."""
+    operation = x.node["op"]
+    if operation in ("cast", "reordered") and x.operands[0].is_float:
+        return _factors(x.operands[0])
+    if operation == "multiply":
+        return [factor for operand in x.operands for factor in _factors(operand)]
+    if operation == "call" and x.node["name"].startswith(("silu", "gelu", "softplus_grad")):
+        return _factors(x.operands[1])
+    return [x]
+
+
+def _in_any_order(product: Value, part: Value | None = None) -> Value:
+    """Autograd takes a gradient's factors in one order, and a fused kernel in any.
+
+    `part` has all the factors that may be large.
+    """
+    g = product.graph
+    if not (g.in_gradient and product.is_float):
+        return product
+    factors = [factor for factor in _factors(part or product) if factor.varies]
+    if not 1 < len(factors) < MOST_OPERANDS or factors == product.operands:
+        return product
+    return g.apply("reordered", product, *factors)
+
+
 lowers("add")(lambda g, a, b, alpha=1: _scaled(g, a) + _scaled(g, b, alpha))
 lowers("sub")(lambda g, a, b, alpha=1: _scaled(g, a) - _scaled(g, b, alpha))
 lowers("rsub")(lambda g, a, b, alpha=1: _scaled(g, b) - _scaled(g, a, alpha))
-lowers("mul")(lambda g, a, b: _scaled(g, a) * _scalar(g, b))
+lowers("mul")(lambda g, a, b: _in_any_order(_scaled(g, a) * _scalar(g, b)))
 lowers("neg")(lambda g, x: -x)
 lowers("reciprocal")(lambda g, x: 1 / x)
 lowers("abs")(lambda g, x: g.apply("abs", x))
@@ -228,14 +254,20 @@ _GELUS = {
 lowers("leaky_relu")(lambda g, x, slope=0.01: g.where(less(g, 0, x), x, x * slope))
 lowers("sigmoid")(lambda g, x: g.call("sigmoid", [x], _logistic))
 lowers("silu")(lambda g, x: g.call("silu", [x], lambda x: x * _logistic(x)))
-lowers("sigmoid_backward")(lambda g, dy, y: dy * _stored(g, y * _stored(g, 1 - y)))
-lowers("tanh_backward")(lambda g, dy, y: dy * _stored(g, 1 - _stored(g, y * y)))
+lowers("sigmoid_backward")(
+    lambda g, dy, y: _in_any_order(dy * _stored(g, y * _stored(g, 1 - y)), dy)
+)
+lowers("tanh_backward")(lambda g, dy, y: _in_any_order(dy * _stored(g, 1 - _stored(g, y * y)), dy))
 lowers("threshold_backward")(lambda g, dy, x, limit: g.where(less(g, limit, x), dy, 0))
 
 
 def _stored(g: Graph, x: Value) -> Value:
     """PyTorch computes those two gradients in the dtype itself."""
     return g.cast(x, g.dtype) if g.dtype in ("f16", "bf16") else x
+
+
+def _gradient(name: str, dy: Value, x: Value, slope: Callable[[Value], Value]) -> Value:
+    return _in_any_order(dy.graph.call(name, [dy, x], lambda dy, x: dy * slope(x)))
 
 
 @lowers("gelu")
@@ -247,12 +279,12 @@ def gelu(g: Graph, x: Value, approximate: str = "none") -> Value:
 @lowers("gelu_backward")
 def gelu_backward(g: Graph, dy: Value, x: Value, approximate: str = "none") -> Value:
     name, gate, slope = _GELUS[approximate]
-    return g.call(f"{name}_grad", [dy, x], lambda dy, x: dy * (gate(x) + x * slope(x)))
+    return _gradient(f"{name}_grad", dy, x, lambda x: gate(x) + x * slope(x))
 
 
 @lowers("silu_backward")
 def silu_backward(g: Graph, dy: Value, x: Value) -> Value:
-    return g.call("silu_grad", [dy, x], lambda dy, x: dy * _logistic(x) * (1 + x * _logistic(-x)))
+    return _gradient("silu_grad", dy, x, lambda x: _logistic(x) * (1 + x * _logistic(-x)))
 
 
 @lowers("softplus")
@@ -268,7 +300,7 @@ lowers("mish")(lambda g, x: x * g.apply("tanh", softplus(g, x)))
 
 @lowers("softplus_backward")
 def softplus_backward(g: Graph, dy: Value, x: Value, beta: float, threshold: float) -> Value:
-    dx = g.call("softplus_grad", [dy, x * beta], lambda dy, x: dy * _logistic(x))
+    dx = _gradient("softplus_grad", dy, x * beta, _logistic)
     return dx if threshold >= 20 else g.where(less(g, threshold, x * beta), dy, dx)
 
 

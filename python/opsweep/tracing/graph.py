@@ -1,7 +1,6 @@
 """Builds a graph. reference/graph/graph.hpp says what each kind of node means."""
 
 import contextlib
-import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -29,6 +28,7 @@ class Graph:
         self.values: list[Value] = []
         self.assumptions: list[Node] = []
         self._known: dict[Any, Value] = {}
+        self._unrounded: dict[tuple[Value, str], Value] = {}
         self.is_exact = False
         # Of PyTorch's operator in hand: the float dtype that it has, and its results' shapes.
         self.dtype = "f32"
@@ -174,13 +174,27 @@ class Graph:
         inputs: Sequence[Value],
         formula: Callable[..., Value],
         output: int = 0,
+        shape: Shape | None = None,
         **attributes: float,
     ) -> Value:
         """An operator of the catalogue. `formula` says how its inputs' errors reach its result."""
         inputs = self.alike(inputs, True)
-        with self.exactly():
-            result = formula(*inputs)
+        if shape is not None and not self.is_exact and all(map(self._is_given, inputs)):
+            result = self.unknown(
+                shape
+            )  # no error reaches it, so tracing its formula would be waste
+        else:
+            with self.exactly():
+                result = formula(*inputs)
         return self.stand_in(name, inputs, result, output=output, attributes=_Fields(attributes))
+
+    def _is_given(self, value: Value) -> bool:
+        base = value.operands[0] if value.node["op"] == "view" else value
+        return (
+            base.node["op"] == "input"
+            and base.stored == self.dtype == self.case_dtype
+            and value.size > 0
+        )
 
     def stand_in(self, name: str, inputs: Sequence[Value], formula: Value, **fields: Any) -> Value:
         """The same where the formula has its own bound, and the catalogue's is for exact inputs."""
@@ -191,22 +205,20 @@ class Graph:
             "call", operands, formula.shape, True, name=name, dtype=self.dtype, **fields
         )
 
-    def unrounded(self, value: Value, dtype: str) -> Value:
+    def unrounded(self, value: Value, dtype: str, depth: int = 64) -> Value:
         """Less the last rounding to an output's dtype, which the judge allows for by itself."""
-
-        @functools.cache
-        def strip(value: Value, depth: int) -> Value:
-            node = value.node
-            if node["op"] == "cast" and node["dtype"] == dtype and value.is_float:
-                return value.operands[0]
-            if node["op"] not in ("view", "update", "gather", "where") or depth == 0:
-                return value
-            operands = [strip(x, depth - 1) if x.is_float else x for x in value.operands]
-            self.nodes.append({**node, "of": tuple(operand.index for operand in operands)})
-            self.values.append(replace(value, index=len(self.values), stored=""))
-            return self.values[-1]
-
-        return strip(value, 64) if value.is_float else value
+        node = value.node
+        if node["op"] == "cast" and node["dtype"] == dtype and value.is_float:
+            return value.operands[0]
+        if node["op"] not in ("view", "update", "gather", "where") or not value.is_float:
+            return value
+        if (value, dtype) not in self._unrounded and depth > 0:
+            operands = tuple(self.unrounded(one, dtype, depth - 1).index for one in value.operands)
+            if operands != node["of"]:
+                self.nodes.append({**node, "of": operands})
+                self.values.append(replace(value, index=len(self.values), stored=""))
+            self._unrounded[value, dtype] = value if operands == node["of"] else self.values[-1]
+        return self._unrounded.get((value, dtype), value)
 
     def finished(self, outputs: Sequence[Value]) -> Node:
         """With only the nodes that are needed."""

@@ -29,7 +29,7 @@ def _log_total(rows: Value) -> Value:
 
 @lowers("_softmax", "_safe_softmax")
 def softmax(g: Graph, x: Value, dim: int, *_: Any) -> Value:
-    return along(x, dim, lambda rows: g.call("softmax", [rows], _softmax))
+    return along(x, dim, lambda rows: g.call("softmax", [rows], _softmax, shape=rows.shape))
 
 
 @lowers("_log_softmax")
@@ -97,7 +97,7 @@ class Norm:
             self._row(weight, 1),
             *([self._row(bias, 0)] if self.is_centred else []),
         ]
-        return self.graph.call(self.name, inputs, formula, eps=self.eps)
+        return self.graph.call(self.name, inputs, formula, shape=self.rows.shape, eps=self.eps)
 
     def backward(self, dy: Value, weight: Optional) -> list[Value]:
         def of_input(dy: Value, x: Value, weight: Value) -> Value:
