@@ -4,23 +4,11 @@ The reference and the function under test go through the same adapter.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 
-State = dict[str, torch.Tensor]
-
-
-@dataclass(frozen=True)
-class Convention:
-    """The operator's inputs are the function's, then its results' gradients, then parameters."""
-
-    gradients: int = 0
-    parameters: dict[str, list[int]] = field(default_factory=dict)  # their shapes, by name
-    constants: list[tuple[int, Any]] = field(default_factory=list)  # other arguments, by position
-    masks: list[int] = field(default_factory=list)  # inputs that travel as i8, and are bool
-    integers: list[str] = field(default_factory=list)  # attributes that are given as int
+from ._convention import Convention, State
 
 
 def float_parameters(module: torch.nn.Module) -> State:
@@ -46,7 +34,9 @@ def matching_parameters(module: torch.nn.Module, wanted: Mapping[str, Sequence[i
 
 
 def results_of(returned: Any) -> list[Any]:
-    return list(returned) if isinstance(returned, (tuple, list)) else [returned]
+    if not isinstance(returned, (tuple, list)):
+        return [returned]
+    return [result for one in returned for result in results_of(one)]
 
 
 def without_bools(returned: Any) -> list[Any]:
@@ -54,6 +44,18 @@ def without_bools(returned: Any) -> list[Any]:
         y.to(torch.int8) if torch.is_tensor(y) and y.dtype == torch.bool else y
         for y in results_of(returned)
     ]
+
+
+class _NotALeaf(torch.autograd.Function):
+    """The same memory, which autograd then lets a function write to."""
+
+    @staticmethod
+    def forward(ctx: Any, x: torch.Tensor) -> torch.Tensor:
+        return x.detach()
+
+    @staticmethod
+    def backward(ctx: Any, dx: torch.Tensor) -> torch.Tensor:
+        return dx
 
 
 class Adapter:
@@ -71,13 +73,13 @@ class Adapter:
         if not isinstance(function, torch.nn.Module):
             return
         if convention.parameters:
-            self.names = matching_parameters(function, convention.parameters)
+            self.names = matching_parameters(
+                function, {name: shape for name, shape, _ in convention.parameters}
+            )
         for name, own in (*function.named_parameters(), *function.named_buffers()):
             shared = (buffers or {}).get(name.removeprefix("_orig_mod."), own)
             if name not in self.names:
                 self.fixed[name] = (shared if shared.shape == own.shape else own).detach()
-        floats = (*float_parameters(function).values(), *self.fixed.values())
-        self.own_dtype = next((one.dtype for one in floats if one.is_floating_point()), None)
 
     def __call__(self, *tensors: torch.Tensor, **attributes: float) -> Any:
         return self.run(self.state_for(tensors), tensors, attributes)
@@ -85,10 +87,9 @@ class Adapter:
     def state_for(self, tensors: Sequence[torch.Tensor]) -> State:
         """Fresh copies of a module's other tensors, converted as module.to(dtype) would."""
         dtype = next((one.dtype for one in tensors if one.is_floating_point()), None)
+        usual = f"torch.{self.convention.usual_dtype}"
         return {
-            name: one.to(
-                tensors[0].device, dtype if one.dtype == self.own_dtype else None, copy=True
-            )
+            name: one.to(tensors[0].device, dtype if str(one.dtype) == usual else None, copy=True)
             for name, one in self.fixed.items()
         }
 
@@ -102,19 +103,24 @@ class Adapter:
             with torch.set_grad_enabled(not isinstance(self.function, torch.nn.Module)):
                 return without_bools(self._forward(state, given, attributes))
         with torch.enable_grad():
-            given = [one.detach().requires_grad_(one.is_floating_point()) for one in given]
-            results = results_of(self._forward(state, given, attributes))
+            learns = [one.is_floating_point() for one in given[: len(given) - len(self.names)]]
+            learns += [learning for *_, learning in self.convention.parameters]
+            given = [one.detach().requires_grad_(flag) for one, flag in zip(given, learns)]
+            leaves = [one for one in given if one.requires_grad]
+            aliases = [_NotALeaf.apply(one) if one.requires_grad else one for one in given]  # type: ignore[no-untyped-call]
+            results = results_of(self._forward(state, aliases, attributes))
             floats = [y for y in results if torch.is_tensor(y) and y.is_floating_point()]
             if len(floats) != count:
                 return results  # which the harness shows to be wrong
             kept = [y.detach().clone() if torch.is_tensor(y) else y for y in results]
             pairs = list(zip(floats, tensors[first_parameter - count : first_parameter]))
-            pairs = [pair for pair in pairs if pair[0].requires_grad] or pairs
-            gradients = torch.autograd.grad(
-                [y for y, _ in pairs],
-                [one for one in given if one.requires_grad],
-                [dy for _, dy in pairs],
-                materialize_grads=True,
+            pairs = [pair for pair in pairs if pair[0].requires_grad]
+            gradients: Sequence[torch.Tensor] = (
+                torch.autograd.grad(
+                    [y for y, _ in pairs], leaves, [dy for _, dy in pairs], materialize_grads=True
+                )
+                if pairs
+                else [torch.zeros_like(one) for one in leaves]
             )
         return without_bools([*map(self._as_returned, results, kept), *gradients])
 
@@ -129,12 +135,7 @@ class Adapter:
         self, state: State, given: Sequence[torch.Tensor], attributes: Mapping[str, float]
     ) -> Any:
         convention, count = self.convention, len(given) - len(self.names)
-        arguments: list[Any] = [
-            one.bool() if place in convention.masks else one
-            for place, one in enumerate(given[:count])
-        ]
-        for place, constant in convention.constants:
-            arguments.insert(place, constant)
+        arguments = convention.arguments_of(given[:count])
         keywords = {
             name: int(value) if name in convention.integers and value % 1 == 0 else value
             for name, value in attributes.items()

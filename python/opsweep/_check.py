@@ -83,8 +83,9 @@ def check(
         )
         calls = [replace(call, dtype=one) for one in _dtypes(form, dtype)]
         # A seed file holds a graph, but a case's name does not, and neither holds a plugin.
-        needs_op = isinstance(op, Operator) and (seeds is None or form.convention is None)
-        subject = Subject(function, form.adapted(function), {"op": op} if needs_op else {})
+        needs_op = not isinstance(op, str) and (seeds is None or form.convention is None)
+        keywords = {"op": op if example is None else _naming.Inferred(op, example)}
+        subject = Subject(function, form.adapted(function), keywords if needs_op else {})
         return run(calls, subject, library or form.library, device, declared, out, frame)
 
 
@@ -154,8 +155,7 @@ def assert_matches(
         declared, attributes = _keywords(form, declarations, attrs, assert_matches)
         call = Call(name or "result", form.op, declarations_of(declared), attributes=attributes)
         callbacks = Callbacks(declared)
-        if form.convention is not None:
-            inputs, got = form.tensors_among(inputs), form.tensors_among(got)
+        inputs, got = form.as_given(inputs, got)
         text = _native.check_arrays(call, callbacks, _inputs(inputs), _arrays("got", got))
         document = json.loads(text)
         _naming.locate_findings(document, None, sys._getframe(1))

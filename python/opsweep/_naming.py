@@ -9,10 +9,17 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 from types import FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
 from ._libraries import LIBRARIES, dtype_name
 from ._operators import Operator
+
+
+class Inferred(NamedTuple):
+    """An operator that `check` made from an example."""
+
+    reference: Any
+    example: Any
 
 
 def _home(function: object) -> tuple[str, str] | None:
@@ -118,6 +125,11 @@ def expression(value: object, caller: FrameType) -> str:
     """Python that gives the value in the place where opsweep was called, as far as that is known."""
     if isinstance(value, type) or type(value).__name__.lower().endswith("dtype"):
         return f'"{dtype_name(value)}"'
+    if isinstance(value, Inferred):
+        items = value.example if isinstance(value.example, (list, tuple)) else [value.example]
+        names = [_variable(one, caller) or ("your_tensor" if hasattr(one, "shape") else repr(one)) for one in items]
+        example = _variable(value.example, caller) or f"[{', '.join(names)}]"
+        return f"opsweep.operator({expression(value.reference, caller)}, example={example})"
     if isinstance(value, Operator):
         return _variable(value, caller) or "your_operator"
     if not callable(value):
@@ -135,7 +147,7 @@ def expression(value: object, caller: FrameType) -> str:
         _variable(value, caller)
         or (home and f"{_module_expression(home[0], caller)}.{home[1]}")
         or _lambda_source(value)
-        or "your_function"
+        or (f"{type(value).__name__}(...)" if hasattr(value, "forward") else "your_function")
     )
 
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from . import _native
 
 if TYPE_CHECKING:
-    from ._adapter import Convention, State
+    from ._convention import Convention, State
     from .tracing import Definition
 
 Function = Callable[..., Any]
@@ -31,12 +31,14 @@ class Form(NamedTuple):
     def library(self) -> str:
         return "numpy" if self.convention is None else "torch"
 
-    def tensors_among(self, given: Any) -> list[Any]:
-        """As the harness takes them: less an example's other arguments, and with masks as i8."""
+    def as_given(self, inputs: Any, outputs: Any) -> tuple[Any, Any]:
+        """A function's arguments and results, as the harness takes them."""
+        if self.convention is None:
+            return inputs, outputs
         from ._adapter import without_bools
 
-        constants = [one for _, one in self.convention.constants] if self.convention else []
-        return [x for x in without_bools(given) if not any(x is one for one in constants)]
+        arguments = inputs if isinstance(inputs, (list, tuple)) else [inputs]
+        return without_bools(self.convention.inputs_of(arguments)), without_bools(outputs)
 
     def adapted(self, function: Function) -> Function:
         if self.convention is None:
@@ -152,9 +154,9 @@ def replayed_form(case: bytes, op: Any, function: Function) -> Form:
         return form_of(op, function, name == f"{own}_backward")
     if not graph:
         return Form(_native.built_in_operator_of(case))
-    from ._adapter import Convention
+    from ._convention import Convention, restored_buffers
 
     native, stored = _native.stored_operator(graph), json.loads(graph)
-    stored["parameters"] = dict(stored["parameters"])
-    convention = Convention(**{key: stored[key] for key in Convention.__dataclass_fields__})
-    return Form(native, convention)
+    if stored["buffers"] is None and _is_module(function):
+        raise ValueError("the reference's buffers were too large for the seed file; pass it as op=")
+    return Form(native, Convention.of_definition(stored), restored_buffers(stored["buffers"] or {}))

@@ -20,6 +20,15 @@ struct Pass {
   // Of exact operands, floor(a / b) must be right. This takes the wrong side, to name a wrong_step.
   bool misses_quotients = false;
   bool met_quotient = false;  // set by the pass: there is one to miss
+
+  // Set by the pass: each group of indices whose elements a kernel may put in any order.
+  std::vector<std::vector<Index>> ties = {};
+
+  StepId add_tie(std::vector<Index> indices) {
+    std::ranges::sort(indices);
+    ties.push_back(std::move(indices));
+    return first_tie + static_cast<StepId>(ties.size() - 1);
+  }
 };
 
 // How an error enters the samples.
@@ -77,7 +86,7 @@ struct Context {
     const double gap = std::abs(static_cast<double>(other - x.value));
     x.error += gap;
     add_error(result, i, gap, narrowing, arith.working);
-    result.add_step(i, static_cast<StepId>(mixed(mixed(index + 1) + i) % (several_steps - 1) + 1));
+    result.add_step(i, static_cast<StepId>(mixed(mixed(index + 1) + i) % (first_tie - 1) + 1));
   }
 };
 

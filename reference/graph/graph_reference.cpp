@@ -32,9 +32,8 @@ struct Passes {
       crossed = again(Side::crossed, false);
     }
     if (first.met_quotient) missed = again(Side::both, true);
+    ties = std::move(first.ties);
   }
-
-  static bool is_one_step(StepId id) { return id != 0 && id != several_steps; }
 
   static bool is_surely(const Tensor<Real>& tensor, const std::vector<double>& values) {
     for (Index i = 0; i < tensor.size; ++i) {
@@ -44,6 +43,7 @@ struct Passes {
   }
 
   Outputs both, exact, crossed, missed;
+  std::vector<std::vector<Index>> ties;
   bool holds = true;  // else rounding may send a kernel down another branch than was traced
 };
 
@@ -104,15 +104,20 @@ namespace {
 template <class Real>
 class Expectations {
  public:
-  Expectations(const Passes<Real>& passes, int output, const Format& format,
+  Expectations(const Passes<Real>& passes, const Graph& graph, int output, const Format& format,
                const Arithmetic& arith)
       : passes_(passes),
         output_(output),
         all_(*passes.both[output]),
         format_(format),
-        arith_(arith) {}
+        arith_(arith) {
+    const Node* node = &graph.nodes[graph.outputs[output]];
+    while (node->operation == Operation::view || node->operation == Operation::cast)
+      node = &graph.nodes[node->operands[0]];
+    holds_indices_ = node->operation == Operation::argmax || node->operation == Operation::argsort;
+  }
 
-  void give(const Precheck* precheck, const Reference::Sink& sink, const Array* got) const {
+  void give(const Precheck* precheck, const Reference::Sink& sink, const Array* got) {
     std::vector<Expected> block;
     for (Index first = 0; first < all_.size; first += block_size) {
       const Index length = std::min(block_size, all_.size - first);
@@ -141,11 +146,13 @@ class Expectations {
   }
 
   // Where both sides of one step are right, it takes the side that `got` is on.
-  Expected at(Index i, const Array* got) const {
+  Expected at(Index i, const Array* got) {
     if (!passes_.holds) return {.also = {}, .judged = false};
     const double value = got != nullptr ? format_.value((*got)[i]) : all_[i].as_double();
     Number<Real> x = all_[i];
-    if (Passes<Real>::is_one_step(all_.step(i)) && !x.is_unbounded()) {
+    if (const StepId id = all_.step(i); holds_indices_ && id >= first_tie && id != several_steps)
+      x = {chosen_index(id, x.as_double(), value)};
+    if (is_one_step(all_.step(i)) && !x.is_unbounded()) {
       const Number<Real>&near = (*passes_.exact[output_])[i], &far = (*passes_.crossed[output_])[i];
       x = miss(far, value) < miss(near, value) ? far : near;
     }
@@ -161,11 +168,29 @@ class Expectations {
                                   : std::abs(static_cast<double>(x.value - Real(value))) - x.error;
   }
 
+  // Any index of the tie will do for this place, but for one that another place has taken.
+  double chosen_index(StepId id, double place, double got) {
+    const std::vector<Index>& tie = passes_.ties[id - first_tie];
+    const auto take = [&](double index) {
+      return taken_.try_emplace({id, index}, place).first->second == place;
+    };
+    if (std::ranges::binary_search(tie, got, {}, [](Index k) { return static_cast<double>(k); }) &&
+        take(got))
+      return got;
+    for (const Index other : tie) {
+      if (take(static_cast<double>(other))) return static_cast<double>(other);
+    }
+    return place;
+  }
+
+  // Several steps may leave it a range, of which only some integers are right. Another than the
+  // exact one fails outside that range, and is not judged inside it.
   Expected of_integer(const Number<Real>& x, double got) const {
     Expected expected;
-    expected.judged = x.magnitude() + x.error < std::min<double>(0x1p53, format_.sign_bit() + 1.0);
-    const double right = miss(x, got) <= 0 ? got : x.as_double();
-    if (expected.judged) expected.bits = format_.from_integer(static_cast<std::int64_t>(right));
+    const double limit = std::min(0x1p53, static_cast<double>(format_.sign_bit()) + 1);
+    expected.judged = x.magnitude() + x.error < limit && (got == x.as_double() || miss(x, got) > 0);
+    if (expected.judged)
+      expected.bits = format_.from_integer(static_cast<std::int64_t>(x.as_double()));
     return expected;
   }
 
@@ -182,6 +207,8 @@ class Expectations {
   const Tensor<Real>& all_;
   const Format& format_;
   const Arithmetic& arith_;
+  bool holds_indices_;
+  std::map<std::pair<StepId, double>, double> taken_;  // by which place, as its exact index
 };
 
 class GraphReference final : public Reference {
@@ -202,7 +229,8 @@ class GraphReference final : public Reference {
   void give(const Precheck* precheck, const Sink& sink, const Array* got) const {
     std::visit(
         [&](const auto& passes) {
-          Expectations(passes, output_, format_, arith_).give(precheck, sink, got);
+          Expectations(passes, *evaluation_->graph, output_, format_, arith_)
+              .give(precheck, sink, got);
         },
         evaluation_->passes);
   }

@@ -123,35 +123,42 @@ void greatest(const Context<Real>& ctx, const Line<Real>& line, Tensor<Real>& re
       return ctx.add_step(result, i, Real(static_cast<double>(k)));
     } else {
       result[i].error = std::max(result[i].error, static_cast<double>(std::abs(k - best)));
-      result.add_step(i, several_steps);
     }
+  }
+  if (!gives_value && rivals.size() > 1) {
+    rivals.push_back(best);
+    result.add_step(i, ctx.pass.add_tie(std::move(rivals)));
   }
   ctx.add_error(result, i, result[i].error - before, one_operation, ctx.arith.working);
 }
 
-// Rising, with ties in their order. The k-th least element moves no further than any element does,
+// With ties in their order. The k-th least element moves no further than any element does,
 // and than any in its group: a run of elements that are within reach of their neighbours.
 template <class Real>
 void sorted(const Context<Real>& ctx, const Line<Real>& line, Tensor<Real>& result) {
   std::vector<Index> order(line.length);
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, [&](Index a, Index b) { return line.precedes(a, b); });
+  std::ranges::stable_sort(order, [&](Index a, Index b) {
+    return ctx.node.descending ? line.precedes(b, a) : line.precedes(a, b);
+  });
   double widest = 0;
   for (const Index k : order) widest = std::max(widest, line[k].error);
   const auto touches = [&](Index place) {
     const double gap = line.gap(order[place - 1], order[place]);
     const bool ties_are_free = ctx.node.unspecified || ctx.arith.accuracy.any_tie_order;
-    if (line[order[place - 1]].is_nan()) return ties_are_free;
+    if (line[order[place - 1]].is_nan() && line[order[place]].is_nan()) return ties_are_free;
     return (widest > 0 || ties_are_free) && gap <= 2 * widest;
   };
   for (Index start = 0, end = 0; start < line.length; start = end) {
     for (end = start + 1; end < line.length && touches(end);) ++end;
     const auto [least, most] = std::minmax_element(order.begin() + start, order.begin() + end);
+    const bool is_tie = end - start > 1 && ctx.node.operation == Operation::argsort;
+    const StepId tie = is_tie ? ctx.pass.add_tie({order.begin() + start, order.begin() + end}) : 0;
     for (Index place = start; place < end; ++place) {
       const Index i = line.first + place, k = order[place];
       if (ctx.node.operation == Operation::argsort) {
         result[i] = {static_cast<double>(k), static_cast<double>(std::max(*most - k, k - *least))};
-        if (end - start > 1) result.add_step(i, several_steps);
+        result.add_step(i, tie);
         continue;
       }
       copy(result, i, line.tensor, line.first + k);

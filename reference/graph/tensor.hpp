@@ -50,6 +50,10 @@ inline double carried_error(double linear, double independent, double sampled) {
 // this number, or several.
 using StepId = std::uint32_t;
 constexpr StepId several_steps = UINT32_MAX;
+constexpr StepId first_tie =
+    1U << 31;  // from here, a choice among the indices of one of Pass::ties
+
+inline bool is_one_step(StepId id) { return id != 0 && id < first_tie; }
 
 inline StepId joined(StepId a, StepId b) {
   return a == 0 || a == b ? b : b == 0 ? a : several_steps;

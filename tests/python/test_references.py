@@ -3,6 +3,7 @@
 import copy
 import json
 import math
+import random
 from pathlib import Path
 
 import pytest
@@ -120,6 +121,29 @@ def test_a_near_tie_may_go_to_either_index():
         opsweep.assert_matches(op, [x], torch.tensor([1]))
 
 
+def test_tied_indices_may_come_in_any_order_but_only_once():
+    op = opsweep.operator("top(x[1,5]) -> y[1,2] i64", lambda x: x.topk(2).indices)
+    x = torch.tensor([[5.0, 1, 5, 0, 5]])
+    for right in ([0, 2], [4, 0]):
+        assert opsweep.assert_matches(op, [x], torch.tensor([right])).not_judged == 0
+    for wrong in ([1, 3], [2, 2], [0, 1]):
+        with pytest.raises(opsweep.Failure):
+            opsweep.assert_matches(op, [x], torch.tensor([wrong]))
+
+
+@pytest.mark.parametrize("rank", [3, 4])
+def test_attention_gives_zeros_for_a_row_that_is_all_masked(rank):
+    def attend(q, mask):
+        return F.scaled_dot_product_attention(q, q, q, attn_mask=mask)
+
+    q, mask = torch.rand((1, 2, 3, 4)[-rank:]), torch.ones(3, 3, dtype=torch.bool).tril(-1)
+    y = attend(q, mask)
+    opsweep.assert_matches(attend, (q, mask), y)
+    y[..., 0, :] = math.nan
+    with pytest.raises(opsweep.Failure):
+        opsweep.assert_matches(attend, (q, mask), y)
+
+
 def test_a_reference_may_branch_on_its_values(failure_of):
     def branching(x):
         return x * 2 if x.numel() and x.flatten()[0] > 0 else x * 3
@@ -195,9 +219,9 @@ def test_a_case_name_gives_a_module_the_same_parameters_for_ever():
 
 
 def test_a_gradients_factors_may_come_in_any_order():
-    a, b, dy = (torch.tensor([x]) for x in (-34.75, 8.7e9, 1.8e-28))
+    a, b, dy = (torch.tensor([x, 1, 2]) for x in (-34.75, 8.7e9, 1.8e-28))
     gate = torch.sigmoid(a)
-    da, db = dy * (gate + a * gate * (1 - gate)) * b, dy * gate * a  # each underflows on the way
+    da, db = dy * (gate + a * gate * (1 - gate)) * b, dy * gate * a  # the first underflows
     opsweep.assert_matches(SWIGLU, [a, b, dy], [swiglu(a, b), da, db], backward=True)
     with pytest.raises(opsweep.Failure):
         opsweep.assert_matches(SWIGLU, [a, b, dy], [swiglu(a, b), 2 * da, db], backward=True)
@@ -208,6 +232,41 @@ def test_a_gradient_through_a_nan_is_not_judged():
     x, dy = torch.tensor([math.nan, 1.0, -1.0]), torch.ones(3)
     for first in (0.0, 1.0):
         opsweep.assert_matches(op, [x, dy], [x.relu(), torch.tensor([first, 1, 0])], backward=True)
+
+
+class Quantised(nn.Module):
+    """Each instance has other buffers and integers."""
+
+    def __init__(self, gain=1):
+        super().__init__()
+        self.gain = gain
+        self.weight = nn.Parameter(torch.randint(-9, 9, (4,), dtype=torch.int8), False)
+        self.scale = nn.Parameter(torch.rand(4), requires_grad=False)
+        self.register_buffer("shift", torch.rand(4))
+
+    def forward(self, x):
+        return (self.gain * x.float().relu_() * self.weight * self.scale + self.shift).to(x.dtype)
+
+
+def test_buffers_and_integer_parameters_are_shared_and_keep_their_dtypes(failure_of):
+    options = {"example": torch.zeros(3, 4, dtype=torch.bfloat16), "backward": True, "cases": 10}
+    opsweep.check(Quantised(), Quantised(), seed=11, **options)
+    seed_file = failure_of(Quantised(), Quantised(2), **options).findings[0].seed_file
+    assert (
+        "scale[4] f32) -> y[B,4], dx[B,4]" in json.loads(Path(seed_file).read_text())["signature"]
+    )
+    opsweep.replay(seed_file, Quantised())
+
+
+def test_a_backward_check_may_write_to_an_input_that_is_declared(failure_of):
+    options = {"example": torch.zeros(3), "backward": True, "cases": 5}
+    opsweep.check(nn.ReLU(True), nn.ReLU(True), in_place=(0, 0), seed=11, **options)
+    assert causes(failure_of(nn.ReLU(True), nn.ReLU(True), **options)) == {"input_modified"}
+
+
+def test_a_recurrent_module_is_traced():
+    model, x = nn.LSTM(3, 4).requires_grad_(False), torch.rand(5, 2, 3)
+    assert opsweep.assert_matches(model, (x,), model(x)).not_judged == 0
 
 
 def test_modules_whose_parameters_differ_are_named():
@@ -245,6 +304,27 @@ def test_an_example_may_have_indices_masks_and_numbers():
     assert opsweep.check(reference, reference, example=example, backward=True, **QUICK).judged > 0
 
 
+def test_an_example_may_nest_its_tensors_and_ignore_labels(failure_of):
+    def loss(pair, labels, limit, ignored=-100):
+        logits = (pair[0] + pair[1]).clamp(max=limit)
+        return F.cross_entropy(logits, labels, ignore_index=ignored, reduction="none")
+
+    def counts_them(pair, labels, limit):
+        return loss(pair, labels.clamp(min=0), limit)
+
+    example = (torch.zeros(3, 5), torch.zeros(3, 5)), torch.tensor([4, -100, 0]), math.inf
+    opsweep.check(loss, loss, example=example, finite_inputs=True, **QUICK)
+    failure_of(loss, counts_them, example=example, finite_inputs=True, cases=10)
+
+
+def test_a_finding_with_no_seed_file_spells_its_example():
+    x = torch.zeros(2, 3)
+    with pytest.raises(opsweep.Failure) as caught:
+        opsweep.check(torch.neg, torch.abs, example=(x,), seeds=None, cases=5)
+    with pytest.raises(opsweep.Failure):
+        eval(caught.value.findings[0].replay)
+
+
 def test_a_seed_file_replays_with_no_reference(failure_of, python):
     wrong = failure_of(RMS_NORM, lambda x, w, eps: rms_norm(x, w, 0.1), backward=True, cases=10)
     script = f"""
@@ -271,10 +351,26 @@ def test_seed_files_of_another_signature_are_passed_over(failure_of):
     opsweep.check(lambda a, b: a + b, torch.add, example=(torch.zeros(2, 2),) * 2, **QUICK)
 
 
-def test_a_graph_that_depends_on_a_size_is_not_saved_as_general():
-    op = opsweep.operator("switch" + ROWS, lambda x: x * (2 if x.shape[-1] > 1000 else 3))
+@pytest.mark.parametrize(
+    "signature, reference",
+    [
+        (ROWS, lambda x: x * (2 if x.shape[-1] > 1000 else 3)),
+        (ROWS, lambda x: x * (2 if x.shape[-1] > 1 else 0)),
+        (ROWS, lambda x: x * x.dim()),
+        ("(x[B,M,N]) -> y[B,M]", lambda x: x[..., :512].sum(-1)),
+    ],
+)
+def test_a_graph_that_depends_on_a_shape_is_not_saved_as_general(signature, reference):
     with pytest.raises(ValueError, match="no one graph"):
-        op.save()
+        opsweep.operator("switch" + signature, reference).save()
+
+
+@pytest.mark.parametrize("op", [SWIGLU, RMS_NORM])
+def test_a_gradients_graph_is_saved_for_every_shape(op):
+    assert len(json.loads(json.loads(op.save(backward=True).read_text())["graph"])["graphs"]) == 4
+
+
+def test_a_constant_may_follow_from_a_size():
     scaled = opsweep.operator("scaled" + ROWS, lambda x: x / math.sqrt(x.shape[-1]))
     graphs = json.loads(json.loads(Path(scaled.save()).read_text())["graph"])["graphs"]
     assert {graph["dtype"] for graph in graphs} == {"f16", "bf16", "f32", "f64"}
@@ -300,7 +396,9 @@ def swallowed(x):
         (lambda x: x + torch.randn_like(x), "draws random numbers, with aten.randn_like", "randn"),
         (lambda x: torch.lgamma(x), "uses aten.lgamma, an operator that opsweep", "torch.lgamma"),
         (lambda x: x.view(torch.int32) * 1.0, "reads the bits of", "x.view"),
-        (lambda x: x * torch.tensor([x.sum()]), "lets a value leave the trace", "test_references"),
+        (lambda x: x * torch.tensor([x.sum()]), "use torch.stack", "torch.tensor"),
+        (lambda x: x * random.random(), "two calls at one shape", "test_references"),
+        (lambda x: x + x.topk(2, sorted=False)[0].sum(), "sorted=False", "x.topk"),
         (lambda x: x.sum(-1), "returns y in the shape [3], where the signature gives", "given x"),
         (lambda x: x @ x, "raises RuntimeError", "x @ x"),
     ],

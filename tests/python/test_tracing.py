@@ -94,6 +94,11 @@ REFERENCES = {
         IMAGE,
     ),
     "adaptive_pool": (lambda x: F.adaptive_avg_pool2d(x, (3, 4)), IMAGE),
+    "interpolate": (lambda x: F.interpolate(x, (10, 4), mode="bilinear"), IMAGE),
+    "interpolate_by": (lambda x: F.interpolate(x[0], None, 2, "linear", True), IMAGE),
+    "lerp": (lambda a, b: torch.lerp(a, b, 0.25), M, N),
+    "two_norms": (lambda x: F.layer_norm(x, (12,), eps=1.0) + F.layer_norm(x, (12,)), M),
+    "integer_sum": (lambda x: x * (3 * x.detach()).sum(1, True, dtype=torch.int32), M),
     "cross_entropy": (lambda x, i: F.cross_entropy(x, i, label_smoothing=0.1), M, indices(12, 5)),
     "losses": (lambda a, b: F.mse_loss(a, b) + F.smooth_l1_loss(a, b) + F.l1_loss(a, b), M, N),
 }
@@ -112,8 +117,9 @@ def in_dtype(name, dtype):
     return reference, [x.to(dtype) if x.is_floating_point() else x for x in inputs]
 
 
-# Most close over tensors of floats. On the CPU, batch norm rounds its statistics to the dtype.
-ONLY_FLOAT = {"batch_norm", "frozen_norm", "grouped", "conv", "conv_transposed"}
+# Most close over tensors of floats. On the CPU, batch norm rounds its statistics to the dtype, and
+# interpolation its weights.
+ONLY_FLOAT = {"interpolate_by", "batch_norm", "frozen_norm", "grouped", "conv", "conv_transposed"}
 CASES = [
     (name, dtype)
     for name in REFERENCES
@@ -145,3 +151,21 @@ def test_autograds_gradients_pass_and_scaled_ones_do_not(name):
         got = [one * (1.002 if place == wrong else 1) for place, one in enumerate(gradients)]
         with pytest.raises(opsweep.Failure):
             opsweep.assert_matches(op, [*inputs, dy], [y, *got], backward=True)
+
+
+@pytest.mark.parametrize(
+    "reference",
+    [
+        lambda a, b: (a << 4) >> 4,
+        lambda a, b: (a & 15) | (b << 4),
+        lambda a, b: ~(a ^ b),
+        lambda a, b: a & b,
+    ],
+)
+def test_bits_are_exact_for_every_byte(reference):
+    a = torch.arange(-128, 128, dtype=torch.int8)
+    b = a.roll(37) * 5
+    op = opsweep.operator("bits(a[N], b[N]) -> y[N]", reference)
+    assert opsweep.assert_matches(op, [a, b], reference(a, b)).not_judged == 0
+    with pytest.raises(opsweep.Failure):
+        opsweep.assert_matches(op, [a, b], a)

@@ -3,7 +3,17 @@
 Nothing here computes a result or a bound. Importing this package imports PyTorch.
 """
 
-from . import convolution, elementwise, layers, movement, reductions  # noqa: F401 (they register)
+# Each registers its operators.
+from . import (  # noqa: F401
+    activations,
+    bits,
+    convolution,
+    elementwise,
+    layers,
+    movement,
+    reductions,
+    resampling,
+)
 from .definition import Definition
 
 __all__ = ["Definition"]

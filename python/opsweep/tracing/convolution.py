@@ -183,27 +183,3 @@ for _rank in (2, 3):
     lowers(f"max_pool{_rank}d_with_indices_backward")(_max_pool_backward(_rank))
     lowers(f"avg_pool{_rank}d")(_avg_pool(_rank))
     lowers(f"avg_pool{_rank}d_backward")(_avg_pool_backward(_rank))
-
-
-def _averaging(g: Graph, extent: int, places: int) -> Value:
-    """The weights [extent, places] of an adaptive pool along one axis."""
-    position, place = g.iota(extent, 1), g.iota(places)
-    start = g.apply("floor", g.apply("divide", place * extent, places))
-    end = -g.apply("floor", g.apply("divide", (place + 1) * -extent, places))
-    is_inside = g.apply("less_equal", start, position) * g.apply("less", position, end)
-    return is_inside / (end - start)
-
-
-@lowers("_adaptive_avg_pool2d", "_adaptive_avg_pool3d", "adaptive_avg_pool3d")
-def adaptive_avg_pool(g: Graph, x: Value, places: Sizes) -> Value:
-    for axis in range(-len(places), 0):
-        x = matmul(x.swap(axis, -1), _averaging(g, x.shape[axis], places[axis])).swap(axis, -1)
-    return x
-
-
-@lowers("_adaptive_avg_pool2d_backward", "_adaptive_avg_pool3d_backward")
-def adaptive_avg_pool_backward(g: Graph, dy: Value, x: Value) -> Value:
-    for axis in (axis for axis in range(x.rank) if x.shape[axis] != dy.shape[axis]):
-        weights = _averaging(g, x.shape[axis], dy.shape[axis]).swap(0, 1)
-        dy = matmul(dy.swap(axis, -1), weights).swap(axis, -1)
-    return dy

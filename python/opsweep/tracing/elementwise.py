@@ -2,9 +2,8 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
 
-from .graph import MOST_OPERANDS, Graph, Refusal, lowers
+from .graph import MOST_OPERANDS, Graph, lowers
 from .value import Operand, Value
 
 
@@ -38,7 +37,7 @@ def _factors(x: Value) -> list[Value]:
     return [x]
 
 
-def _in_any_order(product: Value, part: Value | None = None) -> Value:
+def in_any_order(product: Value, part: Value | None = None) -> Value:
     """Autograd takes a gradient's factors in one order, and a fused kernel in any.
 
     `part` has all the factors that may be large.
@@ -55,7 +54,8 @@ def _in_any_order(product: Value, part: Value | None = None) -> Value:
 lowers("add")(lambda g, a, b, alpha=1: _scaled(g, a) + _scaled(g, b, alpha))
 lowers("sub")(lambda g, a, b, alpha=1: _scaled(g, a) - _scaled(g, b, alpha))
 lowers("rsub")(lambda g, a, b, alpha=1: _scaled(g, b) - _scaled(g, a, alpha))
-lowers("mul")(lambda g, a, b: _in_any_order(_scaled(g, a) * _scalar(g, b)))
+lowers("mul")(lambda g, a, b: in_any_order(_scaled(g, a) * _scalar(g, b)))
+lowers("lerp")(lambda g, a, b, weight: g.add((1, a), (1, b * weight), (-1, a * weight)))
 lowers("neg")(lambda g, x: -x)
 lowers("reciprocal")(lambda g, x: 1 / x)
 lowers("abs")(lambda g, x: g.apply("abs", x))
@@ -132,23 +132,6 @@ lowers("logical_not")(lambda g, x: g.apply("equal", x, 0))
 lowers("logical_and")(lambda g, a, b: g.apply("minimum", truth(g, a), truth(g, b)))
 lowers("logical_or")(lambda g, a, b: g.apply("maximum", truth(g, a), truth(g, b)))
 lowers("logical_xor")(lambda g, a, b: g.apply("abs", truth(g, a) - truth(g, b)))
-lowers("bitwise_not")(lambda g, x: -1 - x)
-
-
-@lowers("bitwise_and")
-def low_bits(g: Graph, x: Value, mask: Any) -> Value:
-    if isinstance(mask, Value) or mask < 0 or mask & (mask + 1):
-        raise Refusal("uses aten.bitwise_and with other than a constant mask of low bits")
-    return remainder(g, x, mask + 1)
-
-
-@lowers("bitwise_or", "bitwise_xor")
-def merged_bits(g: Graph, *_: Any) -> Value:
-    raise Refusal("uses aten.bitwise_or or bitwise_xor on integers, which opsweep does not have")
-
-
-def _shift(g: Graph, places: Operand) -> Operand:
-    return g.apply("power", 2, places) if isinstance(places, Value) else 2**places
 
 
 # Steps.
@@ -206,105 +189,3 @@ def remainder(g: Graph, a: Operand, b: Operand) -> Value:
 def fmod(g: Graph, a: Operand, b: Operand) -> Value:
     a, b = g.alike([a, b])
     return g.stand_in("fmod", [a, b], a - b * divide(g, a, b, "trunc"))
-
-
-lowers("__rshift__", "bitwise_right_shift")(lambda g, x, n: floor_divide(g, x, _shift(g, n)))
-lowers("__lshift__", "bitwise_left_shift")(lambda g, x, n: x * _shift(g, n))
-# Activations. Each formula is exact, and so need only avoid overflow and cancellation.
-
-
-def _decay(x: Value) -> Value:
-    return x.graph.apply("exp", -x.graph.apply("abs", x))
-
-
-def _logistic(x: Value) -> Value:
-    return x.graph.apply("exp", x.graph.apply("minimum", x, 0)) / (1 + _decay(x))
-
-
-def _softplus(x: Value) -> Value:
-    return x.graph.apply("maximum", x, 0) + x.graph.apply("log1p", _decay(x))
-
-
-def _normal_gate(x: Value) -> Value:
-    return x.graph.apply("erfc", x * -math.sqrt(0.5)) * 0.5
-
-
-def _normal_slope(x: Value) -> Value:
-    return x.graph.apply("exp", x * x * -0.5) * (1 / math.sqrt(2 * math.pi))
-
-
-def _tanh_argument(x: Value) -> Value:
-    return (x + x * x * x * 0.044715) * math.sqrt(8 / math.pi)
-
-
-def _tanh_gate(x: Value) -> Value:
-    return _logistic(_tanh_argument(x))
-
-
-def _tanh_slope(x: Value) -> Value:
-    growth = (1 + x * x * (3 * 0.044715)) * math.sqrt(8 / math.pi)
-    return _tanh_gate(x) * _logistic(-_tanh_argument(x)) * growth
-
-
-_GELUS = {
-    "none": ("gelu", _normal_gate, _normal_slope),
-    "tanh": ("gelu_tanh", _tanh_gate, _tanh_slope),
-}
-
-lowers("leaky_relu")(lambda g, x, slope=0.01: g.where(less(g, 0, x), x, x * slope))
-lowers("sigmoid")(lambda g, x: g.call("sigmoid", [x], _logistic))
-lowers("silu")(lambda g, x: g.call("silu", [x], lambda x: x * _logistic(x)))
-lowers("sigmoid_backward")(
-    lambda g, dy, y: _in_any_order(dy * _stored(g, y * _stored(g, 1 - y)), dy)
-)
-lowers("tanh_backward")(lambda g, dy, y: _in_any_order(dy * _stored(g, 1 - _stored(g, y * y)), dy))
-lowers("threshold_backward")(lambda g, dy, x, limit: g.where(less(g, limit, x), dy, 0))
-
-
-def _stored(g: Graph, x: Value) -> Value:
-    """PyTorch computes those two gradients in the dtype itself."""
-    return g.cast(x, g.dtype) if g.dtype in ("f16", "bf16") else x
-
-
-def _gradient(name: str, dy: Value, x: Value, slope: Callable[[Value], Value]) -> Value:
-    return _in_any_order(dy.graph.call(name, [dy, x], lambda dy, x: dy * slope(x)))
-
-
-@lowers("gelu")
-def gelu(g: Graph, x: Value, approximate: str = "none") -> Value:
-    name, gate, _ = _GELUS[approximate]
-    return g.call(name, [x], lambda x: x * gate(x))
-
-
-@lowers("gelu_backward")
-def gelu_backward(g: Graph, dy: Value, x: Value, approximate: str = "none") -> Value:
-    name, gate, slope = _GELUS[approximate]
-    return _gradient(f"{name}_grad", dy, x, lambda x: gate(x) + x * slope(x))
-
-
-@lowers("silu_backward")
-def silu_backward(g: Graph, dy: Value, x: Value) -> Value:
-    return _gradient("silu_grad", dy, x, lambda x: _logistic(x) * (1 + x * _logistic(-x)))
-
-
-@lowers("softplus")
-def softplus(g: Graph, x: Value, beta: float = 1, threshold: float = 20) -> Value:
-    """The catalogue's bound allows for a threshold of 20."""
-    y = g.call("softplus", [x * beta], _softplus)
-    y = y if beta == 1 else y / beta
-    return y if threshold >= 20 else g.where(less(g, threshold, x * beta), x, y)
-
-
-lowers("mish")(lambda g, x: x * g.apply("tanh", softplus(g, x)))
-
-
-@lowers("softplus_backward")
-def softplus_backward(g: Graph, dy: Value, x: Value, beta: float, threshold: float) -> Value:
-    dx = _gradient("softplus_grad", dy, x * beta, _logistic)
-    return dx if threshold >= 20 else g.where(less(g, threshold, x * beta), dy, dx)
-
-
-@lowers("elu")
-def elu(g: Graph, x: Value, alpha: float = 1, scale: float = 1, input_scale: float = 1) -> Value:
-    below = g.apply("expm1", g.apply("minimum", x, 0) * input_scale) * (alpha * scale)
-    return g.apply("maximum", x, 0) * scale + below

@@ -13,7 +13,8 @@ from typing import Any
 import torch
 
 from .._adapter import Adapter
-from .reference import DTYPES, Unusable, place_of
+from .memory import DTYPES
+from .reference import Unusable, place_of
 
 Axis = tuple[int, int]  # of a tensor: its place among the inputs, and the axis's in it
 Shapes = list[list[int]]
@@ -42,6 +43,10 @@ class Inference:
         is_small = sum(tensor.numel() for tensor in tensors) <= _MOST_REAL_ELEMENTS
         self.device = "cpu" if is_small else "meta"
         self.largest = [_largest_index(tensor) for tensor in tensors]
+        # The reference is tried on the largest index that is not a sentinel's.
+        self.fills = [1 if largest is None else largest for largest in self.largest]
+        for place, index, _ in adapter.convention.sentinels:
+            self.fills[place] = index - 1
         try:
             self.results = self._results(self.shapes)
         except Exception as error:
@@ -52,10 +57,8 @@ class Inference:
 
     def _results(self, shapes: Shapes) -> list[Any]:
         inputs = [
-            torch.full(
-                shape, 1 if largest is None else largest, dtype=tensor.dtype, device=self.device
-            )
-            for tensor, shape, largest in zip(self.tensors, shapes, self.largest)
+            torch.full(shape, fill, dtype=tensor.dtype, device=self.device)
+            for tensor, shape, fill in zip(self.tensors, shapes, self.fills)
         ]
         with torch.random.fork_rng([]):
             return list(self.adapter(*inputs))

@@ -22,10 +22,10 @@ def _term(
     """The nearest product of powers, which are multiples of a half."""
     powers = {name: round(2 * math.log2(other / value)) / 2 for name, other in doubled.items()}
     powers = {name: power for name, power in powers.items() if power != 0}
-    return float(f"{value / _value([(1, powers)], base):.15g}"), powers
+    return float(f"{value / value_of([(1, powers)], base):.15g}"), powers
 
 
-def _value(formula: Formula, sizes: Mapping[str, int]) -> float:
+def value_of(formula: Formula, sizes: Mapping[str, int]) -> float:
     return sum(
         factor * math.prod(math.pow(sizes[name], power) for name, power in powers.items())
         for factor, powers in formula
@@ -50,10 +50,10 @@ def _fitted(base: Sizes, value: Any, doubled: Mapping[str, Any]) -> Any:
         raise _NoFit
     if all(other * value > 0 for other in doubled.values()):
         product = [_term(base, value, doubled)]
-        if all(_close(_value(product, {**base, n: 2 * base[n]}), x) for n, x in doubled.items()):
+        if all(_close(value_of(product, {**base, n: 2 * base[n]}), x) for n, x in doubled.items()):
             return product
     linear: Formula = [((x - value) / base[n], {n: 1}) for n, x in doubled.items() if x != value]
-    return [*linear, (value - _value(linear, base), {})]
+    return [*linear, (value - value_of(linear, base), {})]
 
 
 def _structure(graph: Node) -> Any:
@@ -82,7 +82,7 @@ def instantiated(general: Node, sizes: Sizes, traced: Node) -> bool:
         if isinstance(value, (list, tuple)):
             return len(formula) == len(value) and all(map(agree, formula, value))
         if isinstance(formula, list):
-            return not isinstance(value, str) and _close(_value(formula, sizes), value)
+            return not isinstance(value, str) and _close(value_of(formula, sizes), value)
         return bool(formula == value)
 
     return bool(_structure(general) == _structure(traced)) and agree(general, traced)

@@ -1,6 +1,7 @@
 """Builds a graph. reference/graph/graph.hpp says what each kind of node means."""
 
 import contextlib
+import json
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -21,6 +22,10 @@ def number(value: float) -> float | str:
     return float(value) if math.isfinite(value) else str(float(value))
 
 
+def graph_text(graph: Node) -> str:
+    return json.dumps(graph, separators=(",", ":"))
+
+
 class Graph:
     def __init__(self, case_dtype: str) -> None:
         self.case_dtype = case_dtype
@@ -34,7 +39,8 @@ class Graph:
         self.dtype = "f32"
         self.shapes: list[Shape] = []
         self.in_gradient = False
-        self.epsilons: dict[int, float] = {}  # of each layer norm, by the node of its input
+        self.integers = range(0)  # that its result's dtype holds, if that is an integer
+        self.epsilons: dict[int, float] = {}  # of each layer norm, by the node of its scale
 
     def node(
         self,
@@ -75,7 +81,7 @@ class Graph:
         self, operation: str, operands: Sequence[Value], shape: Sequence[int], **fields: Any
     ) -> Value:
         if operation in ("max", "sort", "gather"):
-            return self.moved(operation, operands, shape)
+            return self.moved(operation, operands, shape, **fields)
         is_float = not operation.startswith("arg") and operands[0].is_float
         return self.node(operation, operands, shape, is_float, **fields)
 

@@ -5,13 +5,14 @@ from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_leaves
 
-from .graph import Refusal
 from .layers import Norm
 from .memory import FLOATS, converted
 from .tracer import Tracer
 
 _ESCAPES = {"numpy", "tolist", "data_ptr", "untyped_storage", "storage", "__array__", "__dlpack__"}
+_CONSTRUCTORS = {"tensor", "as_tensor", "asarray", "new_tensor"}
 
 
 class Guard(TorchFunctionMode):
@@ -19,16 +20,24 @@ class Guard(TorchFunctionMode):
         super().__init__()
         self.tracer = tracer
 
+    def _varies(self, tensor: Any) -> bool:
+        memory = self.tracer.memory
+        return torch.is_tensor(tensor) and memory.knows(tensor) and memory.read(tensor).varies
+
     def __torch_function__(
         self, function: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
     ) -> Any:
         name, tracer = getattr(function, "__name__", ""), self.tracer
-        if name in _ESCAPES and tracer.memory.knows(args[0]) and tracer.memory.read(args[0]).varies:
+        if name in _ESCAPES and self._varies(args[0]):
             if name == "tolist" and not args[0].is_floating_point():
                 return _listed(args[0])
-            refusal = Refusal(f"leaves the trace, with .{name}()")
-            tracer.refusal = tracer.refusal or refusal
-            raise refusal
+            tracer.refuse(f"leaves the trace, with .{name}()")
+        if name in _CONSTRUCTORS:
+            lists = [
+                one for one in (*args, *(kwargs or {}).values()) if isinstance(one, (list, tuple))
+            ]
+            if any(map(self._varies, tree_leaves(lists))):
+                tracer.refuse(f"leaves the trace, with torch.{name}() of tensors; use torch.stack")
         if function in (torch.rms_norm, torch.nn.functional.rms_norm):
             return _rms_norm(tracer, *args, **(kwargs or {}))
         return function(*args, **(kwargs or {}))

@@ -27,9 +27,19 @@ def _log_total(rows: Value) -> Value:
     return rows.graph.apply("log", _weights(rows).reduce("sum"))
 
 
-@lowers("_softmax", "_safe_softmax")
+@lowers("_softmax")
 def softmax(g: Graph, x: Value, dim: int, *_: Any) -> Value:
     return along(x, dim, lambda rows: g.call("softmax", [rows], _softmax, shape=rows.shape))
+
+
+@lowers("_safe_softmax")
+def safe_softmax(g: Graph, x: Value, dim: int, *_: Any) -> Value:
+    """Attention's, which gives zeros for a row that is all masked."""
+
+    def of_rows(rows: Value) -> Value:
+        return g.where(g.apply("equal", rows.reduce("max"), -math.inf), 0, softmax(g, rows, -1))
+
+    return along(x, dim, of_rows)
 
 
 @lowers("_log_softmax")
@@ -124,8 +134,9 @@ def layer_norm(
     g: Graph, x: Value, shape: Sequence[int], weight: Optional, bias: Optional, eps: float
 ) -> Any:
     norm = Norm(x, math.prod(shape), eps)
-    g.epsilons[x.index] = eps
-    return norm.forward(weight, bias), mean(norm.rows), norm.scale(norm.rows)
+    scale = norm.scale(norm.rows)
+    g.epsilons[scale.index] = eps
+    return norm.forward(weight, bias), mean(norm.rows), scale
 
 
 @lowers("native_layer_norm_backward")
@@ -135,11 +146,13 @@ def layer_norm_backward(
     x: Value,
     shape: Sequence[int],
     _: Value,
-    __: Value,
+    scale: Value,
     weight: Optional,
     *rest: Any,
 ) -> Any:
-    return Norm(x, math.prod(shape), g.epsilons[x.index]).backward(dy, weight)
+    while scale.index not in g.epsilons:  # through its views and casts
+        scale = scale.operands[0]
+    return Norm(x, math.prod(shape), g.epsilons[scale.index]).backward(dy, weight)
 
 
 def _by_channel(x: Value, y: Value, weight: Optional, bias: Optional) -> Value:
@@ -213,7 +226,7 @@ class _Attention:
             is_seen = g.apply("less_equal", g.iota(k.shape[-2]), g.iota(q.shape[-2], 1))
             scores = g.where(is_seen, scores, -math.inf)
         before, g.dtype = g.dtype, "f64" if g.dtype == "f64" else "f32"
-        probabilities: Value = softmax(g, scores, -1)
+        probabilities = (safe_softmax if self.mask else softmax)(g, scores, -1)
         g.dtype = before
         return probabilities
 

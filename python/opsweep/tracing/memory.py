@@ -4,11 +4,14 @@ from typing import Any, NamedTuple
 
 import torch
 
+from .._convention import hex_of
 from .elementwise import trunc, truth
 from .graph import Graph, Refusal
 from .value import Value
 
 FLOATS = {torch.float16: "f16", torch.bfloat16: "bf16", torch.float32: "f32", torch.float64: "f64"}
+DTYPES = {name: dtype for dtype, name in FLOATS.items()}
+DTYPES |= {"i8": torch.int8, "i32": torch.int32, "i64": torch.int64}
 _INTEGERS = (torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
 _MOVES = {"input", "iota", "unknown", "view", "update", "gather", "where", "argmax", "argsort"}
 
@@ -71,8 +74,7 @@ class Memory:
         """A tensor that the reference did not compute, such as a buffer."""
         require_known_dtype(tensor.dtype)
         dtype = FLOATS.get(tensor.dtype, "i64")
-        elements = tensor.detach().to("cpu", None if dtype != "i64" else torch.int64).reshape(-1)
-        bits = elements.clone(memory_format=torch.contiguous_format).view(torch.uint8)
+        bits = hex_of(tensor if dtype != "i64" else tensor.long())
         return self.graph.node(
             "constant",
             [],
@@ -80,7 +82,7 @@ class Memory:
             dtype != "i64",
             dtype,
             format=dtype,
-            bits=bits.numpy().tobytes().hex(),
+            bits=bits,
         )
 
 

@@ -5,8 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from .elementwise import truth
-from .graph import Graph, lowers
-from .movement import flip
+from .graph import Graph, Refusal, lowers
 from .value import Value, broadcast
 
 Axes = int | Sequence[int] | None
@@ -117,18 +116,19 @@ lowers("std")(lambda *arguments, **options: std_mean(*arguments, **options)[0])
 
 @lowers("sort")
 def sort(g: Graph, x: Value, dim: int = -1, descending: bool = False, stable: bool = False) -> Any:
-    def turned(rows: Value) -> Value:
-        return flip(g, rows, [1]) if descending else rows
+    def ordered(operation: str, **fields: bool) -> Value:
+        fields["descending"] = descending
+        return along(x, dim, lambda rows: g.along(operation, [rows], rows.shape, **fields))
 
-    def places(rows: Value) -> Value:
-        order = turned(g.along("argsort", [turned(rows)], rows.shape, unspecified=not stable))
-        return rows.shape[1] - 1 - order if descending else order
-
-    return along(x, dim, lambda rows: turned(_scan("sort")(rows))), along(x, dim, places)
+    return ordered("sort"), ordered("argsort", unspecified=not stable)
 
 
 @lowers("topk")
-def topk(g: Graph, x: Value, k: int, dim: int = -1, largest: bool = True, *_: Any) -> Any:
+def topk(
+    g: Graph, x: Value, k: int, dim: int = -1, largest: bool = True, is_sorted: bool = True
+) -> Any:
+    if not is_sorted and k > 1:
+        raise Refusal("uses topk with sorted=False, whose order is not defined; sort both sides")
     return tuple(one.slice(dim, 0, k) if x.rank else one for one in sort(g, x, dim, largest))
 
 

@@ -1,10 +1,10 @@
 """A traced reference, as the harness sees it: a graph for each case, and a definition."""
 
+import contextlib
 import itertools
 import json
-import math
 import traceback
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +12,14 @@ import torch
 
 from .. import _native
 from .._adapter import Adapter
-from .formulas import LEADING, Formula, Sizes, cost_formula, generalised, instantiated
-from .graph import Refusal
+from .formulas import LEADING, Formula, Sizes, cost_formula
+from .general import general_graphs
+from .graph import Refusal, graph_text
 from .guard import Guard
-from .memory import FLOATS
+from .memory import DTYPES
 from .tracer import Tracer
 from .value import Node
 
-DTYPES = {name: dtype for dtype, name in FLOATS.items()}
-DTYPES |= {"i8": torch.int8, "i32": torch.int32, "i64": torch.int64}
 _LIBRARIES = (Path(torch.__file__).parent, Path(__file__).parent.parent)
 _COMBINES = {
     "sum",
@@ -34,6 +33,7 @@ _COMBINES = {
     "matmul",
 }
 _MOST_ATTRIBUTE_SETS = 8
+_PRIMES = (7, 11, 13, 17, 19)
 
 
 class Unusable(ValueError):
@@ -47,10 +47,22 @@ def place_of(error: BaseException) -> str:
     return f"\n  at {own[-1].filename}:{own[-1].lineno}: {own[-1].line}".rstrip(": ") if own else ""
 
 
+@contextlib.contextmanager
+def _without_mkldnn() -> Iterator[None]:
+    """Its fused operators, such as an LSTM's, hide what they compute."""
+    before = torch._C._get_mkldnn_enabled()
+    torch._C._set_mkldnn_enabled(False)
+    try:
+        yield
+    finally:
+        torch._C._set_mkldnn_enabled(before)
+
+
 class Reference:
     def __init__(self, signature: _native.Signature, adapter: Adapter, source: str) -> None:
         self.signature, self.adapter, self.source = signature, adapter, source
         self.tensors = signature.tensors()
+        self.definition: dict[str, Any] = {}  # as the harness was given it
         self._general: str | None = None
 
     def graph_of(
@@ -68,7 +80,7 @@ class Reference:
             for bits, dtype, shape in zip(data, dtypes, shapes)
         ]
         try:
-            return _text(self._trace(inputs, dtypes, shapes, attributes))
+            return graph_text(self._trace(inputs, dtypes, shapes, attributes))
         except Unusable as error:
             return error
 
@@ -90,7 +102,7 @@ class Reference:
                 memory.bind(tensor, node)
             state = self.adapter.state_for(inputs)
             try:
-                with Guard(tracer), tracer:
+                with _without_mkldnn(), Guard(tracer), tracer:
                     results = self.adapter.run(state, inputs, attributes)
                 if tracer.refusal is not None:
                     raise tracer.refusal
@@ -133,14 +145,14 @@ class Reference:
         )
         return Unusable(text.encode(errors="backslashreplace").decode())
 
-    def _shapes(
+    def shapes(
         self, sizes: Sizes, attributes: Mapping[str, float], leading: Sequence[int] | None = None
     ) -> list[list[int]]:
         named = {name: size for name, size in sizes.items() if name != LEADING}
         leading = [sizes.get(LEADING, 1)] if leading is None else leading
         return self.signature.shapes_at(leading, named, attributes)
 
-    def _plain_inputs(
+    def plain_inputs(
         self, dtypes: Sequence[str], shapes: Sequence[Sequence[int]], seed: int = 0
     ) -> list[Any]:
         """Of varied values, and zeros for indices. It leaves PyTorch's own generator alone."""
@@ -154,26 +166,28 @@ class Reference:
             )
         ]
 
-    def _probe(
+    def probe(
         self, sizes: Sizes, dtype: str, attributes: Mapping[str, float], seed: int = 0
     ) -> Node:
-        shapes = self._shapes(sizes, attributes)
+        shapes = self.shapes(sizes, attributes)
         dtypes = [fixed or dtype for _, _, fixed, _ in self.tensors]
-        return self._trace(self._plain_inputs(dtypes, shapes, seed), dtypes, shapes, attributes)
+        return self._trace(self.plain_inputs(dtypes, shapes, seed), dtypes, shapes, attributes)
 
-    def _attribute_sets(self) -> list[dict[str, float]]:
+    def attribute_sets(self) -> list[dict[str, float]]:
         choices = self.signature.choices
         sets = itertools.islice(itertools.product(*choices.values()), _MOST_ATTRIBUTE_SETS)
         return [dict(zip(choices, values)) for values in sets]
 
-    def _base_sizes(self) -> Sizes:
-        """Small and unequal, but large enough for an axis such as W - k + 1."""
+    def base_sizes(self) -> Sizes:
+        """Small, and unlike each other and the usual constants, but large enough for an axis such as W - k + 1."""
         has_leading = any(axes.startswith("[...") for _, axes, _, _ in self.tensors)
-        for least in (4, 16, 64, 256, 1024):
-            sizes = {name: least + 2 * place for place, name in enumerate(self.signature.sizes)}
-            sizes |= {LEADING: 3} if has_leading else {}
+        for scale in (1, 5, 25, 125):
+            sizes = {
+                name: scale * n for name, n in zip(self.signature.sizes, itertools.cycle(_PRIMES))
+            }
+            sizes |= {LEADING: 9} if has_leading else {}
             try:
-                self._shapes(sizes, self._attribute_sets()[0])
+                self.shapes(sizes, self.attribute_sets()[0])
                 break
             except ValueError:
                 continue
@@ -181,16 +195,16 @@ class Reference:
 
     def traits(self, dtype: str) -> tuple[bool, Formula]:
         """Whether it is elementwise, and its cost. Raises Unusable."""
-        base, attributes = self._base_sizes(), self._attribute_sets()[0]
-        graph = self._probe(base, dtype, attributes)
-        if "assumes" not in graph and graph != self._probe(base, dtype, attributes, seed=1):
+        base, attributes = self.base_sizes(), self.attribute_sets()[0]
+        graph = self.probe(base, dtype, attributes)
+        if "assumes" not in graph and graph != self.probe(base, dtype, attributes, seed=1):
             raise Unusable(
                 f"the reference of {self.signature.name} ({self.source}) cannot be used: two calls "
                 "at one shape compute different things, so it draws random numbers outside "
                 "PyTorch, keeps state, or lets a value leave the trace, as torch.tensor([x[0]]) does"
             )
         doubled = {
-            name: self._probe({**base, name: 2 * size}, dtype, attributes)
+            name: self.probe({**base, name: 2 * size}, dtype, attributes)
             for name, size in base.items()
         }
         is_elementwise = not any(node["op"] in _COMBINES for node in graph["nodes"])
@@ -199,57 +213,5 @@ class Reference:
     def general_graphs(self) -> str:
         """For the harness. A seed file keeps these, so that a sweep of any shapes needs no Python."""
         if self._general is None:
-            entries = [
-                {"dtype": dtype, "attributes": attributes, "graph": _text(graph)}
-                for dtype in FLOATS.values()
-                for attributes in self._attribute_sets()
-                if (graph := self._general_graph(dtype, attributes))
-            ]
-            self._general = json.dumps(entries)
+            self._general = json.dumps(general_graphs(self))
         return self._general
-
-    def _general_graph(self, dtype: str, attributes: Mapping[str, float]) -> Node | None:
-        """None unless its formulas give the traced graph at other sizes, small and large."""
-        base = self._base_sizes()
-        others = [
-            {**base, name: size}
-            for name in base
-            for size in (2, 3 * base[name] + 1, 64, 8209 if len(base) < 3 else 257)
-        ]
-        try:
-            graph = generalised(base, lambda sizes: self._probe(sizes, dtype, attributes))
-            if graph is None or "assumes" in graph or not self._ignores_rank(dtype, attributes):
-                return None
-            for sizes in filter(lambda sizes: self._fits(sizes, attributes), others):
-                if not instantiated(graph, sizes, self._probe(sizes, dtype, attributes)):
-                    return None
-        except Unusable:
-            return None
-        return graph
-
-    def _fits(self, sizes: Sizes, attributes: Mapping[str, float]) -> bool:
-        try:
-            return max(map(math.prod, self._shapes(sizes, attributes))) <= 1 << 20
-        except ValueError:
-            return False
-
-    def _ignores_rank(self, dtype: str, attributes: Mapping[str, float]) -> bool:
-        """Whether its results are the same with the axes of "..." taken as one."""
-        base = self._base_sizes()
-        dtypes = [fixed or ("f32" if dtype != "f64" else dtype) for _, _, fixed, _ in self.tensors]
-        for leading in ([], [2, 3], [2, 1, 3]) if LEADING in base else ():
-            shapes = self._shapes(base, attributes, leading)
-            inputs = self._plain_inputs(dtypes, shapes)
-            flat = self._shapes(base, attributes, [math.prod(leading)])
-            try:
-                given = self.adapter(*(x.clone() for x in inputs), **attributes)
-                plain = self.adapter(*map(torch.reshape, inputs, flat), **attributes)
-                for a, b in zip(given, plain):
-                    torch.testing.assert_close(a.flatten(), b.flatten(), equal_nan=True)
-            except Exception:
-                return False
-        return True
-
-
-def _text(graph: Node) -> str:
-    return json.dumps(graph, separators=(",", ":"))

@@ -5,7 +5,7 @@ The results that PyTorch computes give only shapes, and the branches that the re
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 from torch._decomp import decomposition_table
@@ -51,6 +51,11 @@ class Tracer(TorchDispatchMode):
         self.memory = Memory(self.graph)
         self.refusal: Refusal | None = None  # the first, which the reference may have caught
         self._expanding: list[Any] = []
+
+    def refuse(self, what: str) -> NoReturn:
+        refusal = Refusal(what)
+        self.refusal = self.refusal or refusal
+        raise refusal
 
     def __torch_dispatch__(
         self, operator: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
@@ -151,6 +156,11 @@ class Tracer(TorchDispatchMode):
         g.dtype = next(floats, "f32")
         g.in_gradient = torch._C._current_graph_task_id() != -1
         is_truth = present[0].dtype == torch.bool
+        if not is_truth and not present[0].is_floating_point() and not present[0].is_complex():
+            limits = torch.iinfo(present[0].dtype)
+            g.integers = range(limits.min, limits.max + 1)
+        if name in ("sum", "mean", "prod", "cumsum", "cumprod") and kwargs.get("dtype"):
+            values[0] = converted(values[0], kwargs["dtype"])
         if name in ("max", "min") and len(tensors) == 2:
             name = f"{name}imum"
         lowered = LOWERINGS[_LOGIC.get(name, name) if is_truth else name](g, *values, **options)
