@@ -399,7 +399,7 @@ def swallowed(x):
         (lambda x: x * torch.tensor([x.sum()]), "use torch.stack", "torch.tensor"),
         (lambda x: x * random.random(), "two calls at one shape", "test_references"),
         (lambda x: x + x.topk(2, sorted=False)[0].sum(), "sorted=False", "x.topk"),
-        (lambda x: x.sum(-1), "returns y in the shape [3], where the signature gives", "given x"),
+        (lambda x: x.sum(-1), "returns y in the shape [9], where the signature gives", "given x"),
         (lambda x: x @ x, "raises RuntimeError", "x @ x"),
     ],
 )

@@ -150,6 +150,8 @@ class Definition:
             try:
                 return traced.traits(dtype)
             except Unusable as error:
+                if not isinstance(error.__cause__, RuntimeError):  # as PyTorch refuses a dtype
+                    raise
                 errors.append(error)
         raise errors[0]
 
