@@ -27,9 +27,9 @@ def matching_parameters(module: torch.nn.Module, wanted: Mapping[str, Sequence[i
         return ", ".join(f"{name} {list(shape)}" for name, shape in shapes.items()) or "none"
 
     raise ValueError(
-        "both modules are given the same parameters, so these must agree in their names and shapes, "
-        f"or in their order and shapes; the reference has {listed(wanted)}, and yours has "
-        f"{listed(own)}"
+        "both modules are given the same parameters, so these must agree in their names and "
+        f"shapes, or in their order and shapes; the reference has {listed(wanted)}, and yours "
+        f"has {listed(own)}"
     )
 
 
@@ -107,7 +107,8 @@ class Adapter:
             learns += [learning for *_, learning in self.convention.parameters]
             given = [one.detach().requires_grad_(flag) for one, flag in zip(given, learns)]
             leaves = [one for one in given if one.requires_grad]
-            aliases = [_NotALeaf.apply(one) if one.requires_grad else one for one in given]  # type: ignore[no-untyped-call]
+            alias: Callable[..., Any] = _NotALeaf.apply
+            aliases = [alias(one) if one.requires_grad else one for one in given]
             results = results_of(self._forward(state, aliases, attributes))
             floats = [y for y in results if torch.is_tensor(y) and y.is_floating_point()]
             if len(floats) != count:

@@ -49,8 +49,8 @@ def check(
     `op` is a name in the catalogue, an `Operator`, or a PyTorch function or module with `example`
     arguments. For a reference in PyTorch, `backward` checks autograd's gradients too.
 
-    The function is called with the operator's inputs as arrays of `library` (numpy, torch, cupy or jax) on
-    `device`, and its attributes as keywords. It returns an array, or a tuple of them.
+    The function is called with the operator's inputs as arrays of `library` (numpy, torch, cupy or
+    jax) on `device`, and its attributes as keywords. It returns an array, or a tuple of them.
 
     `dtype` may be a list. `shape` pins the first input's shape, or is a list of shapes. `attrs`
     pins attributes, as does a keyword of an attribute's name. Findings are recorded in the folder
@@ -68,11 +68,12 @@ def check(
         declared, pinned = _keywords(form, declarations, attrs, check)
         if form.example and shape is None:
             declared.setdefault("production_shape", form.example)
+        seed = _session.current().seed() if seed is None else _integer("seed", seed, 0, 2**64 - 1)
         call = Call(
             name=_name(name, function, frame),
             op=form.op,
             declarations=declarations_of(declared),
-            seed=_session.current().seed() if seed is None else _integer("seed", seed, 0, 2**64 - 1),
+            seed=seed,
             cases=_integer("cases", cases, 1, 10**12),
             fail_fast=bool(fail_fast),
             timeout=_seconds(timeout),

@@ -127,7 +127,10 @@ def expression(value: object, caller: FrameType) -> str:
         return f'"{dtype_name(value)}"'
     if isinstance(value, Inferred):
         items = value.example if isinstance(value.example, (list, tuple)) else [value.example]
-        names = [_variable(one, caller) or ("your_tensor" if hasattr(one, "shape") else repr(one)) for one in items]
+        names = [
+            _variable(one, caller) or ("your_tensor" if hasattr(one, "shape") else repr(one))
+            for one in items
+        ]
         example = _variable(value.example, caller) or f"[{', '.join(names)}]"
         return f"opsweep.operator({expression(value.reference, caller)}, example={example})"
     if isinstance(value, Operator):

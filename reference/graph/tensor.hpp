@@ -96,6 +96,11 @@ struct Tensor {
     if (operand[j].is_finite()) samples_at(i).add(operand.samples[j], slope);
   }
 
+  void copy(Index i, const Tensor& from, Index j) {
+    (*this)[i] = from[j];
+    if (from.has_more()) carry(i, from, j, 1);
+  }
+
   Samples& samples_at(Index i) {
     samples.resize(size);
     return samples[i];

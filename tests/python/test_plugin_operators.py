@@ -1,4 +1,4 @@
-"""A CUDA kernel against a reference in Python, and a Python function against a plugin's operator."""
+"""CUDA kernels against a reference in Python, and Python against a plugin's operator."""
 
 import json
 import shutil

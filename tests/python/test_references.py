@@ -409,6 +409,15 @@ def test_a_reference_that_cannot_be_traced_is_refused_with_its_line(reference, w
     assert why in str(caught.value) and line in str(caught.value)
 
 
+def test_a_reference_need_take_only_the_declared_sizes():
+    def by_groups(x):
+        groups = x.unflatten(-1, (x.shape[-1] // 32, 32))
+        return (groups - groups.amax(-1, keepdim=True)).flatten(-2)
+
+    op = opsweep.operator("groups" + ROWS, by_groups)
+    assert opsweep.check(op, by_groups, multiple_of=32, **QUICK).judged > 0
+
+
 def test_a_reference_that_fails_at_some_shape_gives_no_verdict():
     op = opsweep.operator("second" + ROWS, lambda x: x + x[..., 1, None])
     with pytest.raises(opsweep.NoVerdict, match="IndexError") as caught:

@@ -1,4 +1,4 @@
-"""Each traced operator against PyTorch's own results: those pass, and slightly wrong ones do not."""
+"""For each traced operator, PyTorch's own results pass, and slightly wrong ones do not."""
 
 import pytest
 import torch

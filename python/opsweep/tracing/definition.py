@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import itertools
 import json
 import re
 from collections.abc import Callable, Sequence
@@ -16,6 +17,8 @@ from .example import Inference, tensor_text
 from .formulas import Formula
 from .memory import DTYPES, FLOATS
 from .reference import Reference, Unusable
+
+_OTHER_DTYPES = ("bf16", "f16", "f64", "i32")
 
 
 def _word(text: str) -> str:
@@ -144,13 +147,13 @@ class Definition:
         return _native.traced_operator(json.dumps(traced.definition), traced), convention
 
     def _traits(self, traced: Reference) -> tuple[bool, Formula]:
-        """A reference may be for one dtype alone, such as an integer one."""
+        """A reference may be for one dtype alone, or for sizes that `multiple_of` will declare."""
         errors = []
-        for dtype in (self.dtype, "bf16", "f16", "f64", "i32"):
+        for in_tiles, dtype in itertools.product((False, True), (self.dtype, *_OTHER_DTYPES)):
             try:
-                return traced.traits(dtype)
+                return traced.traits(dtype, in_tiles)
             except Unusable as error:
-                if not isinstance(error.__cause__, RuntimeError):  # as PyTorch refuses a dtype
+                if not isinstance(error.__cause__, (RuntimeError, AssertionError)):
                     raise
                 errors.append(error)
         raise errors[0]

@@ -1,6 +1,6 @@
 """Sees what never reaches the dispatcher: a way out of the trace, and RMS norm as a whole."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -9,7 +9,7 @@ from torch.utils._pytree import tree_leaves
 
 from .layers import Norm
 from .memory import FLOATS, converted
-from .tracer import Tracer
+from .tracer import Tracer, without_guard
 
 _ESCAPES = {"numpy", "tolist", "data_ptr", "untyped_storage", "storage", "__array__", "__dlpack__"}
 _CONSTRUCTORS = {"tensor", "as_tensor", "asarray", "new_tensor"}
@@ -56,7 +56,8 @@ def _rms_norm(
     eps: float | None = None,
 ) -> Any:
     eps = torch.finfo(torch.promote_types(input.dtype, torch.float32)).eps if eps is None else eps
-    return _RmsNorm.apply(tracer, input, weight, torch.Size(normalized_shape), eps)  # type: ignore[no-untyped-call]
+    apply: Callable[..., Any] = _RmsNorm.apply
+    return apply(tracer, input, weight, torch.Size(normalized_shape), eps)
 
 
 class _RmsNorm(torch.autograd.Function):
@@ -78,7 +79,7 @@ class _RmsNorm(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, dy: torch.Tensor) -> Any:
         memory = ctx.tracer.memory
-        with torch._C._DisableTorchDispatch(), torch._C.DisableTorchFunction():  # type: ignore[no-untyped-call]
+        with torch._C._DisableTorchDispatch(), without_guard():
             ctx.tracer.graph.dtype = FLOATS[dy.dtype]
             gradients = [None if x is None else torch.zeros_like(x) for x in ctx.tensors]
             for tensor, value in zip(gradients, ctx.norm.backward(memory.read(dy), ctx.weight)):

@@ -54,7 +54,7 @@ def spread(
     fill: Operand = 0,
     steps: Sequence[int] | None = None,
 ) -> Value:
-    """Lays the last axes of x into ones of this shape, `steps` apart. What sticks out is cut off."""
+    """Lays x's last axes into ones of this shape, `steps` apart. What sticks out is cut off."""
     first = x.rank - len(shape)
     whole = (*x.shape[:first], *shape)
     steps = steps or [1] * len(shape)

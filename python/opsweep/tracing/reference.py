@@ -33,6 +33,7 @@ _COMBINES = {
     "matmul",
 }
 _MOST_ATTRIBUTE_SETS = 8
+_TILE = 128
 _PRIMES = (7, 11, 13, 17, 19)
 
 
@@ -179,7 +180,7 @@ class Reference:
         return [dict(zip(choices, values)) for values in sets]
 
     def base_sizes(self) -> Sizes:
-        """Small, and unlike each other and the usual constants, but large enough for an axis such as W - k + 1."""
+        """Unlike each other and the usual constants, and just large enough for W - k + 1."""
         has_leading = any(axes.startswith("[...") for _, axes, _, _ in self.tensors)
         for scale in (1, 5, 25, 125):
             sizes = {
@@ -193,15 +194,17 @@ class Reference:
                 continue
         return sizes
 
-    def traits(self, dtype: str) -> tuple[bool, Formula]:
+    def traits(self, dtype: str, in_tiles: bool) -> tuple[bool, Formula]:
         """Whether it is elementwise, and its cost. Raises Unusable."""
         base, attributes = self.base_sizes(), self.attribute_sets()[0]
+        if in_tiles:
+            base |= dict.fromkeys(self.signature.sizes[:3], _TILE)
         graph = self.probe(base, dtype, attributes)
         if "assumes" not in graph and graph != self.probe(base, dtype, attributes, seed=1):
             raise Unusable(
                 f"the reference of {self.signature.name} ({self.source}) cannot be used: two calls "
                 "at one shape compute different things, so it draws random numbers outside "
-                "PyTorch, keeps state, or lets a value leave the trace, as torch.tensor([x[0]]) does"
+                "PyTorch, keeps state, or lets a value leave the trace"
             )
         doubled = {
             name: self.probe({**base, name: 2 * size}, dtype, attributes)
@@ -211,7 +214,7 @@ class Reference:
         return is_elementwise, cost_formula(base, graph, doubled)
 
     def general_graphs(self) -> str:
-        """For the harness. A seed file keeps these, so that a sweep of any shapes needs no Python."""
+        """For the harness. A seed file keeps these, so that a sweep needs no Python."""
         if self._general is None:
             self._general = json.dumps(general_graphs(self))
         return self._general

@@ -19,6 +19,7 @@ from .value import Value
 _VIEWS = {"_unsafe_view", "unsafe_split", "unsafe_split_with_sizes", "lift_fresh", "lift"}
 _LOGIC = {f"bitwise_{name}": f"logical_{name}" for name in ("and", "or", "xor", "not")}
 _LOGIC |= {"add": "logical_or", "mul": "logical_and"}
+without_guard: Callable[[], Any] = torch._C.DisableTorchFunction
 
 
 def _each(function: Callable[[torch.Tensor], Any], argument: Any) -> Any:
@@ -61,7 +62,7 @@ class Tracer(TorchDispatchMode):
         self, operator: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
     ) -> Any:
         try:
-            with torch._C.DisableTorchFunction():  # type: ignore[no-untyped-call]
+            with without_guard():
                 return self._dispatch(operator, list(args), dict(kwargs or {}))
         except Refusal as refusal:
             self.refusal = self.refusal or refusal
