@@ -10,7 +10,7 @@ import pytest
 
 from opsweep import sim
 
-_OBSERVED = pytest.StashKey[sim.Observed]()  # in a test's latest phase
+_OBSERVED = pytest.StashKey[sim.Observed]()  # in the phase of a test that has just ended
 
 
 def start(architecture: str | None) -> sim.Simulator:
@@ -34,6 +34,12 @@ def _count(number: int, one: str, many: str) -> str:
     return f"{number} {one if number == 1 else many}"
 
 
+def _skip(report: pytest.TestReport, item: pytest.Item, lacking: str) -> None:
+    report.outcome = "skipped"
+    report.longrepr = (str(item.path), (item.location[1] or 0) + 1, f"unsimulated: {lacking}")
+    vars(report).pop("wasxfail", None)
+
+
 class Simulation:
     """Each phase of a test is a case. Counts ride on its report, so they work under xdist."""
 
@@ -52,8 +58,10 @@ class Simulation:
         digest = hashlib.sha256(os.fsencode(f"{self.seed} {item.nodeid}")).digest()
         schedule, poison = 1 + int.from_bytes(digest[:4], "little"), digest[4] % 3
         case = self.simulator.case(schedule=schedule, poison=poison, threads=self.threads)
-        with case as item.stash[_OBSERVED]:
+        with case as observed:
             yield
+        # Not before, or a subtest's report would take it while it is still empty.
+        item.stash[_OBSERVED] = observed
 
     pytest_runtest_call = pytest_runtest_teardown = pytest_runtest_setup
 
@@ -84,10 +92,9 @@ class Simulation:
             lacking = observed.unsimulated[0]
             place = f" at {lacking.file}:{lacking.line}" if lacking.file else ""
             report.opsweep_unsimulated = lacking.message + place
-            reason = f"unsimulated: {report.opsweep_unsimulated}"
-            report.outcome = "skipped"
-            report.longrepr = (str(item.path), (item.location[1] or 0) + 1, reason)
-            vars(report).pop("wasxfail", None)
+            _skip(report, item, report.opsweep_unsimulated)
+        elif call.excinfo and call.excinfo.errisinstance(sim.Unsimulated):  # as in a subtest
+            _skip(report, item, str(call.excinfo.value))
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if launches := getattr(report, "opsweep_launches", 0):

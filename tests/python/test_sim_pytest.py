@@ -41,6 +41,8 @@ def run(tmp_path_factory):
         ("test_race", "failure", "race", "update"),
         ("test_race_in_a_fixture", "error", "race", "update"),
         ("test_race_before_a_skip", "failure", "race", "update"),
+        ("test_race_in_a_subtest", "failure", "race", "update"),
+        ("test_race_after_a_subtest", "failure", "race", "update"),
         ("test_uninitialised", "failure", "uninitialized_read", "store"),
     ],
 )
@@ -54,7 +56,7 @@ def test_later_tests_still_pass_and_xfail_covers_a_known_fault(run):
     done, tests = run
     assert tests["test_correct_after_all_those"] == []
     assert done.returncode == 1
-    assert "5 failed, 1 passed, 2 skipped, 1 xfailed, 1 error" in done.stdout
+    assert "7 failed, 1 passed, 3 skipped, 1 xfailed, 1 error" in done.stdout
 
 
 @pytest.mark.parametrize("test", ["test_unsimulated", "test_swallowed_unsimulated"])
@@ -64,9 +66,13 @@ def test_what_the_simulator_cannot_run_neither_passes_nor_fails(run, test):
     assert re.search(rf"no verdict on \S+::{test}: unsimulated: .*txq.*kernels.py:\d+", done.stdout)
 
 
+def test_a_subtest_that_the_simulator_cannot_run_does_not_fail(run):
+    assert {tag for tag, _ in run[1]["test_unsimulated_subtest"]} == {"skipped"}
+
+
 def test_the_summary_says_that_it_was_the_simulator_and_how_much_ran(run):
     assert "was the simulator (sm_80), not a GPU; --opsweep-seed=5" in run[0].stdout
-    assert "11 kernels were launched, in 10 tests; 6 tests failed on a finding" in run[0].stdout
+    assert "14 kernels were launched, in 13 tests; 8 tests failed on a finding" in run[0].stdout
 
 
 def test_under_xdist_a_seed_gives_the_same_findings(run, tmp_path):

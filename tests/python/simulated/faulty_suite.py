@@ -42,6 +42,21 @@ class TestOldStyle(unittest.TestCase):
         total(torch.ones(512, device="cuda"), atomic=False)
         self.skipTest("too late")
 
+    def test_race_in_a_subtest(self):
+        with self.subTest():
+            total(torch.ones(512, device="cuda"), atomic=False)
+
+
+def test_race_after_a_subtest(x, subtests):
+    with subtests.test():
+        pass
+    total(x[:512], atomic=False)
+
+
+def test_unsimulated_subtest(x, subtests):
+    with subtests.test():
+        texture_kernel[(1,)](x.clone())
+
 
 @pytest.mark.xfail(strict=True)
 def test_known_race(x):
