@@ -48,6 +48,7 @@ def _label(document: Document) -> str:
     if command == "compare":
         return "arrays"
     label: str = device.get("arch") or device["kind"]
+    label = f"sim-{label}" if device["kind"] == "sim" else label
     return label if command == "run" else f"{label}-{command}"
 
 

@@ -87,6 +87,9 @@ def joined(documents: list[Document]) -> Document:
         "environment": {k: v for one in documents for k, v in one.get("environment", {}).items()},
         "kernels": [kernel for document in documents for kernel in document["kernels"]],
     }
+    # A function may have gone to the simulator for one of its dtypes alone.
+    if simulated := [one["device"] for one in documents if one["device"]["kind"] == "sim"]:
+        total["device"] = simulated[0]
     if seeds := [document["seeds"] for document in documents if "seeds" in document]:
         counts = {key: sum(one[key] for one in seeds) for key in ("files", "replayed", "not_applicable")}
         total["seeds"] = {"folder": ", ".join(sorted({one["folder"] for one in seeds})), **counts}

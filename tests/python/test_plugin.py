@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 import opsweep
+from opsweep._ledger import Ledger
+from opsweep._results import joined
 
 DOCS = Path(__file__).parents[2] / "docs"
 PASSING = """
@@ -231,3 +233,20 @@ def test_a_project_without_opsweep_sees_nothing(python):
     assert ended.returncode == 0 and "opsweep" not in ended.stdout
     assert not Path("opsweep-out").exists()
     assert "must be a whole number" in python("-m", "pytest", "--opsweep-seed=x").stdout
+
+
+def test_the_simulators_results_are_kept_apart_from_those_of_the_gpu_that_it_simulates():
+    def on(kind):
+        opsweep.check("add", np.add, cases=2, seed=1, name=kind, out="one")
+        document = json.loads(Path("one/results.json").read_text())
+        return document | {"device": document["device"] | {"kind": kind, "arch": "sm_80"}}
+
+    ledger = Ledger(Path("opsweep-out"))
+    ledger.add("test_a", on("cuda"))
+    ledger.add("test_b", on("sim"))
+    ledger.close("")
+    apart = json.loads(Path("opsweep-out/sim-sm_80/results.json").read_text())
+    for kind, document in ("cuda", results()), ("sim", apart):
+        assert document["device"]["kind"] == kind
+        assert [one["name"] for one in document["kernels"]] == [kind]
+    assert joined([on("cpu"), on("sim")])["device"]["kind"] == "sim"
