@@ -2,6 +2,9 @@
 
 Left alone, an autotuner runs every config once for its timing and keeps only the fastest one's
 result. Which one that is depends on the GPU and on chance, so each of them must be right.
+
+Those timing runs are on the caller's own tensors, and happen only at the first call with each key.
+So half of the cases have one such launch, and the others have none, as later calls do.
 """
 
 import contextlib
@@ -12,6 +15,8 @@ from typing import Any, NamedTuple
 # What a config that does not suit the device or the arguments raises. Triton passes over these.
 _UNSUITABLE = ("OutOfResources", "CompileTimeAssertionFailure", "PTXASError")
 _DEFAULTS = {"num_ctas": 1, "maxnreg": None, "ir_override": None}
+# It ends a choice's text, which shrinking and seed files keep.
+_TWICE = ", launched twice, as tuning does"
 
 
 class Choice(NamedTuple):
@@ -29,6 +34,27 @@ def _text(kernel: str, config: Any) -> str:
     return f"{kernel}({', '.join(parts)})"
 
 
+def _tuning_key(tuner: Any, arguments: dict[str, Any]) -> tuple[Any, ...]:
+    dtypes = (getattr(arguments.get(name), "dtype", None) for name in tuner.arg_names)
+    return tuner, *map(arguments.get, tuner.keys), *map(str, dtypes)
+
+
+def _launch_as_for_timing(tuner: Any, config: Any, args: Any, keywords: Any) -> None:
+    """The tuner's hooks are where reset_to_zero and restore_value act."""
+    keywords = keywords | config.all_kwargs()
+    arguments = dict(zip(tuner.arg_names, args)) | keywords
+    if config.pre_hook:
+        config.pre_hook(arguments)
+    tuner.pre_hook(arguments)
+    try:
+        tuner.fn.run(*args, **keywords)
+    except Exception as error:
+        tuner.post_hook(arguments, exception=error)
+        raise
+    tuner.post_hook(arguments, exception=None)
+    tuner.pre_hook(arguments, reset_only=True)
+
+
 class ConfigChooser(contextlib.ExitStack):
     """Replaces Autotuner.run until it is closed. `announce` hears of a choice before its launch."""
 
@@ -39,9 +65,11 @@ class ConfigChooser(contextlib.ExitStack):
         self.draw = 0
         self.pinned: Sequence[str] = ()
         self.chosen: list[Choice] = []
+        self.tuned: set[tuple[Any, ...]] = set()  # the keys that this case has met
 
     def begin_case(self, draw: int, pinned: Sequence[str]) -> None:
         self.draw, self.pinned, self.chosen = draw, pinned, []
+        self.tuned.clear()
         if self.is_applied or (module := sys.modules.get("triton.runtime.autotuner")) is None:
             return
         self.is_applied = True
@@ -54,10 +82,15 @@ class ConfigChooser(contextlib.ExitStack):
         tuner.nargs = dict(zip(tuner.arg_names, args))
         allowed = list(tuner.prune_configs(keywords))
         name = tuner.base_fn.__name__
-        wanted = [one for one in allowed if self.pinned and _text(name, one) in self.pinned]
+        pinned = [text.removesuffix(_TWICE) for text in self.pinned]
+        wanted = [one for one in allowed if pinned and _text(name, one) in pinned]
         wanted.append(tuner.configs[self.draw % len(tuner.configs)])
         first = allowed.index(wanted[0]) if wanted[0] in allowed else self.draw % len(allowed)
         return allowed[first:] + allowed[:first]
+
+    def _tunes(self, name: str, configs: int) -> bool:
+        pinned = [text for text in self.pinned if text.startswith(f"{name}(")]
+        return pinned[0].endswith(_TWICE) if pinned else self.draw // configs % 2 == 1
 
     def _run(self, original: Any, tuner: Any, args: Any, keywords: Any) -> Any:
         configs = tuner.configs
@@ -65,15 +98,20 @@ class ConfigChooser(contextlib.ExitStack):
             return original(tuner, *args, **keywords)
         name = tuner.base_fn.__name__
         candidates = self._candidates(tuner, args, keywords)
+        tunes = self._tunes(name, len(configs))
+        key = _tuning_key(tuner, tuner.nargs | keywords)
         earlier = self.chosen
         for config in candidates:
-            choice = Choice(name, len(configs), _text(name, config))
+            choice = Choice(name, len(configs), _text(name, config) + _TWICE * tunes)
             if choice not in earlier:
                 self.chosen = [*earlier, choice]
                 self.announce(self.chosen)
             # With one config Triton times nothing, and still calls that config's pre_hook.
             tuner.configs = [config]
             try:
+                if tunes and key not in self.tuned:
+                    _launch_as_for_timing(tuner, config, args, keywords)
+                    self.tuned.add(key)
                 return original(tuner, *args, **keywords)
             except Exception as error:
                 if type(error).__name__ not in _UNSUITABLE or config is candidates[-1]:
@@ -93,7 +131,7 @@ class ConfigsTried:
     def add(self, draw: int, chosen: Sequence[Choice]) -> None:
         for kernel, configs, text in chosen:
             self.drawn.setdefault((kernel, configs), set()).add(draw % configs)
-            self.ran.setdefault((kernel, configs), set()).add(text)
+            self.ran.setdefault((kernel, configs), set()).add(text.removesuffix(_TWICE))
 
     def repeats(self, draw: int) -> bool:
         """Whether some configs have not been drawn, and this draw would give none of them."""

@@ -28,6 +28,11 @@ from ._libraries import (
     to_host,
 )
 
+_STARTED_SIMULATOR = (
+    "your function started the simulator, as building a CUDA extension with no GPU does; "
+    'pass device="sim", so that its kernels are checked and the results say where they ran'
+)
+
 
 @dataclass(frozen=True)
 class Input:
@@ -163,6 +168,8 @@ class Caller(contextlib.ExitStack):
         self.autotune.begin_case(case.autotune_draw, case.autotune_pinned)
         if self.simulator is None:
             observed, result = None, self._call(inputs, case.attributes, None)
+            if sim.current():
+                raise ValueError(_STARTED_SIMULATOR)
         else:
             settings = _simulated.Settings(*case.simulation) if case.simulation else None
             with _simulated.observing(self.simulator, settings) as observed:
@@ -204,6 +211,9 @@ class Caller(contextlib.ExitStack):
         except SystemExit as error:
             return of_exit(error)
         self.has_returned = True
+        if self.simulator and (unchecked := _simulated.take_last_error()):
+            text = f"your function left a CUDA error unchecked: {unchecked}"
+            return Complaint(text, "unchecked", cuda_error=text)
         results = returned if isinstance(returned, (tuple, list)) else [returned]
         try:
             outputs = list(map(to_host, results))

@@ -65,6 +65,13 @@ def with_error_names(message: str) -> str:
     )
 
 
+def take_last_error() -> str:
+    """A launch that is refused leaves one, and nothing else shows that it never ran."""
+    runtime = _runtime.library()
+    error = runtime.cudaGetLastError()
+    return runtime.cudaGetErrorString(error).decode() if error else ""
+
+
 def _unwritten(tensor: Any, bits: Any) -> Any:
     """Such an element holds the allocator's poison, all ones, and its shadow does not."""
     poisoned = bits == np.iinfo(bits.dtype).max

@@ -115,6 +115,16 @@ def test_a_refused_launch_is_at_its_line_of_python(failure_of):
     assert "add_kernel[(1, 1 << 17)]" in str(finding)
 
 
+def test_a_function_that_starts_the_simulator_is_told_to_ask_for_it():
+    def add(a, b):
+        opsweep.sim.start()
+        return adder("", BLOCK=128)(a.cuda(), b.cuda())
+
+    with pytest.raises(ValueError, match='pass device="sim"'):
+        opsweep.check("add", add, library="torch", cases=2)
+    opsweep.check("add", add, **SIM | {"cases": 2})
+
+
 def test_a_crash_on_the_simulator_costs_one_case(failure_of):
     def add(a, b):
         return os.abort() if a.numel() == 100 else adder("", BLOCK=128)(a, b)
@@ -205,3 +215,38 @@ def test_deterministic_compares_no_two_configs():
 
     result = opsweep.check("sum", total, deterministic=True, any_zero_sign=True, **SIM)
     assert "2 of the 2 autotune configs" in str(result)
+
+
+@triton.jit
+def accumulate_kernel(x_ptr, y_ptr, n, BLOCK: tl.constexpr):
+    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(y_ptr + at, tl.load(y_ptr + at, at < n) + tl.load(x_ptr + at, at < n), at < n)
+
+
+def accumulator(make_output, **options):
+    configs = [triton.Config({"BLOCK": block}) for block in (32, 64)]
+    kernel = triton.autotune(configs, key=["n"], **options)(accumulate_kernel)
+
+    def add(a, b):
+        y = make_output(a)
+        for x in a, b:  # Triton tunes at the first alone
+            kernel[lambda meta: (triton.cdiv(x.numel(), meta["BLOCK"]),)](x, y, x.numel())
+        return y
+
+    return add
+
+
+def test_a_kernel_that_accumulates_must_undo_what_tuning_adds(failure_of):
+    options = {"any_zero_sign": True, "device": "sim"}
+    finding = failure_of("add", accumulator(torch.zeros_like), **SIM | options).findings[0]
+    assert "launched twice, as tuning does" in str(finding) and finding.shrunk_elements == 1
+    with pytest.raises(opsweep.Failure, match="launched twice"):
+        opsweep.replay(finding.seed_file, accumulator(torch.zeros_like), **options)
+    for remedy in "reset_to_zero", "restore_value":
+        opsweep.check("add", accumulator(torch.zeros_like, **{remedy: ["y_ptr"]}), **SIM | options)
+
+
+def test_reset_to_zero_does_not_clear_the_output_of_a_call_that_is_not_tuned(failure_of):
+    add = accumulator(torch.empty_like, reset_to_zero=["y_ptr"])
+    (finding,) = failure_of("add", add, any_zero_sign=True, **SIM).findings
+    assert finding.cause == "uninitialized_read" and "launched twice" not in str(finding)

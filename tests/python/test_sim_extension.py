@@ -29,7 +29,8 @@ def test_the_examples_planted_race_fails_and_its_control_passes(python, environm
 def test_load_inline_starts_the_simulator_and_findings_name_the_scripts_line(python, environment):
     script = '''
         import ctypes, opsweep.sim, pytest, torch
-        from torch.utils.cpp_extension import load_inline
+        from pathlib import Path
+        from torch.utils.cpp_extension import get_default_build_root, load_inline
 
         def build(source):
             return ctypes.CDLL(load_inline(
@@ -50,6 +51,18 @@ def test_load_inline_starts_the_simulator_and_findings_name_the_scripts_line(pyt
                 assert y.tolist() == [value] * 8 and not observed.faults
                 extension.launch(9, ctypes.c_void_p(y.data_ptr()))
             print(*observed.faults)
+        # The name of load_inline's own folder depends on how the simulator started.
+        flags = Path(extension._name).with_name("build.ninja").read_text()
+        assert get_default_build_root() not in flags
+
+        def refused(x):
+            y = torch.empty_like(x)
+            extension.launch(2048, ctypes.c_void_p(y.data_ptr()))
+            return y
+
+        with pytest.raises(opsweep.Failure, match="^launch_error in") as caught:
+            opsweep.check("floor", refused, device="sim", cases=2, seed=1)
+        assert "block.x may be at most 1024" in str(caught.value)
         with pytest.raises(opsweep.sim.Unsimulated, match="calls cuInit"):
             build('extern "C" int cuInit(unsigned); int start() { return cuInit(0); }')
         '''

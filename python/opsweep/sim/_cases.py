@@ -29,6 +29,7 @@ class _OpenCase:
         runtime = _runtime.library()
         self.observed.coverage += _runtime.end_case(self.with_coverage)
         runtime.opsweep_sim_finish()  # clears the error of a fault, which has its finding
+        runtime.cudaGetLastError()  # and that of a refused launch
         self.observed.launches += runtime.opsweep_sim_count_launches() - self.earlier_launches
         self.collect()
 

@@ -61,6 +61,14 @@ class Build:
     def _given(self, name: str) -> list[str]:
         return list(self.arguments[name] or [])
 
+    def _inline_includes(self) -> list[Path]:
+        """load_inline's folder, if it may have headers.
+
+        Its default name depends on whether the simulator had started, and a new flag is a rebuild.
+        """
+        folder = self.sources[0].parent
+        return [folder] if self.script and set(folder.iterdir()) - set(self.sources) else []
+
     def _options(self) -> dict[str, list[str]]:
         headers = [_NO_CONFIGURED_HEADER, f"-I{_toolkit_headers()}"]
         libraries = [f"-L{Path(builder.CUDA_HOME, name)}" for name in ("lib64", "lib")]
@@ -68,7 +76,7 @@ class Build:
         keep_ptx = [f"-gencode=arch={self.target},code={self.target}", "--keep", "-lineinfo"]
         # PyTorch tells whether a standard is given by the start of each flag.
         cuda_flags = re.split(r"\s+(?=-std=)", self.cuda_flags)
-        includes = [_cache.header_folder(), *([self.sources[0].parent] if self.script else [])]
+        includes = [_cache.header_folder(), *self._inline_includes()]
         return {
             "extra_cflags": [shlex.join(headers), *self._given("extra_cflags")],
             "extra_cuda_cflags": [_NO_CONFIGURED_HEADER, *keep_ptx, *cuda_flags],
