@@ -3,7 +3,9 @@
 import ctypes
 import inspect
 import os
+import select
 import signal
+import subprocess
 import sys
 import time
 
@@ -58,6 +60,28 @@ def test_a_hang_is_a_timeout_at_its_line(failure_of):
     (hang,) = failure_of("floor", floor, timeout=0.2, fail_fast=True).findings
     assert (hang.cause, hang.message) == ("timeout", "it did not finish within 0.2 s")
     assert line_of(floor, "sleep") in str(hang) and "timeout=0.2" in hang.replay
+
+
+@pytest.mark.parametrize("ending", ["timeout", "crash", "Ctrl-C"])
+def test_a_functions_processes_end_with_its_worker(ending):
+    caller = os.getpid()
+    os.mkfifo("held")
+    held = os.open("held", os.O_RDONLY | os.O_NONBLOCK)
+
+    def floor(x):
+        with open("held", "w") as file:
+            child = subprocess.Popen(["sleep", "60"], stdout=file)
+        if ending == "Ctrl-C":
+            os.kill(caller, signal.SIGINT)
+        os.abort() if ending == "crash" else child.wait()
+
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt if ending == "Ctrl-C" else opsweep.Failure):
+        opsweep.check("floor", floor, timeout=0.2, shape=1, cases=1, seed=1)
+    signal.signal(signal.SIGINT, previous)
+    has_no_writer = select.select([held], [], [], 10)[0]
+    os.close(held)
+    assert has_no_writer
 
 
 def test_time_in_an_import_or_a_compiler_is_no_hang(tmp_path, monkeypatch):

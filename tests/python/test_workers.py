@@ -1,6 +1,7 @@
 """A function behaves in its worker as it would in the process that checks it."""
 
 import concurrent.futures
+import csv
 import functools
 import importlib.util
 import json
@@ -100,6 +101,43 @@ def test_what_a_function_records_comes_back(either_start):
     assert shapes.pop(0) == "earlier" and calls >= 10
     assert calls == spy.calls == CALLS - before == len(shapes)
     assert calls == counts["all"] == counts["float32"] + counts["float64"]
+
+
+def test_sums_add_up_over_workers_and_a_maximum_does_not(either_start):
+    def floor(x):
+        nonlocal elements
+        sizes.append(x.size)
+        elements += x.size
+        total[0] += x.size
+        stats["bytes"] = stats.get("bytes", 0) + 8 * x.size
+        stats["largest"] = max(stats["largest"], x.size)
+        return np.floor(x)
+
+    sizes, elements, total, stats = [], 7, [0], {"largest": 0}
+    assert passes("floor", floor, dtype=["f32", "f16", "f64"])
+    assert elements - 7 == total[0] == sum(sizes)
+    assert stats == {"bytes": 8 * sum(sizes), "largest": max(sizes)}
+
+
+def test_what_is_written_to_a_file_is_there_once(tmp_path):
+    with open("log", "w") as log:
+        log.write("header\n")
+        write = csv.writer(log, lineterminator="\n").writerow
+        calls = []
+        assert passes("floor", lambda x: calls.append(write("x")) or np.floor(x), dtype="f32,f64")
+        log.write("footer\n")
+    assert (tmp_path / "log").read_text().split() == ["header", *"x" * len(calls), "footer"]
+
+
+def test_a_file_that_the_function_opens_and_keeps_is_flushed(either_start, tmp_path):
+    kept = []
+
+    def floor(x):
+        kept.append(open("log", "a"))
+        kept[-1].write("x")
+        return np.floor(x)
+
+    assert passes("floor", floor) and "xxxxx" in (tmp_path / "log").read_text()
 
 
 def test_a_functions_own_state_is_not_left_half_copied():

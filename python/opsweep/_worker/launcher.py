@@ -1,12 +1,14 @@
 """Starts a function's workers, by a fork of the caller or else of the fork server."""
 
+import functools
 import os
 from collections.abc import Sequence
+from typing import IO, Any
 
 from .._caller import Job
 from .._complaints import summary
 from .._libraries import Device
-from . import forking, server, settings
+from . import files, forking, server, settings
 from .channel import Channel, SharedMemory
 from .pickling import CannotSend, Parcel, pack
 from .process import LONGEST_COMPILE, Child, Ended, Worker
@@ -52,13 +54,18 @@ class Launcher:
                 raise RuntimeError(f"opsweep's worker did not start: {error}") from None
             raise
 
+    @functools.cached_property
+    def _open_files(self) -> list[IO[Any]]:
+        return files.open_files()
+
     def _fork(self, descriptors: Sequence[int]) -> Child:
         if self.job.architecture or self.job.device not in (None, "cpu"):
             forking.prepare_triton()
+        files.flush(self._open_files)
         parent = os.getpid()
         pid, has_lost_threads = forking.fork()
         if pid == 0:
-            serve(descriptors, parent, self._inherit)
+            serve(descriptors, parent, self._inherit, self._open_files)
         self.can_fork = not has_lost_threads
         return Child(pid, os.waitpid)
 

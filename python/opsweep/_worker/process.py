@@ -108,7 +108,13 @@ class Worker:
             self.channel.send(request)
         except ConnectionError:
             pass  # the wait says how it ended
-        return self.reply(limit)
+        try:
+            return self.reply(limit)
+        except KeyboardInterrupt:
+            # The terminal does not reach its group, where a build tool may have jobs to stop.
+            self._signal_group(signal.SIGINT)
+            time.sleep(TICK)
+            raise
 
     def reply(self, limit: float) -> Any:
         """Raises Ended, or what the worker raised that is no fault, such as pytest.skip()."""
@@ -198,8 +204,14 @@ class Worker:
 
     def _stop(self) -> None:
         if self.child is not None and self.status is None:
-            os.kill(self.child.pid, signal.SIGKILL)
-            self._reap(0)
+            os.kill(self.child.pid, signal.SIGKILL)  # it may not have its group yet
+        self._signal_group(signal.SIGKILL)
+        self._reap(0)
+
+    def _signal_group(self, number: int) -> None:
+        if self.child is not None:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.child.pid, number)
 
     def _ended(self) -> Ended:
         # A process that is already exiting keeps its own status.

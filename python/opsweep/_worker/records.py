@@ -9,12 +9,14 @@ something that only the worker has, and a workspace's size is wrong without the 
 
 import contextlib
 import copy
+import functools
 from collections.abc import Callable
 from types import CellType, FunctionType
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from . import sums
 from .reach import Reach, is_users_class
 
 _SCALARS = (type(None), int, float, complex, str, bytes, np.generic, np.dtype)
@@ -96,7 +98,7 @@ class Addition(NamedTuple):
     key: Any
     value: Any
     increase: int | None = None  # of a count
-    counts_calls: bool = False  # so those of several workers add up, where otherwise the last wins
+    counts_calls: bool = False
 
 
 class Records:
@@ -108,6 +110,7 @@ class Records:
             known = scopes.get(id(one.__globals__), _Holder(one))
             scopes[id(one.__globals__)] = _Holder(known.owner, known.names.union(names))
         self.holders += scopes.values()
+        self.functions = [one for one, _ in reach.globals]
         self.before: list[dict[Any, Any]] = []
         self.pending: list[Addition] | None = []
 
@@ -115,7 +118,7 @@ class Records:
         """For a worker that has only some of the holders."""
         records = copy.copy(self)
         records.holders = [one if is_sent(one.owner) else _Holder([]) for one in self.holders]
-        records.pending = []
+        records.functions, records.pending = [], []
         return records
 
     def begin(self) -> None:
@@ -148,11 +151,32 @@ class Records:
             None if additions is None or self.pending is None else self.pending + additions
         )
 
+    def _names_of(self, value: Any) -> set[Any]:
+        names = {k for holder in self.holders for k, v in holder.items().items() if v is value}
+        for function in self.functions:
+            for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
+                if cell is value or _Holder(cell).items().get(0) is value:
+                    names.add(name)
+        return names
+
+    def _is_sum(self, number: int, key: Any) -> bool:
+        owner = self.holders[number].owner
+        if isinstance(owner, CellType):
+            spellings = {(None, name) for name in self._names_of(owner)}
+        elif isinstance(owner, _CONTAINERS):
+            spellings = {(name, k) for name in self._names_of(owner) for k in (key, sums.ANY_KEY)}
+        else:
+            spellings = {(None, key)}
+        return any(spellings.intersection(sums.targets(one)) for one in self.functions)
+
     def copy_back(self) -> None:
+        """The sums of several workers add up. Of any other number, the largest is kept."""
+        is_sum = functools.cache(self._is_sum)
         counts: dict[tuple[int, Any], int] = {}
         for number, key, value, increase, counts_calls in self.pending or ():
             if increase is not None:
-                if counts_calls and (number, key) in counts:
-                    value = counts[number, key] + increase
+                if (earlier := counts.get((number, key))) is not None:
+                    adds_up = counts_calls or is_sum(number, key)
+                    value = earlier + increase if adds_up else max(earlier, value)
                 counts[number, key] = value
             self.holders[number].put(key, value, increase is not None)

@@ -10,10 +10,11 @@ import socket
 import sys
 import warnings
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn
+from typing import IO, Any, NoReturn
 
 from .._caller import Caller, Case, Job
 from .._libraries import DTYPES
+from . import files
 from .channel import Channel, SharedMemory, libc
 from .errors import SentError
 from .records import Records
@@ -29,20 +30,22 @@ Loader = Callable[[Channel], tuple[Job, Records]]
 _exit = os._exit
 
 
-def serve(descriptors: Sequence[int], parent: int, load: Loader) -> NoReturn:
+def serve(
+    descriptors: Sequence[int], parent: int, load: Loader, inherited: Sequence[IO[Any]] = ()
+) -> NoReturn:
     """For a fresh fork. It takes a socket, shared memory, stdout, stderr and a file for stacks."""
     try:
         _detach(*descriptors[2:])
         if os.getppid() == parent:
-            _serve(
-                Channel(socket.socket(fileno=descriptors[0])), SharedMemory(descriptors[1]), load
-            )
+            channel = Channel(socket.socket(fileno=descriptors[0]))
+            _serve(channel, SharedMemory(descriptors[1]), load, inherited)
     finally:
         _exit(1)
 
 
 def _detach(stdout: int, stderr: int, stack: int) -> None:
     gc.freeze()  # the parent's garbage is not ours to finalise
+    os.setpgid(0, 0)  # so that the processes that the function starts can be ended with it
     libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     # Each case then reuses the last one's pages, without page faults.
@@ -67,7 +70,9 @@ def _detach(stdout: int, stderr: int, stack: int) -> None:
     os._exit = exit_with_stack
 
 
-def _serve(channel: Channel, memory: SharedMemory, load: Loader) -> None:
+def _serve(
+    channel: Channel, memory: SharedMemory, load: Loader, inherited: Sequence[IO[Any]]
+) -> None:
     def forward(message: Any, category: type, file: str, line: int, *_: Any) -> None:
         warning = message if isinstance(message, Warning) else category(message)
         channel.send(("warning", SentError.of(warning), file, line))
@@ -80,8 +85,12 @@ def _serve(channel: Channel, memory: SharedMemory, load: Loader) -> None:
         channel.send(("ready", caller.library.device))
         calls = 0
         while (case := channel.receive()) is not None:
-            channel.send(_outcome(caller, Case(*case), memory))
+            outcome = _outcome(caller, Case(*case), memory)
+            files.flush(inherited)  # the next case may crash
+            channel.send(outcome)
             calls += 1
+        files.flush(files.open_files())
+        libc.fflush(None)
         channel.send(("records", records.additions(calls)))
     except BaseException as error:
         channel.send(("raised", SentError.of(error)))
