@@ -77,7 +77,8 @@ class GraphOperator final : public SignatureOperator, public StorableOperator {
     for (const Json& entry : entries) {
       if (std::find(graphs.begin(), graphs.end(), entry) != graphs.end()) continue;
       // A seed file has each quotation mark behind three backslashes.
-      if ((bytes += Json(entry.dump()).dump().size()) <= most_bytes) graphs.push_back(entry);
+      bytes += Json(entry.dump()).dump().size();
+      if (bytes <= most_bytes) graphs.push_back(entry);
     }
     return stored.dump();
   }

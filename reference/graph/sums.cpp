@@ -1,6 +1,7 @@
 // Sums along an axis. SumBound gives the cost of their additions, and tensor.hpp that of their
 // terms' errors.
 
+#include "core/containers.hpp"
 #include "reference/bound/exponentials.hpp"
 #include "reference/graph/operations.hpp"
 
@@ -114,8 +115,7 @@ class RunningSum {
   }
 
   double rescalings() const {
-    std::vector<Number<double>> weights;
-    for (const double term : own_.kept) weights.push_back({term});
+    const auto weights = map_to_vector(own_.kept, [](double term) { return Number<double>{term}; });
     const double rises = own_.arith->sums == SumModel::ideal ? ideal_rescalings
                          : own_.keeps_terms                  ? most_rises(weights)
                                                              : infinity;

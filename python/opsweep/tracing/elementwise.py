@@ -26,10 +26,14 @@ def _scaled(g: Graph, x: Operand, alpha: float = 1) -> Value:
 
 
 def _factors(x: Value) -> list[Value]:
-    """Through casts, and through activations, which multiply their first input by a gate."""
+    """Through casts, divisions, and activations, which multiply their first input by a gate."""
     operation = x.node["op"]
     if operation in ("cast", "reordered") and x.operands[0].is_float:
         return _factors(x.operands[0])
+    if operation == "divide" or (operation == "add" and len(x.operands) == 1):
+        return _factors(x.operands[0])
+    if operation == "view" and x.operands[0].size == 1:  # as a loss's gradient is spread
+        return [factor.reshape() for factor in _factors(x.operands[0])]
     if operation == "multiply":
         return [factor for operand in x.operands for factor in _factors(operand)]
     if operation == "call" and x.node["name"].startswith(("silu", "gelu", "softplus_grad")):
