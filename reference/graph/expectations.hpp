@@ -61,6 +61,7 @@ class Expectations {
     while (node->operation == Operation::view || node->operation == Operation::cast)
       node = &graph.nodes[node->operands[0]];
     holds_indices_ = node->operation == Operation::argmax || node->operation == Operation::argsort;
+    vanishes_ = vanishes(all_);
   }
 
   void give(const Precheck* precheck, const Reference::Sink& sink, const Array* got) {
@@ -77,8 +78,17 @@ class Expectations {
  private:
   static constexpr Index block_size = 256;
 
+  // Whether it is zero but for the reference's own rounding, as the gradient of a bias before a
+  // norm is. That rounding is 2^-29 of a float's or less, and the 2^-26 is a chosen margin.
+  static bool vanishes(const Tensor<Real>& tensor) {
+    for (Index i = 0; i < tensor.size; ++i) {
+      if (tensor[i].is_finite() && tensor[i].magnitude() > 0x1p-26 * tensor[i].error) return false;
+    }
+    return true;
+  }
+
   bool clearly_passes(const Precheck& precheck, Index first, Index length) const {
-    if (!std::is_same_v<Real, double> || !passes_.holds || !passes_.missed.empty() ||
+    if (!std::is_same_v<Real, double> || !passes_.holds || vanishes_ || !passes_.missed.empty() ||
         arith_.accuracy.flushes_subnormals)
       return false;
     double exact[block_size + simd_padding], atol[block_size + simd_padding];
@@ -102,6 +112,8 @@ class Expectations {
       const Number<Real>&near = (*passes_.exact[output_])[i], &far = (*passes_.crossed[output_])[i];
       x = miss(far, value) < miss(near, value) ? far : near;
     }
+    // Zeros are right there, so a bound that accepts them is not too wide.
+    if (vanishes_ && x.is_finite() && miss(x, value) <= 0) x = {value};
     Expected expected = format_.is_float()
                             ? expect_bounded<Real>({x.value, x.error, &arith_}, format_)
                             : of_integer(x, value);
@@ -154,6 +166,7 @@ class Expectations {
   const Format& format_;
   const Arithmetic& arith_;
   bool holds_indices_;
+  bool vanishes_;
   std::map<std::pair<StepId, double>, double> taken_;  // by which place, as its exact index
 };
 

@@ -227,6 +227,17 @@ def test_a_gradients_factors_may_come_in_any_order():
         opsweep.assert_matches(SWIGLU, [a, b, dy], [swiglu(a, b), 2 * da, db], backward=True)
 
 
+def test_a_gradient_that_cancels_to_zero_is_judged():
+    op = opsweep.operator("centred(x[M,N], b[N]) -> y[M,N]", lambda x, b: (x + b).softmax(0))
+    torch.manual_seed(0)
+    x, b, dy = (torch.randn(shape, requires_grad=True) for shape in ((9, 5), 5, (9, 5)))
+    y = (x + b).softmax(0)
+    dx, db = torch.autograd.grad(y, (x, b), dy)
+    assert opsweep.assert_matches(op, [x, b, dy], [y, dx, db], backward=True).not_judged == 0
+    with pytest.raises(opsweep.Failure):
+        opsweep.assert_matches(op, [x, b, dy], [y, dx, db + 1e-3], backward=True)
+
+
 def test_a_gradient_through_a_nan_is_not_judged():
     op = opsweep.operator("gate" + ROWS, F.relu)
     x, dy = torch.tensor([math.nan, 1.0, -1.0]), torch.ones(3)
