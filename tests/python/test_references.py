@@ -92,6 +92,20 @@ def test_a_catalogue_operator_inside_keeps_its_own_bound():
         opsweep.assert_matches(op, [x], 3 * (wide - mean) * torch.rsqrt(one_pass + 1e-5))
 
 
+@pytest.mark.parametrize(
+    "reference, is_elementwise",
+    [
+        (lambda x: x.softmax(-1), False),
+        (lambda x: F.layer_norm(x, x.shape[-1:], x[0], x[0]), False),
+        (lambda x: F.rms_norm(x, x.shape[-1:], x[0]), False),
+        (F.silu, True),
+    ],
+)
+def test_a_row_operator_of_the_catalogue_gets_the_row_families(reference, is_elementwise):
+    op = opsweep.operator("rows(x[M,N]) -> y[M,N]", reference)
+    assert json.loads(json.loads(op.save().read_text())["graph"])["elementwise"] == is_elementwise
+
+
 def test_either_side_of_a_step_passes_and_nothing_between():
     op = opsweep.operator("bucket" + ROWS, lambda x: 10 * torch.floor(x * 0.1) + 1)
     x = torch.tensor([30.0, 35.0])

@@ -59,6 +59,14 @@ def _without_mkldnn() -> Iterator[None]:
         torch._C._set_mkldnn_enabled(before)
 
 
+def _combines_elements(nodes: Sequence[Node]) -> bool:
+    """Graph.call leaves out the formula of a row operator whose inputs have no error."""
+    formulas = (nodes[node["of"][0]] for node in nodes if node["op"] == "call")
+    return any(node["op"] in _COMBINES for node in nodes) or any(
+        formula["op"] == "unknown" for formula in formulas
+    )
+
+
 class Reference:
     def __init__(self, signature: _native.Signature, adapter: Adapter, source: str) -> None:
         self.signature, self.adapter, self.source = signature, adapter, source
@@ -210,8 +218,7 @@ class Reference:
             name: self.probe({**base, name: 2 * size}, dtype, attributes)
             for name, size in base.items()
         }
-        is_elementwise = not any(node["op"] in _COMBINES for node in graph["nodes"])
-        return is_elementwise, cost_formula(base, graph, doubled)
+        return not _combines_elements(graph["nodes"]), cost_formula(base, graph, doubled)
 
     def general_graphs(self) -> str:
         """For the harness. A seed file keeps these, so that a sweep needs no Python."""
