@@ -18,27 +18,46 @@ std::string place_of(const SourceLine& source) {
   return fmt::format("{}:{}:{}", name, source.line, source.column);
 }
 
-// nvcc gives all of a statement's operations one column, so like changes there are told apart by
-// their order. Past this many they start again, which keeps an unrolled loop's mutants few.
-constexpr int most_alike = 4;
+// nvcc gives all of a statement's operations one column, and so it does their unrolled copies.
+// Each is a mutant of its own, up to this many, which are spread from the first to the last.
+constexpr size_t most_alike = 4;
 
-// Names the changes of one function. It must see them in the order of their statements.
-class Namer {
- public:
-  explicit Namer(bool is_triton) : period_(is_triton ? 1 : most_alike) {}
-
-  // Numbers the change's words where they repeat, and gives its id.
-  uint64_t name(const Statement& statement, Change& change) {
-    const std::string place = place_of(statement.source);
-    const int number = seen_[place + statement.opcode + change.words]++ % period_ + 1;
-    if (number > 1) change.words += fmt::format(" (#{})", number);
-    return std::max<uint64_t>(std::hash<std::string>{}(place + change.words), 1);
-  }
-
- private:
-  int period_;
-  std::map<std::string, int> seen_;
+// A change of one statement.
+struct Site {
+  uint32_t statement;
+  size_t position;  // among the statement's changes
+  std::string words;
+  bool is_of_constant;
+  uint64_t id = 0;  // of its mutant
 };
+
+// Triton gives each operation its own column, so like changes there are one mistake.
+void name_alike(const std::string& place, const std::vector<Site*>& alike, bool is_triton) {
+  const size_t count = is_triton ? alike.size() : std::min(alike.size(), most_alike);
+  for (size_t i = 0; i < count; ++i) {
+    Site& site = *alike[i == 0 ? 0 : i * (alike.size() - 1) / (count - 1)];
+    if (i > 0 && !is_triton) site.words += fmt::format(" (#{})", i + 1);
+    site.id = std::max<uint64_t>(std::hash<std::string>{}(place + site.words), 1);
+  }
+}
+
+// In the order of their statements.
+std::vector<Site> find_sites(const Function& function, const DataFlow& flow, bool is_triton) {
+  const std::vector<bool> is_user = find_user_code(function, flow, is_triton);
+  std::vector<Site> sites;
+  for (uint32_t number = 0; number < function.statements.size(); ++number) {
+    if (!is_user[number]) continue;
+    size_t position = 0;
+    for (Change& change : changes_of(function, flow, number, function.registers.size()))
+      sites.push_back({number, position++, std::move(change.words), change.is_of_constant});
+  }
+  std::map<std::pair<std::string, std::string>, std::vector<Site*>> groups;
+  for (Site& site : sites)
+    groups[{place_of(function.statements[site.statement].source), site.words}].push_back(&site);
+  for (const auto& [key, alike] : groups) name_alike(key.first, alike, is_triton);
+  std::erase_if(sites, [](const Site& site) { return site.id == 0; });
+  return sites;
+}
 
 // `moved` has each old statement's new number.
 void move_labels(std::vector<Operand>& operands, const std::vector<uint32_t>& moved) {
@@ -51,57 +70,45 @@ void move_labels(std::vector<Operand>& operands, const std::vector<uint32_t>& mo
 
 std::vector<Mutant> list_mutants(const Function& function, bool is_triton) {
   const DataFlow flow(function);
-  const std::vector<bool> is_user = find_user_code(function, flow, is_triton);
   std::vector<Mutant> all;
-  Namer namer(is_triton);
   std::set<uint64_t> seen;
   std::map<std::string, int> constants;
-  for (uint32_t number = 0; number < function.statements.size(); ++number) {
-    if (!is_user[number]) continue;
-    const SourceLine& source = function.statements[number].source;
+  for (Site& site : find_sites(function, flow, is_triton)) {
+    const Statement& statement = function.statements[site.statement];
+    if (!seen.insert(site.id).second ||
+        (site.is_of_constant && ++constants[place_of(statement.source)] > most_constants))
+      continue;
     // The compiler sets a constant wherever it likes, so it is shown where it is first used.
-    const bool is_hoisted =
-        sets_constant(function.statements[number]) && !flow.readers[number].empty();
-    const SourceLine& shown =
-        is_hoisted ? function.statements[flow.readers[number][0]].source : source;
-    for (Change& change : changes_of(function, flow, number, function.registers.size())) {
-      const uint64_t id = namer.name(function.statements[number], change);
-      if (!seen.insert(id).second ||
-          (change.is_of_constant && ++constants[place_of(source)] > most_constants))
-        continue;
-      all.push_back({id, std::string(shown.file), shown.line, std::move(change.words)});
-    }
+    const std::vector<uint32_t>& readers = flow.readers[site.statement];
+    const bool is_hoisted = sets_constant(statement) && !readers.empty();
+    const SourceLine& shown = (is_hoisted ? function.statements[readers[0]] : statement).source;
+    all.push_back({site.id, std::string(shown.file), shown.line, std::move(site.words)});
   }
   return all;
 }
 
 std::optional<Function> with_mutant(const Function& function, bool is_triton, uint64_t id) {
   const DataFlow flow(function);
-  const std::vector<bool> is_user = find_user_code(function, flow, is_triton);
+  std::map<uint32_t, size_t> positions;  // by statement
+  for (const Site& site : find_sites(function, flow, is_triton)) {
+    if (site.id == id) positions.try_emplace(site.statement, site.position);
+  }
+  if (positions.empty()) return std::nullopt;
   Function mutated = function;
   std::vector<Statement>& statements = mutated.statements;
   statements.clear();
   std::vector<uint32_t> moved;
-  Namer namer(is_triton);
-  bool has_changed = false;
   for (uint32_t number = 0; number < function.statements.size(); ++number) {
-    const Statement& statement = function.statements[number];
     moved.push_back(statements.size());
-    std::vector<Change> changes;
-    if (is_user[number]) changes = changes_of(function, flow, number, mutated.registers.size());
-    Change* change = nullptr;
-    for (Change& one : changes) {
-      if (namer.name(statement, one) == id && change == nullptr) change = &one;
-    }
-    if (change == nullptr) {
-      statements.push_back(statement);
+    const auto found = positions.find(number);
+    if (found == positions.end()) {
+      statements.push_back(function.statements[number]);
       continue;
     }
-    has_changed = true;
-    std::ranges::move(change->replacement, std::back_inserter(statements));
-    std::ranges::copy(change->temporaries, std::back_inserter(mutated.registers));
+    Change change = changes_of(function, flow, number, mutated.registers.size())[found->second];
+    std::ranges::move(change.replacement, std::back_inserter(statements));
+    std::ranges::copy(change.temporaries, std::back_inserter(mutated.registers));
   }
-  if (!has_changed) return std::nullopt;
   for (Statement& statement : statements) move_labels(statement.operands, moved);
   for (std::vector<Operand>& table : mutated.branch_tables) move_labels(table, moved);
   return mutated;
