@@ -190,8 +190,9 @@ void opsweep_sim_list_kernels(OpsweepSimKernelSink sink, void* context);
 /* Call it from an OpsweepSimKernelSink, with that kernel's id. */
 void opsweep_sim_list_mutants(const void* kernel, OpsweepSimMutantSink sink, void* context);
 
-/* Call it in a case that has `trace_non_finite`. If the case ends with a NaN or an infinity at this
- * address, a "non_finite" finding names the first instruction that made one on the way there. */
+/* Call it in a case that has `trace_non_finite`. If the case ends with a NaN or an infinity whose
+ * last byte is at this address, a "non_finite" finding names the first instruction that made one on
+ * the way there. */
 void opsweep_sim_explain(const void* address);
 
 /* Sets the name that findings use for an allocation. `name` is copied. */

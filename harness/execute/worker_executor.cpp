@@ -44,7 +44,8 @@ void add_instrumentation(const Instrumentation& wanted, protocol::Launch& reques
   const Shape at = coordinates(place.dims, wanted.explained->index);
   const std::int64_t element =
       std::inner_product(at.begin(), at.end(), place.strides.begin(), std::int64_t{0});
-  request.explained = static_cast<std::int64_t>(place.offset + element * place.element_size);
+  request.explained =
+      static_cast<std::int64_t>(place.offset + (element + 1) * place.element_size - 1);
 }
 
 // What a graph is captured and first launched on. Every operand differs from the case's own, so

@@ -64,7 +64,8 @@ def ask_for_origin(returned: Sequence[Any], settings: Settings) -> None:
     if tensor is None or not getattr(tensor, "is_cuda", False) or index >= tensor.numel():
         return
     offset = sum(map(operator.mul, np.unravel_index(index, tensor.shape), tensor.stride()))
-    _runtime.library().opsweep_sim_explain(tensor.data_ptr() + int(offset) * tensor.element_size())
+    last_byte = tensor.data_ptr() + (int(offset) + 1) * tensor.element_size() - 1
+    _runtime.library().opsweep_sim_explain(last_byte)
 
 
 @functools.cache

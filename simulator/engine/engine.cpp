@@ -34,8 +34,11 @@ void Engine::begin_case(const CaseSettings& settings) {
 void Engine::end_case() {
   // The checkers run even if there was no launch, since a copy can put garbage in an output.
   for (const auto& checker : checkers()) checker->on_case_end(memory_, *this);
-  if (const auto origin = non_finite_ ? non_finite_->origin_at(explained_) : std::nullopt)
-    report(*origin);
+  const Allocation* explained = non_finite_ ? memory_.allocation_at(explained_) : nullptr;
+  if (explained != nullptr && explained->span.sparse == nullptr) {
+    if (const auto origin = non_finite_->origin_at(explained->span.storage_at(explained_).host))
+      report(*origin);
+  }
   if (memory_.is_sparse()) last_sample_ = sampler_ ? sampler_->end_case(memory_) : Sample();
   begin_case({});
 }

@@ -9,7 +9,7 @@
 #include "simulator/engine/checkers/checkers.hpp"
 #include "simulator/engine/comparison_trace.hpp"
 #include "simulator/engine/kernel.hpp"
-#include "simulator/engine/non_finite_trace.hpp"
+#include "simulator/engine/non_finite/trace.hpp"
 #include "simulator/engine/ptxas.hpp"
 #include "simulator/engine/sampling/sampler.hpp"
 
@@ -62,6 +62,10 @@ class Engine final : public FindingSink {
   void end_case();
   // See opsweep_sim_explain.
   void explain(uint64_t address) { explained_ = address; }
+  // A client that copies or fills memory says so here. See Observer::on_bytes_copied.
+  void note_copy(const std::byte* to, const std::byte* from, size_t bytes) {
+    if (non_finite_) non_finite_->on_bytes_copied(to, from, bytes);
+  }
 
   // Runs the kernel that has this name in the PTX, with a pointer to each argument. Any status but
   // success comes with a finding. A race, a divergent barrier, a load just out of bounds or a use

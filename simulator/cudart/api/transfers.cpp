@@ -100,6 +100,18 @@ void move_rows(std::string_view call, const TransferRows& to, const TransferRows
     (to.dense + row * to.pitch).copy_from(from.dense + row * from.pitch, extent.width);
 }
 
+// What the host does to its own memory is not seen, so a value is not followed through that.
+void note_rows(Device& device, const Endpoint& target, const TransferRows& to,
+               const TransferRows* from) {
+  for (size_t row = 0; target.memory_kind && to.sparse == nullptr && row < target.extent.height;
+       ++row) {
+    device.engine.note_copy(
+        to.dense.host + row * to.pitch,
+        from != nullptr && from->sparse == nullptr ? from->dense.host + row * from->pitch : nullptr,
+        target.extent.width);
+  }
+}
+
 cudaError_t submit_transfer(Device& device, cudaStream_t stream, auto transfer) {
   return device.streams.submit(
       stream, {Task::Kind::transfer,
@@ -120,7 +132,9 @@ cudaError_t submit_copy(Device& device, const Endpoint& target, const Endpoint& 
                         cudaStream_t stream) {
   return submit_transfer(device, stream, [&device, target, source] {
     const TransferRows from = rows_of(device, source);
-    move_rows(target.call, rows_of(device, target), from, target.extent);
+    const TransferRows to = rows_of(device, target);
+    move_rows(target.call, to, from, target.extent);
+    note_rows(device, target, to, source.memory_kind ? &from : nullptr);
   });
 }
 
@@ -138,8 +152,9 @@ cudaError_t submit_staged_copy(Device& device, const Endpoint& target, const End
   move_rows(target.call, {nullptr, 0, {staged.data()}, extent.width}, rows_of(device, source),
             extent);
   return submit_transfer(device, stream, [&device, target, staged = std::move(staged)]() mutable {
-    move_rows(target.call, rows_of(device, target),
-              {nullptr, 0, {staged.data()}, target.extent.width}, target.extent);
+    const TransferRows to = rows_of(device, target);
+    move_rows(target.call, to, {nullptr, 0, {staged.data()}, target.extent.width}, target.extent);
+    note_rows(device, target, to, nullptr);
   });
 }
 
@@ -197,6 +212,7 @@ cudaError_t fill(std::string_view call, PitchedPointer to, int value, Extent ext
     const cudaError_t error = submit_transfer(device, submission.stream, [&device, target, value] {
       const TransferRows rows = rows_of(device, target);
       if (rows.sparse != nullptr) return fill_sparse(rows, value, target.extent);
+      note_rows(device, target, rows, nullptr);
       for (size_t row = 0; row < target.extent.height; ++row)
         (rows.dense + row * rows.pitch).fill(value, target.extent.width);
     });

@@ -21,7 +21,6 @@ TracedKind traced_kind(const Statement& statement, const std::vector<Type>& type
       statement.mentions("wmma.store"))
     return TracedKind::store;
   if (statement.mnemonic() == "shfl") return TracedKind::shuffle;
-  if (statement.is_any_of({"mma", "wmma"})) return TracedKind::matrix;
   if (statement.mnemonic() == "selp") return TracedKind::select;
   const bool has_all_types = statement.mnemonic() != "cvt" || types.size() == 2;
   return has_all_types && !types.empty() && is_float(types[0]) && statement.mnemonic() != "set"
@@ -55,20 +54,25 @@ class OperandLister {
   const FunctionState& state_;
 };
 
-// An mma lists the types of its four operands, whose registers each hold two halves. A wmma in f16
-// leaves out the second and third.
-Type type_of_operand(const Statement& statement, std::vector<Type> types, size_t position) {
+Type type_of_operand(const Statement& statement, const std::vector<Type>& types, size_t position) {
   if (statement.mnemonic() == "cvt")
     return types.size() == 2 ? types[position == 0 ? 0 : 1] : Type::b32;
-  if (statement.is_any_of({"mma", "wmma"})) {
-    const bool is_wmma = statement.mentions("wmma.mma");
-    if (is_wmma && types.size() == 2)
-      types.insert(types.begin() + 1, 2, statement.mentions(".tf32") ? Type::f32 : Type::f16);
-    if (types.size() != 4 || position >= 4) return Type::b32;
-    const Type type = types[position];
-    return type == Type::f16 ? Type::f16x2 : type == Type::bf16 ? Type::bf16x2 : type;
-  }
   return types.empty() ? Type::b32 : types.back();
+}
+
+bool is_traced_elsewhere(const Statement& statement) {
+  return statement.is_any_of({"call", "bra", "mma", "wgmma"}) || statement.mentions("wmma.mma") ||
+         statement.mentions(".bulk") ||
+         (statement.is_any_of({"st", "red"}) && statement.mentions(".async"));
+}
+
+uint8_t element_bytes_of(const Statement& statement, Type type, const TracedStatement& traced) {
+  const size_t bytes = std::min(size_of(type), 8U);
+  if (statement.is_any_of({"ldmatrix", "stmatrix", "movmatrix", "wmma"}))
+    return std::max<size_t>(bytes, 4);
+  const size_t parts =
+      statement.mnemonic() == "mov" ? std::max(traced.sources.size(), traced.results.size()) : 1;
+  return std::max<size_t>(bytes / std::max<size_t>(parts, 1), 1);
 }
 
 }  // namespace
@@ -76,7 +80,7 @@ Type type_of_operand(const Statement& statement, std::vector<Type> types, size_t
 bool begin_tracing(Linker& linker, FunctionState& state, uint32_t number, bool is_user_code) {
   const Statement& statement = state.function.statements[number];
   const std::vector<Operand>& operands = statement.operands;
-  if (!statement.parse_error.empty() || statement.is_any_of({"call", "wgmma", "bra"})) return false;
+  if (!statement.parse_error.empty() || is_traced_elsewhere(statement)) return false;
   const std::vector<Type> types = statement.types();
   TracedStatement traced{traced_kind(statement, types), statement.opcode};
   traced.in_math_library =
@@ -98,6 +102,8 @@ bool begin_tracing(Linker& linker, FunctionState& state, uint32_t number, bool i
     }
   }
   if (traced.results.empty() && traced.kind != TracedKind::store) return false;
+  traced.element_bytes = element_bytes_of(statement, type_of_operand(statement, types, 0), traced);
+  traced.transposes = statement.mentions(".trans");
   if (traced.kind == TracedKind::select) {
     if (traced.sources.size() != 2 || operands.back().form != Operand::Form::reg) return false;
     traced.condition = state.registers[operands.back().index];

@@ -12,10 +12,6 @@
 namespace opsweep::sim {
 namespace {
 
-uint64_t local_offset(uint64_t offset, uint64_t lane) {
-  return offset / 8 * wide_row_bytes + lane * 8 + offset % 8;
-}
-
 // What a warp's offsets show. Each is an "or" over the lanes, so they are gathered in one word.
 enum OffsetFlag : uint32_t {
   alignment_bits = 15,
@@ -230,12 +226,8 @@ uint64_t read_for_driver(const Warp& warp, const Instruction& instruction, unsig
     span->sparse->read(address - span->base, bytes, reinterpret_cast<std::byte*>(&value));
     return value;
   }
-  for (unsigned i = 0; i < bytes; ++i) {
-    const uint64_t offset = address - span->base + i;
-    const std::byte byte =
-        warp.host_base(*span)[span->space == Space::local ? local_offset(offset, lane) : offset];
-    value |= std::to_integer<uint64_t>(byte) << (8 * i);
-  }
+  for (unsigned i = 0; i < bytes; ++i)
+    value |= std::to_integer<uint64_t>(*warp.host_byte(*span, address + i, lane)) << (8 * i);
   return value;
 }
 

@@ -66,6 +66,21 @@ Addresses take_addresses(Decoder& decoder, size_t position) {
   return {space, is_narrow ? decoder.widen(sum, true) : sum};
 }
 
+CellPlaces cell_places(const Warp& warp, const Slot*& slots, const Fragment& fragment) {
+  CellPlaces places(size_t{fragment.lines()} * fragment.length());
+  const unsigned per_register = fragment.per_register();
+  for (unsigned element = 0; element < fragment.registers() * per_register; ++element) {
+    for (unsigned lane = 0; lane < warp_size; ++lane) {
+      const auto [line, along] = fragment.cell(lane, element);
+      places[line * fragment.length() + along] = warp.row<std::byte>(
+          slots[element / per_register] + lane * size_of(fragment.register_type()) +
+          element % per_register * size_of(fragment.type()));
+    }
+  }
+  slots += fragment.registers();
+  return places;
+}
+
 Slot emit_load(Decoder& decoder, Addresses from, Type type) {
   emit_transfer(decoder, AccessKind::read, from, type);
   return decoder.add_result(0);

@@ -94,6 +94,20 @@ struct MatrixProduct {
   Type c;
   bool saturates;
 };
+
+// Where each cell of a matrix lies on the host, line by line.
+using CellPlaces = std::vector<const std::byte*>;
+// It moves `slots` past the matrix.
+CellPlaces cell_places(const Warp& warp, const Slot*& slots, const Fragment& fragment);
+
+struct ProductEvent {
+  const Warp& warp;
+  const Instruction& instruction;
+  std::string_view mnemonic;
+  MatrixProduct product;
+  CellPlaces a, b, c, d;  // `c` is empty where nothing is added
+};
+
 // Decodes operands 0 to 3. The fragments of A and B may be repeated to fill `padded_to` registers.
 void emit_matrix_product(Decoder& decoder, const MatrixProduct& product, size_t padded_to = 0);
 

@@ -21,18 +21,37 @@ void accumulate(const Warp& /*warp*/, const MatrixProduct& product, const Tile<d
   accumulate_exactly(product.shape, a, b, sums);
 }
 
+[[gnu::noinline]] void notify_product(const Warp& warp, const Instruction& instruction,
+                                      const MatrixProduct& product, bool is_done) {
+  const Slot* slots = warp.launch().program().operand_lists[instruction.immediate].data();
+  const auto next = [&](MatrixRole role, Type type) {
+    return cell_places(warp, slots, {product.shape, role, type});
+  };
+  const ProductEvent event{warp,
+                           instruction,
+                           "mma",
+                           product,
+                           next(MatrixRole::a, product.a),
+                           next(MatrixRole::b, product.b),
+                           next(MatrixRole::accumulator, product.c),
+                           next(MatrixRole::accumulator, product.d)};
+  warp.launch().notify(&Observer::on_product, event, is_done);
+}
+
 // slots[1] holds the MatrixProduct. The operand list has the registers of A, B, C and D.
 template <class T>
 struct Multiply {
   void operator()(Warp& warp, const Instruction& instruction, LaneMask /*lanes*/) const {
     const auto product = std::bit_cast<MatrixProduct>(*warp.row<uint64_t>(instruction.slots[1]));
     const Slot* slots = warp.launch().program().operand_lists[instruction.immediate].data();
+    if (warp.is_traced()) notify_product(warp, instruction, product, false);
     std::array<Tile<T>, 3> tiles;
     read_fragment(warp, slots, product.shape, MatrixRole::a, product.a, tiles[0]);
     read_fragment(warp, slots, product.shape, MatrixRole::b, product.b, tiles[1]);
     read_fragment(warp, slots, product.shape, MatrixRole::accumulator, product.c, tiles[2]);
     accumulate(warp, product, tiles[0], tiles[1], tiles[2]);
     write_result(warp, slots, product, tiles[2]);
+    if (warp.is_traced()) notify_product(warp, instruction, product, true);
   }
 };
 

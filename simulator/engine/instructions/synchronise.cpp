@@ -5,6 +5,7 @@
 #include "simulator/engine/decode/lanes.hpp"
 #include "simulator/engine/decode/primitives.hpp"
 #include "simulator/engine/instructions/instructions.hpp"
+#include "simulator/engine/instructions/shuffle.hpp"
 #include "simulator/engine/machine/warp.hpp"
 
 namespace opsweep::sim {
@@ -44,8 +45,6 @@ LaneMask members_holding(const Warp& warp, uint64_t value) {
   return holding;
 }
 
-enum class Shuffle : uint8_t { up, down, butterfly, index };
-
 // Sets each lane's source, and returns the lanes whose source is within their segment.
 template <Shuffle mode>
 [[gnu::always_inline]] inline LaneMask find_sources(const Warp& warp,
@@ -55,15 +54,8 @@ template <Shuffle mode>
   const auto* clamps = warp.row<int>(instruction.slots[collective_clamp]);
   LaneMask in_range = 0;
   for (int lane = 0; lane < int{warp_size}; ++lane) {
-    const int selector = selectors[lane] & 31;
-    const int segment = clamps[lane] >> 8 & 31;
-    const int limit = (lane & segment) | (clamps[lane] & 31 & ~segment);
-    const int from = mode == Shuffle::up          ? lane - selector
-                     : mode == Shuffle::down      ? lane + selector
-                     : mode == Shuffle::butterfly ? lane ^ selector
-                                                  : (lane & segment) | (selector & ~segment);
-    const bool valid = mode == Shuffle::up ? from >= limit : from <= limit;
-    sources[lane] = valid ? from : lane;
+    const auto [from, valid] = shuffle_source(mode, lane, selectors[lane], clamps[lane]);
+    sources[lane] = from;
     in_range |= lane_bits<LaneMask>[lane] & (valid ? all_lanes : 0);
   }
   return in_range;

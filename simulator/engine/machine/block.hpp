@@ -40,6 +40,7 @@ class Block {
   unsigned resident_id() const { return resident_id_; }
   std::span<const Warp> warps() const { return {warps_.data(), warp_count_}; }
   std::byte* shared_memory() { return shared_.data(); }
+  const std::byte* shared_memory() const { return shared_.data(); }
   size_t shared_bytes() const { return shared_.size() / 2; }
   std::byte* shared_shadow() { return shared_.data() + shared_bytes(); }
   // What setmaxnreg has freed, in registers for each thread of one warp.

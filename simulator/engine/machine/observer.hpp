@@ -11,6 +11,7 @@ namespace opsweep::sim {
 class Cluster;
 class Launch;
 struct Mbarrier;
+struct ProductEvent;
 
 // Generic addresses, by lane.
 struct LaneAddresses {
@@ -75,6 +76,15 @@ struct ComparisonEvent {
   uint64_t right;
 };
 
+// A bulk reduction has combined one element with what memory held.
+struct ReductionEvent {
+  const Finding& site;  // with no message
+  Type type;
+  const std::byte* sum;  // on the host, as `term` is
+  const std::byte* term;
+  uint64_t before;
+};
+
 // An observer reports through the launch's sink, or stops the launch with Warp::fail.
 class Observer {
  public:
@@ -113,9 +123,16 @@ class Observer {
   virtual void on_dependents_launch(const Warp& /*warp*/, LaneMask /*lanes*/) {}
   virtual void on_barrier(const BarrierEvent& /*event*/) {}
   virtual void on_comparison(const ComparisonEvent& /*event*/) {}
-  // Before and after one of Program::traced, whose position is the marker's `immediate`.
+
+  // These come only where Warp::is_traced(). The first two come before the work and after it, and
+  // the marker's `immediate` is a position in Program::traced.
   virtual void on_statement(const Warp& /*warp*/, const Instruction& /*marker*/, LaneMask /*lanes*/,
                             bool /*is_done*/) {}
+  virtual void on_product(const ProductEvent& /*event*/, bool /*is_done*/) {}
+  // On the host, and not by a thread. With no `from`, the bytes are filled or freed.
+  virtual void on_bytes_copied(const std::byte* /*to*/, const std::byte* /*from*/,
+                               size_t /*bytes*/) {}
+  virtual void on_reduction(const ReductionEvent& /*event*/) {}
 
   // These come only in a launch that has_pipelines().
   virtual void on_async_access(const AsyncAccess& /*access*/) {}

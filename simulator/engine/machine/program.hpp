@@ -103,14 +103,14 @@ struct TracedOperand {
   bool is_literal = false;
 };
 
-// How values pass through one statement. See Observer::on_statement.
+// How values pass through one statement. See Observer::on_statement. Matrix products and bulk
+// copies have events of their own.
 struct TracedStatement {
   enum class Kind : uint8_t {
     compute,  // floats from floats
     select,   // a selp, whose condition is `condition`
     move,     // bits from bits
     shuffle,  // from another lane's first source
-    matrix,   // from the sources of all lanes
     load,
     store,
   };
@@ -121,6 +121,8 @@ struct TracedStatement {
   std::vector<TracedOperand> results = {};
   Slot condition = true_slot;
   bool in_math_library = false;
+  uint8_t element_bytes = 4;  // that each register gives or takes, in an access or a mov of parts
+  bool transposes = false;    // an 8 by 8 matrix, across the warp
 };
 
 // A finding that is known at decode time, and is reported when a thread reaches the instruction.

@@ -36,6 +36,11 @@ inline LaneMask lanes_holding(const uint32_t* row, uint32_t value) {
   return holding;
 }
 
+// Local memory is kept in rows, each with 8 bytes of every lane's.
+inline uint64_t local_offset(uint64_t offset, uint64_t lane) {
+  return offset / 8 * wide_row_bytes + lane * 8 + offset % 8;
+}
+
 // Lanes that are at the same instruction.
 struct Path {
   uint32_t pc;
@@ -114,6 +119,10 @@ class Warp {
 
   // Where a span starts on the host. Local memory starts at its first row.
   std::byte* host_base(const Span& span) const;
+  std::byte* host_byte(const Span& span, uint64_t address, unsigned lane) const {
+    const uint64_t offset = address - span.base;
+    return host_base(span) + (span.space == Space::local ? local_offset(offset, lane) : offset);
+  }
 
   struct Exchange {
     LaneMask members;
@@ -141,6 +150,8 @@ class Warp {
     in_shadow_ = !in_shadow_;
   }
   bool in_shadow() const { return in_shadow_; }
+  // Whether an observer follows the values that it is computing.
+  bool is_traced() const { return !launch_->program().traced.empty() && !in_shadow_; }
   template <class T>
   T* shadow_row(Slot slot) const {
     return reinterpret_cast<T*>(shadow_ + slot);

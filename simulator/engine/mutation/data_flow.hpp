@@ -16,14 +16,11 @@ inline bool sets_constant(const Statement& statement) {
 
 // The lists hold statements, and the first two are by statement.
 struct DataFlow {
-  explicit DataFlow(const Function& function) {
+  explicit DataFlow(const Function& function)
+      : writers(find_register_use(function, FlowGraph(function)).writers) {
     const std::vector<Statement>& statements = function.statements;
-    writers.resize(function.registers.size());
     sources.resize(statements.size());
     readers.resize(statements.size());
-    for (uint32_t number = 0; number < statements.size(); ++number)
-      for_each_result(statements[number],
-                      [&](uint32_t index) { writers[index].push_back(number); });
     for (uint32_t number = 0; number < statements.size(); ++number) {
       for_each_source(statements[number], [&](uint32_t index) {
         for (const uint32_t writer : writers[index]) {

@@ -6,29 +6,23 @@
 namespace opsweep::sim {
 namespace {
 
-// PTX does not mark system headers, so this goes by the folders and file names of the toolkit,
-// Triton and PyTorch.
-bool is_toolkit_header(std::string_view path) {
-  static constexpr std::array<std::string_view, 18> marks{
-      "-linux/include/",   "/bin/../include/",
-      "/include/c++/",     "/include/crt/",
-      "/include/cccl/",    "/include/cub/",
-      "/include/thrust/",  "/cooperative_groups",
-      "/cuda_fp16.h",      "/cuda_bf16.h",
-      "_intrinsics.h",     "_atomic_functions.h",
-      "/triton/language/", "/torch/_inductor/runtime/",
-      "/include/ATen/",    "/include/c10/",
-      "/include/torch/",   "/include/THC/"};
-  return path.starts_with("/usr/include/") ||
-         std::any_of(marks.begin(), marks.end(),
-                     [&](std::string_view mark) { return path.find(mark) != path.npos; });
+bool has_any(std::string_view path, std::initializer_list<std::string_view> marks) {
+  return std::ranges::any_of(marks,
+                             [&](std::string_view mark) { return path.find(mark) != path.npos; });
 }
 
 bool declares_intrinsics(std::string_view path) {
-  static constexpr std::array<std::string_view, 4> marks{"/cuda_fp16.h", "/cuda_bf16.h",
-                                                         "_intrinsics.h", "_atomic_functions.h"};
-  return std::ranges::any_of(marks,
-                             [&](std::string_view mark) { return path.find(mark) != path.npos; });
+  return has_any(path, {"/cuda_fp16.h", "/cuda_bf16.h", "_intrinsics.h", "_atomic_functions.h"});
+}
+
+// PTX does not mark system headers, so this goes by the folders and file names of the toolkit,
+// Triton and PyTorch.
+bool is_toolkit_header(std::string_view path) {
+  return path.starts_with("/usr/include/") || declares_intrinsics(path) ||
+         has_any(path, {"-linux/include/", "/bin/../include/", "/include/c++/", "/include/crt/",
+                        "/include/cccl/", "/include/cub/", "/include/thrust/",
+                        "/cooperative_groups", "/triton/language/", "/torch/_inductor/runtime/",
+                        "/include/ATen/", "/include/c10/", "/include/torch/", "/include/THC/"});
 }
 
 }  // namespace

@@ -71,7 +71,7 @@ Case::Case(const Options& options) {
                                 options.threads,
                                 0,
                                 0,
-                                0};
+                                options.traces_non_finite ? 1 : 0};
   RUNTIME(opsweep_sim_begin)(&settings);
 }
 

@@ -52,6 +52,7 @@ class Case {
     int garbage = 0;
     cudaStream_t stream = nullptr;
     unsigned threads = 1;
+    bool traces_non_finite = false;
   };
 
   Case() : Case(Options{}) {}

@@ -153,7 +153,7 @@ class BulkCopy {
   }
 
   std::shared_ptr<AsyncTransfer> make_transfer(Block& block) const {
-    auto transfer = std::make_shared<AsyncTransfer>();
+    auto transfer = std::make_shared<AsyncTransfer>(issuer_);
     transfer->reduction = form_.reduction;
     transfer->type = map_ ? map_->type() : form_.type;
     transfer->pieces.reserve(runs_.size());

@@ -17,13 +17,14 @@ void store_remotely(const Issuer& issuer) {
   const SharedPlace place =
       locate_shared(issuer, issuer.operand<uint64_t>(instruction.slots[address_slot]), form.bytes(),
                     form.bytes(), "a value");
-  const auto transfer = std::make_shared<AsyncTransfer>();
+  const auto transfer = std::make_shared<AsyncTransfer>(issuer);
   transfer->reduction = static_cast<Reduction>(instruction.immediate & 0xff);
   transfer->type = static_cast<Type>(instruction.immediate >> 8);
   for (size_t i = 0; i < form.elements; ++i) {
     const Slot slot = instruction.slots[i] + issuer.lane * form.element_bytes;
     const size_t at = i * form.element_bytes;
     std::memcpy(&transfer->constant[at], warp.row<std::byte>(slot), form.element_bytes);
+    transfer->note_copy(&transfer->constant[at], warp.row<std::byte>(slot), form.element_bytes);
     std::memcpy(&transfer->constant_shadow[at],
                 warp.has_shadow() ? warp.shadow_row<std::byte>(slot) : warp.row<std::byte>(slot),
                 form.element_bytes);

@@ -19,6 +19,11 @@ void round_to_tf32(std::span<std::byte> bytes) {
 
 }  // namespace
 
+AsyncTransfer::AsyncTransfer(const Issuer& issuer) : launch_(issuer.launch()) {
+  if (issuer.warp.is_traced())
+    site_ = issuer.warp.finding(issuer.instruction, issuer.lane, FindingKind::non_finite, {});
+}
+
 void AsyncTransfer::signal(const Issuer& issuer, Mbarrier& signalled) {
   barrier_ = &signalled;
   completion->channel = signalled.channel;
@@ -34,16 +39,20 @@ void AsyncTransfer::read_sources() {
   values_.resize(2 * total);
   Storage next{values_.data(), values_.data() + total};
   for (const Piece& piece : pieces) {
-    next.copy_from(
-        piece.from.host != nullptr ? piece.from : Storage{constant.data(), constant_shadow.data()},
-        piece.bytes);
+    const Storage from =
+        piece.from.host != nullptr ? piece.from : Storage{constant.data(), constant_shadow.data()};
+    next.copy_from(from, piece.bytes);
+    note_copy(next.host, from.host, piece.bytes);
     next = next + piece.bytes;
   }
   if (rounds_to_tf32) round_to_tf32(values_);
 }
 
 void AsyncTransfer::write(Storage from, const Piece& piece) const {
-  if (reduction == Reduction::exchange) return piece.to.copy_from(from, piece.bytes);
+  if (reduction == Reduction::exchange) {
+    note_copy(piece.to.host, from.host, piece.bytes);
+    return piece.to.copy_from(from, piece.bytes);
+  }
   const unsigned size = size_of(type);
   const Space space = barrier_ != nullptr ? Space::shared : Space::global;
   const auto reduce = [&](const std::byte* operands, std::byte* held) {
@@ -54,6 +63,9 @@ void AsyncTransfer::write(Storage from, const Piece& piece) const {
       std::memcpy(&operand, operands + at, size);
       const uint64_t value = reduced(reduction, type, space, old, operand);
       std::memcpy(held + at, &value, size);
+      if (site_ && held == piece.to.host)
+        launch_.notify(&Observer::on_reduction,
+                       ReductionEvent{*site_, type, held + at, operands + at, old});
     }
   };
   reduce(from.host, piece.to.host);
@@ -69,6 +81,8 @@ void AsyncTransfer::finish() {
     write(next, piece);
     next = next + piece.bytes;
   }
+  note_copy(values_.data(), nullptr, total);
+  note_copy(constant.data(), nullptr, constant.size());
   pieces = std::vector<Piece>();
   values_ = std::vector<std::byte>();
   if (barrier_ == nullptr) return;

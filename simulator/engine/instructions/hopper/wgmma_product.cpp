@@ -104,6 +104,20 @@ void SharedMatrix::gather(const std::byte* shared, std::byte* to) const {
   }
 }
 
+CellPlaces SharedMatrix::cell_places(const std::byte* shared, unsigned first_line, unsigned lines,
+                                     Type type) const {
+  CellPlaces places;
+  for (unsigned line = first_line; line < first_line + lines; ++line) {
+    for (unsigned at = 0; at < line_bytes; at += size_of(type)) {
+      const ByteRange& chunk =
+          chunks_[is_transposed_ ? line / 8 * 16 + at / 2 : 2 * line + at / chunk_bytes];
+      places.push_back(shared + (chunk.begin - shared_window) +
+                       (is_transposed_ ? line % 8 * 2 : at % chunk_bytes));
+    }
+  }
+  return places;
+}
+
 // A's lines, and then B's.
 struct WgmmaProduct::Lines {
   static constexpr size_t b_start = size_t{warp_rows} * line_bytes;
@@ -179,6 +193,26 @@ void WgmmaProduct::finish() {
   }
 }
 
+[[gnu::noinline]] void WgmmaProduct::notify_product(const MatrixProduct& product,
+                                                    unsigned first_column, const Slot* results,
+                                                    bool is_done) const {
+  const std::byte* shared = warp_.block().shared_memory();
+  const Slot* registers = slots_.data() + form_.result_registers();
+  const CellPlaces sums =
+      cell_places(warp_, results, {product.shape, MatrixRole::accumulator, form_.d});
+  const ProductEvent event{
+      warp_,
+      instruction_,
+      "wgmma",
+      product,
+      a_ ? a_->cell_places(shared, 0, warp_rows, form_.a)
+         : cell_places(warp_, registers, {product.shape, MatrixRole::a, form_.a}),
+      b_.cell_places(shared, first_column, product.shape.n, form_.b),
+      adds_ ? sums : CellPlaces(),
+      sums};
+  warp_.launch().notify(&Observer::on_product, event, is_done);
+}
+
 // The result's fragments are those of an mma, one after another, so it is computed as several.
 template <class T>
 void WgmmaProduct::multiply_as(const Lines& lines) const {
@@ -217,7 +251,10 @@ void WgmmaProduct::multiply_as(const Lines& lines) const {
     } else {
       (form_.a == Type::b8 ? count_common_bits : accumulate_exactly)(product.shape, a, b, sums);
     }
+    const Slot* const written = results;
+    if (warp_.is_traced()) notify_product(product, first, written, false);
     write_result(warp_, results, product, sums);
+    if (warp_.is_traced()) notify_product(product, first, written, true);
   }
 }
 

@@ -1,6 +1,7 @@
 // One warp's part of a wgmma: 16 rows of the result.
 #pragma once
 
+#include "simulator/engine/instructions/fragment.hpp"
 #include "simulator/engine/instructions/hopper/operands.hpp"
 
 namespace opsweep::sim {
@@ -38,6 +39,8 @@ class SharedMatrix {
   PatternOffset off_pattern() const { return off_pattern_; }
   // Copies the lines, one after another, from a block's shared memory or from its shadow.
   void gather(const std::byte* shared, std::byte* to) const;
+  CellPlaces cell_places(const std::byte* shared, unsigned first_line, unsigned lines,
+                         Type type) const;
 
  private:
   std::vector<ByteRange> chunks_;
@@ -60,6 +63,8 @@ class WgmmaProduct final : public AsyncWork {
   Lines gather(const std::byte* shared) const;
   void notice_garbage() const;
   bool has_garbage_in_registers() const;
+  void notify_product(const MatrixProduct& product, unsigned first_column, const Slot* results,
+                      bool is_done) const;
   void multiply(const Lines& lines) const;
   template <class T>
   void multiply_as(const Lines& lines) const;
