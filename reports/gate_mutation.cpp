@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "reports/mutation.hpp"
+#include "reports/weakness.hpp"
 
 namespace opsweep {
 namespace {
@@ -14,22 +15,37 @@ double proven_score(const Mutation& mutation, std::int64_t out_of) {
   return static_cast<double>(mutation.killed) / static_cast<double>(out_of);
 }
 
-// Of a kernel's scores, the one that rests on the most mutants, by title.
-std::map<std::string, const Mutation*> fullest_scores(const std::vector<Run>& runs) {
-  std::map<std::string, const Mutation*> all;
+struct Score {
+  const Mutation* mutation = nullptr;
+  std::vector<Weakness> weaknesses = {};  // of its sweep
+};
+
+// By title, the score of each kernel's strongest sweep. That is judged by all the mutants, since a
+// weak sweep leaves many unchanged, and so does well on the rest. A tie takes the lower score.
+std::map<std::string, Score> strongest_scores(const std::vector<Run>& runs) {
+  const auto rank = [](const Mutation& one) {
+    return std::tuple(proven_score(one, one.mutants), -proven_score(one, one.changed()),
+                      one.mutants);
+  };
+  std::map<std::string, Score> all;
   for (const Run& run : runs) {
     for (const KernelResult& kernel : run.results.kernels) {
       if (!kernel.mutation) continue;
-      const Mutation*& known = all[kernel.title()];
-      if (known == nullptr || kernel.mutation->mutants > known->mutants) known = &*kernel.mutation;
+      Score& known = all[kernel.title()];
+      if (known.mutation == nullptr || rank(*kernel.mutation) > rank(*known.mutation))
+        known = {&*kernel.mutation, weaknesses_of(run.results, kernel)};
     }
   }
   return all;
 }
 
 // "" if the score is enough.
-std::string shortfall(const Mutation* mutation, bool of_changed, double least) {
+std::string shortfall(const Score& best, const IndexedKernel& swept, bool of_changed,
+                      double least) {
+  const auto& [mutation, weaknesses] = best;
   if (mutation == nullptr) return "has no score from opsweep mutate";
+  if (of_changed && weaknesses.size() > weaknesses_of(*swept.results, *swept.kernel).size())
+    return "has a score only from a weaker sweep, which " + weaknesses[0].text;
   const double score =
       proven_score(*mutation, of_changed ? mutation->changed() : mutation->mutants);
   if (score >= least) return {};
@@ -41,7 +57,7 @@ std::string shortfall(const Mutation* mutation, bool of_changed, double least) {
 
 void check_mutation_scores(const std::vector<Run>& runs, const KernelIndex& index,
                            const Policy& policy, Waivers& waivers) {
-  auto scores = fullest_scores(runs);
+  auto scores = strongest_scores(runs);
   for (const bool of_changed : {false, true}) {
     const auto least =
         of_changed ? policy.min_mutation_score_of_changed : policy.min_mutation_score;
@@ -50,7 +66,7 @@ void check_mutation_scores(const std::vector<Run>& runs, const KernelIndex& inde
       for (const auto& [title, one] : kernels) {
         // One that fails can have no score, and is judged by its findings.
         if (!one.checked || !one.findings.empty()) continue;
-        const std::string text = shortfall(scores[title], of_changed, *least);
+        const std::string text = shortfall(scores[title], one, of_changed, *least);
         if (text.empty()) continue;
         waivers.judge_gap(*one.kernel,
                           kernel_remark("min_mutation_score", device, *one.kernel,

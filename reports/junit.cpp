@@ -6,6 +6,7 @@
 #include "reports/documents.hpp"
 #include "reports/locations.hpp"
 #include "reports/markup.hpp"
+#include "reports/mutation.hpp"
 
 namespace opsweep {
 namespace {
@@ -110,6 +111,7 @@ Markup output_of(const Track& track, const KernelHistory& history) {
                         fraction_text(kernel.errors.max_bound_fraction));
   }
   if (!kernel.declarations.empty()) text += "declared " + spelled(kernel.declarations) + "\n";
+  if (kernel.mutation) text += score_text(*kernel.mutation) + "\n";
   for (const Rate& rate : kernel.rates) text += fmt::format("{}\n", rate_text(rate));
   for (const std::string& note : texts_of(kernel.notes)) text += fmt::format("{}\n", note);
   return markup("<system-out>{}</system-out>",

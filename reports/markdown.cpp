@@ -7,6 +7,7 @@
 #include "core/text.hpp"
 #include "reports/documents.hpp"
 #include "reports/markup.hpp"
+#include "reports/mutation.hpp"
 
 namespace opsweep {
 namespace {
@@ -51,7 +52,16 @@ std::string code_span(const std::string& word) {
 std::string prose(const std::string& text) {
   Items words;
   for (const std::string& word : split(clipped(one_line(text), most_line_bytes), ' ')) {
-    if (!word.empty()) words.push_back(is_plain(word, words.empty()) ? word : code_span(word));
+    // A shape, such as x[3-4, 1-6], is one word.
+    if (!words.empty() && words.back().ends_with(',') &&
+        std::ranges::count(words.back(), '[') > std::ranges::count(words.back(), ']')) {
+      words.back() += " " + word;
+    } else if (!word.empty()) {
+      words.push_back(word);
+    }
+  }
+  for (std::string& word : words) {
+    if (!is_plain(word, &word == words.data())) word = code_span(word);
   }
   return join(words, " ");
 }
@@ -153,6 +163,7 @@ std::string markdown_report(const Digest& digest) {
   Items trends;
   Items rates;
   Items sizes;
+  Items scores;
   for (const auto& [track, history] : worst_first(digest.tracks)) {
     const std::string title = fmt::format("{} on {}", history->last().title(), track->label);
     const auto add = [&](Items& lines, const std::string& text) {
@@ -164,6 +175,7 @@ std::string markdown_report(const Digest& digest) {
     const KernelResult* kernel = history->current();
     if (kernel == nullptr) continue;
     add(sizes, tested_text(*kernel));
+    if (kernel->mutation) add(scores, score_text(*kernel->mutation));
     for (const Rate& rate : rates_of(*kernel))
       add(rates, fmt::format("over {}, {}", rate_basis(rate), rate_text(rate)));
   }
@@ -171,7 +183,7 @@ std::string markdown_report(const Digest& digest) {
   std::string tail;
   for (const auto& [heading, lines] : digest.gate_lists()) tail += list(heading, lines);
   tail += list("Not checked in full", unchecked) + list("Thin passes", thin) +
-          list("Failure rates", rates) + list("Trends", trends) +
+          list("Failure rates", rates) + list("Trends", trends) + list("Mutation scores", scores) +
           list("Device code", coverage_lines(digest)) + list("Sizes tested", sizes);
   return head +
          section("\n### Findings\n", finding_blocks(digest),

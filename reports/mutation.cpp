@@ -6,19 +6,24 @@
 #include "core/text.hpp"
 
 namespace opsweep {
+namespace {
+
+std::string counts_text(std::int64_t killed, std::int64_t changed, std::int64_t mutants) {
+  const auto share_of = [&](std::int64_t all) {
+    return percent(static_cast<double>(killed) / static_cast<double>(all));
+  };
+  if (mutants == 0) return "no mutant was tried";
+  const std::string of_all = fmt::format("{} of {} killed ({})", grouped(killed),
+                                         counted(mutants, "mutant"), share_of(mutants));
+  if (changed == 0) return of_all + ", and none changes any bit";
+  return fmt::format("{}, and {} of the {} that change any bit ({})", of_all, grouped(killed),
+                     grouped(changed), share_of(changed));
+}
+
+}  // namespace
 
 std::string score_text(const Mutation& mutation) {
-  const auto share_of = [&](std::int64_t all) {
-    return percent(static_cast<double>(mutation.killed) / static_cast<double>(all));
-  };
-  if (mutation.mutants == 0) return "no mutant was tried";
-  const std::string of_all =
-      fmt::format("{} of {} killed ({})", grouped(mutation.killed),
-                  counted(mutation.mutants, "mutant"), share_of(mutation.mutants));
-  if (mutation.changed() == 0) return of_all + ", and none changes any bit";
-  return fmt::format("{}, and {} of the {} that change any bit ({})", of_all,
-                     grouped(mutation.killed), grouped(mutation.changed()),
-                     share_of(mutation.changed()));
+  return counts_text(mutation.killed, mutation.changed(), mutation.mutants);
 }
 
 std::vector<std::string> score_notes(const Mutation& mutation) {
@@ -74,16 +79,16 @@ std::vector<Detail> details_of(const Mutation& mutation, Spelling spelling) {
 }
 
 std::string total_score_text(const Results& results) {
-  Mutation total;
+  std::int64_t killed = 0, changed = 0, mutants = 0;
   int kernels = 0;
   for (const KernelResult& kernel : results.kernels) {
     if (!kernel.mutation) continue;
     ++kernels;
-    total.mutants += kernel.mutation->mutants;
-    total.killed += kernel.mutation->killed;
-    total.survivors.resize(total.survivors.size() + kernel.mutation->survivors.size());
+    killed += kernel.mutation->killed;
+    changed += kernel.mutation->changed();
+    mutants += kernel.mutation->mutants;
   }
-  return kernels > 1 ? fmt::format("in all: {}\n", score_text(total)) : "";
+  return kernels > 1 ? fmt::format("in all: {}\n", counts_text(killed, changed, mutants)) : "";
 }
 
 }  // namespace opsweep

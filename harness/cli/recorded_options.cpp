@@ -29,6 +29,8 @@ std::map<std::string, std::string> recorded_options(const Arguments& arguments,
   } else if (!arguments.exhaustive && !arguments.large) {
     options["--cases"] = std::to_string(settings.cases);
   }
+  if (request.mutation && request.mutation->budget)
+    options["--budget"] = fmt::format("{}s", *request.mutation->budget);
   if (settings.reruns > 0) options["--reruns"] = std::to_string(settings.reruns);
   if (arguments.suppressions)
     options["--suppressions"] = content_hash(MappedFile(*arguments.suppressions).text());

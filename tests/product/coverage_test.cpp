@@ -173,6 +173,7 @@ TEST_CASE("a file's launcher is traced, and its report needs only the results") 
   CHECK(has(markdown, "Not run: mine.cu:7-8"));
   CHECK(has(markdown, "Never launched: tuned"));
   CHECK(has(markdown, "### Sizes tested"));
+  CHECK_FALSE(has(markdown, ",` "));
   REQUIRE(elsewhere.opsweep({"report", "results", "--html", "report.html"}).code == 0);
   const std::string page = read_file(elsewhere / "report.html");
   CHECK(has(page, "<th>7<td>not run<td>  y[threadIdx.x] = 0;  // &lt;/td&gt;&lt;script&gt;"));

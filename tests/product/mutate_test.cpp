@@ -123,6 +123,9 @@ TEST_CASE("a survivor is shown in every report, with the declaration that lets i
       project.opsweep({"report", "opsweep-out", "--html", "r.html", "--sarif", "r.sarif"}).code ==
       0);
   CHECK(has(read_file(project / "r.html"), "&lt; became &lt;="));
+  project.opsweep({"report", "opsweep-out", "--junit", "r.xml", "--markdown", "r.md"});
+  for (const char* name : {"r.xml", "r.md"})
+    CHECK(has(read_file(project / name), " mutants killed "));
   const Json run = Json::parse(read_file(project / "r.sarif"))["runs"][0];
   const Json& alert = run["results"].at(0);
   CHECK(run["tool"]["driver"]["rules"][alert["ruleIndex"].get<int>()]["id"] == "surviving_mutant");
@@ -208,6 +211,7 @@ TEST_CASE("jobs and shards give the same mutants, and a budget says what it left
   const Json hurried =
       project.opsweep(with(few, {"--budget", "1ms"})).kernel("row_sum")["mutation"];
   CHECK(hurried["mutants"] == 1);
+  CHECK(has(read_file(project / "opsweep-out/results.json"), "--budget"));
   CHECK(hurried["untried"] == whole["mutation"]["mutants"].get<int>() - 1);
 }
 
@@ -234,6 +238,31 @@ TEST_CASE("a policy can demand a score") {
   swept[0] = "run";
   project.opsweep(swept);
   CHECK(has(gate("swept", "min_mutation_score", 0.1).text, "has no score from opsweep mutate"));
+}
+
+TEST_CASE("of two scores the gate takes the stronger sweep's, in whichever order they come") {
+  const Project project;
+  const auto counts = [&](const Words& more) {
+    const Json mutation = project.opsweep(mutating("relu", more)).kernel("relu")["mutation"];
+    return std::pair(score(mutation), mutation["killed"] == mutation["changed"]);
+  };
+  const auto [strong, strong_kills_all] = counts({"--cases", "40", "--out", "strong"});
+  const auto [weak, weak_kills_all] = counts({"--cases", "1", "--out", "weak"});
+  REQUIRE((weak < strong && weak_kills_all && !strong_kills_all));
+  for (const auto& [first, second] : {std::pair("strong", "weak"), {"weak", "strong"}}) {
+    const auto gate = [&](const char* key, double least) {
+      project.write("policy.json",
+                    Json{{"devices", {"sim"}}, {"min_cases", 1}, {key, least}}.dump());
+      return project.opsweep({"gate", first, second, "--policy", "policy.json"}).code;
+    };
+    CHECK(gate("min_mutation_score", strong) == 0);
+    CHECK(gate("min_mutation_score_of_changed", 1) == 1);
+  }
+
+  project.opsweep({"run", "--impl", OPSWEEP_MUTANTS, "--kernel", "relu", "--out", "full"});
+  const Outcome beside_full = project.opsweep({"gate", "full", "weak", "--policy", "policy.json"});
+  CHECK(beside_full.code == 1);
+  CHECK(has(beside_full.text, "has a score only from a weaker sweep"));
 }
 
 TEST_CASE("a kernel that fails or cannot run gets no score, and the message says why") {
