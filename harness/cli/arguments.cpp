@@ -138,7 +138,8 @@ void add_commands(CLI::App& app, Arguments& a) {
   add_execution(seeds, a);
 
   CLI::App& flaky = *app.add_subcommand("flaky", "Measure how often kernels fail");
-  flaky.add_option("OP|CASE", a.targets, "Operators, globs of them, or case names [all]")
+  flaky
+      .add_option("OP|CASE", a.targets, "Operators, globs of them, case names or seed files [all]")
       ->type_name("");
   single(flaky, "--runs", a.runs, "N", "Seeds to try, and reruns of one case [200]");
   add_planning(flaky, a);
@@ -225,14 +226,22 @@ void add_nightly_commands(CLI::App& app, Arguments& a) {
   doctor.add_flag("--json", a.json, "As JSON");
 }
 
+const char* exit_codes_of(std::string_view command) {
+  if (command == "gate") return "0 open, 1 shut, 2 a wrong call or unreadable input";
+  if (command == "doctor") return "0 no problem, 1 a problem, 2 a wrong call or unreadable input";
+  if (command == "report")
+    return "0 written, whatever the verdict; 2 a wrong call, or a file that cannot be read or "
+           "written";
+  return "0 passed, 1 findings, 2 a wrong call or unreadable input, 3 no verdict";
+}
+
 std::string footer_of(std::string_view command) {
   std::string text = "Examples:\n";
   for (const Example& example : examples) {
     if (example.command == command)
       text += fmt::format("  # {}\n  {}\n", example.purpose, example.line);
   }
-  return text +
-         "\nExit codes: 0 passed, 1 findings, 2 a wrong call or unreadable input, 3 no verdict.";
+  return fmt::format("{}\nExit codes: {}.", text, exit_codes_of(command));
 }
 
 void add_help_commands(CLI::App& app, Arguments& a) {

@@ -171,6 +171,13 @@ void load_kernels_and_targets(Request& request, const Arguments& arguments,
     device.follow(kernel.plugin->worker.architecture);
   if (device.follows_code) say_heading();
   if (!built_in) add_targets();
+  if (built_in &&
+      std::ranges::count(request.filter.unmatched(request.kernels), "matmul_hopper") > 0 &&
+      device.info.arch != "sm_90") {
+    throw NoVerdict(
+        Reason::no_kernel,
+        "the kernel 'matmul_hopper' needs sm_90; with no such GPU, give --device sim:sm_90");
+  }
   request.filter.require_matches(request.kernels);
   add_declarations(request, declared);
 }

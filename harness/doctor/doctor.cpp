@@ -27,7 +27,7 @@ constexpr double load_seconds = 30;
 
 bool is_source(const PluginFile& plugin_file) { return lower(plugin_file.file).ends_with(".cu"); }
 
-std::vector<PluginFile> plugin_files_of(const Request& request) {
+std::vector<PluginFile> plugin_files_of(const Request& request, bool with_hopper) {
   auto plugin_files = map_to_vector(request.impls, [](const std::string& impl) {
     return PluginFile{impl, "'" + impl + "'"};
   });
@@ -36,6 +36,8 @@ std::vector<PluginFile> plugin_files_of(const Request& request) {
   plugin_files.push_back({installation::builtin_plugin(), "the built-in plugin", true});
   if (std::filesystem::exists(installation::cublas_plugin()))
     plugin_files.push_back({installation::cublas_plugin(), "the cuBLAS plugin", true});
+  if (with_hopper)
+    plugin_files.push_back({installation::hopper_plugin(), "the Hopper plugin", true});
   return plugin_files;
 }
 
@@ -63,7 +65,10 @@ class Doctor {
     for (const Gpu& gpu : gpus) {
       if (adds_vectors(gpu)) working.push_back(&gpu);
     }
-    for (const PluginFile& plugin_file : plugin_files_of(request_)) {
+    const auto is_hopper = [](const Gpu* gpu) { return gpu->device.info.arch == "sm_90"; };
+    const bool with_hopper = !working.empty() && request_.architectures.empty() &&
+                             std::ranges::all_of(working, is_hopper);
+    for (const PluginFile& plugin_file : plugin_files_of(request_, with_hopper)) {
       if (working.empty()) check_plugin(plugin_file, nullptr);
       for (const Gpu* gpu : working) check_plugin(plugin_file, gpu);
       for (const int architecture : request_.architectures)

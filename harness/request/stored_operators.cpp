@@ -78,7 +78,8 @@ std::vector<KernelEntry> load_without_running(const std::vector<std::string>& im
   if (built_in && !std::filesystem::exists(installation::builtin_plugin())) return {};
   // A plugin may use the device as it loads, so give it one wherever that is free of risk.
   const bool simulate = !has_nvidia_gpu() && !installation::simulator().empty();
-  const Device device = simulate ? open_device("sim") : no_device();
+  Device device = simulate ? open_device("sim") : no_device();
+  if (built_in) device.info.arch = "sm_90";  // which has them all
   return built_in ? load_built_in_kernels(device, default_timeout)
                   : load_kernels(impls, flags, device, default_timeout, catalogue);
 }

@@ -109,6 +109,10 @@ TEST_CASE("the built-in matmul for sm_90a passes there, and is left out elsewher
   CHECK(outcome.code == 0);
   CHECK(outcome.results["kernels"].size() == 2);
   CHECK(!has(project.opsweep({"run", "matmul", "--cases", "1"}).results.dump(), "matmul_hopper"));
+  CHECK(has(project.opsweep({"list", "matmul"}).text, "matmul_hopper"));
+  CHECK(has(project.opsweep({"run", "--kernel", "matmul_hopper"}).text, "--device sim:sm_90"));
+  CHECK(project.opsweep({"doctor", "--device", "sim:sm_90", "--kernel", "matmul_hopper"}).code ==
+        0);
 }
 
 TEST_CASE("a source file is built for sm_90a, and may link the driver for its tensor maps") {
