@@ -23,7 +23,7 @@ inline unsigned blocks_for(std::int64_t threads) {
 
 // The same for a kernel whose blocks take one tile after another.
 inline unsigned blocks_for_tiles(std::int64_t tiles) {
-  return static_cast<unsigned>(std::min<std::int64_t>(tiles, 16384));
+  return static_cast<unsigned>(std::min<std::int64_t>(tiles, 1024));
 }
 
 // Small problems get no idle warps.
