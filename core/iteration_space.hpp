@@ -25,7 +25,8 @@ struct IterationSpace {
   Axes row;         // the axes along which elements are combined, even in an output that has them
   Axes long_axes;   // those worth a case past 65,535
   int batch = -1;   // an axis along which the case can be repeated, if there is one
-  double work = 0;  // the terms of all its sums
+  double work = 0;  // the terms of all its sums, and `overhead`
+  double overhead = 0;                  // what a kernel spends beside them, in the same unit
   std::map<int, Structure> structures;  // by input
   std::shared_ptr<const void> solved;   // what the operator worked out here, for its own reference
 

@@ -130,7 +130,8 @@ class CompositeOperator final : public Operator {
       if (axis_at(place) >= 0) space.long_axes.push_back(axis_at(place));
     }
     if (!batch_.empty()) space.batch = axis_at(batch_[0]);
-    space.work = op_.work != nullptr ? op_.work(sizes) : volume(space.extents);
+    space.overhead = op_.overhead != nullptr ? op_.overhead(sizes) : 0;
+    space.work = space.overhead + (op_.work != nullptr ? op_.work(sizes) : volume(space.extents));
     if (op_.relate_axes != nullptr) op_.relate_axes(sizes, space);
     return space;
   }

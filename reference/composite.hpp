@@ -29,6 +29,7 @@ struct Composite {
   // a scalar: its last named axis, all of its axes, and its first. An empty `batch` means none.
   std::optional<AxisNames> row = {}, long_axes = {}, batch = {};
   double (*work)(const Sizes& sizes) = nullptr;  // where it is not the product of all the axes
+  double (*overhead)(const Sizes& sizes) = nullptr;
   std::vector<DTypes> dtypes = float_dtypes();
   ModelSizes model_sizes = {};
 

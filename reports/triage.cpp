@@ -23,6 +23,10 @@ std::string accepting_chain(const KernelResult& kernel) {
       *known = advice;
     }
   }
+  // Fast math flushes the subnormals of f32 and bf16 by itself.
+  if (std::ranges::count(chain, Declaration::Kind::fast_math, &Declaration::kind) > 0 &&
+      (kernel.dtype == "f32" || kernel.dtype == "bf16"))
+    std::erase(chain, Declaration{Declaration::Kind::flushes_subnormals});
   return spelled(chain);
 }
 

@@ -14,13 +14,14 @@ std::optional<Finding::Origin> find_non_finite_origin(const Failure& failure, Ch
   if (std::isfinite(c.spec().format(c.inputs.size() + at->output).value(at->got))) return {};
 
   Executor& executor = checker.executor();
+  const Instrumentation before = executor.instrumentation();
   executor.instrument({.explained = {{at->output, at->index}}});
   Execution traced;
   try {
     traced = executor.run(c, checker.zeroes_outputs());
   } catch (const NoVerdict&) {  // NOLINT(bugprone-empty-catch): the finding stands without it
   }
-  executor.instrument({});
+  executor.instrument(before);
   if (!traced.non_finite || !traced.outputs || (*traced.outputs)[at->output][at->index] != at->got)
     return {};
   return Finding::Origin{traced.non_finite->source, traced.non_finite->message.text()};

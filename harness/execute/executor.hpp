@@ -53,6 +53,7 @@ struct Instrumentation {
 
   std::uint64_t mutant = 0;    // to plant
   bool lists_mutants = false;  // in the code of `launched`, if no run came before without it
+  bool traces_comparisons = false;
   std::optional<Element> explained = {};  // a NaN or an infinity, to follow back
   double most_seconds = std::numeric_limits<double>::infinity();  // if the timeout is longer
 };
@@ -96,9 +97,6 @@ class Executor {
 
   // The next run starts from a state in which nothing has run, as far as that is possible.
   virtual void restart() {}
-
-  // Whether the next runs record their comparisons.
-  virtual void trace_comparisons(bool /*on*/) {}
 
   // For the next runs.
   void instrument(const Instrumentation& wanted) { instrumentation_ = wanted; }

@@ -39,6 +39,7 @@ protocol::Launch launch_request(const KernelEntry& kernel, const Device& device,
 void add_instrumentation(const Instrumentation& wanted, protocol::Launch& request) {
   request.mutant = wanted.mutant;
   request.list_mutants = wanted.lists_mutants ? 1 : 0;
+  request.trace_comparisons = wanted.traces_comparisons ? 1 : 0;
   if (!wanted.explained) return;
   const protocol::TensorPlace& place = request.tensors[request.inputs + wanted.explained->output];
   const Shape at = coordinates(place.dims, wanted.explained->index);
@@ -160,7 +161,6 @@ Ending WorkerExecutor::launch(const CaseSpec& spec, const DeviceBuffer& buffer,
       std::min(timeout_.limit() * timeout_factor(spec, device_), instrumentation().most_seconds);
   if (spec.setup.repeats == 1) {
     protocol::Launch request = launch_request(kernel_, device_, spec, buffer);
-    request.trace_comparisons = traces_comparisons_ ? 1 : 0;
     add_instrumentation(instrumentation(), request);
     return exchange(request, limit);
   }
@@ -280,7 +280,8 @@ Execution WorkerExecutor::execute_once(const Case& c, bool zeroed_outputs,
   execution.device_seconds = ending.done.seconds;
   // The first launch loads the code, and one on a non-blocking stream is held back on purpose.
   execution.fairly_timed = std::exchange(has_launched_, true) && !c.setup.nonblocking_stream &&
-                           !c.setup.graph && !traces_comparisons_ && !device_.simulated();
+                           !c.setup.graph && !instrumentation().traces_comparisons &&
+                           !device_.simulated();
   if (is_sampled_) {
     read_layers(buffer, ending.done.sample, passes, execution);
   } else if (c.setup.repeats > 1 && passes) {

@@ -26,7 +26,6 @@ class WorkerExecutor final : public Executor {
   ExecutorTraits traits() const override { return traits_on(device_); }
 
   void restart() override;
-  void trace_comparisons(bool on) override { traces_comparisons_ = on; }
   bool accepts(const CaseSpec& spec) override;
   std::int64_t starts() const override { return starts_; }
   std::int64_t retries() const override { return retries_; }
@@ -65,7 +64,6 @@ class WorkerExecutor final : public Executor {
   bool is_retrying_ = false;  // within with_retries
   bool has_launched_ = false;
   bool is_sampled_ = false;  // the last case ran on chosen blocks
-  bool traces_comparisons_ = false;
   std::vector<std::shared_ptr<const protocol::KernelCode>> code_;  // that the last worker has sent
   std::recursive_mutex using_worker_;  // `passes` asks for depths in the middle of a run
   Finished sanitizer_log_;

@@ -46,8 +46,7 @@ void add_excerpts(const FileCoverage& file, const std::vector<std::string>& text
   }
 }
 
-}  // namespace
-
+// Every kernel that the simulator can read. `limit` is in seconds.
 std::vector<protocol::KernelCode> list_kernels(const Plugin& plugin, double limit,
                                                bool with_mutants) try {
   return retry_if_killed([&]() -> std::vector<protocol::KernelCode> {
@@ -63,8 +62,10 @@ std::vector<protocol::KernelCode> list_kernels(const Plugin& plugin, double limi
   return {};  // its kernels' own workers will meet the same trouble, and report it
 }
 
+}  // namespace
+
 PluginCode read_plugin_code(const std::vector<Assignment>& assignments,
-                            const SweepSettings& settings) {
+                            const SweepSettings& settings, bool with_mutants) {
   PluginCode all;
   if (!settings.device.simulated() || settings.purpose != SweepSettings::Purpose::sweep) return all;
   std::set<const Plugin*> listed;
@@ -73,8 +74,11 @@ PluginCode read_plugin_code(const std::vector<Assignment>& assignments,
     const Plugin& plugin = *assignment.kernel->plugin;
     if (plugin.impl.empty() || plugin.obstacle || !plugin.has_ptx || !listed.insert(&plugin).second)
       continue;
-    for (const auto& kernel : list_kernels(plugin, start_limit(settings.device, settings.timeout)))
+    for (auto& kernel :
+         list_kernels(plugin, start_limit(settings.device, settings.timeout), with_mutants)) {
       all.coverage.add(coverage_of(kernel));
+      if (with_mutants) all.kernels.push_back(std::move(kernel));
+    }
     for (const FileCoverage& file : all.coverage.files) owners.emplace(file.file, &plugin);
   }
   std::size_t room = most_source_lines;

@@ -8,14 +8,11 @@ namespace opsweep {
 struct PluginCode {
   Coverage coverage;  // with nothing reached
   std::vector<SourceExcerpt> source;
+  std::vector<protocol::KernelCode> kernels;  // with their mutants, if those were asked for
 };
 
 // Empty unless this is a sweep on the simulator.
 PluginCode read_plugin_code(const std::vector<Assignment>& assignments,
-                            const SweepSettings& settings);
-
-// Every kernel that the simulator can read. `limit` is in seconds.
-std::vector<protocol::KernelCode> list_kernels(const Plugin& plugin, double limit,
-                                               bool with_mutants = false);
+                            const SweepSettings& settings, bool with_mutants);
 
 }  // namespace opsweep

@@ -82,19 +82,10 @@ KernelResult judge_fixed_outputs(const Assignment& assignment, const SweepSettin
 }
 
 // Which launcher a __global__ function is meant for is known only where there is just one.
-MutationSettings with_own_code(const Request& request) {
-  MutationSettings mutation = request.mutation.value();
-  if (request.kernels.empty()) return mutation;
-  const KernelEntry& first = request.kernels[0];
-  const auto is_same = [&](const KernelEntry& other) {
-    return other.name == first.name && other.op == first.op;
-  };
-  const Plugin& plugin = *first.plugin;
-  if (!plugin.impl.empty() && plugin.has_ptx && !plugin.obstacle &&
-      std::ranges::all_of(request.kernels, is_same))
-    mutation.own_code =
-        list_kernels(plugin, start_limit(request.settings.device, request.settings.timeout), true);
-  return mutation;
+bool has_one_registration(const std::vector<KernelEntry>& kernels) {
+  return std::ranges::all_of(kernels, [&](const KernelEntry& kernel) {
+    return kernel.name == kernels[0].name && kernel.op == kernels[0].op;
+  });
 }
 
 std::vector<PluginInfo> plugins_of(const std::vector<KernelEntry>& kernels) {
@@ -192,7 +183,8 @@ Results blank_results(const Request& request) {
 Results run(const Request& request, RunObserver& observer) {
   const SweepSettings& settings = request.settings;
   const std::vector<Assignment> assignments = assign(request);
-  PluginCode code = read_plugin_code(assignments, settings);
+  PluginCode code = read_plugin_code(assignments, settings,
+                                     request.mutation && has_one_registration(request.kernels));
   Results results = blank_results(request);
   std::optional<Journal> journal;
   if (request.resumption) journal = request.resumption->take_journal(results, request.recorded);
@@ -207,8 +199,9 @@ Results run(const Request& request, RunObserver& observer) {
   if (has_fixed_outputs(assignments, settings.device)) {
     collector.finished(judge_fixed_outputs(assignments[0], settings));
   } else if (request.mutation) {
-    sweep_and_mutate(assignments, settings, with_own_code(request), request.seed.value(),
-                     collector);
+    MutationSettings mutation = *request.mutation;
+    mutation.own_code = std::move(code.kernels);
+    sweep_and_mutate(assignments, settings, mutation, request.seed.value(), collector);
   } else {
     sweep(assignments, settings, collector, journal ? &*journal : nullptr);
   }

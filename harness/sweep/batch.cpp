@@ -216,7 +216,7 @@ KernelStats run_batch(const Batch& batch, const Assignment& assignment, Checker&
   const bool recorded = batch.first == recorded_position;
   const std::int64_t seeds = settings.shard.number == 1 ? std::ssize(assignment.seeds) : 0;
   const bool is_search = batch.first == settings.search_position(assignment);
-  checker.executor().trace_comparisons(is_search);
+  checker.executor().instrument({.traces_comparisons = is_search});
   try {
     for (std::int64_t i = 0; recorded && i < seeds && !stats.stop_reason && !give_up(); ++i) {
       runner.run_seed(*assignment.seeds[i]);

@@ -56,21 +56,11 @@ Overrides draw_overrides(const Operator& op, Random& random) {
   return overrides;
 }
 
-// A case's work, less the fixed cost of each narrow head in the operators that count one.
-double terms_of(const CaseSpec& spec) {
-  constexpr double head_work = 2048;
-  const std::string& name = spec.op->name;
-  if (name.find("_attention") == std::string::npos) return spec.space.work;
-  const Shape& q = spec.inputs[0];
-  const std::int64_t sequences = name == "varlen_attention" ? spec.inputs[3][0] - 1 : q[0];
-  const double passes = name.ends_with("_grad") ? 4 : 1;
-  return spec.space.work - passes * head_work * static_cast<double>(sequences * q[1]);
-}
-
 bool is_small(const CaseName& name, double terms) {
   try {
     const CaseSpec spec = spec_of(name);
-    return terms_of(spec) <= terms && static_cast<double>(spec.largest_tensor()) <= terms;
+    return spec.space.work - spec.space.overhead <= terms &&
+           static_cast<double>(spec.largest_tensor()) <= terms;
   } catch (const BadInput&) {
     return false;
   }

@@ -74,7 +74,7 @@ std::vector<Attribute> attributes() {
           real_attribute("softcap", 0, 1e6, 0)};
 }
 
-double work(const Sizes& sizes) { return product_of(sizes, "BHLSD") + work_of_heads(sizes); }
+double work(const Sizes& sizes) { return product_of(sizes, "BHLSD"); }
 
 ModelSizes model_sizes(std::vector<ModelShape> shapes) {
   return {{"B", "H", "G", "L", "S", "D"}, {"L", "S"}, std::move(shapes)};
@@ -136,6 +136,7 @@ const Registration forward = composite({
     .compute = [](const auto& ctx) { attend(ctx); },
     .long_axes = AxisNames{},
     .work = work,
+    .overhead = work_of_heads,
     .model_sizes = forward_sizes(),
 });
 
@@ -168,6 +169,7 @@ const Registration backward = composite({
     .compute = [](const auto& ctx) { differentiate(ctx); },
     .long_axes = AxisNames{},
     .work = [](const Sizes& sizes) { return 4 * work(sizes); },
+    .overhead = [](const Sizes& sizes) { return 4 * work_of_heads(sizes); },
     .model_sizes = backward_sizes(),
 });
 

@@ -86,7 +86,8 @@ const Registration paged = composite({
         },
     .compute = [](const auto& ctx) { attend(ctx); },
     .long_axes = AxisNames{},
-    .work = [](const Sizes& sizes) { return product_of(sizes, "BHTZD") + work_of_heads(sizes); },
+    .work = [](const Sizes& sizes) { return product_of(sizes, "BHTZD"); },
+    .overhead = work_of_heads,
     .model_sizes = model_sizes(),
 });
 

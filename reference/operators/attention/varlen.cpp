@@ -97,7 +97,8 @@ const Registration varlen = composite({
     .compute = [](const auto& ctx) { attend(ctx); },
     .long_axes = AxisNames{},
     .batch = AxisNames{},
-    .work = [](const Sizes& sizes) { return product_of(sizes, "HTUD") + work_of_heads(sizes); },
+    .work = [](const Sizes& sizes) { return product_of(sizes, "HTUD"); },
+    .overhead = work_of_heads,
     .model_sizes = model_sizes(),
     // Offsets cannot be repeated. The query heads can, where they all use one key head.
     .relate_axes =
