@@ -178,8 +178,8 @@ std::string tested_text(const KernelTotals& totals) {
 
 std::string percent(double share) {
   // Three digits would round 99.96% up to certainty.
-  return share > 0.99 && share < 1 ? fmt::format("{:.6g}%", 100 * share)
-                                   : fmt::format("{:.3g}%", 100 * share);
+  return share > 0.999 && share < 1 ? fmt::format("{:.6g}%", 100 * share)
+                                    : fmt::format("{:.3g}%", 100 * share);
 }
 
 std::string rate_text(const Rate& rate) {

@@ -42,7 +42,7 @@ std::vector<std::string> score_notes(const Mutation& mutation) {
 
 std::string survivor_text(const Survivor& survivor, Spelling spelling) {
   std::vector<std::string> parts;
-  if (survivor.never_ran) parts.emplace_back("no case ran this line");
+  if (survivor.never_ran) parts.emplace_back("no case ran this instruction");
   if (const auto& effect = survivor.effect) {
     parts.push_back(fmt::format("it changes {}, and uses at worst {:.0f}% of the bound",
                                 counted(effect->cases, "case"), 100 * effect->max_bound_fraction));
@@ -72,7 +72,7 @@ std::vector<Detail> details_of(const Mutation& mutation, Spelling spelling) {
     }
   }
   if (never_ran > 0)
-    details.push_back({"unchanged", counted(never_ran, "mutant") + " on lines that no case ran"});
+    details.push_back({"unchanged", counted(never_ran, "mutant") + " in code that no case ran"});
   for (std::string& note : score_notes(mutation))
     details.push_back({"note", std::move(note), Detail::Kind::prose});
   return details;

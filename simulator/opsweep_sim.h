@@ -74,6 +74,7 @@ struct OpsweepSimMutant {
   uint64_t id; /* never 0; the same for the same change to the same source, in any kernel */
   struct OpsweepSimLine source;
   const char* change; /* "< became <=" */
+  int reached;        /* whether the case ran an instruction that it changes */
 };
 
 typedef void (*OpsweepSimMutantSink)(const struct OpsweepSimMutant* mutant, void* context);
@@ -187,7 +188,7 @@ void opsweep_sim_observe(const struct OpsweepSimObserver* observer);
 /* Calls `sink` for each kernel that is registered and has readable PTX, launched or not. */
 void opsweep_sim_list_kernels(OpsweepSimKernelSink sink, void* context);
 
-/* Call it from an OpsweepSimKernelSink, with that kernel's id. */
+/* Call it from an OpsweepSimKernelSink, with that kernel's id, in a case with no mutant. */
 void opsweep_sim_list_mutants(const void* kernel, OpsweepSimMutantSink sink, void* context);
 
 /* Call it in a case that has `trace_non_finite`. If the case ends with a NaN or an infinity whose

@@ -18,7 +18,8 @@ namespace opsweep {
 // A __global__ function that a case launched on the simulator.
 struct LaunchedKernel {
   std::shared_ptr<const protocol::KernelCode> code;
-  std::vector<std::uint8_t> reached;  // 1 or 0 for each of its lines, file after file
+  std::vector<std::uint8_t> reached;                // 1 or 0 for each of its lines, file after file
+  std::vector<std::uint64_t> reached_mutants = {};  // whose instructions ran, if they are listed
 };
 
 // What a case that ran on chosen blocks computed. Its other elements hold nothing to judge.

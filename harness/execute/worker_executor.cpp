@@ -238,8 +238,9 @@ void WorkerExecutor::read_repeats(const DeviceBuffer& buffer, std::int64_t repea
 void WorkerExecutor::take_trace(protocol::CaseTrace& trace, Execution& execution) {
   for (protocol::KernelCode& code : trace.new_kernels)
     code_.push_back(std::make_shared<protocol::KernelCode>(std::move(code)));
-  for (auto& [kernel, reached] : trace.launched) {
-    if (kernel < code_.size()) execution.launched.push_back({code_[kernel], std::move(reached)});
+  for (auto& [kernel, reached, mutants] : trace.launched) {
+    if (kernel < code_.size())
+      execution.launched.push_back({code_[kernel], std::move(reached), std::move(mutants)});
   }
   execution.comparisons = std::move(trace.comparisons);
 }

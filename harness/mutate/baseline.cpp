@@ -36,26 +36,14 @@ std::vector<Candidate> cheapest_first(const std::vector<CaseName>& names,
   return all;
 }
 
-// A line that only sets a constant has no entry, and counts as reached.
-bool reaches(const LaunchedKernel& kernel, const protocol::SourcePlace& place) {
-  std::size_t first = 0;
-  for (const auto& [path, lines] : kernel.code->files) {
-    const auto found = std::ranges::lower_bound(lines, place.line);
-    if (path == place.file && found != lines.end() && *found == place.line)
-      return kernel.reached.at(first + (found - lines.begin())) != 0;
-    first += lines.size();
-  }
-  return true;
-}
-
 void add_mutants(const Execution& execution, std::size_t position,
                  std::map<std::uint64_t, ListedMutant>& all) {
   for (const LaunchedKernel& kernel : execution.launched) {
-    for (const protocol::Mutant& mutant : kernel.code->mutants) {
-      std::vector<std::size_t>& reaching =
-          all.try_emplace(mutant.id, mutant).first->second.reaching;
-      if (reaches(kernel, mutant.source) && (reaching.empty() || reaching.back() != position))
-        reaching.push_back(position);
+    for (const protocol::Mutant& mutant : kernel.code->mutants)
+      ++all.try_emplace(mutant.id, mutant).first->second.launches;
+    for (const std::uint64_t id : kernel.reached_mutants) {
+      std::vector<std::size_t>& reaching = all.at(id).reaching;
+      if (reaching.empty() || reaching.back() != position) reaching.push_back(position);
     }
   }
 }
@@ -99,8 +87,7 @@ Baseline run_baseline(const std::vector<CaseName>& names, const Assignment& assi
   checker.executor().instrument({});
   for (const protocol::KernelCode& code : own_code) {
     if (launched.contains(template_of(code))) continue;
-    for (const protocol::Mutant& mutant : code.mutants)
-      mutants.try_emplace(mutant.id, ListedMutant{mutant, {}, false});
+    for (const protocol::Mutant& mutant : code.mutants) mutants.try_emplace(mutant.id, mutant);
   }
   for (auto& [id, mutant] : mutants) baseline.mutants.push_back(std::move(mutant));
   return baseline;

@@ -8,8 +8,8 @@ namespace opsweep {
 
 struct ListedMutant {
   protocol::Mutant mutant;
-  std::vector<std::size_t> reaching = {};  // the positions of the cases that run its line
-  bool is_launched = true;                 // by any case
+  std::vector<std::size_t> reaching = {};  // the positions of the cases that run what it changes
+  std::size_t launches = 0;                // how many cases launch its kernel
 };
 
 struct Baseline {

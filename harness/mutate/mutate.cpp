@@ -16,6 +16,7 @@ using Fate = MutantRun::Fate;
 
 // A worker keeps the code of every mutant that it has run.
 constexpr int most_mutants_in_a_worker = 100;
+// A kernel that so few cases launch may be one that sets something up for the rest.
 constexpr std::size_t most_set_up_cases = 8;
 // Of the cases that a survivor changes, those that are judged again without each declaration.
 constexpr std::size_t most_rejudged = 24;
@@ -89,13 +90,12 @@ class Mutator {
     if (run_mutant(0, passed, checker).fate == Fate::killed) checker.start_afresh();
   }
 
-  // The cases that miss its line can still differ, since the compiler moves code between lines.
-  std::vector<const PassedCase*> in_order_for(const ListedMutant& listed) const {
-    auto cases = map_to_vector(baseline_.cases, [](const PassedCase& one) { return &one; });
-    std::ranges::stable_partition(cases, [&](const PassedCase* one) {
-      return std::ranges::binary_search(listed.reaching,
-                                        static_cast<std::size_t>(one - baseline_.cases.data()));
-    });
+  // Any other case would run just what the original does, unless a kernel has set up for it.
+  std::vector<const PassedCase*> cases_for(const ListedMutant& listed, bool sets_up) const {
+    auto cases = map_to_vector(listed.reaching, [&](std::size_t i) { return &baseline_.cases[i]; });
+    for (std::size_t i = 0; sets_up && i < baseline_.cases.size(); ++i) {
+      if (!std::ranges::binary_search(listed.reaching, i)) cases.push_back(&baseline_.cases[i]);
+    }
     return cases;
   }
 
@@ -106,12 +106,12 @@ class Mutator {
                      {fmt::format("{:016x}", id),
                       fmt::format("{}:{}", short_path(source.file), source.line), change}};
     alive.shown.never_ran = listed.reaching.empty();
+    if (alive.shown.never_ran) return alive;
     std::optional<MutantRun> worst;
     Survivor::Effect total;
-    if (!listed.is_launched) return alive;
-    // A kernel that few cases launch may be one that sets something up for the rest.
-    if (listed.reaching.size() <= most_set_up_cases) checker.start_afresh();
-    for (const PassedCase* passed : in_order_for(listed)) {
+    const bool sets_up = listed.launches <= most_set_up_cases;
+    if (sets_up) checker.start_afresh();
+    for (const PassedCase* passed : cases_for(listed, sets_up)) {
       MutantRun run = run_mutant(id, *passed, checker, settings_.reruns);
       if (run.fate == Fate::unchanged) continue;
       if (run.fate == Fate::killed) {
@@ -126,12 +126,11 @@ class Mutator {
       if (is_worst) worst = std::move(run);
     }
     // What it set up is wrong, or it would not have changed anything.
-    if (worst && listed.reaching.size() <= most_set_up_cases) checker.start_afresh();
+    if (worst && sets_up) checker.start_afresh();
     if (worst) {
       Survivor::Effect& effect = alive.shown.effect.emplace(std::move(worst->effect));
       effect.cases = total.cases;
       effect.max_bound_fraction = total.max_bound_fraction;
-      alive.shown.never_ran = false;
     }
     return alive;
   }

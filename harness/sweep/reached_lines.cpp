@@ -8,7 +8,7 @@ namespace opsweep {
 
 bool ReachedLines::add(const Execution& execution) {
   bool is_new = false;
-  for (const auto& [code, reached] : execution.launched) {
+  for (const auto& [code, reached, mutants] : execution.launched) {
     auto known = std::ranges::find(kernels_, code, &LaunchedKernel::code);
     if (known == kernels_.end()) {
       // A new worker sends the same code again.
@@ -28,7 +28,7 @@ bool ReachedLines::add(const Execution& execution) {
 
 Coverage ReachedLines::coverage() const {
   Coverage all;
-  for (const auto& [code, reached] : kernels_) all.add(coverage_of(*code, &reached));
+  for (const auto& [code, reached, mutants] : kernels_) all.add(coverage_of(*code, &reached));
   return all;
 }
 

@@ -203,7 +203,8 @@ struct KernelCode {
 struct KernelReach {
   std::uint32_t kernel = 0;           // among all the `new_kernels` that this worker has sent
   std::vector<std::uint8_t> reached;  // 1 or 0 for each of its lines, file after file
-  void fields(auto& io) { io(kernel, reached); }
+  std::vector<std::uint64_t> reached_mutants = {};  // if mutants were asked for
+  void fields(auto& io) { io(kernel, reached, reached_mutants); }
 };
 
 // What a launch ran and compared. On a GPU it has the launcher's comparisons alone.

@@ -94,8 +94,13 @@ void Trace::add(Comparison comparison) {
 void Trace::add_kernel(const OpsweepSimKernel& kernel) {
   const auto [known, is_new] = kernel_numbers_.try_emplace(kernel.id, kernel_numbers_.size());
   if (is_new) current_.new_kernels.push_back(code_of(kernel, list_mutants_));
-  current_.launched.push_back(
-      {known->second, {kernel.reached, kernel.reached + kernel.line_count}});
+  protocol::KernelReach reach{known->second, {kernel.reached, kernel.reached + kernel.line_count}};
+  const auto add = [](const OpsweepSimMutant* mutant, void* to) {
+    if (mutant->reached != 0)
+      static_cast<protocol::KernelReach*>(to)->reached_mutants.push_back(mutant->id);
+  };
+  if (list_mutants_ != nullptr) list_mutants_(kernel.id, add, &reach);
+  current_.launched.push_back(std::move(reach));
 }
 
 void Trace::add_from_host(const void* site, std::uint64_t label, Comparison comparison) {

@@ -39,14 +39,17 @@ LaunchedKernel kernel_of(nb::handle coverage) {
     if (code.files.empty() || code.files.back().path != file) code.files.push_back({file, {}});
     code.files.back().lines.push_back(nb::cast<int>(line[1]));
   }
+  std::vector<std::uint64_t> reached_mutants;
   for (const nb::handle mutant : nb::object(coverage.attr("mutants"))) {
     code.mutants.push_back({field<std::uint64_t>(mutant, "id"),
                             {field(mutant, "file"), field<int>(mutant, "line")},
                             field(mutant, "change")});
+    if (field<bool>(mutant, "reached")) reached_mutants.push_back(code.mutants.back().id);
   }
   const auto reached = field<std::vector<bool>>(coverage, "reached");
   return {std::make_shared<protocol::KernelCode>(std::move(code)),
-          {reached.begin(), reached.end()}};
+          {reached.begin(), reached.end()},
+          std::move(reached_mutants)};
 }
 
 }  // namespace

@@ -28,6 +28,8 @@ class LineCoverage {
 
   // For each line, 1 if any of its instructions has run since the last call.
   std::vector<uint8_t> take_reached();
+  // Whether the instruction had run, as of that call.
+  bool has_run(uint32_t pc) const;
 
  private:
   struct Use {
@@ -41,6 +43,7 @@ class LineCoverage {
   std::vector<CodeLine> lines_;
   std::vector<Use> uses_;  // sorted
   std::vector<uint8_t> marks_;
+  std::vector<uint32_t> taken_;  // the marks that were last taken, in order
 };
 
 }  // namespace opsweep::sim

@@ -36,13 +36,21 @@ Kernel::Kernel(Module& module, std::string_view name, const Architecture& archit
       is_fitted_by_ptxas_(declares_block_alone(module, name, program_)),
       count_registers_(std::move(count_registers)) {}
 
-std::vector<Mutant> Kernel::mutants() const {
+const std::vector<Mutant>& Kernel::mutants() const {
+  if (mutants_) return *mutants_;
   std::vector<Mutant> all;
   for (const Frame& frame : program_.frames) {
     const Function& function = module_.function(module_.find_function(frame.function).value());
-    std::ranges::move(list_mutants(function, module_.is_from_triton()), std::back_inserter(all));
+    for (Mutant& mutant : list_mutants(function, module_.is_from_triton())) {
+      for (uint32_t& place : mutant.places) place = frame.addresses[place];
+      all.push_back(std::move(mutant));
+    }
   }
-  return all;
+  return mutants_.emplace(std::move(all));
+}
+
+bool Kernel::has_reached(const Mutant& mutant) const {
+  return std::ranges::any_of(mutant.places, [&](uint32_t pc) { return coverage_.has_run(pc); });
 }
 
 const RegisterCount& Kernel::register_count() const {

@@ -25,7 +25,9 @@ class Kernel {
   const LineCoverage& coverage() const { return coverage_; }
 
   // Of the kernel and of what it calls.
-  std::vector<Mutant> mutants() const;
+  const std::vector<Mutant>& mutants() const;
+  // Whether what it changes had run, when the coverage was last taken.
+  bool has_reached(const Mutant& mutant) const;
 
   // How many of a GPU's registers each thread takes.
   unsigned thread_registers() const { return register_count().registers; }
@@ -62,6 +64,7 @@ class Kernel {
   const bool is_fitted_by_ptxas_;  // to the block in its launch bounds
   std::function<RegisterCount()> count_registers_;
   mutable RegisterCount register_count_;  // until they are counted
+  mutable std::optional<std::vector<Mutant>> mutants_;
 };
 
 // Runs `body`, and turns an Unsimulated that it throws into a Fault that names the kernel.

@@ -183,7 +183,32 @@ OPSWEEP_KERNEL("two", "relu", "f32", launch).finite_inputs();
   for (const Json& one : outcome.kernel("two")["mutation"]["unchanged"])
     unchanged.insert(one["source"]);
   CHECK(unchanged == std::set<std::string>{"two.cu:5"});
-  CHECK(has(outcome.text, " on lines that no case ran"));
+  CHECK(has(outcome.text, " in code that no case ran"));
+}
+
+TEST_CASE("a mutant in a copy that never runs is told from one in a copy that does") {
+  const Project project;
+  project.write("copies.cu", R"(#include <opsweep/kernel.hpp>
+__device__ void put(const float* x, volatile float* y, int i) { y[i] = fmaxf(x[i], 0); }
+__global__ void relu(const float* x, float* y) {
+  put(x, y, blockIdx.x);
+  if (blockDim.x > 1) put(x, y, threadIdx.x);
+}
+void launch(opsweep::Call& call) {
+  relu<<<call.input(0).size(), 1, 0, call.stream()>>>(call.input(0).data<float>(), call.output(0).data<float>());
+}
+OPSWEEP_KERNEL("copies", "relu", "f32", launch).finite_inputs();
+)");
+  const Outcome outcome = project.opsweep(
+      {"mutate", "--impl", "copies.cu", "--seed", "1", "--shape", "4x8", "--cases", "12"});
+  INFO(outcome.text);
+  Changes never_ran;
+  for (const Json& one : outcome.kernel("copies")["mutation"]["unchanged"]) {
+    if (one.value("never_ran", false)) never_ran.insert(one["change"]);
+  }
+  CHECK(never_ran.contains("a store was dropped (#2)"));
+  CHECK_FALSE(never_ran.contains("a store was dropped"));
+  CHECK_FALSE(has(outcome.text, "a store was dropped"));
 }
 
 TEST_CASE("jobs and shards give the same mutants, and a budget says what it left") {

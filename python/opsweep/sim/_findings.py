@@ -50,6 +50,7 @@ class Mutant(NamedTuple):
     file: str
     line: int
     change: str
+    reached: bool
 
 
 @dataclass(frozen=True)

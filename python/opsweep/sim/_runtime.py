@@ -43,7 +43,7 @@ class _Kernel(Structure):
 
 
 class _Mutant(Structure):
-    _fields_ = [("id", c_uint64), ("source", _Line), ("change", c_char_p)]
+    _fields_ = [("id", c_uint64), ("source", _Line), ("change", c_char_p), ("reached", c_int)]
 
 
 class Case(Structure):
@@ -198,7 +198,8 @@ def _mutants_of(kernel: int) -> tuple[Mutant, ...]:
 
     def add(pointer: Any, _: int) -> None:
         mutant = pointer.contents
-        mutants.append(Mutant(mutant.id, *_line(mutant.source), mutant.change.decode()))
+        change, reached = mutant.change.decode(), bool(mutant.reached)
+        mutants.append(Mutant(mutant.id, *_line(mutant.source), change, reached))
 
     library().opsweep_sim_list_mutants(kernel, _MutantSink(add), None)
     return tuple(mutants)

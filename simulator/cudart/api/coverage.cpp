@@ -48,12 +48,17 @@ extern "C" void opsweep_sim_observe(const OpsweepSimObserver* observer) {
 
 extern "C" void opsweep_sim_list_mutants(const void* kernel, OpsweepSimMutantSink sink,
                                          void* context) {
-  const std::vector<Mutant> mutants = [&] {
+  const Kernel& linked = *static_cast<const Kernel*>(kernel);
+  const std::vector<Mutant>& mutants = [&]() -> auto& {
     const LockedDevice device;
-    return static_cast<const Kernel*>(kernel)->mutants();
-  }();
-  for (const auto& [id, file, line, change] : mutants) {
-    const OpsweepSimMutant plain{id, {file.c_str(), line}, change.c_str()};
+    return linked.mutants();
+  }
+  ();
+  for (const Mutant& mutant : mutants) {
+    const OpsweepSimMutant plain{mutant.id,
+                                 {mutant.file.c_str(), mutant.line},
+                                 mutant.change.c_str(),
+                                 linked.has_reached(mutant) ? 1 : 0};
     sink(&plain, context);
   }
 }

@@ -112,6 +112,7 @@ void Linker::link_function(uint32_t frame) {
   }
   resolve(statement_fixups_, addresses);
   describe_branches(state, graph, addresses);
+  program_.frames[frame].addresses = std::move(addresses);
 }
 
 void Linker::instrument(Instrumenter& instrumenter, uint32_t number) {

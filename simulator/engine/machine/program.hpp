@@ -81,6 +81,7 @@ struct Instruction {
 struct Frame {
   std::string_view function;
   Slot return_address = 0;
+  std::vector<uint32_t> addresses = {};  // where each statement's code starts
 };
 
 struct Origin {

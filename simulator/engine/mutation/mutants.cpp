@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <set>
-
 #include "simulator/engine/mutation/changes.hpp"
 #include "simulator/engine/mutation/user_code.hpp"
 
@@ -71,18 +69,20 @@ void move_labels(std::vector<Operand>& operands, const std::vector<uint32_t>& mo
 std::vector<Mutant> list_mutants(const Function& function, bool is_triton) {
   const DataFlow flow(function);
   std::vector<Mutant> all;
-  std::set<uint64_t> seen;
   std::map<std::string, int> constants;
   for (Site& site : find_sites(function, flow, is_triton)) {
     const Statement& statement = function.statements[site.statement];
-    if (!seen.insert(site.id).second ||
-        (site.is_of_constant && ++constants[place_of(statement.source)] > most_constants))
+    if (const auto known = std::ranges::find(all, site.id, &Mutant::id); known != all.end()) {
+      known->places.push_back(site.statement);
       continue;
+    }
+    if (site.is_of_constant && ++constants[place_of(statement.source)] > most_constants) continue;
     // The compiler sets a constant wherever it likes, so it is shown where it is first used.
     const std::vector<uint32_t>& readers = flow.readers[site.statement];
     const bool is_hoisted = sets_constant(statement) && !readers.empty();
     const SourceLine& shown = (is_hoisted ? function.statements[readers[0]] : statement).source;
-    all.push_back({site.id, std::string(shown.file), shown.line, std::move(site.words)});
+    all.push_back(
+        {site.id, std::string(shown.file), shown.line, std::move(site.words), {site.statement}});
   }
   return all;
 }

@@ -13,6 +13,7 @@ struct Mutant {
   std::string file;
   int line;
   std::string change;
+  std::vector<uint32_t> places;  // the statements that it changes; in a Kernel, their addresses
 };
 
 // With no repeats.
