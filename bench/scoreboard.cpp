@@ -115,7 +115,7 @@ class UsualTest {
 
   // A test kills it only by an element at which that test passes the original.
   Verdicts kills(std::uint64_t mutant) try {
-    executor_.restart();
+    if (++tried_ % 100 == 0) executor_.restart();  // a worker keeps every mutant's code
     executor_.instrument({.mutant = mutant});
     Verdicts killed{};
     for (const auto& [c, wanted, original] : cases_) {
@@ -142,6 +142,7 @@ class UsualTest {
   };
 
   bool zeroes_outputs_;
+  int tried_ = 0;
   AdaptiveTimeout timeout_{default_timeout, 1};
   WorkerExecutor executor_;
   std::vector<Input> cases_;

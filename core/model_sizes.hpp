@@ -20,6 +20,7 @@ struct ModelShape {
   Use use = Use::exact;
   bool in_f64 = true;          // no model runs in f64, and its reference is slow, so it gets fewer
   Attributes attributes = {};  // for the built-in operators that have them
+  std::string family = {};     // if it is only for this one, and for operators that have it
 };
 
 // An operator's own table, for one whose signature does not show what its sizes are for.

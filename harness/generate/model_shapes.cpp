@@ -45,6 +45,11 @@ Table row_shapes() {
     table.push_back({{2, width}, exact, width == 32000 || width == 50257});
   for (std::int64_t width = 1 << 9; width <= 1 << 16; width *= 2)
     table.push_back({{width <= 4096 ? 3 : 2, width}, ragged, width <= 1 << 14});
+  // A softmax whose maximum misses one warp's part is right, unless a row's outlier lies there. So
+  // it takes many rows, at widths for which a kernel uses several warps.
+  table.insert(table.end(), {{{40, 1024}, ragged, true, {}, "outlier"},
+                             {{40, 4096}, ragged, true, {}, "outlier"},
+                             {{24, 16384}, ragged, not_f64, {}, "outlier"}});
   return by_elements(table);
 }
 
@@ -123,6 +128,9 @@ std::vector<ModelShape> model_shapes(const Operator& op, SizeRoles::Kind kind, D
     case SizeRoles::Kind::listed: table = op.model_sizes.shapes; break;
   }
   if (dtype.input == DType::f64) std::erase_if(table, [](const auto& one) { return !one.in_f64; });
+  std::erase_if(table, [&](const ModelShape& one) {
+    return !one.family.empty() && !op.has_family(one.family, dtype);
+  });
   return table;
 }
 

@@ -215,6 +215,9 @@ void Planner::fill_slots() {
   }
   combinations_ = layout_combinations(*base_.op, declarations_);
   model_shapes_ = model_shapes(*base_.op, roles_.emplace(*base_.op).kind, base_.dtype);
+  std::erase_if(model_shapes_, [&](const ModelShape& one) {
+    return !one.family.empty() && !families_.admits(one.family);
+  });
   Slots::Wanted wanted{std::ssize(combinations_), std::ssize(model_shapes_),
                        std::ssize(declarations_.production_shapes),
                        declarations_.batch_invariant && !model_shapes_.empty() ? batch_cases : 0};
@@ -298,6 +301,7 @@ CaseName Planner::at_model_size(const Slot& slot, int attempt, Random& random) c
   name.family =
       family_from(is_only_chance ? telling_families(roles_.value().kind) : ordinary_families,
                   slot.number + slot.period + Random(key_).between(0, 1 << 16));
+  if (!model.family.empty()) name.family = model.family;
   name.seed = seed_of_kind(aligned_kind, random);
   const bool varied = model.use == ModelShape::Use::varied && attempt < first_choices;
   if (varied && declarations_.any_axis && name.op->has_attribute("axis") && slot.number % 2 == 0)

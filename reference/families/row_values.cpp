@@ -190,6 +190,12 @@ Bits one_hot_row(Draw& draw) {
   return is_chosen(draw, of_row) ? unit_value(draw) : 0;
 }
 
+// exp overflows past 88.7 in float, and past 709.8 in double.
+Bits outlier_row(Draw& draw) {
+  if (draw.column() != draw.of_row().between(0, draw.context.columns - 1)) return logit_value(draw);
+  return drawn_as(draw.format, draw.format.compute == DType::f64 ? 1024 : 128);
+}
+
 Bits cancelling_row(Draw& draw) {
   const std::int64_t columns = draw.context.columns;
   const std::int64_t large = std::min(draw.of_row().between(1, 8), columns / 2);
@@ -226,6 +232,7 @@ std::vector<Family> softmax_families(bool with_masks) {
       uniform_family("whole", constant_row), uniform_family("spread", dense_value),
       uniform_family("ramp", ramp_row),      uniform_family("filled", filled_row)};
   if (with_masks) families.push_back(uniform_family("masked", masked_row));
+  families.push_back(uniform_family("outlier", outlier_row, 1, 0));  // only at model sizes
   return families;
 }
 

@@ -62,6 +62,9 @@ Family uniform_family(std::string name, Bits (*source)(Draw&), int inputs = 1, i
 std::vector<Family> sum_families();
 std::vector<Family> order_families(bool with_nan);
 
+// Ordinary logits, and one anywhere in the row that exceeds them by more than exp can take.
+Bits outlier_row(Draw& draw);
+
 // For logits.
 std::vector<Family> softmax_families(bool with_masks);
 

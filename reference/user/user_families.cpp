@@ -174,6 +174,7 @@ std::vector<Family> user_families(const UserSignature& parsed, bool pointwise) {
       add(probing_recipes().back(), 1, "shifted_2");
     if (floats.size() > 2 && parsed.tensors[floats[1]].axes.size() > 1)
       add({"spikes", {first_column}, {spiked_row}, {unit_value}, 2}, 0, "spikes");
+    add({"outlier", {outlier_row}, {unit_value}, {unit_value}, 0}, 0, "outlier");
     families = with_hard_values(std::move(families), parsed);
     // Among so many families, these need more turns to get the share that they have in the
     // catalogue.

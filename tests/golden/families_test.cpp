@@ -84,11 +84,12 @@ TEST_CASE("every family's names mean what they were pinned to, and none has gone
 }
 
 // Families that were added together are pinned together.
-enum class Group { ordinary, hard_values, probing };
+enum class Group { ordinary, hard_values, probing, outlier };
 
 Group group_of(const std::string& family) {
   const std::set<std::string> probing{"filled",  "cancel",    "extreme",
                                       "shifted", "shifted_2", "spikes"};
+  if (family == "outlier") return Group::outlier;
   if (probing.contains(family)) return Group::probing;
   const bool is_hard =
       family.starts_with("large_") || family.starts_with("nonfinite_") || family == "full_width";
@@ -131,18 +132,20 @@ TEST_CASE("the names of a user operator's cases mean what they were pinned to") 
       {"f(t[V,2*H], id i32 < V; k = 3 or 9) -> y[...,H-k]", "irno", 0x3160d4f3, 0x9b3ac934},
       {"f(w[R], x[...,C,W+R]; stride = 1 or 2) -> y[...,C,(W-R)/stride+1]", "iino", 0x545ca03a,
        0x10daac7}};
-  Hash probing;
+  Hash probing, outlier;
   for (const auto& [signature, parameters, ordinary, hard] : pinned) {
     const auto op = reference::user_operator(signature, parameters, "mine.cu:1", {});
     INFO(signature);
     CHECK(user_operator_hash(*op, Group::ordinary) == ordinary);
     CHECK(user_operator_hash(*op, Group::hard_values) == hard);
     probing.add(user_operator_hash(*op, Group::probing));
+    outlier.add(user_operator_hash(*op, Group::outlier));
   }
   const auto attention = reference::user_operator(
       "f(q[...,D], k[S,D], v[S,D]; scale = 0.5) -> y[...,D]", "iiiro", "mine.cu:1", {});
   probing.add(user_operator_hash(*attention, Group::probing));
   CHECK(probing.value == 0x414bb49f81ac237c);
+  CHECK(outlier.value == 0);
 }
 
 TEST_CASE("the names of cases with a user's structured inputs mean what they were pinned to") {

@@ -50,6 +50,39 @@ OPSWEEP_OPERATOR("own_sum(x[...,N]) -> y[...]", [](Input x) {
 });
 OPSWEEP_KERNEL("own_wide_rows", "own_sum", "f32", row_sum<8193, INT64_MAX>);
 
+// Eight warps take a long row, and one a short row. The faulty maximum leaves out the sixth warp's.
+__global__ void softmax_rows(const float* x, float* y, Index width, unsigned skipped) {
+  __shared__ float peaks[8], sums[8];
+  x += blockIdx.x * width;
+  y += blockIdx.x * width;
+  float peak = -INFINITY, sum = 0;
+  for (Index i = threadIdx.x; i < width; i += blockDim.x) peak = fmaxf(peak, x[i]);
+  for (int distance = warp / 2; distance > 0; distance /= 2)
+    peak = fmaxf(peak, __shfl_xor_sync(~0U, peak, distance));
+  if (threadIdx.x % warp == 0) peaks[threadIdx.x / warp] = peak;
+  __syncthreads();
+  peak = peaks[0];
+  for (unsigned i = 1; i < blockDim.x / warp; ++i)
+    peak = i == skipped ? peak : fmaxf(peak, peaks[i]);
+  for (Index i = threadIdx.x; i < width; i += blockDim.x) sum += expf(x[i] - peak);
+  sum = warp_sum(sum);
+  if (threadIdx.x % warp == 0) sums[threadIdx.x / warp] = sum;
+  __syncthreads();
+  sum = 0;
+  for (unsigned i = 0; i < blockDim.x / warp; ++i) sum += sums[i];
+  for (Index i = threadIdx.x; i < width; i += blockDim.x) y[i] = expf(x[i] - peak) / sum;
+}
+
+template <unsigned skipped>
+void softmax(Call& call) {
+  const Index width = call.input(0).dim(-1);
+  softmax_rows < < <call.input(0).size() / width, width> 4096 ? 8 * warp : warp, 0,
+      call.stream() >>> (call.input(0).data<float>(), call.output(0).data<float>(), width, skipped);
+}
+
+OPSWEEP_KERNEL("partial_maximum", "softmax", "f32", softmax<5>).not_empty().finite_inputs();
+OPSWEEP_KERNEL("partial_maximum_ok", "softmax", "f32", softmax<0>).not_empty().finite_inputs();
+
 // A thread computes each element. The faulty path keeps only the last tile along K.
 __global__ void multiply(const float* a, const float* b, float* y, Index m, Index n, Index k,
                          Index first) {

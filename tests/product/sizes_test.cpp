@@ -41,7 +41,7 @@ TEST_CASE("the correct controls pass at model sizes and in every layout") {
   const Outcome outcome = sweep_sizes(Project(), "*_ok");
   INFO(outcome.text);
   CHECK(outcome.code == 0);
-  CHECK(outcome.results["kernels"].size() == 4);
+  CHECK(outcome.results["kernels"].size() == 5);
   CHECK(outcome.kernel("copy_ok")["cases"] == 220);  // 10 families at each of its two shapes
   CHECK(has(outcome.text, ".production_shape({3, 5, 1001}).production_shape({})"));
 }
@@ -50,6 +50,13 @@ TEST_CASE("a fault in one pair of layouts is found under 20 sweep seeds") {
   for (int seed = 1; seed <= 20; ++seed) {
     CAPTURE(seed);
     CHECK(sweep_sizes(Project(), "transposed_path", seed, {"--fail-fast"}).code == 1);
+  }
+}
+
+TEST_CASE("a maximum that misses one warp's part of a long row is found under 5 sweep seeds") {
+  for (int seed = 1; seed <= 5; ++seed) {
+    CAPTURE(seed);
+    CHECK(sweep_sizes(Project(), "partial_maximum", seed, {"--fail-fast"}).code == 1);
   }
 }
 

@@ -40,6 +40,12 @@ TEST_CASE("the line that a failing sweep ends with makes the next one pass") {
   }
 }
 
+TEST_CASE("the closing line leaves out what fast math already allows") {
+  const Outcome outcome = Project().sweep("rough_logarithm");
+  INFO(outcome.text);
+  CHECK(pasted(outcome) == ".fast_math()");
+}
+
 TEST_CASE("a fault that no declaration fits gets no advice, and is listed apart") {
   for (const std::string kernel : {"scaled_exp", "writes_densely", "underflows_bf16",
                                    "underflows_f16", "spoils_later_calls", "skips_last"}) {

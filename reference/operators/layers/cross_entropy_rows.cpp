@@ -178,6 +178,7 @@ ModelSizes model_sizes() {
            {{1025, 64}, exact, false},
            {{2, 50257}},
            {{1, 128256}, exact, false},
+           {{40, 4096}, ragged, true, {}, "outlier"},
            {{1, 256000}, exact, false},
            {{2, 151936}, exact, false},
            {{33, 32000}, exact, false}}};

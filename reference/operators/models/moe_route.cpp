@@ -136,6 +136,8 @@ Bits padded_logit(Draw& draw) {
 
 std::vector<Family> families() {
   std::vector<Family> all = softmax_families(true);
+  std::erase_if(all,
+                [](const Family& family) { return family.name == "outlier"; });  // rows are short
   all.insert(all.end(),
              {uniform_family("ties", tied_value, 1, 2), uniform_family("close", close_logit, 1, 2),
               uniform_family("negative", negative_unit), uniform_family("one_hot", lone_logit),
