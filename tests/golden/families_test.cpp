@@ -145,7 +145,7 @@ TEST_CASE("the names of a user operator's cases mean what they were pinned to") 
       "f(q[...,D], k[S,D], v[S,D]; scale = 0.5) -> y[...,D]", "iiiro", "mine.cu:1", {});
   probing.add(user_operator_hash(*attention, Group::probing));
   CHECK(probing.value == 0x414bb49f81ac237c);
-  CHECK(outlier.value == 0);
+  CHECK(outlier.value == 0x10b60bdeac753154);
 }
 
 TEST_CASE("the names of cases with a user's structured inputs mean what they were pinned to") {
