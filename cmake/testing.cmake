@@ -14,6 +14,12 @@ function(opsweep_add_tests target)
   list(LENGTH ARGN count)
   if(count GREATER 2)
     target_precompile_headers(${target} PRIVATE ${OPSWEEP_USUAL_HEADERS})
+    # They share most of their headers and templates, so eight are compiled as one unit. Each has a
+    # namespace of its own.
+    get_target_property(others ${target} SOURCES)
+    list(REMOVE_ITEM others ${ARGN})
+    set_source_files_properties(${others} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+    set_target_properties(${target} PROPERTIES UNITY_BUILD ${OPSWEEP_UNITY_BUILD} UNITY_BUILD_BATCH_SIZE 8)
   endif()
   foreach(source IN LISTS ARGN)
     get_filename_component(stem ${source} NAME_WE)

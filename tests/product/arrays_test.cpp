@@ -3,7 +3,7 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/product.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::arrays_test {
 namespace {
 
 std::string saved(const Project& project, const std::string& name, const Array& array) {
@@ -171,4 +171,4 @@ TEST_CASE("given inputs show a fault of memory, and a kernel that refuses them h
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::arrays_test

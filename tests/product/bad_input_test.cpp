@@ -4,7 +4,7 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/product.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::bad_input_test {
 namespace {
 
 // Each call must end with exit code 2 and its message, and leave what is recorded as it was.
@@ -173,4 +173,4 @@ TEST_CASE("a finding that cannot be recorded is still reported") {
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::bad_input_test

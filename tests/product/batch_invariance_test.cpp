@@ -2,7 +2,7 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/product.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::batch_invariance_test {
 namespace {
 
 using Causes = std::set<std::string>;
@@ -93,4 +93,4 @@ TEST_CASE("a user's operator is compared where its rows are independent, and now
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::batch_invariance_test

@@ -7,7 +7,7 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/product.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::catalogue_faults_test {
 namespace {
 
 constexpr DType f32 = DType::f32;
@@ -245,4 +245,4 @@ TEST_CASE("correct kernels pass on the inputs for which other tests blamed them"
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::catalogue_faults_test

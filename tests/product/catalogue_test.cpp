@@ -7,7 +7,7 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/product.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::catalogue_test {
 namespace {
 
 TEST_CASE("every operator has a built-in kernel in every dtype") {
@@ -140,4 +140,4 @@ OPSWEEP_KERNEL("leaky", "relu", "f32", faults::unary<float, leaky>);)");
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::catalogue_test

@@ -6,7 +6,7 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/product.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::checkout_test {
 namespace {
 
 const std::string opsweep_word = shell_word(OPSWEEP_PROGRAM);
@@ -201,4 +201,4 @@ TEST_CASE("a built plugin's wrong value is placed at its registration, through s
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::checkout_test

@@ -2,6 +2,8 @@
 #include "harness/system/code_record.hpp"
 #include "tests/support/doctor_plugins.hpp"
 
+namespace code_sources_test {
+
 using namespace opsweep;
 using namespace opsweep::test;
 
@@ -113,3 +115,5 @@ TEST_CASE("with no record at all, the driver's error alone names the fault") {
   CHECK(sweep_as(project, "arch=sm_86", words).code == 0);
   diagnose(project, "", words + " --arch sm_62").only("unknown_code");
 }
+
+}  // namespace code_sources_test

@@ -2,7 +2,7 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/product.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::concurrency_test {
 namespace {
 
 struct Row {
@@ -100,4 +100,4 @@ TEST_CASE("atomic sums that vary within their bound pass with a note") {
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::concurrency_test

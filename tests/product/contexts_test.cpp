@@ -2,7 +2,7 @@
 #include "tests/support/nightly.hpp"
 #include "tests/support/posed_gpu.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::contexts_test {
 namespace {
 
 std::int64_t starts_in(const Project& project) {
@@ -55,4 +55,4 @@ TEST_CASE("a kernel whose crashes are frequent and follow no pattern is stopped 
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::contexts_test

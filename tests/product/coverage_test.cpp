@@ -2,7 +2,7 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/nightly.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::coverage_test {
 namespace {
 
 Words special(const std::string& kernels, const Words& more = {}, const std::string& seed = "1") {
@@ -189,4 +189,4 @@ TEST_CASE("a file's launcher is traced, and its report needs only the results") 
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::coverage_test

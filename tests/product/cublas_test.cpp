@@ -2,7 +2,7 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/product.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::cublas_test {
 namespace {
 
 #ifdef OPSWEEP_CUBLAS_DOUBLE
@@ -56,4 +56,4 @@ TEST_CASE("the cuBLAS launchers") { skip("the toolkit has no cuBLAS"); }
 #endif
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::cublas_test

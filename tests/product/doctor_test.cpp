@@ -3,6 +3,8 @@
 #include "harness/execute/device.hpp"
 #include "tests/support/doctor_plugins.hpp"
 
+namespace doctor_test {
+
 using namespace opsweep;
 using namespace opsweep::test;
 
@@ -238,3 +240,5 @@ TEST_CASE("nodes that cannot be copied from are no problem, and a copy is still 
     CHECK(has(text, part));
   CHECK(has(said(root / "nowhere"), "lists no NUMA nodes\n16 MiB from the host"));
 }
+
+}  // namespace doctor_test

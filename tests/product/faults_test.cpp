@@ -3,7 +3,7 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/product.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::faults_test {
 namespace {
 
 using Causes = std::set<std::string>;
@@ -156,4 +156,4 @@ TEST_CASE("the built-in kernels give every row of mod_edges.csv, and 0 for an in
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::faults_test

@@ -1,7 +1,7 @@
 #include "tests/support/bench.hpp"
 #include "tests/support/catch.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::flaky_test {
 namespace {
 
 Outcome flaky(const Project& project, const std::string& kernel, Words more = {}) {
@@ -84,4 +84,4 @@ TEST_CASE("a seed from a GPU replays on the simulator, with a line that says wha
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::flaky_test

@@ -2,7 +2,7 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/product.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::fp8_tensor_cores_test {
 namespace {
 
 TEST_CASE(
@@ -16,4 +16,4 @@ TEST_CASE(
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::fp8_tensor_cores_test

@@ -1,7 +1,7 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/product.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::gate_test {
 namespace {
 
 const std::string sample_results = data / "formats/results-1.json";
@@ -108,4 +108,4 @@ TEST_CASE("the gate sees a kernel that still passes and has lost accuracy") {
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::gate_test

@@ -7,7 +7,7 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/product.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::hardware_test {
 namespace {
 
 // `suffix` chooses the plugin, as in instructions_sm90.txt and probes_sm90.so.
@@ -132,4 +132,4 @@ TEST_CASE("the tables give back each result, and checksums of runs of them") {
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::hardware_test

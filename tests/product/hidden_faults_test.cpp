@@ -1,7 +1,7 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/product.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::hidden_faults_test {
 
 TEST_CASE("a wrong value is reported beside a fault that does not explain it") {
   for (const auto& [fault, cause] :
@@ -44,4 +44,4 @@ TEST_CASE("a fault in a helper gives the calls that led to it") {
   CHECK(has(finding["backtrace"][1], line_of("hidden.cu", "the real call")));
 }
 
-}  // namespace opsweep::test
+}  // namespace opsweep::test::hidden_faults_test

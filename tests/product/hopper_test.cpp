@@ -2,7 +2,7 @@
 #include "tests/support/bench.hpp"
 #include "tests/support/catch.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::hopper_test {
 namespace {
 
 struct Row {
@@ -146,4 +146,4 @@ TEST_CASE("a source file is built for sm_90a, and may link the driver for its te
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::hopper_test

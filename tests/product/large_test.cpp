@@ -5,7 +5,7 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/product.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::large_test {
 namespace {
 
 using Causes = std::set<std::string>;
@@ -153,4 +153,4 @@ TEST_CASE("built-in kernels pass the large tier, or say why they cannot be judge
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::large_test

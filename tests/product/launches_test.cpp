@@ -4,7 +4,7 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/product.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::launches_test {
 namespace {
 
 using Causes = std::set<std::string>;
@@ -124,4 +124,4 @@ TEST_CASE("a replay that hangs is found by the step budget, and not by the clock
   CHECK(clock.seconds() < 300);
 }
 
-}  // namespace opsweep::test
+}  // namespace opsweep::test::launches_test

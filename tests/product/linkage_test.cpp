@@ -1,6 +1,8 @@
 // Plugins that clash with the libraries around them. They have no device code, so need no nvcc.
 #include "tests/support/doctor.hpp"
 
+namespace linkage_test {
+
 using namespace opsweep;
 using namespace opsweep::test;
 
@@ -121,3 +123,5 @@ TEST_CASE("a second CUDA runtime is found, also behind a library") {
   shop.link("plugin.cpp fat.cpp -lframework -o plugin.so");
   shop.examine().only("static_runtime");
 }
+
+}  // namespace linkage_test

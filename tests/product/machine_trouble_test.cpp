@@ -3,7 +3,7 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/product.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::machine_trouble_test {
 namespace {
 
 // `before` is shell text: variables, or a command and a semicolon.
@@ -201,4 +201,4 @@ TEST_CASE("a file-size limit gives a pass, or an error that names it") {
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::machine_trouble_test

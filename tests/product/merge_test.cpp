@@ -1,7 +1,7 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/nightly.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::merge_test {
 namespace {
 
 namespace fs = std::filesystem;
@@ -142,4 +142,4 @@ TEST_CASE("a .cu file is the same plugin wherever it was compiled, until it is e
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::merge_test

@@ -6,7 +6,7 @@
 #include "tests/support/nightly.hpp"
 #include "tests/support/product.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::mutate_test {
 namespace {
 
 using Changes = std::set<std::string>;
@@ -307,4 +307,4 @@ TEST_CASE("a kernel that fails or cannot run gets no score, and the message says
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::mutate_test

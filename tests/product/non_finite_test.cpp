@@ -4,7 +4,7 @@
 #include "tests/support/nightly.hpp"
 #include "tests/support/product.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::non_finite_test {
 namespace {
 
 std::string marked_origin(const std::string& comment) {
@@ -43,4 +43,4 @@ TEST_CASE("a NaN is followed back to the instruction that made it on the way to 
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::non_finite_test

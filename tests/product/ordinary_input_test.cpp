@@ -4,7 +4,7 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/product.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::ordinary_input_test {
 namespace {
 
 void save_f32(const Project& project, const char* name, const Values& values, const Shape& shape) {
@@ -104,4 +104,4 @@ TEST_CASE("bf16 that was saved as 16-bit integers is judged by its values") {
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::ordinary_input_test

@@ -1,7 +1,7 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/product.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::own_operators_test {
 namespace {
 
 using Causes = std::set<std::string>;
@@ -147,4 +147,4 @@ TEST_CASE("an operator that is defined wrongly, or twice, is refused with its pl
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::own_operators_test

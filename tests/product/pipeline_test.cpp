@@ -3,7 +3,7 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/product.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::pipeline_test {
 namespace {
 
 Outcome sweep(const Project& project, const std::string& kernel, const char* jobs,
@@ -96,4 +96,4 @@ TEST_CASE("helpers that ask the worker for a sum's depth come to the same result
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::pipeline_test

@@ -2,7 +2,7 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/planted.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::provenance_test {
 namespace {
 
 const std::string program = shell_word(OPSWEEP_PROGRAM);
@@ -220,4 +220,4 @@ TEST_CASE("a weak sweep shuts the gate, unless the policy allows it or a full on
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::provenance_test

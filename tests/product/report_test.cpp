@@ -7,7 +7,7 @@
 #include "tests/support/product.hpp"
 #include "tests/support/sample_results.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::report_test {
 namespace {
 
 namespace fs = std::filesystem;
@@ -314,4 +314,4 @@ TEST_CASE("a wrong call or unreadable input is exit 2, and harms no file") {
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::report_test

@@ -9,7 +9,7 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/nightly.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::resume_test {
 namespace {
 
 // A wrong value, a crash, a race, a launcher that keeps state, and two that are right.
@@ -319,4 +319,4 @@ TEST_CASE("several GPUs share a sweep, and a finding names the one that showed i
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::resume_test

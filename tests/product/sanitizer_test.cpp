@@ -3,7 +3,7 @@
 #include "tests/support/bench.hpp"
 #include "tests/support/posed_gpu.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::sanitizer_test {
 namespace {
 
 // Like the real tool, it exits with 0 on findings unless it is given --error-exitcode.
@@ -186,4 +186,4 @@ TEST_CASE("a tool that is missing is no verdict") {
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::sanitizer_test

@@ -4,7 +4,7 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/planted.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::seeds_test {
 namespace {
 
 namespace fs = std::filesystem;
@@ -118,4 +118,4 @@ TEST_CASE("seeds keeps a file that needs a flag or a declaration, from any worki
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::seeds_test

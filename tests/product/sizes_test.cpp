@@ -4,7 +4,7 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/product.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::sizes_test {
 namespace {
 
 Outcome sweep_sizes(const Project& project, const std::string& kernel, int seed = 1,
@@ -87,4 +87,4 @@ TEST_CASE("a stride of 0 survives shrinking, and its seed file replays") {
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::sizes_test

@@ -2,7 +2,7 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/product.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::structures_test {
 namespace {
 
 constexpr DType f32 = DType::f32;
@@ -68,4 +68,4 @@ TEST_CASE("a case name whose sizes break a rule is bad input") {
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::structures_test

@@ -3,7 +3,7 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/product.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::triage_test {
 namespace {
 
 Outcome sweep_contract(const Project& project, const std::string& kernel, const Words& more = {}) {
@@ -160,4 +160,4 @@ TEST_CASE("a wrong --declare or --family is exit 2, and says what is wrong") {
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::triage_test

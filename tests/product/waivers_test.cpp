@@ -3,7 +3,7 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/planted.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::waivers_test {
 namespace {
 
 Json printed_waivers(const Release& project, const std::string& out) {
@@ -106,4 +106,4 @@ TEST_CASE("a waiver is pasted as printed, and outlives moved lines but not a cha
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::waivers_test

@@ -3,7 +3,7 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/product.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::wide_bounds_test {
 namespace {
 
 Outcome sweep(const std::string& kernel, const Words& more = {}) {
@@ -52,4 +52,4 @@ TEST_CASE("an output whose bound accepts zeros gives no verdict, beside one that
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::wide_bounds_test

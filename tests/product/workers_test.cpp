@@ -8,7 +8,7 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/product.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::workers_test {
 namespace {
 
 TEST_CASE("a crash costs its own case, and comes with the signal, the last output and the line") {
@@ -147,4 +147,4 @@ TEST_CASE(
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::workers_test

@@ -4,7 +4,7 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/product.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::workflow_test {
 namespace {
 
 TEST_CASE(
@@ -210,4 +210,4 @@ TEST_CASE("the sample of each released format still fits its schema") {
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::workflow_test

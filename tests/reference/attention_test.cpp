@@ -4,7 +4,7 @@
 #include "tests/support/cases.hpp"
 #include "tests/support/catch.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::attention_test {
 namespace attention_test {
 namespace {
 
@@ -117,4 +117,4 @@ TEST_CASE("in bf16, a window one key too wide among thousands is outside the bou
 
 }  // namespace
 }  // namespace attention_test
-}  // namespace opsweep::test
+}  // namespace opsweep::test::attention_test

@@ -6,7 +6,7 @@
 #include "tests/support/cases.hpp"
 #include "tests/support/catch.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::gradients_test {
 namespace {
 
 constexpr std::string_view suffix = "_grad";
@@ -256,4 +256,4 @@ TEST_CASE("differences give a slope beside a step, a kink or a tie, and none on 
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::gradients_test

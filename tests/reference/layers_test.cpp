@@ -4,7 +4,7 @@
 #include "tests/support/cases.hpp"
 #include "tests/support/catch.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::layers_test {
 namespace {
 
 constexpr DType bf16 = DType::bf16, f32 = DType::f32, i64 = DType::i64;
@@ -192,4 +192,4 @@ TEST_CASE("a loss may be rounded to the logits' dtype, but not be off by as much
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::layers_test

@@ -7,7 +7,7 @@
 #include "tests/support/cases.hpp"
 #include "tests/support/catch.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::models_test {
 namespace {
 
 constexpr DType f32 = DType::f32;
@@ -251,4 +251,4 @@ TEST_CASE("a sampler that breaks ties at random passes, and one with a wrong fil
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::models_test

@@ -2,7 +2,7 @@
 #include "tests/support/cases.hpp"
 #include "tests/support/catch.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::quotients_test {
 namespace {
 
 double result(const std::string& op, DType dtype, const Values& inputs, int output = 0) {
@@ -78,4 +78,4 @@ TEST_CASE("a gradient is not judged where a correct kernel has no answer") {
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::quotients_test

@@ -3,7 +3,7 @@
 #include "tests/support/cases.hpp"
 #include "tests/support/catch.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::special_values_test {
 namespace {
 
 constexpr double nan = not_a_number;
@@ -169,4 +169,4 @@ TEST_CASE("an empty sum is zero") {
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::special_values_test

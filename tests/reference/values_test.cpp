@@ -5,7 +5,7 @@
 #include "tests/support/cases.hpp"
 #include "tests/support/catch.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::values_test {
 namespace {
 
 // The definition's results, as a kernel would return them.
@@ -155,4 +155,4 @@ TEST_CASE("a reference that is slightly wrong does not agree") {
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::values_test

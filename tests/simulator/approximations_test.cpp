@@ -9,6 +9,7 @@
 #include "tests/simulator/support/ptx.hpp"
 #include "tests/support/catch.hpp"
 
+namespace approximations_test {
 namespace {
 
 using Floats = std::vector<float>;
@@ -209,3 +210,5 @@ TEST_CASE("CUDA's f16 and bf16 functions are correctly rounded on every input") 
     }
   }
 }
+
+}  // namespace approximations_test

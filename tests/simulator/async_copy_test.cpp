@@ -2,6 +2,7 @@
 #include "tests/simulator/support/checked_kernel.hpp"
 #include "tests/support/catch.hpp"
 
+namespace async_copy_test {
 namespace {
 
 // Each thread has 16 bytes to copy at %mine, and room for them at %r6 and at %r6+1024.
@@ -85,3 +86,5 @@ TEST_CASE("threads may repeat each other's copies, and garbage stays garbage in 
   CHECK(through_copy("4") == clean);
   CHECK(through_copy("5") == Verdicts{"uninitialized_read"});
 }
+
+}  // namespace async_copy_test

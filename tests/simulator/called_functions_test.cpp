@@ -2,6 +2,7 @@
 #include "tests/simulator/support/ptx.hpp"
 #include "tests/support/catch.hpp"
 
+namespace called_functions_test {
 namespace {
 
 // Each thread passes a plain load of a maximum to the function, while others still update it.
@@ -27,3 +28,5 @@ TEST_CASE("only a call of a compare-and-swap excuses a load that races with an a
   CHECK(faults_when_passed_to("identity").starts_with("race: "));
   CHECK(faults_when_passed_to("__uAtomicCAS").empty());
 }
+
+}  // namespace called_functions_test

@@ -2,6 +2,7 @@
 #include "tests/simulator/support/ptx.hpp"
 #include "tests/support/catch.hpp"
 
+namespace checkers_test {
 namespace {
 
 // One allocation that holds two tensors, as a worker lays them out.
@@ -145,3 +146,5 @@ TEST_CASE("freed memory and host memory are out of bounds") {
   RUNTIME(cudaFree)(buffer.data());
   CHECK(load.run(GENERATE(true, false) ? buffer.data() : &on_host) == cudaErrorIllegalAddress);
 }
+
+}  // namespace checkers_test

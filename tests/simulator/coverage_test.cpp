@@ -2,6 +2,8 @@
 #include "simulator/engine/engine.hpp"
 #include "tests/support/catch.hpp"
 
+namespace coverage_test {
+
 using namespace opsweep::sim;
 
 namespace {
@@ -95,3 +97,5 @@ TEST_CASE("a trace has each comparison of sizes once, and none of a thread's ind
   CHECK_FALSE(trace[1].is_equality);
   CHECK(trace[0].site != trace[1].site);
 }
+
+}  // namespace coverage_test

@@ -2,6 +2,7 @@
 #include "tests/simulator/support/streams.hpp"
 #include "tests/support/catch.hpp"
 
+namespace dependent_launch_test {
 namespace {
 
 const std::string wait = "griddepcontrol.wait;";
@@ -173,3 +174,5 @@ TEST_CASE("a captured dependent launch stays one") {
   expect_success(RUNTIME(cudaGraphLaunch)(executable, pipeline.stream));
   CHECK(pipeline.races() == !waits);
 }
+
+}  // namespace dependent_launch_test

@@ -5,6 +5,8 @@
 
 #include "tests/support/catch.hpp"
 
+namespace engine_test {
+
 using namespace opsweep::sim;
 
 namespace {
@@ -187,3 +189,5 @@ TEST_CASE("a name that is too long to demangle still gives its function") {
             .starts_with("lib::Kernel<"));
   CHECK(readable_name("_Z99short") == "_Z99short");
 }
+
+}  // namespace engine_test

@@ -10,6 +10,7 @@
 #include "tests/simulator/support/ptx.hpp"
 #include "tests/support/catch.hpp"
 
+namespace fp8_test {
 namespace {
 
 // From zero to the largest, so that each one's index is its bits.
@@ -136,3 +137,5 @@ TEST_CASE("cuda_fp8.h and cuda_fp4.h give the same bits on the simulator as on t
   INFO("operand " << right / narrow_conversions << ", conversion " << right % narrow_conversions);
   CHECK(right == got.size());
 }
+
+}  // namespace fp8_test

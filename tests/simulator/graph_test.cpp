@@ -5,6 +5,7 @@
 #include "tests/simulator/support/streams.hpp"
 #include "tests/support/catch.hpp"
 
+namespace graph_test {
 namespace {
 
 const char* const increment = "ld.u32 %r1, [%base]; add.u32 %r1, %r1, 1; st.u32 [%base], %r1;";
@@ -252,3 +253,5 @@ TEST_CASE("an update takes new arguments, and no new shape") {
   CHECK(c.memory.read()[0] == 0);
   CHECK(c.memory.read()[1] == 1);
 }
+
+}  // namespace graph_test

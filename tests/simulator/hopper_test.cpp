@@ -6,6 +6,7 @@
 #include "tests/simulator/support/checked_kernel.hpp"
 #include "tests/support/catch.hpp"
 
+namespace hopper_test {
 namespace {
 
 using Words = std::vector<uint32_t>;
@@ -162,3 +163,5 @@ TEST_CASE("a cluster that the driver would refuse is refused with the rule that 
   CHECK(has(refusal_of_cluster(16, 16), "at most 8 blocks"));
   CHECK(has(refusal_of_cluster(3, 2), "grid.x must be a multiple of cluster.x"));
 }
+
+}  // namespace hopper_test

@@ -5,6 +5,8 @@
 #include "tests/simulator/support/ptx.hpp"
 #include "tests/support/catch.hpp"
 
+namespace independent_blocks_test {
+
 using namespace opsweep::sim;
 
 namespace {
@@ -73,3 +75,5 @@ TEST_CASE("blocks that may wait for each other stay on one thread") {
   const Program& program = engine.kernel(engine.load_module(text), "k").program();
   CHECK_FALSE(has_independent_blocks(program, {{1 << 20, 1, 1}, {1024, 1, 1}}));
 }
+
+}  // namespace independent_blocks_test

@@ -4,6 +4,7 @@
 #include "tests/simulator/support/ptx.hpp"
 #include "tests/support/catch.hpp"
 
+namespace instructions_test {
 namespace {
 
 struct Example {
@@ -318,3 +319,5 @@ TEST_CASE("a conversion to tf32 keeps 10 bits of the fraction") {
        1},
   });
 }
+
+}  // namespace instructions_test

@@ -12,6 +12,7 @@
 #include "tests/simulator/support/simulator.hpp"
 #include "tests/support/catch.hpp"
 
+namespace kernels_test {
 namespace {
 
 int call_mpfr(int (*function)(mpfr_ptr, mpfr_srcptr, mpfr_rnd_t), mpfr_ptr y, double a,
@@ -220,3 +221,5 @@ TEST_CASE("a fault gives the kernel and the user's line, even from inside a tool
   CHECK(report.file.ends_with("kernels/language.cu"));
   CHECK(report.line == line);
 }
+
+}  // namespace kernels_test

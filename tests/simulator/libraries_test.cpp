@@ -10,6 +10,7 @@
 #include "tests/simulator/support/simulator.hpp"
 #include "tests/support/catch.hpp"
 
+namespace libraries_test {
 namespace {
 
 using Values = std::vector<int>;
@@ -151,3 +152,5 @@ TEST_CASE("matrix products on tensor cores run clean") {
   SECTION("wmma") { check_matmul(LAUNCHER("cooperation", wmma_matmul), 37, 45, 70); }
   SECTION("pipelined") { check_matmul(LAUNCHER("cooperation", pipelined_matmul), 37, 40, 136); }
 }
+
+}  // namespace libraries_test

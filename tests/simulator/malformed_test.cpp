@@ -7,6 +7,7 @@
 #include "tests/simulator/support/ptx.hpp"
 #include "tests/support/catch.hpp"
 
+namespace malformed_test {
 namespace {
 
 std::string faults_of(const std::string& body, const std::string& declarations = "") {
@@ -100,3 +101,5 @@ TEST_CASE("a texture instruction is named, and is not called malformed") {
   PtxKernel("tex.1d.v4.u32.s32 {%r2, %r3, %r4, %r5}, [%base, {%t}];").run(nullptr);
   CHECK(run.faults() == "unsimulated: the instruction tex.1d.v4.u32.s32");
 }
+
+}  // namespace malformed_test

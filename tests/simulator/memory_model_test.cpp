@@ -4,6 +4,7 @@
 #include "tests/simulator/support/checked_kernel.hpp"
 #include "tests/support/catch.hpp"
 
+namespace memory_model_test {
 namespace {
 
 const Verdicts racy{"race"};
@@ -215,3 +216,5 @@ TEST_CASE("lanes may store one sum whose rounding differs between them") {
   CHECK(summed(3) == clean);
   CHECK(summed(7) == racy);
 }
+
+}  // namespace memory_model_test

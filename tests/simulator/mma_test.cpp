@@ -10,6 +10,7 @@
 #include "tests/simulator/support/ptx.hpp"
 #include "tests/support/catch.hpp"
 
+namespace mma_test {
 namespace {
 
 // The row and column of a lane's element i, where g is the manual's groupID and t its
@@ -278,3 +279,5 @@ TEST_CASE("other forms of mma are unsimulated") {
               .starts_with(fmt::format("unsimulated: the instruction mma.sync.aligned.{}", form)));
   }
 }
+
+}  // namespace mma_test

@@ -5,6 +5,7 @@
 #include "tests/simulator/support/ptx.hpp"
 #include "tests/support/catch.hpp"
 
+namespace non_finite_test {
 namespace {
 
 struct Traced {
@@ -195,3 +196,5 @@ TEST_CASE("a NaN that no instruction made has no origin, whatever its place held
   CHECK(origin_of_word(numbered_halves(each_its_own, 0) + store + "st.b32 [%out], 0x7fc00000;")
             .empty());
 }
+
+}  // namespace non_finite_test

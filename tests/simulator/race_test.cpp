@@ -2,6 +2,7 @@
 #include "tests/simulator/support/checked_kernel.hpp"
 #include "tests/support/catch.hpp"
 
+namespace race_test {
 namespace {
 
 const Verdicts racy{"race"};
@@ -209,3 +210,5 @@ TEST_CASE("one launch is ordered before the next") {
   CHECK(PtxKernel("ld.u32 %r2, [%base+32];").run(words.data(), 1, 2) == cudaSuccess);
   CHECK(run.faults().empty());
 }
+
+}  // namespace race_test

@@ -5,6 +5,7 @@
 #include "tests/simulator/support/ptx.hpp"
 #include "tests/support/catch.hpp"
 
+namespace rounding_test {
 namespace {
 
 struct Mode {
@@ -132,3 +133,5 @@ TEST_CASE("rounding to an integral value is exact") {
     }
   }
 }
+
+}  // namespace rounding_test

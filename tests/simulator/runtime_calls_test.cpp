@@ -2,6 +2,7 @@
 #include "tests/simulator/support/streams.hpp"
 #include "tests/support/catch.hpp"
 
+namespace runtime_calls_test {
 namespace {
 
 int* pinned_int(int value) {
@@ -171,3 +172,5 @@ TEST_CASE("a cooperative launch must fit on the device at once") {
         "launch_error: a launch asked for grid (33,1,1) and block (256,1,1), but a cooperative "
         "launch may have only the 32 such blocks that the device holds at once");
 }
+
+}  // namespace runtime_calls_test

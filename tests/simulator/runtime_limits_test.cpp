@@ -8,6 +8,7 @@
 #include "tests/simulator/support/streams.hpp"
 #include "tests/support/catch.hpp"
 
+namespace runtime_limits_test {
 namespace {
 
 PtxKernel kernel_for(const std::string& target, const std::string& directives = "") {
@@ -168,3 +169,5 @@ TEST_CASE("a flag that the runtime does not have is an invalid value") {
   }
   CHECK(run.faults().empty());
 }
+
+}  // namespace runtime_limits_test

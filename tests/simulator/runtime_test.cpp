@@ -7,6 +7,7 @@
 #include "tests/simulator/support/ptx.hpp"
 #include "tests/support/catch.hpp"
 
+namespace runtime_test {
 namespace {
 
 bool crashes_on_reading(const void* pointer) {
@@ -138,3 +139,5 @@ TEST_CASE("files with the same kernels each run their own") {
   CHECK(second({{}})[0] == 2);
   CHECK(first({{}})[0] == 1);
 }
+
+}  // namespace runtime_test

@@ -7,6 +7,7 @@
 #include "tests/simulator/support/checked_kernel.hpp"
 #include "tests/support/catch.hpp"
 
+namespace schedule_test {
 namespace {
 
 // The ticket that each thread, or each whose %t is a multiple of `every`, drew from one counter.
@@ -121,3 +122,5 @@ TEST_CASE("lanes that wait at a shuffle keep their operands while others run") {
   for (uint32_t t = 0; t < 32; ++t)
     CHECK(outcome.output.at(8 * t) == (t % 2 == 1 ? t - 1 : 3 * t + 4));
 }
+
+}  // namespace schedule_test

@@ -11,6 +11,7 @@
 #include "tests/simulator/support/tensor_core.hpp"
 #include "tests/support/catch.hpp"
 
+namespace tensor_core_records_test {
 namespace {
 
 namespace fs = std::filesystem;
@@ -90,3 +91,5 @@ TEST_CASE("wgmma gives every recorded result of the H100, bit for bit") {
   for (const char* input : {"E4M3", "E5M2"})
     check_records("H100", opsweep::sim::sm_90, input, "fp32", false, Product::wgmma);
 }
+
+}  // namespace tensor_core_records_test

@@ -7,6 +7,8 @@
 #include "tests/simulator/support/matrices.hpp"
 #include "tests/support/catch.hpp"
 
+namespace tensor_core_test {
+
 using opsweep::sim::Architecture;
 using opsweep::sim::sm_80;
 using opsweep::sim::sm_89;
@@ -157,3 +159,5 @@ TEST_CASE("mma follows a plain model of the rule, on operands of every magnitude
     }
   }
 }
+
+}  // namespace tensor_core_test

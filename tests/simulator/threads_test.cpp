@@ -4,6 +4,7 @@
 #include "tests/simulator/support/ptx.hpp"
 #include "tests/support/catch.hpp"
 
+namespace threads_test {
 namespace {
 
 void check_block(const std::string& body, uint64_t threads,
@@ -139,3 +140,5 @@ TEST_CASE("the step budget is for each block") {
     CHECK(run.reports("timeout")[0].line == 7);
   }
 }
+
+}  // namespace threads_test

@@ -2,6 +2,7 @@
 #include "tests/simulator/support/checked_kernel.hpp"
 #include "tests/support/catch.hpp"
 
+namespace uninitialised_test {
 namespace {
 
 const Verdicts garbage{"uninitialized_read"};
@@ -146,3 +147,5 @@ TEST_CASE("a shuffle from a lane that takes no part is a fault once its value is
             .message.ends_with(
                 "shuffled from lane 8, which is in the mask 0xffffffff but is not running"));
 }
+
+}  // namespace uninitialised_test

@@ -2,6 +2,7 @@
 #include "tests/simulator/support/ptx.hpp"
 #include "tests/support/catch.hpp"
 
+namespace vector_registers_test {
 namespace {
 
 uint64_t result_of(const std::string& body, const std::string& functions = "") {
@@ -90,3 +91,5 @@ TEST_CASE("a guarded call leaves the other lanes' results alone") {
                      ".func (.reg .u32 y) next(.reg .u32 x) { add.u32 y, x, 1; ret; }");
   CHECK(got == std::vector<uint64_t>{100, 2, 100});
 }
+
+}  // namespace vector_registers_test

@@ -7,6 +7,7 @@
 #include "tests/simulator/support/ptx.hpp"
 #include "tests/support/catch.hpp"
 
+namespace wmma_test {
 namespace {
 
 struct Variant {
@@ -121,3 +122,5 @@ TEST_CASE("wmma wants an aligned matrix within bounds, and a full warp") {
   CHECK(faults_of_load(16, 16).starts_with("out_of_bounds: "));
   CHECK(faults_of_load(0, 16, 31).starts_with("bad_sync: "));
 }
+
+}  // namespace wmma_test

@@ -4,6 +4,7 @@
 #include "tests/simulator/support/streams.hpp"
 #include "tests/support/catch.hpp"
 
+namespace wrong_stream_test {
 namespace {
 
 // Each thread applies `access` to [%x0], which is `stride` bytes on from its neighbour's.
@@ -233,3 +234,5 @@ TEST_CASE("order is kept across more work than the queue holds") {
   launch_on(call.stream, strided(load), call.own.data());
   CHECK(call.is_clean() == is_ordered);
 }
+
+}  // namespace wrong_stream_test

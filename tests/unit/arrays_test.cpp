@@ -8,7 +8,7 @@
 #include "tests/support/cases.hpp"
 #include "tests/support/catch.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::arrays_test {
 namespace {
 
 std::string sample(const std::string& word) { return data / "arrays" / word; }
@@ -298,4 +298,4 @@ TEST_CASE("declarations are read as C++ spells them, or more briefly") {
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::arrays_test

@@ -9,7 +9,7 @@
 #include "tests/support/cases.hpp"
 #include "tests/support/catch.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::batch_invariance_test {
 namespace {
 
 Arrays rounded_reference(const Case& c) {
@@ -204,4 +204,4 @@ TEST_CASE("one batch's outputs cannot show batch invariance") {
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::batch_invariance_test

@@ -4,7 +4,7 @@
 #include "tests/support/cases.hpp"
 #include "tests/support/catch.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::bounds_test {
 namespace {
 
 constexpr DType f32 = DType::f32;
@@ -258,4 +258,4 @@ TEST_CASE("SGD may add its three terms in any order, though two of them cancel")
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::bounds_test

@@ -10,7 +10,7 @@
 #include "tests/support/cases.hpp"
 #include "tests/support/catch.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::catalogue_test {
 namespace {
 
 using Kind = Declaration::Kind;
@@ -180,4 +180,4 @@ TEST_CASE("every operator's cases survive a seed file, and shrink to one element
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::catalogue_test

@@ -8,6 +8,8 @@
 #include "tests/support/cases.hpp"
 #include "tests/support/catch.hpp"
 
+namespace code_record_test {
+
 using namespace opsweep;
 using namespace opsweep::doctor;
 using namespace opsweep::test;
@@ -83,3 +85,5 @@ TEST_CASE("an answer that rests on whose PTX it is does not read as ok") {
   CHECK(status("", 90) == Check::Status::note);
   CHECK(status("identifier = a.cu\n", 90) == Check::Status::ok);
 }
+
+}  // namespace code_record_test

@@ -8,7 +8,7 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/oracle.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::core_test {
 namespace {
 
 using Kind = Declaration::Kind;
@@ -120,4 +120,4 @@ TEST_CASE("text from a plugin is made safe for a terminal, a shell and a file na
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::core_test

@@ -7,7 +7,7 @@
 #include "reports/sizes.hpp"
 #include "tests/support/catch.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::coverage_test {
 namespace {
 
 using guided::Model;
@@ -73,4 +73,4 @@ TEST_CASE("a model of a rounded quotient is near, and noise or a constant has no
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::coverage_test

@@ -9,7 +9,7 @@
 #include "tests/support/cases.hpp"
 #include "tests/support/catch.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::declarations_test {
 namespace {
 
 Declarations declared_for(const std::string& op, const std::string& chain) {
@@ -180,4 +180,4 @@ TEST_CASE("fast math grants the manual's limit in float, and nothing in double")
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::declarations_test

@@ -8,6 +8,8 @@
 #include "tests/support/cases.hpp"
 #include "tests/support/catch.hpp"
 
+namespace doctor_rules_test {
+
 using namespace opsweep;
 using namespace opsweep::doctor;
 using namespace opsweep::test;
@@ -114,3 +116,5 @@ TEST_CASE("a round trip is a problem only where it changes the data") {
   CHECK(judge_round_trip({EPERM, 0, 0, 0}, 8, "node 0", "cuda:0").status == Check::Status::note);
   CHECK(judge_round_trip({0, 1, 3, 1}, 8, "node 0", "cuda:0").status == Check::Status::problem);
 }
+
+}  // namespace doctor_rules_test

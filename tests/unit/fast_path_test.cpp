@@ -11,7 +11,7 @@
 #include "tests/support/cases.hpp"
 #include "tests/support/catch.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::fast_path_test {
 namespace {
 
 constexpr DType narrow_floats[] = {DType::f32, DType::f16, DType::bf16};
@@ -250,4 +250,4 @@ TEST_CASE("the tuned operators offer nearly all of a large case, and the estimat
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::fast_path_test

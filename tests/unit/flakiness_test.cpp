@@ -6,7 +6,7 @@
 #include "tests/support/cases.hpp"
 #include "tests/support/catch.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::flakiness_test {
 namespace {
 
 // The chance of `least` to `most` failures in n runs.
@@ -101,4 +101,4 @@ TEST_CASE("a replay on a GPU says what it cannot repeat") {
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::flakiness_test

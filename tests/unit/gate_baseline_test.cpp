@@ -1,7 +1,7 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/gate_runs.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::gate_baseline_test {
 namespace {
 
 GateVerdict change(const KernelResult& before, const KernelResult& now) {
@@ -173,4 +173,4 @@ TEST_CASE("the gate tells error that crept from the luck of a seed") {
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::gate_baseline_test

@@ -4,7 +4,7 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/gate_runs.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::gate_test {
 namespace {
 
 Codes reasons(const std::vector<Run>& runs, const std::string& policy = "{}") {
@@ -339,4 +339,4 @@ TEST_CASE("the gate prints hundreds of like reasons briefly, and names every ker
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::gate_test

@@ -8,7 +8,7 @@
 #include "tests/support/cases.hpp"
 #include "tests/support/catch.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::generate_test {
 namespace {
 
 using Kind = Declaration::Kind;
@@ -135,4 +135,4 @@ TEST_CASE("no layout puts two elements in one place") {
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::generate_test

@@ -6,7 +6,7 @@
 #include "tests/support/cases.hpp"
 #include "tests/support/catch.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::given_shapes_test {
 namespace {
 
 // The shapes that each output may have.
@@ -84,4 +84,4 @@ TEST_CASE("a pinned batch is folded into the rows that a kernel gets") {
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::given_shapes_test

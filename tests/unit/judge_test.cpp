@@ -3,7 +3,7 @@
 #include "tests/support/cases.hpp"
 #include "tests/support/catch.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::judge_test {
 namespace {
 
 constexpr double step_a = 0x1.a6d102p-1;  // step_a / step_b = 150.9999969
@@ -196,4 +196,4 @@ TEST_CASE("an output is unwritten only if a second run does not give the first p
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::judge_test

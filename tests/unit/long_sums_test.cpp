@@ -8,7 +8,7 @@
 #include "tests/support/cases.hpp"
 #include "tests/support/catch.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::long_sums_test {
 namespace {
 
 constexpr DType f32 = DType::f32;
@@ -399,4 +399,4 @@ TEST_CASE("log_softmax may round its log-sum-exp only if that is declared") {
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::long_sums_test

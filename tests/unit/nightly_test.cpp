@@ -8,7 +8,7 @@
 #include "tests/support/cases.hpp"
 #include "tests/support/catch.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::nightly_test {
 namespace {
 
 TEST_CASE("a budget gives kernels like shares of time, however long their cases take") {
@@ -97,4 +97,4 @@ TEST_CASE("errors are binned by their share of the bound, less the last rounding
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::nightly_test

@@ -8,7 +8,7 @@
 #include "tests/support/cases.hpp"
 #include "tests/support/catch.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::quantization_test {
 namespace {
 
 using Causes = std::vector<Cause>;
@@ -226,4 +226,4 @@ TEST_CASE("a group that does not divide its axis is refused") {
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::quantization_test

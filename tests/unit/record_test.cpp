@@ -7,7 +7,7 @@
 #include "tests/support/cases.hpp"
 #include "tests/support/catch.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::record_test {
 namespace {
 
 Seed seed_in(const Path& file) { return read_seed(file, built_in_catalogue()); }
@@ -132,4 +132,4 @@ TEST_CASE("a damaged seed file is refused with the place and the cause") {
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::record_test

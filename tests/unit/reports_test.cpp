@@ -6,7 +6,7 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/sample_results.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::reports_test {
 namespace {
 
 std::string march(int day, int hour = 2) {
@@ -428,4 +428,4 @@ TEST_CASE("what XML forbids or a reader cannot see is spelled out, and the rest 
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::reports_test

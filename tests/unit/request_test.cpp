@@ -6,7 +6,7 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/requests.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::request_test {
 namespace {
 
 TEST_CASE("a request runs every case of every kernel") {
@@ -88,4 +88,4 @@ TEST_CASE("given outputs are held to their declarations, in either spelling") {
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::request_test

@@ -6,7 +6,7 @@
 #include "tests/support/cases.hpp"
 #include "tests/support/catch.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::run_test {
 namespace {
 
 Faults faults_in(const Ending& ending) { return faults_of(ending, true); }
@@ -116,4 +116,4 @@ TEST_CASE("a GPU's bare error of capture says what to look for") {
   CHECK(has(faults[0].message.text(), "the launcher cannot be captured in a CUDA graph"));
 }
 
-}  // namespace opsweep::test
+}  // namespace opsweep::test::run_test

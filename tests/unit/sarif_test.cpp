@@ -5,7 +5,7 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/sample_results.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::sarif_test {
 namespace {
 
 Json runs_of(const Digested& all) { return Json::parse(sarif_report(all.digest)).at("runs"); }
@@ -125,4 +125,4 @@ const char* names[] = {"listed"};
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::sarif_test

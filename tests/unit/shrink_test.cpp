@@ -4,7 +4,7 @@
 #include "tests/support/cases.hpp"
 #include "tests/support/catch.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::shrink_test {
 namespace {
 
 // Shrinks against a pretended kernel that fails where `fails` says so.
@@ -68,4 +68,4 @@ TEST_CASE("shrinking stops at its limit of attempts") {
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::shrink_test

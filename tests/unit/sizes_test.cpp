@@ -9,7 +9,7 @@
 #include "tests/support/cases.hpp"
 #include "tests/support/catch.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::sizes_test {
 namespace {
 
 using Sweep = std::vector<CaseSpec>;
@@ -333,4 +333,4 @@ TEST_CASE("shrinking a case that must stay large takes the work of a few such ca
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::sizes_test

@@ -9,7 +9,7 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/oracle.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::small_dtypes_test {
 namespace {
 
 constexpr DType e4m3 = DType::e4m3, e5m2 = DType::e5m2, e8m0 = DType::e8m0;
@@ -143,4 +143,4 @@ TEST_CASE("cast's families aim at the ties, the overflow and the subnormals of t
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::small_dtypes_test

@@ -6,7 +6,7 @@
 #include "tests/support/cases.hpp"
 #include "tests/support/catch.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::spellings_test {
 namespace {
 
 TEST_CASE("a dtype may have its name in NumPy, PyTorch or CUDA") {
@@ -92,4 +92,4 @@ TEST_CASE("an attribute may have its name in PyTorch, unless an operator has tha
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::spellings_test

@@ -8,7 +8,7 @@
 #include "tests/support/cases.hpp"
 #include "tests/support/catch.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::structures_test {
 namespace {
 
 constexpr DType f32 = DType::f32;
@@ -201,4 +201,4 @@ TEST_CASE("shrinking keeps structured inputs valid, and keeps what a fault needs
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::structures_test

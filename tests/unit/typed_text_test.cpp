@@ -6,7 +6,7 @@
 #include "tests/support/cases.hpp"
 #include "tests/support/catch.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::typed_text_test {
 namespace {
 
 using Kind = Declaration::Kind;
@@ -81,4 +81,4 @@ TEST_CASE("symptoms become one note for each cause, and come back from a shard's
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::typed_text_test

@@ -7,7 +7,7 @@
 #include "tests/support/cases.hpp"
 #include "tests/support/catch.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::user_number_test {
 namespace {
 
 using reference::Stepped;
@@ -218,4 +218,4 @@ TEST_CASE("a NaN is demanded where the operands mean it, and not where the formu
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::user_number_test

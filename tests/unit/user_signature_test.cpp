@@ -3,7 +3,7 @@
 #include "tests/support/cases.hpp"
 #include "tests/support/catch.hpp"
 
-namespace opsweep::test {
+namespace opsweep::test::user_signature_test {
 namespace {
 
 auto define(const std::string& signature, const std::string& parameters) {
@@ -71,4 +71,4 @@ TEST_CASE("a built-in operator and a user's of the same signature follow one rul
 }
 
 }  // namespace
-}  // namespace opsweep::test
+}  // namespace opsweep::test::user_signature_test
