@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "core/text.hpp"
 #include "reports/mutation.hpp"
 #include "reports/weakness.hpp"
 
@@ -15,49 +16,75 @@ double proven_score(const Mutation& mutation, std::int64_t out_of) {
   return static_cast<double>(mutation.killed) / static_cast<double>(out_of);
 }
 
-struct Score {
-  const Mutation* mutation = nullptr;
-  std::vector<Weakness> weaknesses = {};  // of its sweep
+struct KernelRun {
+  const Results& results;
+  const KernelResult& kernel;
 };
 
-// By title, the score of each kernel's strongest sweep. That is judged by all the mutants, since a
-// weak sweep leaves many unchanged, and so does well on the rest. A tie takes the lower score.
-std::map<std::string, Score> strongest_scores(const std::vector<Run>& runs) {
+// A built plugin differs from one GPU to another, so there only the commit can tell.
+bool has_other_code(const Results& scored, const Results& swept) {
+  bool has_comparable = false, has_same = false;
+  for (const PluginInfo& own : swept.plugins) {
+    if (swept.device.kind != DeviceKind::sim && !lower(own.impl).ends_with(".cu")) continue;
+    has_comparable = true;
+    for (const PluginInfo& other : scored.plugins) {
+      if (other.impl == own.impl && other.hash != own.hash) return true;
+      has_same |= other.hash == own.hash;
+    }
+  }
+  return has_comparable && !has_same;
+}
+
+// Why a score says nothing of a pass of `code`, whose fullest sweep is `fullest`; or "".
+std::string objection(const KernelRun& scored, const Results& code, const IndexedKernel& fullest,
+                      bool of_changed) {
+  if (has_other_code(scored.results, code)) return "of other code";
+  if (!std::ranges::is_permutation(scored.kernel.declarations, fullest.kernel->declarations))
+    return "under other declarations";
+  // A weak sweep leaves many mutants unchanged, and so does well on the rest.
+  const std::vector<Weakness> shared = weaknesses_of(*fullest.results, *fullest.kernel);
+  for (const Weakness& weakness : weaknesses_of(scored.results, scored.kernel)) {
+    if (of_changed && std::ranges::count(shared, weakness.text, &Weakness::text) == 0)
+      return "from a weaker sweep, which " + weakness.text;
+  }
+  return {};
+}
+
+// "" if the score is enough. Of several, that of the sweep which killed the largest share of all
+// mutants counts, and on a tie the lower.
+std::string shortfall(const std::vector<KernelRun>& sweeps, const Results& code,
+                      const IndexedKernel& fullest, bool of_changed, double least) {
   const auto rank = [](const Mutation& one) {
     return std::tuple(proven_score(one, one.mutants), -proven_score(one, one.changed()),
                       one.mutants);
   };
-  std::map<std::string, Score> all;
-  for (const Run& run : runs) {
-    for (const KernelResult& kernel : run.results.kernels) {
-      if (!kernel.mutation) continue;
-      Score& known = all[kernel.title()];
-      if (known.mutation == nullptr || rank(*kernel.mutation) > rank(*known.mutation))
-        known = {&*kernel.mutation, weaknesses_of(run.results, kernel)};
+  const Mutation* best = nullptr;
+  std::string lack = "has no score from opsweep mutate";
+  for (const KernelRun& sweep : sweeps) {
+    const auto& mutation = sweep.kernel.mutation;
+    if (!mutation) continue;
+    if (const std::string why = objection(sweep, code, fullest, of_changed); !why.empty()) {
+      lack = "has a score only " + why;
+    } else if (best == nullptr || rank(*mutation) > rank(*best)) {
+      best = &*mutation;
     }
   }
-  return all;
-}
-
-// "" if the score is enough.
-std::string shortfall(const Score& best, const IndexedKernel& swept, bool of_changed,
-                      double least) {
-  const auto& [mutation, weaknesses] = best;
-  if (mutation == nullptr) return "has no score from opsweep mutate";
-  if (of_changed && weaknesses.size() > weaknesses_of(*swept.results, *swept.kernel).size())
-    return "has a score only from a weaker sweep, which " + weaknesses[0].text;
-  const double score =
-      proven_score(*mutation, of_changed ? mutation->changed() : mutation->mutants);
+  if (best == nullptr) return lack;
+  const double score = proven_score(*best, of_changed ? best->changed() : best->mutants);
   if (score >= least) return {};
-  return "has " + score_text(*mutation) +
-         (mutation->untried > 0 ? ", in a sample that proves no more than " + percent(score) : "");
+  return "has " + score_text(*best) +
+         (best->untried > 0 ? ", in a sample that proves no more than " + percent(score) : "");
 }
 
 }  // namespace
 
 void check_mutation_scores(const std::vector<Run>& runs, const KernelIndex& index,
                            const Policy& policy, Waivers& waivers) {
-  auto scores = strongest_scores(runs);
+  std::map<std::string, std::vector<KernelRun>> by_title;
+  for (const Run& run : runs) {
+    for (const KernelResult& kernel : run.results.kernels)
+      by_title[kernel.title()].push_back({run.results, kernel});
+  }
   for (const bool of_changed : {false, true}) {
     const auto least =
         of_changed ? policy.min_mutation_score_of_changed : policy.min_mutation_score;
@@ -66,7 +93,12 @@ void check_mutation_scores(const std::vector<Run>& runs, const KernelIndex& inde
       for (const auto& [title, one] : kernels) {
         // One that fails can have no score, and is judged by its findings.
         if (!one.checked || !one.findings.empty()) continue;
-        const std::string text = shortfall(scores[title], one, of_changed, *least);
+        // Results may be of several versions of its code, and each needs a score.
+        std::string text;
+        for (const KernelRun& sweep : by_title[title]) {
+          if (text.empty() && device_label(sweep.results.device) == device)
+            text = shortfall(by_title[title], sweep.results, one, of_changed, *least);
+        }
         if (text.empty()) continue;
         waivers.judge_gap(*one.kernel,
                           kernel_remark("min_mutation_score", device, *one.kernel,
