@@ -99,15 +99,18 @@ ModelSizes forward_sizes() {
 }
 
 ModelSizes backward_sizes() {
-  const Attributes causal{{"causal", 1}};
-  return model_sizes({{{2, 4, 2, 4, 8, 64}, varied},
-                      {{1, 2, 1, 4, 72, 128}, varied},
-                      {{1, 2, 1, 8, 96, 96}, exact, false},
-                      {{1, 2, 1, 16, 32, 256}, exact, false},
-                      {{1, 1, 1, 4, 576, 128}, exact, false},
-                      {{1, 4, 1, 16, 64, 128}, exact, false},
-                      {{1, 1, 1, 1, 8256, 128}, exact, false},
-                      {{1, 2, 1, 128, 128, 64}, ragged, false, causal}});
+  const Attributes causal{{"causal", 1}}, unmasked{{"causal", 0}, {"window", 0}, {"softcap", 0}};
+  return model_sizes(
+      {{{2, 4, 2, 4, 8, 64}, varied},
+       {{1, 2, 1, 4, 72, 128}, varied},
+       {{1, 2, 1, 8, 96, 96}, exact, false},
+       {{1, 2, 1, 16, 32, 256}, exact, false},
+       {{1, 1, 1, 4, 576, 128}, exact, false},
+       // y reaches the gradients only through dy . y, so its rescaling must be large.
+       {{1, 2, 1, 8, 128, 128}, exact, false, unmasked, "spikes"},
+       {{1, 4, 1, 16, 64, 128}, exact, false},
+       {{1, 1, 1, 1, 8256, 128}, exact, false},
+       {{1, 2, 1, 128, 128, 64}, ragged, false, causal}});
 }
 
 const Registration forward = composite({
