@@ -222,6 +222,9 @@ struct OpsweepSimMapping {
 /* Call opsweep_sim_finish first, or queued work may yet change the memory. */
 struct OpsweepSimMapping opsweep_sim_map(const void* address, size_t bytes);
 
+/* Says that the host has written these bytes through a mapping, so no kernel made their values. */
+void opsweep_sim_note_write(const void* address, size_t bytes);
+
 /* Says that the host computed with the garbage in the tensor `from`, and put the result in the
  * tensor `to`. If `to` is null, the result left the device, which is an "uninitialized_read". */
 void opsweep_sim_pass_garbage(const void* from, const void* to);

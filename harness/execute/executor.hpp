@@ -55,7 +55,8 @@ struct Instrumentation {
   std::uint64_t mutant = 0;    // to plant
   bool lists_mutants = false;  // in the code of `launched`, if no run came before without it
   bool traces_comparisons = false;
-  std::optional<Element> explained = {};  // a NaN or an infinity, to follow back
+  std::function<void(const Execution&)> observe = {};  // each run, such as a rerun or another batch
+  std::optional<Element> explained = {};               // a NaN or an infinity, to follow back
   double most_seconds = std::numeric_limits<double>::infinity();  // if the timeout is longer
 };
 
@@ -83,7 +84,9 @@ class Executor {
   // Of a repeated case it gives the first repeat that has a fault or that `passes` refuses, if any.
   Execution run(const Case& c, bool zeroed_outputs, const OutputCheck& passes = {}) {
     ++runs_;
-    return execute(c, zeroed_outputs, passes);
+    Execution execution = execute(c, zeroed_outputs, passes);
+    if (instrumentation_.observe) instrumentation_.observe(execution);
+    return execution;
   }
   std::int64_t runs() const { return runs_; }
 

@@ -1,5 +1,6 @@
 #include "harness/mutate/baseline.hpp"
 
+#include "harness/diagnose/batch_invariance.hpp"
 #include "harness/generate/budget.hpp"
 #include "harness/generate/generate.hpp"
 #include "harness/record/given.hpp"
@@ -38,13 +39,13 @@ std::vector<Candidate> cheapest_first(const std::vector<CaseName>& names,
 
 void add_mutants(const Execution& execution, std::size_t position,
                  std::map<std::uint64_t, ListedMutant>& all) {
+  const auto add_to = [&](std::vector<std::size_t>& cases) {
+    if (cases.empty() || cases.back() != position) cases.push_back(position);
+  };
   for (const LaunchedKernel& kernel : execution.launched) {
     for (const protocol::Mutant& mutant : kernel.code->mutants)
-      ++all.try_emplace(mutant.id, mutant).first->second.launches;
-    for (const std::uint64_t id : kernel.reached_mutants) {
-      std::vector<std::size_t>& reaching = all.at(id).reaching;
-      if (reaching.empty() || reaching.back() != position) reaching.push_back(position);
-    }
+      add_to(all.try_emplace(mutant.id, mutant).first->second.launching);
+    for (const std::uint64_t id : kernel.reached_mutants) add_to(all.at(id).reaching);
   }
 }
 
@@ -62,23 +63,30 @@ std::size_t bytes_in(const Arrays& arrays) {
 }  // namespace
 
 Baseline run_baseline(const std::vector<CaseName>& names, const Assignment& assignment,
-                      std::span<const protocol::KernelCode> own_code, Checker& checker) {
+                      std::span<const protocol::KernelCode> own_code, Checker& checker,
+                      int reruns) {
   Baseline baseline;
   std::map<std::uint64_t, ListedMutant> mutants;
   std::set<std::string> launched;
   std::size_t kept_bytes = 0;
-  checker.executor().instrument({.lists_mutants = true});
+  const auto observe = [&](const Execution& execution) {
+    add_mutants(execution, baseline.cases.size(), mutants);
+    for (const LaunchedKernel& kernel : execution.launched)
+      launched.insert(template_of(*kernel.code));
+  };
+  checker.executor().instrument({.lists_mutants = true, .observe = observe});
   for (const auto& [name, shrunk, work] : cheapest_first(names, assignment)) {
     Case c = shrunk != nullptr ? *shrunk : generate(name);
     if (!checker.objection(c).empty()) continue;
     const Stopwatch clock;
-    Execution run = checker.executor().run(c, checker.zeroes_outputs());
+    Verdict verdict = checker.run_unjudged(c, reruns).verdict;
+    if (checker.kernel().declarations.batch_invariant && verdict.execution.faults.empty())
+      compare_batches(c, checker, verdict);
+    Execution& run = verdict.execution;
     if (!run.faults.empty() || !run.outputs) {
       throw NoVerdict(Reason::no_score, "it passed " + name.text() +
                                             " once, and then failed it with no fault planted");
     }
-    add_mutants(run, baseline.cases.size(), mutants);
-    for (const LaunchedKernel& kernel : run.launched) launched.insert(template_of(*kernel.code));
     PassedCase& passed = baseline.cases.emplace_back(name, nullptr, clock.seconds());
     kept_bytes += bytes_in(c.inputs) + bytes_in(*run.outputs);
     if (kept_bytes <= most_kept_bytes || shrunk != nullptr)

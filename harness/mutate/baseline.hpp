@@ -8,8 +8,8 @@ namespace opsweep {
 
 struct ListedMutant {
   protocol::Mutant mutant;
-  std::vector<std::size_t> reaching = {};  // the positions of the cases that run what it changes
-  std::size_t launches = 0;                // how many cases launch its kernel
+  std::vector<std::size_t> reaching = {};   // the positions of the cases that run what it changes
+  std::vector<std::size_t> launching = {};  // and of those that launch its kernel
 };
 
 struct Baseline {
@@ -20,6 +20,6 @@ struct Baseline {
 // Runs the original once more on these cases and on the assignment's seeds. Throws NoVerdict.
 // `own_code` is known to be the kernel's, so its mutants count whether or not a case launches them.
 Baseline run_baseline(const std::vector<CaseName>& names, const Assignment& assignment,
-                      std::span<const protocol::KernelCode> own_code, Checker& checker);
+                      std::span<const protocol::KernelCode> own_code, Checker& checker, int reruns);
 
 }  // namespace opsweep

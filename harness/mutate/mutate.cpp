@@ -16,7 +16,7 @@ using Fate = MutantRun::Fate;
 
 // A worker keeps the code of every mutant that it has run.
 constexpr int most_mutants_in_a_worker = 100;
-// A kernel that so few cases launch may be one that sets something up for the rest.
+// Code that so few cases run, from its kernel's first launch on, may set something up for the rest.
 constexpr std::size_t most_set_up_cases = 8;
 // Of the cases that a survivor changes, those that are judged again without each declaration.
 constexpr std::size_t most_rejudged = 24;
@@ -109,7 +109,8 @@ class Mutator {
     if (alive.shown.never_ran) return alive;
     std::optional<MutantRun> worst;
     Survivor::Effect total;
-    const bool sets_up = listed.launches <= most_set_up_cases;
+    const bool sets_up =
+        listed.reaching.size() <= most_set_up_cases && listed.reaching[0] == listed.launching[0];
     if (sets_up) checker.start_afresh();
     for (const PassedCase* passed : cases_for(listed, sets_up)) {
       MutantRun run = run_mutant(id, *passed, checker, settings_.reruns);
@@ -170,7 +171,7 @@ Baseline baseline_of(const Assignment& assignment, const std::vector<CaseName>& 
                      const MutationSettings& mutation, const SweepSettings& settings) {
   AdaptiveTimeout timeout(settings.timeout, settings.timeout);
   Checker checker(*assignment.kernel, settings.device, timeout);
-  Baseline baseline = run_baseline(cases, assignment, mutation.own_code, checker);
+  Baseline baseline = run_baseline(cases, assignment, mutation.own_code, checker, settings.reruns);
   if (baseline.mutants.empty()) {
     throw NoVerdict(
         Reason::no_score,

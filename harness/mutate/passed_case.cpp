@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "harness/diagnose/batch_invariance.hpp"
 #include "harness/diagnose/describe.hpp"
 #include "harness/generate/generate.hpp"
 #include "harness/judge/precheck.hpp"
@@ -54,7 +55,10 @@ MutantRun run_mutant(std::uint64_t mutant, const PassedCase& passed, Checker& ch
   Trial trial = checker.run_unjudged(original->c, reruns);
   if (!trial.last_run().faults.empty()) return {Fate::killed};
   const bool is_same = trial.verdict.execution.outputs == original->outputs;
-  if (is_same && !trial.differing_rerun) return {};
+  if (is_same && !trial.differing_rerun) {
+    if (trial.compares_batches) compare_batches(original->c, checker, trial.verdict);
+    return {trial.verdict.execution.faults.empty() ? Fate::unchanged : Fate::killed};
+  }
 
   const Verdict verdict = checker.finish_verdict(original->c, std::move(trial));
   if (!verdict.execution.faults.empty()) return {Fate::killed};

@@ -28,17 +28,20 @@ void Engine::begin_case(const CaseSettings& settings) {
   sampler_.reset();
   non_finite_.reset();
   if (settings.trace_non_finite) non_finite_.emplace();
-  explained_ = 0;
+  explained_ = nullptr;
+}
+
+void Engine::explain(uint64_t address) {
+  const Allocation* allocation = memory_.allocation_at(address);
+  if (allocation != nullptr && allocation->span.sparse == nullptr)
+    explained_ = allocation->span.storage_at(address).host;
 }
 
 void Engine::end_case() {
   // The checkers run even if there was no launch, since a copy can put garbage in an output.
   for (const auto& checker : checkers()) checker->on_case_end(memory_, *this);
-  const Allocation* explained = non_finite_ ? memory_.allocation_at(explained_) : nullptr;
-  if (explained != nullptr && explained->span.sparse == nullptr) {
-    if (const auto origin = non_finite_->origin_at(explained->span.storage_at(explained_).host))
-      report(*origin);
-  }
+  if (const auto origin = non_finite_ ? non_finite_->origin_at(explained_) : std::nullopt)
+    report(*origin);
   if (memory_.is_sparse()) last_sample_ = sampler_ ? sampler_->end_case(memory_) : Sample();
   begin_case({});
 }
@@ -71,10 +74,19 @@ Status Engine::launch(Module& module, std::string_view name, const LaunchConfig&
   });
 }
 
+LinkVariant Engine::link_variant() const {
+  return {settings_.fuse, settings_.on_comparison != nullptr, settings_.trace_non_finite,
+          settings_.mutant};
+}
+
+Kernel& Engine::relinked(Kernel& linked) {
+  return linked.variant() == link_variant() ? linked
+                                            : kernel(linked.module(), linked.function().name);
+}
+
 Kernel& Engine::kernel(Module& module, std::string_view name) {
   const auto link = [&] {
-    const LinkVariant variant{settings_.fuse, settings_.on_comparison != nullptr,
-                              settings_.trace_non_finite, settings_.mutant};
+    const LinkVariant variant = link_variant();
     const std::tuple key{&module, module.find_kernel(name), variant};
     if (const auto known = kernels_.find(key); known != kernels_.end()) return known;
     const auto count = [this, &module, kept = std::string(name)] {

@@ -61,7 +61,7 @@ class Engine final : public FindingSink {
   void begin_case(const CaseSettings& settings);
   void end_case();
   // See opsweep_sim_explain.
-  void explain(uint64_t address) { explained_ = address; }
+  void explain(uint64_t address);
   // A client that copies or fills memory says so here. See Observer::on_bytes_copied.
   void note_copy(const std::byte* to, const std::byte* from, size_t bytes) {
     if (non_finite_) non_finite_->on_bytes_copied(to, from, bytes);
@@ -76,6 +76,8 @@ class Engine final : public FindingSink {
   // The steps of `launch`, for a client that queues launches. They throw what catch_faults catches.
   // `config` must come from Kernel::checked_launch. `extra` observe this launch only.
   Kernel& kernel(Module& module, std::string_view name);
+  // That kernel as this case links it, for a graph that an earlier case captured.
+  Kernel& relinked(Kernel& linked);
   void run(Kernel& kernel, const LaunchConfig& config, std::span<std::byte> parameters,
            std::span<Observer* const> extra = {});
 
@@ -91,6 +93,7 @@ class Engine final : public FindingSink {
 
  private:
   const Checkers& checkers();
+  LinkVariant link_variant() const;
   RegisterCount count_registers(Module& module, std::string_view kernel) const;
 
   EngineOptions options_;
@@ -108,7 +111,7 @@ class Engine final : public FindingSink {
   Checkers checkers_;
   std::optional<Sampler> sampler_;
   std::optional<NonFiniteTrace> non_finite_;
-  uint64_t explained_ = 0;
+  const std::byte* explained_ = nullptr;  // which may be freed before the case ends
   std::set<std::pair<FindingKind, std::string>> notes_;
 };
 

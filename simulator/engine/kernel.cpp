@@ -31,6 +31,7 @@ Kernel::Kernel(Module& module, std::string_view name, const Architecture& archit
                LinkVariant variant, std::function<RegisterCount()> count_registers)
     : module_(module),
       architecture_(architecture),
+      variant_(variant),
       program_(link_kernel(module, name, {architecture, instruction_set, variant})),
       function_(module.function(module.find_kernel(name).value())),
       is_fitted_by_ptxas_(declares_block_alone(module, name, program_)),

@@ -18,6 +18,8 @@ class Kernel {
   Kernel(Module& module, std::string_view name, const Architecture& architecture,
          LinkVariant variant, std::function<RegisterCount()> count_registers);
 
+  Module& module() const { return module_; }
+  const LinkVariant& variant() const { return variant_; }
   const Function& function() const { return function_; }
   const Program& program() const { return program_; }
   RegisterPool& registers() { return registers_; }
@@ -57,6 +59,7 @@ class Kernel {
 
   Module& module_;
   const Architecture& architecture_;
+  const LinkVariant variant_;
   const Program program_;
   const Function& function_;
   RegisterPool registers_{program_};

@@ -144,8 +144,74 @@ __global__ void log_of_zero(const float* x, float* y, Index n) {
   if (own_element() < n) y[own_element()] = logarithm + fabsf(logarithm);
 }
 
+__global__ void larger_of_two(const float* x, float* y, Index n) {
+  const float low = -at_least_two(x) * 3e38F;
+  const float high = at_least_two(x) / 1e-45F;  // origin of larger_of_two
+  if (own_element() < n) y[own_element()] = fmaxf(low, high);
+}
+
+__device__ float spare;
+__device__ __noinline__ float first_of(float a, float b) {
+  spare = b;
+  return a;
+}
+
+__global__ void twin_arguments(const float* x, float* y, Index n) {
+  const float wanted = at_least_two(x) * 3e38F;
+  const float other = at_least_two(x) / 1e-45F;
+  if (own_element() == 0 && n > 0) y[0] = first_of(wanted, other);
+}
+
+__device__ float least = -1;
+__global__ void lazy_relu(const float* x, float* y, Index n, bool is_first) {
+  if (is_first) least = 0;  // the first launch
+  for (Index i = 0; i < n; ++i) y[i] = fmaxf(x[i], least);
+}
+
+void launch_lazy_relu(opsweep::Call& call) {
+  static bool is_first = true;
+  lazy_relu<<<1, 1, 0, call.stream()>>>(call.input(0).data<float>(), call.output(0).data<float>(),
+                                        call.input(0).size(), is_first);
+  is_first = false;
+}
+
+// For 100 elements, as a server keeps a graph and its buffers for each size.
+void launch_kept_graph(opsweep::Call& call) {
+  constexpr Index n = 100;
+  static float* buffer = nullptr;
+  static cudaGraphExec_t kept = nullptr;
+  if (kept == nullptr) {
+    cudaMalloc(&buffer, 2 * n * sizeof(float));
+    cudaStream_t stream = nullptr;
+    cudaGraph_t graph = nullptr;
+    cudaStreamCreate(&stream);
+    cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
+    relu<<<1, 128, 0, stream>>>(buffer, buffer + n, n);
+    cudaStreamEndCapture(stream, &graph);
+    cudaGraphInstantiate(&kept, graph, 0);
+  }
+  cudaMemcpyAsync(buffer, call.input(0).data<float>(), n * sizeof(float), cudaMemcpyDefault,
+                  call.stream());
+  cudaGraphLaunch(kept, call.stream());
+  cudaMemcpyAsync(call.output(0).data<float>(), buffer + n, n * sizeof(float), cudaMemcpyDefault,
+                  call.stream());
+}
+
+__global__ void lone_row(const float* x, float* y, Index n) {
+  float sum = 0;
+  for (Index i = 0; i < n && threadIdx.x == 0; ++i) sum += x[blockIdx.x * n + i];
+  if (threadIdx.x != 0) return;
+  if (gridDim.x == 1) *static_cast<volatile float*>(y) = sum;  // a batch of one
+  if (gridDim.x > 1) y[blockIdx.x] = sum;
+}
+
 }  // namespace
 
+OPSWEEP_KERNEL("larger_of_two", "relu", "f32", by_element<larger_of_two>).finite_inputs();
+OPSWEEP_KERNEL("twin_arguments", "relu", "f32", by_element<twin_arguments>).finite_inputs();
+OPSWEEP_KERNEL("lazy_relu", "relu", "f32", launch_lazy_relu).finite_inputs();
+OPSWEEP_KERNEL("kept_graph", "relu", "f32", launch_kept_graph).finite_inputs();
+OPSWEEP_KERNEL("lone_row", "sum", "f32", (by_row<lone_row, 32>)).not_empty().batch_invariant();
 OPSWEEP_KERNEL("relu", "relu", "f32", by_element<relu>).any_zero_sign();
 OPSWEEP_KERNEL("aligned_relu", "relu", "f32", by_element<relu>).multiple_of(0, -1, 4);
 OPSWEEP_KERNEL("wrong_relu", "relu", "f32", by_element<wrong_relu>);

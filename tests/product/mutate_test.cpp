@@ -267,12 +267,14 @@ TEST_CASE("a policy can demand a score") {
 
 TEST_CASE("of two scores the gate takes the stronger sweep's, in whichever order they come") {
   const Project project;
-  const auto counts = [&](const Words& more) {
-    const Json mutation = project.opsweep(mutating("relu", more)).kernel("relu")["mutation"];
+  const auto counts = [&](const std::string& cases, const std::string& out) {
+    project.opsweep(mutating("relu", {"--cases", cases, "--out", out}));
+    const Json results = Json::parse(read_file(project / out / "results.json"));
+    const Json& mutation = results["kernels"][0]["mutation"];
     return std::pair(score(mutation), mutation["killed"] == mutation["changed"]);
   };
-  const auto [strong, strong_kills_all] = counts({"--cases", "40", "--out", "strong"});
-  const auto [weak, weak_kills_all] = counts({"--cases", "1", "--out", "weak"});
+  const auto [strong, strong_kills_all] = counts("40", "strong");
+  const auto [weak, weak_kills_all] = counts("1", "weak");
   REQUIRE((weak < strong && weak_kills_all && !strong_kills_all));
   for (const auto& [first, second] : {std::pair("strong", "weak"), {"weak", "strong"}}) {
     const auto gate = [&](const char* key, double least) {
@@ -288,6 +290,42 @@ TEST_CASE("of two scores the gate takes the stronger sweep's, in whichever order
   const Outcome beside_full = project.opsweep({"gate", "full", "weak", "--policy", "policy.json"});
   CHECK(beside_full.code == 1);
   CHECK(has(beside_full.text, "has a score only from a weaker sweep"));
+}
+
+TEST_CASE("a score does not count for other code, or under other declarations") {
+  const Project project;
+  project.write("policy.json",
+                R"({"devices": ["sim"], "min_cases": 6, "min_mutation_score": 0.1})");
+  const auto gate_beside = [&](const Words& more) {
+    project.opsweep(with({"run", "--impl", "k.cu", "--cases", "7", "-DFIXED"}, more));
+    return project.opsweep({"gate", "scored", "opsweep-out", "--policy", "policy.json"});
+  };
+  project.write("k.cu", read_file(example));
+  project.opsweep({"mutate", "--impl", "k.cu", "--cases", "6", "-DFIXED", "--declare",
+                   "either_step", "--out", "scored"});
+  CHECK(gate_beside({"--declare", "either_step"}).code == 0);
+  CHECK(has(gate_beside({}).text, "has a score only under other declarations"));
+  project.write("k.cu", read_file(example) + "// edited\n");
+  CHECK(has(gate_beside({"--declare", "either_step"}).text, "has a score only of other code"));
+}
+
+TEST_CASE("a mutant is run in a kept graph, in set-up code, and in another batch") {
+  const auto fates_in = [](const std::string& kernel, const Words& more) {
+    const Outcome outcome = Project().opsweep(
+        mutating(kernel, with({"--cases", "12", "--family", "dense", "--jobs", "1"}, more)));
+    INFO(outcome.text);
+    const Json& mutation = outcome.kernel(kernel).at("mutation");
+    Json left = mutation["survivors"];
+    left.insert(left.end(), mutation["unchanged"].begin(), mutation["unchanged"].end());
+    return left;
+  };
+  CHECK(entry(fates_in("kept_graph", {"--shape", "100"}), "the comparison with zero",
+              "a store was dropped")
+            .is_null());
+  CHECK(entry(fates_in("lazy_relu", {"--shape", "7"}), "the first launch", "a store was dropped")
+            .is_null());
+  CHECK(entry(fates_in("lone_row", {"--shape", "4x8"}), "a batch of one", "a store was dropped")
+            .is_null());
 }
 
 TEST_CASE("a kernel that fails or cannot run gets no score, and the message says why") {

@@ -37,7 +37,9 @@ TEST_CASE("a NaN is followed back to the instruction that made it on the way to 
   CHECK(difference.at("message") == "sub.rn.f32 made NaN from inf and inf");
 
   CHECK(origin_in("passes_nan_on").is_null());
-  for (const std::string kernel : {"upper_half", "other_lane", "atomic_sum", "log_of_zero"})
+  CHECK(origin_in("twin_arguments", {"--cases", "3", "--shape", "1"}).is_null());
+  for (const std::string kernel :
+       {"upper_half", "other_lane", "atomic_sum", "log_of_zero", "larger_of_two"})
     CHECK(has(origin_in(kernel, {"--cases", "3", "--shape", "2"}).at("source"),
               marked_origin("origin of " + kernel)));
 }

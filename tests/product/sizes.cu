@@ -76,8 +76,10 @@ __global__ void softmax_rows(const float* x, float* y, Index width, unsigned ski
 template <unsigned skipped>
 void softmax(Call& call) {
   const Index width = call.input(0).dim(-1);
-  softmax_rows < < <call.input(0).size() / width, width> 4096 ? 8 * warp : warp, 0,
-      call.stream() >>> (call.input(0).data<float>(), call.output(0).data<float>(), width, skipped);
+  const Index rows = call.input(0).size() / width;
+  const int threads = width > 4096 ? 8 * warp : warp;
+  softmax_rows<<<rows, threads, 0, call.stream()>>>(call.input(0).data<float>(),
+                                                    call.output(0).data<float>(), width, skipped);
 }
 
 OPSWEEP_KERNEL("partial_maximum", "softmax", "f32", softmax<5>).not_empty().finite_inputs();

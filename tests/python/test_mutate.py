@@ -80,6 +80,14 @@ def test_a_nan_is_followed_back_to_its_line_of_python(failure_of):
     assert marked("the exponential") in origin and " made inf from " in origin
 
 
+def test_a_nan_that_pytorch_wrote_over_a_kernels_has_no_origin(failure_of):
+    def overwritten(x, axis):
+        return softmax(x.abs() + 100, axis, shifts=False).fill_(float("nan"))
+
+    failure = failure_of("softmax", overwritten, device="sim", finite_inputs=True, **OPTIONS)
+    assert failure.findings and not any(one.origin for one in failure.findings)
+
+
 def test_a_function_with_no_kernel_of_its_own_gets_no_score():
     with pytest.raises(opsweep.NoVerdict, match="no device code of yours"):
         opsweep.mutate("softmax", lambda x, axis: x.softmax(axis), **OPTIONS)

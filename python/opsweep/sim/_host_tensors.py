@@ -38,6 +38,7 @@ class Copies(contextlib.ExitStack):
             mapping = runtime.opsweep_sim_map(base + padding, size)
             ctypes.memmove(mapping.data, host, size)
             ctypes.memmove(mapping.shadow, host, size)
+            runtime.opsweep_sim_note_write(base + padding, size)
             self.callback(ctypes.memmove, host, mapping.data, size)
             self.shifts[host] = base + padding - host
         return tensor.data_ptr() + self.shifts[host]

@@ -95,6 +95,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, then the parameters
     "opsweep_sim_describe_tensor": (None, c_pointer, c_size_t, c_char_p),
     "opsweep_sim_list_mutants": (None, c_pointer, _MutantSink, c_pointer),
     "opsweep_sim_explain": (None, c_pointer),
+    "opsweep_sim_note_write": (None, c_pointer, c_size_t),
     "opsweep_sim_map": (Mapping, c_pointer, c_size_t),
     "__cudaRegisterFatBinary": (c_pointer, c_pointer),
     "__cudaRegisterFunction": (None, *[c_pointer] * 3, c_char_p, c_int, *[c_pointer] * 5),

@@ -26,7 +26,7 @@ cudaError_t launch(const void* function, const cudaLaunchConfig_t& request, void
           parameters =
               kernel.pack_parameters(arguments)](std::span<Observer* const> observers) mutable {
            device.tensors.name_arguments(*module, kernel.program(), parameters);
-           device.engine.run(kernel, config, parameters, observers);
+           device.engine.run(device.engine.relinked(kernel), config, parameters, observers);
          }});
   });
 }

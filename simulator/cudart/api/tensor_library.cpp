@@ -36,6 +36,11 @@ OpsweepSimMapping opsweep_sim_map(const void* address, size_t bytes) {
   return {host, shadow, device->tensors.has_garbage(address_of(address)) ? 1 : 0};
 }
 
+void opsweep_sim_note_write(const void* address, size_t bytes) {
+  if (const void* host = opsweep_sim_map(address, bytes).data)
+    LockedDevice()->engine.note_copy(static_cast<const std::byte*>(host), nullptr, bytes);
+}
+
 void opsweep_sim_pass_garbage(const void* from, const void* to) {
   LockedDevice()->tensors.pass_garbage(address_of(from), address_of(to));
 }

@@ -57,6 +57,16 @@ std::vector<Site> find_sites(const Function& function, const DataFlow& flow, boo
   return sites;
 }
 
+// The compiler sets a constant wherever it likes, so that is shown where it is first used. But a
+// masked load's default value belongs to the load.
+bool is_hoisted_constant(const Function& function, const DataFlow& flow, uint32_t number) {
+  const Statement& statement = function.statements[number];
+  if (!sets_constant(statement) || flow.readers[number].empty()) return false;
+  return std::ranges::none_of(flow.writers[statement.operands[0].index], [&](uint32_t writer) {
+    return function.statements[writer].mnemonic() == "ld";
+  });
+}
+
 // `moved` has each old statement's new number.
 void move_labels(std::vector<Operand>& operands, const std::vector<uint32_t>& moved) {
   for (Operand& operand : operands) {
@@ -77,9 +87,8 @@ std::vector<Mutant> list_mutants(const Function& function, bool is_triton) {
       continue;
     }
     if (site.is_of_constant && ++constants[place_of(statement.source)] > most_constants) continue;
-    // The compiler sets a constant wherever it likes, so it is shown where it is first used.
     const std::vector<uint32_t>& readers = flow.readers[site.statement];
-    const bool is_hoisted = sets_constant(statement) && !readers.empty();
+    const bool is_hoisted = is_hoisted_constant(function, flow, site.statement);
     const SourceLine& shown = (is_hoisted ? function.statements[readers[0]] : statement).source;
     all.push_back(
         {site.id, std::string(shown.file), shown.line, std::move(site.words), {site.statement}});

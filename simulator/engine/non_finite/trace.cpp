@@ -200,7 +200,14 @@ void NonFiniteTrace::on_statement(const Warp& warp, const Instruction& marker, L
     if (lane.statement != &statement) return;
     if (lane.after_atomic) lane.after_atomic();
     if (statement.kind == TracedKind::store && lane.stored_bytes == 0) {
-      for (const auto& [bits, tags] : lane.sources) lane.passed[bits] = tags;
+      if (!std::exchange(lane.is_passing, true)) lane.passed.clear();
+      // Of two values with the same bits, either may be the one that is loaded.
+      for (const auto& [bits, tags] : lane.sources) {
+        Tags& known = lane.passed.try_emplace(bits, tags).first->second;
+        if (known != tags) known = {};
+      }
+    } else if (statement.kind == TracedKind::load) {
+      lane.is_passing = false;
     }
     for (size_t position = 0; position < statement.results.size(); ++position) {
       const TracedOperand& result = statement.results[position];
@@ -284,6 +291,8 @@ Tag NonFiniteTrace::computed_tag(const Step& step, uint64_t bits, unsigned half)
   const double result = value_of(result_type, bits, half);
   if (is_float(result_type) && std::isfinite(result)) return 0;
 
+  const bool picks_one =
+      statement.opcode.starts_with("min.") || statement.opcode.starts_with("max.");
   std::vector<TaggedValue> operands;
   std::vector<std::string> texts;
   Tag tag = 0;
@@ -296,8 +305,11 @@ Tag NonFiniteTrace::computed_tag(const Step& step, uint64_t bits, unsigned half)
     if (is_packed(result_type) && !is_packed(type) && i == half) continue;
     const TaggedBits& source = step.own().sources[i];
     const size_t last_byte = is_packed(type) ? 2 * half + 1 : size_of(type) - 1;
-    const TaggedValue& operand =
-        operands.emplace_back(value_of(type, source.bits, half), source.tags[last_byte]);
+    const TaggedValue operand{value_of(type, source.bits, half), source.tags[last_byte]};
+    // A minimum or a maximum drops the other operand.
+    if (picks_one && operand.value != result && !(std::isnan(operand.value) && std::isnan(result)))
+      continue;
+    operands.push_back(operand);
     texts.push_back(operand_text(type, source.bits, half));
     if (is_float(type) && std::isfinite(operand.value)) continue;
     tag = origins_.earlier(tag, operand.tag);

@@ -32,6 +32,7 @@ class NonFiniteTrace final : public Observer {
     size_t stored_bytes = 0;
     std::function<void()> after_atomic;
     std::map<uint64_t, Tags> passed;  // by bits: the arguments and results of calls have no address
+    bool is_passing = false;          // it has loaded nothing since it stored the last of those
   };
   using Lanes = std::array<Lane, warp_size>;
 

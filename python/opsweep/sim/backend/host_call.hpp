@@ -187,6 +187,7 @@ class HostCall {
         if (target != nullptr && target != source)
           std::memcpy(static_cast<char*>(target) + offset, source + offset, bytes);
       }
+      opsweep_sim_note_write(static_cast<const char*>(storage.data()) + offset, bytes);
     });
     if (garbage_ == nullptr || mapping.shadow == nullptr || !values.is_floating_point() ||
         values.itemsize() == 1)

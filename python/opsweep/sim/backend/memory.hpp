@@ -45,6 +45,7 @@ struct Allocator final : c10::DeviceAllocator {
     const OpsweepSimMapping source = map(from, bytes), target = map(to, bytes);
     std::memcpy(target.data, source.data, bytes);
     std::memcpy(target.shadow, source.shadow != nullptr ? source.shadow : source.data, bytes);
+    opsweep_sim_note_write(to, bytes);
     opsweep_sim_pass_garbage(from, to);
   }
 
