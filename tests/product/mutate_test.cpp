@@ -269,7 +269,7 @@ TEST_CASE("of two scores the gate takes the stronger sweep's, in whichever order
   const Project project;
   const auto counts = [&](const std::string& cases, const std::string& out) {
     project.opsweep(mutating("relu", {"--cases", cases, "--out", out}));
-    const Json results = Json::parse(read_file(project / out / "results.json"));
+    const Json results = Json::parse(read_file(project / (out + "/results.json")));
     const Json& mutation = results["kernels"][0]["mutation"];
     return std::pair(score(mutation), mutation["killed"] == mutation["changed"]);
   };
