@@ -13,5 +13,6 @@ foreach(file IN LISTS files)
     COMMAND ${if_installed} build/python/bin/python -m pytest -q -p no:cacheprovider
       --opsweep-out=${CMAKE_CURRENT_BINARY_DIR}/${name} tests/python/${file})
   set_tests_properties(python_tests.${name} PROPERTIES FIXTURES_REQUIRED python
-                       SKIP_RETURN_CODE 77 TIMEOUT 1200 COST 100 LABELS python_tests)
+                       SKIP_RETURN_CODE 77 TIMEOUT 1200 COST 100 LABELS python_tests
+                       ENVIRONMENT OMP_WAIT_POLICY=passive)  # or idle threads spin on the other core
 endforeach()
