@@ -47,9 +47,8 @@ Table row_shapes() {
     table.push_back({{width <= 4096 ? 3 : 2, width}, ragged, width <= 1 << 14});
   // A softmax whose maximum misses one warp's part is right, unless a row's outlier lies there. So
   // it takes many rows, at widths for which a kernel uses several warps.
-  table.insert(table.end(), {{{40, 1024}, ragged, true, {}, "outlier"},
-                             {{40, 4096}, ragged, true, {}, "outlier"},
-                             {{24, 16384}, ragged, not_f64, {}, "outlier"}});
+  for (const std::int64_t width : {1024, 4096})
+    table.push_back({{40, width}, ragged, true, {}, "outlier"});
   return by_elements(table);
 }
 

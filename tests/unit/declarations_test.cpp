@@ -83,8 +83,8 @@ TEST_CASE("a predicate that wants two equal sizes gets every case, under every s
 }
 
 TEST_CASE("a family filter holds for the rare cases too") {
-  for (const auto& [glob, wanted] :
-       {std::pair("ramp", std::set<std::string>{"ramp"}), {"[or]*", {"offset", "ramp"}}}) {
+  for (const auto& [glob, wanted] : {std::pair("ramp", std::set<std::string>{"ramp"}),
+                                     {"[or]*", {"offset", "outlier", "ramp"}}}) {
     const Planner planner = planner_under("softmax", "", 1, {{glob}});
     std::set<std::string> families;
     for (int i = 0; i < 200; ++i) families.insert(planner.plan(i, any_case).family);

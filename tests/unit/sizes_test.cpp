@@ -67,6 +67,14 @@ double work_in(const Sweep& sweep) {
   return sum;
 }
 
+TEST_CASE("a default sweep has room for every model size of every operator") {
+  for (const Operator* op : built_in_catalogue().all()) {
+    CAPTURE(op->name);
+    CHECK(std::ssize(model_shapes(*op, SizeRoles(*op).kind, op->dtypes[0])) <=
+          Slots::default_cases / 4);
+  }
+}
+
 TEST_CASE("a row operator gets models' widths and an odd width in each octave, with several rows") {
   for (const Operator* op :
        {&built_in("softmax"), &built_in("cross_entropy"),
