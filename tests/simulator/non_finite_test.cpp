@@ -106,15 +106,12 @@ TEST_CASE("an origin follows its own value through the instructions that rearran
 
 TEST_CASE("an origin follows its own value through memory") {
   for (const char* order : {"", ".trans"}) {
-    check_origins(
-        share +
-        fmt::format("ldmatrix.sync.aligned.m8n8.x4{}.shared.b16 {{%v0, %v1, %v2, %v3}}, [%own];",
-                    order) +
-        store);
-    check_origins(
-        fmt::format("stmatrix.sync.aligned.m8n8.x4{}.shared.b16 [%own], {{%v0, %v1, %v2, %v3}};",
-                    order) +
-        take + store);
+    check_origins(fmt::format(
+        "{} ldmatrix.sync.aligned.m8n8.x4{}.shared.b16 {{%v0, %v1, %v2, %v3}}, [%own]; {}", share,
+        order, store));
+    check_origins(fmt::format(
+        "stmatrix.sync.aligned.m8n8.x4{}.shared.b16 [%own], {{%v0, %v1, %v2, %v3}}; {} {}", order,
+        take, store));
   }
   check_origins(
       ".local .align 16 .b8 kept[16]; st.local.v4.b32 [kept], {%v0, %v1, %v2, %v3};"
@@ -158,16 +155,14 @@ TEST_CASE("a cell of a product has the origin of its own row, column or addend")
   check_origins(sixteenths + mma_f16 + "{%r2, %r2, %r2, %r2}, {%r1, %r1}, {%v2, %v1};" +
                 store_product);
 
-  const std::string by_line = "and.b32 %id, %t, 7; add.u32 %id, %id, 1;";
-  const std::string by_element = "add.u32 %id, %r7, 1;";
-  for (const auto& [transposed, numbering] : {std::pair("0", by_line), {"1", by_element}}) {
-    check_origins(
-        share + sixteenths +
-            wgmma("f16.f16.f16",
-                  std::string("{%r3, %r4}, {%r1, %r1, %r1, %r1}, %x0, 0, 1, 1, ") + transposed) +
-            store_product,
-        numbering, 128);
-  }
+  const auto from_shared_b = [](const std::string& is_transposed) {
+    return share + sixteenths +
+           wgmma("f16.f16.f16",
+                 "{%r3, %r4}, {%r1, %r1, %r1, %r1}, %x0, 0, 1, 1, " + is_transposed) +
+           store_product;
+  };
+  check_origins(from_shared_b("0"), "and.b32 %id, %t, 7; add.u32 %id, %id, 1;", 128);
+  check_origins(from_shared_b("1"), "add.u32 %id, %r7, 1;", 128);
   check_origins(
       sixteenths + "st.shared.v4.b32 [%own], {%r1, %r1, %r1, %r1}; fence.proxy.async; bar.sync 0;" +
           wgmma("f16.f16.f16", "{%r3, %r4}, {%v0, %v1, %v2, %v3}, %x0, 0, 1, 1, 0") + store_product,
