@@ -18,7 +18,10 @@ const std::string ptx = R"(.version 7.8
   ld.param.u32 %n, [size];
   mov.u32 %t, %tid.x;
   .loc 1 11 0
+  // begin inline asm
+  .loc 1 13 0
   rem.u32 %rest, %n, 384;
+  // end inline asm
   setp.ne.u32 %p, %rest, 0;
   @%p bra AFTER;
   .loc 1 12 0

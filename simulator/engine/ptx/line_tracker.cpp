@@ -27,7 +27,15 @@ bool is_toolkit_header(std::string_view path) {
 
 }  // namespace
 
+void LineTracker::scan_to(const char* place) {
+  const std::string_view passed(scanned_ != nullptr ? scanned_ : place, place);
+  if (const size_t mark = passed.rfind(" inline asm"); mark != passed.npos)
+    in_assembly_ = passed.substr(0, mark).ends_with("// begin");
+  scanned_ = place;
+}
+
 void LineTracker::read(Lexer& lexer) {
+  scan_to(lexer.position());
   const auto read_position = [&] {
     return Position{lexer.integer(), lexer.integer(), lexer.integer()};
   };
@@ -52,6 +60,9 @@ void LineTracker::read(Lexer& lexer) {
       if (lexer.accept("+")) lexer.integer();
     }
   }
+  // LLVM counts each line of inline assembly as one more of the source, and Triton 3.9's loads and
+  // stores are such assembly.
+  if (in_assembly_) return;
   latest_[position] = line;
   // Line 0 marks code that the optimiser merged; the line before it is the best guide there is.
   if (line.line != 0) current_ = line;

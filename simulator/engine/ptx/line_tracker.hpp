@@ -22,12 +22,15 @@ class LineTracker {
  private:
   using Position = std::array<uint64_t, 3>;  // file, line, column
 
+  void scan_to(const char* place);
   SourceLine line_at(const Position& position) const;
 
   const FileTable& files_;
   std::list<SourceLine>& call_sites_;
   std::map<Position, SourceLine> latest_;
   SourceLine current_;
+  const char* scanned_ = nullptr;  // for the comments around inline assembly
+  bool in_assembly_ = false;
 };
 
 }  // namespace opsweep::sim
